@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: pipeline dashboard test lint bench
+
+pipeline: $(READY)
+	$(BIN)/fundusgap run $(if $(STUDY),"$(STUDY)") $(if $(PROFILE),--profile "$(PROFILE)")
+
+dashboard: $(READY)
+	$(BIN)/fundusgap dashboard $(if $(PORT),--port "$(PORT)")
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(BENCH)
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -r requirements.txt -e .
+	touch $@

@@ -1,0 +1,1 @@
+"""Simulations and timings. Run one with `make bench BENCH=name`."""

@@ -1,0 +1,1 @@
+"""Reading, cropping and measuring photographs and masks."""

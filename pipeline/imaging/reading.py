@@ -1,0 +1,124 @@
+"""Photographs and masks from disk, upright and in one coding, whatever the file holds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from pipeline.arrays import Flags, Pixels
+
+MOST_PIXELS = 80_000_000
+SHORTEST_SIDE = 32
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+ASPECT_TOLERANCE = 0.01
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class PictureError(Exception):
+    def __init__(self, what: str, cure: str) -> None:
+        super().__init__(what)
+        self.what, self.cure = what, cure
+
+
+def read_photograph(path: Path) -> Pixels:
+    with _opened(path) as file:
+        picture = ImageOps.exif_transpose(file)
+        if picture.mode.startswith("I"):
+            picture = _to_eight_bits(picture)
+        if picture.has_transparency_data:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
+        return np.asarray(picture.convert("RGB"))
+
+
+def read_mask(path: Path, photograph: Path) -> Flags:
+    """The marked pixels at the mask's own resolution, turned as `read_photograph` turns its photograph."""
+    with _opened(photograph) as file:
+        turn = _turn_of(file)
+        size = ImageOps.exif_transpose(file).size if turn is not None else file.size
+    with _opened(path) as file:
+        carries_turn = _turn_of(file) is not None
+        mask = ImageOps.exif_transpose(file)
+        if turn is not None and not carries_turn:
+            mask = _follow_turn(mask, turn, size)
+        if not _same_shape(mask.size, size):
+            raise PictureError(
+                f"is {mask.width} × {mask.height} px, another shape than its photograph's {size[0]} × {size[1]}",
+                "Use a mask that covers the whole photograph, at any scale",
+            )
+        return _marked(mask)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = PictureError(f"has more than {MOST_PIXELS:,} pixels", "Scale it down")
+    try:
+        with Image.open(path, formats=FORMATS) as file:
+            if file.width * file.height > MOST_PIXELS:
+                raise too_large
+            if min(file.size) < SHORTEST_SIDE:
+                raise PictureError(f"is only {file.width} × {file.height} px", "Use the full-size picture")
+            yield file
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except FileNotFoundError:
+        raise PictureError("does not exist", "Correct the path, which is relative to the manifest") from None
+    except PermissionError:
+        raise PictureError("may not be read", "Give yourself permission to read it") from None
+    except (OSError, SyntaxError, ValueError):
+        raise PictureError(
+            "is damaged, or is not a JPEG, PNG, TIFF or BMP picture", "Export it again, or remove the row"
+        ) from None
+
+
+def _to_eight_bits(picture: Image.Image) -> Image.Image:
+    # Cameras also put 8 or 12 bits in a 16-bit file.
+    values = np.asarray(picture).clip(0, 2**16 - 1)
+    depth = next(bits for bits in (8, 12, 16) if values.max() < 2**bits)
+    return Image.fromarray((values >> (depth - 8)).astype(np.uint8))
+
+
+def _turn_of(file: Image.Image) -> Image.Transpose | None:
+    return _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _same_shape(a: tuple[int, int], b: tuple[int, int]) -> bool:
+    return abs(a[0] / a[1] / (b[0] / b[1]) - 1) <= ASPECT_TOLERANCE + 1 / min(*a, *b)
+
+
+def _follow_turn(mask: Image.Image, turn: Image.Transpose, upright_size: tuple[int, int]) -> Image.Image:
+    """A mask without its photograph's EXIF tag was drawn on the stored or the upright pixels: its shape tells which."""
+    turned = mask.transpose(turn)
+    if not _same_shape(turned.size, upright_size):
+        return mask
+    if _same_shape(mask.size, upright_size):
+        raise PictureError(
+            "lacks its photograph's EXIF rotation, and its shape does not tell whether it was drawn before or after it",
+            "Save the photograph without the rotation tag, turned the same way as the mask",
+        )
+    return turned
+
+
+def _marked(mask: Image.Image) -> Flags:
+    """Whatever differs from the border: 0/1, 0/255, 0/1/2, palettes and a white background all read alike."""
+    if mask.mode in ("CMYK", "YCbCr"):
+        mask = mask.convert("RGB")
+    values = np.atleast_3d(np.asarray(mask)).astype(np.int32)
+    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    distance = np.abs(values - np.median(border, axis=0).astype(np.int32)).max(axis=2)
+    present = distance[distance > 0]
+    if len(np.unique(present)) <= 2:
+        return distance > 0
+    # JPEG ringing and smoothed edges: cut halfway up to the weakest level that was drawn.
+    drawn = present[present > present.max() / 4]
+    return distance > np.percentile(drawn, 10) / 2

@@ -1,0 +1,1 @@
+"""One module per step of a run; `run` and `evaluate` put them in order."""

@@ -1,0 +1,79 @@
+"""Model against model on one cohort, and each model's gap between its own cohort and the others."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+
+from pipeline.stages.samples import Sample, Samples, trained_on
+from pipeline.stats.classification import NOT_PROBABILITIES
+from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
+from pipeline.stats.estimate import Difference, Estimate
+from pipeline.store.results import Results, Row
+from pipeline.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
+
+_OF_CALLS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
+COMPARED = {SEGMENTATION: ("iou", "dice", "boundary_distance"), CLASSIFICATION: ("auroc", *_OF_CALLS, "brier")}
+
+Paired = Callable[[str, Sample, str, Sample], dict[str, Difference]]
+
+
+def paired_segmenters(model_a: str, a: Sample, model_b: str, b: Sample) -> dict[str, Difference]:
+    return {name: paired_means(a.columns[name], b.columns[name], a.patients) for name in COMPARED[SEGMENTATION]}
+
+
+def paired_classifiers(
+    probabilities: Collection[str], model_a: str, a: Sample, model_b: str, b: Sample
+) -> dict[str, Difference]:
+    ranking = {"auroc": paired_auroc(a.glaucoma, a.scores, b.scores, a.patients)}
+    if model_a not in probabilities or model_b not in probabilities:
+        return dict.fromkeys(COMPARED[CLASSIFICATION], undecided(NOT_PROBABILITIES)) | ranking
+    calls = paired_calls(a.glaucoma, a.scores >= PROTOCOL_THRESHOLD, b.scores >= PROTOCOL_THRESHOLD, a.patients)
+    brier = paired_means((a.scores - a.glaucoma) ** 2, (b.scores - b.glaucoma) ** 2, a.patients)
+    return ranking | calls | {"brier": brier}
+
+
+def compare_models(results: Results, task: str, samples: Samples, paired: Paired) -> None:
+    by_cohort: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for (model, cohort), sample in samples.items():
+        by_cohort[cohort][model] = sample
+    rows = []
+    for cohort, models in by_cohort.items():
+        for (model_a, a), (model_b, b) in combinations(models.items(), 2):
+            assert np.array_equal(a.columns["image_row"], b.columns["image_row"]), "paired on different photographs"
+            place = {"task": task, "test_cohort": cohort, "model_a": model_a, "model_b": model_b}
+            rows += [place | {"metric": name} | each.row() for name, each in paired(model_a, a, model_b, b).items()]
+    results.add(
+        "comparisons", with_holm(rows, lambda row: f"{task} {row['metric']}: all pairs of models on all cohorts")
+    )
+
+
+def compare_cohorts(
+    results: Results, task: str, samples: Samples, estimates: Mapping[tuple[str, str], Mapping[str, Estimate]]
+) -> None:
+    """Only a model's own cohorts are set against the rest, so the work does not grow with every pair of cohorts."""
+    rows = []
+    for model, own_cohorts in trained_on(results, task).items():
+        others = [cohort for tested, cohort in samples if tested == model and cohort not in own_cohorts]
+        for own, other in ((own, other) for own in own_cohorts if (model, own) in samples for other in others):
+            overlapping = np.isin(samples[model, own].patients, samples[model, other].patients).any()
+            for name in COMPARED[task]:
+                gap = unpaired(estimates[model, own][name], estimates[model, other][name])
+                if overlapping and gap.difference is not None:
+                    gap = undecided("the two test sets share patients, so they are not independent", gap.difference)
+                rows.append(
+                    {"task": task, "model": model, "metric": name, "own_cohort": own, "other_cohort": other} | gap.row()
+                )
+    results.add("gaps", with_holm(rows, lambda row: f"{task} {row['metric']}: all gaps of all models"))
+
+
+def with_holm(rows: Iterable[Row], family_of: Callable[[Row], str]) -> Iterator[Row]:
+    families = defaultdict(list)
+    for row in rows:
+        families[family_of(row)].append(row)
+    for family, members in families.items():
+        adjusted = holm([row["p_value"] for row in members])
+        size = sum(p is not None for p in adjusted)
+        for row, p_holm in zip(members, adjusted, strict=True):
+            yield {**row, "p_holm": p_holm, "family": f"{family} (tests: {size})"}

@@ -1,0 +1,132 @@
+"""Spread and distances in every feature space."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from pipeline.arrays import Floats, Integers
+from pipeline.progress import Progress
+from pipeline.seeds import seed_for
+from pipeline.settings import ShiftSettings
+from pipeline.stages.samples import photographs_of
+from pipeline.stats.shift import nearest_neighbours, sample_patients, separability, spread, wasserstein_test
+from pipeline.store.results import Results, Row
+from pipeline.vocabulary import TEST, TRAIN
+
+STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
+NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")
+NEIGHBOURS_PER_COHORT = 3
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    tuned: bool
+    photographs: pd.DataFrame  # `position` is each one's row of the two arrays
+    features: Floats
+    plane: Floats
+
+    def arrays(self, photographs: pd.DataFrame) -> tuple[Floats, Integers]:
+        return self.features[photographs["position"]], photographs["patient_code"].to_numpy()
+
+
+def measure_shift(results: Results, settings: ShiftSettings, seed: int, progress: Progress) -> None:
+    cohorts = [row["cohort"] for row in results.rows["cohorts"]]
+    spaces = [_space(results, row) for row in results.rows["spaces"]]
+    jobs = [(space, *contrast) for space in spaces for contrast in _contrasts(space, cohorts)]
+    for space in spaces:
+        results.add("spread", _spreads(space))
+        if space.name in NEIGHBOUR_SPACES:
+            results.add("neighbours", _neighbours(space))
+    with progress.task("Distances and their nulls", len(jobs)) as tick:
+        for space, place, a, b in jobs:
+            rows = _distances(space, a, b, settings, seed_for(seed, space.name, *place.values()))
+            results.add("shift", ({"space": space.name, **place, **row} for row in rows))
+            tick()
+
+
+def _space(results: Results, space: Row) -> Space:
+    rows = [row for row in results.rows["embeddings"] if row["space"] == space["space"]]
+    positions = pd.DataFrame({"image_id": [row["image_id"] for row in rows], "position": range(len(rows))})
+    return Space(
+        space["space"],
+        tuned="model" in space,
+        photographs=photographs_of(results, space["task"]).merge(positions, on="image_id"),
+        features=np.stack([row["vector"] for row in rows]),
+        plane=np.array([(row["x"], row["y"]) for row in rows]),
+    )
+
+
+def _spreads(space: Space) -> Iterator[Row]:
+    for grouping, keys in (("source", ["source"]), ("cohort", ["cohort"]), ("cohort and split", ["cohort", "split"])):
+        for names, group in space.photographs.groupby(keys):
+            positions = group["position"].unique()
+            yield {
+                "space": space.name,
+                "grouping": grouping,
+                "group_name": "/".join(names),
+                "tsne": spread(space.plane[positions]),
+                "features": spread(space.features[positions]),
+                "n_images": len(positions),
+                "n_patients": group["patient_code"].nunique(),
+            }
+
+
+def _neighbours(space: Space) -> Iterator[Row]:
+    """Found here, so that the dashboard never has to load feature vectors."""
+    queries = space.photographs.drop_duplicates("image_id")
+    for cohort, candidates in space.photographs.groupby("cohort"):
+        ids = candidates["image_id"].tolist()
+        nearest = nearest_neighbours(*space.arrays(queries), *space.arrays(candidates), NEIGHBOURS_PER_COHORT)
+        for image_id, found in zip(queries["image_id"], nearest, strict=True):
+            place = {"space": space.name, "image_id": image_id, "cohort": cohort}
+            yield from (place | {"neighbour_id": ids[index], "distance": distance} for index, distance in found)
+
+
+def _contrasts(space: Space, cohorts: list[str]) -> Iterator[tuple[dict[str, str], pd.DataFrame, pd.DataFrame]]:
+    """A classifier has seen one cohort's training photographs, so its space compares cohorts on test alone."""
+    everything = space.photographs
+    comparable = everything[everything["split"] == TEST] if space.tuned else everything
+    present = {cohort: rows for cohort in cohorts if len(rows := comparable[comparable["cohort"] == cohort])}
+    for (name_a, a), (name_b, b) in combinations(present.items(), 2):
+        yield {"contrast": "cohorts", "group_a": name_a, "group_b": name_b}, a, b
+    for cohort in cohorts:
+        a, b = (
+            everything[(everything["cohort"] == cohort) & (everything["split"] == split)] for split in (TRAIN, TEST)
+        )
+        if len(a) and len(b):
+            yield {"contrast": "splits", "group_a": f"{cohort}/{TRAIN}", "group_b": f"{cohort}/{TEST}"}, a, b
+
+
+def _distances(space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSettings, seed: int) -> Iterator[Row]:
+    shared = set(a["patient_code"]) & set(b["patient_code"])
+    a, b = (group[~group["patient_code"].isin(shared)] for group in (a, b))
+    available = len(a) + len(b)
+    a, b = (
+        group[sample_patients(group["patient_code"].to_numpy(), settings.most_photographs, seed)] for group in (a, b)
+    )
+    sizes = {"n_a": len(a), "n_b": len(b)}
+    if min(a["patient_code"].nunique(), b["patient_code"].nunique()) < 2:
+        method = "not estimable: a group has fewer than two patients of its own"
+        yield from ({"statistic": name, "method": method, **sizes} for name in STATISTICS)
+        return
+    both = pd.concat([a, b])
+    features, patients = space.arrays(both)
+    in_a, plane = np.arange(len(both)) < len(a), space.plane[both["position"]]
+    notes = f"; {len(shared)} shared patients left out" * bool(shared) + "; on a random sample of patients" * (
+        len(both) < available
+    )
+    for name, points in zip(STATISTICS, (plane, features), strict=False):
+        if np.isnan(points).any():
+            yield {"statistic": name, "method": "not estimable: too few photographs for t-SNE", **sizes}
+        else:
+            tested = wasserstein_test(points, in_a, patients, settings.permutations, seed)
+            method = f"exact 1-Wasserstein distance, {settings.permutations} permutations of patients{notes}"
+            yield {"statistic": name, "method": method, **vars(tested), **sizes}
+    told = separability(features, in_a, patients, seed)
+    method = told.method if told.value is None else f"logistic regression, cross-validated by patient{notes}"
+    interval = {"value": told.value, "ci_low": told.ci_low, "ci_high": told.ci_high}
+    yield {"statistic": "classifier_auroc", "null_mean": 0.5, "method": method, **interval, **sizes}

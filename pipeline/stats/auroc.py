@@ -1,0 +1,80 @@
+"""The area under the ROC curve. An area under 0.5 is a finding, and is never flipped."""
+
+import numpy as np
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums
+from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
+from pipeline.stats.intervals import cautious_ratio, score_limits
+
+ONE_CLASS = "the photographs all have one label"
+ONE_PATIENT_IN_CLASS = "one of the labels has only one patient"
+
+
+def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+    """P(a glaucoma photograph scores above a normal one), a tie counting half.
+
+    The standard error is Obuchowski's (Biometrics 1997;53:567), which with one photograph a patient is
+    DeLong's (Biometrics 1988;44:837). The interval is Newcombe's score interval (Stat Med 2006;25:559),
+    with his variance scaled to the observed one.
+    """
+    if not has_both(glaucoma):
+        return not_estimable(patients, ONE_CLASS)
+    placed = placements(glaucoma, scores)
+    area = float(placed[glaucoma].mean())
+    if not has_two_patients_each(glaucoma, patients):
+        return without_interval(area, patients, ONE_PATIENT_IN_CLASS)
+    variance = clustered_variance(glaucoma, placed, patients)
+    cases, controls = (_independent_photographs(scores[own], patients[own]) for own in (glaucoma, ~glaucoma))
+
+    def cautious(theta: float) -> float:
+        shape = (1 - theta) / (2 - theta) + theta / (1 + theta)
+        return theta * (1 - theta) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
+
+    ratio = cautious_ratio(variance, cautious(area), 4 * min(cases, controls) * min(area, 1 - area))
+    limits = score_limits(area, lambda theta: ratio * cautious(theta))
+    name = "DeLong" if count(patients) == len(patients) else "DeLong by patient (Obuchowski)"
+    return estimated(area, variance, limits, patients, f"{name} variance, score interval")
+
+
+def placements(glaucoma: Flags, scores: Floats) -> Floats:
+    """For each photograph, the share of the other label's photographs that it is ranked rightly against."""
+    placed = np.empty(len(scores))
+    for own, is_case in ((glaucoma, True), (~glaucoma, False)):
+        others = np.sort(scores[~own])
+        below = (others.searchsorted(scores[own], "left") + others.searchsorted(scores[own], "right")) / 2
+        placed[own] = (below if is_case else len(others) - below) / len(others)
+    return placed
+
+
+def clustered_variance(glaucoma: Flags, placed: Floats, patients: Integers) -> float:
+    """Obuchowski's variance of the mean placement. Given two models' differences, it is that of their difference."""
+    deviations = placed - placed[glaucoma].mean()
+    cases, controls = patient_sums(
+        patients, deviations * glaucoma / glaucoma.sum(), deviations * ~glaucoma / (~glaucoma).sum()
+    ).T
+
+    def unbiased(among: Integers) -> float:
+        return 1 / (1 - 1 / count(among))
+
+    own = unbiased(patients[glaucoma]) * (cases @ cases) + unbiased(patients[~glaucoma]) * (controls @ controls)
+    return max(0.0, float(own + 2 * unbiased(patients) * (cases @ controls)))
+
+
+def _independent_photographs(scores: Floats, patients: Integers) -> float:
+    """What one label's photographs amount to, judged by their ranks, which vary even when the AUROC is 1."""
+    ordered = np.sort(scores)
+    ranks = (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")).astype(float)
+    _, pulls = jackknife_mean(ranks, patients)
+    fewest = effective_patients(patients)
+    if ordered[0] == ordered[-1]:
+        return fewest
+    return float(np.clip(ranks.var() / max(pulls @ pulls, 1e-24), fewest, len(scores)))
+
+
+def has_both(glaucoma: Flags) -> bool:
+    return bool(glaucoma.any() and not glaucoma.all())
+
+
+def has_two_patients_each(glaucoma: Flags, patients: Integers) -> bool:
+    return min(count(patients[glaucoma]), count(patients[~glaucoma])) >= 2

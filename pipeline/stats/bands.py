@@ -1,0 +1,51 @@
+"""An attribute's values as a few levels to slice results by."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.study.tables import MISSING_WORDS, as_number
+
+MISSING = "(missing)"
+OTHER = "(other)"
+MOST_NUMBERS_AS_LEVELS = 6
+MOST_LEVELS = 20
+BANDS = 4
+
+
+def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None:
+    """Numbers fall into quartiles of all photographs, so that every cohort has the same bands.
+
+    Text keeps its commonest values, or all of them with `as_text`. None for text that names single photographs.
+    """
+    if as_text:
+        return pd.Categorical(values)
+    distinct = [value for value in values.dropna().unique() if value.casefold() not in MISSING_WORDS]
+    numbers = {value: as_number(value) for value in distinct}
+    if distinct and None not in numbers.values():
+        return _numeric_levels(values.map(numbers).astype(float))
+    counts = values[values.isin(distinct)].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    if len(counts) > max(MOST_LEVELS, counts.sum() / 2):
+        return None
+    kept = sorted(counts.index[:MOST_LEVELS])
+    levels = values.map(dict.fromkeys(distinct, OTHER) | {value: value for value in kept})
+    return pd.Categorical(levels, categories=list(dict.fromkeys([*kept, OTHER])))
+
+
+def _numeric_levels(numbers: pd.Series) -> pd.Categorical:
+    known = np.sort(numbers.dropna().to_numpy())
+    tops = np.unique(known)
+    if len(tops) > MOST_NUMBERS_AS_LEVELS:
+        tops = np.unique(np.quantile(known, np.arange(1, BANDS + 1) / BANDS, method="inverted_cdf"))
+    bottoms = known[np.r_[0, known.searchsorted(tops[:-1], "right")]]
+    for digits in (4, 8, 17):
+        names = [
+            " to ".join(dict.fromkeys(_written(edge, digits) for edge in band))
+            for band in zip(bottoms, tops, strict=True)
+        ]
+        if len({_written(edge, digits) for edge in (*bottoms, *tops)}) == len({*bottoms, *tops}):
+            break
+    return pd.Categorical.from_codes(np.where(numbers.isna(), -1, tops.searchsorted(numbers)), names)
+
+
+def _written(number: float, digits: int) -> str:
+    return f"{number:.0f}" if float(number).is_integer() else f"{number:.{digits}g}"

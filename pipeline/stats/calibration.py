@@ -1,0 +1,100 @@
+"""Whether scores can be read as probabilities (Van Calster et al., BMC Medicine 2019;17:230)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
+from pipeline.stats.clusters import patient_sums
+from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
+from pipeline.stats.intervals import t_limits
+from pipeline.stats.means import mean, proportion
+
+NEAREST_TO_CERTAIN = 1e-7  # a float32 score can come no nearer to 1
+RELIABILITY_BINS = 10
+
+
+@dataclass(frozen=True)
+class ReliabilityBin:
+    low: float
+    high: float
+    mean_score: float
+    glaucoma_share: Estimate
+
+
+def brier(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+    return mean((scores - glaucoma) ** 2, patients)
+
+
+def calibration_intercept(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+    """a in logit P(glaucoma) = a + logit(score). Ideally 0; above it, the scores are too low."""
+    if not has_both(glaucoma):
+        return not_estimable(patients, ONE_CLASS)
+    logits = _logits(scores)
+    intercept = brentq(lambda a: (expit(a + logits) - glaucoma).sum(), -60, 60)
+    return _coefficient(intercept, np.ones((len(scores), 1)), expit(intercept + logits), glaucoma, patients)
+
+
+def calibration_slope(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+    """b in logit P(glaucoma) = a + b logit(score). Ideally 1; below it, the scores are too extreme."""
+    if not has_both(glaucoma):
+        return not_estimable(patients, ONE_CLASS)
+    logits = _logits(scores)
+    if logits[glaucoma].min() >= logits[~glaucoma].max() or logits[glaucoma].max() <= logits[~glaucoma].min():
+        return not_estimable(patients, "the two labels' scores do not overlap")
+    design = np.column_stack([np.ones(len(scores)), logits - logits.mean()])
+    coefficients = _logistic_regression(design, glaucoma)
+    if coefficients is None:
+        return not_estimable(patients, "the logistic regression did not converge")
+    return _coefficient(coefficients[1], design, expit(design @ coefficients), glaucoma, patients)
+
+
+def reliability_curve(glaucoma: Flags, scores: Floats, patients: Integers) -> list[ReliabilityBin]:
+    """The share of glaucoma in each tenth of the score's range that holds a photograph."""
+    edges = np.arange(RELIABILITY_BINS + 1) / RELIABILITY_BINS
+    bins = edges[1:-1].searchsorted(scores, "right")
+    return [
+        ReliabilityBin(edges[index], edges[index + 1], scores[own].mean(), proportion(glaucoma[own], patients[own]))
+        for index in np.unique(bins)
+        for own in [bins == index]
+    ]
+
+
+def _logits(scores: Floats) -> Floats:
+    return logit(scores.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN))
+
+
+def _logistic_regression(design: Floats, glaucoma: Flags) -> Floats | None:
+    """Newton's method from zero. scikit-learn's would double the time of a small `evaluate` by its import alone."""
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(100):
+        fitted = expit(design @ coefficients)
+        step = np.linalg.lstsq(_information(design, fitted), design.T @ (glaucoma - fitted))[0]
+        coefficients = coefficients + step
+        if np.abs(step).max() < 1e-9 * (1 + np.abs(coefficients).max()):
+            return coefficients
+    return None
+
+
+def _information(design: Floats, fitted: Floats) -> Floats:
+    return (design.T * fitted * (1 - fitted)) @ design
+
+
+def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, patients: Integers) -> Estimate:
+    """The last coefficient's variance, from one Newton step with each patient left out in turn."""
+    if not has_two_patients_each(glaucoma, patients):
+        return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    width = design.shape[1]
+    gradients = patient_sums(patients, *(design.T * (glaucoma - fitted)))
+    products = (a * b * fitted * (1 - fitted) for a in design.T for b in design.T)
+    own = patient_sums(patients, *products).reshape(-1, width, width)
+    rest = own.sum(axis=0) - own
+    if np.linalg.det(rest).min() <= 1e-12 * np.linalg.det(own.sum(axis=0)):
+        return without_interval(value, patients, "it rests on one patient")
+    pulls = np.linalg.solve(rest, gradients[..., None])[:, -1, 0]
+    variance = pulls @ pulls
+    limits = t_limits(value, variance, len(pulls) - width)
+    return estimated(value, variance, limits, patients, "logistic regression, one-step patient jackknife")

@@ -1,0 +1,39 @@
+"""Every metric of one classifier on one set of photographs."""
+
+from collections.abc import Callable
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import auroc
+from pipeline.stats.calibration import brier, calibration_intercept, calibration_slope
+from pipeline.stats.calls import CALL_METRICS, call_metrics
+from pipeline.stats.curves import average_precision, sensitivity_at_specificity
+from pipeline.stats.estimate import Estimate, not_estimable
+from pipeline.vocabulary import PROTOCOL_THRESHOLD
+
+NOT_PROBABILITIES = "the model's scores reach outside 0 to 1, so they are not probabilities"
+_CALIBRATION: dict[str, Callable[[Flags, Floats, Integers], Estimate]] = {
+    "brier": brier,
+    "calibration_slope": calibration_slope,
+    "calibration_intercept": calibration_intercept,
+}
+
+
+def ranking_metrics(glaucoma: Flags, scores: Floats, patients: Integers) -> dict[str, Estimate]:
+    """Those that depend only on the order of the scores."""
+    return {
+        "auroc": auroc(glaucoma, scores, patients),
+        "average_precision": average_precision(glaucoma, scores, patients),
+        "sensitivity_at_90_specificity": sensitivity_at_specificity(glaucoma, scores, patients, 0.90),
+        "sensitivity_at_95_specificity": sensitivity_at_specificity(glaucoma, scores, patients, 0.95),
+    }
+
+
+def classification_metrics(
+    glaucoma: Flags, scores: Floats, patients: Integers, probabilities: bool
+) -> dict[str, Estimate]:
+    """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1."""
+    metrics = ranking_metrics(glaucoma, scores, patients)
+    if not probabilities:
+        return metrics | dict.fromkeys([*CALL_METRICS, *_CALIBRATION], not_estimable(patients, NOT_PROBABILITIES))
+    metrics |= call_metrics(glaucoma, scores >= PROTOCOL_THRESHOLD, patients)
+    return metrics | {name: metric(glaucoma, scores, patients) for name, metric in _CALIBRATION.items()}

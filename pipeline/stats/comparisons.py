@@ -1,0 +1,135 @@
+"""Differences, always a − b: paired on the same photographs, or between independent cohorts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, stdtr
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import (
+    ONE_CLASS,
+    ONE_PATIENT_IN_CLASS,
+    auroc,
+    clustered_variance,
+    has_both,
+    has_two_patients_each,
+    placements,
+)
+from pipeline.stats.calls import jackknife_balanced_mean
+from pipeline.stats.clusters import jackknife_mean
+from pipeline.stats.estimate import Z_95, Difference, Estimate, count
+from pipeline.stats.intervals import t_limits
+from pipeline.stats.means import NO_PHOTOGRAPH, ONE_PATIENT
+
+LARGEST_DEVIATE = 8.0  # p = 1.2e-15; nothing smaller is reported for a gap
+_NO_VARIANCE = 1e-24
+
+
+def undecided(reason: str, difference: float | None = None) -> Difference:
+    kind = "not estimable" if difference is None else "no interval"
+    return Difference(difference, None, None, None, f"{kind}: {reason}")
+
+
+def paired_auroc(glaucoma: Flags, scores_a: Floats, scores_b: Floats, patients: Integers) -> Difference:
+    """DeLong's test, in Obuchowski's form where patients have several photographs."""
+    if not has_both(glaucoma):
+        return undecided(ONE_CLASS)
+    apart = placements(glaucoma, scores_a) - placements(glaucoma, scores_b)
+    difference = float(apart[glaucoma].mean())
+    if not has_two_patients_each(glaucoma, patients):
+        return undecided(ONE_PATIENT_IN_CLASS, difference)
+    variance = clustered_variance(glaucoma, apart, patients)
+    if variance < _NO_VARIANCE:  # Two perfect models, say, which is no proof that they are equal.
+        return unpaired(auroc(glaucoma, scores_a, patients), auroc(glaucoma, scores_b, patients))
+    error = float(np.sqrt(variance))
+    low, high = max(-1.0, difference - Z_95 * error), min(1.0, difference + Z_95 * error)
+    return Difference(difference, low, high, float(2 * ndtr(-abs(difference) / error)), "paired DeLong test by patient")
+
+
+def paired_means(a: Floats, b: Floats, patients: Integers) -> Difference:
+    """Over the photographs on which neither is NaN."""
+    known = ~np.isnan(a - b)
+    if not known.any():
+        return undecided(NO_PHOTOGRAPH)
+    return _t_test(*jackknife_mean((a - b)[known], patients[known]))
+
+
+def paired_calls(glaucoma: Flags, called_a: Flags, called_b: Flags, patients: Integers) -> dict[str, Difference]:
+    """McNemar's question by patient. One disagreeing patient's worth of variance is added, after Agresti and Min
+    (Stat Med 2005;24:729), so that two callers who never disagree in a small sample still get an interval."""
+    apart = (called_a == glaucoma).astype(float) - (called_b == glaucoma)
+
+    def among(own: Flags, if_empty: str) -> Difference:
+        if not own.any():
+            return undecided(if_empty)
+        return _t_test(*jackknife_mean(apart[own], patients[own]), added=1 / count(patients[own]) ** 2)
+
+    balanced = undecided(ONE_CLASS)
+    if has_both(glaucoma):
+        fewer = min(count(patients[glaucoma]), count(patients[~glaucoma]))
+        balanced = _t_test(*jackknife_balanced_mean(glaucoma, apart, patients), added=1 / (2 * fewer) ** 2)
+    return {
+        "accuracy": among(np.ones(len(glaucoma), bool), NO_PHOTOGRAPH),
+        "balanced_accuracy": balanced,
+        "sensitivity": among(glaucoma, "no glaucoma photograph"),
+        "specificity": among(~glaucoma, "no normal photograph"),
+    }
+
+
+def unpaired(a: Estimate, b: Estimate) -> Difference:
+    """Joins the two estimates' own intervals (MOVER; Zou and Donner, Stat Med 2008;27:1693).
+
+    The p-value is the level at which the joined interval reaches zero, so the two never disagree.
+    """
+    if a.value is None or b.value is None:
+        return undecided(_reason(a if a.value is None else b))
+    value_a, value_b, limits_a, limits_b = a.value, b.value, a.limits, b.limits
+    difference = value_a - value_b
+    if limits_a is None or limits_b is None:
+        return undecided(_reason(a if limits_a is None else b), difference)
+
+    def limits(z: float) -> tuple[float, float]:
+        (low_a, high_a), (low_b, high_b) = limits_a(z), limits_b(z)
+        down, up = np.hypot(value_a - low_a, high_b - value_b), np.hypot(high_a - value_a, value_b - low_b)
+        return float(difference - down), float(difference + up)
+
+    def clearance(z: float) -> float:
+        low, high = limits(z)
+        return low if difference > 0 else -high
+
+    smallest = 1e-4
+    if clearance(smallest) <= 0:
+        deviate = 0.0
+    elif clearance(LARGEST_DEVIATE) >= 0:
+        deviate = LARGEST_DEVIATE
+    else:
+        deviate = brentq(clearance, smallest, LARGEST_DEVIATE, xtol=1e-8)
+    return Difference(
+        difference, *limits(Z_95), float(2 * ndtr(-deviate)), "the two intervals by patient, joined (MOVER)"
+    )
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's step-down adjustment (Scand J Stat 1979;6:65). A test that could not be made is no part of the family."""
+    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        adjusted[index] = highest = min(1.0, max(highest, p * (len(ranked) - rank)))
+    return adjusted
+
+
+def _t_test(difference: float, pulls: Floats, added: float = 0) -> Difference:
+    if len(pulls) < 2 or np.isnan(pulls).any():
+        return undecided(ONE_PATIENT if len(pulls) < 2 else ONE_PATIENT_IN_CLASS, difference)
+    variance = pulls @ pulls + added
+    if variance < _NO_VARIANCE:
+        return undecided("every patient has the same difference", difference)
+    low, high = t_limits(difference, variance, len(pulls) - 1, (-1, 1) if added else (-np.inf, np.inf))(Z_95)
+    p_value = 2 * stdtr(len(pulls) - 1, -abs(difference) / np.sqrt(variance))
+    return Difference(difference, float(low), float(high), float(p_value), "paired t test, patient jackknife")
+
+
+def _reason(estimate: Estimate) -> str:
+    return estimate.method.partition(": ")[2]

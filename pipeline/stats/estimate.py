@@ -1,0 +1,60 @@
+"""What every estimator returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pipeline.arrays import Integers
+
+Z_95 = 1.959963984540054
+
+# An interval at any level, named by its normal deviate: Z_95 gives the 95% interval.
+Limits = Callable[[float], tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What cannot be estimated is None, and `method` then says why."""
+
+    value: float | None
+    std_error: float | None
+    ci_low: float | None
+    ci_high: float | None
+    n_images: int
+    n_patients: int
+    method: str
+    limits: Limits | None = field(default=None, compare=False, repr=False)
+
+    def row(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "limits"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p_value: float | None
+    method: str
+
+    def row(self) -> dict[str, object]:
+        return dict(vars(self))
+
+
+def estimated(value: float, variance: float, limits: Limits, patients: Integers, method: str) -> Estimate:
+    low, high = limits(Z_95)
+    error = float(np.sqrt(variance))
+    return Estimate(float(value), error, float(low), float(high), len(patients), count(patients), method, limits)
+
+
+def without_interval(value: float, patients: Integers, reason: str) -> Estimate:
+    return Estimate(float(value), None, None, None, len(patients), count(patients), f"no interval: {reason}")
+
+
+def not_estimable(patients: Integers, reason: str) -> Estimate:
+    return Estimate(None, None, None, None, len(patients), count(patients), f"not estimable: {reason}")
+
+
+def count(patients: Integers) -> int:
+    return len(np.unique(patients))

@@ -1,0 +1,1 @@
+"""The results format, its one writer and its one reader: the only DuckDB code."""

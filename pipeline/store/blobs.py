@@ -1,0 +1,28 @@
+"""Pictures as the database holds them: photographs as JPEG, masks as one-bit PNG."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from pipeline.arrays import Flags, Pixels
+
+
+def jpeg(pixels: Pixels) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=88)
+    return buffer.getvalue()
+
+
+def png(mask: Flags) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(mask).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def opened(blob: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(blob))
+
+
+def mask_of(blob: bytes) -> Flags:
+    return np.asarray(opened(blob)) > 0

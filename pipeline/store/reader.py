@@ -1,0 +1,73 @@
+"""Find and read published runs."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from pipeline.problems import InputError, Problem
+from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
+
+_CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
+
+
+def find_studies(folder: Path) -> dict[str, Path]:
+    """`folder` is one study's results or a folder of them. Studies go by their folders' names."""
+    candidates = [folder] if (folder / LATEST).is_file() else sorted(folder.glob("*/"))
+    return {study.resolve().name: study for study in candidates if (study / LATEST).is_file()}
+
+
+def list_runs(study: Path) -> list[str]:
+    """Newest first."""
+    folders = (database.parent.name for database in study.glob(f"*/{DATABASE}"))
+    return sorted((name for name in folders if not name.startswith(".")), reverse=True)
+
+
+def latest_run(study: Path) -> str:
+    return (study / LATEST).read_text(encoding="utf-8").strip()
+
+
+class Run:
+    """One run, read-only. Threads may share it: every call takes a cursor of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self._connection = duckdb.connect(folder / DATABASE, read_only=True, config=_CONNECTION)
+            self._stored = set(self._connection.sql("SELECT table_name, column_name FROM duckdb_columns()").fetchall())
+        except duckdb.Error:
+            raise InputError(
+                Problem(folder.name, "its database cannot be opened", "Restore it, or run again")
+            ) from None
+        self.meta: dict[str, str] = dict(self.table("meta").to_numpy())
+        version = self.meta.get("format_version")
+        if version != str(FORMAT_VERSION):
+            what = f"its format is {version}, and this fundusgap reads {FORMAT_VERSION}"
+            raise InputError(Problem(folder.name, what, "Upgrade fundusgap"))
+
+    @property
+    def synthetic(self) -> bool:
+        return self.meta.get("synthetic") == "true"
+
+    def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
+        """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""
+        kinds = TABLES[name]
+
+        def stored(column: str) -> str:
+            kind = kinds[column]  # Only the schema's own names ever reach the query.
+            return f'"{column}"' if (name, column) in self._stored else f"NULL::{kind}"
+
+        selected = ", ".join(f'{stored(column)} AS "{column}"' for column in columns or kinds)
+        tests, values = ["true"], []
+        for column, wanted in where.items():
+            if isinstance(wanted, str):
+                tests.append(f"{stored(column)} = ?")
+                values.append(wanted)
+            else:
+                tests.append(f"{stored(column)} IN ({', '.join('?' * len(wanted)) or 'NULL'})")
+                values.extend(wanted)
+        exists = any((name, column) in self._stored for column in kinds)
+        source = f"FROM {name} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
+        with self._connection.cursor() as cursor:
+            return cursor.execute(f"SELECT {selected} {source}", values if exists else []).df()

@@ -1,0 +1,100 @@
+"""The tables of a run. docs/results.md says what each column means.
+
+A released format never changes: new tables and columns may be added, and the reader gives them as empty for
+runs that lack them. Anything else needs a new FORMAT_VERSION and a migration.
+"""
+
+FORMAT_VERSION = 1
+DATABASE = "results.duckdb"
+LATEST = "latest"
+
+
+def _typed(kind: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), kind)
+
+
+def _text(names: str) -> dict[str, str]:
+    return _typed("VARCHAR", names)
+
+
+def _real(names: str) -> dict[str, str]:
+    return _typed("DOUBLE", names)
+
+
+def _whole(names: str) -> dict[str, str]:
+    return _typed("BIGINT", names)
+
+
+def _flag(names: str) -> dict[str, str]:
+    return _typed("BOOLEAN", names)
+
+
+def _blob(names: str) -> dict[str, str]:
+    return _typed("BLOB", names)
+
+
+_ESTIMATE = _real("value std_error ci_low ci_high") | _whole("n_images n_patients") | _text("method")
+_DIFFERENCE = _real("difference ci_low ci_high p_value p_holm") | _text("family method")
+
+TABLES: dict[str, dict[str, str]] = {
+    # The study.
+    "meta": _text("key value"),
+    "warnings": _text("message examples"),
+    "timings": _text("stage") | _real("seconds"),
+    "cohorts": _text("cohort") | _flag("test_only labels_from_readers"),
+    "images": _text("image_id path source patient label view eye patient_group")
+    | _flag("has_patient_id")
+    | _whole("width height"),
+    "attributes": _text("image_id attribute value"),
+    "splits": _text("task cohort image_id split"),
+    "left_out": _text("task cohort image_id reason"),
+    "readings": _text("image_id reader grade"),
+    "pictures": _text("image_id") | _blob("photograph disc_mask"),
+    # The models.
+    "models": _text("task model weights") | {"trained_on": "VARCHAR[]"} | _flag("probabilities"),
+    "trials": _text("task model")
+    | _whole("trial")
+    | _text("settings")
+    | _real("validation_score seconds")
+    | _flag("selected"),
+    "training_curves": _text("task model") | _whole("trial step") | _real("loss"),
+    "remedies": _text("model parent target_cohort needs") | _flag("recommended"),
+    # One row per photograph.
+    "segmentations": _text("model image_id")
+    | _real("iou dice sensitivity precision boundary_distance")
+    | _whole("true_pixels predicted_pixels shared_pixels")
+    | _blob("mask"),
+    "crop_checks": _text("model image_id") | _real("iou"),
+    "crops": _text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc"),
+    "predictions": _text("model image_id") | _real("score"),
+    "cams": _text("model image_id")
+    | {"map": "FLOAT[][]"}
+    | _flag("peak_in_disc")
+    | _real("mass_in_disc disc_share peak_chance"),
+    "spaces": _text("space task model title"),
+    "embeddings": _text("space image_id") | {"vector": "FLOAT[]"} | _real("x y"),
+    "neighbours": _text("space image_id cohort neighbour_id") | _real("distance"),
+    # The statistics.
+    "metrics": _text("task model test_cohort metric") | _ESTIMATE,
+    "comparisons": _text("task test_cohort metric model_a model_b") | _DIFFERENCE,
+    "gaps": _text("task model metric own_cohort other_cohort") | _DIFFERENCE,
+    "thresholds": _text("model rule") | _real("threshold") | _text("method"),
+    "threshold_metrics": _text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE,
+    "reliability": _text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE,
+    "subgroups": _text("task model test_cohort attribute level metric")
+    | _whole("level_images level_patients")
+    | _ESTIMATE,
+    "attention": _text("model test_cohort measure") | _ESTIMATE | _real("chance") | _whole("n_no_disc n_no_map"),
+    "reader_metrics": _text("test_cohort reference reader metric")
+    | _ESTIMATE
+    | _whole("n_nongradable n_anomalous n_ties")
+    | _flag("flattered"),
+    "reader_matched_metrics": _text("test_cohort reference reader model rule metric") | _ESTIMATE,
+    "reader_comparisons": _text("test_cohort reference reader model rule metric") | _DIFFERENCE,
+    "agreement": _text("test_cohort statistic reader_a reader_b") | _ESTIMATE,
+    "spread": _text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients"),
+    "shift": _text("space contrast group_a group_b statistic")
+    | _real("value ci_low ci_high null_mean null_high p_value")
+    | _whole("n_a n_b")
+    | _text("method"),
+}

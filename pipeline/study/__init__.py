@@ -1,0 +1,1 @@
+"""Study files, manifests, readings and predictions: read, checked and split."""

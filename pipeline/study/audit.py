@@ -1,0 +1,122 @@
+"""What a study's design forbids, and what a reader of its results should know."""
+
+from collections import Counter, defaultdict
+
+from pipeline.problems import Findings, counted, some_of
+from pipeline.study.study import Study
+from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
+
+NOTABLE_PREVALENCE_GAP = 0.1
+FEW_TEST_PATIENTS = 10
+
+
+def audit(study: Study, findings: Findings) -> None:
+    _require_enough_to_train(study, findings)
+    _warn_of_left_out(study, findings)
+    _warn_of_missing_ids(study, findings)
+    _warn_of_copies(study, findings)
+    _warn_of_sharing(study, findings)
+    _warn_of_small_tests(study, findings)
+    _warn_of_pooling(study, findings)
+    _warn_of_whole_photographs(study, findings)
+
+
+def _require_enough_to_train(study: Study, findings: Findings) -> None:
+    file = str(study.path)
+    for task in TASKS:
+        needs = "a disc_mask" if task == SEGMENTATION else "a label"
+        if study.cohorts(task) and not study.models(task):
+            findings.error(file, f"only test_only cohorts list {task}", f"Add a cohort that trains for {task}")
+        for cohort in study.cohorts(task):
+            place = f"cohort {cohort!r} has no {task} photograph"
+            if not study.members(task, [cohort]):
+                findings.error(file, f"{place} with {needs}", f"Give its photographs {needs}, or remove the task")
+            elif not study.file.cohorts[cohort].test_only:
+                cure = "Add patients, or set test_only = true"
+                training = study.members(task, [cohort], (TRAIN,))
+                if lacking := [split for split in (TRAIN, VALIDATION) if not study.members(task, [cohort], (split,))]:
+                    findings.error(file, f"{place} left for the {lacking[0]} split", cure)
+                elif task == CLASSIFICATION and (absent := set(LABELS) - {member.label for member in training}):
+                    findings.error(file, f"{place} labelled {absent.pop()} to train on", cure)
+
+
+def _warn_of_left_out(study: Study, findings: Findings) -> None:
+    counts = Counter((use.task, use.cohort, reason) for use, reason in study.left_out.items())
+    for (task, cohort, reason), count in counts.items():
+        findings.warn(f"Left out of {task} in {cohort}: {counted(count, 'photograph')} with {reason}.")
+
+
+def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
+    counts = Counter(photograph.source for photograph in study.photographs.values() if photograph.patient is None)
+    if counts:
+        sources = some_of((f"{source} {count:,}" for source, count in sorted(counts.items())), most=6)
+        findings.warn(
+            f"No patient id for {counted(counts.total(), 'photograph')} ({sources}). Each counts as its own patient, "
+            "so two photographs of one person may lie in training and test, and intervals may be too narrow."
+        )
+
+
+def _warn_of_copies(study: Study, findings: Findings) -> None:
+    kinds = {
+        "Identical photographs, kept in one split and counted as one patient": study.copies,
+        "Identical photographs with different labels, which cannot both be right": [
+            copies for copies in study.copies if len({copy.label for copy in copies} - {None}) > 1
+        ],
+    }
+    for kind, sets in kinds.items():
+        if sets:
+            examples = (" = ".join(copy.name for copy in copies) for copies in sets)
+            findings.warn(f"{kind}: {counted(len(sets), 'set')}.", examples)
+
+
+def _warn_of_sharing(study: Study, findings: Findings) -> None:
+    places = defaultdict(set)
+    for use in study.splits:
+        places[study.groups[use.image_id]].add((use.task, use.cohort))
+    pairs = Counter((a, b) for used in places.values() for a in used for b in used if a < b and a[1] != b[1])
+    for ((task_a, cohort_a), (task_b, cohort_b)), count in sorted(pairs.items()):
+        patients = counted(count, "patient")
+        if task_a == task_b:
+            findings.warn(
+                f"{cohort_a} and {cohort_b} share {patients} for {task_a}. Each lies in the same split of both, "
+                "so the two cohorts are not independent."
+            )
+        else:
+            findings.warn(
+                f"Photographs of {patients} serve {task_a} in {cohort_a} and {task_b} in {cohort_b}. "
+                "A segmenter may have trained on photographs that a classifier is tested on."
+            )
+
+
+def _warn_of_small_tests(study: Study, findings: Findings) -> None:
+    for task in TASKS:
+        for cohort in study.cohorts(task):
+            tested = study.members(task, [cohort], (TEST,))
+            for label in LABELS if task == CLASSIFICATION else [None]:
+                patients = {study.groups[member.id] for member in tested if label in (None, member.label)}
+                if len(patients) < FEW_TEST_PATIENTS:
+                    who = counted(len(patients), f"{label or ''} patient".strip())
+                    findings.warn(f"The {task} test set of {cohort} has {who}: too few for a useful interval.")
+
+
+def _warn_of_pooling(study: Study, findings: Findings) -> None:
+    prevalence = {
+        cohort: sum(member.label == GLAUCOMA for member in members) / len(members)
+        for cohort in study.models(CLASSIFICATION).get(POOLED, [])
+        if (members := study.members(CLASSIFICATION, [cohort], (TRAIN,)))
+    }
+    if prevalence and max(prevalence.values()) - min(prevalence.values()) > NOTABLE_PREVALENCE_GAP:
+        shares = some_of((f"{share:.0%} in {cohort}" for cohort, share in prevalence.items()), most=6)
+        findings.warn(
+            f"The share of glaucoma in training differs between cohorts ({shares}), so the pooled classifier "
+            "can gain by recognising the camera."
+        )
+
+
+def _warn_of_whole_photographs(study: Study, findings: Findings) -> None:
+    uncroppable = [member for member in study.members(CLASSIFICATION) if not member.cropped and not member.disc_mask]
+    if uncroppable and not study.models(SEGMENTATION):
+        findings.warn(
+            f"Classified whole, for want of a disc_mask or a segmenter to crop by: {counted(len(uncroppable), 'photograph')}. "
+            "Add a segmentation manifest to have them cropped."
+        )

@@ -1,0 +1,1 @@
+"""A synthetic study, drawn from a seed."""

@@ -1,0 +1,188 @@
+"""A table of scores from models trained elsewhere."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.problems import Findings, counted, some_of
+from pipeline.study import spellings
+from pipeline.study.groups import patient_groups
+from pipeline.study.manifests import refuse_unread_patient_column
+from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
+from pipeline.study.readings import Reading, read_readings
+from pipeline.study.tables import MISSING_WORDS, Table, read_table
+from pipeline.vocabulary import CLASSIFICATION, TEST, TRAIN
+
+REQUIRED = ("image", "cohort", "model", "label", "score")
+KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view")
+
+
+@dataclass
+class Predictions:
+    photographs: dict[str, Photograph] = field(default_factory=dict)
+    splits: dict[Use, str] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # by model and image id
+    trained_on: dict[str, list[str]] = field(default_factory=dict)
+    readings: list[Reading] = field(default_factory=list)
+
+    @property
+    def cohorts(self) -> list[str]:
+        return list(dict.fromkeys(use.cohort for use in self.splits))
+
+
+def read_predictions(path: Path, readings: Path | None, findings: Findings) -> Predictions:
+    """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
+    table = read_table(path, REQUIRED, findings)
+    refuse_unread_patient_column(table, findings)
+    images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
+    ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
+    predictions = Predictions()
+    _add_photographs(predictions, table, ids, findings)
+    first_rows: dict[tuple[str, str], int] = {}
+    for row, image, image_id, model, score in zip(
+        table.rows, images, ids, models, table.numbers("score", findings), strict=True
+    ):
+        if (first := first_rows.setdefault((model, image_id), row)) != row:
+            findings.error(
+                table.file, f"a duplicate: {model} already scored {image} in row {first}", "Keep one of the rows", row
+            )
+        predictions.scores.setdefault(model, {})[image_id] = score
+    _add_training_cohorts(predictions, table, findings)
+    if readings is not None:
+        predictions.readings = _read_readings(readings, images, cohorts, ids, findings)
+    if not findings.errors:
+        predictions.groups = patient_groups(predictions.photographs.values(), [])
+        _require_same_photographs(predictions, table.file, findings)
+        _warn_of_patients(predictions, findings)
+    return predictions
+
+
+def _one_spelling(image: str) -> str:
+    return image.replace("\\", "/").removeprefix("./")
+
+
+def _add_photographs(predictions: Predictions, table: Table, ids: list[str], findings: Findings) -> None:
+    for row, cell in zip(table.rows, table.columns["label"], strict=True):
+        if cell.casefold() in MISSING_WORDS:
+            findings.error(table.file, "label is missing", "Write glaucoma or normal, or remove the row", row)
+    facts: dict[str, Sequence[str | None]] = {
+        "label": table.choices("label", spellings.LABEL, findings),
+        "split": [split or TEST for split in table.choices("split", spellings.SPLIT, findings)],
+        "view": table.choices("view", spellings.VIEW, findings),
+    } | {column: table.text(column) for column in ("patient", "source", "eye")}
+    images, cohorts = table.columns["image"], table.columns["cohort"]
+    firsts: dict[str, int] = {}
+    first_of = [firsts.setdefault(image_id, index) for index, image_id in enumerate(ids)]
+
+    def conflicts(cells: Sequence[str | None]) -> list[int]:
+        return [index for index, first in enumerate(first_of) if cells[index] != cells[first]]
+
+    for column, cells in facts.items():
+        for index in conflicts(cells):
+            first = first_of[index]
+            if cells[index] is not None and cells[first] is not None:  # A label that is None is reported already.
+                what = f"conflicting {column}s: {images[index]} has {cells[index]!r}, but {cells[first]!r} in row {table.rows[first]}"
+                findings.error(table.file, what, "Make the two agree", table.rows[index])
+    attributes = table.attributes(KNOWN)
+    for name in [name for name, cells in attributes.items() if conflicts(cells)]:
+        findings.warn(f"No subgroups by {name}: it differs between the rows of one photograph.")
+        del attributes[name]
+    for image_id, index in firsts.items():
+        shown = shareable_path(images[index])
+        predictions.photographs[image_id] = Photograph(
+            id=image_id,
+            file=Path(),
+            path=shown,
+            name=shown,
+            listed_in=table.file,
+            row=table.rows[index],
+            cohort=cohorts[index],
+            given_source=facts["source"][index] or None,
+            patient=facts["patient"][index] or None,
+            label=facts["label"][index],
+            eye=facts["eye"][index] or None,
+            given_view=facts["view"][index],
+            attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
+        )
+        predictions.splits[Use(CLASSIFICATION, cohorts[index], image_id)] = facts["split"][index] or TEST
+
+
+def _add_training_cohorts(predictions: Predictions, table: Table, findings: Findings) -> None:
+    stated: dict[str, tuple[str, int]] = {}
+    for row, model, cell in zip(table.rows, table.columns["model"], table.text("trained_on"), strict=True):
+        if cell and (first := stated.setdefault(model, (cell, row)))[0] != cell:
+            what = f"{model} is trained_on {cell!r}, but on {first[0]!r} in row {first[1]}"
+            findings.error(table.file, what, "Give each model one name, and join several cohorts with +", row)
+    cohorts = set(predictions.cohorts)
+    for model in predictions.scores:
+        cell = stated.get(model, ("", 0))[0]
+        named = [cell] if cell in cohorts else [part.strip() for part in cell.split("+")]
+        predictions.trained_on[model] = [cohort for cohort in dict.fromkeys(named) if cohort in cohorts]
+        if cell and (unknown := sorted(set(named) - cohorts)):
+            findings.warn(
+                f"{model} is trained_on {some_of(unknown)}, which is no cohort of the table, so no gap is measured from it."
+            )
+    if len(cohorts) > 1 and (silent := [model for model in predictions.scores if model not in stated]):
+        findings.warn(
+            f"No gap is measured for {some_of(silent)}: add a trained_on column that names each model's own cohort."
+        )
+
+
+def _read_readings(
+    path: Path, images: list[str], cohorts: list[str], ids: list[str], findings: Findings
+) -> list[Reading]:
+    known: dict[str, dict[str, str]] = defaultdict(dict)
+    for image, cohort, image_id in zip(images, cohorts, ids, strict=True):
+        known[_one_spelling(image)][cohort] = image_id
+
+    def identify(image: str, cohort: str) -> str | None:
+        candidates = known.get(_one_spelling(image), {})
+        if cohort:
+            return candidates.get(cohort)
+        return next(iter(candidates.values())) if len(candidates) == 1 else None
+
+    cure = "Name it as the predictions do, and add a cohort column if two cohorts use that name"
+    return read_readings(path, identify, cure, findings)
+
+
+def _require_same_photographs(predictions: Predictions, file: str, findings: Findings) -> None:
+    tested: dict[str, set[str]] = defaultdict(set)
+    for use, split in predictions.splits.items():
+        if split == TEST:
+            tested[use.cohort].add(use.image_id)
+    if not tested:
+        findings.error(file, "no row's split is test", "Mark the held-out rows as test, or remove the split column")
+    for model, scores in predictions.scores.items():
+        lacking = {cohort: {image_id for image_id in ids if image_id not in scores} for cohort, ids in tested.items()}
+        if skipped := [cohort for cohort, ids in lacking.items() if ids == tested[cohort]]:
+            findings.warn(f"{model} has no test scores on {some_of(skipped)}.")
+        for cohort, ids in lacking.items():
+            if ids and cohort not in skipped:
+                missed = sorted((predictions.photographs[image_id] for image_id in ids), key=lambda each: each.row)
+                what = (
+                    f"the models are scored on different photographs: {model} lacks {len(ids):,} of the "
+                    f"{len(tested[cohort]):,} in {cohort} ({some_of(each.name for each in missed)})"
+                )
+                findings.error(
+                    file, what, "Add those scores, or remove those photographs for every model", missed[0].row
+                )
+
+
+def _warn_of_patients(predictions: Predictions, findings: Findings) -> None:
+    if nameless := sum(photograph.patient is None for photograph in predictions.photographs.values()):
+        findings.warn(
+            f"No patient id for {counted(nameless, 'photograph')}. Each counts as its own patient, "
+            "so intervals may be too narrow."
+        )
+    splits_of: dict[str, set[str]] = defaultdict(set)
+    for use, split in predictions.splits.items():
+        splits_of[predictions.groups[use.image_id]].add(split)
+    leaks = [splits for splits in splits_of.values() if TEST in splits and len(splits) > 1]
+    if leaks:
+        findings.warn(
+            f"The test set shares {counted(len(leaks), 'patient')} with "
+            f"{'training' if any(TRAIN in splits for splits in leaks) else 'validation'}, which flatters the models. "
+            "They have no say in any threshold chosen here."
+        )

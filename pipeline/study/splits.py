@@ -1,0 +1,116 @@
+"""Train, validation and test, by patient, stratified by label and source, from the seed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from pipeline.problems import Findings, counted, some_of
+from pipeline.seeds import seed_for
+from pipeline.settings import Recipe, Settings
+from pipeline.study.photographs import Photograph, Use
+from pipeline.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION
+
+
+@dataclass
+class _Unit:
+    """Uses that must share a split: one patient within a task, or within both if a cohort uses them for both."""
+
+    group: str
+    uses: list[Use]
+    split: str | None = None
+
+    @property
+    def places(self) -> tuple[tuple[str, str], ...]:
+        return tuple(sorted({(use.task, use.cohort) for use in self.uses}))
+
+    @property
+    def classified(self) -> bool:
+        return any(use.task == CLASSIFICATION for use in self.uses)
+
+
+def assign_splits(
+    uses: Sequence[Use],
+    photographs: Mapping[str, Photograph],
+    groups: Mapping[str, str],
+    test_only: Collection[str],
+    settings: Settings,
+    seed: int,
+    findings: Findings,
+) -> dict[Use, str]:
+    units = _units(uses, groups)
+    _obey_given_splits(units, photographs, test_only, findings)
+
+    def deal(free: list[_Unit], splits: tuple[str, ...]) -> None:
+        strata = defaultdict(list)
+        for unit in free:
+            members = [photographs[use.image_id] for use in unit.uses]
+            labels = sorted({member.label or "" for member in members}) if unit.classified else []
+            sources = sorted({member.source for member in members})
+            strata[unit.places, tuple(labels)].append(((sources, seed_for(seed, unit.group), unit.group), unit))
+        for stratum in strata.values():
+            ordered = [unit for _, unit in sorted(stratum, key=lambda pair: pair[0])]
+            _deal(ordered, settings.classification if ordered[0].classified else settings.segmentation, splits)
+
+    deal([unit for unit in units if unit.split is None], SPLITS)
+    validated = {place for unit in units if unit.split == VALIDATION for place in unit.places}
+    lacking = [unit for unit in units if unit.split == TRAIN and not validated.issuperset(unit.places)]
+    if given := [unit for unit in lacking if any(use.given_split for use in unit.uses)]:
+        deal(given, (TRAIN, VALIDATION))
+        cohorts = some_of(sorted({use.cohort for unit in given for use in unit.uses}))
+        findings.warn(
+            f"The given split of {cohorts} has no validation set, so one was drawn from its training patients."
+        )
+    return {use: unit.split for unit in units for use in unit.uses if unit.split}
+
+
+def _units(uses: Sequence[Use], groups: Mapping[str, str]) -> list[_Unit]:
+    by_group = defaultdict(list)
+    for use in uses:
+        by_group[groups[use.image_id]].append(use)
+    units = []
+    for group, members in by_group.items():
+        by_task = [[use for use in members if use.task == task] for task in TASKS]
+        if set.intersection(*({use.cohort for use in task_uses} for task_uses in by_task)):
+            by_task = [members]
+        units += [_Unit(group, task_uses) for task_uses in by_task if task_uses]
+    return units
+
+
+def _obey_given_splits(
+    units: list[_Unit], photographs: Mapping[str, Photograph], test_only: Collection[str], findings: Findings
+) -> None:
+    """Where demands on one patient conflict, the most held-out wins: no test photograph is ever trained on."""
+    divided = []
+    for unit in units:
+        given = {TEST if use.cohort in test_only else use.given_split for use in unit.uses} - {None}
+        unit.split = next((split for split in reversed(SPLITS) if split in given), None)
+        if len(given) > 1:
+            divided.append(photographs[unit.uses[0].image_id].name)
+    if divided:
+        findings.warn(
+            f"The given split divides {counted(len(divided), 'patient')}. "
+            "All their photographs were moved to the most held-out of their splits.",
+            divided,
+        )
+
+
+def _deal(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
+    """Each patient in turn goes to the split that is furthest behind its share.
+
+    The patients come sorted by source, so each source is divided in those shares too, to within a patient or two.
+    """
+    shares = {
+        TRAIN: 1 - recipe.validation_share - recipe.test_share,
+        TEST: recipe.test_share,
+        VALIDATION: recipe.validation_share,
+    }
+    shares = {split: share for split, share in shares.items() if split in splits}
+    total = sum(shares.values())
+    dealt: Counter[str] = Counter()
+    for number, unit in enumerate(units, 1):
+        empty = [split for split in shares if not dealt[split]]
+        if len(empty) > len(units) - number:
+            unit.split = empty[0]
+        else:
+            unit.split = max(shares, key=lambda split: shares[split] / total * number - dealt[split])
+        dealt[unit.split] += 1

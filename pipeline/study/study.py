@@ -1,0 +1,42 @@
+"""A checked study: its photographs, and who trains and is tested on which."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.settings import Settings
+from pipeline.study.photographs import Photograph, Use
+from pipeline.study.readings import Reading
+from pipeline.study.study_file import StudyFile
+from pipeline.vocabulary import POOLED, SPLITS
+
+
+@dataclass(frozen=True)
+class Study:
+    path: Path
+    file: StudyFile
+    settings: Settings
+    photographs: dict[str, Photograph]
+    groups: dict[str, str]
+    copies: list[list[Photograph]]
+    splits: dict[Use, str]
+    left_out: dict[Use, str]  # with the reason
+    readings: list[Reading]
+
+    def cohorts(self, task: str) -> list[str]:
+        return [name for name, cohort in self.file.cohorts.items() if getattr(cohort, task)]
+
+    def models(self, task: str) -> dict[str, list[str]]:
+        """Each model with the cohorts that it trains on. One cohort needs no pooled model."""
+        cohorts = [name for name in self.cohorts(task) if not self.file.cohorts[name].test_only]
+        return {name: [name] for name in cohorts} | ({POOLED: cohorts} if len(cohorts) > 1 else {})
+
+    def members(
+        self, task: str, cohorts: list[str] | None = None, splits: tuple[str, ...] = SPLITS
+    ) -> list[Photograph]:
+        """In the order of their ids, so that the order of a manifest's rows changes no result."""
+        ids = {
+            use.image_id
+            for use, split in self.splits.items()
+            if use.task == task and split in splits and (cohorts is None or use.cohort in cohorts)
+        }
+        return [self.photographs[image_id] for image_id in sorted(ids)]

@@ -1,0 +1,110 @@
+"""The study file: which manifests make up which cohorts, and any settings."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from pipeline.problems import Findings, InputError, Problem, one_of
+from pipeline.settings import DEFAULT_PROFILE, PROFILES, Section, Settings, resolve_settings
+from pipeline.vocabulary import POOLED
+
+LONGEST_NAME = 60
+Files = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Cohort(Section):
+    segmentation: Files = Field(default_factory=list)
+    classification: Files = Field(default_factory=list)
+    readings: Files = Field(default_factory=list)
+    test_only: bool = False
+    labels_from_readers: bool = False
+
+
+class StudyFile(Section):
+    name: str = ""
+    seed: int = 0
+    profile: str = DEFAULT_PROFILE
+    synthetic: bool = False
+    cohorts: dict[str, Cohort] = Field(default_factory=dict)
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+
+def read_study_file(path: Path, profile: str | None, findings: Findings) -> tuple[StudyFile, Settings]:
+    """A faulty entry is reported and passed over, so that the manifests are still checked."""
+    content = _parse(path)
+    while True:
+        try:
+            study = StudyFile.model_validate(content)
+            break
+        except ValidationError as error:
+            _report(error, (), path, findings)
+            for fault in error.errors():
+                _remove(content, fault["loc"])
+    study = study.model_copy(update={"name": study.name or path.stem, "profile": profile or study.profile})
+    _check_names(study, str(path), findings)
+    if study.profile not in PROFILES:
+        place = "--profile" if profile else str(path)
+        findings.error(place, f"there is no profile {study.profile!r}", f"Use {one_of(list(PROFILES))}")
+        return study, Settings()
+    try:
+        return study, resolve_settings(study.profile, study.settings)
+    except ValidationError as error:
+        _report(error, ("settings",), path, findings)
+        return study, Settings()
+
+
+def resolve_path(listed_in: Path, text: str) -> Path:
+    """A path as a file gives it: relative to that file, with either kind of slash."""
+    return listed_in.parent / text.replace("\\", "/")
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        problem = Problem(str(path), f"it cannot be read ({error.strerror})", "Name the study's .toml file")
+    except UnicodeDecodeError:
+        problem = Problem(str(path), "the text is not UTF-8", "Save it as UTF-8")
+    except tomllib.TOMLDecodeError as error:
+        cure = "Mend that line: text goes in straight quotes, and paths take forward slashes"
+        problem = Problem(str(path), f"it is not valid TOML: {error}", cure)
+    raise InputError(problem)
+
+
+def _report(error: ValidationError, within: tuple[str, ...], path: Path, findings: Findings) -> None:
+    for fault in error.errors():
+        key = ".".join(map(str, (*within, *fault["loc"])))
+        if fault["type"] == "extra_forbidden":
+            findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
+        else:
+            cure = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+            findings.error(str(path), f"{key} is {fault['input']!r}", cure)
+
+
+def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
+    key = str(location[0])
+    if len(location) > 1 and isinstance(content.get(key), dict):
+        _remove(content[key], location[1:])
+    else:
+        content.pop(key, None)
+
+
+def _check_names(study: StudyFile, file: str, findings: Findings) -> None:
+    if re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.', study.name) or len(study.name) > LONGEST_NAME:
+        cure = f"Use up to {LONGEST_NAME} letters, digits, spaces and dashes"
+        findings.error(file, f"the name {study.name!r} cannot be a folder's", cure)
+    if not study.cohorts:
+        findings.error(file, "it has no cohort", 'Add [cohorts.clinic] with classification = ["manifest.csv"]')
+    elif all(cohort.test_only for cohort in study.cohorts.values()):
+        findings.error(file, "every cohort is test_only, so nothing can be trained", "Add a cohort to train on")
+    for name, cohort in study.cohorts.items():
+        if name.casefold() == POOLED or "+" in name or not name.strip() or len(name) > LONGEST_NAME:
+            cure = f"Models are named after cohorts: use up to {LONGEST_NAME} characters, with no + and not {POOLED!r}"
+            findings.error(file, f"a cohort cannot be named {name!r}", cure)
+        if not cohort.segmentation and not cohort.classification:
+            findings.error(file, f"cohort {name!r} lists no manifest", "Add segmentation or classification")
+        if cohort.labels_from_readers and not cohort.readings:
+            findings.error(file, f"cohort {name!r} has labels_from_readers but no readings", "Add its readings")

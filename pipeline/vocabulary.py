@@ -1,0 +1,62 @@
+"""The fixed words of inputs and results."""
+
+from enum import StrEnum
+
+SEGMENTATION = "segmentation"
+CLASSIFICATION = "classification"
+TASKS = (SEGMENTATION, CLASSIFICATION)
+
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
+SPLITS = (TRAIN, VALIDATION, TEST)
+
+GLAUCOMA = "glaucoma"
+NORMAL = "normal"
+LABELS = (GLAUCOMA, NORMAL)
+
+POOLED = "pooled"
+MAJORITY = "majority"
+
+# Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
+GRADE_CALLS: dict[str, bool | None] = {
+    "nongradable": None,
+    "anomalous": None,
+    "nonglaucoma": False,
+    "probable glaucoma": True,
+    "definite glaucoma": True,
+    NORMAL: False,
+    GLAUCOMA: True,
+}
+
+PROTOCOL_THRESHOLD = 0.5
+
+
+class Framing(StrEnum):
+    """What a classifier is shown of a photograph."""
+
+    DISC = "disc"
+    AS_GIVEN = "as given"
+    WHOLE = "whole"
+
+
+class DiscOrigin(StrEnum):
+    GIVEN = "given"
+    PREDICTED = "predicted"
+    UNTRUSTED = "untrusted"
+    NOT_FOUND = "not found"
+    NO_SEGMENTER = "no segmenter"
+
+
+class Rule(StrEnum):
+    """Where a threshold comes from."""
+
+    PROTOCOL = "protocol"
+    VALIDATION = "validation"
+
+
+class Reference(StrEnum):
+    """What a reader is scored against."""
+
+    LABEL = "label"
+    OTHER_READERS = "other readers"

@@ -1,0 +1,51 @@
+"""Figures in words, the same on the terminal, on the dashboard and in reports."""
+
+from typing import Any
+
+import pandas as pd
+
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+
+SYNTHETIC = "Synthetic data: these results say nothing about real eyes."
+HEADLINE_METRIC = {CLASSIFICATION: "auroc", SEGMENTATION: "iou"}
+_METRIC_NAMES = {
+    "auroc": "AUROC",
+    "iou": "IoU",
+    "f1": "F1",
+    "brier": "Brier score",
+    "sensitivity_at_90_specificity": "Sensitivity at 90% specificity",
+    "sensitivity_at_95_specificity": "Sensitivity at 95% specificity",
+    "sensitivity_at_reader_specificity": "Sensitivity at the reader's specificity",
+    "boundary_distance": "Boundary distance (disc radii)",
+    "wasserstein_tsne": "Wasserstein, t-SNE plane",
+    "wasserstein_features": "Wasserstein, feature space",
+    "classifier_auroc": "AUROC of telling them apart",
+    "cohen_kappa": "Cohen's kappa",
+    "fleiss_kappa": "Fleiss's kappa",
+}
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric.replace("_", " ").capitalize())
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A rate short of 1 is never rounded up to look perfect."""
+    if pd.isna(value):
+        return "–"
+    text = f"{value:z.{digits}f}"
+    return f">{1 - 10**-digits:.{digits}f}" if value < 1 - 1e-9 and float(text) == 1 else text.replace("-", "−")
+
+
+def interval(row: Any, digits: int = 3) -> str:
+    if pd.isna(row["ci_low"]):
+        return "no interval"
+    return f"{number(row['ci_low'], digits)} to {number(row['ci_high'], digits)}"
+
+
+def with_interval(row: Any, column: str = "value", digits: int = 3) -> str:
+    return "not estimable" if pd.isna(row[column]) else f"{number(row[column], digits)} ({interval(row, digits)})"
+
+
+def p_value(value: Any) -> str:
+    return "–" if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
