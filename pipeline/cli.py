@@ -1,6 +1,7 @@
 """The `fundusgap` command. Each command imports what it needs, so that only `run` waits for torch."""
 
 import json
+import shlex
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -116,6 +117,67 @@ def dashboard(
     from dashboard.launch import serve
 
     serve(folder, port, must_exist=folder != ARTIFACTS)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
+    only: Annotated[str, typer.Option(help="What to write.")] = "report,tables,figures,bundle",
+    photographs: Annotated[
+        bool, typer.Option("--photographs", help="Put photographs in the report and bundle.")
+    ] = False,
+    key: Annotated[Path | None, typer.Option(help="Write the key to the pseudonyms to this CSV file.")] = None,
+    width_mm: Annotated[float, typer.Option(min=80, max=400, help="The figures' printed width.")] = 160,
+) -> None:
+    """Write a report, tables, figures and a bundle to host, with pseudonyms."""
+    from dashboard.export.exporting import Request, export
+
+    request = Request([kind.strip() for kind in only.split(",")], run_id, photographs, key, width_mm)
+    attributes = export(folder, out, request, Progress())
+    print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
+    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(attributes)}.")
+
+
+@app.command("import")
+def import_(
+    dataset: Annotated[
+        str, typer.Argument(help="riga, drishti-gs, rim-one-dl, refuge, papila, origa, g1020, acrima, hygd or folders.")
+    ],
+    folder: Annotated[Path, typer.Argument(help="The unpacked download.")],
+    out: Annotated[Path, typer.Option(help="The folder for manifest.csv and any masks.")],
+    suspects: Annotated[str | None, typer.Option(help="Label suspects glaucoma or normal. Default: no label.")] = None,
+    published_split: Annotated[bool, typer.Option("--published-split", help="Keep the set's own split.")] = False,
+    source: Annotated[str | None, typer.Option(help="The source's name. Default: the set's, or the folder's.")] = None,
+    view: Annotated[str | None, typer.Option(help="full or crop, for a set of your own.")] = None,
+) -> None:
+    """Write a manifest for a public set's own download, or for glaucoma/ and normal/ folders."""
+    from pipeline import summaries
+    from pipeline.study.importers.writing import Choices, import_dataset
+
+    findings = Findings()
+    imported = import_dataset(
+        dataset, folder, out, Choices(suspects, published_split, source, view), findings, Progress()
+    )
+    summaries.print_import(imported)
+    summaries.print_warnings(findings.warnings)
+
+
+@app.command()
+def init(
+    manifests: Annotated[list[str], typer.Argument(help="Each a path, or COHORT=path to name or share a cohort.")],
+    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
+    name: Annotated[str | None, typer.Option(help="The study's name. Default: the file's.")] = None,
+) -> None:
+    """Write a commented study file for some manifests."""
+    from pipeline import summaries
+    from pipeline.study.drafting import draft_study
+
+    findings = Findings()
+    draft_study(manifests, out, name, findings)
+    summaries.print_warnings(findings.warnings)
+    print(f"Wrote {out}. Read it through, then: fundusgap check {shlex.quote(str(out))}")
 
 
 def main() -> None:

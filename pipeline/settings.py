@@ -38,8 +38,9 @@ class Recipe(Section):
 class SegmenterRecipe(Recipe):
     steps: int = Field(default=600, ge=1)
     batch_size: int = Field(default=8, ge=2)
-    standardise: bool = True
-    colour_jitter: Share = 1.0
+    learning_rate: float = Field(default=3e-3, gt=0)
+    standardise: bool = False
+    colour_jitter: Share = 0.8
     validation_share: float = Field(default=1 / 7, gt=0, lt=1)
     test_share: float = Field(default=2 / 7, gt=0, lt=1)
     dropout: float = Field(default=0.0, ge=0, lt=1)

@@ -1,10 +1,13 @@
 """What the commands print when they are done."""
 
+from __future__ import annotations
+
 import shlex
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -13,8 +16,11 @@ from rich.table import Table
 from pipeline import wording
 from pipeline.problems import Findings, Notice, counted
 from pipeline.store.reader import Run
-from pipeline.study.study import Study
-from pipeline.vocabulary import LABELS, SPLITS, TASKS
+from pipeline.vocabulary import LABELS, SPLITS, SUSPECT, TASKS
+
+if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
+    from pipeline.study.importers.writing import Imported
+    from pipeline.study.study import Study
 
 MOST_ROWS = 40
 
@@ -26,7 +32,7 @@ def check_report(study: Study | None, findings: Findings) -> dict[str, object]:
         "images": len(photographs),
         "labels": {label: labels[label] for label in LABELS},
         "patients": len({photograph.patient_key for photograph in photographs}),
-        "duplicates": [[copy.path for copy in copies] for copies in study.copies] if study else [],
+        "duplicates": [[copy.path for copy in copies.photographs] for copies in study.copies] if study else [],
         "errors": [str(problem) for problem in findings.distinct_errors()],
         "warnings": [str(notice) for notice in findings.warnings],
     }
@@ -45,6 +51,19 @@ def print_study(study: Study) -> None:
     ]
     _print_table("Photographs", ["task", "cohort", *SPLITS], rows)
     print(f"The study is ready to run, with {counted(len(study.photographs), 'photograph')}.")
+
+
+def print_import(imported: Imported) -> None:
+    dataset, counts = imported.dataset, imported.counts
+    rows = [
+        [key, f"{counts[key]:,}", f"{dataset.published[key]:,}" if key in dataset.published else ""]
+        for key in ("photographs", *LABELS, SUSPECT, "patients", "disc masks", "cup masks")
+        if counts[key] or key in dataset.published
+    ]
+    _print_table(dataset.source, ["", "imported", "published" * bool(dataset.published)], rows)
+    if dataset.credit:
+        print(f"Credit: {dataset.credit}\nTerms: {dataset.terms}. Confirm them with the publisher.")
+    print(f"{dataset.advice}\nWrote {imported.manifest}".strip())
 
 
 def print_run(folder: Path, already_shown: Collection[Notice] = ()) -> None:

@@ -14,6 +14,7 @@ SPLITS = (TRAIN, VALIDATION, TEST)
 GLAUCOMA = "glaucoma"
 NORMAL = "normal"
 LABELS = (GLAUCOMA, NORMAL)
+SUSPECT = "suspect"
 
 POOLED = "pooled"
 MAJORITY = "majority"

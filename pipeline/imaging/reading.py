@@ -8,12 +8,15 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from pipeline.arrays import Flags, Pixels
+from pipeline.imaging import dicom
 
 MOST_PIXELS = 80_000_000
 SHORTEST_SIDE = 32
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom")
 ASPECT_TOLERANCE = 0.01
 
+_EXPORT_AGAIN = "Export it again, remove the row, or set leave_out_unreadable = true in the study file"
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -61,24 +64,43 @@ def read_mask(path: Path, photograph: Path) -> Flags:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = PictureError(f"has more than {MOST_PIXELS:,} pixels", "Scale it down")
     try:
-        with Image.open(path, formats=FORMATS) as file:
-            if file.width * file.height > MOST_PIXELS:
-                raise too_large
-            if min(file.size) < SHORTEST_SIDE:
-                raise PictureError(f"is only {file.width} × {file.height} px", "Use the full-size picture")
+        with _from_dicom(path) if dicom.is_dicom(path) else Image.open(path, formats=FORMATS) as file:
+            _check_size(*file.size)
             yield file
     except Image.DecompressionBombError:
-        raise too_large from None
+        raise _too_large() from None
     except FileNotFoundError:
         raise PictureError("does not exist", "Correct the path, which is relative to the manifest") from None
     except PermissionError:
         raise PictureError("may not be read", "Give yourself permission to read it") from None
     except (OSError, SyntaxError, ValueError):
-        raise PictureError(
-            "is damaged, or is not a JPEG, PNG, TIFF or BMP picture", "Export it again, or remove the row"
-        ) from None
+        raise PictureError("is damaged, or is not a JPEG, PNG, TIFF, BMP or DICOM picture", _EXPORT_AGAIN) from None
+
+
+def _from_dicom(path: Path) -> Image.Image:
+    try:
+        header = dicom.read_header(path)
+        _check_size(header.Columns, header.Rows)
+        if int(header.get("NumberOfFrames") or 1) > 1:
+            raise PictureError("holds several frames, so it is not one photograph", _EXPORT_AGAIN)
+        return Image.fromarray(dicom.read_pixels(path))
+    except PictureError:
+        raise
+    except Exception as error:  # pydicom and its decoders have no common error.
+        reason = " ".join(str(error).split())[:200].rstrip(".")
+        raise PictureError(f"is DICOM without pixels that can be decoded ({reason})", _EXPORT_AGAIN) from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise _too_large()
+    if min(width, height) < SHORTEST_SIDE:
+        raise PictureError(f"is only {width} × {height} px", "Use the full-size picture")
+
+
+def _too_large() -> PictureError:
+    return PictureError(f"has more than {MOST_PIXELS:,} pixels", "Scale it down")
 
 
 def _to_eight_bits(picture: Image.Image) -> Image.Image:

@@ -32,8 +32,8 @@ def reframe(pictures: Tensor) -> Tensor:
 def recolour(pictures: Tensor, strength: float) -> Tensor:
     grey = pictures.mean(dim=1, keepdim=True)
     pictures = (grey + (pictures - grey) * (1 + strength * _uniform(pictures, -0.6, 0.3))).clamp(0, 1)
-    gain = _uniform(pictures, -0.6, 0.4) + _uniform(pictures, -0.25, 0.25, channels=3)
-    gamma = _uniform(pictures, -0.4, 0.4)
+    gain = _uniform(pictures, -0.6, 0.6) + _uniform(pictures, -0.25, 0.25, channels=3)
+    gamma = _uniform(pictures, -0.6, 0.4)
     return (pictures ** (strength * gamma).exp() * (strength * gain).exp()).clamp(0, 1)
 
 

@@ -14,6 +14,7 @@ from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Segmenter
 
 ZOOM = 1.5  # the half-side of a close view, in disc radii
+FIRST_ZOOM = 1.9  # wider, while the disc's place is still rough
 MOST_CANDIDATES = 3
 SMALLEST_FIRST_RADIUS = 0.06  # of the lit field's width
 SMALLEST_RADIUS = 0.015
@@ -53,18 +54,31 @@ def find_disc(network: Segmenter, photograph: Pixels, compute: Compute, cropped:
 
     field = Window.whole(photograph.shape) if cropped else lit_window(photograph)
 
-    def close_view(disc: Circle) -> Window:
-        return disc.window(ZOOM) if 2 * ZOOM * disc.radius < field.side else field
+    def close_view(disc: Circle, zoom: float = ZOOM) -> Window:
+        return disc.window(zoom) if 2 * zoom * disc.radius < field.side else field
 
-    (best,) = look([field])
-    if not cropped:
-        best = max(look([close_view(spot) for spot in _likely_spots(best)]), key=Outline.conviction)
-    for mirrored in (False, True):
-        disc = best.circle()
-        if disc is None or disc.radius < SMALLEST_RADIUS * field.side:
-            return None
-        (best,) = look([close_view(disc)], mirrored)
-    return best if _is_round(best.logits > 0) else None
+    def refined(outline: Outline) -> Outline | None:
+        for mirrored in (False, True):
+            disc = outline.circle()
+            if disc is None or disc.radius < SMALLEST_RADIUS * field.side:
+                return None
+            (outline,) = look([close_view(disc)], mirrored)
+        return outline if _is_round(outline.logits > 0) else None
+
+    if cropped:
+        return refined(look([field])[0])
+    for overviews in ([field], _quarters(field)):
+        spots = [spot for overview in look(overviews) for spot in _likely_spots(overview)]
+        if found := refined(max(look([close_view(spot, FIRST_ZOOM) for spot in spots]), key=Outline.conviction)):
+            return found
+    return None
+
+
+def _quarters(field: Window) -> list[Window]:
+    """Overlapping, for a second look at a disc too small or too faint to be seen in the whole field."""
+    x, y = field.centre
+    step = 0.2 * field.side
+    return [Window.around(x + across, y + down, 0.3 * field.side) for across in (-step, step) for down in (-step, step)]
 
 
 @torch.inference_mode()

@@ -20,8 +20,8 @@ from pipeline.settings import SegmenterRecipe
 
 WORKING_SIDE_IN_INPUTS = 6
 WHOLE_SHARE = 0.3
-ELSEWHERE_SHARE = 0.06
-ZOOM_RADII = (1.2, 2.2)
+ELSEWHERE_SHARE = 0.04
+ZOOM_RADII = (1.2, 2.4)
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ def _draw_window(example: Example, random: np.random.Generator) -> Window:
     kind = random.random()
     disc, field = example.disc, example.field
     if kind < WHOLE_SHARE:
-        x, y = field.centre + random.uniform(-0.15, 0.15, 2) * field.side
-        return Window.around(x, y, field.side / 2 * np.exp(random.uniform(-0.35, 0.35)))
+        x, y = field.centre + random.uniform(-0.2, 0.2, 2) * field.side
+        return Window.around(x, y, field.side / 2 * np.exp(random.uniform(-0.55, 0.45)))
     if kind < WHOLE_SHARE + ELSEWHERE_SHARE:
         x, y = field.centre + random.uniform(-0.45, 0.45, 2) * field.side
     else:
-        x, y = (disc.x, disc.y) + random.normal(0, 0.25, 2) * disc.radius
+        x, y = (disc.x, disc.y) + random.normal(0, 0.32, 2) * disc.radius
     return Window.around(x, y, disc.radius * np.exp(random.uniform(*np.log(ZOOM_RADII))))
 
 

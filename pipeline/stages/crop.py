@@ -33,10 +33,11 @@ def crop(shop: Workshop, cropper: Cropper | None) -> dict[str, Crop]:
     trusted = _trust(shop, cropper) if cropper else {}
     size = shop.study.settings.classification.size
     used = {use.image_id for use in shop.study.splits}
+    readable = [photograph for photograph in shop.study.photographs.values() if photograph.readable]
     crops = {}
     lost: list[Photograph] = []
-    with shop.progress.task("Cropping to the disc", len(shop.study.photographs)) as tick:
-        for photograph in shop.study.photographs.values():
+    with shop.progress.task("Cropping to the disc", len(readable)) as tick:
+        for photograph in readable:
             pixels = read_photograph(photograph.file)
             given = read_mask(photograph.disc_mask, photograph.file) if photograph.disc_mask else None
             picture = {
@@ -105,7 +106,7 @@ def _trust(shop: Workshop, cropper: Cropper) -> dict[bool, bool]:
         if relied_on and not trusted[cropped]:
             shop.results.warn(
                 f"The best segmenter, {cropper.model}, reaches a validation IoU of only {iou:.2f} on {kind}, so its "
-                f"discs on {kind} are not used for the attention measures{'' if cropped else ', and its crops may be poor'}."
+                f"discs there give no attention measures{'' if cropped else ', and its crops may be poor'}."
             )
     return trusted
 

@@ -33,6 +33,9 @@ def describe_study(study: Study, results: Results) -> None:
         ),
     )
     results.add("left_out", (_place(use) | {"reason": reason} for use, reason in study.left_out.items()))
+    for number, copies in enumerate(study.copies, 1):
+        about = {name: getattr(copies, name) for name in ("identical", "patients_differ", "labels_differ")}
+        results.add("copies", ({"copy_set": number, "image_id": copy.id} | about for copy in copies.photographs))
     describe_photographs(study.photographs.values(), study.groups, study.splits, study.readings, results)
 
 

@@ -22,7 +22,19 @@ def subgroup_levels(results: Results) -> dict[str, pd.Categorical]:
     levels = {name: levels_of(column, as_text=name == "source") for name, column in columns.items()}
     for name in [name for name, found in levels.items() if found is None]:
         results.warn(f"No subgroups by {name}: nearly every photograph has a value of its own.")
-    return {name: found for name, found in levels.items() if found is not None}
+    kept = {name: found for name, found in levels.items() if found is not None}
+    for name, found in kept.items():
+        names = found.categories.tolist()
+        ranks = zip(images.index.tolist(), found.codes.tolist(), strict=True)
+        results.add(
+            "levels",
+            (
+                {"image_id": key, "attribute": name, "level": names[rank], "rank": rank}
+                for key, rank in ranks
+                if rank >= 0
+            ),
+        )
+    return kept
 
 
 def subgroup_rows(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.study.tables import MISSING_WORDS, as_number
+from pipeline.cells import MISSING_WORDS, as_number
 
 MISSING = "(missing)"
 OTHER = "(other)"

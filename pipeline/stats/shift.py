@@ -50,7 +50,7 @@ def spread(points: Floats) -> float | None:
 def wasserstein_test(points: Floats, in_a: Flags, patients: Integers, permutations: int, seed: int) -> Permuted:
     """The exact 1-Wasserstein distance between a and the rest, and its null from dealing whole patients anew.
 
-    It is the mean Euclidean distance that the cheapest transport moves, each of a group's photographs weighing the same.
+    It is the mean Euclidean distance that the cheapest transport moves, a group's photographs weighing the same.
     """
     costs = pairwise_distances(points.astype(float))
     _, first, codes = np.unique(patients, return_index=True, return_inverse=True)

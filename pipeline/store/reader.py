@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
-from pipeline.problems import InputError, Problem
+from pipeline.problems import InputError, Problem, some_of
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
 
 _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
@@ -14,6 +14,8 @@ _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": 
 
 def find_studies(folder: Path) -> dict[str, Path]:
     """`folder` is one study's results or a folder of them. Studies go by their folders' names."""
+    if (folder / DATABASE).is_file():
+        folder = folder.resolve().parent
     candidates = [folder] if (folder / LATEST).is_file() else sorted(folder.glob("*/"))
     return {study.resolve().name: study for study in candidates if (study / LATEST).is_file()}
 
@@ -26,6 +28,25 @@ def list_runs(study: Path) -> list[str]:
 
 def latest_run(study: Path) -> str:
     return (study / LATEST).read_text(encoding="utf-8").strip()
+
+
+def locate_run(folder: Path, run_id: str | None = None) -> Path:
+    """`folder` is a run, or holds one study, of which `run_id` or else the latest run is meant."""
+    if (folder / DATABASE).is_file() and run_id is None:
+        return folder.resolve()
+    studies = find_studies(folder)
+    if len(studies) != 1:
+        cure = (
+            f"Name one of its folders: {some_of(studies)}"
+            if studies
+            else "Name a folder that `fundusgap run` has written"
+        )
+        raise InputError(Problem(str(folder), f"it holds {'several studies' if studies else 'no results'}", cure))
+    (study,) = studies.values()
+    run_id = run_id or latest_run(study)
+    if run_id not in list_runs(study):
+        raise InputError(Problem(str(study), f"it has no run {run_id!r}", f"Name one of: {some_of(list_runs(study))}"))
+    return study / run_id
 
 
 class Run:
@@ -45,6 +66,9 @@ class Run:
         if version != str(FORMAT_VERSION):
             what = f"its format is {version}, and this fundusgap reads {FORMAT_VERSION}"
             raise InputError(Problem(folder.name, what, "Upgrade fundusgap"))
+
+    def close(self) -> None:
+        self._connection.close()
 
     @property
     def synthetic(self) -> bool:

@@ -46,8 +46,10 @@ TABLES: dict[str, dict[str, str]] = {
     | _flag("has_patient_id")
     | _whole("width height"),
     "attributes": _text("image_id attribute value"),
+    "levels": _text("image_id attribute level") | _whole("rank"),
     "splits": _text("task cohort image_id split"),
     "left_out": _text("task cohort image_id reason"),
+    "copies": _whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ"),
     "readings": _text("image_id reader grade"),
     "pictures": _text("image_id") | _blob("photograph disc_mask"),
     # The models.

@@ -63,13 +63,26 @@ def draft_run(study_folder: Path) -> Iterator[Draft]:
 def write_database(path: Path, results: Results) -> None:
     with duckdb.connect(path) as connection:
         connection.begin()
-        for name, columns in TABLES.items():
-            declared = ", ".join(f'"{column}" {kind}' for column, kind in columns.items())
-            connection.execute(f"CREATE TABLE {name} ({declared})")
+        create_tables(connection)
+        for name, filled in results.rows.items():
             schema = connection.table(name).to_arrow_table().schema
-            rows = iter(results.rows[name])
+            rows = iter(filled)
             while chunk := list(islice(rows, ROWS_AT_ONCE)):
                 # from_pandas stores NaN as NULL.
                 arrays = [pa.array([row.get(f.name) for row in chunk], f.type, from_pandas=True) for f in schema]
                 connection.from_arrow(pa.table(arrays, schema=schema)).insert_into(name)
         connection.commit()
+        index_pictures(connection)
+
+
+def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
+    for name, columns in TABLES.items():
+        declared = ", ".join(f'"{column}" {kind}' for column, kind in columns.items())
+        connection.execute(f"CREATE TABLE {name} ({declared})")
+
+
+def index_pictures(connection: duckdb.DuckDBPyConnection) -> None:
+    """Without an index, fetching a gallery's dozen pictures reads thousands of their neighbours."""
+    for name, columns in TABLES.items():
+        if "BLOB" in columns.values():
+            connection.execute(f"CREATE INDEX {name}_by_image ON {name} (image_id)")

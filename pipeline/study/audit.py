@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from pipeline.problems import Findings, counted, some_of
+from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
 
@@ -19,6 +20,7 @@ def audit(study: Study, findings: Findings) -> None:
     _warn_of_small_tests(study, findings)
     _warn_of_pooling(study, findings)
     _warn_of_whole_photographs(study, findings)
+    warn_of_shortcuts(study, findings)
 
 
 def _require_enough_to_train(study: Study, findings: Findings) -> None:
@@ -58,14 +60,15 @@ def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
 
 def _warn_of_copies(study: Study, findings: Findings) -> None:
     kinds = {
-        "Identical photographs, kept in one split and counted as one patient": study.copies,
-        "Identical photographs with different labels, which cannot both be right": [
-            copies for copies in study.copies if len({copy.label for copy in copies} - {None}) > 1
+        "Copies of one photograph, each kept in one split and counted as one patient": study.copies,
+        "Copies under different patient ids": [each for each in study.copies if each.patients_differ],
+        "Copies with different labels, which cannot both be right": [
+            each for each in study.copies if each.labels_differ
         ],
     }
     for kind, sets in kinds.items():
         if sets:
-            examples = (" = ".join(copy.name for copy in copies) for copies in sets)
+            examples = (" = ".join(copy.name for copy in each.photographs) for each in sets)
             findings.warn(f"{kind}: {counted(len(sets), 'set')}.", examples)
 
 
@@ -117,6 +120,6 @@ def _warn_of_whole_photographs(study: Study, findings: Findings) -> None:
     uncroppable = [member for member in study.members(CLASSIFICATION) if not member.cropped and not member.disc_mask]
     if uncroppable and not study.models(SEGMENTATION):
         findings.warn(
-            f"Classified whole, for want of a disc_mask or a segmenter to crop by: {counted(len(uncroppable), 'photograph')}. "
-            "Add a segmentation manifest to have them cropped."
+            "Classified whole, for want of a disc_mask or a segmenter to crop by: "
+            f"{counted(len(uncroppable), 'photograph')}. Add a segmentation manifest to have them cropped."
         )

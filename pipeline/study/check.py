@@ -7,14 +7,16 @@ from pathlib import Path
 from pipeline.problems import Findings, InputError, counted
 from pipeline.progress import Progress
 from pipeline.study.audit import audit
-from pipeline.study.groups import identical_photographs, patient_groups
+from pipeline.study.copies import find_copies
+from pipeline.study.dialect import Dialect
+from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import inspect_files
 from pipeline.study.manifests import Catalogue
 from pipeline.study.photographs import Photograph, Use
-from pipeline.study.readings import Reading, majority_labels, read_readings
+from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
 from pipeline.study.splits import assign_splits
 from pipeline.study.study import Study
-from pipeline.study.study_file import Cohort, read_study_file, resolve_path
+from pipeline.study.study_file import read_study_file
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 
 
@@ -25,28 +27,30 @@ def check_study(path: Path, profile: str | None, findings: Findings, progress: P
     """
     file, settings = read_study_file(path, profile, findings)
     catalogue = Catalogue(path, findings)
-    for name, cohort in file.cohorts.items():
-        for task in TASKS:
-            for manifest in getattr(cohort, task):
-                with _reported(findings):
-                    catalogue.add_manifest(resolve_path(path, manifest), task, name)
-    photographs = catalogue.photographs
-    grades: dict[tuple[str, str], Reading] = {}
-    for name, cohort in file.cohorts.items():
-        readings = _read_cohort_readings(path, name, cohort, catalogue, grades, findings)
-        if cohort.labels_from_readers:
-            _label_by_majority(name, readings, photographs, findings)
+    readings = _read_tables(
+        [Dialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()], catalogue, findings
+    )
     tables_are_sound = not findings.errors
 
+    photographs = catalogue.photographs
     with progress.task("Checking photographs", len(photographs)) as tick:
-        inspect_files(photographs.values(), findings, tick)
-    copies = identical_photographs(photographs.values())
-    groups = patient_groups(photographs.values(), copies)
+        inspections = inspect_files(photographs.values(), tick)
+    faults = {image_id: inspection.problems for image_id, inspection in inspections.items() if inspection.problems}
+    if not file.leave_out_unreadable:
+        findings.errors.extend(problem for problems in faults.values() for problem in problems)
+    elif faults:
+        for image_id in faults:
+            photographs[image_id].readable = False
+        examples = (f"{photographs[key].name} (row {photographs[key].row})" for key in faults)
+        findings.warn(f"The files of {counted(len(faults), 'photograph')} are missing or cannot be read.", examples)
+
+    copies = find_copies(photographs, inspections)
+    groups = patient_groups(photographs.values(), (each.photographs for each in copies))
     left_out = {use: reason for use in catalogue.uses if (reason := _unusable(use, photographs[use.image_id]))}
     usable = [use for use in catalogue.uses if use not in left_out]
     test_only = [name for name, cohort in file.cohorts.items() if cohort.test_only]
     splits = assign_splits(usable, photographs, groups, test_only, settings, file.seed, findings)
-    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, list(grades.values()))
+    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings)
     if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
         audit(study, findings)
     return study
@@ -61,37 +65,51 @@ def _reported(findings: Findings) -> Iterator[None]:
 
 
 def _unusable(use: Use, photograph: Photograph) -> str | None:
+    if not photograph.readable:
+        return "an unreadable file"
     if use.task == SEGMENTATION:
         return None if photograph.disc_mask else "no disc_mask"
-    return None if photograph.label else "no label"
+    return None if photograph.label else "a suspect's diagnosis" if photograph.suspect else "no label"
+
+
+def _read_tables(dialects: list[Dialect], catalogue: Catalogue, findings: Findings) -> list[Reading]:
+    for dialect in dialects:
+        for task in TASKS:
+            for manifest in getattr(dialect.cohort, task):
+                with _reported(findings):
+                    catalogue.add_manifest(dialect.table_path(manifest), task, dialect)
+    grades: dict[tuple[str, str], Reading] = {}
+    for dialect in dialects:
+        readings = _read_cohort_readings(dialect, catalogue, grades, findings)
+        if dialect.cohort.labels_from_readers:
+            _label_by_majority(dialect.name, readings, catalogue.photographs, findings)
+        dialect.report_unused_names()
+    return list(grades.values())
 
 
 def _read_cohort_readings(
-    study_file: Path,
-    name: str,
-    cohort: Cohort,
-    catalogue: Catalogue,
-    grades: dict[tuple[str, str], Reading],
-    findings: Findings,
+    dialect: Dialect, catalogue: Catalogue, grades: dict[tuple[str, str], Reading], findings: Findings
 ) -> list[Reading]:
     """Also adds them to `grades`, the readings of all cohorts by photograph and reader."""
-    classified = {use.image_id for use in catalogue.uses if (use.task, use.cohort) == (CLASSIFICATION, name)}
-    if cohort.classification and not classified:
+    classified = {use.image_id for use in catalogue.uses if (use.task, use.cohort) == (CLASSIFICATION, dialect.name)}
+    if dialect.cohort.classification and not classified:
         return []  # Its manifest could not be read, which is reported already.
-    cure = f"Give a path, relative to this table, that a classification manifest of {name!r} lists"
+    cure = f"Give a path, relative to this table, that a classification manifest of {dialect.name!r} lists"
     readings: list[Reading] = []
-    for table in (resolve_path(study_file, text) for text in cohort.readings):
+    for path in map(dialect.table_path, dialect.cohort.readings):
 
-        def identify(image: str, _cohort: str, table: Path = table) -> str | None:
-            image_id = catalogue.id_of(resolve_path(table, image))
+        def identify(image: str, _cohort: str, path: Path = path) -> str | None:
+            image_id = catalogue.id_of(dialect.picture_path(path, image))
             return image_id if image_id in classified else None
 
         with _reported(findings):
-            for reading in read_readings(table, identify, cure, findings):
+            table = dialect.read(path, COLUMNS)
+            for reading in readings_of(table, dialect.choices(table, "grade"), identify, cure, findings):
                 if grades.setdefault((reading.image_id, reading.reader), reading) != reading:
                     image = catalogue.photographs[reading.image_id].path
-                    what = f"{reading.reader} gives {image} another grade in another table"
-                    findings.error(str(table), what, "Keep one grade")
+                    findings.error(
+                        table.file, f"{reading.reader} gives {image} another grade in another table", "Keep one grade"
+                    )
                 readings.append(reading)
     return list(dict.fromkeys(readings))
 
@@ -102,9 +120,10 @@ def _label_by_majority(
     disputed = []
     for image_id, label in majority_labels(readings).items():
         photograph = photographs[image_id]
-        photograph.label = photograph.label or label
-        if photograph.label != label:
-            disputed.append(photograph.name)
+        if not photograph.suspect:
+            photograph.label = photograph.label or label
+            if photograph.label != label:
+                disputed.append(photograph.name)
     if disputed:
         findings.warn(
             f"{cohort} has labels_from_readers, but its manifest differs from their majority on "

@@ -1,15 +1,28 @@
 """Manifests, merged into one record per photograph however many of them list it."""
 
 import os
+from functools import cache
 from pathlib import Path
 
+from pipeline.cells import as_word
 from pipeline.problems import Findings
-from pipeline.study import spellings
+from pipeline.study.dialect import Dialect
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.study.study_file import resolve_path
-from pipeline.study.tables import Table, read_table
+from pipeline.study.tables import Table
+from pipeline.vocabulary import SUSPECT
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
+LIKE_PATIENT = (
+    "patient_id",
+    "patientid",
+    "patient_no",
+    "patient_number",
+    "patients",
+    "subject",
+    "subject_id",
+    "mrn",
+    "pid",
+)
 _COLUMN_OF_FIELD = {
     "given_source": "source",
     "patient": "patient",
@@ -19,7 +32,6 @@ _COLUMN_OF_FIELD = {
     "disc_mask": "disc_mask",
     "cup_mask": "cup_mask",
 }
-_LIKE_PATIENT = {"patient_id", "patientid", "patient_no", "patients", "subject", "subject_id", "mrn", "pid"}
 
 
 class Catalogue:
@@ -27,6 +39,7 @@ class Catalogue:
         self.photographs: dict[str, Photograph] = {}
         self._uses: dict[tuple[str, str, str], Use] = {}
         self._folder = study_file.parent.resolve()
+        self._resolved = cache(Path.resolve)
         self._findings = findings
 
     @property
@@ -37,19 +50,21 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(self._relative(file))
 
-    def add_manifest(self, manifest: Path, task: str, cohort: str) -> None:
-        table = read_table(manifest, ["image"], self._findings)
-        refuse_unread_patient_column(table, self._findings)
-        labels = table.choices("label", spellings.LABEL, self._findings)
-        views = table.choices("view", spellings.VIEW, self._findings)
-        splits = table.choices("split", spellings.SPLIT, self._findings)
+    def add_manifest(self, manifest: Path, task: str, dialect: Dialect) -> None:
+        table = dialect.read(manifest, ["image"])
+        refuse_unread_patient_column(
+            table, self._findings, f"Add patient = its heading under [cohorts.{dialect.name}.columns]"
+        )
+        labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
+        eyes = dialect.meanings(table, "eye")
         text = {column: table.text(column) for column in COLUMNS}
         attributes = table.attributes(COLUMNS)
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
-            file = resolve_path(manifest, image)
-            disc, cup = text["disc_mask"][index], text["cup_mask"][index]
+            file = dialect.picture_path(manifest, image)
+            disc, cup, eye = text["disc_mask"][index], text["cup_mask"][index], text["eye"][index]
+            suspect = labels[index] == SUSPECT
             photograph = Photograph(
                 id=self.id_of(file),
                 file=file,
@@ -57,22 +72,23 @@ class Catalogue:
                 name=self._name(file, image),
                 listed_in=table.file,
                 row=table.rows[index],
-                cohort=cohort,
+                cohort=dialect.name,
                 given_source=text["source"][index] or None,
                 patient=text["patient"][index] or None,
-                label=labels[index],
-                eye=text["eye"][index] or None,
+                label=dialect.cohort.suspects if suspect else labels[index],
+                suspect=suspect,
+                eye=eyes.get(as_word(eye), eye) or None,
                 given_view=views[index],
-                disc_mask=resolve_path(manifest, disc) if disc else None,
-                cup_mask=resolve_path(manifest, cup) if cup else None,
+                disc_mask=dialect.picture_path(manifest, disc) if disc else None,
+                cup_mask=dialect.picture_path(manifest, cup) if cup else None,
                 attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
             )
             self._merge(photograph)
-            self._use(Use(task, cohort, photograph.id, splits[index]), photograph)
+            self._use(Use(task, dialect.name, photograph.id, splits[index]), photograph)
 
     def _relative(self, file: Path) -> str:
         # Only the folder is resolved: a link to a photograph is listed under its own name.
-        return Path(os.path.relpath(file.parent.resolve() / file.name, self._folder)).as_posix()
+        return Path(os.path.relpath(self._resolved(file.parent) / file.name, self._folder)).as_posix()
 
     def _name(self, file: Path, given: str) -> str:
         relative = self._relative(file)
@@ -87,6 +103,7 @@ class Catalogue:
             elif value is not None and not _same(old, value):
                 what = f"{new.path} has the {column} '{value}', but '{old}' in {known.listed_in}, row {known.row}"
                 self._findings.error(new.listed_in, what, "Make the two agree", new.row)
+        known.suspect |= new.suspect
         known.attributes = new.attributes | known.attributes
 
     def _use(self, use: Use, photograph: Photograph) -> None:
@@ -95,13 +112,12 @@ class Catalogue:
             self._findings.error(photograph.listed_in, what, "Remove one of the rows", photograph.row)
 
 
-def refuse_unread_patient_column(table: Table, findings: Findings) -> None:
+def refuse_unread_patient_column(table: Table, findings: Findings, cure: str) -> None:
     """Read as an attribute, such a column would let a patient into both training and test."""
     if "patient" not in table.columns:
-        for name in sorted(table.columns.keys() & _LIKE_PATIENT):
-            cure = "Head it patient, or give it another name if it holds something else"
+        for name in (name for name in LIKE_PATIENT if name in table.columns):
             findings.error(table.file, f"the column {name} looks like patient ids, but would not be read so", cure)
 
 
 def _same(a: object, b: object) -> bool:
-    return a.resolve() == b.resolve() if isinstance(a, Path) and isinstance(b, Path) else a == b
+    return a == b or (isinstance(a, Path) and isinstance(b, Path) and a.resolve() == b.resolve())

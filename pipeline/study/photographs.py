@@ -27,7 +27,8 @@ class Photograph:
     attributes: dict[str, str] = field(default_factory=dict)
     width: int = 0
     height: int = 0
-    fingerprint: str = ""
+    suspect: bool = False
+    readable: bool = True
 
     @property
     def source(self) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.cells import MISSING_WORDS, as_word
 from pipeline.problems import Findings, counted, some_of
 from pipeline.study import spellings
 from pipeline.study.groups import patient_groups
 from pipeline.study.manifests import refuse_unread_patient_column
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.study.readings import Reading, read_readings
-from pipeline.study.tables import MISSING_WORDS, Table, read_table
+from pipeline.study.readings import COLUMNS, Reading, readings_of
+from pipeline.study.tables import Table, read_table
 from pipeline.vocabulary import CLASSIFICATION, TEST, TRAIN
 
 REQUIRED = ("image", "cohort", "model", "label", "score")
@@ -35,7 +36,7 @@ class Predictions:
 def read_predictions(path: Path, readings: Path | None, findings: Findings) -> Predictions:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     table = read_table(path, REQUIRED, findings)
-    refuse_unread_patient_column(table, findings)
+    refuse_unread_patient_column(table, findings, "Head it patient")
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
     predictions = Predictions()
@@ -53,7 +54,7 @@ def read_predictions(path: Path, readings: Path | None, findings: Findings) -> P
     if readings is not None:
         predictions.readings = _read_readings(readings, images, cohorts, ids, findings)
     if not findings.errors:
-        predictions.groups = patient_groups(predictions.photographs.values(), [])
+        predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
         _warn_of_patients(predictions, findings)
     return predictions
@@ -71,7 +72,10 @@ def _add_photographs(predictions: Predictions, table: Table, ids: list[str], fin
         "label": table.choices("label", spellings.LABEL, findings),
         "split": [split or TEST for split in table.choices("split", spellings.SPLIT, findings)],
         "view": table.choices("view", spellings.VIEW, findings),
-    } | {column: table.text(column) for column in ("patient", "source", "eye")}
+        "eye": [spellings.EYE.get(as_word(cell), cell) for cell in table.text("eye")],
+        "patient": table.text("patient"),
+        "source": table.text("source"),
+    }
     images, cohorts = table.columns["image"], table.columns["cohort"]
     firsts: dict[str, int] = {}
     first_of = [firsts.setdefault(image_id, index) for index, image_id in enumerate(ids)]
@@ -83,7 +87,8 @@ def _add_photographs(predictions: Predictions, table: Table, ids: list[str], fin
         for index in conflicts(cells):
             first = first_of[index]
             if cells[index] is not None and cells[first] is not None:  # A label that is None is reported already.
-                what = f"conflicting {column}s: {images[index]} has {cells[index]!r}, but {cells[first]!r} in row {table.rows[first]}"
+                earlier = f"{cells[first]!r} in row {table.rows[first]}"
+                what = f"conflicting {column}s: {images[index]} has {cells[index]!r}, but {earlier}"
                 findings.error(table.file, what, "Make the two agree", table.rows[index])
     attributes = table.attributes(KNOWN)
     for name in [name for name, cells in attributes.items() if conflicts(cells)]:
@@ -121,9 +126,7 @@ def _add_training_cohorts(predictions: Predictions, table: Table, findings: Find
         named = [cell] if cell in cohorts else [part.strip() for part in cell.split("+")]
         predictions.trained_on[model] = [cohort for cohort in dict.fromkeys(named) if cohort in cohorts]
         if cell and (unknown := sorted(set(named) - cohorts)):
-            findings.warn(
-                f"{model} is trained_on {some_of(unknown)}, which is no cohort of the table, so no gap is measured from it."
-            )
+            findings.warn(f"{model} is trained_on {some_of(unknown)}, which is no cohort here: it gives no gap.")
     if len(cohorts) > 1 and (silent := [model for model in predictions.scores if model not in stated]):
         findings.warn(
             f"No gap is measured for {some_of(silent)}: add a trained_on column that names each model's own cohort."
@@ -144,7 +147,8 @@ def _read_readings(
         return next(iter(candidates.values())) if len(candidates) == 1 else None
 
     cure = "Name it as the predictions do, and add a cohort column if two cohorts use that name"
-    return read_readings(path, identify, cure, findings)
+    table = read_table(path, COLUMNS, findings)
+    return readings_of(table, table.choices("grade", spellings.GRADE, findings), identify, cure, findings)
 
 
 def _require_same_photographs(predictions: Predictions, file: str, findings: Findings) -> None:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
+from pipeline.cells import MISSING_WORDS
 from pipeline.problems import Findings
-from pipeline.study import spellings
-from pipeline.study.tables import read_table
+from pipeline.study.tables import Table
 from pipeline.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
 
+COLUMNS = ("image", "reader", "grade")
 
 # From a row's image and, if the table has the column, its cohort, to an image id.
 Identify = Callable[[str, str], str | None]
@@ -22,28 +22,27 @@ class Reading:
     grade: str
 
 
-def read_readings(path: Path, identify: Identify, cure: str, findings: Findings) -> list[Reading]:
-    """`cure` is for a photograph that `identify` does not know."""
-    table = read_table(path, ["image", "reader", "grade"], findings)
+def readings_of(
+    table: Table, grades: list[str | None], identify: Identify, cure: str, findings: Findings
+) -> list[Reading]:
+    """`grades` are the meanings of the table's grades; `cure` is for a photograph that `identify` does not know."""
     images, readers = table.filled("image", findings), table.filled("reader", findings)
-    reported = len(findings.errors)
-    grades = table.choices("grade", spellings.GRADE, findings)
-    misspelt = {problem.row for problem in findings.errors[reported:]}
     first_row: dict[tuple[str, str], int] = {}
     readings = []
-    for row, image, cohort, reader, grade in zip(
-        table.rows, images, table.text("cohort"), readers, grades, strict=True
+    for row, image, cohort, reader, cell, grade in zip(
+        table.rows, images, table.text("cohort"), readers, table.columns["grade"], grades, strict=True
     ):
-        if not image or not reader or row in misspelt:
+        if not image or not reader:
             continue
         image_id = identify(image, cohort)
         if image_id is None:
             findings.error(table.file, f"{image} names no single photograph that is classified", cure, row)
         elif grade is None:
-            findings.error(table.file, "grade is missing", "Write nongradable, or remove the row", row)
+            if cell.casefold() in MISSING_WORDS:  # A misspelt one is reported already.
+                findings.error(table.file, "grade is missing", "Write nongradable, or remove the row", row)
         elif reader.casefold() == MAJORITY:
-            cure_majority = "Remove these rows: the majority is worked out from the other readers"
-            findings.error(table.file, f"a reader is named {reader!r}", cure_majority, row)
+            worked_out = "Remove these rows: the majority is worked out from the other readers"
+            findings.error(table.file, f"a reader is named {reader!r}", worked_out, row)
         elif (earlier := first_row.setdefault((image_id, reader), row)) != row:
             findings.error(table.file, f"{reader} already graded {image} in row {earlier}", "Keep one grade", row)
         else:

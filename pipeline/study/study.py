@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.settings import Settings
+from pipeline.study.copies import Copies
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import Reading
 from pipeline.study.study_file import StudyFile
@@ -17,7 +18,7 @@ class Study:
     settings: Settings
     photographs: dict[str, Photograph]
     groups: dict[str, str]
-    copies: list[list[Photograph]]
+    copies: list[Copies]
     splits: dict[Use, str]
     left_out: dict[Use, str]  # with the reason
     readings: list[Reading]

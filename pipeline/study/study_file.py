@@ -3,24 +3,47 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
+from pipeline.cells import as_word
 from pipeline.problems import Findings, InputError, Problem, one_of
 from pipeline.settings import DEFAULT_PROFILE, PROFILES, Section, Settings, resolve_settings
+from pipeline.study import spellings
 from pipeline.vocabulary import POOLED
 
 LONGEST_NAME = 60
-Files = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Texts = Annotated[list[str], _AS_LIST]
+Column = Literal[
+    "image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split", "reader", "grade"
+]
 
 
 class Cohort(Section):
-    segmentation: Files = Field(default_factory=list)
-    classification: Files = Field(default_factory=list)
-    readings: Files = Field(default_factory=list)
+    segmentation: Texts = Field(default_factory=list)
+    classification: Texts = Field(default_factory=list)
+    readings: Texts = Field(default_factory=list)
     test_only: bool = False
     labels_from_readers: bool = False
+    folder: str | None = None
+    columns: dict[Column, str] = Field(default_factory=dict)
+    ignore_columns: Texts = Field(default_factory=list)
+    values: dict[str, dict[str, Annotated[list[str | int], _AS_LIST]]] = Field(default_factory=dict)
+    icd_labels: bool = False
+    suspects: Literal["glaucoma", "normal"] | None = None
+
+    @field_validator("values")
+    @classmethod
+    def _known_meanings(cls, values: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for column, meanings in values.items():
+            if column not in spellings.OF_COLUMN:
+                raise ValueError(f"Values can be given for {one_of(list(spellings.OF_COLUMN))}")
+            known = list(dict.fromkeys(spellings.OF_COLUMN[column].values()))
+            if any(as_word(meaning) not in known for meaning in meanings):
+                raise ValueError(f'Write each as {known[0]} = ["your value"], for {one_of(known)}')
+        return values
 
 
 class StudyFile(Section):
@@ -28,6 +51,7 @@ class StudyFile(Section):
     seed: int = 0
     profile: str = DEFAULT_PROFILE
     synthetic: bool = False
+    leave_out_unreadable: bool = False
     cohorts: dict[str, Cohort] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
 
@@ -56,11 +80,6 @@ def read_study_file(path: Path, profile: str | None, findings: Findings) -> tupl
         return study, Settings()
 
 
-def resolve_path(listed_in: Path, text: str) -> Path:
-    """A path as a file gives it: relative to that file, with either kind of slash."""
-    return listed_in.parent / text.replace("\\", "/")
-
-
 def _parse(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -76,7 +95,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 def _report(error: ValidationError, within: tuple[str, ...], path: Path, findings: Findings) -> None:
     for fault in error.errors():
-        key = ".".join(map(str, (*within, *fault["loc"])))
+        key = ".".join(map(str, (*within, *fault["loc"]))).removesuffix(".[key]")
         if fault["type"] == "extra_forbidden":
             findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
         else:

@@ -1,6 +1,5 @@
 """Write the demo as an ordinary study on disk, so that it runs through the same code as any other."""
 
-import csv
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pipeline.progress import Progress
 from pipeline.seeds import seed_for
 from pipeline.study.demo.anatomy import paint_eye
 from pipeline.study.demo.cameras import CLINIC, STUDIO, Camera, photograph
+from pipeline.study.writing import write_table
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, SEGMENTATION
 
 NAME = "demo"
@@ -93,9 +93,9 @@ def _write_manifest(folder: Path, cohort: str, task: str, patients: int, tick: C
                     grade = _grade(cup_ratio, float(row["quality"]), *habits, random)
                     readings.append({"image": row["image"], "reader": reader, "grade": grade})
             tick()
-    _write_table(folder / cohort / f"{task}.csv", rows)
+    write_table(folder / cohort / f"{task}.csv", rows)
     if (cohort, task) == ("clinic", CLASSIFICATION):
-        _write_table(folder / cohort / "readings.csv", readings)
+        write_table(folder / cohort / "readings.csv", readings)
 
 
 def _visit(
@@ -130,10 +130,3 @@ def _grade(cup_ratio: float, quality: float, threshold: float, scatter: float, r
         return "anomalous"
     excess = random.normal(cup_ratio, scatter) - threshold
     return "nonglaucoma" if excess < 0 else "probable glaucoma" if excess < 0.12 else "definite glaucoma"
-
-
-def _write_table(path: Path, rows: list[dict[str, str]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)

@@ -1,0 +1,62 @@
+"""The address holds the whole selection, so a link shows in any browser what its sender saw."""
+
+from collections.abc import Callable, Mapping, Sequence
+from urllib.parse import urlencode
+
+import streamlit as st
+
+
+class Gone(Exception):
+    """The address names something that is not here. The page says so, and never shows a substitute."""
+
+    def __init__(self, parameter: str, value: str) -> None:
+        super().__init__(f"This link asks for the {parameter} “{value}”, which is not here.")
+
+
+class Address:
+    """One showing of a page: what the address asked for, and everything that the page then selected."""
+
+    def __init__(self) -> None:
+        self.asked = st.query_params.to_dict()
+        self.selected: dict[str, str] = {}
+
+    def read(self, parameter: str, options: Sequence[str], default: str | None = None) -> str:
+        value = self.asked.get(parameter, options[0] if default is None else default)
+        if value not in options:
+            raise Gone(parameter, value)
+        self.selected[parameter] = value
+        return value
+
+    def choose(
+        self,
+        label: str,
+        parameter: str,
+        options: Sequence[str],
+        default: str | None = None,
+        shown: Callable[[str], str] = str,
+        resets: Sequence[str] = (),
+    ) -> str:
+        """A list to pick from. Its options are plain text, unlike those of Streamlit's radio buttons."""
+        value = self.read(parameter, options, default)
+        key = f"choose-{parameter}"
+        st.session_state[key] = value
+
+        def changed() -> None:
+            self.change({parameter: st.session_state[key]} | dict.fromkeys(resets))
+
+        st.selectbox(label, options, format_func=shown, key=key, on_change=changed)
+        return value
+
+    def change(self, changes: Mapping[str, str | None]) -> None:
+        """For callbacks. None removes a parameter. Galleries start again, unless it is a page that turns."""
+        turning = all(key.endswith("page") for key in changes)
+        kept = {key: value for key, value in self.selected.items() if turning or not key.endswith("page")}
+        st.query_params.from_dict({key: value for key, value in (kept | dict(changes)).items() if value is not None})
+
+    def spell_out(self) -> None:
+        if self.selected != self.asked:
+            st.query_params.from_dict(self.selected)
+
+    def link(self, page: str, **parameters: str) -> str:
+        """To another page of the same run."""
+        return f"./{page}?{urlencode({'study': self.selected['study'], 'run': self.selected['run']} | parameters)}"

@@ -1,0 +1,54 @@
+"""A folder that hosts one run's dashboard, with neither torch nor OpenCV."""
+
+import json
+import shutil
+from importlib import metadata
+from pathlib import Path
+
+import dashboard
+import pipeline
+from dashboard.launch import OPTIONS
+from pipeline.store.schema import LATEST
+
+LIBRARIES = ("duckdb", "numpy", "pandas", "pillow", "plotly", "rich", "scipy", "streamlit[auth]")
+_NOT_NEEDED = shutil.ignore_patterns(
+    "__pycache__", "export", "imaging", "learning", "stages", "study", "cli.py", "summaries.py"
+)
+
+_README = """\
+# A fundusgap dashboard
+
+    pip install -r requirements.txt
+    streamlit run dashboard/app.py
+
+That serves this machine alone. For others, put an HTTPS proxy in front, or deploy this folder on Streamlit
+Community Cloud with `dashboard/app.py` as the main file. Whoever can reach it can see it, until
+`.streamlit/secrets.toml` has Streamlit's `[auth]` section and a list of who may sign in:
+
+    [access]
+    emails = ["reviewer@example.org"]
+"""
+
+
+def write_bundle(run: Path, study: str, folder: Path) -> None:
+    """The run keeps its id and its study's name, so a link needs only its host changed."""
+    for package in (dashboard, pipeline):
+        shutil.copytree(
+            package.__path__[0], folder / package.__name__, ignore=_NOT_NEEDED, copy_function=shutil.copyfile
+        )
+    results = folder / "artifacts" / study
+    shutil.copytree(run, results / run.name)
+    (folder / ".streamlit").mkdir()
+    texts = {
+        results / LATEST: f"{run.name}\n",
+        folder / "requirements.txt": "".join(
+            f"{name}=={metadata.version(name.partition('[')[0])}\n" for name in LIBRARIES
+        ),
+        folder / ".streamlit" / "config.toml": "".join(
+            f"{name} = {json.dumps(value)}\n" for name, value in OPTIONS.items()
+        ),
+        folder / ".gitignore": ".streamlit/secrets.toml\n__pycache__/\n",
+        folder / "README.md": _README,
+    }
+    for path, text in texts.items():
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,111 @@
+"""What an export holds, in the order of the report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from dashboard import table_views
+from dashboard.colouring import coloured
+from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
+from dashboard.figures.segmentation import iou_chart
+from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
+from dashboard.figures.style import Chart
+from dashboard.figures.training import training_chart
+from dashboard.run_data import RunData
+from dashboard.table_views import TableView
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
+from pipeline.wording import HEADLINE_METRIC, metric_name, with_interval
+
+MOST_COHORTS_DRAWN = 8
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    charts: list[Chart]
+    tables: list[TableView]
+
+
+def parts(data: RunData) -> list[Part]:
+    """Those that the run has."""
+    of_readers = (
+        table_views.readers,
+        table_views.model_against_readers,
+        table_views.model_at_readers,
+        table_views.agreement,
+    )
+    everything: list[tuple[str, Iterator[Chart | None] | list[Chart | None], list[TableView]]] = [
+        (
+            "Classification",
+            _task_charts(data, CLASSIFICATION),
+            [*_task_tables(data, CLASSIFICATION), table_views.threshold_metrics(data)],
+        ),
+        ("Readers", [], [view(data) for view in of_readers]),
+        ("Segmentation", _task_charts(data, SEGMENTATION), _task_tables(data, SEGMENTATION)),
+        ("Attention", _attention_charts(data), [table_views.attention(data)]),
+        ("Shift", _shift_charts(data), [table_views.shift(data), table_views.spread(data)]),
+        (
+            "The run",
+            [training_chart(data, task) for task in TASKS],
+            [table_views.trials(data), table_views.provenance(data)],
+        ),
+    ]
+    found = (
+        Part(title, [chart for chart in charts if chart], [table for table in tables if len(table.rows)])
+        for title, charts, tables in everything
+    )
+    return [part for part in found if part.charts or part.tables]
+
+
+def matrices(data: RunData) -> Iterator[TableView]:
+    """The headline metrics, with a row for each cohort and a column for each model."""
+    for task, metric in HEADLINE_METRIC.items():
+        rows = data.table("metrics", task=task, metric=metric)
+        if len(rows):
+            cohorts: dict[str, dict[str, object]] = {}
+            for row in rows.to_dict("records"):
+                sizes = {"Tested on": row["test_cohort"], "Photographs": row["n_images"], "Patients": row["n_patients"]}
+                cohorts.setdefault(row["test_cohort"], sizes)[f"Model {row['model']}"] = with_interval(row)
+            wide = pd.DataFrame(list(cohorts.values()))
+            title = f"{metric_name(metric)} of each model on each cohort"
+            yield TableView(
+                f"{task}_matrix", title, "With 95% intervals by patient.", wide, {name: name for name in wide}
+            )
+
+
+def _task_tables(data: RunData, task: str) -> list[TableView]:
+    return [
+        view(data, task)
+        for view in (table_views.gaps, table_views.comparisons, table_views.metrics, table_views.subgroups)
+    ]
+
+
+def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
+    metric = HEADLINE_METRIC[task]
+    yield gap_chart(data, task, metric)
+    for cohort in data.tested_cohorts(task)[:MOST_COHORTS_DRAWN]:
+        models = data.tested_models(task, cohort)
+        yield roc_chart(data, cohort, models) if task == CLASSIFICATION else iou_chart(data, cohort)
+        for model in models:
+            if task == CLASSIFICATION:
+                yield reliability_chart(data, model, cohort)
+            if len(data.table("subgroups", task=task, model=model, test_cohort=cohort, metric=metric)) > 1:
+                yield subgroup_chart(data, task, model, cohort, metric)
+
+
+def _attention_charts(data: RunData) -> Iterator[Chart]:
+    for cohort in data.table("attention").dropna(subset="value")["test_cohort"].unique()[:MOST_COHORTS_DRAWN]:
+        yield from (attention_chart(data, cohort, measure) for measure in ("mass_in_disc", "peak_in_disc"))
+
+
+def _shift_charts(data: RunData) -> Iterator[Chart | None]:
+    for space, title in data.table("spaces")[["space", "title"]].to_numpy():
+        if len(data.points(space)):
+            yield tsne_chart(*coloured(data, space, "source"), f"tsne_{space}", f"t-SNE: {title}")
+        for chart in (
+            distance_chart(data, space, "wasserstein_features"),
+            spread_chart(data, space, "source", "features"),
+        ):
+            yield chart and replace(chart, title=f"{chart.title}: {title}")

@@ -1,0 +1,111 @@
+"""`fundusgap export`: all of it is written, or none."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from dashboard import table_views
+from dashboard.export.bundle import write_bundle
+from dashboard.export.contents import Part, matrices, parts
+from dashboard.export.latex import as_latex
+from dashboard.export.methods import methods_paragraph
+from dashboard.export.report import report_html
+from dashboard.run_data import PER_IMAGE, RunData
+from dashboard.spreadsheets import as_csv
+from pipeline.problems import Findings, InputError, Problem, one_of
+from pipeline.progress import Progress
+from pipeline.store.pseudonyms import copy_with_pseudonyms
+from pipeline.store.reader import Run, locate_run
+
+KINDS = ("report", "tables", "figures", "bundle")
+
+
+@dataclass(frozen=True)
+class Request:
+    kinds: Sequence[str]
+    run: str | None
+    photographs: bool
+    key: Path | None
+    width_mm: float
+
+
+def export(folder: Path, out: Path, request: Request, progress: Progress) -> list[str]:
+    """Returns the attributes that went out as subgroups, for the user to look over."""
+    run = Run(locate_run(folder, request.run))
+    _check(out, request)
+    try:
+        out.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=out.resolve().parent) as scratch:
+            copy, draft = Path(scratch, run.folder.name), Path(scratch, "export")
+            key = copy_with_pseudonyms(run.folder, copy, request.photographs)
+            with closing(Run(copy)) as shareable:
+                data = RunData(shareable)
+                _write(data, run.folder.resolve().parent.name, draft, request, progress)
+                attributes = data.sliced_by()
+            if request.key:
+                request.key.write_bytes(as_csv(key, run.synthetic))
+            out.mkdir(exist_ok=True)
+            for entry in draft.iterdir():
+                entry.rename(out / entry.name)
+    except OSError as error:
+        raise InputError(
+            Problem(str(error.filename or out), str(error.strerror), "Check the folder's space and permissions")
+        ) from None
+    return attributes
+
+
+def _check(out: Path, request: Request) -> None:
+    findings = Findings()
+    for kind in (kind for kind in request.kinds if kind not in KINDS):
+        findings.error("--only", f"there is no {kind!r} to export", f"Use {one_of(KINDS)}, with commas between them")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        findings.error(str(out), "it is not empty, and what is in it would be shared too", "Choose a new folder")
+    if request.key and out.resolve() in request.key.resolve().parents:
+        findings.error("--key", "the key would lie inside the export", "Keep it elsewhere")
+    if request.key and request.key.exists():
+        findings.error(str(request.key), "it exists already", "Remove it, or name another file")
+    findings.raise_errors()
+
+
+def _write(data: RunData, study: str, draft: Path, request: Request, progress: Progress) -> None:
+    draft.mkdir()
+    contents = parts(data)
+    with progress.task("Exporting", len(request.kinds)) as tick:
+        for kind in dict.fromkeys(request.kinds):
+            if kind == "report":
+                (draft / "report.html").write_text(report_html(data, contents, request.photographs), encoding="utf-8")
+                (draft / "methods.txt").write_text(methods_paragraph(data) + "\n", encoding="utf-8")
+            elif kind == "tables":
+                _write_tables(data, contents, draft / "tables")
+            elif kind == "figures":
+                from dashboard.export.printing import write_figures
+
+                charts = [chart for part in contents for chart in part.charts]
+                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic)
+            else:
+                write_bundle(data.run.folder, study, draft / "bundle")
+            tick()
+
+
+def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
+    folder.mkdir()
+    synthetic = data.run.synthetic
+    for view in (*matrices(data), table_views.cohort_sizes(data), *(view for part in contents for view in part.tables)):
+        (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows, synthetic))
+        (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
+    # The rows from which every metric can be recomputed. `evaluate` reads predictions.csv as it is.
+    for table in ("predictions", "segmentations"):
+        task, values = PER_IMAGE[table]
+        rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(
+            data.images["patient_group"].rename("patient"), on="image_id"
+        )
+        rows = rows.merge(data.run.table(table, ["image_id", "model", *values]), on="image_id").rename(
+            columns={"image_id": "image"}
+        )
+        if len(rows):
+            trained_on = {model: "+".join(cohorts) for model, cohorts in data.models(task).items()}
+            (folder / f"{table}.csv").write_bytes(
+                as_csv(rows.assign(trained_on=rows["model"].map(trained_on)), synthetic)
+            )

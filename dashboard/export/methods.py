@@ -1,0 +1,114 @@
+"""A methods paragraph for a paper, filled in from the run."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from dashboard.run_data import RunData
+from pipeline.problems import counted, some_of
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS, DiscOrigin, Rule
+from pipeline.wording import SYNTHETIC, number
+
+
+def methods_paragraph(data: RunData) -> str:
+    settings = json.loads(data.run.meta["settings"])
+    parts = (_data(data), _models(data, settings), _statistics(data), _attention_and_shift(data, settings))
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def _data(data: RunData) -> Iterator[str]:
+    meta, images = data.run.meta, data.images
+    if data.run.synthetic:
+        yield SYNTHETIC
+    yield (
+        f"We analysed {counted(len(images), 'fundus photograph')} in {counted(len(data.cohorts), 'cohort')} "
+        f"({some_of(data.cohorts, 8)}) with fundusgap {json.loads(meta['versions'])['fundusgap']} (run {meta['run']})."
+    )
+    if nameless := int((~images["has_patient_id"]).sum()):
+        yield f"Photographs without a patient id ({nameless:,}) were each treated as one patient."
+    for (task, reason), count in data.table("left_out").groupby(["task", "reason"])["image_id"].nunique().items():
+        yield f"We left {counted(count, 'photograph')} with {reason} out of {task}."
+    if meta["profile"] == "evaluate":
+        yield "The scores and splits were supplied; no model was trained by fundusgap."
+    else:
+        yield (
+            f"Data were split by patient, stratified by label and source where no split was given (seed {meta['seed']}); copies "
+            f"of a photograph ({counted(data.table('copies')['copy_set'].nunique(), 'set')}) were kept in one split."
+        )
+    for task in TASKS:
+        if sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
+            train, validation, test = (sizes.get(split, 0) for split in ("train", "validation", "test"))
+            yield f"For {task} there were {train:,} training, {validation:,} validation and {test:,} test photographs."
+
+
+def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
+    if not settings:
+        return
+    meta = data.run.meta
+
+    def trained(task: str) -> str:
+        recipe = settings[task]
+        return (
+            f"({', '.join(data.models(task))}) at {recipe['size']} × {recipe['size']} px for {recipe['steps']:,} steps of "
+            f"{recipe['batch_size']} with AdamW (one cycle, peak learning rate {recipe['learning_rate']:g})"
+        )
+
+    yield f"Networks started from the weights {meta['weights']}."
+    if data.models(SEGMENTATION):
+        yield (
+            f"We trained DeepLabv3-ResNet50 disc segmenters {trained(SEGMENTATION)} on cross-entropy plus Dice loss; "
+            "each locates the disc on the whole photograph and then outlines it on a zoomed window."
+        )
+    if data.models(CLASSIFICATION):
+        crop = settings["crop"]
+        margin = f"{crop['margin']:g} disc radii" if crop["margin_px"] is None else f"{crop['margin_px']} px"
+        crops = data.crops().loc[data.members(CLASSIFICATION)["image_id"].unique()]
+        framing = crops["framing"].value_counts()
+        yield (
+            f"For classification, {framing.get('disc', 0):,} photographs were cropped to the disc with a margin of {margin}, "
+            f"{framing.get('as given', 0):,} arrived cropped, and {framing.get('whole', 0):,} were used whole for want of a disc."
+        )
+        if "cropper" in meta and (crops["disc_origin"] != DiscOrigin.GIVEN).any():
+            yield (
+                f"Where no mask was given, the disc was model-labelled by the segmenter that was best on validation "
+                f"({meta['cropper']}, IoU {number(float(meta['cropper_validation_iou']))})."
+            )
+        yield f"We trained ResNet-50 glaucoma classifiers {trained(CLASSIFICATION)} on label-balanced batches."
+
+
+def _statistics(data: RunData) -> Iterator[str]:
+    yield "All 95% confidence intervals treat the patient as the unit."
+    if data.models(SEGMENTATION):
+        yield "Overlap was measured per photograph at the mask's resolution; means have skew-adjusted jackknife t intervals."
+    if data.models(CLASSIFICATION):
+        yield (
+            "The variance of the AUROC is DeLong's in Obuchowski's clustered form, with a score interval after Newcombe; "
+            "proportions have Wilson intervals at the effective sample size."
+        )
+        rules = set(data.table("thresholds").dropna(subset="threshold")["rule"])
+        words = {
+            Rule.PROTOCOL: "a threshold of 0.5",
+            Rule.VALIDATION: "a threshold chosen by Youden's index on validation data",
+        }
+        if used := [text for rule, text in words.items() if rule in rules]:
+            yield f"Calls were made at {' and at '.join(used)}."
+    if len(data.table("comparisons")):
+        yield "Models were compared on the same photographs with paired tests clustered by patient."
+    if len(data.table("gaps")):
+        yield "The interval of a gap between cohorts joins the two cohorts' intervals (MOVER)."
+    if len(data.table("comparisons")) or len(data.table("gaps")):
+        yield "P-values were Holm-adjusted within each task and metric."
+    if len(readers := data.table("reader_metrics")):
+        yield "Readers were scored on the test photographs that they found gradable, and the models on the same photographs."
+        if readers["flattered"].any():
+            yield "Where their majority was the label, each reader and model was also scored against the other readers' majority."
+
+
+def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
+    if len(data.table("attention")):
+        yield "Grad-CAM was taken at the last convolutional block for the predicted class, and its share on the disc set beside chance."
+    if len(data.table("shift")):
+        yield (
+            "Shift was measured as the 1-Wasserstein distance between 2048-dimensional pooled features, and in a t-SNE "
+            f"plane scaled to unit total variance, each against {settings['shift']['permutations']} permutations of patients."
+        )

@@ -1,0 +1,52 @@
+"""Figures as SVG and PDF at the width of a journal page."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import kaleido
+import plotly.graph_objects as go
+from kaleido.errors import ChromeNotFoundError
+
+from dashboard.figures.style import Chart
+from pipeline.problems import InputError, Problem
+from pipeline.wording import SYNTHETIC
+
+FORMATS = ("svg", "pdf")
+PIXELS_PER_MM = 96 / 25.4
+
+
+def write_figures(charts: Sequence[Chart], folder: Path, width_mm: float, synthetic: bool) -> None:
+    folder.mkdir()
+    jobs, captions = [], []
+    for number, chart in enumerate(charts, 1):
+        name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
+        figure = _for_print(chart.figure, synthetic)
+        size = {"width": round(width_mm * PIXELS_PER_MM), "height": figure.layout.height}
+        jobs += [
+            {"fig": figure, "path": folder / f"{name}.{kind}", "opts": size | {"format": kind}} for kind in FORMATS
+        ]
+        captions.append(f"{name}\n{chart.title}. {chart.line} {SYNTHETIC * synthetic}".strip())
+    (folder / "captions.txt").write_text("\n\n".join(captions) + "\n", encoding="utf-8")
+    try:
+        # Without mathjax=False, Kaleido fetches MathJax from the network.
+        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+    except ChromeNotFoundError:
+        cure = "Install Chrome or Chromium, or leave the figures out with --only report,tables,bundle"
+        raise InputError(Problem("figures", "drawing them takes a browser, and none was found", cure)) from None
+
+
+def _for_print(figure: go.Figure, synthetic: bool) -> go.Figure:
+    """On white, and with WebGL points as vectors."""
+    traces = [
+        trace.to_plotly_json() | ({"type": "scatter"} if trace.type == "scattergl" else {}) for trace in figure.data
+    ]
+    printed = go.Figure(traces, figure.layout)
+    printed.update_layout(
+        template="plotly_white", font={"family": "Arial, Helvetica, sans-serif", "color": "black", "size": 12}
+    )
+    if synthetic:
+        printed.update_layout(
+            margin_t=48, title={"text": "Synthetic data", "x": 0.99, "y": 0.99, "yanchor": "top", "font_size": 12}
+        )
+    return printed

@@ -1,0 +1,115 @@
+"""One HTML file that needs nothing else: no server and no network."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from dashboard import markup, sentences, table_views
+from dashboard.cards import attention_cards, outline_cards, scored_cards
+from dashboard.export.contents import MOST_COHORTS_DRAWN, Part
+from dashboard.export.methods import methods_paragraph
+from dashboard.figures.style import Chart
+from dashboard.pictures import OUTLINE_KEY
+from dashboard.run_data import RunData
+from dashboard.table_views import TableView
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.wording import HEADLINE_METRIC, SYNTHETIC, metric_name
+
+MOST_TABLE_ROWS = 2000
+MOST_OPEN_ROWS = 25
+EXAMPLES = 6
+
+_POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'unsafe-eval'"
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; max-width: 72rem; margin: 1.5rem auto; padding: 0 1.5rem; }
+body > div, body > details, body > nav { margin: 1rem 0; }
+body > h2 { font-size: 1.5rem; border-bottom: 1px solid #8886; margin: 2.5rem 0 0.5rem; }
+nav a { margin-right: 1rem; color: #0072b2; }
+summary { cursor: pointer; font-weight: 600; }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 30rem), 1fr)); gap: 1rem 2rem; }
+.charts > div { break-inside: avoid; min-width: 0; }
+@media print { .fg-scroll { max-height: none; overflow: visible; } }
+"""
+
+
+def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
+    meta = data.run.meta
+    titles = ["Methods", *(part.title for part in parts), *["Photographs"] * photographs]
+    body = [
+        markup.brand(f"{meta['study']}, run {meta['run']}, published {meta['published']}"),
+        "<nav>" + "".join(f'<a href="#{title}">{title}</a>' for title in titles) + "</nav>",
+        *_summary(data),
+        f'<h2 id="Methods">Methods</h2><p>{escape(methods_paragraph(data))}</p>',
+    ]
+    for part in parts:
+        body.append(f'<h2 id="{part.title}">{part.title}</h2>')
+        body.append(f'<div class="charts">{"".join(_chart(chart, data.run.synthetic) for chart in part.charts)}</div>')
+        body += map(_table, part.tables)
+    if photographs:
+        body += ['<h2 id="Photographs">Photographs</h2>', *_examples(data)]
+    body.append(
+        markup.caption(
+            "File names and patient ids are pseudonyms. fundusgap is a research tool, not a diagnostic device."
+        )
+    )
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(meta["study"])} · fundusgap</title>'
+        f'<meta name="viewport" content="width=device-width"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script></head><body>{''.join(body)}</body></html>"
+    )
+
+
+def _summary(data: RunData) -> Iterator[str]:
+    if data.run.synthetic:
+        yield markup.note(SYNTHETIC, warning=True)
+    yield markup.heading(*sentences.finding(data, sentences.main_task(data)))
+    for task, metric in HEADLINE_METRIC.items():
+        if len(rows := data.table("metrics", task=task, metric=metric)):
+            line = "With 95% intervals by patient. A framed cell is a cohort that the model trained on."
+            yield markup.section(f"{task.capitalize()}: {metric_name(metric)}", line)
+            yield markup.matrix(rows, data.models(task), data.colours)
+        else:
+            yield markup.note(sentences.missing(data, task))
+    if len(data.cohorts) > MOST_COHORTS_DRAWN:
+        yield markup.note(f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all.")
+    yield _table(table_views.cohort_sizes(data))
+    if warnings := table_views.warnings(data):
+        yield markup.section("Warnings")
+        yield from (markup.note(warning, warning=True) for warning in warnings)
+
+
+def _chart(chart: Chart, synthetic: bool) -> str:
+    figure = go.Figure(chart.figure).update_layout(template="plotly_white")
+    drawn = figure.to_html(
+        full_html=False, include_plotlyjs=False, default_height=figure.layout.height, config={"displayModeBar": False}
+    )
+    return f"<div>{markup.section(chart.title + ' (synthetic)' * synthetic)}{drawn}{markup.caption(chart.line)}</div>"
+
+
+def _table(view: TableView) -> str:
+    rest = len(view.rows) - MOST_TABLE_ROWS
+    line = view.line + (f" tables/{view.name}.csv has {rest:,} more rows." if rest > 0 else "")
+    inner = f"<summary>{escape(view.title)}</summary>{markup.caption(line)}{markup.table(view.shown(MOST_TABLE_ROWS))}"
+    return f"<details{' open' * (len(view.rows) <= MOST_OPEN_ROWS)}>{inner}</details>"
+
+
+def _examples(data: RunData) -> Iterator[str]:
+    """The worst cases of the model and cohort that the finding is about."""
+    if data.models(CLASSIFICATION):
+        model, cohort = sentences.default_pair(data, CLASSIFICATION)
+        rows = data.tested("predictions", model, cohort)
+        worst = rows.loc[(rows["score"].rank(pct=True) - rows["glaucoma"]).abs().nlargest(EXAMPLES).index]
+        yield markup.section(f"The photographs of {cohort} that {model} ranks worst")
+        if len(data.table("attention")):
+            yield markup.gallery(
+                attention_cards(data, worst["image_id"].tolist(), list(data.models(CLASSIFICATION)), lambda _: None), 30
+            )
+        else:
+            yield markup.gallery(scored_cards(data, worst, lambda _: None))
+    if data.models(SEGMENTATION):
+        model, cohort = sentences.default_pair(data, SEGMENTATION)
+        ids = data.tested("segmentations", model, cohort).nsmallest(EXAMPLES, "iou")["image_id"].tolist()
+        yield markup.section(f"The worst outlines of {model} on {cohort}", OUTLINE_KEY)
+        yield markup.gallery(outline_cards(data, model, ids, lambda _: None))

@@ -1,0 +1,148 @@
+"""ROC and reliability curves."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from dashboard.figures.style import GREY, Chart, error_bars, figure, plain, translucent
+from dashboard.run_data import RunData
+from dashboard.sentences import size_of
+from pipeline.stats.auroc import has_both
+from pipeline.stats.curves import roc_curve, sensitivity_at_specificity
+from pipeline.vocabulary import CLASSIFICATION, MAJORITY, Reference
+from pipeline.wording import number
+
+MOST_CURVE_POINTS = 1000
+BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]
+
+
+def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | None = None) -> Chart | None:
+    """Every model's curve, with a band for those in `banded`, and a mark at the first one's `threshold`."""
+    first = data.tested("predictions", banded[0], cohort)
+    glaucoma = first["glaucoma"].to_numpy()
+    if not has_both(glaucoma):
+        return None
+    drawn = _unit_square(430, "1 − specificity", "Sensitivity")
+    for model in data.tested_models(CLASSIFICATION, cohort):
+        colour = data.colours[model]
+        rates, heights = data.keep(("roc", model, cohort), partial(_curve, data, model, cohort))
+        if model in banded:
+            x, y = data.keep(("band", model, cohort), partial(_band, data, model, cohort))
+            fill = translucent(colour, 0.2 if len(banded) == 1 else 0.1)
+            drawn.add_scatter(x=x, y=y, fill="toself", fillcolor=fill, mode="none", hoverinfo="skip", showlegend=False)
+        area = data.metrics(CLASSIFICATION, model, cohort).at["auroc", "value"]
+        drawn.add_scatter(
+            x=rates,
+            y=heights,
+            mode="lines",
+            line={"color": colour, "width": 3 if model in banded else 1.6},
+            name=plain(f"{model} {number(area)}"),
+            hovertemplate="sensitivity %{y:.2f} at 1 − specificity %{x:.2f}",
+        )
+    if threshold is not None:
+        called = first["score"].to_numpy() >= threshold
+        mark = {"color": data.colours[banded[0]], "size": 14, "line": {"color": "white", "width": 2}}
+        drawn.add_scatter(
+            x=[called[~glaucoma].mean()],
+            y=[called[glaucoma].mean()],
+            mode="markers",
+            marker=mark,
+            name="threshold",
+            hoverinfo="name",
+        )
+    readers = _add_readers(drawn, data, cohort)
+    drawn.update_layout(
+        legend={
+            "orientation": "v",
+            "x": 0.99,
+            "xanchor": "right",
+            "y": 0.02,
+            "yanchor": "bottom",
+            "bgcolor": "rgba(0,0,0,0)",
+        }
+    )
+    line = f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. Up and left is better; shading is a pointwise 95% band.{readers}"
+    return Chart(f"roc_{cohort}", f"ROC curves on {cohort}", line, drawn)
+
+
+def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
+    bins = data.table("reliability", model=model, test_cohort=cohort)
+    if bins.empty:
+        return None
+    drawn = _unit_square(340, "Mean score", "Share with glaucoma")
+    drawn.add_scatter(
+        x=bins["mean_score"].tolist(),
+        y=bins["value"].tolist(),
+        error_y=error_bars(bins),
+        mode="markers",
+        marker={
+            "color": data.colours[model],
+            "size": (6 + 16 * np.sqrt(bins["n_images"] / bins["n_images"].max())).tolist(),
+        },
+        hovertext=[f"{count:,} photographs" for count in bins["n_images"]],
+        showlegend=False,
+    )
+    metrics = data.metrics(CLASSIFICATION, model, cohort)["value"]
+    line = (
+        f"{bins['n_images'].sum():,} photographs by tenths of the score; larger points hold more. On the diagonal, scores are "
+        f"true probabilities. Slope {number(metrics['calibration_slope'], 2)} (ideally 1), "
+        f"intercept {number(metrics['calibration_intercept'], 2)} (ideally 0)."
+    )
+    return Chart(f"calibration_{model}_on_{cohort}", f"Calibration: {model} on {cohort}", line, drawn)
+
+
+def _unit_square(height: int, x_title: str, y_title: str) -> go.Figure:
+    drawn = figure(height, x_title, y_title)
+    drawn.add_shape(
+        type="line", x0=0, y0=0, x1=1, y1=1, line={"color": GREY, "dash": "dash", "width": 1}, layer="below"
+    )
+    return drawn.update_xaxes(range=[-0.025, 1.025]).update_yaxes(range=[-0.025, 1.035])
+
+
+def _curve(data: RunData, model: str, cohort: str) -> tuple[np.ndarray, np.ndarray]:
+    rows = data.tested("predictions", model, cohort)
+    curve = roc_curve(rows["glaucoma"].to_numpy(), rows["score"].to_numpy())
+    kept = np.unique(np.linspace(0, len(curve.thresholds) - 1, MOST_CURVE_POINTS).round().astype(int))
+    return curve.false_positive_rate[kept], curve.sensitivity[kept]
+
+
+def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[float | None]]:
+    """Its outline: along the top, and back along the bottom."""
+    rows = data.tested("predictions", model, cohort)
+    arrays = rows["glaucoma"].to_numpy(), rows["score"].to_numpy(), rows["patient_code"].to_numpy()
+    estimates = {float(rate): sensitivity_at_specificity(*arrays, 1 - rate) for rate in BAND_RATES}
+    known = {rate: estimate for rate, estimate in estimates.items() if estimate.ci_low is not None}
+    heights = [estimate.ci_high for estimate in known.values()] + [each.ci_low for each in reversed(known.values())]
+    return [*known, *reversed(known)], heights
+
+
+def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:
+    """Against the label, as the curves are."""
+    rows = data.table("reader_metrics", test_cohort=cohort, reference=Reference.LABEL.value)
+    if rows.empty:
+        return ""
+    up, across = (rows[rows["metric"] == metric].set_index("reader") for metric in ("sensitivity", "specificity"))
+    mirrored = pd.DataFrame(
+        {"value": 1 - across["value"], "ci_low": 1 - across["ci_high"], "ci_high": 1 - across["ci_low"]}
+    )
+    thin = {"thickness": 1, "color": translucent(GREY, 0.55)}
+    for name, symbol, own in (
+        ("readers", "diamond", up.index != MAJORITY),
+        ("their majority", "star", up.index == MAJORITY),
+    ):
+        if own.any():
+            drawn.add_scatter(
+                x=mirrored["value"][own].tolist(),
+                y=up["value"][own].tolist(),
+                error_x=error_bars(mirrored[own]) | thin,
+                error_y=error_bars(up[own]) | thin,
+                mode="markers",
+                marker={"symbol": symbol, "size": 12, "color": "#555", "line": {"color": "white", "width": 1}},
+                hovertext=[plain(reader) for reader in up.index[own]],
+                hovertemplate="%{hovertext}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
+                name=name,
+            )
+    flattered = " They are flattered: their majority is the label." if rows["flattered"].any() else ""
+    return f" Readers stand at their own sensitivity and specificity.{flattered}"

@@ -1,0 +1,131 @@
+"""t-SNE maps, spread, and distances beside their null. A point's `customdata` is its image id."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from PIL import ImageOps
+
+from dashboard.figures.style import (
+    COLOURS,
+    GREY,
+    MOST_VECTOR_POINTS,
+    SYMBOLS,
+    Chart,
+    figure,
+    label_rows,
+    plain,
+    thinned,
+)
+from dashboard.markup import data_address
+from dashboard.pictures import Pictures, as_jpeg, outlined
+from dashboard.run_data import RunData
+from dashboard.sentences import size_of
+from pipeline.wording import metric_name
+
+THUMBNAILS_ACROSS = 16
+HEIGHT = 480
+
+
+def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, title: str) -> Chart:
+    """`points` has a `level` to colour by; those without one are grey."""
+    drawn = figure(HEIGHT)
+    rows, note = thinned(points)
+    add = drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter
+    groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25})]
+    for place, (level, colour) in enumerate(colours.items()):
+        style = {"color": colour, "opacity": 0.8, "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)]}
+        groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style))
+    for label, own, style in groups:
+        if len(own):
+            add(
+                x=own["x"].to_numpy(),
+                y=own["y"].to_numpy(),
+                mode="markers",
+                marker=style | {"size": 8 if len(rows) < 800 else 6},
+                customdata=own[["image_id"]].to_numpy(object),
+                name=plain(label),
+                hoverinfo="name",
+                hoverlabel={"namelength": -1},
+            )
+    hidden = {"showticklabels": False, "showgrid": False}
+    drawn.update_xaxes(**hidden).update_yaxes(**hidden, scaleanchor="x").update_layout(showlegend=True)
+    line = f"{size_of(points.drop_duplicates('image_id'))}. Near points look alike to the network; the distance between clusters means little.{note}"
+    return Chart(name, title, line, drawn)
+
+
+def add_thumbnails(
+    drawn: go.Figure, data: RunData, points: pd.DataFrame, colours: Mapping[str, str], whole: bool
+) -> None:
+    """On a grid, each cell showing the coloured photograph nearest its middle, framed in its colour."""
+    side = max(np.ptp(points["x"]), np.ptp(points["y"])) / THUMBNAILS_ACROSS
+    rows = points.dropna(subset="level")
+    rows = rows.assign(cell_x=(rows["x"] / side).round() * side, cell_y=(rows["y"] / side).round() * side)
+    rows = rows.assign(off=np.hypot(rows["x"] - rows["cell_x"], rows["y"] - rows["cell_y"]))
+    rows = rows.sort_values("off").drop_duplicates(["cell_x", "cell_y"])
+    pictures = Pictures(data.run, rows["image_id"])
+    photographs = pictures.rows("pictures", ["image_id", "photograph"]) if whole else {}
+    images = []
+    for row in rows.itertuples():
+        picture = (
+            outlined(photographs.get(row.image_id, {}).get("photograph"), None, None)
+            if whole
+            else pictures.crop(row.image_id, 64)
+        )
+        if picture is not None:
+            framed = ImageOps.expand(ImageOps.pad(picture, (64, 64)), 5, colours[row.level])
+            place = {
+                "x": row.cell_x,
+                "y": row.cell_y,
+                "sizex": side * 0.98,
+                "sizey": side * 0.98,
+                "xref": "x",
+                "yref": "y",
+            }
+            images.append(place | {"source": data_address(as_jpeg(framed)), "xanchor": "center", "yanchor": "middle"})
+    if images:
+        drawn.update_layout(images=images)
+        drawn.update_xaxes(range=[points["x"].min() - side, points["x"].max() + side])
+        drawn.update_yaxes(range=[points["y"].min() - side, points["y"].max() + side])
+
+
+def add_lasso(drawn: go.Figure, polygon: np.ndarray) -> None:
+    path = "M" + "L".join(f"{x},{y}" for x, y in polygon) + "Z"
+    drawn.add_shape(type="path", path=path, line={"color": GREY, "dash": "dot", "width": 2}, layer="below")
+
+
+def spread_chart(data: RunData, space: str, grouping: str, column: str) -> Chart:
+    rows = data.table("spread", space=space, grouping=grouping)
+    where = {"tsne": "in the t-SNE plane", "features": "in feature space"}[column]
+    drawn = figure(70 + 30 * len(rows), f"Trace of the covariance {where}")
+    cohorts = [name.rpartition("/")[0] if grouping == "cohort and split" else name for name in rows["group_name"]]
+    colours = GREY if grouping == "source" else [data.colours[cohort] for cohort in cohorts]
+    drawn.add_bar(
+        x=rows[column].tolist(),
+        y=list(range(len(rows))),
+        orientation="h",
+        marker_color=colours,
+        hovertemplate="%{x:.3g}<extra></extra>",
+    )
+    label_rows(drawn, (f"{row.group_name} (n = {row.n_images:,})" for row in rows.itertuples()))
+    line = "A longer bar is a more varied group." + " The whole map has 1; t-SNE evens out density." * (
+        column == "tsne"
+    )
+    return Chart(f"spread_{space}_{grouping}_{column}", f"Spread {where}", line, drawn)
+
+
+def distance_chart(data: RunData, space: str, statistic: str) -> Chart | None:
+    rows = data.table("shift", space=space, statistic=statistic).dropna(subset="value")
+    if rows.empty:
+        return None
+    drawn = figure(100 + 32 * len(rows), metric_name(statistic))
+    places = list(range(len(rows)))
+    drawn.add_bar(
+        x=rows["value"].tolist(), y=places, orientation="h", name="observed", marker_color=GREY, opacity=0.5, width=0.6
+    )
+    mark = {"symbol": "line-ns", "size": 20, "line": {"color": COLOURS[4], "width": 4}}
+    drawn.add_scatter(x=rows["null_mean"].tolist(), y=places, mode="markers", marker=mark, name="by chance")
+    label_rows(drawn, (f"{row.group_a} – {row.group_b} (n = {row.n_a:,}, {row.n_b:,})" for row in rows.itertuples()))
+    line = "Only what reaches past the mark is shift: two samples of one population lie apart too."
+    return Chart(f"{statistic}_{space}", "Distances beside chance", line, drawn)

@@ -1,0 +1,74 @@
+"""What all figures share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from itertools import cycle
+
+import pandas as pd
+import plotly.graph_objects as go
+
+# Okabe and Ito's colours, less black and yellow, which vanish on one theme or the other.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C7B5A")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
+GREY = "#8A8A8A"
+FAINT = "rgba(138,138,138,0.22)"
+MOST_POINTS = 6000
+MOST_VECTOR_POINTS = 2500  # beyond this, WebGL
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure never goes out without its n and a line on how to read it."""
+
+    name: str
+    title: str
+    line: str
+    figure: go.Figure
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """A model that is named after a cohort has that cohort's colour."""
+    return dict(zip(dict.fromkeys(names), cycle(COLOURS), strict=False))
+
+
+def plain(text: object) -> str:
+    """Plotly reads tags in any label, and dollar signs when it prints."""
+    return escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return f"rgba({','.join(str(channel) for channel in bytes.fromhex(colour[1:]))},{opacity})"
+
+
+def figure(height: int, x_title: str = "", y_title: str = "") -> go.Figure:
+    axis = {"automargin": True, "zeroline": False, "gridcolor": FAINT, "showgrid": True, "tickfont": {"size": 13}}
+    return go.Figure(
+        layout={
+            "height": height,
+            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+            "font": {"size": 14},
+            "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 14}},
+            "xaxis": axis | {"title": {"text": plain(x_title), "standoff": 6}},
+            "yaxis": axis | {"title": {"text": plain(y_title), "standoff": 6}},
+            "hovermode": "closest",
+        }
+    )
+
+
+def error_bars(rows: pd.DataFrame, column: str = "value") -> dict[str, object]:
+    above, below = rows["ci_high"] - rows[column], rows[column] - rows["ci_low"]
+    return {"type": "data", "array": above.tolist(), "arrayminus": below.tolist(), "thickness": 1.8, "width": 0}
+
+
+def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
+    """Rows are numbered from the top and labelled apart, since Plotly would read a label such as 007 as a number."""
+    texts = [plain(label) for label in labels]
+    drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
+
+
+def thinned(rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """No more points than a browser draws at once, and words to say so."""
+    if len(rows) <= MOST_POINTS:
+        return rows, ""
+    return rows.sample(MOST_POINTS, random_state=0), f" A random {MOST_POINTS:,} are drawn."

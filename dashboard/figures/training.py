@@ -1,0 +1,24 @@
+"""Training curves."""
+
+from dashboard.figures.style import Chart, figure, plain
+from dashboard.run_data import RunData
+from pipeline.vocabulary import TRAIN
+
+
+def training_chart(data: RunData, task: str) -> Chart | None:
+    curves = data.table("training_curves", task=task)
+    if curves.empty:
+        return None
+    drawn = figure(300, "Step", "Training loss")
+    members, trained_on = data.members(task), data.models(task)
+    for (model, _), own in curves.groupby(["model", "trial"], sort=False):
+        size = members.loc[
+            members["cohort"].isin(trained_on[model]) & (members["split"] == TRAIN), "image_id"
+        ].nunique()
+        name = plain(f"{model} (n = {size:,})")
+        drawn.add_scatter(
+            x=own["step"].tolist(), y=own["loss"].tolist(), mode="lines", line_color=data.colours[model], name=name
+        )
+    drawn.update_layout(showlegend=True).update_yaxes(rangemode="tozero")
+    line = "The mean loss on augmented training photographs. A curve still falling at its end may want more steps."
+    return Chart(f"training_{task}", f"Training: {task}", line, drawn)

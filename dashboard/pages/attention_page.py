@@ -1,0 +1,50 @@
+"""Grad-CAM for every classifier side by side, and how much of it lies on the disc."""
+
+import pandas as pd
+import streamlit as st
+
+from dashboard import markup, sentences, table_views, widgets
+from dashboard.cards import attention_cards
+from dashboard.figures.forest import attention_chart
+from dashboard.widgets import View
+from pipeline.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD
+
+
+def show(view: View) -> None:
+    data = view.data
+    if data.table("attention").empty:
+        st.html(markup.heading("Attention"))
+        widgets.note(sentences.missing(data, "Grad-CAM maps"))
+        return
+    title, *pickers = st.columns([4.4, 1.2, 1.2, 1, 1.2], vertical_alignment="bottom")
+    cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers)
+    with pickers[2]:
+        verdict = view.address.choose("Its call", "verdict", ["any", "right", "wrong"])
+    with pickers[3]:
+        peak = view.address.choose("Its peak", "peak", ["anywhere", "inside", "outside", "unmeasured"])
+    mass = data.table("attention", test_cohort=cohort, measure="mass_in_disc", model=model).iloc[0]
+    share = "not measured" if pd.isna(mass["value"]) else f"{mass['value']:.0%} of the map is on the disc"
+    chance = "" if pd.isna(mass["chance"]) else f"Chance gives {mass['chance']:.0%}. "
+    left_out = f"Left out: {mass['n_no_disc']:,} with no disc to trust, {mass['n_no_map']:,} with no map."
+    title.html(markup.heading(f"{model} on {cohort}: {share}", chance + left_out))
+    for column, measure in zip(st.columns(2, gap="large"), ("mass_in_disc", "peak_in_disc"), strict=True):
+        with column:
+            view.chart(attention_chart(data, cohort, measure))
+
+    scores = data.tested("predictions", model, cohort).set_index("image_id")["score"]
+    rows = data.tested("cams", model, cohort).join(scores, on="image_id")
+    right, inside = (rows["score"] >= PROTOCOL_THRESHOLD) == rows["glaucoma"], rows["peak_in_disc"].astype(float)
+    if verdict != "any":
+        rows = rows[right == (verdict == "right")]
+    if peak != "anywhere":
+        rows = rows[{"inside": inside == 1, "outside": inside == 0, "unmeasured": inside.isna()}[peak][rows.index]]
+    line = "For the predicted class; yellow is where it weighs most. Below each: its glaucoma score. A white disc is given, a cyan one predicted."
+    st.html(markup.section("Grad-CAM", line))
+    models = data.tested_models(CLASSIFICATION, cohort)
+    view.gallery(
+        rows,
+        lambda page: attention_cards(data, page["image_id"].tolist(), models, view.case_link),
+        per_page=8,
+        width_rem=7.5 * (1 + len(models)),
+    )
+    view.table(table_views.attention(data, test_cohort=cohort))

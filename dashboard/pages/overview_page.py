@@ -1,0 +1,67 @@
+"""The finding, the matrices, the cohorts and the warnings."""
+
+import streamlit as st
+
+from dashboard import markup, sentences, table_views, widgets
+from dashboard.figures.forest import gap_chart
+from dashboard.widgets import View
+from pipeline.problems import counted
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.wording import HEADLINE_METRIC, metric_name
+
+METRIC_PARAMETER = {CLASSIFICATION: "metric", SEGMENTATION: "overlap"}
+
+
+def show(view: View) -> None:
+    data = view.data
+    warnings = table_views.warnings(data)
+    headline, detail = sentences.finding(data, sentences.main_task(data))
+    st.html(
+        markup.heading(headline, detail + (f" See the {counted(len(warnings), 'warning')} below." if warnings else ""))
+    )
+    tasks = [task for task in HEADLINE_METRIC if data.models(task)]
+    widths = [1 + min(len(data.tested_cohorts(task)), 3) for task in tasks]
+    metrics = {}
+    for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):
+        with column:
+            metrics[task] = _matrix(view, task)
+    st.html(
+        markup.caption(
+            "With 95% intervals by patient. A framed cell is a cohort that the model trained on. Click a cell for its photographs."
+        )
+    )
+    for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):
+        if chart := gap_chart(data, task, metrics[task]):
+            with column:
+                view.chart(chart)
+    for task in HEADLINE_METRIC.keys() - tasks:
+        widgets.note(sentences.missing(data, task))
+    view.table(data.keep(("cohort sizes",), lambda: table_views.cohort_sizes(data)))
+    if warnings:
+        st.html(markup.section("Warnings"))
+        st.html("".join(markup.note(warning, warning=True) for warning in warnings))
+    for task in tasks:
+        view.table(table_views.gaps(data, task, metric=metrics[task]))
+    st.html(markup.caption("fundusgap is a research tool, not a diagnostic device."))
+
+
+def _matrix(view: View, task: str) -> str:
+    data = view.data
+    rows = data.table("metrics", task=task)
+    title, picker, button = st.columns([5, 4, 1.6], vertical_alignment="bottom")
+    title.html(markup.section("Glaucoma classification" if task == CLASSIFICATION else "Disc segmentation"))
+    with picker:
+        options = rows["metric"].unique().tolist()
+        metric = view.address.choose("Metric", METRIC_PARAMETER[task], options, HEADLINE_METRIC[task], metric_name)
+    rows = rows[rows["metric"] == metric]
+    with button:
+        view.download(f"{task}_matrix", rows)
+    st.html(
+        markup.matrix(
+            rows,
+            data.models(task),
+            data.colours,
+            lambda model, cohort: view.address.link(task, model=model, cohort=cohort),
+        )
+    )
+    return metric

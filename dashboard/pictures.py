@@ -1,0 +1,111 @@
+"""Stored pictures, with outlines and Grad-CAM maps drawn on them."""
+
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageChops, ImageFilter
+
+from pipeline.store.blobs import opened
+from pipeline.store.reader import Run
+
+TRUE_OUTLINE = "#FFFFFF"
+PREDICTED_OUTLINE = "#00D5FF"
+OUTLINE_KEY = "White is the true outline and cyan the predicted one."
+_HEAT = np.array([(0, 0, 0), (40, 20, 130), (0, 150, 200), (110, 230, 110), (255, 255, 60)])
+
+Row = Mapping[str, Any]
+
+
+class Pictures:
+    """Those of a few photographs. Each method gives None where the run holds no picture."""
+
+    def __init__(self, run: Run, image_ids: Iterable[str]) -> None:
+        self._run, self._ids = run, list(image_ids)
+        self._crops = self.rows("crops")
+
+    def rows(self, table: str, columns: Sequence[str] | None = None, **where: str) -> dict[str, Row]:
+        found = self._run.table(table, columns, image_id=self._ids, **where).astype(object)
+        return {row["image_id"]: row for row in found.where(found.notna(), None).to_dict("records")}
+
+    def crop(self, image_id: str, side: int = 256) -> Image.Image | None:
+        blob = self._crops.get(image_id, {}).get("picture")
+        if blob is None:
+            return None
+        picture = opened(blob)
+        picture.draft("RGB", (side, side))
+        return picture.resize((side, side))
+
+    def attended(self, image_id: str, cam: Any = None, side: int = 192) -> Image.Image | None:
+        """The crop with the disc that attention is judged by, under a map if one is given."""
+        picture = self.crop(image_id, side)
+        if picture is None:
+            return None
+        if cam is not None:
+            picture = _heated(picture, np.array(list(cam), np.float32))
+        row = self._crops[image_id]
+        if row["disc"] is not None:
+            _trace(picture, opened(row["disc"]), TRUE_OUTLINE if row["disc_origin"] == "given" else PREDICTED_OUTLINE)
+        return picture
+
+    def outlined_crop(
+        self, image_id: str, size: tuple[int, int], truth: bytes | None, predicted: bytes | None
+    ) -> Image.Image | None:
+        """`size` is the photograph's, in which the crop's place is measured."""
+        picture = self.crop(image_id)
+        if picture is None:
+            return None
+        row = self._crops[image_id]
+        for mask, colour in _outlines(truth, predicted):
+            across, down = mask.width / size[0], mask.height / size[1]
+            box = (
+                row["x"] * across,
+                row["y"] * down,
+                (row["x"] + row["side"]) * across,
+                (row["y"] + row["side"]) * down,
+            )
+            _trace(
+                picture, mask.transform(picture.size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR), colour
+            )
+        return picture
+
+
+def outlined(photograph: bytes | None, truth: bytes | None, predicted: bytes | None) -> Image.Image | None:
+    if photograph is None:
+        return None
+    picture = opened(photograph).convert("RGB")
+    for mask, colour in _outlines(truth, predicted):
+        _trace(picture, mask, colour)
+    return picture
+
+
+def encoded(*captioned: tuple[Image.Image | None, str]) -> list[tuple[bytes, str]]:
+    return [(as_jpeg(picture), caption) for picture, caption in captioned if picture is not None]
+
+
+def as_jpeg(picture: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=88, subsampling=0)  # Subsampled colour would smear the outlines.
+    return buffer.getvalue()
+
+
+def _outlines(truth: bytes | None, predicted: bytes | None) -> list[tuple[Image.Image, str]]:
+    pairs = ((truth, TRUE_OUTLINE), (predicted, PREDICTED_OUTLINE))
+    return [(opened(mask).convert("L"), colour) for mask, colour in pairs if mask is not None]
+
+
+def _trace(picture: Image.Image, mask: Image.Image, colour: str) -> None:
+    inside = mask.convert("L").resize(picture.size, Image.Resampling.BILINEAR).filter(ImageFilter.BoxBlur(1))
+    edge = ImageChops.darker(inside, ImageChops.invert(inside)).point(lambda value: min(255, 3 * value))
+    picture.paste(colour, mask=edge)
+
+
+def _heated(picture: Image.Image, cam: np.ndarray) -> Image.Image:
+    """Over grey, since a colour scale cannot be read on orange. An all-zero map leaves the grey alone."""
+    grey = picture.convert("L").convert("RGB")
+    if not cam.any():
+        return grey
+    heat = np.asarray(Image.fromarray(cam / cam.max()).resize(picture.size, Image.Resampling.BILINEAR))
+    colours = np.dstack([np.interp(heat, np.linspace(0, 1, len(_HEAT)), channel) for channel in _HEAT.T])
+    return Image.blend(grey, Image.fromarray(colours.astype(np.uint8)), 0.5)

@@ -1,0 +1,126 @@
+"""What surrounds every page: the study and run, the navigation, and the link to share."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from dashboard import markup
+from dashboard.access import admitted
+from dashboard.address import Address, Gone
+from dashboard.pages import (
+    attention_page,
+    audit_page,
+    case_page,
+    classification_page,
+    overview_page,
+    run_page,
+    segmentation_page,
+    shift_page,
+)
+from dashboard.run_data import RunData
+from dashboard.widgets import View, note
+from pipeline.problems import InputError
+from pipeline.store.reader import Run, find_studies, latest_run, list_runs
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.wording import SYNTHETIC
+
+# Each page's layout, and the task whose cohort and model follow a viewer to it.
+PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
+    "Overview": (overview_page.show, None),
+    "Segmentation": (segmentation_page.show, SEGMENTATION),
+    "Classification": (classification_page.show, CLASSIFICATION),
+    "Attention": (attention_page.show, CLASSIFICATION),
+    "Shift": (shift_page.show, None),
+    "Case": (case_page.show, None),
+    "Audit": (audit_page.show, None),
+    "Run": (run_page.show, None),
+}
+
+
+@st.cache_resource(max_entries=3, show_spinner=False)
+def _open(study: Path, run_id: str) -> RunData:
+    return RunData(Run(study / run_id))
+
+
+def show(folder: Path) -> None:
+    # Streamlit's pages only route: their layouts are drawn below, once the run is known.
+    pages = {
+        title: st.Page(lambda: None, title=title, url_path=title.lower(), default=title == "Overview")
+        for title in PAGES
+    }
+    current = st.navigation(list(pages.values()), position="hidden")
+    st.set_page_config(page_title=f"{current.title} · fundusgap", page_icon="👁", layout="wide")
+    st.html(f"<style>{markup.STYLE}</style>")
+    if not admitted():
+        return
+    studies = find_studies(folder)
+    if not studies:
+        line = (
+            "Run “make pipeline” for the demo, or “fundusgap run study.toml” for your own study, and reload this page."
+        )
+        st.html(markup.heading("No results yet", line))
+        return
+    bar = st.container(horizontal=True, vertical_alignment="center", key="bar", gap="xsmall")
+    banner, body = st.container(), st.empty()
+    address = Address()
+    try:
+        view = _select_run(studies, address)
+        if view.data.run.synthetic:
+            banner.html(markup.note(SYNTHETIC, warning=True))
+        with body.container():
+            PAGES[current.title][0](view)
+    except (Gone, InputError) as error:
+        with body.container():
+            st.html(
+                markup.heading("This link cannot be shown", "Nothing is shown in its place, since that could mislead.")
+            )
+            note(str(error), warning=True)
+            st.html(markup.anchor("./", "Open the newest results"))
+        return
+    with bar:
+        _fill_bar(view, pages, studies)
+    address.spell_out()
+
+
+def _select_run(studies: dict[str, Path], address: Address) -> View:
+    newest = max(studies, key=lambda name: latest_run(studies[name]))
+    holders = [name for name, folder in studies.items() if address.asked.get("run") in list_runs(folder)]
+    study = studies[address.read("study", list(studies), holders[0] if holders else newest)]
+    latest = latest_run(study)  # Read first: a run that is published meanwhile is then in the list.
+    runs = list_runs(study)
+    run_id = address.read("run", runs, latest)
+    data = _open(study, run_id)
+    for parameter, known in (("cohort", data.cohorts), ("model", data.all_models), ("image", data.images.index)):
+        if parameter in address.asked and address.asked[parameter] not in known:
+            raise Gone(parameter, address.asked[parameter])
+    return View(data, address, [other for other in runs if other != run_id], partial(_open, study))
+
+
+def _fill_bar(view: View, pages: dict[str, st.Page], studies: dict[str, Path]) -> None:
+    address, data = view.address, view.data
+    study, run_id = address.selected["study"], address.selected["run"]
+    st.html(markup.brand(study), width="content")
+    st.space("small")
+    for title, page in pages.items():
+        carried = {"study": study, "run": run_id}
+        if task := PAGES[title][1]:
+            fitting = {"cohort": data.tested_cohorts(task), "model": list(data.models(task))}
+            carried |= {key: address.selected[key] for key in fitting if address.selected.get(key) in fitting[key]}
+        st.page_link(page, query_params=carried)
+    st.space("stretch")
+    latest = latest_run(studies[study])
+    others = [key for key in address.selected if key != "study"]
+    with st.popover("Latest run" if run_id == latest else "Earlier run", icon=":material/history:"):
+        address.choose("Study", "study", list(studies), study, resets=others)
+        runs = sorted([run_id, *view.other_runs], reverse=True)
+        address.choose("Run", "run", runs, run_id, resets=[key for key in others if key != "run"])
+    with st.popover("Link", icon=":material/link:"):
+        st.html(
+            markup.caption(
+                "It names this run and all that is selected, so it will show this view after newer runs land."
+            )
+        )
+        st.code(f"{st.context.url}?{urlencode(address.selected)}", language=None, wrap_lines=True)

@@ -1,0 +1,25 @@
+"""What one cell of a table means."""
+
+import math
+import re
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+
+
+def as_number(cell: str) -> float | None:
+    """With a decimal point or comma. None for anything but one finite number."""
+    cell = cell.replace("−", "-")
+    value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
+    return value if math.isfinite(value) else None
+
+
+def as_word(cell: str) -> str:
+    """In lower case, with single spaces for separators, so that `Non_Glaucoma` is `non glaucoma`."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", cell.casefold().strip())
+
+
+def as_column_name(cell: str) -> str:
+    """Empty for the index column that pandas writes."""
+    name = re.sub(r"[\s-]+", "_", cell.strip().casefold())
+    return "" if name.startswith("unnamed:") else name

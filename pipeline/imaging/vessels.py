@@ -1,0 +1,64 @@
+"""A photograph's vessel pattern, which survives resizing, recompression and brightening, and which no two eyes share."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.arrays import Floats, Pixels
+
+SIDE = 128
+SKETCH_SIDE = 32
+TILES_ACROSS = 4
+MARGIN = 16
+LEAST_SKETCH_LIKENESS = 0.55
+LEAST_LIKENESS = 0.72
+MOST_CANDIDATES = 12
+_ROWS_AT_ONCE = 1024
+
+Pattern = NDArray[np.int8]
+
+
+def vessel_pattern(photograph: Pixels) -> Pattern:
+    """Thin dark lines in the green channel, at the same strength in every part of the frame."""
+    green = cv2.resize(cv2.extractChannel(photograph, 1).astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    green = cv2.GaussianBlur(green, (0, 0), 0.7)
+    lines = cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))
+    lines = lines - cv2.GaussianBlur(lines, (0, 0), 3)
+    # Half a grey level in the divisor keeps the noise of a featureless patch faint.
+    evened = lines / (np.sqrt(cv2.GaussianBlur(lines * lines, (0, 0), 8)) + 0.5)
+    return (32 * evened[MARGIN:-MARGIN, MARGIN:-MARGIN]).clip(-127, 127).round().astype(np.int8)
+
+
+def likeness(a: Pattern, b: Pattern) -> float:
+    """The median correlation over tiles, so that shared dust, lettering or glare in a few of them proves nothing."""
+    tile = len(a) // TILES_ACROSS
+    first, second = (
+        _unit_rows(pattern.reshape(TILES_ACROSS, tile, TILES_ACROSS, tile).swapaxes(1, 2).reshape(TILES_ACROSS**2, -1))
+        for pattern in (a, b)
+    )
+    return float(np.median((first * second).sum(axis=1)))
+
+
+def candidate_pairs(patterns: Sequence[Pattern]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions whose coarse sketches agree. `likeness` has the last word on each."""
+    if len(patterns) < 2:
+        return
+    size = (SKETCH_SIDE, SKETCH_SIDE)
+    sketches = _unit_rows(
+        np.stack([cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA).ravel() for each in patterns])
+    )
+    for start in range(0, len(patterns), _ROWS_AT_ONCE):
+        alike = sketches[start : start + _ROWS_AT_ONCE] @ sketches[start:].T
+        for offset, row in enumerate(alike):
+            later = offset + 1 + np.flatnonzero(row[offset + 1 :] > LEAST_SKETCH_LIKENESS)
+            for other in later[np.argsort(-row[later])[:MOST_CANDIDATES]]:
+                yield start + offset, start + int(other)
+
+
+def _unit_rows(rows: NDArray[np.number]) -> Floats:
+    centred = rows.astype(np.float32)
+    centred -= centred.mean(axis=1, keepdims=True)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6
+    return centred

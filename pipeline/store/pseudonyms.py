@@ -1,0 +1,67 @@
+"""A copy of a run that may leave the clinic. Every export is made from such a copy, and from nothing else."""
+
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+
+from pipeline.store.schema import DATABASE, TABLES
+from pipeline.store.writer import create_tables, index_pictures
+
+FEWEST_PATIENTS_IN_A_LEVEL = 5
+
+_ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
+_PICTURES = ("photograph", "disc_mask", "picture", "disc", "mask")
+_NEVER = {("embeddings", "vector"), ("warnings", "examples"), ("models", "weights")}
+
+# Image ids are hashes of paths, which anyone could guess at, so they are replaced too: by their rank.
+_NAMES = """
+CREATE TEMP TABLE names AS SELECT image_id AS id, path, patient, has_patient_id,
+    printf('photo-%05d', row_number() OVER (ORDER BY image_id)) AS photo,
+    printf('patient-%05d', dense_rank() OVER (ORDER BY first_image)) AS person
+FROM (SELECT *, min(image_id) OVER (PARTITION BY lower(source), patient) AS first_image FROM run.images)
+"""
+# An attribute leaves only as its subgroups, and only those large enough to hide in. One that looks like an id stays.
+_LEVELS = f"""
+CREATE TEMP TABLE safe AS SELECT attribute, level FROM run.levels JOIN run.images USING (image_id)
+WHERE attribute NOT IN (
+    SELECT attribute FROM run.attributes JOIN run.images USING (image_id) GROUP BY attribute
+    HAVING avg((value = patient OR value = path OR regexp_matches(value, '(^|[^0-9.,])[0-9]{{5}}'))::INT) > 0.5
+)
+GROUP BY ALL HAVING attribute = 'source' OR count(DISTINCT patient_group) >= {FEWEST_PATIENTS_IN_A_LEVEL}
+"""
+_SAFE = "SEMI JOIN safe USING (attribute, level)"
+_SOURCES = {
+    "images": "(SELECT i.* REPLACE (photo AS path, person AS patient) FROM run.images i JOIN names ON id = image_id ORDER BY photo)",
+    "attributes": f"(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE} WHERE attribute IN (SELECT attribute FROM run.attributes))",
+    "levels": f"(SELECT * FROM run.levels {_SAFE})",
+    "subgroups": f"(SELECT * FROM run.subgroups s {_SAFE} ORDER BY s.rowid)",
+}
+
+
+def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool) -> pd.DataFrame:
+    """Returns the key from pseudonyms back to file names and patient ids. One run always gets the same pseudonyms."""
+    copy.mkdir(parents=True)
+    with duckdb.connect(copy / DATABASE) as connection:
+        quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
+        connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
+        connection.execute(_NAMES)
+        connection.execute(_LEVELS)
+        create_tables(connection)
+        listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"
+        stored = dict(connection.execute(listed).fetchall())
+        for table in (table for table in TABLES if table in stored):
+            withheld = {column for owner, column in _NEVER if owner == table} | set(() if photographs else _PICTURES)
+            columns = [column for column in TABLES[table] if column in stored[table] and column not in withheld]
+            selected = ", ".join(
+                f'(SELECT photo FROM names WHERE id = t."{column}") AS "{column}"'
+                if column in _ID_COLUMNS
+                else f't."{column}"'
+                for column in columns
+            )
+            connection.execute(
+                f"INSERT INTO {table} BY NAME SELECT {selected} FROM {_SOURCES.get(table, f'run.{table}')} t"
+            )
+        index_pictures(connection)
+        key = "SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN patient END AS patient_id FROM names ORDER BY photo"
+        return connection.execute(key).df()

@@ -1,0 +1,206 @@
+"""`fundusgap init`: a commented study file for some manifests. Every guess is written out, for the user to check."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from pathlib import Path
+
+from pipeline.cells import MISSING_WORDS, as_column_name, as_word
+from pipeline.imaging.reading import SUFFIXES
+from pipeline.problems import Findings, InputError, Problem, some_of
+from pipeline.study import spellings
+from pipeline.study.icd import label_of_codes
+from pipeline.study.locating import Locator
+from pipeline.study.manifests import LIKE_PATIENT
+from pipeline.study.readings import COLUMNS as READING_COLUMNS
+from pipeline.study.readings import Reading, majority_labels
+from pipeline.study.sheets import open_sheets
+from pipeline.study.tables import HEADER_WITHIN_ROWS, Table, read_table
+from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
+
+_LIKE = {
+    "patient": LIKE_PATIENT,
+    "label": (
+        "diagnosis",
+        "dx",
+        "glaucoma",
+        "class",
+        "icd",
+        "icd10",
+        "icd_10",
+        "icd9",
+        "icd_9",
+        "icd_code",
+        "diagnosis_code",
+    ),
+    "eye": ("laterality", "side"),
+    "disc_mask": ("mask", "disc"),
+}
+_LIKE_IDENTIFIER = (
+    "name",
+    "patient_name",
+    "surname",
+    "first_name",
+    "last_name",
+    "dob",
+    "date_of_birth",
+    "birth_date",
+    "address",
+    "phone",
+)
+
+_HEAD = """\
+# A fundusgap study. Paths are relative to this file.
+# Read it through, then: fundusgap check {file}
+name = {name}
+seed = 0
+# leave_out_unreadable = true  # count and skip missing or damaged files, instead of stopping
+"""
+_TAIL = """
+# Any setting of the profile can be changed, for example:
+# [settings.classification]
+# steps = 600
+"""
+
+
+@dataclass
+class _Cohort:
+    files: dict[str, list[str]] = field(default_factory=lambda: {SEGMENTATION: [], CLASSIFICATION: [], "readings": []})
+    columns: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)
+    unknown_labels: list[str] = field(default_factory=list)
+    folder: str | None = None
+    icd_labels: bool = False
+    labels_from_readers: bool = False
+
+
+def draft_study(manifests: Sequence[str], out: Path, name: str | None, findings: Findings) -> None:
+    """Each of `manifests` is a path, whose folder names its cohort, or COHORT=path."""
+    if out.exists():
+        raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
+    cohorts: dict[str, _Cohort] = {}
+    for argument in manifests:
+        cohort, _, path = (
+            ("", "", argument) if "=" not in argument or Path(argument).exists() else argument.partition("=")
+        )
+        manifest = Path(path)
+        cohort = cohort or (manifest.resolve().parent.name if manifest.stem == "manifest" else manifest.stem)
+        cohort = f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus")
+        _add(cohorts.setdefault(cohort, _Cohort()), manifest, out.resolve().parent, findings)
+    findings.raise_errors()
+    if not any(cohort.files[SEGMENTATION] for cohort in cohorts.values()):
+        findings.warn("No manifest has disc masks, so no segmenter can be trained to crop whole photographs.")
+    head = _HEAD.format(file=out.name, name=_toml(name or out.stem))
+    body = "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(head + body + _TAIL, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            Problem(str(out), f"it cannot be written ({error.strerror})", "Choose another --out")
+        ) from None
+
+
+def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> None:
+    def relative(path: Path) -> str:
+        return Path(os.path.relpath(path.resolve(), base)).as_posix()
+
+    image_heading = _image_heading(manifest)
+    table = read_table(manifest, [image_heading], findings)
+    own = {"image": image_heading} if image_heading != "image" else {}
+    for ours, likely in _LIKE.items():
+        if ours not in table.columns and (found := [name for name in likely if name in table.columns]):
+            own[ours] = found[0]
+    cohort.columns |= own
+    cohort.ignored += [name for name in _LIKE_IDENTIFIER if name in table.columns and name != image_heading]
+    images, masks, labels = (table.text(own.get(name, name)) for name in ("image", "disc_mask", "label"))
+    labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
+    for task, has in zip(TASKS, (any(masks), bool(labelled)), strict=True):
+        if has:
+            cohort.files[task].append(relative(manifest))
+    if not any(masks) and not labelled:
+        findings.warn(
+            f"{manifest} has no column that looks like labels. Name it in the study file: one of {some_of(table.columns, 20)}."
+        )
+        cohort.files[CLASSIFICATION].append(relative(manifest))
+    unknown = [cell for cell in labelled if as_word(cell) not in spellings.OF_COLUMN["label"]]
+    cohort.icd_labels |= any(label_of_codes(cell) == GLAUCOMA for cell in unknown)
+    if unknown := [cell for cell in unknown if not (cohort.icd_labels and label_of_codes(cell))]:
+        cohort.unknown_labels += unknown
+        findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
+    if folder := _picture_folder(manifest.parent, images[0]):
+        cohort.folder = relative(folder)
+    if labelled and (readings := manifest.with_name("readings.csv")).is_file():
+        cohort.files["readings"].append(relative(readings))
+        cohort.labels_from_readers |= _majority_is_label(
+            read_table(readings, READING_COLUMNS, findings), images, labels
+        )
+
+
+def _image_heading(manifest: Path) -> str:
+    """`image`, or else the heading above the first picture's name."""
+    found = []
+    with open_sheets(manifest) as sheets:
+        for sheet in sheets:
+            rows = [cells for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS) if any(cells)]
+            if any(as_column_name(cell) == "image" for cells in rows for cell in cells):
+                return "image"
+            pictures = (
+                (len(above), as_column_name(heading))
+                for above, cells in pairwise(rows)
+                for heading, cell in zip(above, cells, strict=False)
+                if cell.casefold().endswith(SUFFIXES)
+            )
+            found += islice(pictures, 1)
+    if not found:
+        raise InputError(Problem(str(manifest), "no column holds the names of picture files", "Head that column image"))
+    return max(found)[1]
+
+
+def _picture_folder(folder: Path, image: str) -> Path | None:
+    """The one subfolder that holds a photograph which is not where its table says."""
+    locate = Locator(Findings()).locate
+    if locate(folder, image).is_file():
+        return None
+    holders = [subfolder for subfolder in folder.glob("*/") if locate(subfolder, image).is_file()]
+    return holders[0] if len(holders) == 1 else None
+
+
+def _majority_is_label(readings: Table, images: list[str], labels: list[str]) -> bool:
+    rows = zip(*(readings.columns[name] for name in READING_COLUMNS), strict=True)
+    verdicts = majority_labels(
+        Reading(image, reader, grade) for image, reader, cell in rows if (grade := spellings.GRADE.get(as_word(cell)))
+    )
+    agree = [
+        verdicts[image] == spellings.LABEL.get(as_word(label))
+        for image, label in zip(images, labels, strict=True)
+        if image in verdicts
+    ]
+    return bool(agree) and all(agree)
+
+
+def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
+    section = f"cohorts.{name if name.isascii() and name.isidentifier() else _toml(name)}"
+    yield f"\n[{section}]"
+    yield from (f"{key} = {_toml(files)}" for key, files in cohort.files.items() if files)
+    yield "# test_only = true  # train no model here, and test on all of it"
+    if cohort.labels_from_readers:
+        yield "labels_from_readers = true  # every label equals the readers' majority"
+    if cohort.folder:
+        yield f"folder = {_toml(cohort.folder)}  # where the photographs lie"
+    if cohort.icd_labels:
+        yield "icd_labels = true  # glaucoma codes are glaucoma, suspects are left out, and other codes are normal"
+    if cohort.ignored:
+        yield f"ignore_columns = {_toml(cohort.ignored)}  # never stored; every other column is kept with the results"
+    if cohort.columns:
+        yield f"\n# Your own headings, guessed from their names.\n[{section}.columns]"
+        yield from (f"{ours} = {_toml(theirs)}" for ours, theirs in cohort.columns.items())
+    if cohort.unknown_labels:
+        yield f"\n# Sort these values into the lists below: {_toml(cohort.unknown_labels[:40])}\n[{section}.values.label]"
+        yield from ("glaucoma = []", "normal = []", "suspect = []")
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
