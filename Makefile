@@ -19,7 +19,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks $(BENCH)
+	$(BIN)/python -m benchmarks $(BENCH) $(if $(STUDY),--study "$(STUDY)")
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -69,7 +69,8 @@ def metric_tiles(rows: pd.DataFrame) -> str:
 def table(shown: pd.DataFrame) -> str:
     head = "".join(f"<th>{escape(str(name))}</th>" for name in shown.columns)
     body = "".join(f"<tr>{''.join(f'<td>{escape(str(cell))}</td>' for cell in row)}</tr>" for row in shown.to_numpy())
-    return f'<div class="fg-scroll"><table class="fg-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    inner = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+    return f'<div class="fg-scroll"><table class="fg-table">{inner}</table></div>'
 
 
 def matrix(
@@ -84,7 +85,8 @@ def matrix(
     shade = _shades(rows)
 
     def name(text: str, small: str = "") -> str:
-        return f'<th><span class="fg-dot" style="background:{colours[text]}"></span>{escape(text)}<small>{small}</small></th>'
+        dot = f'<span class="fg-dot" style="background:{colours[text]}"></span>'
+        return f"<th>{dot}{escape(text)}<small>{small}</small></th>"
 
     def cell(model: str, cohort: str) -> str:
         if (row := cells.get((model, cohort))) is None:
@@ -94,7 +96,8 @@ def matrix(
             link(model, cohort), f"<b>{escape(wording.number(row['value']))}</b> <small>{escape(below)}</small>"
         )
         own = "own" * (cohort in trained_on[model])
-        return f'<td class="{own}" title="{escape(row["method"])}" style="background:rgba(0,140,210,{shade(row["value"]):.2f})">{inner}</td>'
+        style = f"background:rgba(0,140,210,{shade(row['value']):.2f})"
+        return f'<td class="{own}" title="{escape(row["method"])}" style="{style}">{inner}</td>'
 
     models = {model: name(model) for model in dict.fromkeys(rows["model"])}
     cohorts = {

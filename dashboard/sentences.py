@@ -87,7 +87,8 @@ def shift_finding(data: RunData, space: str) -> tuple[str, str]:
     row = rows.loc[(rows["value"] / rows["null_mean"]).idxmax()]
     furthest = f", the most of {len(rows)} pairs" if len(rows) > 1 else ""
     return (
-        f"{row['group_a']} and {row['group_b']} lie {row['value'] / row['null_mean']:.2f} times as far apart as by chance",
+        f"{row['group_a']} and {row['group_b']} lie {row['value'] / row['null_mean']:.2f} times "
+        "as far apart as by chance.",
         f"Wasserstein distance {number(row['value'], 2)} in feature space, against {number(row['null_mean'], 2)} with "
         f"patients dealt at random (p {p_value(row['p_value'])}){furthest}.",
     )

@@ -166,7 +166,7 @@ def readers(data: RunData, **where: str) -> TableView:
         "Anomalous": "n_anomalous",
         "Ties": "n_ties",
     }
-    line = "On the test photographs that each reader called. Nongradable, anomalous and tied ones are left out and counted."
+    line = "On the test photographs that each reader called. Nongradable, anomalous and tied ones are left out."
     return TableView("readers", "Readers", line, wide.sort_values(keys), _open(columns, where))
 
 

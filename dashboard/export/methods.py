@@ -32,8 +32,9 @@ def _data(data: RunData) -> Iterator[str]:
         yield "The scores and splits were supplied; no model was trained by fundusgap."
     else:
         yield (
-            f"Data were split by patient, stratified by label and source where no split was given (seed {meta['seed']}); copies "
-            f"of a photograph ({counted(data.table('copies')['copy_set'].nunique(), 'set')}) were kept in one split."
+            "Data were split by patient, stratified by label and source where no split was given "
+            f"(seed {meta['seed']}); copies of a photograph "
+            f"({counted(data.table('copies')['copy_set'].nunique(), 'set')}) were kept in one split."
         )
     for task in TASKS:
         if sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
@@ -49,8 +50,9 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     def trained(task: str) -> str:
         recipe = settings[task]
         return (
-            f"({', '.join(data.models(task))}) at {recipe['size']} × {recipe['size']} px for {recipe['steps']:,} steps of "
-            f"{recipe['batch_size']} with AdamW (one cycle, peak learning rate {recipe['learning_rate']:g})"
+            f"({', '.join(data.models(task))}) at {recipe['size']} × {recipe['size']} px "
+            f"for {recipe['steps']:,} steps of {recipe['batch_size']} with AdamW "
+            f"(one cycle, peak learning rate {recipe['learning_rate']:g})"
         )
 
     yield f"Networks started from the weights {meta['weights']}."
@@ -65,8 +67,9 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         crops = data.crops().loc[data.members(CLASSIFICATION)["image_id"].unique()]
         framing = crops["framing"].value_counts()
         yield (
-            f"For classification, {framing.get('disc', 0):,} photographs were cropped to the disc with a margin of {margin}, "
-            f"{framing.get('as given', 0):,} arrived cropped, and {framing.get('whole', 0):,} were used whole for want of a disc."
+            f"For classification, {framing.get('disc', 0):,} photographs were cropped to the disc "
+            f"with a margin of {margin}, {framing.get('as given', 0):,} arrived cropped, "
+            f"and {framing.get('whole', 0):,} were used whole for want of a disc."
         )
         if "cropper" in meta and (crops["disc_origin"] != DiscOrigin.GIVEN).any():
             yield (
@@ -79,11 +82,12 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
 def _statistics(data: RunData) -> Iterator[str]:
     yield "All 95% confidence intervals treat the patient as the unit."
     if data.models(SEGMENTATION):
-        yield "Overlap was measured per photograph at the mask's resolution; means have skew-adjusted jackknife t intervals."
+        yield "Overlap was measured per photograph at the mask's resolution."
+        yield "Its means have jackknife t intervals, adjusted for skew."
     if data.models(CLASSIFICATION):
         yield (
-            "The variance of the AUROC is DeLong's in Obuchowski's clustered form, with a score interval after Newcombe; "
-            "proportions have Wilson intervals at the effective sample size."
+            "The variance of the AUROC is DeLong's in Obuchowski's clustered form, with a score interval "
+            "after Newcombe; proportions have Wilson intervals at the effective sample size."
         )
         rules = set(data.table("thresholds").dropna(subset="threshold")["rule"])
         words = {
@@ -99,16 +103,23 @@ def _statistics(data: RunData) -> Iterator[str]:
     if len(data.table("comparisons")) or len(data.table("gaps")):
         yield "P-values were Holm-adjusted within each task and metric."
     if len(readers := data.table("reader_metrics")):
-        yield "Readers were scored on the test photographs that they found gradable, and the models on the same photographs."
+        yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."
         if readers["flattered"].any():
-            yield "Where their majority was the label, each reader and model was also scored against the other readers' majority."
+            yield (
+                "Where their majority was the label, each reader and model was also scored against "
+                "the other readers' majority."
+            )
 
 
 def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if len(data.table("attention")):
-        yield "Grad-CAM was taken at the last convolutional block for the predicted class, and its share on the disc set beside chance."
+        yield (
+            "Grad-CAM was taken at the last convolutional block for the predicted class, "
+            "and its share on the disc set beside chance."
+        )
     if len(data.table("shift")):
         yield (
             "Shift was measured as the 1-Wasserstein distance between 2048-dimensional pooled features, and in a t-SNE "
-            f"plane scaled to unit total variance, each against {settings['shift']['permutations']} permutations of patients."
+            f"plane scaled to unit total variance, each against {settings['shift']['permutations']} "
+            "permutations of patients."
         )

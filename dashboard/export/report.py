@@ -23,7 +23,8 @@ EXAMPLES = 6
 
 _POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'unsafe-eval'"
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; max-width: 72rem; margin: 1.5rem auto; padding: 0 1.5rem; }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; }
+body { max-width: 72rem; margin: 1.5rem auto; padding: 0 1.5rem; }
 body > div, body > details, body > nav { margin: 1rem 0; }
 body > h2 { font-size: 1.5rem; border-bottom: 1px solid #8886; margin: 2.5rem 0 0.5rem; }
 nav a { margin-right: 1rem; color: #0072b2; }
@@ -56,7 +57,8 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
     )
     return (
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(meta["study"])} · fundusgap</title>'
-        f'<meta name="viewport" content="width=device-width"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta name="viewport" content="width=device-width">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script></head><body>{''.join(body)}</body></html>"
     )
 

@@ -63,7 +63,10 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             "bgcolor": "rgba(0,0,0,0)",
         }
     )
-    line = f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. Up and left is better; shading is a pointwise 95% band.{readers}"
+    line = (
+        f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. "
+        f"Up and left is better; shading is a pointwise 95% band.{readers}"
+    )
     return Chart(f"roc_{cohort}", f"ROC curves on {cohort}", line, drawn)
 
 
@@ -86,8 +89,8 @@ def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     )
     metrics = data.metrics(CLASSIFICATION, model, cohort)["value"]
     line = (
-        f"{bins['n_images'].sum():,} photographs by tenths of the score; larger points hold more. On the diagonal, scores are "
-        f"true probabilities. Slope {number(metrics['calibration_slope'], 2)} (ideally 1), "
+        f"{bins['n_images'].sum():,} photographs by tenths of the score; larger points hold more. "
+        f"On the diagonal, scores are true probabilities. Slope {number(metrics['calibration_slope'], 2)} (ideally 1), "
         f"intercept {number(metrics['calibration_intercept'], 2)} (ideally 0)."
     )
     return Chart(f"calibration_{model}_on_{cohort}", f"Calibration: {model} on {cohort}", line, drawn)

@@ -51,7 +51,8 @@ def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
     rows = gaps.nlargest(MOST_ROWS, "difference")
     sizes = data.table("metrics", task=task, metric=metric).set_index(["model", "test_cohort"])["n_images"]
     labels = [
-        f"{row.model}: {row.own_cohort} → {row.other_cohort} (n = {sizes[row.model, row.own_cohort]:,}, {sizes[row.model, row.other_cohort]:,})"
+        f"{row.model}: {row.own_cohort} → {row.other_cohort} "
+        f"(n = {sizes[row.model, row.own_cohort]:,}, {sizes[row.model, row.other_cohort]:,})"
         for row in rows.itertuples()
     ]
     name = metric_name(metric)
@@ -80,7 +81,9 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     whole = data.metrics(task, model, cohort).loc[metric]
     if pd.notna(whole["value"]):
         reference_line(drawn, whole["value"])
-    line = f"95% intervals by patient; the dashed line is the whole test set. With {counted(len(rows), 'subgroup')}, one may stand out by chance."
+    line = "95% intervals by patient; the dashed line is the whole test set."
+    if len(rows) > 1:
+        line += f" With {counted(len(rows), 'subgroup')}, one may stand out by chance."
     return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {model} on {cohort}", line, drawn)
 
 

@@ -51,7 +51,10 @@ def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, titl
             )
     hidden = {"showticklabels": False, "showgrid": False}
     drawn.update_xaxes(**hidden).update_yaxes(**hidden, scaleanchor="x").update_layout(showlegend=True)
-    line = f"{size_of(points.drop_duplicates('image_id'))}. Near points look alike to the network; the distance between clusters means little.{note}"
+    line = (
+        f"{size_of(points.drop_duplicates('image_id'))}. "
+        f"Near points look alike to the network; the distance between clusters means little.{note}"
+    )
     return Chart(name, title, line, drawn)
 
 

@@ -38,7 +38,10 @@ def show(view: View) -> None:
         rows = rows[right == (verdict == "right")]
     if peak != "anywhere":
         rows = rows[{"inside": inside == 1, "outside": inside == 0, "unmeasured": inside.isna()}[peak][rows.index]]
-    line = "For the predicted class; yellow is where it weighs most. Below each: its glaucoma score. A white disc is given, a cyan one predicted."
+    line = (
+        "For the predicted class; yellow is where it weighs most. Below each: its glaucoma score. "
+        "A white disc is given, a cyan one predicted."
+    )
     st.html(markup.section("Grad-CAM", line))
     models = data.tested_models(CLASSIFICATION, cohort)
     view.gallery(

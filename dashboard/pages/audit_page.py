@@ -24,7 +24,7 @@ def show(view: View) -> None:
     if not searched:
         widgets.note("Copies were not looked for: this run was made from scores alone.")
     elif len(copies):
-        line = "Matched on their vessels. Each set lies in one split and counts as one patient; contradictory ones come first."
+        line = "Matched on their vessels. Each set lies in one split and counts as one patient. Conflicts come first."
         st.html(markup.section("Copies of one photograph", line))
         rows = copies.join(data.images[["path", "source", "patient", "has_patient_id", "label"]], on="image_id")
         rows = rows.sort_values(["labels_differ", "patients_differ", "copy_set"], ascending=[False, False, True])

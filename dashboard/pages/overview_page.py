@@ -27,7 +27,8 @@ def show(view: View) -> None:
             metrics[task] = _matrix(view, task)
     st.html(
         markup.caption(
-            "With 95% intervals by patient. A framed cell is a cohort that the model trained on. Click a cell for its photographs."
+            "With 95% intervals by patient. A framed cell is a cohort that the model trained on. "
+            "Click a cell for its photographs."
         )
     )
     for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):

@@ -30,10 +30,16 @@ WHERE attribute NOT IN (
 )
 GROUP BY ALL HAVING attribute = 'source' OR count(DISTINCT patient_group) >= {FEWEST_PATIENTS_IN_A_LEVEL}
 """
+_KEY = """
+SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN names.patient END AS patient_id
+FROM names ORDER BY photo
+"""
 _SAFE = "SEMI JOIN safe USING (attribute, level)"
 _SOURCES = {
-    "images": "(SELECT i.* REPLACE (photo AS path, person AS patient) FROM run.images i JOIN names ON id = image_id ORDER BY photo)",
-    "attributes": f"(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE} WHERE attribute IN (SELECT attribute FROM run.attributes))",
+    "images": """(SELECT i.* REPLACE (photo AS path, person AS patient)
+        FROM run.images i JOIN names ON id = image_id ORDER BY photo)""",
+    "attributes": f"""(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE}
+        WHERE attribute IN (SELECT attribute FROM run.attributes))""",
     "levels": f"(SELECT * FROM run.levels {_SAFE})",
     "subgroups": f"(SELECT * FROM run.subgroups s {_SAFE} ORDER BY s.rowid)",
 }
@@ -63,5 +69,4 @@ def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool) -> pd.DataFra
                 f"INSERT INTO {table} BY NAME SELECT {selected} FROM {_SOURCES.get(table, f'run.{table}')} t"
             )
         index_pictures(connection)
-        key = "SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN patient END AS patient_id FROM names ORDER BY photo"
-        return connection.execute(key).df()
+        return connection.execute(_KEY).df()

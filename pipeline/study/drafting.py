@@ -122,7 +122,8 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
             cohort.files[task].append(relative(manifest))
     if not any(masks) and not labelled:
         findings.warn(
-            f"{manifest} has no column that looks like labels. Name it in the study file: one of {some_of(table.columns, 20)}."
+            f"{manifest} has no column that looks like labels. "
+            f"Name it in the study file: one of {some_of(table.columns, 20)}."
         )
         cohort.files[CLASSIFICATION].append(relative(manifest))
     unknown = [cell for cell in labelled if as_word(cell) not in spellings.OF_COLUMN["label"]]
@@ -198,7 +199,8 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
         yield f"\n# Your own headings, guessed from their names.\n[{section}.columns]"
         yield from (f"{ours} = {_toml(theirs)}" for ours, theirs in cohort.columns.items())
     if cohort.unknown_labels:
-        yield f"\n# Sort these values into the lists below: {_toml(cohort.unknown_labels[:40])}\n[{section}.values.label]"
+        yield f"\n# Sort these values into the lists below: {_toml(cohort.unknown_labels[:40])}"
+        yield f"[{section}.values.label]"
         yield from ("glaucoma = []", "normal = []", "suspect = []")
 
 

@@ -1,0 +1,29 @@
+"""`make bench [BENCH="name ..."] [STUDY=study.toml]`. Each benchmark prints its tables and saves them as JSON."""
+
+import argparse
+import importlib
+import json
+from pathlib import Path
+
+NAMES = ("evaluate", "dashboard", "coverage", "check")
+DEFAULT = ("evaluate", "dashboard")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", help=f"Any of {', '.join(NAMES)}. Default: {' and '.join(DEFAULT)}.")
+    parser.add_argument("--study", type=Path, help="For check, and for dashboard once that study has run.")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    for name in arguments.names or DEFAULT:
+        tables = importlib.import_module(f"benchmarks.{name}").measure(arguments.study)
+        for title, rows in tables.items():
+            lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+            print(f"\n{title}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
+        Path("artifacts").mkdir(exist_ok=True)
+        Path(f"artifacts/bench-{name}.json").write_text(json.dumps(tables, indent=2), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
