@@ -1,0 +1,21 @@
+import pandas as pd
+
+from pipeline.stats.bands import levels_of
+
+
+def counts(values):
+    return levels_of(pd.Series(values)).value_counts().to_dict()
+
+
+def test_numbers_fall_into_quartiles_named_by_their_own_values():
+    assert counts([str(age) for age in range(41, 81)]) == dict.fromkeys(
+        ["41 to 50", "51 to 60", "61 to 70", "71 to 80"], 10
+    )
+
+
+def test_a_few_numbers_are_levels_in_either_decimal_mark():
+    assert counts(["0,5", "0.5", "10", "2", "NA", None]) == {"0.5": 2, "2": 1, "10": 1}
+
+
+def test_text_that_names_single_photographs_has_no_levels():
+    assert levels_of(pd.Series([f"note {number}" for number in range(50)])) is None

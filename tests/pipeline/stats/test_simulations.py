@@ -1,0 +1,34 @@
+"""Quick, seeded versions of benchmarks/coverage.py. The bounds allow for their few draws."""
+
+import pytest
+
+from benchmarks.coverage import auroc_coverage, false_rejections, false_shifts, iou_coverage, metric_coverage
+from benchmarks.simulation import Scenario
+
+
+@pytest.mark.parametrize("scenario", [Scenario(60, 0.7), Scenario(200, 0.9)], ids=repr)
+def test_auroc_intervals_cover_where_the_naive_ones_do_not(scenario):
+    covered = auroc_coverage(scenario, draws=600)
+    assert 0.925 <= covered["ours"] <= 0.98
+    assert covered["naive"] < 0.88
+
+
+def test_a_small_nearly_perfect_test_set_is_covered_where_wald_fails():
+    covered = auroc_coverage(Scenario(30, 0.97), draws=600)
+    assert covered["ours"] >= 0.93
+    assert covered["Wald by patient"] < 0.88
+
+
+def test_the_other_intervals_cover():
+    covered = metric_coverage(Scenario(100, 0.85), draws=300) | {"iou": iou_coverage(30, draws=600)}
+    assert {name: share for name, share in covered.items() if not 0.91 <= share <= 0.99} == {}
+
+
+def test_paired_tests_and_gaps_reject_a_true_null_one_time_in_twenty():
+    rejected = false_rejections(Scenario(80, 0.85), draws=500)
+    assert rejected.pop("paired AUROC, naive") > 0.12
+    assert {name: share for name, share in rejected.items() if not 0.02 <= share <= 0.08} == {}
+
+
+def test_two_halves_of_one_cohort_show_shift_one_time_in_twenty():
+    assert 0.02 <= false_shifts(30, draws=200) <= 0.09
