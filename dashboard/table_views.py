@@ -69,7 +69,7 @@ def _open(columns: Mapping[str, Column], where: Mapping[str, str]) -> dict[str, 
 
 
 def cohort_sizes(data: RunData) -> TableView:
-    rows = []
+    rows: list[dict[str, Any]] = []
     left_out = data.table("left_out")
     for task in TASKS:
         members = data.members(task).join(data.crops(), on="image_id")

@@ -23,8 +23,8 @@ Pattern = NDArray[np.int8]
 def vessel_pattern(photograph: Pixels) -> Pattern:
     """Thin dark lines, at the same strength in every part of the frame. JPEG keeps grey better than any one colour."""
     grey = cv2.cvtColor(photograph, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    grey = cv2.GaussianBlur(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 0.7)
-    lines = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))
+    small = cv2.GaussianBlur(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 0.7)
+    lines = cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))
     lines = lines - cv2.GaussianBlur(lines, (0, 0), 3)
     # Half a grey level in the divisor keeps the noise of a featureless patch faint.
     evened = lines / (np.sqrt(cv2.GaussianBlur(lines * lines, (0, 0), 8)) + 0.5)

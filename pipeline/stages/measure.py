@@ -49,7 +49,7 @@ def measure(results: Results, progress: Progress) -> None:
                 whole = estimates[model, cohort] = metrics(model, sample)
                 results.add("metrics", (place | {"metric": name} | each.row() for name, each in whole.items()))
                 rows = subgroup_rows(sample, levels, whole, partial(metrics, model))
-                results.add("subgroups", (place | row for row in rows))
+                results.add("subgroups", ({**place, **row} for row in rows))
                 tick()
         compare_models(results, task, samples, paired)
         compare_cohorts(results, task, samples, estimates)

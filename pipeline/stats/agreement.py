@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.clusters import effective_patients, jackknife
+from pipeline.stats.clusters import effective_patients, jackknife, variance_of
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, mapped, wilson_limits
 
@@ -57,6 +57,8 @@ def _kappa(
         return without_interval(kappa, patients, "it rests on one patient")
     share = float(np.clip((1 + kappa) / 2, 0, 1))
     size = 2 * chance * effective_patients(patients)
-    ratio = cautious_ratio(pulls @ pulls / 4, share * (1 - share) / size, len(np.unique(patients[disagreement > 0])))
+    ratio = cautious_ratio(
+        variance_of(pulls) / 4, share * (1 - share) / size, len(np.unique(patients[disagreement > 0]))
+    )
     limits = mapped(wilson_limits(share, size / ratio), lambda limit: 2 * limit - 1)
-    return estimated(kappa, pulls @ pulls, limits, patients, "patient jackknife, score interval")
+    return estimated(kappa, variance_of(pulls), limits, patients, "patient jackknife, score interval")

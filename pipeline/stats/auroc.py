@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums
+from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, score_limits
 
@@ -69,7 +69,7 @@ def _independent_photographs(scores: Floats, patients: Integers) -> float:
     fewest = effective_patients(patients)
     if ordered[0] == ordered[-1]:
         return fewest
-    return float(np.clip(ranks.var() / max(pulls @ pulls, 1e-24), fewest, len(scores)))
+    return float(np.clip(ranks.var() / max(variance_of(pulls), 1e-24), fewest, len(scores)))
 
 
 def has_both(glaucoma: Flags) -> bool:

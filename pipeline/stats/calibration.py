@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
-from pipeline.stats.clusters import patient_sums
+from pipeline.stats.clusters import patient_sums, variance_of
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import t_limits
 from pipeline.stats.means import mean, proportion
@@ -95,6 +95,6 @@ def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, 
     if np.linalg.det(rest).min() <= 1e-12 * np.linalg.det(own.sum(axis=0)):
         return without_interval(value, patients, "it rests on one patient")
     pulls = np.linalg.solve(rest, gradients[..., None])[:, -1, 0]
-    variance = pulls @ pulls
+    variance = variance_of(pulls)
     limits = t_limits(value, variance, len(pulls) - width)
     return estimated(value, variance, limits, patients, "logistic regression, one-step patient jackknife")

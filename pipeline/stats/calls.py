@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
-from pipeline.stats.clusters import effective_patients, jackknife
+from pipeline.stats.clusters import effective_patients, jackknife, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, mapped, wilson_limits
 from pipeline.stats.means import proportion
@@ -36,9 +36,9 @@ def balanced_accuracy(glaucoma: Flags, called: Flags, patients: Integers) -> Est
         return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
     size = 4 / (1 / effective_patients(patients[glaucoma]) + 1 / effective_patients(patients[~glaucoma]))
     informative = min(count(patients[right]), count(patients[~right]))
-    ratio = cautious_ratio(pulls @ pulls, value * (1 - value) / size, informative)
+    ratio = cautious_ratio(variance_of(pulls), value * (1 - value) / size, informative)
     limits = wilson_limits(value, size / ratio)
-    return estimated(value, pulls @ pulls, limits, patients, "patient jackknife, score interval")
+    return estimated(value, variance_of(pulls), limits, patients, "patient jackknife, score interval")
 
 
 def jackknife_balanced_mean(glaucoma: Flags, values: Floats, patients: Integers) -> tuple[float, Floats]:

@@ -34,5 +34,9 @@ def jackknife(statistic: Callable[..., Floats], patients: Integers, *columns: Fl
         return float(value), (without.mean() - without) * np.sqrt(1 - 1 / len(sums))
 
 
+def variance_of(pulls: Floats) -> float:
+    return float(np.square(pulls).sum())
+
+
 def jackknife_mean(values: Floats, patients: Integers) -> tuple[float, Floats]:
     return jackknife(np.divide, patients, values, np.ones(len(values)))

@@ -17,7 +17,7 @@ from pipeline.stats.auroc import (
     placements,
 )
 from pipeline.stats.calls import jackknife_balanced_mean
-from pipeline.stats.clusters import jackknife_mean
+from pipeline.stats.clusters import jackknife_mean, variance_of
 from pipeline.stats.estimate import Z_95, Difference, Estimate, count
 from pipeline.stats.intervals import t_limits
 from pipeline.stats.means import NO_PHOTOGRAPH, ONE_PATIENT
@@ -123,7 +123,7 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 def _t_test(difference: float, pulls: Floats, added: float = 0) -> Difference:
     if len(pulls) < 2 or np.isnan(pulls).any():
         return undecided(ONE_PATIENT if len(pulls) < 2 else ONE_PATIENT_IN_CLASS, difference)
-    variance = pulls @ pulls + added
+    variance = variance_of(pulls) + added
     if variance < _NO_VARIANCE:
         return undecided("every patient has the same difference", difference)
     low, high = t_limits(difference, variance, len(pulls) - 1, (-1, 1) if added else (-np.inf, np.inf))(Z_95)

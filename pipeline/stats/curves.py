@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
-from pipeline.stats.clusters import effective_patients, patient_sums
+from pipeline.stats.clusters import effective_patients, patient_sums, variance_of
 from pipeline.stats.estimate import Z_95, Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, wilson_limits
 from pipeline.stats.means import effective_sample_size
@@ -103,7 +103,7 @@ def average_precision(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
     influence = glaucoma * (precision[level] - value + from_here_down(cases / called))
     influence -= from_here_down(cases * precision / called)
     pulls = patient_sums(patients, influence / cases.sum())[:, 0]
-    variance = pulls @ pulls * len(pulls) / (len(pulls) - 1)
+    variance = variance_of(pulls) * len(pulls) / (len(pulls) - 1)
     size = effective_patients(patients[glaucoma])
     ratio = cautious_ratio(variance, value * (1 - value) / size, 2 * size * min(value, 1 - value))
     return estimated(
@@ -114,4 +114,5 @@ def average_precision(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
 def _tally(glaucoma: Flags, scores: Floats) -> tuple[Floats, Integers, Floats, Floats]:
     """Distinct scores from the highest down, each photograph's place among them, and both labels' counts at each."""
     negated, level = np.unique(-scores, return_inverse=True)
-    return -negated, level, np.bincount(level, glaucoma), np.bincount(level, ~glaucoma)
+    cases, controls = (np.bincount(level, own).astype(float) for own in (glaucoma, ~glaucoma))
+    return -negated, level, cases, controls

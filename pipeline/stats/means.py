@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.clusters import effective_patients, jackknife_mean
+from pipeline.stats.clusters import effective_patients, jackknife_mean, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, t_limits, wilson_limits
 
@@ -20,7 +20,7 @@ def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -
     rate, pulls = jackknife_mean(hits.astype(float), patients)
     limits = wilson_limits(rate, effective_sample_size(hits, patients))
     return estimated(
-        rate, pulls @ pulls, limits, patients, "Wilson interval at the sample size that patients amount to"
+        rate, variance_of(pulls), limits, patients, "Wilson interval at the sample size that patients amount to"
     )
 
 
@@ -29,7 +29,7 @@ def effective_sample_size(hits: Flags, patients: Integers) -> float:
     rate, pulls = jackknife_mean(hits.astype(float), patients)
     fewest = effective_patients(patients)
     informative = min(count(patients[hits]), count(patients[~hits]))
-    ratio = cautious_ratio(pulls @ pulls, rate * (1 - rate) / fewest, informative)
+    ratio = cautious_ratio(variance_of(pulls), rate * (1 - rate) / fewest, informative)
     return float(np.clip(fewest / ratio, fewest, len(hits)))
 
 
@@ -44,7 +44,7 @@ def mean(
     if count(patients) < 2:
         return without_interval(values.mean(), patients, ONE_PATIENT)
     value, pulls = jackknife_mean(values, patients)
-    variance = pulls @ pulls
+    variance = variance_of(pulls)
     if variance < 1e-24:
         return without_interval(value, patients, "every patient has the same value")
     limits = t_limits(value, variance, len(pulls) - 1, bounds, (pulls**3).sum() / variance)

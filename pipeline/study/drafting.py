@@ -142,7 +142,7 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
 
 def _image_heading(manifest: Path) -> str:
     """`image`, or else the heading above the first picture's name."""
-    found = []
+    found: list[tuple[int, str]] = []
     with open_sheets(manifest) as sheets:
         for sheet in sheets:
             rows = [cells for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS) if any(cells)]

@@ -34,7 +34,7 @@ def filled_polygon(points: Floats, shape: tuple[int, ...]) -> Flags:
 
 def consensus(masks: Sequence[Flags]) -> Flags | None:
     """Where more than half of them agree; for two, that is where both do."""
-    return np.sum(masks, axis=0, dtype=np.uint8) > len(masks) / 2 if masks else None
+    return np.stack(masks).sum(axis=0, dtype=np.uint8) > len(masks) / 2 if masks else None
 
 
 def pen_outlines(clean: Pixels, marked: Pixels) -> tuple[Flags | None, Flags | None]:
