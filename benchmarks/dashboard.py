@@ -1,0 +1,109 @@
+"""Page times in Chromium, the server's memory, and many viewers while a new run is published."""
+
+import re
+import statistics
+import tempfile
+import time
+import tomllib
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
+from pathlib import Path
+from urllib.parse import parse_qs, urlparse
+
+from playwright.sync_api import Browser, Page
+
+from benchmarks.browser import chromium, follow, served, settle
+from benchmarks.invented_run import publish_invented_run
+from benchmarks.timing import Tables
+from dashboard.shell import PAGES
+from pipeline.store.reader import Run
+from pipeline.wording import number
+
+LARGE = 50_000
+WARM_ROUNDS = 3
+VIEWERS = 20
+ROUNDS_OF_VIEWS = 6
+SIZE = {"width": 1280, "height": 720}
+
+
+def measure(study: Path | None) -> Tables:
+    tables: Tables = {}
+    # Runs are made in another process, which gives their memory back.
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as maker:
+        folders = {f"{LARGE:,} invented photographs": Path(scratch, "large")}
+        maker.submit(publish_invented_run, Path(scratch, "large"), LARGE).result()
+        if study:
+            name = tomllib.loads(study.read_text(encoding="utf-8-sig")).get("name", study.stem)
+            folders[name] = Path("artifacts", name)
+        with chromium() as browser:
+            for name, folder in folders.items():
+                tables |= _page_times(browser, name, folder)
+            tables[f"{VIEWERS} viewers while a run is published"] = [_crowd(browser, Path(scratch, "busy"), maker)]
+    return tables
+
+
+def _page_times(browser: Browser, name: str, folder: Path) -> Tables:
+    """From the click in the navigation bar until every chart is drawn."""
+    seconds = defaultdict(list)
+    with served(folder) as server, browser.new_context(viewport=SIZE) as context:
+        page = context.new_page()
+        page.goto(f"{server.address}/run")
+        settle(page)
+        for title in [*PAGES] * (1 + WARM_ROUNDS):
+            started = time.perf_counter()
+            follow(page, title)
+            seconds[title].append(time.perf_counter() - started)
+            if _failed(page):
+                raise RuntimeError(f"the page {title} failed")
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
+    return {
+        f"Seconds a page: {name}": [
+            {"page": title, "first": round(first, 2), "warm": round(statistics.median(later), 2)}
+            for title, (first, *later) in seconds.items()
+        ],
+        f"The server: {name}": [{"peak MB": round(int(peak) * 1024 / 1e6)}],
+    }
+
+
+def _crowd(browser: Browser, folder: Path, maker: ProcessPoolExecutor) -> dict[str, object]:
+    """All viewers load at once, each round another cell. Half follow a link to the first run, and half the latest."""
+    first = publish_invented_run(folder, 2000)
+    cells = [(model, cohort) for model in ("public", "clinic", "pooled") for cohort in ("public", "clinic")]
+    errors = wrong = 0
+    shown = set()
+    with served(folder) as server:
+        pages = [browser.new_context(viewport=SIZE).new_page() for _ in range(VIEWERS)]
+        for turn in range(ROUNDS_OF_VIEWS):
+            if turn == 1:
+                publishing = maker.submit(publish_invented_run, folder, 2000, seed=1)
+            if turn == ROUNDS_OF_VIEWS - 1:
+                publishing.result()
+            asked = [(*cells[(turn + place) % len(cells)], place % 2 == 0) for place in range(VIEWERS)]
+            for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
+                link = f"{server.address}/classification?model={model}&cohort={cohort}{f'&run={first.name}' * pinned}"
+                page.goto(link, wait_until="commit")
+            for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
+                if _failed(settle(page)):
+                    errors += 1
+                    continue
+                (run_id,) = parse_qs(urlparse(page.evaluate("location.href")).query)["run"]
+                shown.add(run_id)
+                wrong += (pinned and run_id != first.name) or not _is_right(page, folder / run_id, model, cohort)
+    return {"views": VIEWERS * ROUNDS_OF_VIEWS, "runs shown": len(shown), "errors": errors, "wrong": wrong}
+
+
+def _is_right(page: Page, folder: Path, model: str, cohort: str) -> bool:
+    """The headline, and each photograph's score in the gallery, against the run's own file."""
+    with closing(Run(folder)) as run:
+        area = run.table("metrics", model=model, test_cohort=cohort, metric="auroc")["value"].item()
+        scores = run.table("predictions", model=model).merge(run.table("images")).set_index("path")["score"]
+    cards = re.findall(r"scored (\S+)\s+(scans/\S+)", page.locator(".fg-gallery").first.inner_text())
+    headline = f"The {model} classifier on {cohort}: AUROC {number(area)}"
+    right = [score == number(scores[path]) for score, path in cards]
+    return page.locator(".fg-title h1").inner_text() == headline and bool(right) and all(right)
+
+
+def _failed(page: Page) -> bool:
+    return bool(page.get_by_test_id("stException").count() or page.get_by_text("cannot be shown").count())

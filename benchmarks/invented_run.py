@@ -1,0 +1,129 @@
+"""A complete run of any size with no network in it: scores, maps and features are drawn at random."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from pipeline.arrays import Flags
+from pipeline.imaging.discs import crop_window, enclosing_circle
+from pipeline.imaging.windows import cut, cut_mask
+from pipeline.progress import Progress
+from pipeline.settings import CropSettings, Settings, ShiftSettings
+from pipeline.stages.describe import STATISTICS_LIBRARIES, describe_photographs, versions
+from pipeline.stages.measure import measure
+from pipeline.stages.shift import measure_shift
+from pipeline.stats.attention import attention
+from pipeline.stats.overlap import overlap
+from pipeline.store.blobs import jpeg, png
+from pipeline.store.results import Results, Row
+from pipeline.store.writer import draft_run
+from pipeline.study.demo.anatomy import paint_eye
+from pipeline.study.demo.cameras import STUDIO, photograph
+from pipeline.study.groups import patient_groups
+from pipeline.study.photographs import Photograph, Use, short_id
+from pipeline.study.readings import Reading
+from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
+
+SPLIT_OF_PATIENT = (TEST, TRAIN, TEST, VALIDATION, TEST)
+SPACE = "untuned:crop"
+
+
+@dataclass(frozen=True)
+class _Eye:
+    picture: Row
+    crop: Row
+    disc: Flags
+    outlines: list[Row]
+
+
+def publish_invented_run(
+    folder: Path, size: int, seed: int = 0, cohorts: Sequence[str] = ("public", "clinic"), attribute: str = "age"
+) -> Path:
+    """Two photographs a patient, three in five of them in test. The last cohort has three readers."""
+    random, results = np.random.default_rng(seed), Results()
+    photographs = [_photograph(number, cohorts, attribute) for number in range(size)]
+    splits = {
+        Use(task, each.cohort, each.id): SPLIT_OF_PATIENT[each.row // (2 * len(cohorts)) % 5]
+        for each in photographs
+        for task in TASKS
+    }
+    readings = [
+        Reading(each.id, f"reader {name}", GLAUCOMA if (each.label == GLAUCOMA) ^ (random.random() < 0.2) else NORMAL)
+        for each in photographs
+        for name in "ABC" * (each.cohort == cohorts[-1])
+    ]
+    results.note(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic="true")
+    results.note(settings=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
+    results.add("cohorts", ({"cohort": name, "test_only": False, "labels_from_readers": False} for name in cohorts))
+    describe_photographs(photographs, patient_groups(photographs), splits, readings, results)
+    models = {name: [name] for name in cohorts} | {POOLED: list(cohorts)}
+    for task in TASKS:
+        rows = ({"task": task, "model": name, "trained_on": own} for name, own in models.items())
+        results.add("models", (row | {"probabilities": task == CLASSIFICATION or None} for row in rows))
+    results.add("spaces", [{"space": SPACE, "task": CLASSIFICATION, "title": "Invented features"}])
+    for each in photographs:
+        _add_pictures(results, each, cohorts.index(each.cohort), random)
+        if (split := splits[Use(SEGMENTATION, each.cohort, each.id)]) != TRAIN:
+            for model, own in models.items():
+                _add_verdicts(results, each, model, each.cohort in own, split, random)
+    measure(results, Progress(quiet=True))
+    measure_shift(results, ShiftSettings(permutations=19, most_photographs=200), seed, Progress(quiet=True))
+    with draft_run(folder) as draft:
+        return draft.publish(results)
+
+
+def _photograph(number: int, cohorts: Sequence[str], attribute: str) -> Photograph:
+    patient, name = number // 2, f"scans/eye_{number:05d}.jpg"
+    cohort = cohorts[patient % len(cohorts)]
+    each = Photograph(short_id(name), Path(), name, name, "", number, cohort, patient=f"MRN{patient:06d}")
+    each.label = GLAUCOMA if patient // len(cohorts) % 2 else NORMAL
+    each.width, each.height, each.attributes = STUDIO.width, STUDIO.height, {attribute: str(40 + patient * 7 % 45)}
+    return each
+
+
+def _add_pictures(results: Results, each: Photograph, place: int, random: np.random.Generator) -> None:
+    def own(row: Row) -> Row:
+        # Bytes after a picture's end are ignored by decoders, and keep DuckDB from storing equal pictures once.
+        marked = {key: value + each.id.encode() for key, value in row.items() if isinstance(value, bytes)}
+        return {**row, **marked, "image_id": each.id}
+
+    eye = _eye(each.label == GLAUCOMA)
+    results.add("pictures", [own(eye.picture)])
+    results.add("crops", [own(eye.crop)])
+    vector = random.normal(size=8) + np.r_[5 * place, np.zeros(7)]
+    point = {"vector": vector.astype(np.float32), "x": vector[0] / 3, "y": vector[1] / 3}
+    results.add("embeddings", [{"space": SPACE, "image_id": each.id} | point])
+
+
+def _add_verdicts(
+    results: Results, each: Photograph, model: str, at_home: bool, split: str, random: np.random.Generator
+) -> None:
+    eye, key = _eye(each.label == GLAUCOMA), {"model": model, "image_id": each.id}
+    signal = (1.4 if at_home else 0.4) * (1 if each.label == GLAUCOMA else -1)
+    results.add("predictions", [key | {"score": float(expit(signal + random.normal()))}])
+    results.add("segmentations", [{**key, **eye.outlines[random.integers(10 if at_home else 30)]}])
+    if split == TEST:
+        cam = random.random((4, 4))
+        results.add("cams", [key | {"map": cam.tolist()} | vars(attention(cam, eye.disc))])
+
+
+@cache
+def _eye(glaucoma: bool) -> _Eye:
+    random = np.random.default_rng(0)
+    shot = photograph(paint_eye(0.75 if glaucoma else 0.35, glaucoma, 0.3, random), False, STUDIO, random)
+    circle = enclosing_circle(shot.disc)
+    assert circle is not None
+    window = crop_window(circle, CropSettings())
+    disc = cut_mask(shot.disc, window, 32)
+    crop = {"framing": "disc", "disc_origin": "given", "x": window.left, "y": window.top, "side": window.side}
+    slipped = (np.roll(shot.disc, pixels, axis=1) for pixels in range(1, 31))
+    return _Eye(
+        {"photograph": jpeg(shot.pixels), "disc_mask": png(shot.disc)},
+        crop | {"picture": jpeg(cut(shot.pixels, window, 256)), "disc": png(disc)},
+        disc,
+        [{"mask": png(mask)} | vars(overlap(shot.disc, mask)) for mask in slipped],
+    )

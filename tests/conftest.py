@@ -1,0 +1,40 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from pipeline import cli
+from pipeline.store.reader import locate_run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def fundusgap(monkeypatch, capsys):
+    """The command, in this process. A traceback fails the test."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fundusgap", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """The demo, trained and published as a user would, outside the checkout."""
+    folder = tmp_path_factory.mktemp("smoke")
+    subprocess.run([sys.executable, "-m", "pipeline.cli", "run", "--profile", "smoke"], cwd=folder, check=True)
+    return locate_run(folder / "artifacts" / "demo")

@@ -1,0 +1,128 @@
+import re
+import subprocess
+import sys
+
+import duckdb
+import pandas as pd
+import pytest
+
+from benchmarks.browser import follow, started
+from dashboard.export.latex import escaped
+from dashboard.shell import PAGES
+from pipeline.store.reader import Run, locate_run
+from tests.drawing import write
+
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(dict.fromkeys(['torch', 'cv2', 'sklearn', 'ot', 'pydantic', 'typer']));"
+    "from streamlit.web import cli; cli.main(['run', 'dashboard/app.py', '--server.port', sys.argv[1]])"
+)
+
+
+@pytest.fixture(scope="module")
+def original(studies):
+    return Run(locate_run(studies / "marked"))
+
+
+@pytest.fixture(scope="module")
+def exported(original, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    options = ["--out", folder / "out", "--key", folder / "key.csv"]
+    subprocess.run([sys.executable, "-m", "pipeline.cli", "export", original.folder.parent, *options], check=True)
+    return folder / "out"
+
+
+def bundled(folder):
+    """Every value in the bundle's database."""
+    (file,) = folder.rglob("results.duckdb")
+    with duckdb.connect(file, read_only=True) as connection:
+        tables = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+        return [cell for name in tables for row in connection.table(name).fetchall() for cell in row]
+
+
+def test_no_file_name_patient_id_or_photograph_leaves(exported, original):
+    secrets = re.compile("|".join(["MRN0", "scans/", *original.table("images")["image_id"]]).encode())
+    for file in (file for file in exported.rglob("*") if file.is_file()):
+        assert not secrets.search(file.read_bytes()), file
+    cells = bundled(exported)
+    assert not secrets.search(str(cells).encode())
+    assert not any(isinstance(cell, bytes) for cell in cells)
+    assert '<img src="data:image/jpeg' not in (exported / "report.html").read_text()
+
+
+def test_the_key_leads_back_to_each_photographs_own_score(exported, original):
+    rows = pd.read_csv(exported / "tables/predictions.csv").merge(pd.read_csv(exported.parent / "key.csv"), on="image")
+    truth = original.table("predictions", model="pooled").merge(original.table("images")).set_index("path")["score"]
+    assert rows[rows["model"] == "pooled"].set_index("path")["score"].to_dict() == pytest.approx(truth.to_dict())
+
+
+def test_photographs_go_out_when_asked(studies, tmp_path, fundusgap):
+    fundusgap("export", studies / "invented", "--out", tmp_path, "--only", "report,bundle", "--photographs")
+    assert '<img src="data:image/jpeg' in (tmp_path / "report.html").read_text()
+    assert any(isinstance(cell, bytes) for cell in bundled(tmp_path))
+
+
+def test_the_report_opens_offline_with_its_figures(exported, browser, odd_names):
+    with browser.new_context(offline=True) as context:
+        page, requests = context.new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((exported / "report.html").as_uri())
+        assert page.locator(".js-plotly-plot").count() == page.locator(".plotly-graph-div").count() > 10
+        assert all(text in page.inner_text("body") for text in ("Synthetic data", *odd_names))
+        assert not page.locator("#x").count()
+    assert [url for url in requests if not url.startswith("data:")] == [(exported / "report.html").as_uri()]
+
+
+def test_spreadsheets_and_latex_show_names_as_text(exported, odd_names):
+    rows = pd.read_csv(exported / "tables/classification_metrics.csv")
+    assert set(rows["test_cohort"]) == {odd_names[0], f"'{odd_names[1]}"}
+    assert set(rows["data"]) == {"synthetic"}
+    assert escaped(r"a_b & 5% \x $") == r"a\_b \& 5\% \textbackslash{}x \$"
+    assert r"\$x\$ 5\%\_\&" in (exported / "tables/classification_matrix.tex").read_text()
+
+
+def test_figures_are_160_mm_wide_and_marked_synthetic(exported):
+    drawings = sorted((exported / "figures").glob("*.svg"))
+    assert len(drawings) > 10
+    for drawing in drawings:
+        assert 'width="605"' in drawing.read_text() and "Synthetic data" in drawing.read_text()
+        assert drawing.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_methods_paragraph_is_filled_in_from_the_run(exported):
+    text = (exported / "methods.txt").read_text()
+    assert "80 fundus photographs in 2 cohorts" in text and "16 training, 16 validation and 48 test" in text
+
+
+def test_the_bundle_serves_every_page_without_torch(exported, original, visit):
+    with started([sys.executable, "-c", WITHOUT_TORCH], exported / "bundle") as hosted:
+        page = visit(f"{hosted.address}/case?study=marked&run={original.folder.name}&image=photo-00001")
+        assert "holds no photographs" in page.inner_text("body")
+        for title in PAGES:
+            follow(page, title)
+            assert not page.get_by_test_id("stException").count(), title
+
+
+def test_evaluate_gives_the_runs_own_metrics_from_the_exported_predictions(demo, tmp_path, fundusgap):
+    fundusgap("export", demo, "--out", tmp_path / "out", "--only", "report,tables")
+    fundusgap("evaluate", tmp_path / "out/tables/predictions.csv", "--out", tmp_path / "again")
+    first, second = (
+        Run(locate_run(folder)).table("metrics", task="classification").sort_values(["model", "test_cohort", "metric"])
+        for folder in (demo, tmp_path / "again")
+    )
+    for column in ("value", "ci_low", "ci_high"):
+        assert second[column].tolist() == pytest.approx(first[column].tolist(), nan_ok=True)
+
+
+def test_an_attribute_that_names_people_stays_behind(tmp_path, fundusgap):
+    rows = (f"{n}.jpg,c,m,{n % 2},0.{n},p{n // 4},Surname{n // 4},{'FM'[n // 4 % 2]}" for n in range(60))
+    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,name,sex", *rows)
+    fundusgap("evaluate", table, "--out", tmp_path / "run")
+    outcome = fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "report,tables,bundle")
+    assert "subgroups by source, sex." in outcome.out
+    assert "Surname" not in str(bundled(tmp_path / "out")) + (tmp_path / "out/report.html").read_text()
+
+
+def test_a_folder_with_something_in_it_is_refused(studies, tmp_path, fundusgap):
+    write(tmp_path / "private.txt", "mine")
+    assert fundusgap("export", studies / "scores", "--out", tmp_path).status == 2
+    assert [file.name for file in tmp_path.iterdir()] == ["private.txt"]

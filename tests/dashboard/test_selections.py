@@ -1,0 +1,150 @@
+"""Clicks, lassos and links in Chromium."""
+
+import shutil
+from urllib.parse import parse_qsl, urlparse
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import follow, settle
+from benchmarks.invented_run import publish_invented_run
+from pipeline.store.reader import Run, locate_run
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def run(studies):
+    return Run(locate_run(studies / "invented"))
+
+
+@pytest.fixture(scope="module")
+def scored(run):
+    """The public classifier on the clinic's test photographs."""
+    members = run.table("splits", task="classification", cohort="clinic", split="test").merge(run.table("images"))
+    return members.merge(run.table("predictions", model="public"))
+
+
+def parameters(address):
+    return dict(parse_qsl(urlparse(address).query))
+
+
+def middle(element):
+    element.scroll_into_view_if_needed()
+    box = element.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def shared_link(page):
+    page.get_by_role("button", name="Link").click()
+    return page.get_by_test_id("stCode").inner_text().strip()
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.locator(f".st-key-download-{name} button:visible").click()
+    return pd.read_csv(download.value.path(), dtype={"image_id": str})
+
+
+def test_two_clicks_lead_from_a_number_to_a_photograph(visit):
+    page = visit(study="invented")
+    page.locator(".fg-matrix a").nth(1).click()
+    expect(page.locator("h1")).to_contain_text("The public classifier on clinic")
+    card = settle(page).locator("a.fg-card").first
+    name = card.locator("span").inner_text()
+    card.click()
+    expect(page.locator("h1")).to_have_text(name)
+    text = settle(page).inner_text("body")
+    assert all(part in text for part in ("Grad-CAM", "reader A", "other photographs", "Nearest in each cohort"))
+
+
+def test_a_click_on_a_point_shows_that_photograph_and_model(visit, run):
+    page = visit("segmentation", study="invented", cohort="clinic", model="public")
+    points = page.get_by_test_id("stPlotlyChart").first.locator(".scatterlayer .trace").last.locator(".point")
+    page.mouse.click(*max(map(middle, points.all()), key=lambda place: place[1]), delay=50)
+    expect(page.get_by_text("The chosen photograph")).to_be_visible()
+    chosen = parameters(shared_link(settle(page)))
+    rows = run.table("splits", task="segmentation", cohort="clinic", split="test").merge(run.table("images"))
+    rows = rows.merge(run.table("segmentations", model="pooled")).set_index("image_id")
+    assert (chosen["model"], rows.at[chosen["image"], "iou"]) == ("pooled", rows["iou"].min())
+    expect(page.locator(".fg-card").first).to_contain_text(rows.at[chosen["image"], "path"])
+
+
+def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(visit, run):
+    page = visit("shift", study="invented")
+    traces = page.get_by_test_id("stPlotlyChart").first.locator(".scatterlayer .trace")
+    places = traces.locator(".point").evaluate_all("all => all.map(point => point.getBoundingClientRect().toJSON())")
+    across = sorted(place["x"] + place["width"] / 2 for place in places)
+    count = max(range(60, 140), key=lambda place: across[place] - across[place - 1])
+    area = page.locator(".nsewdrag").first.bounding_box()
+    left, right = area["x"] + 2, (across[count - 1] + across[count]) / 2
+    top, bottom = area["y"] + 2, area["y"] + area["height"] - 2
+    page.mouse.move(left, bottom)
+    page.mouse.down()
+    for corner in ((right, bottom), (right, top), (left, top)):
+        page.mouse.move(*corner, steps=4)
+    page.mouse.up()
+    expect(page.get_by_text(f"{count} photographs, page 1")).to_be_visible()
+    expected = set(run.table("embeddings").nsmallest(count, "x")["image_id"])
+    assert set(downloaded(visit(shared_link(settle(page))), "photographs")["image_id"]) == expected
+
+
+def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, scored):
+    page = visit("classification", study="invented", cohort="clinic", model="public")
+    page.get_by_role("slider").press("PageUp")
+    expect(page.get_by_text("For exploring only")).to_be_visible()
+    threshold = float(parameters(settle(page).evaluate("location.href"))["threshold"])
+    missed = scored[(scored["label"] == "glaucoma") & (scored["score"] < threshold)]
+    page.get_by_role("button", name=f"{len(missed)} glaucoma missed").click()
+    expect(page.get_by_role("heading", name="Glaucoma missed")).to_be_visible()
+    assert threshold > 0.5
+    assert downloaded(settle(page), "photographs")["path"].tolist() == missed.sort_values("score")["path"].tolist()
+
+
+def test_attention_filters(visit, run, scored):
+    page = visit("attention", study="invented", cohort="clinic", model="public", verdict="wrong", peak="outside")
+    rows = scored.merge(run.table("cams", model="public"), on="image_id")
+    rows = rows[((rows["score"] >= 0.5) != (rows["label"] == "glaucoma")) & ~rows["peak_in_disc"]]
+    assert set(downloaded(page, "photographs")["path"]) == set(rows["path"])
+    assert page.locator(".fg-card").first.locator("img").count() == 4
+
+
+def test_the_cohort_and_model_follow_a_viewer_and_back_returns(visit):
+    page = visit("classification", study="invented", cohort="clinic", model="public")
+    page.get_by_role("combobox", name="Model").click()
+    page.get_by_role("option", name="pooled").click()
+    expect(page.locator("h1")).to_contain_text("The pooled classifier on clinic")
+    follow(settle(page), "Attention")
+    expect(page.locator("h1")).to_contain_text("pooled on clinic")
+    page.go_back()
+    expect(page.locator("h1")).to_contain_text("The pooled classifier on clinic")
+
+
+def test_a_link_shows_the_same_view_after_a_newer_run_lands_and_says_when_it_is_gone(visit, studies):
+    first = publish_invented_run(studies / "growing", 80)
+    page = visit("classification", study="growing")
+    headline, link = page.inner_text("h1"), shared_link(page)
+    assert {"study", "run", "cohort", "model", "threshold"} <= parameters(link).keys()
+    publish_invented_run(studies / "growing", 80, seed=1)
+    assert visit("classification", study="growing").inner_text("h1") != headline
+    assert visit(link).inner_text("h1") == headline
+    assert f"Beside {first.name}" in visit("run", study="growing").inner_text("body")
+    shutil.rmtree(first)
+    assert visit(link).inner_text("h1") == "This link cannot be shown"
+
+
+@pytest.mark.parametrize(
+    ("page", "parameter", "value"),
+    [
+        ("", "study", "../invented"),
+        ("", "model", "<b id=x>gone</b>"),
+        ("case", "image", "' OR 1=1 --"),
+        ("classification", "threshold", "nan"),
+        ("shift", "lasso", "1_2_3"),
+    ],
+)
+def test_a_link_to_what_is_not_there_says_so_and_shows_nothing_else(visit, page, parameter, value):
+    shown = visit(page, **{"study": "invented", parameter: value})
+    assert f"the {parameter} “{value}”, which is not here" in shown.inner_text("body")
+    assert not shown.locator(".fg-matrix, .fg-card, .main-svg, #x").count()

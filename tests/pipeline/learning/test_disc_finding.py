@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import torch
+
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.disc_finding import find_disc
+from pipeline.stats.overlap import overlap
+from tests.drawing import circle
+
+SHAPE = (600, 900)
+
+
+class Brightness(torch.nn.Module):
+    """Calls whatever is bright a disc, which leaves only the geometry to be tested."""
+
+    size = 128
+
+    def forward(self, pictures):
+        return 30 * (pictures[:, 0].float() - 0.65)
+
+
+def found(bright, cropped=False):
+    pixels = np.dstack([np.where(bright, 250, 80).astype(np.uint8)] * 3)
+    return find_disc(Brightness(), pixels, choose_compute("cpu"), cropped)
+
+
+@pytest.mark.parametrize(("x", "y", "radius"), [(450, 300, 50), (700, 120, 18), (20, 400, 60)])
+def test_a_disc_is_outlined_where_it_lies_even_small_or_at_the_edge(x, y, radius):
+    disc = circle(SHAPE, x, y, radius)
+    assert overlap(disc, found(disc).mask(SHAPE)).iou > 0.95
+
+
+def test_a_reflection_does_not_win_over_the_disc():
+    disc = circle(SHAPE, 600, 300, 50)
+    assert overlap(disc, found(disc | circle(SHAPE, 200, 100, 12)).mask(SHAPE)).iou > 0.95
+
+
+def test_a_crop_is_outlined_at_another_resolution():
+    outline = found(circle((200, 200), 100, 90, 60), cropped=True)
+    assert overlap(circle((400, 400), 200.5, 180.5, 120), outline.mask((400, 400))).iou > 0.97
+
+
+def test_nothing_and_a_streak_are_no_disc():
+    blank = np.zeros(SHAPE, bool)
+    assert found(blank) is None
+    blank[295:305, 100:800] = True
+    assert found(blank) is None

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from pipeline.store.reader import Run, locate_run
+from tests.drawing import write
+
+HEADING = "image,cohort,model,label,score"
+# Of the nine pairs, one is ranked wrongly and one is tied.
+WORKED = [f"{n}.jpg,a,m,{int(n < 3)},{score}" for n, score in enumerate([0.9, 0.6, 0.4, 0.5, 0.4, 0.1])]
+
+
+@pytest.fixture
+def evaluated(tmp_path, fundusgap):
+    def run(lines, readings=(), *options):
+        if readings:
+            options = ("--readings", write(tmp_path / "r.csv", "image,reader,grade", *readings), *options)
+        outcome = fundusgap("evaluate", write(tmp_path / "p.csv", *lines), "--out", tmp_path / "out", *options)
+        assert outcome.status == 0, outcome.err
+        return Run(locate_run(tmp_path / "out"))
+
+    return run
+
+
+def values(run, table="metrics", **where):
+    return run.table(table, **where).set_index("metric")["value"].to_dict()
+
+
+def warnings(run):
+    return "\n".join(run.table("warnings")["message"])
+
+
+def simulated(cohorts="ab", models="ab"):
+    """Each model is named after its own cohort, where it is better. Every fourth patient is validation."""
+    random = np.random.default_rng(0)
+    return [f"{HEADING},patient,trained_on,split,age"] + [
+        f"{n}.jpg,{cohort},{model},{label},{1 / (1 + np.exp(-logit))},{n // 2},{model},"
+        f"{'test' if n // 2 % 4 else 'validation'},{40 + n // 2}"
+        for cohort in cohorts
+        for model in models
+        for n in range(160)
+        for label in [n // 8 % 2]
+        for logit in [(2 * label - 1) * (1.5 if cohort == model else 0.3) + random.normal()]
+    ]
+
+
+def test_a_worked_example(evaluated):
+    found = values(evaluated([HEADING, *WORKED]))
+    expected = {"auroc": 7.5 / 9, "accuracy": 4 / 6, "sensitivity": 2 / 3, "specificity": 2 / 3, "brier": 0.95 / 6}
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_scores_on_another_scale_rank_but_give_no_probabilities(evaluated):
+    run = evaluated([HEADING, *(f"{line}e2" for line in WORKED)])
+    metrics = run.table("metrics").set_index("metric")
+    assert metrics.at["auroc", "value"] == pytest.approx(7.5 / 9)
+    for name in ("accuracy", "brier", "calibration_slope"):
+        assert np.isnan(metrics.at[name, "value"]) and "not probabilities" in metrics.at[name, "method"]
+
+
+def test_one_class_is_null_with_its_reason(evaluated):
+    row = evaluated([HEADING, *WORKED[:3]]).table("metrics", metric="auroc").iloc[0]
+    assert np.isnan(row["value"]) and row["method"] == "not estimable: the photographs all have one label"
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("0.jpg,a,m,1,0.9", "row 8: a duplicate: m already scored 0.jpg in row 2"),
+        ("9.jpg,a,m,1,", "row 8: score is missing"),
+        ("9.jpg,a,m,,0.5", "row 8: label is missing"),
+        ("0.jpg,a,n,0,0.9", "row 8: conflicting labels: 0.jpg has 'normal', but 'glaucoma' in row 2"),
+        ("0.jpg,a,n,1,0.9", "scored on different photographs: n lacks 5 of the 6 in a"),
+    ],
+)
+def test_bad_predictions_get_a_message_and_no_run(tmp_path, fundusgap, extra, message):
+    outcome = fundusgap("evaluate", write(tmp_path / "p.csv", HEADING, *WORKED, extra), "--out", tmp_path / "out")
+    assert outcome.status == 2 and message in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_gaps_comparisons_and_subgroups_follow_from_the_rows(evaluated):
+    lines = simulated()
+    run, rows = evaluated(lines), [line.split(",") for line in lines[1:]]
+
+    def area(model, cohort, ages=range(200)):
+        own = [row for row in rows if (row[2], row[1], row[7]) == (model, cohort, "test") and int(row[8]) in ages]
+        return roc_auc_score([int(row[3]) for row in own], [float(row[4]) for row in own])
+
+    gaps = run.table("gaps", metric="auroc")
+    assert gaps["difference"].tolist() == pytest.approx(
+        [area("a", "a") - area("a", "b"), area("b", "b") - area("b", "a")]
+    )
+    assert gaps["p_holm"].min() == pytest.approx(2 * gaps["p_value"].min())
+    paired = run.table("comparisons", metric="auroc", test_cohort="b").iloc[0]
+    assert (paired["model_a"], paired["difference"]) == ("a", pytest.approx(area("a", "b") - area("b", "b")))
+    assert paired["ci_high"] < 0 and "(tests: 2)" in paired["family"]
+    band = values(run, "subgroups", model="a", test_cohort="b", attribute="age", level="40 to 59")
+    assert band["auroc"] == pytest.approx(area("a", "b", range(40, 60)))
+    assert run.table("metrics", metric="auroc")[["n_images", "n_patients"]].drop_duplicates().to_numpy().tolist() == [
+        [120, 60]
+    ]
+
+
+def test_the_order_of_rows_changes_nothing(evaluated):
+    heading, *rows = simulated()
+    tables = [evaluated([heading, *order]).table("metrics") for order in (rows, rows[::-1])]
+    first, second = (table.sort_values(["model", "test_cohort", "metric"], ignore_index=True) for table in tables)
+    assert first.equals(second)
+
+
+def test_the_frozen_threshold_comes_from_the_models_own_validation_rows_alone(evaluated):
+    validation = [f"v{n}.jpg,a,m,{n // 2},{score},validation,a" for n, score in enumerate([0.1, 0.2, 0.3, 0.8])]
+    elsewhere = [f"v{n}.jpg,b,m,{n // 2},{score},validation,a" for n, score in enumerate([0.5, 0.6, 0.9, 0.9])]
+    run = evaluated([f"{HEADING},split,trained_on", *validation, *elsewhere, *(f"{line},test,a" for line in WORKED)])
+    assert run.table("thresholds")["threshold"].tolist() == [0.5, 0.25]
+    frozen = values(run, "threshold_metrics", rule="validation")
+    assert (frozen["sensitivity"], frozen["specificity"]) == pytest.approx((1, 1 / 3))
+
+
+def test_without_validation_rows_no_threshold_is_chosen(evaluated):
+    assert set(evaluated([HEADING, *WORKED]).table("threshold_metrics")["rule"]) == {"protocol"}
+
+
+def test_a_patient_in_training_and_test_is_reported(evaluated):
+    lines = [f"{line},p{number % 5},{'train' if number == 5 else 'test'}" for number, line in enumerate(WORKED)]
+    assert "shares 1 patient with training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
+
+
+def graded(**readers):
+    words = {
+        "D": "definite glaucoma",
+        "P": "probable glaucoma",
+        "n": "nonglaucoma",
+        "?": "nongradable",
+        "!": "anomalous",
+    }
+    return [f"{n}.jpg,{reader},{words[mark]}" for reader, marks in readers.items() for n, mark in enumerate(marks)]
+
+
+def test_the_model_is_scored_on_exactly_what_the_reader_graded(evaluated):
+    run = evaluated([HEADING, *WORKED], graded(A="DP?!nP", B="DnnnnP"))
+    own = run.table("reader_metrics", reader="A").set_index("metric")
+    assert own.loc[["sensitivity", "specificity", "accuracy"], "value"].tolist() == [1, 0.5, 0.75]
+    assert own.loc["accuracy", ["n_images", "n_nongradable", "n_anomalous"]].tolist() == [4, 1, 1]
+    matched = values(run, "reader_matched_metrics", reader="A")
+    assert (matched["accuracy"], matched["auroc"], matched["sensitivity_at_reader_specificity"]) == (1, 1, 1)
+    assert run.table("reader_comparisons", reader="A", metric="specificity")["difference"].item() == 0.5
+    majority = run.table("reader_metrics", reader="majority", metric="accuracy").iloc[0]
+    assert (majority["value"], majority["n_ties"]) == (pytest.approx(3 / 5), 1)
+
+
+def test_readers_who_made_the_labels_are_also_scored_against_each_other(evaluated):
+    run = evaluated([HEADING, *WORKED], graded(A="DDnPnn", B="DDDnnn", C="DnDnnP"), "--labels-from-readers", "a")
+    rows = run.table("reader_metrics", metric="accuracy").set_index(["reader", "reference"])
+    assert "majority" not in rows.index.get_level_values("reader")
+    assert rows.loc["A", "label"][["value", "flattered"]].tolist() == [pytest.approx(4 / 6), True]
+    # B and C tie on the second and the last; of the other four, A agrees on the first and the fifth.
+    assert rows.loc["A", "other readers"][["value", "n_images", "n_ties"]].tolist() == [0.5, 4, 2]
+    assert values(run, "reader_matched_metrics", reader="A", reference="other readers")["accuracy"] == 0.5
+    assert "flattered" in warnings(run)
