@@ -5,9 +5,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-if __name__ == "__main__":
-    if str(ROOT) not in sys.path:  # A hosted bundle is not installed.
+
+def main() -> None:
+    if str(ROOT) not in sys.path:  # A checkout need not be installed.
         sys.path.insert(0, str(ROOT))
     from dashboard.shell import show
 
     show(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "artifacts")
+
+
+if __name__ == "__main__":
+    main()

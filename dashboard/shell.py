@@ -11,14 +11,14 @@ from dashboard import markup
 from dashboard.access import admitted
 from dashboard.address import Address, Gone
 from dashboard.pages import (
-    attention_page,
-    audit_page,
-    case_page,
-    classification_page,
-    overview_page,
-    run_page,
-    segmentation_page,
-    shift_page,
+    attention,
+    audit,
+    case,
+    classification,
+    overview,
+    run,
+    segmentation,
+    shift,
 )
 from dashboard.run_data import RunData
 from dashboard.widgets import View, note
@@ -29,14 +29,14 @@ from pipeline.wording import SYNTHETIC
 
 # Each page's layout, and the task whose cohort and model follow a viewer to it.
 PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
-    "Overview": (overview_page.show, None),
-    "Segmentation": (segmentation_page.show, SEGMENTATION),
-    "Classification": (classification_page.show, CLASSIFICATION),
-    "Attention": (attention_page.show, CLASSIFICATION),
-    "Shift": (shift_page.show, None),
-    "Case": (case_page.show, None),
-    "Audit": (audit_page.show, None),
-    "Run": (run_page.show, None),
+    "Overview": (overview.show, None),
+    "Segmentation": (segmentation.show, SEGMENTATION),
+    "Classification": (classification.show, CLASSIFICATION),
+    "Attention": (attention.show, CLASSIFICATION),
+    "Shift": (shift.show, None),
+    "Case": (case.show, None),
+    "Audit": (audit.show, None),
+    "Run": (run.show, None),
 }
 
 

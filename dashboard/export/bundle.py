@@ -19,10 +19,10 @@ _README = """\
 # A fundusgap dashboard
 
     pip install -r requirements.txt
-    streamlit run dashboard/app.py
+    streamlit run streamlit_app.py
 
 That serves this machine alone. For others, put an HTTPS proxy in front, or deploy this folder on Streamlit
-Community Cloud with `dashboard/app.py` as the main file. Whoever can reach it can see it, until
+Community Cloud with `streamlit_app.py` as the main file. Whoever can reach it can see it, until
 `.streamlit/secrets.toml` has Streamlit's `[auth]` section and a list of who may sign in:
 
     [access]
@@ -48,6 +48,7 @@ def write_bundle(run: Path, study: str, folder: Path) -> None:
             f"{name} = {json.dumps(value)}\n" for name, value in OPTIONS.items()
         ),
         folder / ".gitignore": ".streamlit/secrets.toml\n__pycache__/\n",
+        folder / "streamlit_app.py": "from dashboard.app import main\n\nmain()\n",
         folder / "README.md": _README,
     }
     for path, text in texts.items():

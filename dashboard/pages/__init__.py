@@ -1,1 +1,5 @@
-"""Page layouts. The `_page` suffix keeps Streamlit from running one by itself when its address is opened first."""
+"""Page layouts, each named after its address.
+
+If a server's first visitor follows a link to a page, Streamlit runs that file instead of app.py. So each ends by
+starting the app.
+"""

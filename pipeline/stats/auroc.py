@@ -31,7 +31,9 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
         shape = (1 - theta) / (2 - theta) + theta / (1 + theta)
         return theta * (1 - theta) * (1 + ((cases + controls) / 2 - 1) * shape) / (cases * controls)
 
-    ratio = cautious_ratio(variance, cautious(area), 4 * min(cases, controls) * min(area, 1 - area))
+    # However many their photographs, a few patients say little about the variance.
+    degrees = 2 * (min(count(patients[glaucoma]), count(patients[~glaucoma])) - 1)
+    ratio = cautious_ratio(variance, cautious(area), min(degrees, 4 * min(cases, controls) * min(area, 1 - area)))
     limits = score_limits(area, lambda theta: ratio * cautious(theta))
     name = "DeLong" if count(patients) == len(patients) else "DeLong by patient (Obuchowski)"
     return estimated(area, variance, limits, patients, f"{name} variance, score interval")

@@ -14,7 +14,7 @@ from tests.drawing import write
 
 WITHOUT_TORCH = (
     "import sys; sys.modules.update(dict.fromkeys(['torch', 'cv2', 'sklearn', 'ot', 'pydantic', 'typer']));"
-    "from streamlit.web import cli; cli.main(['run', 'dashboard/app.py', '--server.port', sys.argv[1]])"
+    "from streamlit.web import cli; cli.main(['run', 'streamlit_app.py', '--server.port', sys.argv[1]])"
 )
 
 

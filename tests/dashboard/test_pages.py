@@ -51,7 +51,8 @@ def test_names_that_look_like_markup_stay_text(visit, odd_names):
 
 def test_with_no_results_it_says_what_to_run_even_at_a_deep_link(tmp_path, visit):
     with served(tmp_path) as empty:
-        assert "make pipeline" in visit(f"{empty.address}/shift").inner_text("body")
+        text = visit(f"{empty.address}/shift").inner_text("body")
+    assert "make pipeline" in text and "Page not found" not in text
 
 
 def test_streamlit_run_works_from_the_checkout(studies, visit):

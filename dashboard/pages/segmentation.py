@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from dashboard import markup, sentences, table_views, widgets
+from dashboard.app import main
 from dashboard.cards import crop_cards, outline_cards
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.segmentation import iou_chart, versus_chart
@@ -86,3 +87,7 @@ def _crops(view: View) -> None:
         return crop_cards(data, page, titles, view.case_link, with_disc=True)
 
     view.gallery(rows.iloc[(~lost).argsort(kind="stable")], cards, name="crops")
+
+
+if __name__ == "__main__":
+    main()

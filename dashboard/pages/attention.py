@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup, sentences, table_views, widgets
+from dashboard.app import main
 from dashboard.cards import attention_cards
 from dashboard.figures.forest import attention_chart
 from dashboard.widgets import View
@@ -51,3 +52,7 @@ def show(view: View) -> None:
         width_rem=7.5 * (1 + len(models)),
     )
     view.table(table_views.attention(data, test_cohort=cohort))
+
+
+if __name__ == "__main__":
+    main()

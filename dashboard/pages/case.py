@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup, widgets
+from dashboard.app import main
 from dashboard.cards import attention_cards, crop_cards, outline_cards
 from dashboard.pictures import OUTLINE_KEY, Pictures, encoded, outlined
 from dashboard.table_views import TableView
@@ -139,3 +140,7 @@ def _others(view: View, image_id: str) -> None:
 
 def _titles(rows: pd.DataFrame) -> list[str]:
     return [", ".join(filter(pd.notna, (row.source, row.label))) for row in rows.itertuples()]
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup, table_views, widgets
+from dashboard.app import main
 from dashboard.pictures import Pictures, encoded, outlined
 from dashboard.table_views import TableView
 from dashboard.widgets import View
@@ -45,3 +46,7 @@ def _cards(view: View, rows: pd.DataFrame) -> list[markup.Card]:
             markup.Card(encoded((picture, kind)), ", ".join(about) or kind, row.path, view.case_link(row.image_id))
         )
     return cards
+
+
+if __name__ == "__main__":
+    main()

@@ -10,6 +10,7 @@ import streamlit as st
 
 from dashboard import markup, sentences, table_views, widgets
 from dashboard.address import Gone
+from dashboard.app import main
 from dashboard.cards import crop_cards, scored_cards
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.forest import subgroup_chart, subgroup_rows
@@ -204,3 +205,7 @@ def _readers(view: View, model: str, cohort: str, tested: pd.DataFrame) -> None:
     view.table(table_views.model_against_readers(data, **where))
     view.table(table_views.model_at_readers(data, **where))
     view.table(table_views.agreement(data, test_cohort=cohort))
+
+
+if __name__ == "__main__":
+    main()

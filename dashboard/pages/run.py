@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup, table_views, widgets
+from dashboard.app import main
 from dashboard.figures.training import training_chart
 from dashboard.run_data import RunData
 from dashboard.table_views import Column, TableView
@@ -94,3 +95,7 @@ def _beside(view: View, other: RunData) -> None:
 def _test_set(data: RunData, task: str, cohort: str) -> set[str]:
     members = data.members(task)
     return set(members.loc[(members["cohort"] == cohort) & (members["split"] == TEST), "image_id"].tolist())
+
+
+if __name__ == "__main__":
+    main()

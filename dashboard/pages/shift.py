@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import markup, sentences, table_views, widgets
+from dashboard.app import main
 from dashboard.cards import crop_cards
 from dashboard.colouring import coloured, colouring_name, colourings
 from dashboard.figures.shift import add_lasso, add_thumbnails, distance_chart, spread_chart, tsne_chart
@@ -122,3 +123,7 @@ def _distances(view: View, space: str) -> None:
     with right:
         if chart := distance_chart(data, space, statistic):
             view.chart(chart)
+
+
+if __name__ == "__main__":
+    main()
