@@ -54,8 +54,9 @@ class Address:
         st.query_params.from_dict({key: value for key, value in (kept | dict(changes)).items() if value is not None})
 
     def spell_out(self) -> None:
-        if self.selected != self.asked:
-            st.query_params.from_dict(self.selected)
+        """Setting `st.query_params` would add a step to the browser's history, and Back would seem to do nothing."""
+        script = f"<script>history.replaceState(history.state, '', '?{urlencode(self.selected)}')</script>"
+        st.html(script, unsafe_allow_javascript=True)  # urlencode leaves no quote, bracket or backslash.
 
     def link(self, page: str, **parameters: str) -> str:
         """To another page of the same run."""

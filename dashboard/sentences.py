@@ -56,13 +56,17 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     if pd.isna(gap["ci_low"]):
         return headline, f"A gap of {number(gap['difference'])}, with {gap['method']}."
     gaps = len(data.table("gaps", task=task, metric=metric).dropna(subset="p_value"))
-    adjusted = p_value(gap["p_holm"])
     among = f", the largest of {gaps}" if gaps > 1 else ""
     doubt = " These data cannot tell it from no gap." if gap["p_holm"] >= 0.05 else ""
     return headline, (
         f"A gap of {number(gap['difference'])} (95% interval {interval(gap)}){among}; "
-        f"Holm-adjusted p {adjusted.replace('<', '< ') if '<' in adjusted else f'= {adjusted}'}.{doubt}"
+        f"Holm-adjusted {stated_p(gap['p_holm'])}.{doubt}"
     )
+
+
+def stated_p(value: float) -> str:
+    shown = p_value(value)
+    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
 
 
 def sample_size(row: Mapping[str, Any]) -> str:
@@ -90,5 +94,5 @@ def shift_finding(data: RunData, space: str) -> tuple[str, str]:
         f"{row['group_a']} and {row['group_b']} lie {row['value'] / row['null_mean']:.2f} times "
         "as far apart as by chance.",
         f"Wasserstein distance {number(row['value'], 2)} in feature space, against {number(row['null_mean'], 2)} with "
-        f"patients dealt at random (p {p_value(row['p_value'])}){furthest}.",
+        f"patients dealt at random ({stated_p(row['p_value'])}){furthest}.",
     )

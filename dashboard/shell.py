@@ -64,13 +64,13 @@ def show(folder: Path) -> None:
         st.html(markup.heading("No results yet", line))
         return
     bar = st.container(horizontal=True, vertical_alignment="center", key="bar", gap="xsmall")
-    banner, body = st.container(), st.empty()
+    body = st.empty()
     address = Address()
     try:
         view = _select_run(studies, address)
-        if view.data.run.synthetic:
-            banner.html(markup.note(SYNTHETIC, warning=True))
-        with body.container():
+        with body.container(gap="xsmall"):
+            if view.data.run.synthetic:
+                note(SYNTHETIC, warning=True)
             PAGES[current.title][0](view)
     except (Gone, InputError) as error:
         with body.container():

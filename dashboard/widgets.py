@@ -18,6 +18,7 @@ from dashboard.sentences import default_pair
 from dashboard.spreadsheets import as_csv
 from dashboard.table_views import TableView
 from pipeline.problems import counted
+from pipeline.vocabulary import TEST
 
 MOST_TABLE_ROWS = 200
 
@@ -36,9 +37,12 @@ class View:
 
     def choose_cohort_and_model(self, task: str, places: Sequence[Any], resets: Sequence[str] = ()) -> tuple[str, str]:
         default_model, default_cohort = default_pair(self.data, task)
+        if "image" in self.address.asked:
+            testing = self.data.run.table("splits", task=task, image_id=self.address.asked["image"], split=TEST)
+            default_cohort = min(testing["cohort"], default=default_cohort)
         with places[0]:
             cohort = self.address.choose(
-                "Tested on", "cohort", self.data.tested_cohorts(task), default_cohort, resets=resets
+                "Tested on", "cohort", self.data.tested_cohorts(task), default_cohort, resets=[*resets, "image"]
             )
         models = self.data.tested_models(task, cohort)
         with places[1]:
@@ -51,7 +55,12 @@ class View:
         self, chart: Chart, on_select: Callable[[Mapping[str, Any]], Changes] | None = None, lasso: bool = False
     ) -> None:
         """`on_select` turns a selection into changes of the address, which alone decides what is shown."""
-        st.html(markup.section(chart.title))
+        with st.container(gap=None):
+            st.html(markup.section(chart.title))
+            self._plot(chart, on_select, lasso)
+            st.html(markup.caption(chart.line))
+
+    def _plot(self, chart: Chart, on_select: Callable[[Mapping[str, Any]], Changes] | None, lasso: bool) -> None:
         tools = {
             "displayModeBar": lasso,
             "displaylogo": False,
@@ -73,7 +82,6 @@ class View:
             st.plotly_chart(
                 chart.figure, config=tools, key=key, on_select=selected, selection_mode=modes, alt=chart.title
             )
-        st.html(markup.caption(chart.line))
 
     def gallery(
         self,
@@ -108,6 +116,14 @@ class View:
                 raise Gone("image", image_id)
             self.address.selected["image"] = image_id
         return image_id
+
+    def linked_photograph(
+        self, rows: pd.DataFrame, cards: Callable[[pd.DataFrame], list[Card]], width_rem: float = 10
+    ) -> None:
+        """For pages on which only a link can choose one."""
+        if image_id := self.chosen_image(rows["image_id"]):
+            st.html(markup.section("The chosen photograph"))
+            st.html(markup.gallery(cards(rows[rows["image_id"] == image_id]), width_rem))
 
     def table(self, view: TableView) -> None:
         if view.rows.empty:

@@ -25,7 +25,7 @@ from dashboard.sentences import size_of
 from pipeline.wording import metric_name
 
 THUMBNAILS_ACROSS = 16
-HEIGHT = 480
+HEIGHT = 430
 
 
 def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, title: str) -> Chart:

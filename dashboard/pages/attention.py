@@ -28,6 +28,13 @@ def show(view: View) -> None:
     chance = "" if pd.isna(mass["chance"]) else f"Chance gives {mass['chance']:.0%}. "
     left_out = f"Left out: {mass['n_no_disc']:,} with no disc to trust, {mass['n_no_map']:,} with no map."
     title.html(markup.heading(f"{model} on {cohort}: {share}", chance + left_out))
+    models = data.tested_models(CLASSIFICATION, cohort)
+    width = 7.5 * (1 + len(models))
+
+    def cards(page: pd.DataFrame) -> list[markup.Card]:
+        return attention_cards(data, page["image_id"].tolist(), models, view.case_link)
+
+    view.linked_photograph(data.tested("cams", model, cohort), cards, width)
     for column, measure in zip(st.columns(2, gap="large"), ("mass_in_disc", "peak_in_disc"), strict=True):
         with column:
             view.chart(attention_chart(data, cohort, measure))
@@ -44,13 +51,7 @@ def show(view: View) -> None:
         "A white disc is given, a cyan one predicted."
     )
     st.html(markup.section("Grad-CAM", line))
-    models = data.tested_models(CLASSIFICATION, cohort)
-    view.gallery(
-        rows,
-        lambda page: attention_cards(data, page["image_id"].tolist(), models, view.case_link),
-        per_page=8,
-        width_rem=7.5 * (1 + len(models)),
-    )
+    view.gallery(rows, cards, per_page=8, width_rem=width)
     view.table(table_views.attention(data, test_cohort=cohort))
 
 

@@ -25,7 +25,7 @@ from pipeline.wording import interval, metric_name, number
 CELLS = {
     "true_positive": ("Glaucoma found", True, True),
     "false_negative": ("Glaucoma missed", True, False),
-    "false_positive": ("False alarms", False, True),
+    "false_positive": ("Falsely flagged", False, True),
     "true_negative": ("Normal cleared", False, False),
 }
 ERRORS = "errors"
@@ -51,6 +51,7 @@ def show(view: View) -> None:
             f"{detail}; {sentences.size_of(tested)}.",
         )
     )
+    view.linked_photograph(tested, lambda rows: scored_cards(data, rows, view.case_link))
 
     left, right = st.columns(2, gap="large")
     with right:

@@ -24,7 +24,7 @@ def show(view: View) -> None:
         widgets.note(sentences.missing(data, "segmenters"))
         return
     title, *pickers = st.columns([4, 1.3, 1.3, 1.3], vertical_alignment="bottom")
-    cohort, model = view.choose_cohort_and_model(SEGMENTATION, pickers, resets=["image", "versus"])
+    cohort, model = view.choose_cohort_and_model(SEGMENTATION, pickers, resets=["versus"])
     if model not in data.tested_models(SEGMENTATION, cohort):
         widgets.note(f"{model} was not tested on {cohort}.")
         return

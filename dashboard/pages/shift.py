@@ -15,7 +15,7 @@ from dashboard.figures.shift import add_lasso, add_thumbnails, distance_chart, s
 from dashboard.lasso import inside, lasso_polygon, lasso_text
 from dashboard.widgets import Changes, View
 from pipeline.vocabulary import SPLITS
-from pipeline.wording import metric_name, number, p_value
+from pipeline.wording import metric_name, number
 
 
 def show(view: View) -> None:
@@ -115,7 +115,8 @@ def _distances(view: View, space: str) -> None:
             cells = {
                 (row.group_a, row.group_b): (
                     number(row.value, 2),
-                    f"chance {number(row.null_mean, 2)}" + f", p {p_value(row.p_value)}" * bool(pd.notna(row.p_value)),
+                    f"chance {number(row.null_mean, 2)}"
+                    + f", {sentences.stated_p(row.p_value)}" * bool(pd.notna(row.p_value)),
                 )
                 for row in rows.itertuples()
             }

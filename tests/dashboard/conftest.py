@@ -54,7 +54,7 @@ def visit(browser, server):
     contexts = []
 
     def opened(where="", **parameters):
-        contexts.append(browser.new_context(viewport={"width": 1280, "height": 720}))
+        contexts.append(browser.new_context(viewport={"width": 1280, "height": 1000}))
         page = contexts[-1].new_page()
         page.goto(where if "://" in where else f"{server.address}/{where}?{urlencode(parameters)}")
         return settle(page)

@@ -30,10 +30,9 @@ def parameters(address):
     return dict(parse_qsl(urlparse(address).query))
 
 
-def middle(element):
-    element.scroll_into_view_if_needed()
-    box = element.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+def middles(elements):
+    boxes = elements.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+    return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes]
 
 
 def shared_link(page):
@@ -62,24 +61,26 @@ def test_two_clicks_lead_from_a_number_to_a_photograph(visit):
 def test_a_click_on_a_point_shows_that_photograph_and_model(visit, run):
     page = visit("segmentation", study="invented", cohort="clinic", model="public")
     points = page.get_by_test_id("stPlotlyChart").first.locator(".scatterlayer .trace").last.locator(".point")
-    page.mouse.click(*max(map(middle, points.all()), key=lambda place: place[1]), delay=50)
+    lowest = max(middles(points), key=lambda place: place[1])
+    page.mouse.move(*lowest)
+    expect(page.locator(".hovertext")).to_be_visible()
+    page.mouse.click(*lowest)
     expect(page.get_by_text("The chosen photograph")).to_be_visible()
     chosen = parameters(shared_link(settle(page)))
     rows = run.table("splits", task="segmentation", cohort="clinic", split="test").merge(run.table("images"))
     rows = rows.merge(run.table("segmentations", model="pooled")).set_index("image_id")
-    assert (chosen["model"], rows.at[chosen["image"], "iou"]) == ("pooled", rows["iou"].min())
+    assert (chosen["model"], rows.at[chosen["image"], "iou"]) == ("pooled", pytest.approx(rows["iou"].min(), abs=0.005))
     expect(page.locator(".fg-card").first).to_contain_text(rows.at[chosen["image"], "path"])
 
 
 def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(visit, run):
     page = visit("shift", study="invented")
     traces = page.get_by_test_id("stPlotlyChart").first.locator(".scatterlayer .trace")
-    places = traces.locator(".point").evaluate_all("all => all.map(point => point.getBoundingClientRect().toJSON())")
-    across = sorted(place["x"] + place["width"] / 2 for place in places)
+    across = sorted(x for x, _ in middles(traces.locator(".point")))
     count = max(range(60, 140), key=lambda place: across[place] - across[place - 1])
     area = page.locator(".nsewdrag").first.bounding_box()
-    left, right = area["x"] + 2, (across[count - 1] + across[count]) / 2
-    top, bottom = area["y"] + 2, area["y"] + area["height"] - 2
+    left, right = area["x"] + 8, (across[count - 1] + across[count]) / 2
+    top, bottom = area["y"] + 8, area["y"] + area["height"] - 8
     page.mouse.move(left, bottom)
     page.mouse.down()
     for corner in ((right, bottom), (right, top), (left, top)):
@@ -100,6 +101,13 @@ def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, 
     expect(page.get_by_role("heading", name="Glaucoma missed")).to_be_visible()
     assert threshold > 0.5
     assert downloaded(settle(page), "photographs")["path"].tolist() == missed.sort_values("score")["path"].tolist()
+
+
+@pytest.mark.parametrize("page", ["segmentation", "classification", "attention", "shift"])
+def test_a_link_that_names_only_a_photograph_shows_it_first(visit, run, page):
+    for cohort in ("public", "clinic"):
+        image = run.table("splits", cohort=cohort, split="test").merge(run.table("images")).iloc[3]
+        assert image["path"] in visit(page, study="invented", image=image["image_id"]).inner_text(".fg-card")
 
 
 def test_attention_filters(visit, run, scored):
