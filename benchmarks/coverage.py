@@ -33,6 +33,10 @@ VARIATIONS = {
     "half of the second eyes labelled anew": {"other_eye_differs": 0.5},
 }
 VARIED_AT = (Scenario(30, 0.97), Scenario(60, 0.9), Scenario(150, 0.8))
+RARE = {
+    "150 patients": Scenario(150, 0.85, prevalence=0.1),
+    "300 patients, one photograph each": Scenario(300, 0.95, prevalence=0.1, most_photographs=1),
+}
 
 
 def measure(study: Path | None) -> Tables:
@@ -42,6 +46,7 @@ def measure(study: Path | None) -> Tables:
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         on_grid, on_varied = pool.map(auroc_coverage, grid), pool.map(auroc_coverage, varied)
         metrics, nulls = pool.map(metric_coverage, middling), pool.map(false_rejections, middling)
+        rare = pool.map(metric_coverage, RARE.values())
         ious, shifts = pool.map(iou_coverage, SIZES), pool.map(false_shifts, SIZES[:3])
         by_metric = [each | {"iou": iou} for each, iou in zip(metrics, ious, strict=True)]
         by_test = [each | ({"shift": next(shifts)} if place < 3 else {}) for place, each in enumerate(nulls)]
@@ -55,6 +60,11 @@ def measure(study: Path | None) -> Tables:
                 for name in VARIATIONS
             ],
             "Other metrics: coverage at AUROC 0.85": _by_size("metric", by_metric),
+            "Other metrics: coverage with 10% glaucoma": [
+                {"metric": name} | _percent({title: shares[name] for title, shares in by_case.items()})
+                for by_case in [dict(zip(RARE, rare, strict=True))]
+                for name in middling[0].truth()
+            ],
             "False rejections at 5%": _by_size("test", by_test),
         }
 

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
@@ -17,6 +19,13 @@ def as_number(cell: str) -> float | None:
 def as_word(cell: str) -> str:
     """In lower case, with single spaces for separators, so that `Non_Glaucoma` is `non glaucoma`."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", cell.casefold().strip())
+
+
+def in_one_case(cells: Iterable[str]) -> dict[str, str]:
+    """From each spelling to the commonest of those that differ from it only in letter case."""
+    counts = Counter(cells)
+    commonest = {cell.casefold(): cell for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}
+    return {cell: commonest[cell.casefold()] for cell in counts}
 
 
 def as_column_name(cell: str) -> str:

@@ -99,7 +99,7 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     for table in ("predictions", "segmentations"):
         task, values = PER_IMAGE[table]
         rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(
-            data.images["patient_group"].rename("patient"), on="image_id"
+            data.images["patient_group"].map(data.images["patient"]).rename("patient"), on="image_id"
         )
         rows = rows.merge(data.run.table(table, ["image_id", "model", *values]), on="image_id").rename(
             columns={"image_id": "image"}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from pipeline.problems import Findings, one_of
+from pipeline.problems import Findings, counted, one_of
 from pipeline.progress import Progress
 from pipeline.stages.describe import STATISTICS_LIBRARIES, describe_photographs, versions
 from pipeline.stages.measure import measure
@@ -59,3 +59,8 @@ def _add_scores(predictions: Predictions, results: Results) -> None:
         results.add("predictions", rows)
         if not probabilities:
             results.warn(f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.")
+        elif certain := sum(score in (0, 1) for score in scores.values()):
+            results.warn(
+                f"{model} has {counted(certain, 'score')} of exactly 0 or 1, whose logits are unknown, so its "
+                "calibration slope and intercept are rough. Give scores unrounded."
+            )

@@ -124,7 +124,12 @@ def _agreement(readers: list[str], calls: Floats, patients: Integers) -> Iterato
 def _warn_of_flattery(results: Results, cohort: str, calls: Floats, labels: Floats, from_readers: bool) -> None:
     verdict, _ = majority(calls)
     decided = ~np.isnan(verdict)
-    if from_readers:
+    if from_readers and (differing := int((verdict != labels)[decided].sum())):
+        results.warn(
+            f"The labels of {cohort} are said to be its readers' majority, but differ from it on {differing:,} of "
+            f"{decided.sum():,} test photographs. Readers are flattered only as far as they made the labels."
+        )
+    elif from_readers:
         results.warn(
             f"The labels of {cohort} are its readers' majority, so a reader scored against them is flattered. "
             "The fair comparison is against the other readers."

@@ -25,6 +25,11 @@ def measure_thresholds(results: Results, samples: Samples) -> Thresholds:
             for (scored, cohort), sample in validation.items()
             if scored == model and (cohort in own_cohorts or not own_cohorts)
         }
+        if own and not own_cohorts:
+            results.warn(
+                f"{model} has no cohort of its own here, so its frozen threshold comes from the validation photographs "
+                f"of {some_of(own)}. If it did not train there, that threshold makes it an adapted model."
+            )
         fixed = (
             (PROTOCOL_THRESHOLD, "fixed") if model in probabilities else (None, f"not estimable: {NOT_PROBABILITIES}")
         )

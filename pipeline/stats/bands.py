@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.cells import MISSING_WORDS, as_number
+from pipeline.cells import MISSING_WORDS, as_number, in_one_case
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -19,10 +19,15 @@ def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None
     """
     if as_text:
         return pd.Categorical(values)
+    values = values.map(in_one_case(values.dropna()))
     distinct = [value for value in values.dropna().unique() if value.casefold() not in MISSING_WORDS]
-    numbers = {value: as_number(value) for value in distinct}
-    if distinct and None not in numbers.values():
-        return _numeric_levels(values.map(numbers).astype(float))
+    numbers = {value: number for value in distinct if (number := as_number(value)) is not None}
+    bounds = {value: number for value in distinct if (number := _as_bound(value)) is not None}
+    if len(bounds) < len(numbers) and len(numbers) + len(bounds) == len(distinct):
+        return _numeric_levels(
+            values.map(numbers | bounds).astype(float), {edge: text for text, edge in bounds.items()}
+        )
+    distinct += [value for value in values.dropna().unique() if value.casefold() == "none"]  # As in None, Mild, Severe.
     counts = values[values.isin(distinct)].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     if len(counts) > max(MOST_LEVELS, counts.sum() / 2):
         return None
@@ -31,7 +36,18 @@ def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None
     return pd.Categorical(levels, categories=list(dict.fromkeys([*kept, OTHER])))
 
 
-def _numeric_levels(numbers: pd.Series) -> pd.Categorical:
+def _as_bound(cell: str) -> float | None:
+    """Just beyond the number, for ages such as `90+` and `<18`."""
+    number = as_number(cell.removesuffix("+").lstrip("<>=≤≥ "))
+    if number is None or as_number(cell) is not None:
+        return None
+    return float(np.nextafter(number, -np.inf if cell[0] in "<≤" else np.inf))
+
+
+def _numeric_levels(numbers: pd.Series, bounds: dict[float, str]) -> pd.Categorical:
+    def written(number: float, digits: int) -> str:
+        return bounds.get(number) or (f"{number:.0f}" if float(number).is_integer() else f"{number:.{digits}g}")
+
     known = np.sort(numbers.dropna().to_numpy())
     tops = np.unique(known)
     if len(tops) > MOST_NUMBERS_AS_LEVELS:
@@ -39,13 +55,9 @@ def _numeric_levels(numbers: pd.Series) -> pd.Categorical:
     bottoms = known[np.r_[0, known.searchsorted(tops[:-1], "right")]]
     for digits in (4, 8, 17):
         names = [
-            " to ".join(dict.fromkeys(_written(edge, digits) for edge in band))
+            " to ".join(dict.fromkeys(written(edge, digits) for edge in band))
             for band in zip(bottoms, tops, strict=True)
         ]
-        if len({_written(edge, digits) for edge in (*bottoms, *tops)}) == len({*bottoms, *tops}):
+        if len({written(edge, digits) for edge in (*bottoms, *tops)}) == len({*bottoms, *tops}):
             break
     return pd.Categorical.from_codes(np.where(numbers.isna(), -1, tops.searchsorted(numbers)), names)
-
-
-def _written(number: float, digits: int) -> str:
-    return f"{number:.0f}" if float(number).is_integer() else f"{number:.{digits}g}"

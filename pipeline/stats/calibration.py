@@ -14,6 +14,7 @@ from pipeline.stats.intervals import t_limits
 from pipeline.stats.means import mean, proportion
 
 NEAREST_TO_CERTAIN = 1e-7  # a float32 score can come no nearer to 1
+COARSEST_ROUNDING = 0.01
 RELIABILITY_BINS = 10
 
 
@@ -64,7 +65,10 @@ def reliability_curve(glaucoma: Flags, scores: Floats, patients: Integers) -> li
 
 
 def _logits(scores: Floats) -> Floats:
-    return logit(scores.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN))
+    """A score of exactly 0 or 1 was rounded, so it lies within half a step of the finest that the others show."""
+    from_certain = np.minimum(scores, 1 - scores)
+    nearest = max(NEAREST_TO_CERTAIN, from_certain[from_certain > 0].min(initial=COARSEST_ROUNDING) / 2)
+    return logit(scores.clip(nearest, 1 - nearest))
 
 
 def _logistic_regression(design: Floats, glaucoma: Flags) -> Floats | None:

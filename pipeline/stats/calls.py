@@ -6,9 +6,9 @@ import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
-from pipeline.stats.clusters import effective_patients, jackknife, variance_of
+from pipeline.stats.clusters import jackknife, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
-from pipeline.stats.intervals import cautious_ratio, mapped, wilson_limits
+from pipeline.stats.intervals import mapped
 from pipeline.stats.means import proportion
 
 CALL_METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "precision", "f1")
@@ -34,11 +34,21 @@ def balanced_accuracy(glaucoma: Flags, called: Flags, patients: Integers) -> Est
     value, pulls = jackknife_balanced_mean(glaucoma, right.astype(float), patients)
     if not has_two_patients_each(glaucoma, patients):
         return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
-    size = 4 / (1 / effective_patients(patients[glaucoma]) + 1 / effective_patients(patients[~glaucoma]))
-    informative = min(count(patients[right]), count(patients[~right]))
-    ratio = cautious_ratio(variance_of(pulls), value * (1 - value) / size, informative)
-    limits = wilson_limits(value, size / ratio)
-    return estimated(value, variance_of(pulls), limits, patients, "patient jackknife, score interval")
+    a, b = (proportion(right[own], patients[own]) for own in (glaucoma, ~glaucoma))
+    assert a.std_error is not None and b.std_error is not None
+    # The two are correlated only through patients who have an eye of each label.
+    mixed = np.isin(patients[glaucoma], patients[~glaucoma]).any() and a.std_error * b.std_error > 1e-12
+    excess = 4 * variance_of(pulls) - a.std_error**2 - b.std_error**2
+    correlation = np.clip(excess / (2 * a.std_error * b.std_error), -1, 1) if mixed else 0
+
+    def limits(z: float) -> tuple[float, float]:
+        assert a.limits is not None and b.limits is not None
+        from_a, from_b = np.array(a.limits(z)) - right[glaucoma].mean(), np.array(b.limits(z)) - right[~glaucoma].mean()
+        down, up = np.sqrt(np.abs(from_a**2 + from_b**2 + 2 * correlation * from_a * from_b)) / 2
+        return max(0.0, value - down), min(1.0, value + up)
+
+    method = "the intervals of sensitivity and specificity by patient, joined (MOVER)"
+    return estimated(value, variance_of(pulls), limits, patients, method)
 
 
 def jackknife_balanced_mean(glaucoma: Flags, values: Floats, patients: Integers) -> tuple[float, Floats]:

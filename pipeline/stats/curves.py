@@ -63,6 +63,8 @@ def sensitivity_at_specificity(glaucoma: Flags, scores: Floats, patients: Intege
     value = float(curve.sensitivity[point])
     if not has_two_patients_each(glaucoma, patients):
         return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    if specificity in (0, 1):
+        return without_interval(value, patients, "no sample can place a threshold for a specificity of 0 or 1")
     if min(allowed, specificity) * (~glaucoma).sum() < 1 - _ROUNDING:
         return without_interval(value, patients, "too few normal photographs to place a threshold at this specificity")
     called = scores >= curve.thresholds[point]

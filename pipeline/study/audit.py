@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from pipeline.problems import Findings, counted, some_of
+from pipeline.study.patients import warn_of_divided_ids
 from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
@@ -15,6 +16,7 @@ def audit(study: Study, findings: Findings) -> None:
     _require_enough_to_train(study, findings)
     _warn_of_left_out(study, findings)
     _warn_of_missing_ids(study, findings)
+    warn_of_divided_ids(study.photographs.values(), findings)
     _warn_of_copies(study, findings)
     _warn_of_sharing(study, findings)
     _warn_of_small_tests(study, findings)

@@ -4,52 +4,17 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_column_name, as_word
-from pipeline.imaging.reading import SUFFIXES
+from pipeline.cells import MISSING_WORDS, as_word
 from pipeline.problems import Findings, InputError, Problem, some_of
-from pipeline.study import spellings
+from pipeline.study import headings, spellings
 from pipeline.study.icd import label_of_codes
 from pipeline.study.locating import Locator
-from pipeline.study.manifests import LIKE_PATIENT
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
-from pipeline.study.sheets import open_sheets
-from pipeline.study.tables import HEADER_WITHIN_ROWS, Table, read_table
+from pipeline.study.tables import Table, read_table
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
-
-_LIKE = {
-    "patient": LIKE_PATIENT,
-    "label": (
-        "diagnosis",
-        "dx",
-        "glaucoma",
-        "class",
-        "icd",
-        "icd10",
-        "icd_10",
-        "icd9",
-        "icd_9",
-        "icd_code",
-        "diagnosis_code",
-    ),
-    "eye": ("laterality", "side"),
-    "disc_mask": ("mask", "disc"),
-}
-_LIKE_IDENTIFIER = (
-    "name",
-    "patient_name",
-    "surname",
-    "first_name",
-    "last_name",
-    "dob",
-    "date_of_birth",
-    "birth_date",
-    "address",
-    "phone",
-)
 
 _HEAD = """\
 # A fundusgap study. Paths are relative to this file.
@@ -107,14 +72,11 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
     def relative(path: Path) -> str:
         return Path(os.path.relpath(path.resolve(), base)).as_posix()
 
-    image_heading = _image_heading(manifest)
+    image_heading = headings.image_heading(manifest)
     table = read_table(manifest, [image_heading], findings)
-    own = {"image": image_heading} if image_heading != "image" else {}
-    for ours, likely in _LIKE.items():
-        if ours not in table.columns and (found := [name for name in likely if name in table.columns]):
-            own[ours] = found[0]
+    own = ({"image": image_heading} if image_heading != "image" else {}) | headings.guessed(table.columns)
     cohort.columns |= own
-    cohort.ignored += [name for name in _LIKE_IDENTIFIER if name in table.columns and name != image_heading]
+    cohort.ignored += [name for name in table.columns if headings.identifies(name) and name not in own.values()]
     images, masks, labels = (table.text(own.get(name, name)) for name in ("image", "disc_mask", "label"))
     labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
     for task, has in zip(TASKS, (any(masks), bool(labelled)), strict=True):
@@ -138,26 +100,6 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
         cohort.labels_from_readers |= _majority_is_label(
             read_table(readings, READING_COLUMNS, findings), images, labels
         )
-
-
-def _image_heading(manifest: Path) -> str:
-    """`image`, or else the heading above the first picture's name."""
-    found: list[tuple[int, str]] = []
-    with open_sheets(manifest) as sheets:
-        for sheet in sheets:
-            rows = [cells for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS) if any(cells)]
-            if any(as_column_name(cell) == "image" for cells in rows for cell in cells):
-                return "image"
-            pictures = (
-                (len(above), as_column_name(heading))
-                for above, cells in pairwise(rows)
-                for heading, cell in zip(above, cells, strict=False)
-                if cell.casefold().endswith(SUFFIXES)
-            )
-            found += islice(pictures, 1)
-    if not found:
-        raise InputError(Problem(str(manifest), "no column holds the names of picture files", "Head that column image"))
-    return max(found)[1]
 
 
 def _picture_folder(folder: Path, image: str) -> Path | None:

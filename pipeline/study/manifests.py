@@ -7,22 +7,11 @@ from pathlib import Path
 from pipeline.cells import as_word
 from pipeline.problems import Findings
 from pipeline.study.dialect import Dialect
+from pipeline.study.patients import refuse_unread_patient_column
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.study.tables import Table
 from pipeline.vocabulary import SUSPECT
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
-LIKE_PATIENT = (
-    "patient_id",
-    "patientid",
-    "patient_no",
-    "patient_number",
-    "patients",
-    "subject",
-    "subject_id",
-    "mrn",
-    "pid",
-)
 _COLUMN_OF_FIELD = {
     "given_source": "source",
     "patient": "patient",
@@ -57,7 +46,7 @@ class Catalogue:
         )
         labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
         eyes = dialect.meanings(table, "eye")
-        text = {column: table.text(column) for column in COLUMNS}
+        text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
@@ -110,13 +99,6 @@ class Catalogue:
         if self._uses.setdefault((use.task, use.cohort, use.image_id), use) is not use:
             what = f"{photograph.path} is listed twice in one cohort"
             self._findings.error(photograph.listed_in, what, "Remove one of the rows", photograph.row)
-
-
-def refuse_unread_patient_column(table: Table, findings: Findings, cure: str) -> None:
-    """Read as an attribute, such a column would let a patient into both training and test."""
-    if "patient" not in table.columns:
-        for name in (name for name in LIKE_PATIENT if name in table.columns):
-            findings.error(table.file, f"the column {name} looks like patient ids, but would not be read so", cure)
 
 
 def _same(a: object, b: object) -> bool:

@@ -9,7 +9,7 @@ from pipeline.cells import MISSING_WORDS, as_word
 from pipeline.problems import Findings, counted, some_of
 from pipeline.study import spellings
 from pipeline.study.groups import patient_groups
-from pipeline.study.manifests import refuse_unread_patient_column
+from pipeline.study.patients import refuse_unread_patient_column, warn_of_divided_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, readings_of
 from pipeline.study.tables import Table, read_table
@@ -37,6 +37,7 @@ def read_predictions(path: Path, readings: Path | None, findings: Findings) -> P
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     table = read_table(path, REQUIRED, findings)
     refuse_unread_patient_column(table, findings, "Head it patient")
+    _refuse_unclear_splits(table, findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
     predictions = Predictions()
@@ -60,6 +61,24 @@ def read_predictions(path: Path, readings: Path | None, findings: Findings) -> P
     return predictions
 
 
+def _refuse_unclear_splits(table: Table, findings: Findings) -> None:
+    """A row with no split is test, so training rows that are marked in any other way would flatter the models."""
+    for name in ["split"] if "split" in table.columns else table.attributes(KNOWN):
+        words = {cell: as_word(cell) for cell in set(table.columns[name])}
+        splits = {spellings.SPLIT.get(word) for word in words.values() if word not in MISSING_WORDS}
+        if name != "split" and TRAIN in splits:
+            what = f"the column {name} marks training rows, which would be scored as test"
+            findings.error(
+                table.file, what, "Head it split; or, if these models never trained on them, add a split column"
+            )
+        elif name == "split" and TEST in splits:
+            for row, cell in zip(table.rows, table.columns[name], strict=True):
+                if words[cell] in MISSING_WORDS:
+                    findings.error(
+                        table.file, "split is empty, while other rows say test", "Write train, validation or test", row
+                    )
+
+
 def _one_spelling(image: str) -> str:
     return image.replace("\\", "/").removeprefix("./")
 
@@ -74,9 +93,9 @@ def _add_photographs(predictions: Predictions, table: Table, ids: list[str], fin
         "view": table.choices("view", spellings.VIEW, findings),
         "eye": [spellings.EYE.get(as_word(cell), cell) for cell in table.text("eye")],
         "patient": table.text("patient"),
-        "source": table.text("source"),
+        "source": table.names("source"),
     }
-    images, cohorts = table.columns["image"], table.columns["cohort"]
+    images, cohorts = table.columns["image"], table.names("cohort")
     firsts: dict[str, int] = {}
     first_of = [firsts.setdefault(image_id, index) for index, image_id in enumerate(ids)]
 
@@ -116,16 +135,18 @@ def _add_photographs(predictions: Predictions, table: Table, ids: list[str], fin
 
 def _add_training_cohorts(predictions: Predictions, table: Table, findings: Findings) -> None:
     stated: dict[str, tuple[str, int]] = {}
-    for row, model, cell in zip(table.rows, table.columns["model"], table.text("trained_on"), strict=True):
+    for row, model, cell in zip(table.rows, table.names("model"), table.names("trained_on"), strict=True):
         if cell and (first := stated.setdefault(model, (cell, row)))[0] != cell:
             what = f"{model} is trained_on {cell!r}, but on {first[0]!r} in row {first[1]}"
             findings.error(table.file, what, "Give each model one name, and join several cohorts with +", row)
-    cohorts = set(predictions.cohorts)
+    cohorts = {cohort.casefold(): cohort for cohort in predictions.cohorts}
     for model in predictions.scores:
         cell = stated.get(model, ("", 0))[0]
-        named = [cell] if cell in cohorts else [part.strip() for part in cell.split("+")]
-        predictions.trained_on[model] = [cohort for cohort in dict.fromkeys(named) if cohort in cohorts]
-        if cell and (unknown := sorted(set(named) - cohorts)):
+        named = [cell] if cell.casefold() in cohorts else [part.strip() for part in cell.split("+")]
+        predictions.trained_on[model] = [
+            cohorts[key] for key in dict.fromkeys(map(str.casefold, named)) if key in cohorts
+        ]
+        if cell and (unknown := [name for name in named if name.casefold() not in cohorts]):
             findings.warn(f"{model} is trained_on {some_of(unknown)}, which is no cohort here: it gives no gap.")
     if len(cohorts) > 1 and (silent := [model for model in predictions.scores if model not in stated]):
         findings.warn(
@@ -138,12 +159,12 @@ def _read_readings(
 ) -> list[Reading]:
     known: dict[str, dict[str, str]] = defaultdict(dict)
     for image, cohort, image_id in zip(images, cohorts, ids, strict=True):
-        known[_one_spelling(image)][cohort] = image_id
+        known[_one_spelling(image)][cohort.casefold()] = image_id
 
     def identify(image: str, cohort: str) -> str | None:
         candidates = known.get(_one_spelling(image), {})
         if cohort:
-            return candidates.get(cohort)
+            return candidates.get(cohort.casefold())
         return next(iter(candidates.values())) if len(candidates) == 1 else None
 
     cure = "Name it as the predictions do, and add a cohort column if two cohorts use that name"
@@ -180,6 +201,7 @@ def _warn_of_patients(predictions: Predictions, findings: Findings) -> None:
             f"No patient id for {counted(nameless, 'photograph')}. Each counts as its own patient, "
             "so intervals may be too narrow."
         )
+    warn_of_divided_ids(predictions.photographs.values(), findings)
     splits_of: dict[str, set[str]] = defaultdict(set)
     for use, split in predictions.splits.items():
         splits_of[predictions.groups[use.image_id]].add(split)

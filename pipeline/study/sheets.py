@@ -72,14 +72,28 @@ def _workbook(path: Path) -> list[Sheet]:
 
     with zipfile.ZipFile(path) as archive:
         _refuse_past_limit(path, sum(part.file_size for part in archive.infolist()), MOST_BYTES, "bytes unpacked")
+        merged = any(b"mergeCell" in archive.read(name) for name in archive.namelist() if "worksheets/" in name)
 
     def rows(sheet: Any) -> NumberedRows:
-        sheet.reset_dimensions()  # Some programs write wrong ones.
+        if merged:
+            _fill_merged_cells(sheet)
+        else:
+            sheet.reset_dimensions()  # Some programs write wrong ones.
         for number, row in enumerate(sheet.iter_rows(), 1):
             yield number, [_as_shown(cell.value, cell.number_format) for cell in row]
 
-    workbook = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    # The quick, read-only mode knows nothing of merged cells.
+    workbook = load_workbook(io.BytesIO(path.read_bytes()), read_only=not merged, data_only=True)
     return [Sheet(rows(sheet), title=sheet.title) for sheet in workbook.worksheets]
+
+
+def _fill_merged_cells(sheet: Any) -> None:
+    """A patient id that is merged over both eyes' rows belongs to both."""
+    for span in list(sheet.merged_cells.ranges):
+        sheet.unmerge_cells(span.coord)
+        top = sheet.cell(span.min_row, span.min_col)
+        for row in range(span.min_row + 1, span.max_row + 1):
+            sheet.cell(row, span.min_col, top.value).number_format = top.number_format
 
 
 def _as_shown(value: object, number_format: str | None) -> str:

@@ -10,7 +10,10 @@ def _spelled(*groups: tuple[str, ...]) -> dict[str, str]:
 _YES = ("1", "1.0", "1,0", "yes", "y", "true")
 _NO = ("0", "0.0", "0,0", "no", "false")
 
-LABEL = _spelled((GLAUCOMA, "glaucomatous", *_YES), (NORMAL, "nonglaucoma", "non glaucoma", "healthy", "n", *_NO))
+LABEL = _spelled(
+    (GLAUCOMA, "glaucomatous", *_YES),
+    (NORMAL, "nonglaucoma", "non glaucoma", "no glaucoma", "healthy", "control", "n", *_NO),
+)
 SPLIT = _spelled((TRAIN, "training"), (VALIDATION, "val", "valid"), (TEST, "testing"))
 VIEW = _spelled(("full",), ("crop",))
 EYE = _spelled(("right", "r", "od", "re"), ("left", "l", "os", "le"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_column_name, as_number, as_word
+from pipeline.cells import MISSING_WORDS, as_column_name, as_number, as_word, in_one_case
 from pipeline.problems import Findings, InputError, Problem, one_of
 from pipeline.study.sheets import Sheet, open_sheets
 
@@ -29,11 +29,16 @@ class Table:
     def text(self, column: str) -> list[str]:
         return self.columns.get(column) or [""] * len(self.rows)
 
+    def names(self, column: str) -> list[str]:
+        """For names of cohorts, models, readers and sources: `Dr A` and `dr a` are one."""
+        spelling = in_one_case(self.text(column))
+        return [spelling[cell] for cell in self.text(column)]
+
     def filled(self, column: str, findings: Findings) -> list[str]:
         for row, cell in zip(self.rows, self.columns[column], strict=True):
             if not cell:
                 findings.error(self.file, f"{column} is empty", "Fill it in, or remove the row", row)
-        return self.columns[column]
+        return self.columns[column] if column == "image" else self.names(column)
 
     def choices(
         self, column: str, spellings: Mapping[str, str], findings: Findings, or_else: str = ""

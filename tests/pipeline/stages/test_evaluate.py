@@ -159,3 +159,31 @@ def test_readers_who_made_the_labels_are_also_scored_against_each_other(evaluate
     assert rows.loc["A", "other readers"][["value", "n_images", "n_ties"]].tolist() == [0.5, 4, 2]
     assert values(run, "reader_matched_metrics", reader="A", reference="other readers")["accuracy"] == 0.5
     assert "flattered" in warnings(run)
+
+
+@pytest.mark.parametrize(
+    ("heading", "marks", "message"),
+    [("Set", ["Train", "Test"], "set marks training rows"), ("split", ["", "test"], "row 2: split is empty")],
+)
+def test_training_rows_are_never_taken_for_test(tmp_path, fundusgap, heading, marks, message):
+    rows = (f"{line},{marks[number % 2]}" for number, line in enumerate(WORKED))
+    outcome = fundusgap("evaluate", write(tmp_path / "p.csv", f"{HEADING},{heading}", *rows), "--out", tmp_path / "out")
+    assert outcome.status == 2 and message in outcome.err
+
+
+def test_letter_case_makes_no_second_cohort_model_or_reader(evaluated):
+    lines = [f"{line},A" for line in (WORKED[0].replace(",a,m,", ",A,M,"), *WORKED[1:])]
+    run = evaluated([f"{HEADING},trained_on", *lines], [*graded(dr="DDDnn"), "5.jpg,Dr,normal"])
+    assert run.table("metrics", metric="auroc")[["model", "test_cohort", "n_images"]].to_numpy().tolist() == [
+        ["m", "a", 6]
+    ]
+    assert run.table("reader_metrics", metric="accuracy")["n_images"].tolist() == [6]
+    assert list(run.table("models")["trained_on"][0]) == ["a"]
+
+
+def test_what_makes_a_figure_doubtful_is_said(evaluated):
+    rows = [f"{line},test,p{number // 2},camera {number % 2}" for number, line in enumerate(WORKED)]
+    rows += [f"v{label}.jpg,a,m,{label},{label},validation,v{label}," for label in (0, 1)]
+    run = evaluated([f"{HEADING},split,patient,source", *rows], graded(A="DDnnnn"), "--labels-from-readers", "a")
+    for text in ("Taken for different patients: 3 ids", "2 scores of exactly 0 or 1", "adapted", "on 1 of 6 test"):
+        assert text in warnings(run)

@@ -19,3 +19,12 @@ def test_a_few_numbers_are_levels_in_either_decimal_mark():
 
 def test_text_that_names_single_photographs_has_no_levels():
     assert levels_of(pd.Series([f"note {number}" for number in range(50)])) is None
+
+
+def test_top_coded_ages_join_the_outer_bands():
+    ages = ["<18", *map(str, range(52, 90)), "90+"]
+    assert counts(ages) == dict.fromkeys(["<18 to 60", "61 to 70", "71 to 80", "81 to 90+"], 10)
+
+
+def test_none_is_a_grade_and_letter_case_makes_no_level():
+    assert counts(["None", "Mild", "mild", "Mild", "N/A", "1+"]) == {"1+": 1, "Mild": 3, "None": 1, "(other)": 0}

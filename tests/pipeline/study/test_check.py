@@ -75,8 +75,14 @@ def test_a_faulty_study_is_refused_in_json_too(tmp_path, fundusgap, lines, messa
     assert message in "\n".join(json.loads(outcome.out)["errors"])
 
 
-def test_a_column_that_looks_like_patient_ids_is_not_passed_over(tmp_path):
-    edit(cohort(tmp_path / "a"), "patient", "Patient ID")
+def test_an_id_under_two_sources_of_one_table_is_reported(tmp_path):
+    edit(cohort(tmp_path / "a", source=lambda _: "Topcon"), "3l.png,p3,glaucoma,Topcon", "3l.png,p3,glaucoma,Zeiss")
+    assert "Taken for different patients: 1 id " in checked(tmp_path, *ONE)[2]
+
+
+@pytest.mark.parametrize("heading", ["Patient ID", "Patient No.", "Patient #", "MRN", "SubjectID"])
+def test_a_column_that_looks_like_patient_ids_is_not_passed_over(tmp_path, heading):
+    edit(cohort(tmp_path / "a", 4), "patient", heading)
     assert "looks like patient ids" in checked(tmp_path, *ONE)[1]
 
 

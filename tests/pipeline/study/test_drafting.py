@@ -1,6 +1,8 @@
 import json
 import tomllib
 
+import pytest
+
 from tests.drawing import cohort, save, workbook, write
 
 
@@ -37,3 +39,13 @@ def test_a_study_file_is_never_overwritten(tmp_path, fundusgap):
     study = write(tmp_path / "study.toml", "# mine")
     assert fundusgap("init", cohort(tmp_path / "a", 2), "--out", study).status == 2
     assert study.read_text() == "# mine\n"
+
+
+@pytest.mark.parametrize("files", [["IM0001", "b.jpg"], ["", "b.jpg"], ["IM0001", "IM0002"]])
+def test_the_header_is_found_whatever_the_first_row_holds(tmp_path, fundusgap, files):
+    rows = (f"{number};Some One;1950-01-01;{file};yes" for number, file in enumerate(files))
+    table = write(tmp_path / "a.csv", "Export;March", "Patient No.;Patient's name;Birthdate;File name;Glaucoma", *rows)
+    fundusgap("init", table, "--out", tmp_path / "s.toml")
+    drafted = tomllib.loads((tmp_path / "s.toml").read_text())["cohorts"]["a"]
+    assert drafted["columns"] == {"image": "file_name", "patient": "patient_no.", "label": "glaucoma"}
+    assert drafted["ignore_columns"] == ["patient's_name", "birthdate"]

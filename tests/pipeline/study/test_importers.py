@@ -101,6 +101,12 @@ def test_plain_folders(root, imported):
     assert cells(imported("folders"), "label") == [("a", "glaucoma"), ("b", "normal"), ("c", "")]
 
 
+def test_a_project_folder_named_glaucoma_labels_nothing(root, imported):
+    for name in ("controls/a.png", "glaucoma/b.png", "other/c.png", "suspects/d.png"):
+        save(root / "glaucoma" / name)
+    assert cells(imported("folders"), "label") == [("a", "normal"), ("b", "glaucoma"), ("d", "")]
+
+
 def test_drishti_takes_three_of_four_experts_and_five_readers(root, imported, tmp_path):
     save(root / "Training/Images/GLAUCOMA/drishtiGS_002.png"), save(root / "Test/Images/drishtiGS_001.png")
     truth = root / "Training/GT/drishtiGS_002"

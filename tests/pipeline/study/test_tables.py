@@ -118,3 +118,11 @@ def test_rows_past_the_limit_are_refused(tmp_path):
 )
 def test_diagnosis_codes(cell, label):
     assert label_of_codes(cell) == label
+
+
+def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [line.split(",") for line in LINES])
+    book = load_workbook(path)
+    book.active.merge_cells("B2:B3")
+    book.save(path)
+    assert read(path)[1] == ["007", "007", "NA"]
