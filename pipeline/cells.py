@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -18,14 +19,19 @@ def as_number(cell: str) -> float | None:
 
 def as_word(cell: str) -> str:
     """In lower case, with single spaces for separators, so that `Non_Glaucoma` is `non glaucoma`."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", cell.casefold().strip())
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", folded(cell))
 
 
-def in_one_case(cells: Iterable[str]) -> dict[str, str]:
-    """From each spelling to the commonest of those that differ from it only in letter case."""
+def folded(cell: str) -> str:
+    """The same for spellings that differ only in letter case, in kinds of space, or in how accents are coded."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+
+
+def in_one_spelling(cells: Iterable[str]) -> dict[str, str]:
+    """From each spelling to the commonest of those that fold alike."""
     counts = Counter(cells)
-    commonest = {cell.casefold(): cell for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}
-    return {cell: commonest[cell.casefold()] for cell in counts}
+    commonest = {folded(cell): cell for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}
+    return {cell: commonest[folded(cell)] for cell in counts}
 
 
 def as_column_name(cell: str) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.cells import MISSING_WORDS, as_number, in_one_case
+from pipeline.cells import MISSING_WORDS, as_number, in_one_spelling
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -19,7 +19,7 @@ def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None
     """
     if as_text:
         return pd.Categorical(values)
-    values = values.map(in_one_case(values.dropna()))
+    values = values.map(in_one_spelling(values.dropna()))
     distinct = [value for value in values.dropna().unique() if value.casefold() not in MISSING_WORDS]
     numbers = {value: number for value in distinct if (number := as_number(value)) is not None}
     bounds = {value: number for value in distinct if (number := _as_bound(value)) is not None}

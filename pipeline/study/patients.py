@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from pipeline.cells import folded
 from pipeline.problems import Findings, counted
 from pipeline.study.photographs import Photograph
 from pipeline.study.tables import Table
@@ -29,7 +30,7 @@ def warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) -
     keys = defaultdict(set)
     for each in photographs:
         if each.patient is not None:
-            keys[each.listed_in, each.cohort, each.patient.casefold()].add(each.patient_key)
+            keys[each.listed_in, each.cohort, folded(each.patient)].add(each.patient_key)
     if divided := [patient for (*_, patient), found in keys.items() if len(found) > 1]:
         findings.warn(
             f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources, "

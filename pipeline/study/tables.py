@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_column_name, as_number, as_word, in_one_case
+from pipeline.cells import MISSING_WORDS, as_column_name, as_number, as_word, in_one_spelling
 from pipeline.problems import Findings, InputError, Problem, one_of
 from pipeline.study.sheets import Sheet, open_sheets
 
@@ -31,7 +31,7 @@ class Table:
 
     def names(self, column: str) -> list[str]:
         """For names of cohorts, models, readers and sources: `Dr A` and `dr a` are one."""
-        spelling = in_one_case(self.text(column))
+        spelling = in_one_spelling(self.text(column))
         return [spelling[cell] for cell in self.text(column)]
 
     def filled(self, column: str, findings: Findings) -> list[str]:

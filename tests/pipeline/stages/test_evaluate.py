@@ -173,7 +173,7 @@ def test_training_rows_are_never_taken_for_test(tmp_path, fundusgap, heading, ma
 
 def test_letter_case_makes_no_second_cohort_model_or_reader(evaluated):
     lines = [f"{line},A" for line in (WORKED[0].replace(",a,m,", ",A,M,"), *WORKED[1:])]
-    run = evaluated([f"{HEADING},trained_on", *lines], [*graded(dr="DDDnn"), "5.jpg,Dr,normal"])
+    run = evaluated([f"{HEADING},trained_on", *lines], [*graded(**{"Dr é": "DDDnn"}), "5.jpg,dr\xa0e\u0301,normal"])
     assert run.table("metrics", metric="auroc")[["model", "test_cohort", "n_images"]].to_numpy().tolist() == [
         ["m", "a", 6]
     ]
