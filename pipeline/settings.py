@@ -21,7 +21,7 @@ class Recipe(Section):
     size: InputSize = 128
     steps: int = Field(ge=1)
     batch_size: int = Field(ge=2)
-    learning_rate: float = Field(default=1e-3, gt=0)
+    learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=1e-4, ge=0)
     standardise: bool
     colour_jitter: Share
@@ -49,9 +49,10 @@ class SegmenterRecipe(Recipe):
 
 
 class ClassifierRecipe(Recipe):
-    steps: int = Field(default=300, ge=1)
-    batch_size: int = Field(default=32, ge=2)
-    standardise: bool = False
+    steps: int = Field(default=500, ge=1)
+    batch_size: int = Field(default=16, ge=2)
+    learning_rate: float = Field(default=5e-3, gt=0)
+    standardise: bool = True
     colour_jitter: Share = 0.3
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     test_share: float = Field(default=0.2, gt=0, lt=1)
@@ -93,7 +94,7 @@ DEFAULT_PROFILE = "quick"
 PROFILES: dict[str, dict[str, Any]] = {
     "smoke": {
         "segmentation": {"size": 64, "steps": 30},
-        "classification": {"size": 64, "steps": 10, "batch_size": 16},
+        "classification": {"size": 64, "steps": 10},
         "shift": {"whole_size": 64, "permutations": 39},
     },
     "quick": {},

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from pipeline.arrays import Flags, Floats, Pixels
 from pipeline.imaging.discs import enclosing_circle, largest_blob
@@ -40,8 +39,8 @@ class Outline:
         return Circle(self.window.left + inside.x * step, self.window.top + inside.y * step, inside.radius * step)
 
     def conviction(self) -> float:
-        """The summed probability of the largest region: a close view of a real disc is full of it."""
-        return float(expit(self.logits)[largest_blob(self.logits > 0)].sum())
+        """The summed logit of the largest region. Exudates can be outlined as large as a disc, but less surely."""
+        return float(self.logits[largest_blob(self.logits > 0)].sum())
 
 
 def find_disc(network: Segmenter, photograph: Pixels, compute: Compute, cropped: bool = False) -> Outline | None:

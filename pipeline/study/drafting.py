@@ -26,7 +26,7 @@ seed = 0
 _TAIL = """
 # Any setting of the profile can be changed, for example:
 # [settings.classification]
-# steps = 600
+# steps = 1000
 """
 
 

@@ -41,8 +41,7 @@ steps = 130
 
 [settings.classification]
 size = 96
-steps = 90
-batch_size = 24
+steps = 140
 
 [settings.shift]
 whole_size = 128

@@ -35,6 +35,12 @@ def test_a_reflection_does_not_win_over_the_disc():
     assert overlap(disc, found(disc | circle(SHAPE, 200, 100, 12)).mask(SHAPE)).iou > 0.95
 
 
+def test_a_larger_but_fainter_patch_does_not_win_over_the_disc():
+    disc = circle(SHAPE, 650, 300, 40)
+    pixels = np.dstack([np.select([disc, circle(SHAPE, 250, 300, 60)], [250, 180], 80).astype(np.uint8)] * 3)
+    assert overlap(disc, find_disc(Brightness(), pixels, choose_compute("cpu")).mask(SHAPE)).iou > 0.95
+
+
 def test_a_crop_is_outlined_at_another_resolution():
     outline = found(circle((200, 200), 100, 90, 60), cropped=True)
     assert overlap(circle((400, 400), 200.5, 180.5, 120), outline.mask((400, 400))).iou > 0.97
