@@ -68,8 +68,9 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
                 if cam["mass_in_disc"] is None
                 else f"{cam['mass_in_disc']:.0%} on disc"
             )
-            lines.append(f"{model}: {wording.number(scores[model][image_id]['score'], 2)}, {share}")
-            strip.append((pictures.attended(image_id, cam["map"]), lines[-1]))
+            score = f"{model}: {wording.number(scores[model][image_id]['score'], 2)}"
+            lines.append(f"{score}, {share}")
+            strip.append((pictures.attended(image_id, cam["map"]), f"{score}\n{share}"))
         drawn = encoded(*strip)
         cards.append(Card(drawn, "" if drawn else "; ".join([image["label"], *lines]), image["path"], link(image_id)))
     return cards

@@ -126,8 +126,10 @@ def pair_matrix(names: Sequence[str], cells: Mapping[tuple[str, str], tuple[str,
     return _grid([head, *(f"<th>{escape(a)}</th>" + "".join(cell(a, b) for b in names) for a in names)])
 
 
-def gallery(cards: Iterable[Card], width_rem: float = 10) -> str:
-    return f'<div class="fg-gallery" style="--card:{width_rem}rem">{"".join(map(card, cards))}</div>'
+def gallery(cards: Iterable[Card], width_rem: float = 10, most_across: int = 6) -> str:
+    """Pages hold a multiple of six cards, so six across leaves no ragged row."""
+    style = f"--card:{width_rem}rem;--across:{most_across}"
+    return f'<div class="fg-gallery" style="{style}">{"".join(map(card, cards))}</div>'
 
 
 def card(content: Card) -> str:

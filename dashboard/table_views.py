@@ -15,6 +15,12 @@ from pipeline.wording import metric_name, number, p_value, with_interval
 
 Column = str | Callable[[Mapping[str, Any]], object]
 _RULES = {"protocol": "0.5", "validation": "from validation"}
+_META_TYPES: dict[str, Callable[[str], object]] = {
+    "settings": json.loads,
+    "versions": json.loads,
+    "cropper_validation_iou": float,
+    "cropper_crop_iou": float,
+}
 
 
 @dataclass(frozen=True)
@@ -253,7 +259,10 @@ def shift(data: RunData, **where: str) -> TableView:
         "p": lambda row: p_value(row["p_value"]),
         "Photographs": lambda row: f"{row['n_a']:,} and {row['n_b']:,}",
     }
-    line = "Chance is the mean distance after dealing the patients to the two groups at random."
+    line = (
+        "Chance is the mean distance after dealing the patients to the two groups at random. "
+        "p cannot fall below 1 / (permutations + 1)."
+    )
     return TableView("shift", "All distances", line, data.table("shift", **where), _open(columns, where))
 
 
@@ -290,9 +299,7 @@ def timings(data: RunData) -> TableView:
 
 def provenance(data: RunData) -> TableView:
     """Everything that `meta` records, with settings and versions one to a row."""
-    meta = {
-        key: json.loads(value) if key in ("settings", "versions") else value for key, value in data.run.meta.items()
-    }
+    meta = {key: _META_TYPES.get(key, str)(value) for key, value in data.run.meta.items()}
     flat = pd.json_normalize(meta).iloc[0].map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
     rows = pd.DataFrame({"key": flat.index, "value": flat.to_numpy()})
     return TableView(

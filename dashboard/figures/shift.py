@@ -24,8 +24,9 @@ from dashboard.run_data import RunData
 from dashboard.sentences import size_of
 from pipeline.wording import metric_name
 
-THUMBNAILS_ACROSS = 16
-HEIGHT = 430
+THUMBNAILS_ACROSS = 11
+HEIGHT = 450
+THUMBNAILS_HEIGHT = 720
 
 
 def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, title: str) -> Chart:
@@ -88,7 +89,7 @@ def add_thumbnails(
             }
             images.append(place | {"source": data_address(as_jpeg(framed)), "xanchor": "center", "yanchor": "middle"})
     if images:
-        drawn.update_layout(images=images)
+        drawn.update_layout(images=images, height=THUMBNAILS_HEIGHT)
         drawn.update_xaxes(range=[points["x"].min() - side, points["x"].max() + side])
         drawn.update_yaxes(range=[points["y"].min() - side, points["y"].max() + side])
 

@@ -49,8 +49,8 @@ def figure(height: int, x_title: str = "", y_title: str = "") -> go.Figure:
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "font": {"size": 14},
             "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 14}},
-            "xaxis": axis | {"title": {"text": plain(x_title), "standoff": 6}},
-            "yaxis": axis | {"title": {"text": plain(y_title), "standoff": 6}},
+            "xaxis": axis | {"title": {"text": plain(x_title), "standoff": 14}},
+            "yaxis": axis | {"title": {"text": plain(y_title), "standoff": 14}},
             "hovermode": "closest",
         }
     )

@@ -26,8 +26,9 @@ def show(view: View) -> None:
     mass = data.table("attention", test_cohort=cohort, measure="mass_in_disc", model=model).iloc[0]
     share = "not measured" if pd.isna(mass["value"]) else f"{mass['value']:.0%} of the map is on the disc"
     chance = "" if pd.isna(mass["chance"]) else f"Chance gives {mass['chance']:.0%}. "
+    interval = "" if pd.isna(mass["ci_low"]) else f"95% interval {mass['ci_low']:.0%} to {mass['ci_high']:.0%}. "
     left_out = f"Left out: {mass['n_no_disc']:,} with no disc to trust, {mass['n_no_map']:,} with no map."
-    title.html(markup.heading(f"{model} on {cohort}: {share}", chance + left_out))
+    title.html(markup.heading(f"{model} on {cohort}: {share}", interval + chance + left_out))
     models = data.tested_models(CLASSIFICATION, cohort)
     width = 7.5 * (1 + len(models))
 
@@ -51,7 +52,7 @@ def show(view: View) -> None:
         "A white disc is given, a cyan one predicted."
     )
     st.html(markup.section("Grad-CAM", line))
-    view.gallery(rows, cards, per_page=8, width_rem=width)
+    view.gallery(rows, cards, per_page=6, width_rem=width)
     view.table(table_views.attention(data, test_cohort=cohort))
 
 

@@ -135,7 +135,7 @@ def _others(view: View, image_id: str) -> None:
             f"{row.cohort}: {'no label' if pd.isna(row.label) else row.label}, {row.distance:.1f} away"
             for row in rows.itertuples()
         ]
-        st.html(markup.gallery(crop_cards(data, rows, titles, view.case_link), 7.4))
+        st.html(markup.gallery(crop_cards(data, rows, titles, view.case_link), 7.4, most_across=9))
 
 
 def _titles(rows: pd.DataFrame) -> list[str]:

@@ -75,8 +75,8 @@ def _crops(view: View) -> None:
     checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")
     by_split = checks.groupby("split")["iou"].mean()
     line = (
-        f"{data.run.meta['cropper']} was best on validation and outlined {counted(len(rows), 'photograph')} "
-        f"without a mask. It found no disc on {lost.sum():,}, which come first. "
+        f"The {data.run.meta['cropper']} segmenter was best on validation, and outlined the "
+        f"{counted(len(rows), 'photograph')} without a mask. It found no disc on {lost.sum():,}, which come first. "
         "Given only the crop of a held-out photograph, its IoU is "
         f"{number(by_split.get(VALIDATION))} on validation and {number(by_split.get(TEST))} on test."
     )

@@ -17,6 +17,9 @@ from dashboard.widgets import Changes, View
 from pipeline.vocabulary import SPLITS
 from pipeline.wording import metric_name, number
 
+CARDS = 6
+CARD_REM = 8.5
+
 
 def show(view: View) -> None:
     data, address = view.data, view.address
@@ -75,23 +78,29 @@ def _map(view: View, space: str, colouring: str, split: str, style: str) -> None
         chosen = points[inside(polygon, points["x"].to_numpy(), points["y"].to_numpy())].dropna(subset="level")
     elif image_id := view.chosen_image(points["image_id"]):
         chosen = points[points["image_id"] == image_id]
+
+    def cards(page: pd.DataFrame) -> list[markup.Card]:
+        titles = [", ".join(row.dropna().unique()) for _, row in page[["cohort", "label", "level"]].iterrows()]
+        return crop_cards(data, page, titles, view.case_link)
+
     left, right = st.columns([1.5, 1], gap="medium")
     with left:
         view.chart(chart, _pick, lasso=True)
     with right:
         if chosen is None:
-            st.html(markup.section("Photographs", "Draw a lasso around some points, or click one, to see them here."))
+            st.html(markup.section("A few at random", "Draw a lasso, or click a point, to see others."))
+            st.html(markup.gallery(cards(_few_of_each(points)), CARD_REM, most_across=3))
             return
         counts = ", ".join(f"{count:,} {level}" for level, count in chosen["level"].value_counts().items())
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.html(markup.section("Chosen photographs", counts))
             st.button("Clear", type="tertiary", on_click=partial(address.change, {"lasso": None, "image": None}))
+        view.gallery(chosen.drop_duplicates("image_id"), cards, per_page=CARDS, width_rem=CARD_REM)
 
-        def cards(page: pd.DataFrame) -> list[markup.Card]:
-            titles = [", ".join(filter(pd.notna, (row.cohort, row.label))) for row in page.itertuples()]
-            return crop_cards(data, page, titles, view.case_link)
 
-        view.gallery(chosen.drop_duplicates("image_id"), cards, per_page=6, width_rem=8.5)
+def _few_of_each(points: pd.DataFrame) -> pd.DataFrame:
+    shuffled = points.dropna(subset="level").drop_duplicates("image_id").sample(frac=1, random_state=0)
+    return shuffled.assign(turn=shuffled.groupby("level").cumcount()).sort_values(["turn", "level"]).head(CARDS)
 
 
 def _pick(selection: Mapping[str, Any]) -> Changes:
