@@ -20,7 +20,8 @@ def read(download: Download) -> Iterator[Entry]:
     labelled = {file: [each for each in file.relative_to(download.root).parents if _label(each)] for file in pictures}
     # In glaucoma/normal, the outer folder names the project and labels nothing.
     outer = {each for folders in labelled.values() for each in folders[1:] if _label(each) != _label(folders[0])}
-    strays, inheriting = [], {}
+    strays: list[Path] = []
+    inheriting: dict[Path, None] = {}
     for file, folders in labelled.items():
         if not folders or folders[0] in outer:
             strays.append(file.relative_to(download.root))
