@@ -37,11 +37,11 @@ _SHORTER_THAN_QUICK = """
 # Drawn eyes are simpler than real ones, and are learnt in fewer steps.
 [settings.segmentation]
 size = 96
-steps = 130
+steps = 120
 
 [settings.classification]
 size = 96
-steps = 140
+steps = 100
 
 [settings.shift]
 whole_size = 128
@@ -65,7 +65,7 @@ POPULATIONS = {
 def write_demo(folder: Path, profile: str, progress: Progress) -> Path:
     """Returns the study file."""
     small = profile == "smoke"
-    patients = {SEGMENTATION: 7, CLASSIFICATION: 20} if small else {SEGMENTATION: 28, CLASSIFICATION: 120}
+    patients = {SEGMENTATION: 7, CLASSIFICATION: 20} if small else {SEGMENTATION: 28, CLASSIFICATION: 100}
     with progress.task("Drawing synthetic eyes", len(POPULATIONS) * sum(patients.values())) as tick:
         for cohort in POPULATIONS:
             for task, count in patients.items():
