@@ -125,7 +125,7 @@ def false_shifts(size: int, draws: int = SHIFT_DRAWS) -> float:
     for seed in range(draws):
         patients = np.repeat(np.arange(size), random.integers(1, 4, size))
         points = random.normal(size=(size, 16))[patients] + 0.6 * random.normal(size=(len(patients), 16))
-        rejected += wasserstein_test(points, patients < size // 2, patients, 39, seed).p_value <= 0.05
+        rejected += wasserstein_test(points, patients < size // 2, patients, 19, seed).p_value <= 0.05
     return rejected / draws
 
 

@@ -19,7 +19,8 @@ def loaded_by(code):
         ("pipeline.learning", {"duckdb", "ot", "streamlit"}),
     ],
 )
-def test_a_layer_imports_nothing_that_it_must_do_without(package, forbidden):
+def test_a_layer_imports_nothing_that_it_must_do_without(package, forbidden, monkeypatch):
+    monkeypatch.setenv("POT_BACKEND_DISABLE_PYTORCH", "1")  # Else POT loads any torch that is installed.
     modules = f"pkgutil.walk_packages({package}.__path__, '{package}.')"
     loaded = loaded_by(f"import pkgutil, {package}\nfor each in {modules}: __import__(each.name)")
     assert not loaded & forbidden

@@ -4,18 +4,21 @@ import json
 import platform
 from collections.abc import Iterable, Mapping
 from importlib import metadata
+from typing import TYPE_CHECKING
 
 from pipeline import __version__
 from pipeline.store.results import Results
 from pipeline.study.photographs import Photograph, Use, shareable_path
 from pipeline.study.readings import Reading
-from pipeline.study.study import Study
+
+if TYPE_CHECKING:  # Importing it would load OpenCV into `evaluate`.
+    from pipeline.study.study import Study
 
 STATISTICS_LIBRARIES = ("numpy", "scipy", "pandas", "duckdb")
 LEARNING_LIBRARIES = ("torch", "torchvision", "opencv-python-headless", "pillow", "scikit-learn", "POT")
 
 
-def describe_study(study: Study, results: Results) -> None:
+def describe_study(study: "Study", results: Results) -> None:
     settings = study.settings.model_copy(update={"weights": study.settings.weights.shareable()})
     results.note(
         study=study.file.name,
