@@ -52,5 +52,8 @@ def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> t
     else:
         levels = data.levels(colouring.removeprefix(ATTRIBUTE))
         level = points["image_id"].map(levels).astype(object)
-        colours = palette(levels.cat.categories) | {MISSING: GREY}
+        names = list(levels.cat.categories)
+        # A source is often named after its cohort, and then keeps that cohort's colour.
+        known = palette([*data.cohorts, *names] if set(names) & set(data.cohorts) else names)
+        colours = {name: known[name] for name in names} | {MISSING: GREY}
     return points.assign(level=level if split == "all" else level.where(points["split"] == split)), colours

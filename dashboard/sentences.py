@@ -7,7 +7,7 @@ import pandas as pd
 
 from dashboard.run_data import RunData
 from pipeline.problems import counted
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION
 from pipeline.wording import HEADLINE_METRIC, interval, metric_name, number, p_value
 
 NOUN = {CLASSIFICATION: "classifier", SEGMENTATION: "segmenter"}
@@ -48,7 +48,8 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     own, other = (
         data.metrics(task, gap["model"], gap[side]).at[metric, "value"] for side in ("own_cohort", "other_cohort")
     )
-    verb = "falls" if gap["ci_low"] > 0 else "rises" if gap["ci_high"] < 0 else "goes"
+    # The largest of several gaps is picked, so its own interval would overstate it.
+    verb = ("falls" if gap["difference"] > 0 else "rises") if gap["p_holm"] < 0.05 else "goes"
     headline = (
         f"The {gap['model']} {NOUN[task]}’s {name} {verb} from {number(own)} on {gap['own_cohort']} "
         f"to {number(other)} on {gap['other_cohort']}."
@@ -83,6 +84,10 @@ def missing(data: RunData, what: str) -> str:
     return f"This run has no {what}: its study does not have that task."
 
 
+def withheld_levels(data: RunData) -> str:
+    return f" Levels of fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients are withheld." * data.run.pseudonymised
+
+
 def shift_finding(data: RunData, space: str) -> tuple[str, str]:
     rows = data.table("shift", space=space, contrast="cohorts", statistic="wasserstein_features").dropna(subset="value")
     rows = rows[rows["null_mean"] > 0]
@@ -94,5 +99,5 @@ def shift_finding(data: RunData, space: str) -> tuple[str, str]:
         f"{row['group_a']} and {row['group_b']} lie {row['value'] / row['null_mean']:.2f} times "
         "as far apart as by chance.",
         f"Wasserstein distance {number(row['value'], 2)} in feature space, against {number(row['null_mean'], 2)} with "
-        f"patients dealt at random ({stated_p(row['p_value'])}){furthest}.",
+        f"patients dealt at random (unadjusted {stated_p(row['p_value'])}){furthest}.",
     )

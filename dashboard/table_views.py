@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from dashboard.run_data import RunData
+from dashboard.sentences import withheld_levels
 from pipeline.problems import Notice
 from pipeline.progress import clock
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, SPLITS, TASKS, TEST, DiscOrigin, Reference
-from pipeline.wording import metric_name, number, p_value, with_interval
+from pipeline.wording import metric_name, number, p_value, threshold_text, with_interval
 
 Column = str | Callable[[Mapping[str, Any]], object]
 _RULES = {"protocol": "0.5", "validation": "from validation"}
@@ -130,20 +131,27 @@ def comparisons(data: RunData, task: str, **where: str) -> TableView:
 
 
 def threshold_metrics(data: RunData, **where: str) -> TableView:
-    threshold: dict[str, Column] = {"Threshold": lambda row: f"{row['threshold']:.4g} ({row['rule']})"}
-    line = (
-        "At the protocol’s 0.5, and at the threshold chosen on the model’s own validation photographs and then frozen."
-    )
+    threshold: dict[str, Column] = {"Threshold": lambda row: f"{threshold_text(row['threshold'])} ({row['rule']})"}
+    line = "At the protocol’s 0.5, and at the threshold chosen on validation photographs and then frozen."
     columns = _open(_PLACE | threshold | _METRIC | _ESTIMATE, where)
     return TableView("thresholds", "At each threshold", line, data.table("threshold_metrics", **where), columns)
 
 
 def subgroups(data: RunData, task: str, **where: str) -> TableView:
     columns = _open(_PLACE | {"Attribute": "attribute", "Level": "level"} | _METRIC | _ESTIMATE, where)
-    line = "Each level on its own, with no adjustment for their number."
+    line = "Each level on its own, with no adjustment for their number." + withheld_levels(data)
     return TableView(
         f"{task}_subgroups", f"Subgroups ({task})", line, data.table("subgroups", task=task, **where), columns
     )
+
+
+def _against(row: Mapping[str, Any]) -> str:
+    return row["reference"] + " (flatters the reader)" * row["flattered"]
+
+
+def _with_flattery(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
+    keys = ["test_cohort", "reference", "reader"]
+    return rows.merge(data.table("reader_metrics")[[*keys, "flattered"]].drop_duplicates(), on=keys)
 
 
 def readers(data: RunData, **where: str) -> TableView:
@@ -165,7 +173,7 @@ def readers(data: RunData, **where: str) -> TableView:
     columns: dict[str, Column] = {
         "Cohort": "test_cohort",
         "Reader": "reader",
-        "Against": lambda row: row["reference"] + " (flattered)" * row["flattered"],
+        "Against": _against,
         **{metric_name(metric): rate(metric) for metric in ("sensitivity", "specificity", "accuracy")},
         "Photographs": "n_images",
         "Nongradable": "n_nongradable",
@@ -184,7 +192,7 @@ def fair_reference(data: RunData, cohort: str) -> str:
 
 def model_against_readers(data: RunData, **where: str) -> TableView:
     keys = ["test_cohort", "reference", "reader", "metric"]
-    rows = data.table("reader_comparisons", **where)
+    rows = _with_flattery(data, data.table("reader_comparisons", **where))
     rows = rows[rows["metric"].isin(["sensitivity", "specificity"])]
     for table, on, name in (
         ("reader_metrics", keys, "reader_value"),
@@ -192,7 +200,7 @@ def model_against_readers(data: RunData, **where: str) -> TableView:
     ):
         rows = rows.merge(data.table(table)[[*on, "value"]].rename(columns={"value": name}), on=on)
     about: dict[str, Column] = {
-        "Against": "reference",
+        "Against": _against,
         "Reader": "reader",
         "Threshold": lambda row: _RULES[row["rule"]],
     }
@@ -206,8 +214,9 @@ def model_against_readers(data: RunData, **where: str) -> TableView:
 
 
 def model_at_readers(data: RunData, **where: str) -> TableView:
-    rows = data.table("reader_matched_metrics", **where)
-    columns = _open(_PLACE | {"Against": "reference", "Reader": "reader"} | _METRIC | _ESTIMATE, where)
+    rows = _with_flattery(data, data.table("reader_matched_metrics", **where))
+    about: dict[str, Column] = {"Against": _against, "Reader": "reader"}
+    columns = _open(_PLACE | about | _METRIC | _ESTIMATE, where)
     line = "Read off the model’s ROC curve on that reader’s photographs."
     return TableView(
         "model_at_readers", "The model on each reader’s photographs", line, rows[rows["rule"].isna()], columns
@@ -261,7 +270,7 @@ def shift(data: RunData, **where: str) -> TableView:
     }
     line = (
         "Chance is the mean distance after dealing the patients to the two groups at random. "
-        "p cannot fall below 1 / (permutations + 1)."
+        "p is not adjusted, and cannot fall below 1 / (permutations + 1)."
     )
     return TableView("shift", "All distances", line, data.table("shift", **where), _open(columns, where))
 

@@ -31,6 +31,7 @@ GRADE_CALLS: dict[str, bool | None] = {
 }
 
 PROTOCOL_THRESHOLD = 0.5
+FEWEST_PATIENTS_IN_A_LEVEL = 5  # A smaller subgroup stays out of exports.
 
 
 class Framing(StrEnum):

@@ -1,5 +1,6 @@
 """Figures in words, the same on the terminal, on the dashboard and in reports."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -35,6 +36,12 @@ def number(value: Any, digits: int = 3) -> str:
         return "–"
     text = f"{value:z.{digits}f}"
     return f">{1 - 10**-digits:.{digits}f}" if value < 1 - 1e-9 and float(text) == 1 else text.replace("-", "−")
+
+
+def threshold_text(value: float) -> str:
+    """Four digits beyond any leading nines: a confident model's threshold can lie very near 1."""
+    nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
+    return f"{value:.{4 + nines}g}"
 
 
 def interval(row: Any, digits: int = 3) -> str:

@@ -6,7 +6,17 @@ from typing import Any
 
 from dashboard.run_data import RunData
 from pipeline.problems import counted, some_of
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS, DiscOrigin, Rule
+from pipeline.vocabulary import (
+    CLASSIFICATION,
+    SEGMENTATION,
+    TASKS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    DiscOrigin,
+    Reference,
+    Rule,
+)
 from pipeline.wording import SYNTHETIC, number
 
 
@@ -17,7 +27,7 @@ def methods_paragraph(data: RunData) -> str:
 
 
 def _data(data: RunData) -> Iterator[str]:
-    meta, images = data.run.meta, data.images
+    meta, images = data.run.meta, data.images.loc[data.table("splits")["image_id"].unique()]
     if data.run.synthetic:
         yield SYNTHETIC
     yield (
@@ -38,8 +48,9 @@ def _data(data: RunData) -> Iterator[str]:
         )
     for task in TASKS:
         if sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
-            train, validation, test = (sizes.get(split, 0) for split in ("train", "validation", "test"))
-            yield f"For {task} there were {train:,} training, {validation:,} validation and {test:,} test photographs."
+            names = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+            *first, last = (f"{sizes[split]:,} {name}" for split, name in names.items() if split in sizes)
+            yield f"For {task} we used {', '.join(first)}{' and ' * bool(first)}{last} photographs."
 
 
 def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
@@ -97,14 +108,23 @@ def _statistics(data: RunData) -> Iterator[str]:
         if used := [text for rule, text in words.items() if rule in rules]:
             yield f"Calls were made at {' and at '.join(used)}."
     if len(data.table("comparisons")):
-        yield "Models were compared on the same photographs with paired tests clustered by patient."
+        yield (
+            "Models were compared on the same photographs with paired tests clustered by patient, "
+            "Holm-adjusted over all pairs of models and all cohorts within a task and metric."
+        )
     if len(data.table("gaps")):
-        yield "The interval of a gap between cohorts joins the two cohorts' intervals (MOVER)."
-    if len(data.table("comparisons")) or len(data.table("gaps")):
-        yield "P-values were Holm-adjusted within each task and metric."
+        yield (
+            "The interval of a gap between cohorts joins the two cohorts' intervals (MOVER), "
+            "and its p-value was Holm-adjusted over all gaps within a task and metric."
+        )
     if len(readers := data.table("reader_metrics")):
         yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."
-        if readers["flattered"].any():
+        if len(data.table("reader_comparisons")):
+            yield (
+                "Their differences were Holm-adjusted over all models and readers "
+                "within a cohort, reference standard, threshold and metric."
+            )
+        if (readers["reference"] == Reference.OTHER_READERS).any():
             yield (
                 "Where their majority was the label, each reader and model was also scored against "
                 "the other readers' majority."
@@ -117,9 +137,14 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
             "Grad-CAM was taken at the last convolutional block for the predicted class, "
             "and its share on the disc set beside chance."
         )
-    if len(data.table("shift")):
+    if len(distances := data.table("shift")):
         yield (
             "Shift was measured as the 1-Wasserstein distance between 2048-dimensional pooled features, and in a t-SNE "
             f"plane scaled to unit total variance, each against {settings['shift']['permutations']} "
-            "permutations of patients."
+            "permutations of patients, with unadjusted p-values."
         )
+        if distances["method"].str.contains("random sample").any():
+            most = settings["shift"]["most_photographs"]
+            yield f"A group of more than {most:,} photographs was first sampled down to that, by patient."
+        if data.table("spaces")["model"].notna().any():
+            yield "In a classifier's own features, cohorts were compared on test photographs alone."

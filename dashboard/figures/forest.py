@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures.style import GREY, Chart, error_bars, figure, label_rows, plain
 from dashboard.run_data import RunData
+from dashboard.sentences import withheld_levels
 from pipeline.problems import counted
 from pipeline.wording import metric_name, with_interval
 
@@ -74,7 +75,7 @@ def subgroup_rows(data: RunData, task: str, model: str, cohort: str, metric: str
 def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: str) -> Chart:
     rows = subgroup_rows(data, task, model, cohort, metric)
     labels = [
-        f"{row.attribute}: {row.level} (n = {row.level_images:,}{', not estimable' * bool(pd.isna(row.value))})"
+        f"{row.attribute}: {row.level} (n = {row.n_images:,}{', not estimable' * bool(pd.isna(row.value))})"
         for row in rows.itertuples()
     ]
     drawn = forest(rows, "value", labels, [data.colours[model]] * len(rows), metric_name(metric))
@@ -84,6 +85,7 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     line = "95% intervals by patient; the dashed line is the whole test set."
     if len(rows) > 1:
         line += f" With {counted(len(rows), 'subgroup')}, one may stand out by chance."
+    line += withheld_levels(data)
     return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {model} on {cohort}", line, drawn)
 
 

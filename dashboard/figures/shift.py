@@ -129,7 +129,14 @@ def distance_chart(data: RunData, space: str, statistic: str) -> Chart | None:
         x=rows["value"].tolist(), y=places, orientation="h", name="observed", marker_color=GREY, opacity=0.5, width=0.6
     )
     mark = {"symbol": "line-ns", "size": 20, "line": {"color": COLOURS[4], "width": 4}}
-    drawn.add_scatter(x=rows["null_mean"].tolist(), y=places, mode="markers", marker=mark, name="by chance")
+    if statistic == "classifier_auroc":
+        above, below = (rows["ci_high"] - rows["value"]).tolist(), (rows["value"] - rows["ci_low"]).tolist()
+        drawn.update_traces(error_x={"array": above, "arrayminus": below, "color": GREY})
+        chance, name = rows["null_mean"], "chance"
+        line = "Two groups can be told apart where the whole 95% interval lies past the mark."
+    else:
+        chance, name = rows["null_high"], "95th percentile of chance"
+        line = "Two samples of one population lie apart too, but their bar passes the mark only one time in twenty."
+    drawn.add_scatter(x=chance.tolist(), y=places, mode="markers", marker=mark, name=name)
     label_rows(drawn, (f"{row.group_a} – {row.group_b} (n = {row.n_a:,}, {row.n_b:,})" for row in rows.itertuples()))
-    line = "Only what reaches past the mark is shift: two samples of one population lie apart too."
     return Chart(f"{statistic}_{space}", "Distances beside chance", line, drawn)

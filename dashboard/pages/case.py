@@ -14,7 +14,7 @@ from dashboard.pictures import OUTLINE_KEY, Pictures, encoded, outlined
 from dashboard.table_views import TableView
 from dashboard.widgets import View
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, Framing
-from pipeline.wording import number
+from pipeline.wording import number, threshold_text
 
 FRAMING = {Framing.DISC: "Cropped to the disc", Framing.AS_GIVEN: "As it arrived", Framing.WHOLE: "Whole"}
 
@@ -91,7 +91,9 @@ def _pictures(view: View, image_id: str) -> None:
 def _scores(view: View, image_id: str) -> None:
     def call(row: Mapping[str, Any]) -> str | None:
         threshold = view.data.default_threshold(row["model"])
-        return None if threshold is None else f"{GLAUCOMA if row['score'] >= threshold else NORMAL} at {threshold:.3g}"
+        if threshold is None:
+            return None
+        return f"{GLAUCOMA if row['score'] >= threshold else NORMAL} at {threshold_text(threshold)}"
 
     rows = view.data.run.table("predictions", image_id=image_id)
     view.table(

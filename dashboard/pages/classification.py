@@ -19,7 +19,7 @@ from pipeline.cells import as_number
 from pipeline.problems import some_of
 from pipeline.stats.calls import call_metrics
 from pipeline.vocabulary import CLASSIFICATION, Rule
-from pipeline.wording import interval, metric_name, number
+from pipeline.wording import interval, metric_name, number, threshold_text
 
 # Each cell of the confusion matrix: its words, its label and its call.
 CELLS = {
@@ -93,10 +93,10 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     rule = next((rule for rule, value in frozen.items() if value == threshold), None)
     line = {
         "protocol": "The protocol’s threshold.",
-        "validation": "Chosen on the model’s own validation photographs, then frozen.",
+        "validation": "Chosen on validation photographs, then frozen.",
         None: "For exploring only: a threshold picked on test photographs flatters the model.",
     }[rule]
-    st.html(markup.section(f"At a threshold of {threshold:.4g}", line))
+    st.html(markup.section(f"At a threshold of {threshold_text(threshold)}", line))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.session_state["threshold"] = threshold
         st.slider(

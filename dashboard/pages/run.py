@@ -58,7 +58,7 @@ def _beside(view: View, other: RunData) -> None:
     )
     rows = ours.merge(theirs, on=keys, how="outer", suffixes=suffixes)
     same = {
-        (task, cohort): _test_set(data, task, cohort) == _test_set(other, task, cohort)
+        (task, cohort): _same_test_set(data, other, task, cohort)
         for task, cohort in set(zip(rows["task"], rows["test_cohort"], strict=True))
     }
     rows = rows.assign(same_test_set=[same[pair] for pair in zip(rows["task"], rows["test_cohort"], strict=True)])
@@ -77,7 +77,7 @@ def _beside(view: View, other: RunData) -> None:
         "This run": side(""),
         "The other": side("_other"),
         "Change": lambda row: number(row["value"] - row["value_other"]),
-        "Test photographs": lambda row: "the same" if row["same_test_set"] else "differ",
+        "Test photographs": lambda row: {True: "the same", False: "differ", None: "unknown"}[row["same_test_set"]],
     }
     line = "With 95% intervals. Where the test photographs differ, so does the question."
     view.table(TableView("runs", f"Beside {other.run.meta['run']}", line, rows, columns))
@@ -90,6 +90,12 @@ def _beside(view: View, other: RunData) -> None:
             "changes", "What differs", "", changed, {"Name": "key", "This run": "value", "The other": "value_other"}
         )
     )
+
+
+def _same_test_set(data: RunData, other: RunData, task: str, cohort: str) -> bool | None:
+    if data.run.pseudonymised or other.run.pseudonymised:
+        return None  # Pseudonyms hold within one run only.
+    return _test_set(data, task, cohort) == _test_set(other, task, cohort)
 
 
 def _test_set(data: RunData, task: str, cohort: str) -> set[str]:

@@ -5,10 +5,10 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
+from pipeline.stats.bands import MISSING
 from pipeline.store.schema import DATABASE, TABLES
 from pipeline.store.writer import create_tables, index_pictures
-
-FEWEST_PATIENTS_IN_A_LEVEL = 5
+from pipeline.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 
 _ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
 _PICTURES = ("photograph", "disc_mask", "picture", "disc", "mask")
@@ -36,12 +36,14 @@ FROM names ORDER BY photo
 """
 _SAFE = "SEMI JOIN safe USING (attribute, level)"
 _SOURCES = {
-    "images": """(SELECT i.* REPLACE (photo AS path, person AS patient)
+    "images": """(SELECT i.* REPLACE (
+            photo AS path, person AS patient, CASE WHEN eye IN ('left', 'right') THEN eye END AS eye)
         FROM run.images i JOIN names ON id = image_id ORDER BY photo)""",
     "attributes": f"""(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE}
         WHERE attribute IN (SELECT attribute FROM run.attributes))""",
     "levels": f"(SELECT * FROM run.levels {_SAFE})",
-    "subgroups": f"(SELECT * FROM run.subgroups s {_SAFE} ORDER BY s.rowid)",
+    "subgroups": f"""(SELECT * FROM run.subgroups s
+        SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)""",
 }
 
 
@@ -68,5 +70,6 @@ def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool) -> pd.DataFra
             connection.execute(
                 f"INSERT INTO {table} BY NAME SELECT {selected} FROM {_SOURCES.get(table, f'run.{table}')} t"
             )
+        connection.execute("INSERT INTO meta SELECT 'pseudonyms', 'true' EXCEPT FROM meta")
         index_pictures(connection)
         return connection.execute(_KEY).df()

@@ -74,6 +74,10 @@ class Run:
     def synthetic(self) -> bool:
         return self.meta.get("synthetic") == "true"
 
+    @property
+    def pseudonymised(self) -> bool:
+        return self.meta.get("pseudonyms") == "true"
+
     def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
         """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""
         kinds = TABLES[name]
