@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
+from pipeline.stats.attention import enlarge
 from pipeline.store.blobs import opened
 from pipeline.store.reader import Run
 
@@ -106,6 +107,6 @@ def _heated(picture: Image.Image, cam: np.ndarray) -> Image.Image:
     grey = picture.convert("L").convert("RGB")
     if not cam.any():
         return grey
-    heat = np.asarray(Image.fromarray(cam / cam.max()).resize(picture.size, Image.Resampling.BILINEAR))
+    heat = enlarge(cam / cam.max(), (picture.height, picture.width))
     colours = np.dstack([np.interp(heat, np.linspace(0, 1, len(_HEAT)), channel) for channel in _HEAT.T])
     return Image.blend(grey, Image.fromarray(colours.astype(np.uint8)), 0.5)

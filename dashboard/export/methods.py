@@ -135,6 +135,7 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
     if len(data.table("attention")):
         yield (
             "Grad-CAM was taken at the last convolutional block for the predicted class, "
+            "enlarged bilinearly between the centres of its cells' receptive fields, "
             "and its share on the disc set beside chance."
         )
     if len(distances := data.table("shift")):

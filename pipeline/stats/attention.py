@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from pipeline.arrays import Flags, Floats
 
@@ -19,12 +18,10 @@ class Attention:
 
 
 def attention(cam: Floats, disc: Flags | None) -> Attention:
-    """A coarse map can peak only at the middle of a cell, so chance for the peak is the share of those on the disc."""
+    """A coarse map can peak only at a cell's centre, so chance for the peak is the share of those on the disc."""
     if disc is None:
         return Attention()
-    rows, columns = (
-        ((np.arange(cells) + 0.5) * side / cells).astype(int) for cells, side in zip(cam.shape, disc.shape, strict=True)
-    )
+    rows, columns = (_centres(cells, side).astype(int) for cells, side in zip(cam.shape, disc.shape, strict=True))
     cell_on_disc = disc[np.ix_(rows, columns)]
     peak_chance, disc_share = float(cell_on_disc.mean()), float(disc.mean())
     if not cam.any():
@@ -35,5 +32,17 @@ def attention(cam: Floats, disc: Flags | None) -> Attention:
 
 
 def enlarge(cam: Floats, shape: tuple[int, ...]) -> Floats:
-    """Bilinear, with each value at the middle of its cell."""
-    return ndimage.zoom(cam.astype(float), np.divide(shape[:2], cam.shape), order=1, mode="nearest", grid_mode=True)
+    """Bilinear between the cells' centres, and level beyond the last."""
+    down, across = (
+        np.array([np.interp(np.arange(side), _centres(cells, side), alone) for alone in np.eye(cells)])
+        for cells, side in zip(cam.shape, shape, strict=True)
+    )
+    return down.T @ cam @ across
+
+
+def _centres(cells: int, side: int) -> Floats:
+    """The pixels on which ResNet's cells look: 0, 32, 64 and so on, since each strided layer keeps its first pixel.
+
+    Plain resizing puts them at 16, 48, 80, and so moves every map half a cell down and to the right.
+    """
+    return np.arange(cells) * side / cells

@@ -93,3 +93,12 @@ def test_weights_that_cannot_be_had_stop_the_run(tmp_path, name, message):
 def test_a_device_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="no 'cuda:99'"):
         choose_compute("cuda:99")
+
+
+def test_cell_i_of_the_last_block_is_centred_on_pixel_32_i():
+    """True where every window is padded by half its width, as the attention measures assume."""
+    backbone = Classifier(False).backbone
+    for layer in backbone.modules():
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.MaxPool2d):
+            assert np.all(2 * np.array(layer.padding) == np.array(layer.dilation) * (np.array(layer.kernel_size) - 1))
+    assert backbone.eval()(torch.zeros(1, 3, 64, 64)).shape[2:] == (2, 2)
