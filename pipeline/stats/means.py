@@ -18,18 +18,21 @@ def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -
     if count(patients) < 2:
         return without_interval(hits.mean(), patients, ONE_PATIENT)
     rate, pulls = jackknife_mean(hits.astype(float), patients)
-    limits = wilson_limits(rate, effective_sample_size(hits, patients))
-    return estimated(
-        rate, variance_of(pulls), limits, patients, "Wilson interval at the sample size that patients amount to"
-    )
+    variance = variance_of(pulls)
+    limits = wilson_limits(rate, _sample_size(hits, patients, rate, variance))
+    return estimated(rate, variance, limits, patients, "Wilson interval at the sample size that patients amount to")
 
 
 def effective_sample_size(hits: Flags, patients: Integers) -> float:
     """Between the effective number of patients and the number of photographs, as the patient jackknife finds."""
     rate, pulls = jackknife_mean(hits.astype(float), patients)
+    return _sample_size(hits, patients, rate, variance_of(pulls))
+
+
+def _sample_size(hits: Flags, patients: Integers, rate: float, variance: float) -> float:
     fewest = effective_patients(patients)
     informative = min(count(patients[hits]), count(patients[~hits]))
-    ratio = cautious_ratio(variance_of(pulls), rate * (1 - rate) / fewest, informative)
+    ratio = cautious_ratio(variance, rate * (1 - rate) / fewest, informative)
     return float(np.clip(fewest / ratio, fewest, len(hits)))
 
 
