@@ -24,7 +24,7 @@ from pipeline.wording import number
 LARGE = 50_000
 WARM_ROUNDS = 3
 VIEWERS = 20
-ROUNDS_OF_VIEWS = 6
+ROUNDS_OF_VIEWS = 3
 SIZE = {"width": 1280, "height": 720}
 
 

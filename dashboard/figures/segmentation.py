@@ -24,9 +24,10 @@ def iou_chart(data: RunData, cohort: str, marked: tuple[str, str] | None = None)
         box = {"x0": place - 0.36, "x1": place + 0.36, "layer": "below"}
         drawn.add_shape(type="rect", y0=low, y1=high, fillcolor=translucent(colour, 0.16), line_width=0, **box)
         drawn.add_shape(type="line", y0=median, y1=median, line={"color": colour, "width": 2}, **box)
-        rows, note = thinned(tested)
+        rows, note = thinned(tested, len(models))
         rows = rows.assign(across=[place + _jitter(image_id) for image_id in rows["image_id"]])
-        _add_points(drawn, rows, "across", "iou", model, colour, marked[0] if marked and marked[1] == model else None)
+        ringed = marked[0] if marked and marked[1] == model else None
+        _add_points(drawn, rows, "across", model, colour, ringed, len(models))
     drawn.update_xaxes(tickvals=list(range(len(models))), ticktext=[plain(model) for model in models], showgrid=False)
     line = f"{size_of(tested)}. Boxes span the middle half.{note}"
     return Chart(f"iou_{cohort}", f"IoU on {cohort}", line, drawn)
@@ -41,17 +42,17 @@ def versus_chart(data: RunData, cohort: str, model: str, other: str, marked: str
         type="line", x0=lowest, y0=lowest, x1=1, y1=1, line={"color": GREY, "dash": "dash", "width": 1}, layer="below"
     )
     rows, note = thinned(both)
-    _add_points(drawn, rows, "other", "iou", model, data.colours[model], marked)
+    _add_points(drawn, rows, "other", model, data.colours[model], marked)
     line = f"Above the line, {model} is better: on {(both['iou'] > both['other']).sum():,} of {len(both):,}.{note}"
     return Chart(f"iou_{model}_against_{other}_{cohort}", f"{model} against {other}", line, drawn)
 
 
 def _add_points(
-    drawn: go.Figure, rows: pd.DataFrame, x: str, y: str, model: str, colour: str, marked: str | None
+    drawn: go.Figure, rows: pd.DataFrame, x: str, model: str, colour: str, marked: str | None, traces: int = 1
 ) -> None:
-    (drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter)(
+    (drawn.add_scattergl if traces * len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter)(
         x=rows[x].to_numpy(),
-        y=rows[y].to_numpy(),
+        y=rows["iou"].to_numpy(),
         mode="markers",
         marker={"color": colour, "size": 9 if len(rows) < 200 else 5, "opacity": 0.8},
         unselected={"marker": {"opacity": 0.8}},
@@ -62,7 +63,7 @@ def _add_points(
     for row in rows[rows["image_id"] == marked].to_dict("records"):
         ring = {"xsizemode": "pixel", "ysizemode": "pixel", "x0": -9, "x1": 9, "y0": -9, "y1": 9}
         drawn.add_shape(
-            type="circle", xanchor=row[x], yanchor=row[y], line={"color": GREY, "width": 2.5}, layer="below", **ring
+            type="circle", xanchor=row[x], yanchor=row["iou"], line={"color": GREY, "width": 2.5}, layer="below", **ring
         )
 
 

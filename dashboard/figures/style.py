@@ -67,8 +67,9 @@ def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
 
 
-def thinned(rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def thinned(rows: pd.DataFrame, traces: int = 1) -> tuple[pd.DataFrame, str]:
     """No more points than a browser draws at once, and words to say so."""
-    if len(rows) <= MOST_POINTS:
+    most = MOST_POINTS // traces
+    if len(rows) <= most:
         return rows, ""
-    return rows.sample(MOST_POINTS, random_state=0), f" A random {MOST_POINTS:,} are drawn."
+    return rows.sample(most, random_state=0), f" A random {most:,} are drawn."
