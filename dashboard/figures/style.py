@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
@@ -13,6 +14,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 GREY = "#8A8A8A"
 FAINT = "rgba(138,138,138,0.22)"
+LONGEST_LABEL = 44
 MOST_POINTS = 6000
 MOST_VECTOR_POINTS = 2500  # beyond this, WebGL
 
@@ -63,8 +65,14 @@ def error_bars(rows: pd.DataFrame, column: str = "value") -> dict[str, object]:
 
 def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
     """Rows are numbered from the top and labelled apart, since Plotly would read a label such as 007 as a number."""
-    texts = [plain(label) for label in labels]
+    texts = ["<br>".join(map(plain, _on_two_lines(label))) for label in labels]
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
+
+
+def _on_two_lines(label: str) -> list[str]:
+    """A long cohort name would otherwise squeeze the plot to nothing."""
+    first, *rest = textwrap.wrap(label, max(LONGEST_LABEL, len(label) // 2 + 6), break_on_hyphens=False) or [""]
+    return [first, " ".join(rest)] if rest else [first]
 
 
 def thinned(rows: pd.DataFrame, traces: int = 1) -> tuple[pd.DataFrame, str]:

@@ -1,7 +1,6 @@
 """Publish a run. Readers see the whole of it or none of it, and it never changes afterwards."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,7 +45,7 @@ class Draft:
 @contextmanager
 def draft_run(study_folder: Path) -> Iterator[Draft]:
     """Opened before training, so that a folder that cannot be written is found at once."""
-    run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"  # Ids sort by age, even within one second.
     draft = Draft(run_id, study_folder / f".draft-{run_id}")
     try:
         draft.folder.mkdir(parents=True)
