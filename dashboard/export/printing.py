@@ -14,6 +14,7 @@ from pipeline.wording import SYNTHETIC
 
 FORMATS = ("svg", "pdf")
 PIXELS_PER_MM = 96 / 25.4
+EXTRA_HEIGHT = 50  # For the synthetic mark and a wrapped legend, which would push out the axis title.
 
 
 def write_figures(charts: Sequence[Chart], folder: Path, width_mm: float, synthetic: bool) -> None:
@@ -22,7 +23,7 @@ def write_figures(charts: Sequence[Chart], folder: Path, width_mm: float, synthe
     for number, chart in enumerate(charts, 1):
         name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
         figure = _for_print(chart.figure, synthetic)
-        size = {"width": round(width_mm * PIXELS_PER_MM), "height": figure.layout.height}
+        size = {"width": round(width_mm * PIXELS_PER_MM), "height": figure.layout.height + EXTRA_HEIGHT}
         jobs += [
             {"fig": figure, "path": folder / f"{name}.{kind}", "opts": size | {"format": kind}} for kind in FORMATS
         ]
