@@ -18,6 +18,8 @@ MOST_CANDIDATES = 3
 SMALLEST_FIRST_RADIUS = 0.06  # of the lit field's width
 SMALLEST_RADIUS = 0.015
 LEAST_ROUNDNESS = 0.5  # the share of its enclosing circle that an outline fills
+BLACK = 20  # of 255; in the public sets, the middle of every disc is above 80
+NO_DISC = -20  # a logit
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Outline:
     frame: tuple[int, ...]
 
     def mask(self, shape: tuple[int, ...]) -> Flags:
-        return largest_blob(paste(self.logits, self.window, self.frame, shape, outside=-20) > 0)
+        return largest_blob(paste(self.logits, self.window, self.frame, shape, outside=NO_DISC) > 0)
 
     def circle(self) -> Circle | None:
         inside = enclosing_circle(self.logits > 0)
@@ -49,6 +51,8 @@ def find_disc(network: Segmenter, photograph: Pixels, compute: Compute, cropped:
     def look(windows: Sequence[Window], mirrored: bool = False) -> list[Outline]:
         views = np.stack([cut(photograph, window, network.size) for window in windows])
         logits = _logits(network, views, compute, mirrored)
+        # The black corners of an unfamiliar camera can draw a confident outline.
+        logits[views.max(axis=3) <= BLACK] = NO_DISC
         return [Outline(values, window, photograph.shape) for values, window in zip(logits, windows, strict=True)]
 
     field = Window.whole(photograph.shape) if cropped else lit_window(photograph)

@@ -41,6 +41,16 @@ def test_a_larger_but_fainter_patch_does_not_win_over_the_disc():
     assert overlap(disc, find_disc(Brightness(), pixels, choose_compute("cpu")).mask(SHAPE)).iou > 0.95
 
 
+def test_a_black_corner_is_no_disc_however_sure_the_network():
+    class Confused(Brightness):
+        def forward(self, pictures):
+            return torch.where(pictures[:, 0] < 0.05, 30, super().forward(pictures))
+
+    disc = circle(SHAPE, 500, 300, 40)
+    pixels = np.dstack([np.select([disc, circle(SHAPE, 450, 300, 300)], [250, 80], 0).astype(np.uint8)] * 3)
+    assert overlap(disc, find_disc(Confused(), pixels, choose_compute("cpu")).mask(SHAPE)).iou > 0.95
+
+
 def test_a_crop_is_outlined_at_another_resolution():
     outline = found(circle((200, 200), 100, 90, 60), cropped=True)
     assert overlap(circle((400, 400), 200.5, 180.5, 120), outline.mask((400, 400))).iou > 0.97
