@@ -60,9 +60,9 @@ def chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
-def settle(page: Page) -> Page:
+def settle(page: Page, patience: float = PATIENCE_SECONDS) -> Page:
     """Waits until the script has run and every chart is drawn."""
-    page.wait_for_function(_SETTLED, timeout=PATIENCE_SECONDS * 1000)
+    page.wait_for_function(_SETTLED, timeout=patience * 1000)
     return page
 
 

@@ -25,6 +25,7 @@ LARGE = 50_000
 WARM_ROUNDS = 3
 VIEWERS = 20
 ROUNDS_OF_VIEWS = 3
+CROWD_PATIENCE_SECONDS = 900  # All the browsers share this machine with the server.
 SIZE = {"width": 1280, "height": 720}
 
 
@@ -83,9 +84,9 @@ def _crowd(browser: Browser, folder: Path, maker: ProcessPoolExecutor) -> dict[s
             asked = [(*cells[(turn + place) % len(cells)], place % 2 == 0) for place in range(VIEWERS)]
             for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
                 link = f"{server.address}/classification?model={model}&cohort={cohort}{f'&run={first.name}' * pinned}"
-                page.goto(link, wait_until="commit")
+                page.goto(link, wait_until="commit", timeout=CROWD_PATIENCE_SECONDS * 1000)
             for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
-                if _failed(settle(page)):
+                if _failed(settle(page, CROWD_PATIENCE_SECONDS)):
                     errors += 1
                     continue
                 (run_id,) = parse_qs(urlparse(page.evaluate("location.href")).query)["run"]
