@@ -13,6 +13,7 @@ from dashboard.figures.style import (
     MOST_VECTOR_POINTS,
     SYMBOLS,
     Chart,
+    error_bars,
     figure,
     label_rows,
     plain,
@@ -130,8 +131,7 @@ def distance_chart(data: RunData, space: str, statistic: str) -> Chart | None:
     )
     mark = {"symbol": "line-ns", "size": 20, "line": {"color": COLOURS[4], "width": 4}}
     if statistic == "classifier_auroc":
-        above, below = (rows["ci_high"] - rows["value"]).tolist(), (rows["value"] - rows["ci_low"]).tolist()
-        drawn.update_traces(error_x={"array": above, "arrayminus": below, "color": GREY})
+        drawn.update_traces(error_x=error_bars(rows) | {"color": GREY})
         chance, name = rows["null_mean"], "chance"
         line = "Two groups can be told apart where the whole 95% interval lies past the mark."
     else:
