@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from pipeline.arrays import Flags
+from pipeline.cache import NoCache
 from pipeline.imaging.discs import crop_window, enclosing_circle
 from pipeline.imaging.windows import cut, cut_mask
 from pipeline.progress import Progress
@@ -71,7 +72,9 @@ def publish_invented_run(
             for model, own in models.items():
                 _add_verdicts(results, each, model, each.cohort in own, split, random)
     measure(results, Progress(quiet=True))
-    measure_shift(results, ShiftSettings(permutations=19, most_photographs=200), seed, Progress(quiet=True))
+    measure_shift(
+        results, ShiftSettings(permutations=19, most_photographs=200), seed, Progress(quiet=True), NoCache(folder)
+    )
     with draft_run(folder) as draft:
         return draft.publish(results)
 

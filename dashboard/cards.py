@@ -58,7 +58,8 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
     cards = []
     for image_id in ids:
         image = data.images.loc[image_id]
-        strip, lines = [(pictures.attended(image_id), image["label"])], []
+        label = "no label" if pd.isna(image["label"]) else image["label"]
+        strip, lines = [(pictures.attended(image_id), label)], []
         for model in (model for model in models if image_id in cams[model]):
             cam = cams[model][image_id]
             share = (
@@ -72,5 +73,5 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
             lines.append(f"{score}, {share}")
             strip.append((pictures.attended(image_id, cam["map"]), f"{score}\n{share}"))
         drawn = encoded(*strip)
-        cards.append(Card(drawn, "" if drawn else "; ".join([image["label"], *lines]), image["path"], link(image_id)))
+        cards.append(Card(drawn, "" if drawn else "; ".join([label, *lines]), image["path"], link(image_id)))
     return cards

@@ -40,14 +40,16 @@ def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> t
         scores = data.table("predictions", model=colouring.removeprefix(ERROR)).set_index("image_id")["score"]
         score = points["image_id"].map(scores)
         right = (score >= PROTOCOL_THRESHOLD) == points["glaucoma"]
-        level = pd.Series(np.where(score.isna(), "not scored", np.where(right, "right", "wrong")))
+        level = pd.Series(
+            np.where(score.isna() | points["label"].isna(), "not scored", np.where(right, "right", "wrong"))
+        )
         colours = {name: _FIXED[name] for name in ("not scored", "right", "wrong")}
     elif colouring in ("cohort", "label"):
-        level = points[colouring]
+        level = points[colouring].fillna(MISSING)
         colours = (
             {name: data.colours[name] for name in data.cohorts}
             if colouring == "cohort"
-            else {name: _FIXED[name] for name in (NORMAL, GLAUCOMA)}
+            else {name: _FIXED[name] for name in (NORMAL, GLAUCOMA, MISSING)}
         )
     else:
         levels = data.levels(colouring.removeprefix(ATTRIBUTE))

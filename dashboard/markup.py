@@ -38,6 +38,18 @@ def note(text: str, warning: bool = False) -> str:
     return f'<div class="fg-note{" warning" * warning}">{escape(text)}</div>'
 
 
+def findings(items: Iterable[tuple[str, str, str, str]]) -> str:
+    """Each a title, a verdict, its reasons, and a class of the style sheet."""
+    return (
+        "".join(
+            f'<div class="fg-finding {escape(style)}"><b>{escape(title)}</b> '
+            f"<span>{escape(verdict)}</span><p>{escape(text)}</p></div>"
+            for title, verdict, text, style in items
+        )
+        or "<div></div>"
+    )
+
+
 def anchor(link: str | None, inner: str, style: str = "") -> str:
     """`inner` is HTML already."""
     return (

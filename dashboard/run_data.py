@@ -28,7 +28,9 @@ class RunData:
         self._kept: dict[tuple[object, ...], Any] = {}
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
-        self.colours = palette([*self.cohorts, *self.all_models])
+        remedied = self.table("models").dropna(subset="parent")
+        self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
+        self.colours = palette([*self.cohorts, *sorted(self.all_models, key=self.parents.__contains__)])
 
     def keep(self, key: tuple[object, ...], make: Callable[[], Kept]) -> Kept:
         value = self._kept.get(key)
@@ -51,16 +53,20 @@ class RunData:
 
         return self.keep(("images by id",), make)
 
-    def models(self, task: str) -> dict[str, list[str]]:
+    def plain(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Without the rows of remedied models."""
+        return rows[~rows["model"].isin(self.parents.keys())]
+
+    def models(self, task: str, remedied: bool = True) -> dict[str, list[str]]:
         """Each with the cohorts that it trained on."""
-        rows = self.table("models", task=task)
+        rows = self.table("models", task=task) if remedied else self.plain(self.table("models", task=task))
         return {model: list(cohorts) for model, cohorts in zip(rows["model"], rows["trained_on"], strict=True)}
 
     def tested_cohorts(self, task: str) -> list[str]:
         return list(dict.fromkeys(self.table("metrics", task=task)["test_cohort"]))
 
-    def tested_models(self, task: str, cohort: str) -> list[str]:
-        metrics = self.table("metrics", task=task)
+    def tested_models(self, task: str, cohort: str, remedied: bool = True) -> list[str]:
+        metrics = self.table("metrics", task=task) if remedied else self.plain(self.table("metrics", task=task))
         return list(dict.fromkeys(metrics.loc[metrics["test_cohort"] == cohort, "model"]))
 
     def metrics(self, task: str, model: str, cohort: str) -> pd.DataFrame:
@@ -85,6 +91,7 @@ class RunData:
             task, values = PER_IMAGE[table]
             members = self.members(task)
             own = members[(members["cohort"] == cohort) & (members["split"] == TEST)]
+            own = own.dropna(subset="label") if task == CLASSIFICATION else own  # A scored cohort may lack some.
             return own.merge(self.run.table(table, ["image_id", *values], model=model), on="image_id")
 
         return self.keep(("tested", table, model, cohort), make)

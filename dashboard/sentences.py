@@ -18,7 +18,7 @@ def main_task(data: RunData) -> str:
 
 
 def largest_gap(data: RunData, task: str) -> Mapping[str, Any] | None:
-    gaps = data.table("gaps", task=task, metric=HEADLINE_METRIC[task]).dropna(subset="difference")
+    gaps = data.plain(data.table("gaps", task=task, metric=HEADLINE_METRIC[task])).dropna(subset="difference")
     return None if gaps.empty else gaps.loc[gaps["difference"].idxmax()]
 
 
@@ -56,7 +56,7 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     )
     if pd.isna(gap["ci_low"]):
         return headline, f"A gap of {number(gap['difference'])}, with {gap['method']}."
-    gaps = len(data.table("gaps", task=task, metric=metric).dropna(subset="p_value"))
+    gaps = len(data.plain(data.table("gaps", task=task, metric=metric)).dropna(subset="p_value"))
     among = f", the largest of {gaps}" if gaps > 1 else ""
     doubt = " These data cannot tell it from no gap." if gap["p_holm"] >= 0.05 else ""
     return headline, (

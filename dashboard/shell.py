@@ -16,9 +16,11 @@ from dashboard.pages import (
     case,
     classification,
     overview,
+    remedies,
     run,
     segmentation,
     shift,
+    why,
 )
 from dashboard.run_data import RunData
 from dashboard.widgets import View, note
@@ -34,6 +36,8 @@ PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
     "Classification": (classification.show, CLASSIFICATION),
     "Attention": (attention.show, CLASSIFICATION),
     "Shift": (shift.show, None),
+    "Why": (why.show, CLASSIFICATION),
+    "Remedies": (remedies.show, CLASSIFICATION),
     "Case": (case.show, None),
     "Audit": (audit.show, None),
     "Run": (run.show, None),

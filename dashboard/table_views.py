@@ -45,7 +45,7 @@ class TableView:
         return pd.DataFrame(cells, columns=list(self.columns))
 
 
-def _explained(column: str) -> Column:
+def explained(column: str) -> Column:
     """The estimate with its interval, or the reason why there is none."""
 
     def shown(row: Mapping[str, Any]) -> str:
@@ -57,20 +57,20 @@ def _explained(column: str) -> Column:
 
 
 _METRIC: dict[str, Column] = {"Metric": lambda row: metric_name(row["metric"])}
-_ESTIMATE: dict[str, Column] = {
-    "Estimate (95% interval)": _explained("value"),
+ESTIMATE: dict[str, Column] = {
+    "Estimate (95% interval)": explained("value"),
     "Photographs": "n_images",
     "Patients": "n_patients",
 }
 _DIFFERENCE: dict[str, Column] = {
-    "Difference (95% interval)": _explained("difference"),
+    "Difference (95% interval)": explained("difference"),
     "p": lambda row: p_value(row["p_value"]),
     "Holm p": lambda row: p_value(row["p_holm"]),
 }
 _PLACE: dict[str, Column] = {"Model": "model", "Tested on": "test_cohort"}
 
 
-def _open(columns: Mapping[str, Column], where: Mapping[str, str]) -> dict[str, Column]:
+def unfiltered(columns: Mapping[str, Column], where: Mapping[str, str]) -> dict[str, Column]:
     """Without the columns that a filter has fixed."""
     return {title: column for title, column in columns.items() if column not in where}
 
@@ -87,6 +87,7 @@ def cohort_sizes(data: RunData) -> TableView:
                 {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted}
                 | {split: int((own["split"] == split).sum()) for split in SPLITS}
                 | {"patients": own["patient_code"].nunique()}
+                | {"no_label": int(own["label"].isna().sum()) if task == CLASSIFICATION else None}
                 | {
                     "test_glaucoma": int(own["glaucoma"][own["split"] == TEST].sum())
                     if task == CLASSIFICATION
@@ -96,7 +97,14 @@ def cohort_sizes(data: RunData) -> TableView:
             )
     order = {cohort: place for place, cohort in enumerate(data.cohorts)}
     table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
-    titles = {"left_out": "Left out", "test_glaucoma": "Glaucoma in test", "no_disc_found": "No disc found"}
+    if not table["no_label"].any():
+        table = table.drop(columns="no_label")
+    titles = {
+        "no_label": "No label",
+        "left_out": "Left out",
+        "test_glaucoma": "Glaucoma in test",
+        "no_disc_found": "No disc found",
+    }
     line = (
         "Photographs, by split. Those without the label or mask that their task needs are left out; "
         "those with no disc found stay in, uncropped."
@@ -112,33 +120,41 @@ def metrics(data: RunData, task: str, **where: str) -> TableView:
     line = "Means over test photographs." if task == SEGMENTATION else "On the test photographs; calls are made at 0.5."
     line += " The counts are those that the metric is taken over."
     rows = data.table("metrics", task=task, **where)
-    return TableView(f"{task}_metrics", f"All {task} metrics", line, rows, _open(_PLACE | _METRIC | _ESTIMATE, where))
+    return TableView(
+        f"{task}_metrics", f"All {task} metrics", line, rows, unfiltered(_PLACE | _METRIC | ESTIMATE, where)
+    )
 
 
 def gaps(data: RunData, task: str, **where: str) -> TableView:
     columns = {"Model": "model", "Own cohort": "own_cohort", "Other cohort": "other_cohort"} | _METRIC | _DIFFERENCE
-    line = "A model’s own cohort minus another, unpaired. Holm’s family is all gaps in one metric."
+    line = (
+        "A model’s own cohort minus another, unpaired. Holm’s family is all gaps in one metric, those of "
+        "remedied models apart."
+    )
     return TableView(
-        f"{task}_gaps", f"Gaps in {task}", line, data.table("gaps", task=task, **where), _open(columns, where)
+        f"{task}_gaps", f"Gaps in {task}", line, data.table("gaps", task=task, **where), unfiltered(columns, where)
     )
 
 
 def comparisons(data: RunData, task: str, **where: str) -> TableView:
     columns = {"Tested on": "test_cohort"} | _METRIC | {"Model a": "model_a", "Model b": "model_b"} | _DIFFERENCE
-    line = "a − b, paired on the same photographs. Holm’s family is all pairs on all cohorts in one metric."
+    line = (
+        "a − b, paired on the same photographs. Holm’s family is all pairs on all cohorts in one metric, "
+        "remedies apart."
+    )
     rows = data.table("comparisons", task=task, **where)
-    return TableView(f"{task}_comparisons", f"Model against model ({task})", line, rows, _open(columns, where))
+    return TableView(f"{task}_comparisons", f"Model against model ({task})", line, rows, unfiltered(columns, where))
 
 
 def threshold_metrics(data: RunData, **where: str) -> TableView:
     threshold: dict[str, Column] = {"Threshold": lambda row: f"{threshold_text(row['threshold'])} ({row['rule']})"}
     line = "At the protocol’s 0.5, and at the threshold chosen on validation photographs and then frozen."
-    columns = _open(_PLACE | threshold | _METRIC | _ESTIMATE, where)
+    columns = unfiltered(_PLACE | threshold | _METRIC | ESTIMATE, where)
     return TableView("thresholds", "At each threshold", line, data.table("threshold_metrics", **where), columns)
 
 
 def subgroups(data: RunData, task: str, **where: str) -> TableView:
-    columns = _open(_PLACE | {"Attribute": "attribute", "Level": "level"} | _METRIC | _ESTIMATE, where)
+    columns = unfiltered(_PLACE | {"Attribute": "attribute", "Level": "level"} | _METRIC | ESTIMATE, where)
     line = "Each level on its own, with no adjustment for their number." + withheld_levels(data)
     return TableView(
         f"{task}_subgroups", f"Subgroups ({task})", line, data.table("subgroups", task=task, **where), columns
@@ -181,7 +197,7 @@ def readers(data: RunData, **where: str) -> TableView:
         "Ties": "n_ties",
     }
     line = "On the test photographs that each reader called. Nongradable, anomalous and tied ones are left out."
-    return TableView("readers", "Readers", line, wide.sort_values(keys), _open(columns, where))
+    return TableView("readers", "Readers", line, wide.sort_values(keys), unfiltered(columns, where))
 
 
 def fair_reference(data: RunData, cohort: str) -> str:
@@ -209,14 +225,14 @@ def model_against_readers(data: RunData, **where: str) -> TableView:
         "The reader’s": lambda row: number(row["reader_value"]),
     }
     line = "Model − reader, paired on exactly the photographs that the reader called."
-    columns = _open(_PLACE | about | _METRIC | values | _DIFFERENCE, where)
+    columns = unfiltered(_PLACE | about | _METRIC | values | _DIFFERENCE, where)
     return TableView("model_against_readers", "Model against readers", line, rows, columns)
 
 
 def model_at_readers(data: RunData, **where: str) -> TableView:
     rows = _with_flattery(data, data.table("reader_matched_metrics", **where))
     about: dict[str, Column] = {"Against": _against, "Reader": "reader"}
-    columns = _open(_PLACE | about | _METRIC | _ESTIMATE, where)
+    columns = unfiltered(_PLACE | about | _METRIC | ESTIMATE, where)
     line = "Read off the model’s ROC curve on that reader’s photographs."
     return TableView(
         "model_at_readers", "The model on each reader’s photographs", line, rows[rows["rule"].isna()], columns
@@ -235,7 +251,7 @@ def agreement(data: RunData, **where: str) -> TableView:
         "Agreement between readers",
         line,
         data.table("agreement", **where),
-        _open(columns | _ESTIMATE, where),
+        unfiltered(columns | ESTIMATE, where),
     )
 
 
@@ -244,7 +260,7 @@ def attention(data: RunData, **where: str) -> TableView:
         "Measure": lambda row: metric_name(row["measure"]),
         "Chance": lambda row: number(row["chance"]),
     }
-    columns = _open(_PLACE | measure | _ESTIMATE | {"No disc": "n_no_disc", "No map": "n_no_map"}, where)
+    columns = unfiltered(_PLACE | measure | ESTIMATE | {"No disc": "n_no_disc", "No map": "n_no_map"}, where)
     line = "Photographs with no disc to trust, or an all-zero map, are left out and counted."
     return TableView("attention", "Attention measures", line, data.table("attention", **where), columns)
 
@@ -272,7 +288,7 @@ def shift(data: RunData, **where: str) -> TableView:
         "Chance is the mean distance after dealing the patients to the two groups at random. "
         "p is not adjusted, and cannot fall below 1 / (permutations + 1)."
     )
-    return TableView("shift", "All distances", line, data.table("shift", **where), _open(columns, where))
+    return TableView("shift", "All distances", line, data.table("shift", **where), unfiltered(columns, where))
 
 
 def spread(data: RunData, **where: str) -> TableView:
@@ -285,7 +301,7 @@ def spread(data: RunData, **where: str) -> TableView:
         "Photographs": "n_images",
     }
     line = "The trace of each group’s covariance. The whole t-SNE map has a spread of 1."
-    return TableView("spread", "Spread", line, data.table("spread", **where), _open(columns, where))
+    return TableView("spread", "Spread", line, data.table("spread", **where), unfiltered(columns, where))
 
 
 def trials(data: RunData) -> TableView:
@@ -293,12 +309,50 @@ def trials(data: RunData) -> TableView:
         "Task": "task",
         "Model": "model",
         "Trial": "trial",
-        "Validation score": lambda row: number(row["validation_score"]),
+        "Drawn": lambda row: _drawn(data, row),
+        "Validation score": lambda row: number(row["validation_score"], 4),
+        "By": lambda row: None if pd.isna(row["criterion"]) else metric_name(row["criterion"]),
+        "Steps": lambda row: None if pd.isna(row["steps"]) else int(row["steps"]),
+        "Ending": "ending",
         "Time": lambda row: clock(row["seconds"]),
         "Selected": lambda row: "yes" if row["selected"] else "no",
     }
-    line = "The score is IoU or AUROC on the model’s own validation photographs."
+    line = "The score is on the model’s own validation photographs."
     return TableView("trials", "Trials", line, data.table("trials"), columns)
+
+
+def _drawn(data: RunData, trial: Mapping[str, Any]) -> str | None:
+    searched = json.loads(data.run.meta["settings"]).get(trial["task"], {}).get("search", {})
+    values = {key: value for key, value in json.loads(trial["settings"]).items() if key in searched}
+    return (
+        ", ".join(key if value is True else f"{key} {value}" for key, value in values.items() if value is not False)
+        or None
+    )
+
+
+def seed_gaps(data: RunData) -> TableView:
+    columns: dict[str, Column] = {
+        "Model": "model",
+        "Own cohort": "own_cohort",
+        "Other cohort": "other_cohort",
+    } | _METRIC
+    columns |= {
+        "Mean gap (95% interval)": explained("difference"),
+        "Spread": lambda row: number(row["spread"]),
+        "Seeds": "n_seeds",
+    }
+    line = (
+        "The winning recipe, trained again with other seeds. Spread is the gap’s standard deviation. This interval is "
+        "of training noise alone: a gap must also clear its interval by patient."
+    )
+    return TableView("seed_gaps", "Gaps over seeds", line, data.table("seed_gaps"), columns)
+
+
+def seed_metrics(data: RunData) -> TableView:
+    columns = _PLACE | _METRIC | {"Seed": "seed"} | ESTIMATE
+    return TableView(
+        "seed_metrics", "Each seed", "Seed 0 is the model of every other table.", data.table("seed_metrics"), columns
+    )
 
 
 def timings(data: RunData) -> TableView:

@@ -15,9 +15,9 @@ from dashboard.figures.style import Chart
 from dashboard.markup import Card
 from dashboard.run_data import RunData
 from dashboard.sentences import default_pair
-from dashboard.spreadsheets import as_csv
 from dashboard.table_views import TableView
 from pipeline.problems import counted
+from pipeline.spreadsheets import as_csv
 from pipeline.vocabulary import TEST
 
 MOST_TABLE_ROWS = 200

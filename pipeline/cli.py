@@ -3,24 +3,23 @@
 import json
 import shlex
 import sys
-import tempfile
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pipeline import __version__
-from pipeline.problems import Findings, InputError, listed
+from pipeline.problems import Findings, InputError, Notice, Problem, listed
 from pipeline.progress import Progress
-from pipeline.settings import DEFAULT_PROFILE
+from pipeline.vocabulary import ARTIFACTS
 
-ARTIFACTS = Path("artifacts")
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Profile = Annotated[str | None, typer.Option(help="smoke or quick. Default: the study file's, or quick.")]
+Profile = Annotated[str | None, typer.Option(help="smoke, quick or paper. Default: the study file's, or quick.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -64,27 +63,82 @@ def run(
     study: Annotated[Path | None, typer.Argument(help="The study's .toml file. Default: the synthetic demo.")] = None,
     out: Annotated[Path | None, typer.Option(help="The study's results folder. Default: artifacts/<name>.")] = None,
     profile: Profile = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
+    seeds: Annotated[int | None, typer.Option(min=1, max=100, help="Train each model with this many seeds.")] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Print the time and memory needed, and stop.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run trials on Ray: local, or host:port.")] = None,
+    trials_at_once: Annotated[
+        int, typer.Option(min=1, max=64, help="With --ray: trials on each GPU, or on each machine without one.")
+    ] = 1,
 ) -> None:
-    """Train and test every model of a study, and publish the results."""
+    """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
     from pipeline import summaries
-    from pipeline.study.check import check_study
+    from pipeline.stages.launch import Options, launch
 
-    progress, findings = Progress(), Findings()
-    with ExitStack() as stack:
-        with progress.stage("Inputs"):
-            if study is None:
-                from pipeline.study.demo.study import write_demo
+    if trials_at_once > 1 and not ray:
+        raise InputError(Problem("--trials-at-once", "it needs Ray", "Add --ray local"))
+    progress, shown = Progress(), []
 
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fundusgap-demo-")))
-                study = write_demo(folder, profile or DEFAULT_PROFILE, progress)
-            checked = check_study(study, profile, findings, progress)
-        summaries.print_warnings(findings.warnings)
-        findings.raise_errors()
-        from pipeline.stages.run import run_study
+    def warn(warnings: list[Notice]) -> None:
+        shown.extend(warnings)
+        summaries.print_warnings(warnings)
 
-        published = run_study(checked, findings.warnings, out or ARTIFACTS / checked.file.name, device, progress)
-    summaries.print_run(published, already_shown=findings.warnings)
+    options = Options(out, profile, device, seeds, ray, trials_at_once, estimate)
+    if published := launch(study, options, progress, warn):
+        summaries.print_run(published, already_shown=shown)
+
+
+@app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
+    manifest: Annotated[Path, typer.Argument(help="The new cohort's manifest, or a study file that defines it.")],
+    cohort: Annotated[str, typer.Option(help="The new cohort's name.")],
+    out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")] = None,
+    run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""
+    from pipeline import summaries
+    from pipeline.store.reader import Run, locate_run
+    from pipeline.study.newcomer import read_newcomer
+
+    earlier, progress, findings = Run(locate_run(folder, run_id)), Progress(), Findings()
+    with progress.stage("Inputs"):
+        newcomer = read_newcomer(earlier, manifest, cohort, findings, progress)
+    summaries.print_warnings(findings.warnings)
+    from pipeline.stages.score import score_cohort
+
+    published = score_cohort(earlier, newcomer, findings.warnings, out or earlier.folder.parent, device, progress)
+    summaries.print_scored(published, cohort, already_shown=[*findings.warnings, *summaries.notices_of(earlier)])
+
+
+@app.command()
+def cache(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="One study's results, or a folder of them.")
+    ] = ARTIFACTS,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete it. Published runs stay whole.")] = False,
+) -> None:
+    """Show the work that is kept for the next run, or clear it."""
+    from pipeline import summaries
+    from pipeline.cache import find_caches
+    from pipeline.store.writer import writing_to
+
+    if not folder.is_dir():
+        raise InputError(Problem(str(folder), "there is no such folder", "Name a study's results folder"))
+    found = find_caches(folder)
+    for each in found:
+        summaries.print_cache(each)
+        if clear:
+            with writing_to(folder), each.held(partial(_refuse_while_running, each.folder.parent)):
+                each.clear()
+            print("Cleared.")
+    if not found:
+        print(f"Nothing is cached in {folder}.")
+
+
+def _refuse_while_running(folder: Path) -> None:
+    raise InputError(Problem(str(folder), "a run is using its cache", "Wait until that run ends"))
 
 
 @app.command()

@@ -36,6 +36,9 @@ class InputError(Exception):
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 
+    def __reduce__(self) -> tuple[type, tuple[Problem, ...]]:
+        return type(self), self.problems  # so that it can come back from another process
+
 
 @dataclass
 class Findings:

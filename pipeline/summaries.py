@@ -16,9 +16,11 @@ from rich.table import Table
 from pipeline import wording
 from pipeline.problems import Findings, Notice, counted
 from pipeline.store.reader import Run
-from pipeline.vocabulary import LABELS, SPLITS, SUSPECT, TASKS
+from pipeline.store.schema import SCORES
+from pipeline.vocabulary import LABELS, SPLITS, SUSPECT, TASKS, Cause, DiscOrigin, Verdict
 
 if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
+    from pipeline.cache import Cache
     from pipeline.study.importers.writing import Imported
     from pipeline.study.study import Study
 
@@ -66,10 +68,44 @@ def print_import(imported: Imported) -> None:
     print(f"{dataset.advice}\nWrote {imported.manifest}".strip())
 
 
-def print_run(folder: Path, already_shown: Collection[Notice] = ()) -> None:
+def print_cache(cache: Cache) -> None:
+    usage = cache.usage()
+    rows = [[each.kind, f"{each.entries:,}", f"{each.size / 1e6:,.1f}"] for each in usage]
+    _print_table("Cache", ["kind", "entries", "MB"], rows)
+    print(f"{cache.folder} holds {sum(each.size for each in usage) / 1e6:,.0f} MB.")
+
+
+def notices_of(run: Run) -> list[Notice]:
+    return [Notice(*row) for row in run.table("warnings").fillna("").to_numpy()]
+
+
+def print_scored(folder: Path, cohort: str, already_shown: Collection[Notice]) -> None:
     run = Run(folder)
-    notices = (Notice(*row) for row in run.table("warnings").fillna("").to_numpy())
-    print_warnings(notice for notice in notices if notice not in already_shown)
+    ids = set(run.table("splits", ["image_id"], cohort=cohort)["image_id"])
+    crops = run.table("crops", ["image_id", "disc_origin"])
+    origins = Counter(crops["disc_origin"][crops["image_id"].isin(ids)])
+    found = origins[DiscOrigin.PREDICTED] + origins[DiscOrigin.UNTRUSTED]
+    print(f"Scored {counted(len(ids), 'photograph')} of {cohort}.")
+    if sought := found + origins[DiscOrigin.NOT_FOUND]:
+        print(f"A disc was found on {found:,} of the {sought:,} without a mask.")
+    for row in run.rows("shift", group_b=cohort, space="untuned:crop", statistic="wasserstein_features"):
+        if row["value"] is not None and row["null_mean"]:
+            print(
+                f"Its crops lie {row['value'] / row['null_mean']:.2f} times as far "
+                f"from {row['group_a']}'s as by chance."
+            )
+    qualities = [Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR, Cause.FIELD_OF_VIEW]
+    differing = run.table("causes", other_cohort=cohort, cause=qualities, verdict=[Verdict.COSTS, Verdict.DIFFERS])
+    for own, rows in differing.groupby("own_cohort"):
+        print(f"In quality, it differs from {own} in: {', '.join(rows['cause'].unique())}.")
+    if (folder / SCORES).exists():
+        print(f"Its scores are in {folder / SCORES}")
+    print_run(folder, already_shown, test_cohort=cohort)
+
+
+def print_run(folder: Path, already_shown: Collection[Notice] = (), **where: str) -> None:
+    run = Run(folder)
+    print_warnings(notice for notice in notices_of(run) if notice not in already_shown)
     if run.synthetic:
         print(wording.SYNTHETIC)
     for task, metric in wording.HEADLINE_METRIC.items():
@@ -81,7 +117,7 @@ def print_run(folder: Path, already_shown: Collection[Notice] = ()) -> None:
                 f"{row['n_images']:,}",
                 f"{row['n_patients']:,}",
             ]
-            for row in run.table("metrics", task=task, metric=metric).to_dict("records")
+            for row in run.table("metrics", None, task=task, metric=metric, **where).to_dict("records")
         ]
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)

@@ -1,6 +1,9 @@
 """The fixed words of inputs and results."""
 
 from enum import StrEnum
+from pathlib import Path
+
+ARTIFACTS = Path("artifacts")
 
 SEGMENTATION = "segmentation"
 CLASSIFICATION = "classification"
@@ -18,6 +21,8 @@ SUSPECT = "suspect"
 
 POOLED = "pooled"
 MAJORITY = "majority"
+CUPS = "cups"
+CUP_RATIO = "cup_ratio"
 
 # Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
 GRADE_CALLS: dict[str, bool | None] = {
@@ -62,3 +67,25 @@ class Reference(StrEnum):
 
     LABEL = "label"
     OTHER_READERS = "other readers"
+
+
+class Cause(StrEnum):
+    """What a gap is taken apart into."""
+
+    RANKING = "ranking"
+    THRESHOLD = "threshold"
+    SHARPNESS = "sharpness"
+    EXPOSURE = "exposure"
+    CONTRAST = "contrast"
+    COLOUR = "colour"
+    FIELD_OF_VIEW = "field of view"
+    SHORTCUT = "shortcut"
+    COLOUR_SHORTCUT = "colour shortcut"
+    CROPPING = "cropping"
+
+
+class Verdict(StrEnum):
+    COSTS = "costs"
+    DIFFERS = "differs"
+    NOT_SEEN = "not seen"
+    CANNOT_TELL = "cannot tell"

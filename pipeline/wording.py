@@ -21,6 +21,10 @@ _METRIC_NAMES = {
     "wasserstein_tsne": "Wasserstein, t-SNE plane",
     "wasserstein_features": "Wasserstein, feature space",
     "classifier_auroc": "AUROC of telling them apart",
+    "cup_ratio": "Cup-to-disc ratio",
+    "spearman": "Spearman's correlation",
+    "made_alike": "AUROC when made alike",
+    "predicted_discs": "AUROC with predicted discs",
     "cohen_kappa": "Cohen's kappa",
     "fleiss_kappa": "Fleiss's kappa",
 }

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from dashboard import table_views
+from dashboard import table_views, why_views
 from dashboard.colouring import coloured
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
+from dashboard.figures.remedies import labels_chart, remedies_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
+from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
 from dashboard.run_data import RunData
 from dashboard.table_views import TableView
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
@@ -42,6 +44,15 @@ def parts(data: RunData) -> list[Part]:
             _task_charts(data, CLASSIFICATION),
             [*_task_tables(data, CLASSIFICATION), table_views.threshold_metrics(data)],
         ),
+        (
+            "Why",
+            _why_charts(data),
+            [
+                view(data)
+                for view in (why_views.causes, why_views.explanations, why_views.baselines, why_views.measure_checks)
+            ],
+        ),
+        ("Remedies", _remedy_charts(data), [why_views.remedies(data), why_views.labels(data)]),
         ("Readers", [], [view(data) for view in of_readers]),
         ("Segmentation", _task_charts(data, SEGMENTATION), _task_tables(data, SEGMENTATION)),
         ("Attention", _attention_charts(data), [table_views.attention(data)]),
@@ -49,7 +60,12 @@ def parts(data: RunData) -> list[Part]:
         (
             "The run",
             [training_chart(data, task) for task in TASKS],
-            [table_views.trials(data), table_views.provenance(data)],
+            [
+                table_views.seed_gaps(data),
+                table_views.seed_metrics(data),
+                table_views.trials(data),
+                table_views.provenance(data),
+            ],
         ),
     ]
     found = (
@@ -62,7 +78,7 @@ def parts(data: RunData) -> list[Part]:
 def matrices(data: RunData) -> Iterator[TableView]:
     """The headline metrics, with a row for each cohort and a column for each model."""
     for task, metric in HEADLINE_METRIC.items():
-        rows = data.table("metrics", task=task, metric=metric)
+        rows = data.plain(data.table("metrics", task=task, metric=metric))
         if len(rows):
             cohorts: dict[str, dict[str, object]] = {}
             for row in rows.to_dict("records"):
@@ -86,13 +102,25 @@ def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
     metric = HEADLINE_METRIC[task]
     yield gap_chart(data, task, metric)
     for cohort in data.tested_cohorts(task)[:MOST_COHORTS_DRAWN]:
-        models = data.tested_models(task, cohort)
+        models = data.tested_models(task, cohort, remedied=False)
         yield roc_chart(data, cohort, models) if task == CLASSIFICATION else iou_chart(data, cohort)
         for model in models:
             if task == CLASSIFICATION:
                 yield reliability_chart(data, model, cohort)
             if len(data.table("subgroups", task=task, model=model, test_cohort=cohort, metric=metric)) > 1:
                 yield subgroup_chart(data, task, model, cohort, metric)
+
+
+def _why_charts(data: RunData) -> Iterator[Chart | None]:
+    gaps = data.table("causes")[["model", "own_cohort", "other_cohort"]].drop_duplicates()
+    yield from (effects_chart(data, *gap) for gap in gaps.to_numpy()[:MOST_COHORTS_DRAWN])
+    yield from (quality_chart(data, measure, data.cohorts[:MOST_COHORTS_DRAWN]) for measure in QUALITY_MEASURES)
+
+
+def _remedy_charts(data: RunData) -> Iterator[Chart | None]:
+    for parent in data.models(CLASSIFICATION, remedied=False) if data.parents or len(data.table("label_draws")) else ():
+        for cohort in data.tested_cohorts(CLASSIFICATION)[:MOST_COHORTS_DRAWN]:
+            yield from (remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort))
 
 
 def _attention_charts(data: RunData) -> Iterator[Chart]:

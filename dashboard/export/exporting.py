@@ -13,9 +13,9 @@ from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
 from dashboard.run_data import PER_IMAGE, RunData
-from dashboard.spreadsheets import as_csv
 from pipeline.problems import Findings, InputError, Problem, one_of
 from pipeline.progress import Progress
+from pipeline.spreadsheets import as_csv
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
 
@@ -101,6 +101,7 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
         rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(
             data.images["patient_group"].map(data.images["patient"]).rename("patient"), on="image_id"
         )
+        rows = rows.dropna(subset="label") if table == "predictions" else rows
         rows = rows.merge(data.run.table(table, ["image_id", "model", *values]), on="image_id").rename(
             columns={"image_id": "image"}
         )

@@ -22,7 +22,13 @@ from pipeline.wording import SYNTHETIC, number
 
 def methods_paragraph(data: RunData) -> str:
     settings = json.loads(data.run.meta["settings"])
-    parts = (_data(data), _models(data, settings), _statistics(data), _attention_and_shift(data, settings))
+    parts = (
+        _data(data),
+        _models(data, settings),
+        _statistics(data),
+        _attention_and_shift(data, settings),
+        _why_and_remedies(data, settings),
+    )
     return " ".join(sentence for part in parts for sentence in part)
 
 
@@ -60,18 +66,40 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
 
     def trained(task: str) -> str:
         recipe = settings[task]
-        return (
-            f"({', '.join(data.models(task))}) at {recipe['size']} × {recipe['size']} px "
-            f"for {recipe['steps']:,} steps of {recipe['batch_size']} with AdamW "
-            f"(one cycle, peak learning rate {recipe['learning_rate']:g})"
+        words = f"({', '.join(data.models(task, remedied=False))}) at {recipe['size']} × {recipe['size']} px "
+        searched = recipe.get("search", {})
+        steps, batch, rate = (
+            "a searched number of" if key in searched else f"{recipe[key]:,g}"
+            for key in ("steps", "batch_size", "learning_rate")
         )
+        rate = "a searched learning rate" if "learning_rate" in searched else f"learning rate {rate}"
+        if published(task):
+            stop = f", stopping after {recipe['patience']:,} without a better one" * bool(recipe["patience"])
+            return words + (
+                f"in batches of {batch} photographs with Adam ({rate}) for at most {recipe['epochs']:,} epochs, "
+                f"keeping the epoch with the best validation accuracy{stop},"
+            )
+        return words + f"for {steps} steps of {batch} photographs with AdamW (one cycle, {rate} at its peak)"
+
+    def published(task: str) -> bool:
+        return bool(settings[task].get("procedure") == "published")
+
+    def searched(task: str) -> Iterator[str]:
+        recipe = settings[task]
+        if recipe.get("trials", 1) > 1:
+            drawn = f", drawn at random over {', '.join(recipe['search']).replace('_', ' ')}" * bool(recipe["search"])
+            halved = " and pruned by successive halving" * recipe["pruning"]
+            yield f"Each was the best on validation of {recipe['trials']} trials{drawn}{halved}."
 
     yield f"Networks started from the weights {meta['weights']}."
     if data.models(SEGMENTATION):
-        yield (
-            f"We trained DeepLabv3-ResNet50 disc segmenters {trained(SEGMENTATION)} on cross-entropy plus Dice loss; "
+        yield f"We trained DeepLabv3-ResNet50 disc segmenters {trained(SEGMENTATION)} " + (
+            "on binary cross-entropy; each outlines the disc on the whole photograph."
+            if published(SEGMENTATION)
+            else "on cross-entropy plus Dice loss; "
             "each locates the disc on the whole photograph and then outlines it on a zoomed window."
         )
+        yield from searched(SEGMENTATION)
     if data.models(CLASSIFICATION):
         crop = settings["crop"]
         margin = f"{crop['margin']:g} disc radii" if crop["margin_px"] is None else f"{crop['margin_px']} px"
@@ -87,7 +115,16 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
                 f"Where no mask was given, the disc was model-labelled by the segmenter that was best on validation "
                 f"({meta['cropper']}, IoU {number(float(meta['cropper_validation_iou']))})."
             )
-        yield f"We trained ResNet-50 glaucoma classifiers {trained(CLASSIFICATION)} on label-balanced batches."
+        batches = "on cross-entropy" if published(CLASSIFICATION) else "on label-balanced batches"
+        yield f"We trained ResNet-50 glaucoma classifiers {trained(CLASSIFICATION)} {batches}."
+        yield from searched(CLASSIFICATION)
+    if settings.get("seeds", 1) > 1:
+        yield (
+            f"Each model's recipe was trained with {settings['seeds']} seeds in all; unless stated, results are "
+            "the first's."
+        )
+    if "scored_from" in meta:
+        yield f"The cohort {data.cohorts[-1]} was added afterwards, wholly as a test set and without retraining."
 
 
 def _statistics(data: RunData) -> Iterator[str]:
@@ -149,3 +186,33 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
             yield f"A group of more than {most:,} photographs was first sampled down to that, by patient."
         if data.table("spaces")["model"].notna().any():
             yield "In a classifier's own features, cohorts were compared on test photographs alone."
+
+
+def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
+    if len(data.table("causes")) and len(data.table("quality")):
+        yield (
+            "To explain a gap, we compared the cohorts' scores, crop quality and lost discs, gave one cohort's "
+            "test crops "
+            "the other's quality, blanked out the disc, and matched on quality by overlap weights; "
+            "the possible causes of one gap were Holm-adjusted together."
+        )
+    if "cup_masks" in data.run.meta:
+        yield (
+            f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {data.run.meta['cup_masks']} "
+            "cup masks, and are reported only for patients that it did not train on."
+        )
+    if data.parents:
+        names = dict.fromkeys(
+            model.removeprefix(f"{parent}+").partition("@")[0] for model, parent in data.parents.items()
+        )
+        yield (
+            f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
+            "in Holm families of their own. Of those that trained on no local label, we recommended the one with the "
+            "highest AUROC on the target cohort's validation set."
+        )
+    if len(data.table("label_draws")):
+        yield (
+            "To see what local labels add, a ridge correction to the last layer was fitted on "
+            f"{settings['labels']['draws']} "
+            "random draws of each number of training patients."
+        )

@@ -68,7 +68,7 @@ def _summary(data: RunData) -> Iterator[str]:
         yield markup.note(SYNTHETIC, warning=True)
     yield markup.heading(*sentences.finding(data, sentences.main_task(data)))
     for task, metric in HEADLINE_METRIC.items():
-        if len(rows := data.table("metrics", task=task, metric=metric)):
+        if len(rows := data.plain(data.table("metrics", task=task, metric=metric))):
             line = "With 95% intervals by patient. A framed cell is a cohort that the model trained on."
             yield markup.section(f"{task.capitalize()}: {metric_name(metric)}", line)
             yield markup.matrix(rows, data.models(task), data.colours)

@@ -19,13 +19,13 @@ BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]
 
 
 def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | None = None) -> Chart | None:
-    """Every model's curve, with a band for those in `banded`, and a mark at the first one's `threshold`."""
+    """The unremedied models and those in `banded`, which get a band, with a mark at the first one's `threshold`."""
     first = data.tested("predictions", banded[0], cohort)
     glaucoma = first["glaucoma"].to_numpy()
     if not has_both(glaucoma):
         return None
     drawn = _unit_square(430, "1 − specificity", "Sensitivity")
-    for model in data.tested_models(CLASSIFICATION, cohort):
+    for model in dict.fromkeys([*data.tested_models(CLASSIFICATION, cohort, remedied=False), *banded]):
         colour = data.colours[model]
         rates, heights = data.keep(("roc", model, cohort), partial(_curve, data, model, cohort))
         if model in banded:
@@ -52,7 +52,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             name="threshold",
             hoverinfo="name",
         )
-    readers = _add_readers(drawn, data, cohort)
+    readers = _add_cup_ratio(drawn, data, cohort, first) + _add_readers(drawn, data, cohort)
     drawn.update_layout(
         legend={
             "orientation": "v",
@@ -105,8 +105,11 @@ def _unit_square(height: int, x_title: str, y_title: str) -> go.Figure:
 
 
 def _curve(data: RunData, model: str, cohort: str) -> tuple[np.ndarray, np.ndarray]:
-    rows = data.tested("predictions", model, cohort)
-    curve = roc_curve(rows["glaucoma"].to_numpy(), rows["score"].to_numpy())
+    return _thinned_curve(data.tested("predictions", model, cohort), "score")
+
+
+def _thinned_curve(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+    curve = roc_curve(rows["glaucoma"].to_numpy(), rows[column].to_numpy())
     kept = np.unique(np.linspace(0, len(curve.thresholds) - 1, MOST_CURVE_POINTS).round().astype(int))
     return curve.false_positive_rate[kept], curve.sensitivity[kept]
 
@@ -119,6 +122,20 @@ def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[flo
     known = {rate: estimate for rate, estimate in estimates.items() if estimate.ci_low is not None}
     heights = [estimate.ci_high for estimate in known.values()] + [each.ci_low for each in reversed(known.values())]
     return [*known, *reversed(known)], heights
+
+
+def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.DataFrame) -> str:
+    baseline = data.table("baselines", test_cohort=cohort).dropna(subset="value")
+    if baseline.empty:
+        return ""
+    rows = tested.merge(data.table("cup_ratios").dropna(), on="image_id")
+    x, y = _thinned_curve(rows, "ratio")
+    name = f"cup-to-disc ratio {number(baseline['value'].iloc[0])}"
+    drawn.add_scatter(
+        x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"
+    )
+    some = f" The cup-to-disc ratio is of only {len(rows):,}: it has no disc on the rest, or trained on them."
+    return some * (len(rows) < len(tested))
 
 
 def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:

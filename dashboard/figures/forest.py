@@ -46,7 +46,7 @@ def reference_line(drawn: go.Figure, x: float) -> None:
 
 
 def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
-    gaps = data.table("gaps", task=task, metric=metric).dropna(subset="difference")
+    gaps = data.plain(data.table("gaps", task=task, metric=metric)).dropna(subset="difference")
     if gaps.empty:
         return None
     rows = gaps.nlargest(MOST_ROWS, "difference")

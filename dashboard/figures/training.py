@@ -6,7 +6,8 @@ from pipeline.vocabulary import TRAIN
 
 
 def training_chart(data: RunData, task: str) -> Chart | None:
-    curves = data.table("training_curves", task=task)
+    curves, trials = data.table("training_curves", task=task), data.table("trials", task=task)
+    curves = curves.merge(trials.loc[trials["selected"].astype(bool), ["model", "trial"]])
     if curves.empty:
         return None
     drawn = figure(300, "Step", "Training loss")
@@ -20,5 +21,8 @@ def training_chart(data: RunData, task: str) -> Chart | None:
             x=own["step"].tolist(), y=own["loss"].tolist(), mode="lines", line_color=data.colours[model], name=name
         )
     drawn.update_layout(showlegend=True).update_yaxes(rangemode="tozero")
-    line = "The mean loss on augmented training photographs. A curve still falling at its end may want more steps."
+    line = (
+        "The selected trials’ mean loss on augmented training photographs. A curve still falling at its end may "
+        "want more steps."
+    )
     return Chart(f"training_{task}", f"Training: {task}", line, drawn)

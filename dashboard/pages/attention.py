@@ -19,6 +19,10 @@ def show(view: View) -> None:
         return
     title, *pickers = st.columns([4.4, 1.2, 1.2, 1, 1.2], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers)
+    if data.table("attention", test_cohort=cohort, model=model).empty:
+        title.html(markup.heading("Attention"))
+        widgets.note(f"{model} has no Grad-CAM maps on {cohort}. They are taken for the models without a remedy.")
+        return
     with pickers[2]:
         verdict = view.address.choose("Its call", "verdict", ["any", "right", "wrong"])
     with pickers[3]:
@@ -29,7 +33,7 @@ def show(view: View) -> None:
     interval = "" if pd.isna(mass["ci_low"]) else f"95% interval {mass['ci_low']:.0%} to {mass['ci_high']:.0%}. "
     left_out = f"Left out: {mass['n_no_disc']:,} with no disc to trust, {mass['n_no_map']:,} with no map."
     title.html(markup.heading(f"{model} on {cohort}: {share}", interval + chance + left_out))
-    models = data.tested_models(CLASSIFICATION, cohort)
+    models = data.tested_models(CLASSIFICATION, cohort, remedied=False)
     width = 7.5 * (1 + len(models))
 
     def cards(page: pd.DataFrame) -> list[markup.Card]:

@@ -31,6 +31,13 @@ def show(view: View) -> None:
             "Click a cell for its photographs."
         )
     )
+    for cohort in data.members(CLASSIFICATION).groupby("cohort")["label"].count().loc[lambda counts: counts == 0].index:
+        link = view.address.link("why", cohort=cohort)
+        st.html(
+            markup.anchor(
+                link, markup.note(f"{cohort} has no labels, so it has no AUROC. See how its photographs differ.")
+            )
+        )
     for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):
         if chart := gap_chart(data, task, metrics[task]):
             with column:
@@ -43,12 +50,13 @@ def show(view: View) -> None:
         st.html("".join(markup.note(warning, warning=True) for warning in warnings))
     for task in tasks:
         view.table(table_views.gaps(data, task, metric=metrics[task]))
+    view.table(table_views.seed_gaps(data))
     st.html(markup.caption("fundusgap is a research tool, not a diagnostic device."))
 
 
 def _matrix(view: View, task: str) -> str:
     data = view.data
-    rows = data.table("metrics", task=task)
+    rows = data.plain(data.table("metrics", task=task))
     title, picker, button = st.columns([5, 4, 1.6], vertical_alignment="bottom")
     title.html(markup.section("Glaucoma classification" if task == CLASSIFICATION else "Disc segmentation"))
     with picker:

@@ -27,6 +27,8 @@ def show(view: View) -> None:
         if meta["profile"] == "evaluate"
         else f"with the {meta['profile']} profile and seed {meta['seed']}, on {meta['device']}"
     )
+    for key, words in (("same_as", "repeats"), ("scored_from", "adds a cohort to")):
+        made += f". It {words} run {meta[key]}" if key in meta else ""
     title.html(markup.heading(f"Run {meta['run']}", f"Published {meta['published']}, {made}."))
     with picker:
         earlier = next((run for run in view.other_runs if run < view.address.selected["run"]), NONE)
@@ -39,10 +41,11 @@ def show(view: View) -> None:
     for chart, column in zip(charts, st.columns(2, gap="large"), strict=False):
         with column:
             view.chart(chart)
+    view.table(table_views.trials(data))
     left, right = st.columns(2, gap="large")
     with left:
-        view.table(table_views.trials(data))
         view.table(table_views.timings(data))
+        view.table(table_views.seed_metrics(data))
     with right:
         view.table(table_views.provenance(data))
 

@@ -51,7 +51,11 @@ def cut(picture: NDArray[Any], window: Window, size: int) -> NDArray[Any]:
     inside = picture[top : max(window.top + window.side, 0), left : max(window.left + window.side, 0)]
     row, column = top - window.top, left - window.left
     square[row : row + inside.shape[0], column : column + inside.shape[1]] = inside
-    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if window.side > size else cv2.INTER_LINEAR)
+    return resized(square, size)
+
+
+def resized(square: NDArray[Any], size: int) -> NDArray[Any]:
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if len(square) > size else cv2.INTER_LINEAR)
 
 
 def cut_mask(mask: Flags, window: Window, size: int) -> Flags:

@@ -6,6 +6,33 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pipeline.settings import Recipe
+
+
+def as_published(pictures: Tensor, recipe: Recipe) -> Tensor:
+    """Horizontal flips, quarter turns and shifts, each only if the recipe has it."""
+    if recipe.flips:
+        pictures = torch.where(_uniform(pictures, 0, 1) < 0.5, pictures.flip(3), pictures)
+    for quarters in (1, 2) if recipe.quarter_turns else ():
+        pictures = torch.where(_uniform(pictures, 0, 1) < 0.5, pictures.rot90(quarters, (2, 3)), pictures)
+    return shift(pictures, recipe.shift_px) if recipe.shifts else pictures
+
+
+def shift(pictures: Tensor, most: int) -> Tensor:
+    """By whole pixels along both axes, with black moving in."""
+    count, _, side, _ = pictures.shape
+    padded = functional.pad(pictures.permute(0, 2, 3, 1), (0, 0, most, most, most, most))
+    steps = torch.arange(side, device=pictures.device)
+    rows, columns = torch.randint(2 * most + 1, (2, count, 1), device=pictures.device) + steps
+    each = torch.arange(count, device=pictures.device)[:, None, None]
+    return padded[each, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+
+
+def degrade(pictures: Tensor, recipe: Recipe) -> Tensor:
+    if recipe.colour_jitter:
+        pictures = recolour(pictures, recipe.colour_jitter)
+    return spoil(pictures) if recipe.spoil else pictures
+
 
 def turn_and_mirror(pictures: Tensor) -> Tensor:
     """One of the eight symmetries of a square. Stack a mask as a further channel to move it along."""

@@ -1,41 +1,79 @@
-"""Train a glaucoma classifier on disc crops."""
+"""Teach a classifier glaucoma from disc crops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
-from pipeline.arrays import Flags, Pixels
-from pipeline.learning.augmentation import recolour, reframe
+from pipeline.arrays import Flags, Integers, Pixels
+from pipeline.imaging.colours import prepared
+from pipeline.learning.augmentation import as_published, degrade, reframe
 from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Classifier
-from pipeline.learning.training import History, Tick, endless, fit, seeded
-from pipeline.learning.weights import Pretrained
+from pipeline.learning.training import Course, shuffled_passes
 from pipeline.settings import ClassifierRecipe
+from pipeline.stats.auroc import auroc
 
 
-def train_classifier(
-    crops: Pixels,
-    glaucoma: Flags,
-    recipe: ClassifierRecipe,
-    pretrained: Pretrained,
-    compute: Compute,
-    seed: int,
-    tick: Tick,
-) -> tuple[Classifier, History]:
-    """Batches hold both labels equally, as the protocol's cohorts do, so a score of 0.5 favours neither."""
-    random = seeded(seed)
-    network = Classifier(recipe.standardise)
-    network.backbone.load_state_dict(pretrained.backbone)
-    compute.place(network)
-    by_label = (endless(np.flatnonzero(~glaucoma), random), endless(np.flatnonzero(glaucoma), random))
-    alternating = (index for pair in zip(*by_label, strict=True) for index in pair)
+@dataclass(frozen=True)
+class Crops:
+    pixels: Sequence[Pixels]
+    glaucoma: Flags
+    sources: Sequence[str]
 
-    def next_loss() -> torch.Tensor:
-        chosen = [next(alternating) for _ in range(recipe.batch_size)]
-        pictures = recolour(reframe(compute.batch(crops[chosen])), recipe.colour_jitter)
-        with compute.autocast():
-            logits = network(pictures.contiguous(memory_format=torch.channels_last))
-        labels = torch.tensor(glaucoma[chosen], dtype=torch.long, device=compute.device)
-        return functional.cross_entropy(logits.float(), labels)
+    def __len__(self) -> int:
+        return len(self.glaucoma)
 
-    return network, fit(network, next_loss, recipe, tick)
+
+class ClassifierCourse(Course):
+    recipe: ClassifierRecipe
+
+    def __init__(self, train: Crops, validation: Crops, recipe: ClassifierRecipe, compute: Compute, seed: int) -> None:
+        super().__init__(recipe, len(train), compute, seed)
+        self._crops, self._held_out = (
+            compute.hold(prepared(np.stack(each.pixels), recipe)) for each in (train, validation)
+        )
+        self._labels, self._truth = compute.hold(train.glaucoma).long(), validation.glaucoma
+        sources = np.array(train.sources if recipe.balance_sources else [""] * len(train))
+        self._pools = [
+            [np.flatnonzero(own & (sources == source)) for source in np.unique(sources[own])]
+            for own in (~train.glaucoma, train.glaucoma)
+        ]
+
+    def chosen(self, step: int) -> Integers:
+        """Both labels in turn, so that a score of 0.5 favours neither; within a label, each source in turn."""
+        if self.recipe.published and not self.recipe.balance_sources:
+            return super().chosen(step)
+        chosen = []
+        for position in range(step * self.recipe.batch_size, (step + 1) * self.recipe.batch_size):
+            turn, label = divmod(position, 2)
+            drawn, source = divmod(turn, len(self._pools[label]))
+            pool = self._pools[label][source]
+            chosen.append(pool[shuffled_passes(len(pool), drawn, 1, self.seed, label, source)[0]])
+        return np.array(chosen)
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        chosen = self.compute.hold(self.chosen(step))
+        pictures = self.compute.batch(self._crops[chosen])
+        moved = as_published(pictures, self.recipe) if self.recipe.published else reframe(pictures)
+        return degrade(moved, self.recipe), self._labels[chosen]
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return functional.cross_entropy(logits, targets)
+
+    @torch.no_grad()
+    def validate(self, network: Classifier) -> float | None:
+        """Accuracy by the published procedure, and AUROC by the quick one."""
+        with self.compute.autocast():
+            parts = self._held_out.split(self.recipe.most_at_once or self.compute.inference_batch)
+            maps = [network.backbone(self.compute.batch(part)) for part in parts]
+        logits = network.head(torch.cat(maps).float().mean(dim=(2, 3)))
+        leads = (logits[:, 1] - logits[:, 0]).cpu().numpy()
+        if not np.isfinite(leads).all():
+            return None
+        if self.recipe.published:
+            return float(((leads >= 0) == self._truth).mean())
+        return auroc(self._truth, leads, np.arange(len(leads))).value

@@ -3,18 +3,24 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from pipeline.arrays import Pixels
 from pipeline.problems import InputError, Problem
+from pipeline.settings import ClassifierRecipe, Recipe
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
 
 
 @dataclass(frozen=True)
 class Compute:
     device: torch.device
     bf16: bool
+    compile: bool = False
 
     def __str__(self) -> str:
         return f"{self.device} in {self.precision}"
@@ -23,18 +29,35 @@ class Compute:
     def precision(self) -> str:
         return "bf16" if self.bf16 else "float32"
 
+    @property
+    def inference_batch(self) -> int:
+        return 128 if self.device.type == "cuda" else 16
+
+    def compiled(self, network: torch.nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
+        """On a GPU, with CUDA graphs."""
+        if not self.compile:
+            return network
+        return torch.compile(network, mode="reduce-overhead" if self.device.type == "cuda" else None, dynamic=False)
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def place(self, network: torch.nn.Module) -> None:
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def batch(self, pictures: Pixels) -> torch.Tensor:
+    def seed(self, seed: int) -> None:
+        torch.manual_seed(seed)
+
+    def hold(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)
+
+    def batch(self, pictures: Pixels | torch.Tensor) -> torch.Tensor:
         """A stack of RGB pictures as floats from 0 to 1, channels-last in memory."""
-        return torch.tensor(pictures, device=self.device).permute(0, 3, 1, 2) / 255
+        held = pictures if isinstance(pictures, torch.Tensor) else self.hold(pictures)
+        return held.permute(0, 3, 1, 2) / 255
 
 
-def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
+def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
     """CUDA if there is one, else the CPU; bf16 only where the hardware has it, since emulation is far slower."""
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -45,7 +68,25 @@ def choose_compute(device: str = "auto", precision: str = "auto") -> Compute:
     chosen = torch.device(device)
     _make_repeatable()
     _reuse_freed_memory()
-    return Compute(chosen, bf16=precision == "auto" and _has_native_bf16(chosen))
+    return Compute(chosen, bf16=precision == "auto" and _has_native_bf16(chosen), compile=compile)
+
+
+@contextmanager
+def memory_guard(recipe: Recipe) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise too_little_memory(recipe, "the GPU ran out of memory") from None
+
+
+def too_little_memory(recipe: Recipe, what: str, fitting: int | None = None) -> InputError:
+    at_once = min(recipe.most_at_once or recipe.batch_size, recipe.batch_size)
+    task = CLASSIFICATION if isinstance(recipe, ClassifierRecipe) else SEGMENTATION
+    cure = (
+        f"Set settings.{task}.most_at_once = {max(3, fitting or at_once // 2)}, which adds up each batch's gradients "
+        "in parts, or run fewer trials at once"
+    )
+    return InputError(Problem("settings", f"{what} for {at_once} photographs at {recipe.size} px", cure))
 
 
 def _has_native_bf16(device: torch.device) -> bool:

@@ -1,15 +1,15 @@
 """Find a disc: look at the whole photograph, zoom in on each likely spot, and outline the most convincing one."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from pipeline.arrays import Flags, Floats, Pixels
 from pipeline.imaging.discs import enclosing_circle, largest_blob
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, paste
 from pipeline.learning.compute import Compute
+from pipeline.learning.inference import outline_logits
 from pipeline.learning.networks import Segmenter
 
 ZOOM = 1.5  # the half-side of a close view, in disc radii
@@ -20,6 +20,12 @@ SMALLEST_RADIUS = 0.015
 LEAST_ROUNDNESS = 0.5  # the share of its enclosing circle that an outline fills
 BLACK = 20  # of 255; in the public sets, the middle of every disc is above 80
 NO_DISC = -20  # a logit
+
+# The axes to flip a view along. The mean over mirror images cancels the network's leaning to one corner.
+Mirrors = tuple[tuple[int, ...], ...]
+AS_IT_IS: Mirrors = ((),)
+HALF_TURN: Mirrors = ((), (0, 1))
+EVERY_MIRROR: Mirrors = ((), (0,), (1,), (0, 1))
 
 
 @dataclass(frozen=True)
@@ -45,34 +51,71 @@ class Outline:
         return float(self.logits[largest_blob(self.logits > 0)].sum())
 
 
-def find_disc(network: Segmenter, photograph: Pixels, compute: Compute, cropped: bool = False) -> Outline | None:
-    """None when nothing on the photograph looks like a disc. A `cropped` photograph is already a close view."""
+# It asks for windows to be looked at, is sent their outlines, and ends with the disc.
+Search = Generator[tuple[list[Window], Mirrors], list[Outline], Outline | None]
 
-    def look(windows: Sequence[Window], mirrored: bool = False) -> list[Outline]:
-        views = np.stack([cut(photograph, window, network.size) for window in windows])
-        logits = _logits(network, views, compute, mirrored)
-        # The black corners of an unfamiliar camera can draw a confident outline.
-        logits[views.max(axis=3) <= BLACK] = NO_DISC
-        return [Outline(values, window, photograph.shape) for values, window in zip(logits, windows, strict=True)]
 
+def find_discs(
+    network: Segmenter, photographs: Sequence[tuple[Pixels, bool]], compute: Compute, careful: bool = True
+) -> list[Outline | None]:
+    """Each photograph comes with whether it is a crop already. None where nothing looks like a disc.
+
+    The searches go on side by side, since the network takes a batch of views much faster than each alone.
+    A search that is not `careful` is good enough to crop by, in little more than half the time.
+    """
+    size, zooms = network.recipe.size, not network.recipe.published
+    searches = [_search(pixels, cropped, careful) if zooms else _glance(pixels) for pixels, cropped in photographs]
+    asked = dict(enumerate(map(next, searches)))
+    found: dict[int, Outline | None] = {}
+    while asked:
+        views = {
+            index: [cut(photographs[index][0], window, size) for window in windows]
+            for index, (windows, _) in asked.items()
+        }
+        mirrored = [np.flip(view, axes) for index in asked for view in views[index] for axes in asked[index][1]]
+        answers = iter(outline_logits(network, np.stack(mirrored), compute)[:, 0])
+        for index, (windows, mirrors) in list(asked.items()):
+            outlines = []
+            for window, view in zip(windows, views[index], strict=True):
+                logits = np.mean([np.flip(next(answers), axes) for axes in mirrors], axis=0)
+                if zooms:  # The black corners of an unfamiliar camera can draw a confident outline.
+                    logits[view.max(axis=2) <= BLACK] = NO_DISC
+                outlines.append(Outline(logits, window, photographs[index][0].shape))
+            try:
+                asked[index] = searches[index].send(outlines)
+            except StopIteration as ended:
+                found[index] = ended.value
+                del asked[index]
+    return [found[index] for index in range(len(photographs))]
+
+
+def _glance(photograph: Pixels) -> Search:
+    """The published way: one look at the whole photograph."""
+    (outline,) = yield [Window.whole(photograph.shape)], AS_IT_IS
+    return outline if outline.circle() else None
+
+
+def _search(photograph: Pixels, cropped: bool, careful: bool) -> Search:
     field = Window.whole(photograph.shape) if cropped else lit_window(photograph)
 
     def close_view(disc: Circle, zoom: float = ZOOM) -> Window:
         return disc.window(zoom) if 2 * zoom * disc.radius < field.side else field
 
-    def refined(outline: Outline) -> Outline | None:
-        for mirrored in (False, True):
+    def refined(outline: Outline) -> Search:
+        for mirrors in (AS_IT_IS, EVERY_MIRROR) if careful else (HALF_TURN,):
             disc = outline.circle()
             if disc is None or disc.radius < SMALLEST_RADIUS * field.side:
                 return None
-            (outline,) = look([close_view(disc)], mirrored)
+            (outline,) = yield [close_view(disc)], mirrors
         return outline if _is_round(outline.logits > 0) else None
 
     if cropped:
-        return refined(look([field])[0])
-    for overviews in ([field], _quarters(field)):
-        spots = [spot for overview in look(overviews) for spot in _likely_spots(overview)]
-        if found := refined(max(look([close_view(spot, FIRST_ZOOM) for spot in spots]), key=Outline.conviction)):
+        return (yield from refined((yield [field], AS_IT_IS)[0]))
+    for windows in ([field], _quarters(field)):
+        overviews = yield windows, AS_IT_IS
+        spots = [spot for overview in overviews for spot in _likely_spots(overview)]
+        candidates = yield [close_view(spot, FIRST_ZOOM) for spot in spots], AS_IT_IS
+        if found := (yield from refined(max(candidates, key=Outline.conviction))):
             return found
     return None
 
@@ -82,17 +125,6 @@ def _quarters(field: Window) -> list[Window]:
     x, y = field.centre
     step = 0.2 * field.side
     return [Window.around(x + across, y + down, 0.3 * field.side) for across in (-step, step) for down in (-step, step)]
-
-
-@torch.inference_mode()
-def _logits(network: Segmenter, views: Pixels, compute: Compute, mirrored: bool) -> Floats:
-    """With `mirrored`, the mean over four mirror images, which cancels the network's leaning to one corner."""
-    pictures = compute.batch(views)
-    mirrors = [(), (1,), (2,), (1, 2)] if mirrored else [()]
-    stacked = torch.cat([pictures.flip([axis + 1 for axis in axes]) for axes in mirrors])
-    with compute.autocast():
-        answers = network(stacked.contiguous(memory_format=torch.channels_last)).chunk(len(mirrors))
-    return torch.stack([answer.flip(axes) for answer, axes in zip(answers, mirrors, strict=True)]).mean(0).cpu().numpy()
 
 
 def _likely_spots(overview: Outline) -> list[Circle]:

@@ -1,15 +1,21 @@
-"""Scores, features and Grad-CAM maps, from one pass in float32: bf16 scores would tie."""
+"""Trained networks at work. Scores, features and Grad-CAM maps come from one pass."""
 
+import copy
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
 
+import numpy as np
 import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from pipeline.arrays import Floats, Pixels
+from pipeline.imaging.colours import prepared
 from pipeline.learning.compute import Compute
-from pipeline.learning.networks import Backbone, Classifier
-from pipeline.learning.weights import Pretrained
+from pipeline.learning.networks import Classifier, Segmenter, TimmBody
 
-BATCH_SIZE = 16
+Network = TypeVar("Network", Segmenter, Classifier)
 
 
 @dataclass(frozen=True)
@@ -19,29 +25,52 @@ class Verdicts:
     cams: Floats
 
 
+def finished(network: Network, compute: Compute) -> Network:
+    """A copy for inference alone, with each batch norm folded into the convolution before it."""
+    network = copy.deepcopy(network).eval().requires_grad_(False)
+    if not isinstance(network.backbone, TimmBody):  # There, the order of layers need not be that of their use.
+        for parent in list(network.modules()):
+            for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    assert norm.running_mean is not None and norm.running_var is not None
+                    conv.weight, conv.bias = fuse_conv_bn_weights(
+                        conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+                    )
+                    if compute.bf16:
+                        conv.to(torch.bfloat16)
+                    setattr(parent, name, nn.Identity())
+    compute.place(network)
+    return network
+
+
 @torch.inference_mode()
 def classify(network: Classifier, crops: Pixels, compute: Compute) -> Verdicts:
     """Grad-CAM (Selvaraju et al. 2017) is for the predicted class, on the last convolutional block.
 
     Only a mean and a linear layer follow that block, so the gradient of a class's logit is that class's
-    weights over the number of cells, and no backward pass is needed.
+    weights over the number of cells, and no backward pass is needed. Those two never run in bf16: scores would tie.
     """
-    activations = network.backbone(compute.batch(crops))
-    features = activations.mean(dim=(2, 3))
-    logits = network.head(features).double()
-    scores = (logits[:, 1] - logits[:, 0]).sigmoid()
-    gradients = network.head.weight[(scores >= 0.5).long()] / activations[0, 0].numel()
-    cams = torch.einsum("nc,nchw->nhw", gradients, activations).relu()
-    return Verdicts(scores.cpu().numpy(), features.cpu().numpy(), cams.cpu().numpy())
-
-
-def untuned_backbone(pretrained: Pretrained, compute: Compute) -> Backbone:
-    backbone = Backbone(standardise=False)
-    backbone.load_state_dict(pretrained.backbone)
-    compute.place(backbone)
-    return backbone.eval()
+    parts = []
+    for start in range(0, len(crops), compute.inference_batch):
+        pictures = compute.batch(prepared(crops[start : start + compute.inference_batch], network.recipe))
+        with compute.autocast():
+            activations = network.backbone(pictures).float()
+        features = activations.mean(dim=(2, 3))
+        scores = _scores(network, features)
+        gradients = network.head.weight[(scores >= 0.5).long()] / activations[0, 0].numel()
+        parts.append((scores, features, torch.einsum("nc,nchw->nhw", gradients, activations).relu()))
+    return Verdicts(*(torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True)))
 
 
 @torch.inference_mode()
-def pooled_features(backbone: Backbone, pictures: Pixels, compute: Compute) -> Floats:
-    return backbone(compute.batch(pictures)).mean(dim=(2, 3)).cpu().numpy()
+def outline_logits(network: Segmenter, views: Pixels, compute: Compute) -> Floats:
+    """By view, output, row and column."""
+    with compute.autocast():
+        starts = range(0, len(views), compute.inference_batch)
+        parts = [network(compute.batch(views[start : start + compute.inference_batch])) for start in starts]
+    return np.asarray(torch.cat(parts).cpu())
+
+
+def _scores(network: Classifier, features: torch.Tensor) -> torch.Tensor:
+    logits = nn.functional.linear(features.double(), network.head.weight.double(), network.head.bias.double())
+    return (logits[:, 1] - logits[:, 0]).sigmoid()

@@ -1,64 +1,117 @@
-"""The two networks. Both take RGB from 0 to 1 and keep torchvision's names for their weights."""
+"""The two networks. Both take RGB from 0 to 1, and ResNet's weights keep torchvision's names."""
 
 import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import Bottleneck, ResNet
 from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 
-from pipeline.settings import SegmenterRecipe
+from pipeline.learning.convolutions import make_lean
+from pipeline.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 
 State = dict[str, Tensor]
 
 FEATURES = 2048
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_SPREAD = (0.229, 0.224, 0.225)
+_LUMA = (0.299, 0.587, 0.114)
 
 
-class Backbone(ResNet):
+class Colours(nn.Module):
+    """From pictures to what a backbone expects."""
+
+    def __init__(self, recipe: Recipe, mean: tuple[float, ...], spread: tuple[float, ...]) -> None:
+        super().__init__()
+        self.grey, self.standardise = recipe.grey, recipe.standardise
+        constants = torch.tensor([_LUMA, mean, spread], device="cpu")  # also in a network that is built without weights
+        self.constants = nn.Buffer(constants[..., None, None], persistent=False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        luma, mean, spread = self.constants
+        if self.grey:
+            pictures = (pictures * luma).sum(dim=1, keepdim=True).expand_as(pictures)
+        if self.standardise:
+            spread, mean = torch.std_mean(pictures, dim=(2, 3), keepdim=True)
+            spread = spread + 0.01
+        return ((pictures - mean) / spread).contiguous(memory_format=torch.channels_last)
+
+
+class ResNetBody(ResNet):
     """ResNet-50 up to its last convolutional block."""
 
-    def __init__(self, standardise: bool, output_stride: int = 32) -> None:
+    width = FEATURES
+
+    def __init__(self, recipe: Recipe, output_stride: int = 32) -> None:
         dilate = [False, output_stride <= 8, output_stride <= 16]
         super().__init__(Bottleneck, [3, 4, 6, 3], replace_stride_with_dilation=dilate)
         del self.fc
-        self.standardise = standardise
+        self.colours = Colours(recipe, _IMAGENET_MEAN, _IMAGENET_SPREAD)
+        make_lean(self)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        stem = self.maxpool(self.relu(self.bn1(self.conv1(self._normalised(pictures)))))
+        stem = self.maxpool(self.relu(self.bn1(self.conv1(self.colours(pictures)))))
         return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
 
-    def _normalised(self, pictures: Tensor) -> Tensor:
-        if self.standardise:
-            spread, mean = torch.std_mean(pictures, dim=(2, 3), keepdim=True)
-            return (pictures - mean) / (spread + 0.01)
-        mean, spread = pictures.new_tensor([_IMAGENET_MEAN, _IMAGENET_SPREAD])[..., None, None]
-        return (pictures - mean) / spread
+
+class TimmBody(nn.Module):
+    """Any timm network up to its pooled features, given as a map of one cell."""
+
+    def __init__(self, recipe: Recipe, network: nn.Module) -> None:
+        super().__init__()
+        about: dict[str, tuple[float, ...]] = network.pretrained_cfg  # type: ignore[assignment]
+        self.colours, self.network = Colours(recipe, about["mean"], about["std"]), network
+        self.width: int = network.head_hidden_size  # type: ignore[assignment]
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.network(self.colours(pictures))[..., None, None]
 
 
 class Segmenter(nn.Module):
-    """DeepLabv3-ResNet50 with one output: the logit that a pixel lies on the disc."""
+    """DeepLabv3-ResNet50. Its outputs are the logits that a pixel lies on the disc and, with two, on the cup."""
 
     def __init__(self, recipe: SegmenterRecipe) -> None:
         super().__init__()
-        self.size = recipe.size
-        self.backbone = Backbone(recipe.standardise, recipe.output_stride)
-        self.classifier = DeepLabHead(FEATURES, 1, recipe.atrous_rates)
+        self.recipe = recipe
+        self.backbone = ResNetBody(recipe, recipe.output_stride)
+        self.classifier = DeepLabHead(FEATURES, 2 if recipe.cups else 1, recipe.atrous_rates)
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout
+        make_lean(self.classifier)
 
     def forward(self, pictures: Tensor) -> Tensor:
         coarse = self.classifier(self.backbone(pictures)).float()
-        return nn.functional.interpolate(coarse, pictures.shape[2:], mode="bilinear")[:, 0]
+        return nn.functional.interpolate(coarse, pictures.shape[2:], mode="bilinear")
 
 
 class Classifier(nn.Module):
-    """ResNet-50 with two outputs: normal, then glaucoma."""
+    """A backbone, a mean over its cells, and two outputs: normal, then glaucoma."""
 
-    def __init__(self, standardise: bool) -> None:
+    def __init__(self, recipe: ClassifierRecipe) -> None:
         super().__init__()
-        self.backbone = Backbone(standardise)
-        self.head = nn.Linear(FEATURES, 2)
+        self.recipe = recipe
+        self.backbone: ResNetBody | TimmBody = (
+            TimmBody(recipe, timm_network(recipe.backbone, recipe.size)) if recipe.backbone else ResNetBody(recipe)
+        )
+        self.head = nn.Linear(self.backbone.width, 2)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.head(self.backbone(pictures).mean(dim=(2, 3)))
+
+
+def network_for(recipe: Recipe) -> Segmenter | Classifier:
+    if isinstance(recipe, SegmenterRecipe):
+        return Segmenter(recipe)
+    assert isinstance(recipe, ClassifierRecipe)
+    return Classifier(recipe)
+
+
+def timm_network(architecture: str, size: int, state: State | None = None) -> nn.Module:
+    """timm fits a transformer's position embeddings in `state` to `size`."""
+    import timm  # Its import takes seconds, which a study without another backbone is spared.
+
+    about = timm.get_pretrained_cfg(architecture)
+    options = {"img_size": size} if about is not None and about.fixed_input_size else {}
+    if state is None:
+        return timm.create_model(architecture, num_classes=0, **options)
+    overlay = {"state_dict": state}
+    return timm.create_model(architecture, True, pretrained_cfg_overlay=overlay, num_classes=0, **options)

@@ -1,22 +1,25 @@
-"""Train one network to find a disc on a whole photograph and to outline it on a zoomed window."""
+"""Teach a segmenter: to find a disc and outline it on a zoomed window, or to outline fixed views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from pipeline.arrays import Flags, Pixels
 from pipeline.imaging.discs import enclosing_circle, resize_mask
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, shrink
-from pipeline.learning.augmentation import recolour, spoil, turn_and_mirror
+from pipeline.learning.augmentation import as_published, degrade, reframe, turn_and_mirror
 from pipeline.learning.compute import Compute
+from pipeline.learning.disc_finding import find_discs
+from pipeline.learning.inference import finished
 from pipeline.learning.networks import Segmenter
-from pipeline.learning.training import History, Tick, endless, fit, seeded
-from pipeline.learning.weights import Pretrained
+from pipeline.learning.training import Course
 from pipeline.settings import SegmenterRecipe
+from pipeline.stats.overlap import overlap
 
 WORKING_SIDE_IN_INPUTS = 6
 WHOLE_SHARE = 0.3
@@ -26,52 +29,106 @@ ZOOM_RADII = (1.2, 2.4)
 
 @dataclass(frozen=True)
 class Example:
-    layers: Pixels  # red, green, blue and the mask
-    field: Window
-    disc: Circle
+    file: Path  # of its layers, as NumPy saves them: on disk, so that memory does not grow with the study
+    cropped: bool
 
-    @classmethod
-    def of(cls, photograph: Pixels, mask: Flags, size: int) -> Self:
-        full = resize_mask(mask, photograph.shape)
-        layers = shrink(np.dstack([photograph, full.astype(np.uint8) * 255]), WORKING_SIDE_IN_INPUTS * size)
-        disc = enclosing_circle(layers[..., 3] > 0)
-        assert disc is not None, "the check refuses empty masks"
-        return cls(layers, lit_window(layers[..., :3]), disc)
+    def layers(self) -> Pixels:
+        """Red, green, blue, and then each mask."""
+        return np.asarray(np.load(self.file, mmap_mode="r"))
 
 
-def train_segmenter(
-    examples: Sequence[Example],
-    recipe: SegmenterRecipe,
-    pretrained: Pretrained,
-    compute: Compute,
-    seed: int,
-    tick: Tick,
-) -> tuple[Segmenter, History]:
-    random = seeded(seed)
-    network = Segmenter(recipe)
-    if pretrained.segmenter is None:
-        network.backbone.load_state_dict(pretrained.backbone)
-    else:
-        network.load_state_dict(network.state_dict() | pretrained.segmenter)
-    compute.place(network)
-    order = endless(np.arange(len(examples)), random)
-
-    def next_loss() -> torch.Tensor:
-        chosen = [examples[next(order)] for _ in range(recipe.batch_size)]
-        views = np.stack([cut(example.layers, _draw_window(example, random), recipe.size) for example in chosen])
-        layers = turn_and_mirror(compute.batch(views))
-        pictures = spoil(recolour(layers[:, :3], recipe.colour_jitter))
-        with compute.autocast():
-            logits = network(pictures.contiguous(memory_format=torch.channels_last))
-        return _cross_entropy_plus_dice(logits, layers[:, 3])
-
-    return network, fit(network, next_loss, recipe, tick)
+def working_layers(photograph: Pixels, mask: Flags, recipe: SegmenterRecipe) -> Pixels:
+    layers = np.dstack([photograph, resize_mask(mask, photograph.shape).astype(np.uint8) * 255])
+    if recipe.published:
+        return cut(layers, Window.whole(layers.shape), recipe.size)
+    return shrink(layers, WORKING_SIDE_IN_INPUTS * recipe.size)
 
 
-def _draw_window(example: Example, random: np.random.Generator) -> Window:
+class ZoomingCourse(Course):
+    """Whole fields and close views together."""
+
+    def __init__(
+        self,
+        train: Sequence[Example],
+        validation: Sequence[Example],
+        recipe: SegmenterRecipe,
+        compute: Compute,
+        seed: int,
+    ) -> None:
+        super().__init__(recipe, len(train), compute, seed)
+        self._train, self._validation = train, validation
+        self._geometry: dict[int, tuple[Window, Circle]] = {}
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        random = np.random.default_rng([step, self.seed, 0, 1])
+        views = [self._view(int(index), random) for index in self.chosen(step)]
+        layers = turn_and_mirror(self.compute.batch(np.stack(views)))
+        return degrade(layers[:, :3], self.recipe), layers[:, 3:]
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return _cross_entropy_plus_dice(logits, targets)
+
+    def validate(self, network: Segmenter) -> float:
+        """The mean IoU."""
+        network, ious = finished(network, self.compute), []
+        for start in range(0, len(self._validation), self.compute.inference_batch):
+            examples = self._validation[start : start + self.compute.inference_batch]
+            stacks = [each.layers() for each in examples]
+            photographs = [(layers[..., :3], each.cropped) for layers, each in zip(stacks, examples, strict=True)]
+            for layers, outline in zip(stacks, find_discs(network, photographs, self.compute), strict=True):
+                ious.append(overlap(layers[..., 3] > 127, outline.mask(layers.shape[:2])).iou if outline else 0.0)
+        return float(np.mean(ious))
+
+    def _view(self, index: int, random: np.random.Generator) -> Pixels:
+        layers = self._train[index].layers()
+        if index not in self._geometry:
+            disc = enclosing_circle(layers[..., 3] > 0)
+            assert disc is not None, "the check refuses empty masks"
+            self._geometry[index] = lit_window(layers[..., :3]), disc
+        return cut(layers, _draw_window(*self._geometry[index], random), self.recipe.size)
+
+
+class FixedViewCourse(Course):
+    """Views that are cut once and stay on the device: whole photographs as published, or crops with their cups."""
+
+    def __init__(
+        self,
+        train: Sequence[Example],
+        validation: Sequence[Example],
+        recipe: SegmenterRecipe,
+        compute: Compute,
+        seed: int,
+    ) -> None:
+        super().__init__(recipe, len(train), compute, seed)
+        self._views = compute.hold(np.stack([each.layers() for each in train]))
+        self._held_out = compute.hold(np.stack([each.layers() for each in validation])) if validation else None
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        layers = self.compute.batch(self._views[self.compute.hold(self.chosen(step))])
+        layers = as_published(layers, self.recipe) if self.recipe.published else reframe(turn_and_mirror(layers))
+        return degrade(layers[:, :3], self.recipe), layers[:, 3:]
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if self.recipe.published:
+            return functional.binary_cross_entropy_with_logits(logits, targets)
+        return _cross_entropy_plus_dice(logits, targets)
+
+    @torch.no_grad()
+    def validate(self, network: Segmenter) -> float | None:
+        """The share of pixels that are called rightly."""
+        if self._held_out is None:
+            return None
+        right = []
+        for part in self._held_out.split(self.recipe.most_at_once or self.compute.inference_batch):
+            layers = self.compute.batch(part)
+            with self.compute.autocast():
+                right.append(((network(layers[:, :3]) > 0) == (layers[:, 3:] > 0.5)).double().mean(dim=(1, 2, 3)))
+        return torch.cat(right).mean().item()
+
+
+def _draw_window(field: Window, disc: Circle, random: np.random.Generator) -> Window:
     """The whole field, a close view of the disc, or a close view of somewhere else, to learn what is no disc."""
     kind = random.random()
-    disc, field = example.disc, example.field
     if kind < WHOLE_SHARE:
         x, y = field.centre + random.uniform(-0.2, 0.2, 2) * field.side
         return Window.around(x, y, field.side / 2 * np.exp(random.uniform(-0.55, 0.45)))
@@ -82,9 +139,9 @@ def _draw_window(example: Example, random: np.random.Generator) -> Window:
     return Window.around(x, y, disc.radius * np.exp(random.uniform(*np.log(ZOOM_RADII))))
 
 
-def _cross_entropy_plus_dice(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+def _cross_entropy_plus_dice(logits: Tensor, masks: Tensor) -> Tensor:
     # Dice is taken per picture, so that a disc of a few pixels weighs as much as a zoomed one.
     chances = logits.sigmoid()
-    smoothing = 0.001 * masks[0].numel()
-    dice = (2 * (chances * masks).sum((1, 2)) + smoothing) / ((chances + masks).sum((1, 2)) + smoothing)
+    smoothing = 0.001 * masks[0, 0].numel()
+    dice = (2 * (chances * masks).sum((2, 3)) + smoothing) / ((chances + masks).sum((2, 3)) + smoothing)
     return functional.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()

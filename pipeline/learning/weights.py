@@ -1,59 +1,152 @@
-"""Pretrained weights in, trained weights out. Weights that cannot be had stop the run: nothing starts at random."""
+"""Pretrained weights in, trained weights out. Weights that cannot be had are an error: nothing starts at random."""
 
 import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
+from safetensors import safe_open
 from safetensors.torch import load_file, save
-from torchvision.models import resnet50
 from torchvision.models.segmentation import DeepLabV3_ResNet50_Weights
 
-from pipeline.learning.networks import Segmenter, State
+from pipeline.arrays import Floats
+from pipeline.cache import digest, write_whole
+from pipeline.learning.networks import Classifier, Segmenter, State, timm_network
 from pipeline.problems import InputError, Problem, some_of
-from pipeline.settings import WEIGHT_FILE_SUFFIXES, SegmenterRecipe, WeightSettings
+from pipeline.settings import COCO, IMAGENET, ClassifierRecipe, Recipe, SegmenterRecipe, is_weights_file, weights_name
 
-COCO = "coco"
+# DINOv2 as its authors publish it on Hugging Face names its layers differently from timm.
+_DINOV2_NAMES = {
+    "embeddings.cls_token": "cls_token",
+    "embeddings.position_embeddings": "pos_embed",
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "encoder.layer": "blocks",
+    "attention.attention.query": "attn.qkv",
+    "attention.output.dense": "attn.proj",
+    "layer_scale1.lambda1": "ls1.gamma",
+    "layer_scale2.lambda1": "ls2.gamma",
+    "layernorm": "norm",
+}
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    backbone: State
-    segmenter: State | None
-    description: str
+    state: State  # under the names that our networks use
+    name: str
+
+    @property
+    def description(self) -> str:
+        return f"{weights_name(self.name)} (sha256 {state_digest(self.state)[:12]})"
 
 
-def load_pretrained(settings: WeightSettings, study_file: Path) -> Pretrained:
-    def load(key: str, name: str, expected: State, needs: str) -> State:
-        setting = f"settings.weights.{key}"
-        cure = f"Check the network connection, or set {setting} to a local file with {needs}"
-        try:
-            state = _fetch(name, study_file.parent)
-        except Exception as error:  # The hub, pickle and safetensors each fail in many ways, with one cure.
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-            raise InputError(Problem(str(study_file), f"cannot load the weights {name!r} ({reason})", cure)) from None
-        unfit = [key for key, tensor in expected.items() if getattr(state.get(key), "shape", None) != tensor.shape]
-        if unfit:
-            what = f"the weights {name!r} lack {some_of(unfit)}"
-            raise InputError(Problem(str(study_file), what, f"Set {setting} to {needs}"))
-        return {key: state[key] for key in expected}
-
+def pretrained_resnet(name: str, study_file: Path) -> Pretrained:
     with torch.device("meta"):
-        resnet = _without(resnet50().state_dict(), "fc.")
-        deeplab = _without(Segmenter(SegmenterRecipe()).state_dict(), "classifier.4.")
-    backbone = load("backbone", settings.backbone, resnet, "ResNet-50 weights under torchvision's names")
-    description = _describe(settings.shareable().backbone, backbone)
-    if settings.segmenter is None:
-        return Pretrained(backbone, None, description)
-    segmenter = load("segmenter", settings.segmenter, deeplab, "torchvision's DeepLabv3-ResNet50 weights")
-    return Pretrained(backbone, segmenter, f"{description}; {_describe(settings.shareable().segmenter, segmenter)}")
+        expected = _without(Classifier(ClassifierRecipe()).backbone.state_dict())
+    state = _fitting(name, expected, "weights.backbone", "ResNet-50 weights under torchvision's names", study_file)
+    return Pretrained({f"backbone.{key}": tensor for key, tensor in state.items()}, name)
 
 
-def save_weights(network: torch.nn.Module, path: Path, metadata: dict[str, str]) -> None:
-    tensors = {key: tensor.cpu().contiguous() for key, tensor in network.state_dict().items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(save(tensors, metadata))
+def pretrained_deeplab(name: str, study_file: Path) -> Pretrained:
+    with torch.device("meta"):
+        expected = _without(Segmenter(SegmenterRecipe()).state_dict(), "classifier.4.")
+    needs = f"torchvision's DeepLabv3-ResNet50 weights, or to \"{IMAGENET}\" to start from the backbone's"
+    return Pretrained(_fitting(name, expected, "weights.segmenter", needs, study_file), name)
+
+
+def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pretrained:
+    assert recipe.backbone is not None
+    cure = f"Check the network connection, or give the remedy weights for timm's {recipe.backbone} and a size that fits"
+    with _explained(name, cure, study_file):
+        network = timm_network(recipe.backbone, recipe.size, _in_timm_names(_fetch(name, study_file.parent)))
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, recipe.size, recipe.size))
+    return Pretrained({f"backbone.network.{key}": tensor for key, tensor in network.state_dict().items()}, name)
+
+
+def save_weights(state: State, path: Path, recipe: Recipe | None = None) -> None:
+    tensors = {key: tensor.cpu().contiguous() for key, tensor in state.items()}
+    write_whole(path, save(tensors, {"recipe": recipe.model_dump_json()} if recipe else None))
+
+
+def load_segmenter(path: Path) -> Segmenter:
+    with torch.device("meta"):
+        network = Segmenter(SegmenterRecipe.model_validate(_recipe_in(path)))
+    network.load_state_dict(load_file(path), assign=True)
+    return network.eval()
+
+
+def load_classifier(path: Path) -> Classifier:
+    return classifier_from(classifier_recipe(path), load_file(path))
+
+
+def classifier_recipe(path: Path) -> ClassifierRecipe:
+    return ClassifierRecipe.model_validate(_recipe_in(path))
+
+
+def body_digest(path: Path) -> str:
+    """Of all that decides a classifier's features."""
+    seeing = classifier_recipe(path).model_dump(
+        include={"size", "grey", "standardise", "clahe", "even_colour", "backbone"}
+    )
+    return digest(seeing, state_digest(_without(dict(sorted(load_file(path).items())), "head.")))
+
+
+def head_of(path: Path) -> tuple[Floats, float]:
+    """The weights and intercept that turn a classifier's features into the logit of glaucoma."""
+    with safe_open(path, "pt") as file:
+        weights, biases = (file.get_tensor(f"head.{name}").double().numpy() for name in ("weight", "bias"))
+    return weights[1] - weights[0], float(biases[1] - biases[0])
+
+
+def classifier_from(recipe: ClassifierRecipe, state: State) -> Classifier:
+    """A state without a head gets one that scores everything 0.5."""
+    # Drawing ResNet's random weights takes a second, only for them to be replaced. timm's may have unsaved buffers.
+    with torch.device("cpu" if recipe.backbone else "meta"):
+        network = Classifier(recipe)
+    blank = {key: torch.zeros_like(each, device="cpu") for key, each in network.state_dict().items() if _is_blank(key)}
+    network.load_state_dict(blank | state, assign=True)
+    return network.eval()
+
+
+def state_digest(state: State) -> str:
+    hashed = hashlib.sha256()
+    for tensor in state.values():
+        hashed.update(tensor.cpu().float().contiguous().numpy().tobytes())
+    return hashed.hexdigest()
+
+
+def _is_blank(key: str) -> bool:
+    return key.startswith("head.") or key.endswith("num_batches_tracked")
+
+
+def _recipe_in(path: Path) -> object:
+    with safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["recipe"])
+
+
+def _fitting(name: str, expected: State, key: str, needs: str, study_file: Path) -> State:
+    with _explained(
+        name, f"Check the network connection, or set settings.{key} to a local file with {needs}", study_file
+    ):
+        state = _fetch(name, study_file.parent)
+    if unfit := [key for key, tensor in expected.items() if getattr(state.get(key), "shape", None) != tensor.shape]:
+        what = f"the weights {name!r} lack {some_of(unfit)}"
+        raise InputError(Problem(str(study_file), what, f"Set settings.{key} to {needs}"))
+    return {key: state[key] for key in expected}
+
+
+@contextmanager
+def _explained(name: str, cure: str, study_file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub, pickle, safetensors and timm each fail in many ways, with one cure.
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".:")
+        raise InputError(Problem(str(study_file), f"cannot load the weights {name!r} ({reason})", cure)) from None
 
 
 def _fetch(name: str, folder: Path) -> State:
@@ -61,21 +154,26 @@ def _fetch(name: str, folder: Path) -> State:
         return dict(DeepLabV3_ResNet50_Weights.COCO_WITH_VOC_LABELS_V1.get_state_dict(check_hash=True))
     if name.lower().endswith(".safetensors"):
         return load_file(folder / name)
-    if name.lower().endswith(WEIGHT_FILE_SUFFIXES):
+    if is_weights_file(name):
         return dict(torch.load(folder / name, map_location="cpu", weights_only=True))
     return load_file(hf_hub_download(name, "model.safetensors"))
 
 
-def _without(state: State, output_layer: str) -> State:
+def _in_timm_names(state: State) -> State:
+    if "embeddings.cls_token" not in state:
+        return state
+    renamed = {}
+    for key, tensor in state.items():
+        if ".query." in key:
+            tensor = torch.cat([state[key.replace("query", part)] for part in ("query", "key", "value")])
+        if not re.search(r"\.(key|value)\.|mask_token", key):
+            renamed[re.sub("|".join(_DINOV2_NAMES), lambda found: _DINOV2_NAMES[found[0]], key)] = tensor
+    return renamed
+
+
+def _without(state: State, *prefixes: str) -> State:
     return {
         key: tensor
         for key, tensor in state.items()
-        if not key.startswith(output_layer) and not key.endswith("num_batches_tracked")
+        if not key.startswith(prefixes) and not key.endswith("num_batches_tracked")
     }
-
-
-def _describe(name: str | None, state: State) -> str:
-    digest = hashlib.sha256()
-    for tensor in state.values():
-        digest.update(tensor.float().numpy().tobytes())
-    return f"{name} (sha256 {digest.hexdigest()[:12]})"

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pipeline.stages.samples import Sample, Samples, trained_on
+from pipeline.stages.samples import Sample, Samples, parents_of, trained_on
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
 from pipeline.stats.estimate import Difference, Estimate
@@ -38,15 +38,20 @@ def compare_models(results: Results, task: str, samples: Samples, paired: Paired
     by_cohort: dict[str, dict[str, Sample]] = defaultdict(dict)
     for (model, cohort), sample in samples.items():
         by_cohort[cohort][model] = sample
-    rows = []
+    parents, rows = parents_of(results), []
     for cohort, models in by_cohort.items():
-        for (model_a, a), (model_b, b) in combinations(models.items(), 2):
+        pairs = [*combinations((model for model in models if model not in parents), 2)]
+        for model_a, model_b in pairs + [(model, parents[model]) for model in models if model in parents]:
+            a, b = models[model_a], models[model_b]
             assert np.array_equal(a.columns["image_row"], b.columns["image_row"]), "paired on different photographs"
             place = {"task": task, "test_cohort": cohort, "model_a": model_a, "model_b": model_b}
             rows += [place | {"metric": name} | each.row() for name, each in paired(model_a, a, model_b, b).items()]
-    results.add(
-        "comparisons", with_holm(rows, lambda row: f"{task} {row['metric']}: all pairs of models on all cohorts")
-    )
+
+    def family(row: Row) -> str:
+        pairs = "all remedies against their parents" if row["model_a"] in parents else "all pairs of models"
+        return f"{task} {row['metric']}: {pairs} on all cohorts"
+
+    results.add("comparisons", with_holm(rows, family))
 
 
 def compare_cohorts(
@@ -65,7 +70,11 @@ def compare_cohorts(
                 rows.append(
                     {"task": task, "model": model, "metric": name, "own_cohort": own, "other_cohort": other} | gap.row()
                 )
-    results.add("gaps", with_holm(rows, lambda row: f"{task} {row['metric']}: all gaps of all models"))
+    kinds = dict.fromkeys(parents_of(results), "remedied models")
+    results.add(
+        "gaps",
+        with_holm(rows, lambda row: f"{task} {row['metric']}: all gaps of all {kinds.get(row['model'], 'models')}"),
+    )
 
 
 def with_holm(rows: Iterable[Row], family_of: Callable[[Row], str]) -> Iterator[Row]:

@@ -12,20 +12,29 @@ from pipeline.study.photographs import Photograph, Use, shareable_path
 from pipeline.study.readings import Reading
 
 if TYPE_CHECKING:  # Importing it would load OpenCV into `evaluate`.
+    from pipeline.study.copies import Copies
     from pipeline.study.study import Study
 
 STATISTICS_LIBRARIES = ("numpy", "scipy", "pandas", "duckdb")
-LEARNING_LIBRARIES = ("torch", "torchvision", "opencv-python-headless", "pillow", "scikit-learn", "POT")
+LEARNING_LIBRARIES = (
+    "torch",
+    "torchvision",
+    "timm",
+    "optuna",
+    "opencv-python-headless",
+    "pillow",
+    "scikit-learn",
+    "POT",
+)
 
 
 def describe_study(study: "Study", results: Results) -> None:
-    settings = study.settings.model_copy(update={"weights": study.settings.weights.shareable()})
     results.note(
         study=study.file.name,
         profile=study.file.profile,
         seed=study.file.seed,
         synthetic=json.dumps(study.file.synthetic),
-        settings=settings.model_dump_json(),
+        settings=study.settings.shareable().model_dump_json(),
         versions=versions(STATISTICS_LIBRARIES + LEARNING_LIBRARIES),
     )
     results.add(
@@ -36,10 +45,14 @@ def describe_study(study: "Study", results: Results) -> None:
         ),
     )
     results.add("left_out", (_place(use) | {"reason": reason} for use, reason in study.left_out.items()))
-    for number, copies in enumerate(study.copies, 1):
+    describe_copies(study.copies, results)
+    describe_photographs(study.photographs.values(), study.groups, study.splits, study.readings, results)
+
+
+def describe_copies(sets: Iterable["Copies"], results: Results) -> None:
+    for number, copies in enumerate(sets, 1 + max((row["copy_set"] for row in results.rows["copies"]), default=0)):
         about = {name: getattr(copies, name) for name in ("identical", "patients_differ", "labels_differ")}
         results.add("copies", ({"copy_set": number, "image_id": copy.id} | about for copy in copies.photographs))
-    describe_photographs(study.photographs.values(), study.groups, study.splits, study.readings, results)
 
 
 def describe_photographs(

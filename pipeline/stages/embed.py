@@ -1,64 +1,74 @@
 """Features of the untuned network, and a t-SNE map for every feature space."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
+from safetensors.torch import load_file
 
 from pipeline.arrays import Floats, Pixels
+from pipeline.cache import file_digest
 from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.windows import cut, lit_window
-from pipeline.learning.inference import BATCH_SIZE, pooled_features, untuned_backbone
+from pipeline.learning.inference import classify, finished
+from pipeline.learning.networks import Classifier
+from pipeline.learning.weights import classifier_from
+from pipeline.settings import ClassifierRecipe
 from pipeline.stages.crop import Crop
-from pipeline.stages.workshop import Workshop
+from pipeline.stages.workshop import CROPS_AT_ONCE, Workshop
 from pipeline.stats.shift import tsne
+from pipeline.store.results import Row
+from pipeline.store.schema import WEIGHTS
 from pipeline.study.photographs import Photograph
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, Framing
+from pipeline.vocabulary import CLASSIFICATION, Framing
+
+UNTUNED_WEIGHTS = f"{WEIGHTS}/untuned.safetensors"
 
 
-def embed_untuned(shop: Workshop, crops: Mapping[str, Crop]) -> None:
-    """Whole photographs and crops never share a space: the framing would drown every other difference."""
-    backbone = untuned_backbone(shop.pretrained, shop.compute)
+def untuned_features(
+    shop: Workshop, start: Path, members: Mapping[str, Sequence[Photograph]], crops: Mapping[str, Crop]
+) -> Iterator[tuple[Row, dict[str, Floats]]]:
+    """`members` is by task. Whole photographs and crops never share a space: framing would drown all else."""
+    size, weights = shop.settings.shift.whole_size, file_digest(start)
+
+    @cache
+    def network() -> Classifier:
+        return finished(classifier_from(ClassifierRecipe(standardise=False), load_file(start)), shop.compute)
+
+    def features(view: Callable[[Photograph], Pixels], chunk: Sequence[Photograph]) -> list[Floats]:
+        return list(classify(network(), np.stack([view(member) for member in chunk]), shop.compute).features)
 
     def whole(member: Photograph) -> Pixels:
         pixels = read_photograph(member.file)
-        return cut(pixels, lit_window(pixels), shop.study.settings.shift.whole_size)
+        return cut(pixels, lit_window(pixels), size)
 
     def cropped(member: Photograph) -> Pixels:
         return crops[member.id].pixels
 
-    def embed(
-        space: str, task: str, title: str, members: list[Photograph], view: Callable[[Photograph], Pixels]
-    ) -> None:
-        if members:
-            stacks = (
-                np.stack([view(member) for member in batch]) for batch in batches(shop, title, members, BATCH_SIZE)
-            )
-            features = np.concatenate([pooled_features(backbone, stack, shop.compute) for stack in stacks])
-            add_space(shop, {"space": space, "task": task, "title": title}, members, features)
-
-    close = [member for member in shop.study.members(CLASSIFICATION) if crops[member.id].framing != Framing.WHOLE]
-    embed("untuned:crop", CLASSIFICATION, "Untuned network, disc crops", close, cropped)
-    for task in (CLASSIFICATION, SEGMENTATION):
-        full = [member for member in shop.study.members(task) if not member.cropped]
-        embed(f"untuned:whole:{task}", task, f"Untuned network, whole photographs ({task})", full, whole)
+    title = "Untuned network, disc crops"
+    close = [member for member in members[CLASSIFICATION] if crops[member.id].framing != Framing.WHOLE]
+    found = shop.each(title, "features", close, weights, partial(features, cropped), cropped, CROPS_AT_ONCE)
+    yield {"space": "untuned:crop", "task": CLASSIFICATION, "title": title}, {each.id: row for each, row in found}
+    for task, own in members.items():
+        title = f"Untuned network, whole photographs ({task})"
+        full = [member for member in own if not member.cropped]
+        found = shop.each(title, "features", full, (weights, size), partial(features, whole))
+        yield {"space": f"untuned:whole:{task}", "task": task, "title": title}, {each.id: row for each, row in found}
 
 
-def add_space(shop: Workshop, space: dict[str, str], members: Sequence[Photograph], features: Floats) -> None:
-    plane = tsne(features, shop.study.settings.shift.perplexity, shop.seed("tsne", space["space"]))
-    points = np.full((len(members), 2), np.nan) if plane is None else plane
+def add_space(shop: Workshop, space: Row, vectors: Mapping[str, Floats]) -> None:
+    if not vectors:
+        return
+    ids = sorted(vectors)
+    inputs = np.stack([vectors[key] for key in ids]), shop.settings.shift.perplexity, shop.seed("tsne", space["space"])
+    plane = shop.cache.keep("maps", inputs, partial(tsne, *inputs))
+    points = np.full((len(ids), 2), np.nan) if plane is None else plane
     shop.results.add("spaces", [space])
     shop.results.add(
         "embeddings",
         (
-            {"space": space["space"], "image_id": member.id, "vector": vector, "x": x, "y": y}
-            for member, vector, (x, y) in zip(members, features, points, strict=True)
+            {"space": space["space"], "image_id": key, "vector": vectors[key], "x": x, "y": y}
+            for key, (x, y) in zip(ids, points, strict=True)
         ),
     )
-
-
-def batches(shop: Workshop, name: str, members: Sequence[Photograph], size: int) -> Iterator[Sequence[Photograph]]:
-    starts = range(0, len(members), size)
-    with shop.progress.task(name, len(starts)) as tick:
-        for start in starts:
-            yield members[start : start + size]
-            tick()

@@ -8,6 +8,7 @@ from pipeline.problems import Findings, counted, one_of
 from pipeline.progress import Progress
 from pipeline.stages.describe import STATISTICS_LIBRARIES, describe_photographs, versions
 from pipeline.stages.measure import measure
+from pipeline.stages.why.explain import explain
 from pipeline.store.results import Results
 from pipeline.store.writer import draft_run
 from pipeline.study.predictions import Predictions, read_predictions
@@ -46,6 +47,7 @@ def evaluate_predictions(
     _add_scores(predictions, results)
     with draft_run(out) as draft:
         measure(results, progress)
+        explain(results)
         return draft.publish(results)
 
 

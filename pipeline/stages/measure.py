@@ -10,6 +10,7 @@ from pipeline.stages.attention import measure_attention
 from pipeline.stages.compare import Paired, compare_cohorts, compare_models, paired_classifiers, paired_segmenters
 from pipeline.stages.readers import measure_readers
 from pipeline.stages.samples import Sample, Samples, gives_probabilities, samples_of
+from pipeline.stages.seeds import measure_seeds
 from pipeline.stages.subgroups import subgroup_levels, subgroup_rows
 from pipeline.stages.thresholds import measure_thresholds
 from pipeline.stats.calibration import reliability_curve
@@ -53,6 +54,7 @@ def measure(results: Results, progress: Progress) -> None:
                 tick()
         compare_models(results, task, samples, paired)
         compare_cohorts(results, task, samples, estimates)
+        measure_seeds(results, task, samples)
 
     outlines = samples_of(results, SEGMENTATION, "segmentations", list(SEGMENTATION_BOUNDS))
     measure_task(SEGMENTATION, outlines, of_segmenter, paired_segmenters)

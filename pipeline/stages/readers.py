@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stages.compare import with_holm
-from pipeline.stages.samples import Samples, photographs_of
+from pipeline.stages.samples import Samples, parents_of, photographs_of
 from pipeline.stages.thresholds import Thresholds
 from pipeline.stats.agreement import cohen_kappa, fleiss_kappa, majority
 from pipeline.stats.auroc import ONE_CLASS, auroc
@@ -54,8 +54,11 @@ def measure_readers(results: Results, samples: Samples, thresholds: Thresholds) 
         results.add("agreement", ({"test_cohort": cohort, **row} for row in _agreement(list(grades), calls, patients)))
         for contest in _contests(grades, calls, labels, cohort in from_readers):
             comparisons += _hold(results, cohort, contest, patients, scores, thresholds)
-    family = "{metric} on {test_cohort}, against the {reference}, {rule} threshold: all models and readers".format_map
-    results.add("reader_comparisons", with_holm(comparisons, family))
+    family = "{metric} on {test_cohort}, against the {reference}, {rule} threshold: all {kind} and readers".format
+    kinds = dict.fromkeys(parents_of(results), "remedied models")
+    results.add(
+        "reader_comparisons", with_holm(comparisons, lambda row: family(**row, kind=kinds.get(row["model"], "models")))
+    )
 
 
 def _contests(grades: pd.DataFrame, calls: Floats, labels: Floats, from_readers: bool) -> Iterator[Contest]:

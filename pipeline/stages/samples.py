@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.store.results import Results
-from pipeline.vocabulary import GLAUCOMA, TEST
+from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, TEST
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,19 @@ class Sample:
 Samples = dict[tuple[str, str], Sample]  # by model and cohort
 
 
-def photographs_of(results: Results, task: str) -> pd.DataFrame:
-    """A row for each photograph in each cohort that uses it for the task."""
+def photographs_of(results: Results, task: str, unlabelled: bool = False) -> pd.DataFrame:
+    """A row for each photograph in each cohort that uses it for the task.
+
+    A scored cohort may lack labels. Such photographs are left out of classification, unless they are asked for.
+    """
     images = results.table("images")[["image_id", "source", "label", "patient_group"]]
     images = images.assign(
         image_row=np.arange(len(images)),
         glaucoma=images["label"] == GLAUCOMA,
         patient_code=pd.factorize(images["patient_group"], sort=True)[0],
     )
+    if task == CLASSIFICATION and not unlabelled:
+        images = images.dropna(subset="label")
     splits = results.table("splits")
     return splits[splits["task"] == task].merge(images, on="image_id").sort_values("image_id", kind="stable")
 
@@ -72,6 +77,11 @@ def samples_of(results: Results, task: str, table: str, values: list[str], split
 
 def trained_on(results: Results, task: str) -> dict[str, list[str]]:
     return {row["model"]: row["trained_on"] for row in results.rows["models"] if row["task"] == task}
+
+
+def parents_of(results: Results) -> dict[str, str]:
+    """By remedied model."""
+    return {row["model"]: row["parent"] for row in results.rows["models"] if row.get("parent")}
 
 
 def gives_probabilities(results: Results) -> set[str]:

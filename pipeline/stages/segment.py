@@ -1,69 +1,91 @@
 """Train the segmenters, test each on every cohort, and pick the one that crops."""
 
+import io
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from pipeline.arrays import Flags, Pixels
+from pipeline.cache import EXAMPLES, write_whole
 from pipeline.imaging.reading import read_mask, read_photograph
-from pipeline.learning.disc_finding import find_disc
-from pipeline.learning.networks import Segmenter
-from pipeline.learning.segmenter import Example, train_segmenter
-from pipeline.stages.workshop import Workshop
+from pipeline.learning.disc_finding import find_discs
+from pipeline.learning.segmenter import Example, working_layers
+from pipeline.learning.trials import Lessons
+from pipeline.stages.train import Order, Trainer
+from pipeline.stages.workshop import Model, Workshop
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import png
+from pipeline.store.results import Row
 from pipeline.study.photographs import Photograph
+from pipeline.study.study import Study
 from pipeline.vocabulary import SEGMENTATION, TEST, TRAIN, VALIDATION
 
 
 @dataclass(frozen=True)
 class Cropper:
-    model: str
-    network: Segmenter
+    model: Model
     validation_iou: float
 
 
-def segment(shop: Workshop) -> Cropper | None:
+def segment(shop: Workshop, study: Study, trainer: Trainer, start: Path) -> Cropper | None:
     """Returns the segmenter with the best validation IoU, averaged over the cohorts so that each counts the same."""
-    study = shop.study
-    models = study.models(SEGMENTATION)
-    best: Cropper | None = None
-    for model, cohorts in models.items():
-        recipe = study.settings.segmentation
-        with shop.progress.task(f"Training segmenter {model}", recipe.steps) as tick:
-            examples = [_example(member, recipe.size) for member in study.members(SEGMENTATION, cohorts, (TRAIN,))]
-            seed = shop.seed(SEGMENTATION, model)
-            network, history = train_segmenter(examples, recipe, shop.pretrained, shop.compute, seed, tick)
-        ious = _test(shop, model, network)
+    recipe = shop.settings.segmentation
 
-        def validation_iou(among: list[str], ious: dict[str, float] = ious) -> float:
-            sets = (study.members(SEGMENTATION, [cohort], (VALIDATION,)) for cohort in among)
-            return float(np.mean([np.mean([ious[member.id] for member in members]) for members in sets if members]))
+    def layers(member: Photograph) -> Pixels:
+        return working_layers(read_photograph(member.file), disc_of(member), recipe)
 
-        shop.keep_model(SEGMENTATION, model, network, history, validation_iou(cohorts))
-        candidate = Cropper(model, network, validation_iou(study.cohorts(SEGMENTATION)))
-        if best is None or candidate.validation_iou > best.validation_iou:
-            best = candidate
-    return best
+    def examples(cohorts: list[str], split: str) -> list[Example]:
+        members = study.members(SEGMENTATION, cohorts, (split,))
+        return [example(shop, member, (recipe.size, recipe.procedure), layers) for member in members]
+
+    orders = {
+        name: Order(recipe, Lessons(examples(cohorts, TRAIN), examples(cohorts, VALIDATION), start), cohorts, name)
+        for name, cohorts in study.models(SEGMENTATION).items()
+    }
+    models = trainer.train(SEGMENTATION, orders, "Training segmenters")
+    validation = [study.members(SEGMENTATION, [cohort], (VALIDATION,)) for cohort in study.cohorts(SEGMENTATION)]
+    candidates = []
+    for name, model in models.items():
+        trainer.enrol(SEGMENTATION, model)
+        rows = outline(shop, model, study.members(SEGMENTATION, splits=(VALIDATION, TEST)))
+        shop.results.add("segmentations", ({"model": name, "image_id": key, **row} for key, row in rows.items()))
+        means = [np.mean([rows[member.id]["iou"] for member in members]) for members in validation if members]
+        candidates.append(Cropper(model, float(np.mean(means))))
+    for (name, seed), model in trainer.further_seeds(SEGMENTATION, models).items():
+        rows = outline(shop, model, study.members(SEGMENTATION, splits=(TEST,)))
+        place = {"task": SEGMENTATION, "model": name, "seed": seed}
+        shop.results.add("seed_results", (place | {"image_id": key, "value": row["iou"]} for key, row in rows.items()))
+    return max(candidates, key=lambda candidate: candidate.validation_iou, default=None)
 
 
-def _example(member: Photograph, size: int) -> Example:
+def outline(shop: Workshop, model: Model, members: Sequence[Photograph]) -> dict[str, Row]:
+    """Each photograph's predicted mask and its overlap with the true one."""
+
+    def work(chunk: Sequence[Photograph]) -> list[Row]:
+        photographs = [(read_photograph(member.file), member.cropped) for member in chunk]
+        rows: list[Row] = []
+        for member, found in zip(chunk, find_discs(shop.segmenter(model), photographs, shop.compute), strict=True):
+            truth = disc_of(member)
+            predicted = np.zeros_like(truth) if found is None else found.mask(truth.shape)
+            rows.append({"mask": png(predicted)} | vars(overlap(truth, predicted)))
+        return rows
+
+    answers = shop.each(f"Testing segmenter {model.name}", "outlines", members, model.digest, work)
+    return {member.id: row for member, row in answers}
+
+
+def example(shop: Workshop, member: Photograph, inputs: object, layers: Callable[[Photograph], Pixels]) -> Example:
+    """Decoded once, for every model and trial."""
+    file = shop.cache.place(EXAMPLES, member.digest, member.cropped, inputs)
+    if not file.exists():
+        buffer = io.BytesIO()
+        np.save(buffer, layers(member))
+        write_whole(file, buffer.getbuffer())
+    return Example(file, member.cropped)
+
+
+def disc_of(member: Photograph) -> Flags:
     assert member.disc_mask is not None
-    return Example.of(read_photograph(member.file), read_mask(member.disc_mask, member.file), size)
-
-
-def _test(shop: Workshop, model: str, network: Segmenter) -> dict[str, float]:
-    held_out = shop.study.members(SEGMENTATION, splits=(VALIDATION, TEST))
-    ious = {}
-    with shop.progress.task(f"Testing segmenter {model}", len(held_out)) as tick:
-        for member in held_out:
-            assert member.disc_mask is not None
-            truth = read_mask(member.disc_mask, member.file)
-            outline = find_disc(network, read_photograph(member.file), shop.compute, member.cropped)
-            predicted = np.zeros_like(truth) if outline is None else outline.mask(truth.shape)
-            scores = overlap(truth, predicted)
-            shop.results.add(
-                "segmentations", [{"model": model, "image_id": member.id, "mask": png(predicted)} | vars(scores)]
-            )
-            ious[member.id] = scores.iou
-            tick()
-    return ious
+    return read_mask(member.disc_mask, member.file)

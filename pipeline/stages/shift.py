@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from pipeline.arrays import Floats, Integers
+from pipeline.cache import Cache, digest
 from pipeline.progress import Progress
 from pipeline.seeds import seed_for
 from pipeline.settings import ShiftSettings
@@ -29,12 +31,17 @@ class Space:
     features: Floats
     plane: Floats
 
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.features, self.plane)
+
     def arrays(self, photographs: pd.DataFrame) -> tuple[Floats, Integers]:
         return self.features[photographs["position"]], photographs["patient_code"].to_numpy()
 
 
-def measure_shift(results: Results, settings: ShiftSettings, seed: int, progress: Progress) -> None:
+def measure_shift(results: Results, settings: ShiftSettings, seed: int, progress: Progress, cache: Cache) -> None:
     cohorts = [row["cohort"] for row in results.rows["cohorts"]]
+    results.rows["spaces"].sort(key=lambda row: row.get("model") is not None)  # The dashboard opens on the first.
     spaces = [_space(results, row) for row in results.rows["spaces"]]
     jobs = [(space, *contrast) for space in spaces for contrast in _contrasts(space, cohorts)]
     for space in spaces:
@@ -43,7 +50,16 @@ def measure_shift(results: Results, settings: ShiftSettings, seed: int, progress
             results.add("neighbours", _neighbours(space))
     with progress.task("Distances and their nulls", len(jobs)) as tick:
         for space, place, a, b in jobs:
-            rows = _distances(space, a, b, settings, seed_for(seed, space.name, *place.values()))
+            own_seed = seed_for(seed, space.name, *place.values())
+            inputs = (
+                space.digest,
+                [group[["position", "patient_code"]].to_numpy() for group in (a, b)],
+                settings,
+                own_seed,
+            )
+            rows: list[Row] = cache.keep(
+                "distances", inputs, partial(list, _distances(space, a, b, settings, own_seed))
+            )
             results.add("shift", ({"space": space.name, **place, **row} for row in rows))
             tick()
 
@@ -53,8 +69,8 @@ def _space(results: Results, space: Row) -> Space:
     positions = pd.DataFrame({"image_id": [row["image_id"] for row in rows], "position": range(len(rows))})
     return Space(
         space["space"],
-        tuned="model" in space,
-        photographs=photographs_of(results, space["task"]).merge(positions, on="image_id"),
+        tuned=space.get("model") is not None,
+        photographs=photographs_of(results, space["task"], unlabelled=True).merge(positions, on="image_id"),
         features=np.stack([row["vector"] for row in rows]),
         plane=np.array([(row["x"], row["y"]) for row in rows]),
     )

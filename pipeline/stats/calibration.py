@@ -34,7 +34,7 @@ def calibration_intercept(glaucoma: Flags, scores: Floats, patients: Integers) -
     """a in logit P(glaucoma) = a + logit(score). Ideally 0; above it, the scores are too low."""
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
-    logits = _logits(scores)
+    logits = logits_of(scores)
     intercept = brentq(lambda a: (expit(a + logits) - glaucoma).sum(), -60, 60)
     return _coefficient(intercept, np.ones((len(scores), 1)), expit(intercept + logits), glaucoma, patients)
 
@@ -43,7 +43,7 @@ def calibration_slope(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
     """b in logit P(glaucoma) = a + b logit(score). Ideally 1; below it, the scores are too extreme."""
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
-    logits = _logits(scores)
+    logits = logits_of(scores)
     if logits[glaucoma].min() >= logits[~glaucoma].max() or logits[glaucoma].max() <= logits[~glaucoma].min():
         return not_estimable(patients, "the two labels' scores do not overlap")
     design = np.column_stack([np.ones(len(scores)), logits - logits.mean()])
@@ -64,7 +64,7 @@ def reliability_curve(glaucoma: Flags, scores: Floats, patients: Integers) -> li
     ]
 
 
-def _logits(scores: Floats) -> Floats:
+def logits_of(scores: Floats) -> Floats:
     """A score of exactly 0 or 1 was rounded, so it lies within half a step of the finest that the others show."""
     from_certain = np.minimum(scores, 1 - scores)
     nearest = max(NEAREST_TO_CERTAIN, from_certain[from_certain > 0].min(initial=COARSEST_ROUNDING) / 2)

@@ -1,6 +1,7 @@
 """Differences, always a − b: paired on the same photographs, or between independent cohorts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -108,6 +109,12 @@ def unpaired(a: Estimate, b: Estimate) -> Difference:
     return Difference(
         difference, *limits(Z_95), float(2 * ndtr(-deviate)), "the two intervals by patient, joined (MOVER)"
     )
+
+
+def against(estimate: Estimate, value: float) -> Difference:
+    """The estimate minus a fixed value, tested by the estimate's own interval."""
+    found = unpaired(estimate, Estimate(value, 0, value, value, 0, 0, "fixed", lambda _: (value, value)))
+    return found if found.p_value is None else replace(found, method=estimate.method)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -24,5 +24,9 @@ def opened(blob: bytes) -> Image.Image:
     return Image.open(io.BytesIO(blob))
 
 
+def pixels_of(blob: bytes) -> Pixels:
+    return np.asarray(opened(blob).convert("RGB"))
+
+
 def mask_of(blob: bytes) -> Flags:
     return np.asarray(opened(blob)) > 0

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipeline.stats.bands import MISSING
 from pipeline.store.schema import DATABASE, TABLES
-from pipeline.store.writer import create_tables, index_pictures
+from pipeline.store.writer import attach, create_tables, index_pictures
 from pipeline.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 
 _ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
@@ -51,13 +51,10 @@ def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool) -> pd.DataFra
     """Returns the key from pseudonyms back to file names and patient ids. One run always gets the same pseudonyms."""
     copy.mkdir(parents=True)
     with duckdb.connect(copy / DATABASE) as connection:
-        quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
-        connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
+        stored = attach(connection, run)
         connection.execute(_NAMES)
         connection.execute(_LEVELS)
         create_tables(connection)
-        listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"
-        stored = dict(connection.execute(listed).fetchall())
         for table in (table for table in TABLES if table in stored):
             withheld = {column for owner, column in _NEVER if owner == table} | set(() if photographs else _PICTURES)
             columns = [column for column in TABLES[table] if column in stored[table] and column not in withheld]

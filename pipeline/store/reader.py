@@ -1,7 +1,8 @@
 """Find and read published runs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -80,6 +81,18 @@ class Run:
 
     def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
         """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""
+        with self._connection.cursor() as cursor:
+            return cursor.execute(*self._query(name, columns, where)).df()
+
+    def rows(self, name: str, **where: str | Collection[str]) -> list[dict[str, Any]]:
+        """The same as plain values, with None for NULL, as `Results` holds them."""
+        with self._connection.cursor() as cursor:
+            found = cursor.execute(*self._query(name, None, where)).fetchall()
+        return [dict(zip(TABLES[name], row, strict=True)) for row in found]
+
+    def _query(
+        self, name: str, columns: Sequence[str] | None, where: Mapping[str, str | Collection[str]]
+    ) -> tuple[str, list[str]]:
         kinds = TABLES[name]
 
         def stored(column: str) -> str:
@@ -97,5 +110,4 @@ class Run:
                 values.extend(wanted)
         exists = any((name, column) in self._stored for column in kinds)
         source = f"FROM {name} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
-        with self._connection.cursor() as cursor:
-            return cursor.execute(f"SELECT {selected} {source}", values if exists else []).df()
+        return f"SELECT {selected} {source}", values if exists else []

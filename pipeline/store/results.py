@@ -22,11 +22,16 @@ class Results:
                 raise KeyError(f"{table} has no column {sorted(row.keys() - columns)}")
             self.rows[table].append(row)
 
-    def note(self, **meta: object) -> None:
-        self.add("meta", ({"key": key, "value": str(value)} for key, value in meta.items()))
+    @property
+    def meta(self) -> dict[str, str]:
+        return {row["key"]: row["value"] for row in self.rows["meta"]}
 
-    def warn(self, message: str) -> None:
-        self.add("warnings", [{"message": message}])
+    def note(self, **meta: object) -> None:
+        self.rows["meta"] = [{"key": key, "value": str(value)} for key, value in (self.meta | meta).items()]
+
+    def warn(self, message: str, examples: str | None = None) -> None:
+        if all(row["message"] != message for row in self.rows["warnings"]):
+            self.add("warnings", [{"message": message, "examples": examples}])
 
     def table(self, name: str) -> pd.DataFrame:
         return pd.DataFrame(self.rows[name], columns=list(TABLES[name]))

@@ -7,6 +7,8 @@ runs that lack them. Anything else needs a new FORMAT_VERSION and a migration.
 FORMAT_VERSION = 1
 DATABASE = "results.duckdb"
 LATEST = "latest"
+WEIGHTS = "weights"
+SCORES = "scores.csv"
 
 
 def _typed(kind: str, names: str) -> dict[str, str]:
@@ -53,14 +55,23 @@ TABLES: dict[str, dict[str, str]] = {
     "readings": _text("image_id reader grade"),
     "pictures": _text("image_id") | _blob("photograph disc_mask"),
     # The models.
-    "models": _text("task model weights") | {"trained_on": "VARCHAR[]"} | _flag("probabilities"),
+    "models": _text("task model weights")
+    | {"trained_on": "VARCHAR[]"}
+    | _flag("probabilities")
+    | _text("parent blends"),
     "trials": _text("task model")
     | _whole("trial")
     | _text("settings")
     | _real("validation_score seconds")
-    | _flag("selected"),
-    "training_curves": _text("task model") | _whole("trial step") | _real("loss"),
-    "remedies": _text("model parent target_cohort needs") | _flag("recommended"),
+    | _flag("selected")
+    | _text("criterion ending device")
+    | _whole("steps best_epoch"),
+    "training_curves": _text("task model") | _whole("trial step") | _real("loss validation_score"),
+    "remedies": _text("model parent target_cohort needs")
+    | _flag("recommended")
+    | _real("validation_auroc parent_validation_auroc")
+    | _whole("validation_patients")
+    | _text("description"),
     # One row per photograph.
     "segmentations": _text("model image_id")
     | _real("iou dice sensitivity precision boundary_distance")
@@ -76,7 +87,24 @@ TABLES: dict[str, dict[str, str]] = {
     "spaces": _text("space task model title"),
     "embeddings": _text("space image_id") | {"vector": "FLOAT[]"} | _real("x y"),
     "neighbours": _text("space image_id cohort neighbour_id") | _real("distance"),
+    "seed_results": _text("task model") | _whole("seed") | _text("image_id") | _real("value"),
+    "quality": _text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view"),
+    "probes": _text("probe model against image_id") | _real("score"),
+    "cup_ratios": _text("image_id") | _real("ratio"),
     # The statistics.
+    "seed_metrics": _text("task model test_cohort metric") | _whole("seed") | _ESTIMATE,
+    "seed_gaps": _text("task model metric own_cohort other_cohort")
+    | _whole("n_seeds")
+    | _real("difference spread ci_low ci_high")
+    | _text("method"),
+    "causes": _text("model own_cohort other_cohort cause verdict finding") | _real("p_holm"),
+    "explanations": _text("model own_cohort other_cohort cause measure")
+    | _real("own other difference ci_low ci_high p_value")
+    | _whole("n_images")
+    | _text("method"),
+    "measure_checks": _text("measure cohort attribute statistic") | _ESTIMATE,
+    "baselines": _text("baseline test_cohort metric") | _ESTIMATE,
+    "label_draws": _text("model target_cohort") | _whole("patients draw n_images") | _real("auroc"),
     "metrics": _text("task model test_cohort metric") | _ESTIMATE,
     "comparisons": _text("task test_cohort metric model_a model_b") | _DIFFERENCE,
     "gaps": _text("task model metric own_cohort other_cohort") | _DIFFERENCE,

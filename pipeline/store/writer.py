@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,65 +13,111 @@ import duckdb
 import pyarrow as pa
 
 from pipeline.problems import InputError, Problem
-from pipeline.store.results import Results
-from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
+from pipeline.store.results import Results, Row
+from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES, WEIGHTS
 
 ROWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A hidden folder beside the study's runs, for the weights and then the database."""
+    """A hidden folder on the same disk as the study's runs, for the weights and the database."""
 
     run_id: str
     folder: Path
+    study_folder: Path
+
+    def add(self, rows: Mapping[str, Iterable[Row]]) -> None:
+        """By table. What is written now need not wait in memory until the run is published."""
+        with self._connected() as connection:
+            _insert(connection, rows)
+
+    def add_file(self, file: Path, name: str) -> None:
+        """Linked, where the disk allows it, so that unchanged weights take no more space."""
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        try:
+            (self.folder / name).hardlink_to(file)
+        except OSError:
+            shutil.copyfile(file, self.folder / name)
+
+    def carry_over(self, run: Path, tables: Iterable[str]) -> None:
+        """Those tables of an earlier run, as far as it has them, and its weights."""
+        with self._connected() as connection:
+            stored = attach(connection, run)
+            for table in (table for table in tables if table in stored):
+                columns = ", ".join(f'"{column}"' for column in stored[table] if column in TABLES[table])
+                connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM run.{table}")
+        for file in run.glob(f"{WEIGHTS}/*"):
+            self.add_file(file, f"{WEIGHTS}/{file.name}")
 
     def publish(self, results: Results) -> Path:
         results.note(
             format_version=FORMAT_VERSION, run=self.run_id, published=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         )
-        write_database(self.folder / DATABASE, results)
+        with self._connected() as connection:
+            _insert(connection, results.rows)
+            index_pictures(connection)
         pointer = self.folder / LATEST
         pointer.write_text(self.run_id + "\n", encoding="utf-8")
         for file in self.folder.rglob("*"):
-            if file.is_file():
+            if file.is_file() and os.access(file, os.W_OK):  # A linked file may be read-only, and is on disk already.
                 with file.open("rb+") as opened:
                     os.fsync(opened.fileno())
-        run = self.folder.rename(self.folder.with_name(self.run_id))
+        run = self.folder.rename(self.study_folder / self.run_id)
         (run / LATEST).replace(run.parent / LATEST)
         return run
 
+    def _connected(self) -> duckdb.DuckDBPyConnection:
+        new = not (self.folder / DATABASE).exists()
+        connection = duckdb.connect(self.folder / DATABASE)
+        if new:
+            create_tables(connection)
+        return connection
+
 
 @contextmanager
-def draft_run(study_folder: Path) -> Iterator[Draft]:
+def draft_run(study_folder: Path, within: Path | None = None) -> Iterator[Draft]:
     """Opened before training, so that a folder that cannot be written is found at once."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"  # Ids sort by age, even within one second.
-    draft = Draft(run_id, study_folder / f".draft-{run_id}")
+    draft = Draft(run_id, (within or study_folder) / f".draft-{run_id}", study_folder)
     try:
-        draft.folder.mkdir(parents=True)
-        yield draft
-    except (OSError, duckdb.IOException) as error:
-        what = f"the results cannot be written ({getattr(error, 'strerror', None) or error})"
-        raise InputError(
-            Problem(str(study_folder), what, "Free some space, or choose another folder with --out")
-        ) from error
+        with writing_to(study_folder):
+            draft.folder.mkdir(parents=True)
+            yield draft
     finally:
         shutil.rmtree(draft.folder, ignore_errors=True)
 
 
-def write_database(path: Path, results: Results) -> None:
-    with duckdb.connect(path) as connection:
-        connection.begin()
-        create_tables(connection)
-        for name, filled in results.rows.items():
-            schema = connection.table(name).to_arrow_table().schema
-            rows = iter(filled)
-            while chunk := list(islice(rows, ROWS_AT_ONCE)):
-                # from_pandas stores NaN as NULL.
-                arrays = [pa.array([row.get(f.name) for row in chunk], f.type, from_pandas=True) for f in schema]
-                connection.from_arrow(pa.table(arrays, schema=schema)).insert_into(name)
-        connection.commit()
-        index_pictures(connection)
+@contextmanager
+def writing_to(study_folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        what = f"the results cannot be written ({getattr(error, 'strerror', None) or error})"
+        raise InputError(
+            Problem(str(study_folder), what, "Free some space, or choose another folder with --out")
+        ) from error
+
+
+def attach(connection: duckdb.DuckDBPyConnection, run: Path) -> dict[str, list[str]]:
+    """As `run`. Returns the columns of each table that it has."""
+    quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
+    connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
+    listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"
+    return dict(connection.execute(listed).fetchall())
+
+
+def _insert(connection: duckdb.DuckDBPyConnection, tables: Mapping[str, Iterable[Row]]) -> None:
+    connection.begin()
+    for name, filled in tables.items():
+        schema = connection.table(name).limit(0).to_arrow_table().schema
+        rows = iter(filled)
+        while chunk := list(islice(rows, ROWS_AT_ONCE)):
+            # from_pandas stores NaN as NULL.
+            arrays = [pa.array([row.get(f.name) for row in chunk], f.type, from_pandas=True) for f in schema]
+            connection.from_arrow(pa.table(arrays, schema=schema)).insert_into(name)
+    connection.commit()
+    connection.execute("CHECKPOINT")  # The one at closing would keep quiet about a full disk.
 
 
 def create_tables(connection: duckdb.DuckDBPyConnection) -> None:

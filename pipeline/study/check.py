@@ -6,35 +6,60 @@ from pathlib import Path
 
 from pipeline.problems import Findings, InputError, counted
 from pipeline.progress import Progress
+from pipeline.remedies.planning import read_remedies
 from pipeline.study.audit import audit
 from pipeline.study.copies import find_copies
 from pipeline.study.dialect import Dialect
 from pipeline.study.groups import patient_groups
-from pipeline.study.inspection import inspect_files
+from pipeline.study.inspection import Inspection, inspect_files
 from pipeline.study.manifests import Catalogue
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
+from pipeline.study.sampling import UNSAMPLED, unsampled
 from pipeline.study.splits import assign_splits
 from pipeline.study.study import Study
-from pipeline.study.study_file import read_study_file
+from pipeline.study.study_file import StudyFile, read_study_file
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 
 
-def check_study(path: Path, profile: str | None, findings: Findings, progress: Progress) -> Study:
+def check_study(
+    path: Path, profile: str | None, findings: Findings, progress: Progress, known: dict[str, Inspection] | None = None
+) -> Study:
     """The study as far as it could be read: it is fit to run only if `findings` has no error.
 
+    Files in `known` are not decoded again, and new ones join it.
     Raises InputError if the study file itself cannot be read.
     """
     file, settings = read_study_file(path, profile, findings)
+    remedies = read_remedies(settings, str(path), findings)
     catalogue = Catalogue(path, findings)
-    readings = _read_tables(
-        [Dialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()], catalogue, findings
-    )
+    readings = read_tables(path, file, catalogue, findings)
     tables_are_sound = not findings.errors
-
     photographs = catalogue.photographs
+    inspections = inspect_all(photographs, file, findings, progress, {} if known is None else known)
+    copies = find_copies(photographs, inspections)
+    groups = patient_groups(photographs.values(), (each.photographs for each in copies))
+    left_out = {use: reason for use in catalogue.uses if (reason := _unusable(use, photographs[use.image_id]))}
+    test_only = [name for name, cohort in file.cohorts.items() if cohort.test_only]
+    to_sample = [use for use in catalogue.uses if use not in left_out and use.cohort not in test_only]
+    left_out |= dict.fromkeys(unsampled(to_sample, photographs, groups, settings, file.seed, findings), UNSAMPLED)
+    usable = [use for use in catalogue.uses if use not in left_out]
+    splits = assign_splits(usable, photographs, groups, test_only, settings, file.seed, findings)
+    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings, remedies)
+    if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
+        audit(study, findings)
+    return study
+
+
+def inspect_all(
+    photographs: dict[str, Photograph],
+    file: StudyFile,
+    findings: Findings,
+    progress: Progress,
+    known: dict[str, Inspection],
+) -> dict[str, Inspection]:
     with progress.task("Checking photographs", len(photographs)) as tick:
-        inspections = inspect_files(photographs.values(), tick)
+        inspections = inspect_files(photographs.values(), tick, known)
     faults = {image_id: inspection.problems for image_id, inspection in inspections.items() if inspection.problems}
     if not file.leave_out_unreadable:
         findings.errors.extend(problem for problems in faults.values() for problem in problems)
@@ -43,17 +68,7 @@ def check_study(path: Path, profile: str | None, findings: Findings, progress: P
             photographs[image_id].readable = False
         examples = (f"{photographs[key].name} (row {photographs[key].row})" for key in faults)
         findings.warn(f"The files of {counted(len(faults), 'photograph')} are missing or cannot be read.", examples)
-
-    copies = find_copies(photographs, inspections)
-    groups = patient_groups(photographs.values(), (each.photographs for each in copies))
-    left_out = {use: reason for use in catalogue.uses if (reason := _unusable(use, photographs[use.image_id]))}
-    usable = [use for use in catalogue.uses if use not in left_out]
-    test_only = [name for name, cohort in file.cohorts.items() if cohort.test_only]
-    splits = assign_splits(usable, photographs, groups, test_only, settings, file.seed, findings)
-    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings)
-    if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
-        audit(study, findings)
-    return study
+    return inspections
 
 
 @contextmanager
@@ -72,7 +87,8 @@ def _unusable(use: Use, photograph: Photograph) -> str | None:
     return None if photograph.label else "a suspect's diagnosis" if photograph.suspect else "no label"
 
 
-def _read_tables(dialects: list[Dialect], catalogue: Catalogue, findings: Findings) -> list[Reading]:
+def read_tables(path: Path, file: StudyFile, catalogue: Catalogue, findings: Findings) -> list[Reading]:
+    dialects = [Dialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()]
     for dialect in dialects:
         for task in TASKS:
             for manifest in getattr(dialect.cohort, task):

@@ -24,7 +24,9 @@ _COLUMN_OF_FIELD = {
 
 
 class Catalogue:
-    def __init__(self, study_file: Path, findings: Findings) -> None:
+    def __init__(self, study_file: Path, findings: Findings, *scope: str) -> None:
+        """`scope` keeps these photographs' ids apart from those of another study with the same file names."""
+        self._scope = scope
         self.photographs: dict[str, Photograph] = {}
         self._uses: dict[tuple[str, str, str], Use] = {}
         self._folder = study_file.parent.resolve()
@@ -37,7 +39,7 @@ class Catalogue:
 
     def id_of(self, file: Path) -> str:
         """Stays the same from run to run, and when the study's folder moves."""
-        return short_id(self._relative(file))
+        return short_id(*self._scope, self._relative(file))
 
     def add_manifest(self, manifest: Path, task: str, dialect: Dialect) -> None:
         table = dialect.read(manifest, ["image"])

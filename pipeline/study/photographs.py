@@ -29,6 +29,7 @@ class Photograph:
     height: int = 0
     suspect: bool = False
     readable: bool = True
+    digest: str = ""  # of its file and its masks' files
 
     @property
     def source(self) -> str:

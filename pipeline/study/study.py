@@ -1,14 +1,16 @@
 """A checked study: its photographs, and who trains and is tested on which."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
+from pipeline.remedies.planning import Remedies
 from pipeline.settings import Settings
 from pipeline.study.copies import Copies
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import Reading
 from pipeline.study.study_file import StudyFile
-from pipeline.vocabulary import POOLED, SPLITS
+from pipeline.vocabulary import POOLED, SEGMENTATION, SPLITS
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Study:
     splits: dict[Use, str]
     left_out: dict[Use, str]  # with the reason
     readings: list[Reading]
+    remedies: Remedies
+
+    def with_settings(self, **values: object) -> Self:
+        return replace(self, settings=self.settings.changed(**values))
 
     def cohorts(self, task: str) -> list[str]:
         return [name for name, cohort in self.file.cohorts.items() if getattr(cohort, task)]
@@ -29,7 +35,10 @@ class Study:
     def models(self, task: str) -> dict[str, list[str]]:
         """Each model with the cohorts that it trains on. One cohort needs no pooled model."""
         cohorts = [name for name in self.cohorts(task) if not self.file.cohorts[name].test_only]
-        return {name: [name] for name in cohorts} | ({POOLED: cohorts} if len(cohorts) > 1 else {})
+        pooled = {POOLED: cohorts} if len(cohorts) > 1 else {}
+        if pooled and task == SEGMENTATION and self.settings.segmenters == POOLED:
+            return pooled
+        return {name: [name] for name in cohorts} | pooled
 
     def members(
         self, task: str, cohorts: list[str] | None = None, splits: tuple[str, ...] = SPLITS

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from pipeline.cells import as_word
 from pipeline.problems import Findings, InputError, Problem, one_of
-from pipeline.settings import DEFAULT_PROFILE, PROFILES, Section, Settings, resolve_settings
+from pipeline.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
+from pipeline.settings import Section, Settings
 from pipeline.study import spellings
 from pipeline.vocabulary import POOLED
 
@@ -56,7 +57,9 @@ class StudyFile(Section):
     settings: dict[str, Any] = Field(default_factory=dict)
 
 
-def read_study_file(path: Path, profile: str | None, findings: Findings) -> tuple[StudyFile, Settings]:
+def read_study_file(
+    path: Path, profile: str | None, findings: Findings, must_train: bool = True
+) -> tuple[StudyFile, Settings]:
     """A faulty entry is reported and passed over, so that the manifests are still checked."""
     content = _parse(path)
     while True:
@@ -68,16 +71,20 @@ def read_study_file(path: Path, profile: str | None, findings: Findings) -> tupl
             for fault in error.errors():
                 _remove(content, fault["loc"])
     study = study.model_copy(update={"name": study.name or path.stem, "profile": profile or study.profile})
-    _check_names(study, str(path), findings)
+    _check_names(study, str(path), findings, must_train)
     if study.profile not in PROFILES:
         place = "--profile" if profile else str(path)
         findings.error(place, f"there is no profile {study.profile!r}", f"Use {one_of(list(PROFILES))}")
         return study, Settings()
     try:
-        return study, resolve_settings(study.profile, study.settings)
+        settings = resolve_settings(study.profile, study.settings)
     except ValidationError as error:
         _report(error, ("settings",), path, findings)
         return study, Settings()
+    for key in idle_keys(settings, study.settings):
+        cure = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
+        findings.error(str(path), f"{key} has no effect with the {study.profile} profile", cure)
+    return study, settings
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -100,7 +107,8 @@ def _report(error: ValidationError, within: tuple[str, ...], path: Path, finding
             findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
         else:
             cure = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
-            findings.error(str(path), f"{key} is {fault['input']!r}", cure)
+            found = "cannot be used" if isinstance(fault["input"], dict) else f"is {fault['input']!r}"
+            findings.error(str(path), f"{key} {found}", cure)
 
 
 def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
@@ -111,18 +119,22 @@ def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
         content.pop(key, None)
 
 
-def _check_names(study: StudyFile, file: str, findings: Findings) -> None:
+def check_cohort_name(name: str, file: str, findings: Findings) -> None:
+    if name.casefold() == POOLED or "+" in name or not name.strip() or len(name) > LONGEST_NAME:
+        cure = f"Models are named after cohorts: use up to {LONGEST_NAME} characters, with no + and not {POOLED!r}"
+        findings.error(file, f"a cohort cannot be named {name!r}", cure)
+
+
+def _check_names(study: StudyFile, file: str, findings: Findings, must_train: bool) -> None:
     if re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.', study.name) or len(study.name) > LONGEST_NAME:
         cure = f"Use up to {LONGEST_NAME} letters, digits, spaces and dashes"
         findings.error(file, f"the name {study.name!r} cannot be a folder's", cure)
     if not study.cohorts:
         findings.error(file, "it has no cohort", 'Add [cohorts.clinic] with classification = ["manifest.csv"]')
-    elif all(cohort.test_only for cohort in study.cohorts.values()):
+    elif must_train and all(cohort.test_only for cohort in study.cohorts.values()):
         findings.error(file, "every cohort is test_only, so nothing can be trained", "Add a cohort to train on")
     for name, cohort in study.cohorts.items():
-        if name.casefold() == POOLED or "+" in name or not name.strip() or len(name) > LONGEST_NAME:
-            cure = f"Models are named after cohorts: use up to {LONGEST_NAME} characters, with no + and not {POOLED!r}"
-            findings.error(file, f"a cohort cannot be named {name!r}", cure)
+        check_cohort_name(name, file, findings)
         if not cohort.segmentation and not cohort.classification:
             findings.error(file, f"cohort {name!r} lists no manifest", "Add segmentation or classification")
         if cohort.labels_from_readers and not cohort.readings:

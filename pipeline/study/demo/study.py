@@ -16,6 +16,7 @@ from pipeline.study.writing import write_table
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, SEGMENTATION
 
 NAME = "demo"
+STUDY_FILE = "study.toml"
 DRAWING_THREADS = 4
 # Each reader's threshold on the cup-to-disc ratio, and how much their judgement of it scatters.
 READERS = {"Simulated A": (0.5, 0.06), "Simulated B": (0.55, 0.05), "Simulated C": (0.6, 0.08)}
@@ -42,6 +43,9 @@ steps = 120
 [settings.classification]
 size = 96
 steps = 100
+
+[settings.why]
+cup_steps = 80
 
 [settings.shift]
 whole_size = 128
@@ -70,8 +74,8 @@ def write_demo(folder: Path, profile: str, progress: Progress) -> Path:
         for cohort in POPULATIONS:
             for task, count in patients.items():
                 _write_manifest(folder, cohort, task, count, tick)
-    study = folder / "study.toml"
-    study.write_text(_STUDY + ("" if small else _SHORTER_THAN_QUICK), encoding="utf-8")
+    study = folder / STUDY_FILE  # Written last, so that it marks a whole demo.
+    study.write_text(_STUDY + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8")
     return study
 
 
@@ -117,8 +121,8 @@ def _visit(
                 for part, mask in (("disc", shot.disc), ("cup", shot.cup)):
                     row[f"{part}_mask"] = f"{stem}_{part}.png"
                     Image.fromarray(mask).save(folder / row[f"{part}_mask"])
-            else:
-                row["label"] = GLAUCOMA if glaucoma else NORMAL
+                row["true_cdr"] = f"{shot.cup.any(axis=1).sum() / shot.disc.any(axis=1).sum():.3f}"
+            row["label"] = GLAUCOMA if glaucoma else NORMAL
             yield row, cup_ratio
 
 

@@ -1,0 +1,91 @@
+"""Each remedy against its parent, and what local labels add."""
+
+import pandas as pd
+
+from dashboard.figures.forest import forest, reference_line
+from dashboard.figures.style import GREY, Chart, figure, plain, translucent
+from dashboard.run_data import RunData
+from pipeline.vocabulary import CLASSIFICATION
+from pipeline.wording import number
+
+
+def remedy_rows(data: RunData) -> pd.DataFrame:
+    """`remedies`, with each one's test AUROC on its target and its paired change from the parent's."""
+
+    def make() -> pd.DataFrame:
+        where, place = {"task": CLASSIFICATION, "metric": "auroc"}, {"test_cohort": "target_cohort"}
+        areas = data.table("metrics", **where).rename(columns=place)[["model", "target_cohort", "value", "n_images"]]
+        changes = data.table("comparisons", **where).rename(columns=place | {"model_a": "model", "model_b": "parent"})
+        kept = ["model", "parent", "target_cohort", "difference", "ci_low", "ci_high", "p_value", "p_holm", "method"]
+        rows = data.table("remedies").merge(areas.rename(columns={"value": "auroc"}), how="left")
+        return rows.merge(changes[kept], how="left").fillna({"method": "not tested"})
+
+    return data.keep(("remedy rows",), make)
+
+
+def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
+    rows = remedy_rows(data)
+    rows = rows[(rows["parent"] == parent) & (rows["target_cohort"] == cohort)].dropna(subset="difference")
+    if rows.empty:
+        return None
+    labels = [
+        f"{row.model.removeprefix(parent)}, needs {row.needs}{' (recommended)' * bool(row.recommended)}"
+        for row in rows.itertuples()
+    ]
+    colours = [data.colours[parent] if chosen else GREY for chosen in rows["recommended"]]
+    drawn = forest(rows, "difference", labels, colours, f"AUROC, remedy − {parent}")
+    reference_line(drawn, 0)
+    line = (
+        f"Paired on {rows['n_images'].max():,.0f} test photographs, with 95% intervals by patient. Right of 0 is "
+        "better."
+    )
+    return Chart(f"remedies_{parent}_on_{cohort}", f"Remedies for {parent} on {cohort}", line, drawn)
+
+
+def label_curves(data: RunData) -> pd.DataFrame:
+    """For each model, cohort and number of patients: the draws' mean, least and most."""
+    grouped = data.table("label_draws").groupby(["model", "target_cohort", "patients"], sort=False)
+    return grouped.agg(
+        draws=("auroc", "size"),
+        photographs=("n_images", "mean"),
+        mean=("auroc", "mean"),
+        least=("auroc", "min"),
+        most=("auroc", "max"),
+    ).reset_index()
+
+
+def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
+    curves = label_curves(data)
+    curves = curves[
+        (curves["target_cohort"] == cohort) & curves["model"].map(lambda name: data.parents.get(name, name) == parent)
+    ]
+    if curves.empty:
+        return None
+    drawn = figure(330, "Labelled local patients added", "AUROC")
+    for model, own in curves.groupby("model", sort=False):
+        colour, x = GREY if model == parent else data.colours[parent], own["patients"].tolist()
+        outline = {"x": x + x[::-1], "y": own["most"].tolist() + own["least"].tolist()[::-1]}
+        drawn.add_scatter(
+            **outline,
+            fill="toself",
+            fillcolor=translucent(colour, 0.18),
+            mode="none",
+            hoverinfo="skip",
+            showlegend=False,
+        )
+        drawn.add_scatter(x=x, y=own["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(model))
+    local = data.metrics(CLASSIFICATION, cohort, cohort)["value"].get("auroc")
+    if pd.notna(local):
+        ends = [0, int(curves["patients"].max())]
+        style = {"color": data.colours[cohort], "dash": "dash"}
+        drawn.add_scatter(
+            x=ends, y=[local, local], mode="lines", line=style, name=plain(f"{cohort}’s own model {number(local)}")
+        )
+    drawn.update_layout(showlegend=True).update_xaxes(tickvals=sorted(set(curves["patients"].tolist())))
+    tested = data.metrics(CLASSIFICATION, parent, cohort).at["auroc", "n_images"]
+    line = (
+        f"The mean and range of {curves['draws'].max()} random draws of training patients, on the same {tested:,} test "
+        "photographs, whose own sampling error is not drawn. Only the last layer is corrected; retraining may "
+        "gain more."
+    )
+    return Chart(f"labels_{parent}_on_{cohort}", f"How many labels: {parent} on {cohort}", line, drawn)

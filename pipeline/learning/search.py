@@ -1,0 +1,95 @@
+"""Draw a model's trials, run them, and pick the best on validation."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pipeline.learning.trials import Outcome, Trial
+from pipeline.learning.workers import Workers
+from pipeline.settings import Recipe
+
+RUNG_FACTOR = 3
+
+SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
+
+
+@dataclass
+class Search:
+    trials: Sequence[Trial]
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    pruned: set[int] = field(default_factory=set)
+
+    def ranked(self) -> list[int]:
+        """The trials still in the running, the best first. Of equals, the earlier leads."""
+
+        def merit(number: int) -> tuple[bool, float]:
+            record = self.outcomes[number].record
+            return (not record.diverged, 0) if record.score is None else (True, record.score)
+
+        return sorted(self.running(), key=merit, reverse=True)
+
+    def running(self) -> list[int]:
+        return [number for number in range(len(self.trials)) if number not in self.pruned]
+
+    @property
+    def winner(self) -> int:
+        return self.ranked()[0]
+
+
+def draw_recipes(recipe: SomeRecipe, seed: int) -> list[SomeRecipe]:
+    """At random, so that no draw waits for another's result, and any number of workers gives the same trials."""
+    if not recipe.search:
+        return [recipe] * recipe.trials
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+    space = {key: optuna.distributions.CategoricalDistribution(range(len(own))) for key, own in recipe.search.items()}
+    draws = (study.ask(dict(sorted(space.items()))).params for _ in range(recipe.trials))
+    return [recipe.changed(**{key: recipe.search[key][index] for key, index in draw.items()}) for draw in draws]
+
+
+def rungs(recipe: Recipe) -> list[tuple[int | None, int]]:
+    """The epochs at which trials pause, None being the end, each with how many trials train up to it.
+
+    This is successive halving (Jamieson and Talwalkar, AISTATS 2016). All trials pause together, so unlike Optuna's
+    own pruners it does not depend on the order in which they happen to finish.
+    """
+    found: list[tuple[int | None, int]] = []
+    epochs, count = recipe.prune_after, recipe.trials
+    while recipe.pruning and recipe.published and count > 1 and epochs < recipe.epochs:
+        found.append((epochs, count))
+        epochs, count = epochs * RUNG_FACTOR, math.ceil(count / RUNG_FACTOR)
+    return [*found, (None, count)]
+
+
+def run_searches(searches: Mapping[str, Search], workers: Workers, name: str) -> None:
+    """Searches of one recipe, side by side, so that many workers all have work."""
+    for epochs, count in rungs(next(iter(searches.values())).trials[0].recipe):
+        for search in (search for search in searches.values() if search.outcomes):
+            for number in search.ranked()[count:]:
+                search.pruned.add(number)
+                search.trials[number].checkpoint.unlink(missing_ok=True)
+        entrants = [(search, number) for search in searches.values() for number in search.running()]
+        trials = [search.trials[number] for search, number in entrants]
+        for (search, number), outcome in zip(entrants, advance(trials, epochs, workers, name), strict=True):
+            search.outcomes[number] = outcome
+    winners = [search.trials[search.winner] for search in searches.values()]
+    for trial in (trial for search in searches.values() for trial in search.trials):
+        if all(trial.folder != winner.folder for winner in winners):
+            trial.weights.unlink(missing_ok=True)
+    # A trial that lost an earlier search can win this one.
+    workers.run([winner for winner in winners if not winner.weights.exists()], None, name)
+
+
+def advance(trials: Sequence[Trial], epochs: int | None, workers: Workers, name: str) -> list[Outcome]:
+    def reached(trial: Trial) -> Outcome | None:
+        final = trial.outcome()
+        return final if final and final.record.step <= trial.steps(epochs) else trial.outcome(epochs)
+
+    waiting = {trial.folder: trial for trial in trials if reached(trial) is None}
+    workers.run(list(waiting.values()), epochs, name + f", to epoch {epochs}" * bool(epochs))
+    outcomes = [outcome for trial in trials if (outcome := reached(trial))]
+    assert len(outcomes) == len(trials), "a trial left no outcome"
+    return outcomes

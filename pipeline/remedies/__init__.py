@@ -1,0 +1,5 @@
+"""What may close a gap. These names are public: docs/remedies.md shows how to write a remedy of your own."""
+
+from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
+
+__all__ = ["Blend", "Needs", "Outputs", "Plan", "Remedy", "Target"]

@@ -1,0 +1,100 @@
+"""From the names in a study file to the models that they make."""
+
+import inspect
+import pkgutil
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from pipeline.cache import file_digest
+from pipeline.problems import Findings, one_of
+from pipeline.remedies.builtin import BUILTIN
+from pipeline.remedies.interface import Needs, Plan, Remedy
+from pipeline.settings import Settings
+
+Remedies = dict[str, list[Remedy]]  # by name, with their parts
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """One remedied model."""
+
+    name: str
+    remedy: str
+    parent: str
+    parts: Sequence[Remedy]
+    plan: Plan
+    target: str | None
+
+    @property
+    def needs(self) -> Needs:
+        return max((part.needs for part in self.parts), key=list(Needs).index)
+
+    @property
+    def uses_cup_ratio(self) -> bool:
+        return any(part.uses_cup_ratio for part in self.parts)
+
+    @property
+    def description(self) -> str:
+        return " ".join((type(part).__doc__ or type(part).__name__).strip().splitlines()[0] for part in self.parts)
+
+
+def read_remedies(settings: Settings, file: str, findings: Findings) -> Remedies:
+    remedies = {}
+    for name in dict.fromkeys(settings.remedies):
+        parts = [_part(part, settings, file, findings) for part in name.split("+")]
+        if None not in parts:
+            # Augmentation must see the final backbone, and so the order in a name does not matter to a plan.
+            remedies[name] = sorted(filter(None, parts), key=lambda part: not isinstance(part, BUILTIN["backbone"]))
+    for name in sorted(settings.remedy.keys() - set("+".join(settings.remedies).split("+"))):
+        findings.warn(f"The remedy {name} is defined but not run. To run it, add it to settings.remedies.")
+    return remedies
+
+
+def treatments(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Treatment]:
+    """`plans` are the parents', by name."""
+    training = list(dict.fromkeys(cohort for plan in plans.values() for cohort in plan.cohorts))
+    for parent, first in plans.items():
+        for name, parts in remedies.items():
+            asked = [own for part in parts if (own := part.targets(first, training)) is not None]
+            targets: Sequence[str | None] = asked[0] if asked else [None]
+            for target in targets:
+                plan: Plan | None = first
+                for part in parts:
+                    plan = plan and part.plan(plan, target)
+                if plan:
+                    yield Treatment(
+                        f"{parent}+{name}" + f"@{target}" * (len(targets) > 1), name, parent, parts, plan, target
+                    )
+
+
+def identity(part: Remedy) -> object:
+    """For the cache: its options and its code."""
+    return type(part).__qualname__, part, file_digest(Path(inspect.getfile(type(part))))
+
+
+def _part(name: str, settings: Settings, file: str, findings: Findings) -> Remedy | None:
+    options = dict(settings.remedy.get(name, {}))
+    kind = str(options.pop("kind", name))
+    if not re.fullmatch(r"[\w-]{1,40}", name) or not (kind in BUILTIN or ":" in kind):
+        cure = f"Use {one_of(list(BUILTIN))}, several joined by +, or define its kind under [settings.remedy.<name>]"
+        findings.error(file, f"there is no remedy {kind!r}", cure)
+        return None
+    try:
+        found = BUILTIN.get(kind) or pkgutil.resolve_name(kind)
+    except (ImportError, AttributeError, ValueError) as error:
+        findings.error(file, f"the remedy {kind!r} cannot be imported ({error})", "Put its module on PYTHONPATH")
+        return None
+    if not (isinstance(found, type) and issubclass(found, Remedy)):
+        findings.error(file, f"{kind!r} is no remedy", "Derive it from pipeline.remedies.Remedy")
+        return None
+    try:
+        return found.model_validate(options)
+    except ValidationError as error:
+        for fault in error.errors():
+            key = ".".join(map(str, ("settings.remedy", name, *fault["loc"])))
+            findings.error(file, f"{key} cannot be used", fault["msg"].removeprefix("Value error, "))
+        return None

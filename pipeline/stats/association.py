@@ -1,0 +1,39 @@
+"""How well one measure follows another, and how far scores have moved as a whole."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import ONE_PATIENT_IN_CLASS, has_two_patients_each
+from pipeline.stats.calls import jackknife_balanced_mean
+from pipeline.stats.clusters import jackknife, variance_of
+from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
+from pipeline.stats.intervals import mapped, t_limits
+
+FEWEST_PATIENTS = 5
+
+
+def spearman(a: Floats, b: Floats, patients: Integers) -> Estimate:
+    """The correlation of ranks. Its interval is a patient jackknife on Fisher's scale, with the ranks held fixed."""
+    if count(patients) < FEWEST_PATIENTS or not np.ptp(a) or not np.ptp(b):
+        return not_estimable(patients, f"fewer than {FEWEST_PATIENTS} patients, or a measure that never varies")
+    x, y = rankdata(a), rankdata(b)
+
+    def fisher(n: Floats, sx: Floats, sy: Floats, sxx: Floats, syy: Floats, sxy: Floats) -> Floats:
+        return np.arctanh((n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2)))
+
+    value, pulls = jackknife(fisher, patients, np.ones(len(x)), x, y, x * x, y * y, x * y)
+    if not np.isfinite(pulls).all():
+        return without_interval(np.corrcoef(x, y)[0, 1], patients, "the ranks agree all but wholly")
+    limits = mapped(t_limits(value, variance_of(pulls), len(pulls) - 1), np.tanh)
+    variance = variance_of(pulls) / np.cosh(value) ** 4
+    return estimated(np.tanh(value), variance, limits, patients, "patient jackknife on Fisher's scale")
+
+
+def midpoint(glaucoma: Flags, logits: Floats, patients: Integers) -> Estimate:
+    """Halfway between the two labels' mean logits. Lost ranking draws the means together, but leaves this alone."""
+    if not has_two_patients_each(glaucoma, patients):
+        return not_estimable(patients, ONE_PATIENT_IN_CLASS)
+    value, pulls = jackknife_balanced_mean(glaucoma, logits, patients)
+    limits = t_limits(value, variance_of(pulls), len(pulls) - 2)
+    return estimated(value, variance_of(pulls), limits, patients, "patient jackknife")

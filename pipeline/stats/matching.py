@@ -1,0 +1,79 @@
+"""The AUROC gap that is left among photographs of like quality."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.clusters import patient_sums
+from pipeline.stats.comparisons import undecided
+from pipeline.stats.estimate import Difference
+from pipeline.stats.refitting import ridge_logistic
+
+RESAMPLES = 200
+FEWEST_PATIENTS = 5  # of each label in each cohort, as their weights amount to
+MOST_IMBALANCE = 0.25  # standard deviations
+
+
+@dataclass(frozen=True)
+class Matched:
+    own: float | None
+    other: float | None
+    gap: Difference
+
+
+def matched_gap(
+    glaucoma: Flags, scores: Floats, patients: Integers, in_own: Flags, measures: Floats, seed: int
+) -> Matched:
+    """Each photograph is weighted by its chance of being the other cohort's, given its measures and its label.
+
+    These overlap weights (Li, Morgan and Zaslavsky, JASA 2018;113:390) give both cohorts the same mean of every
+    measure within each label. The interval is from resampling patients within cohort and label, weights and all.
+    """
+    cells = [(in_own == own) & (glaucoma == case) for own in (True, False) for case in (True, False)]
+    too_few = Matched(None, None, undecided("too few photographs of the two cohorts are of like quality"))
+    if not all(cell.any() for cell in cells):
+        return too_few
+    standard = (measures - measures.mean(axis=0)) / (measures.std(axis=0) + 1e-12)
+
+    def weights_of(counts: Floats) -> Floats:
+        weights = np.empty(len(scores))
+        for label in (glaucoma, ~glaucoma):
+            slopes, intercept = ridge_logistic(standard[label], in_own[label], 0.01, counts[label])
+            weights[label] = np.abs(in_own[label] - expit(standard[label] @ slopes + intercept))
+        return weights * counts
+
+    def areas(weights: Floats) -> list[float]:
+        return [weighted_auroc(glaucoma[side], scores[side], weights[side]) for side in (in_own, ~in_own)]
+
+    weights = weights_of(np.ones(len(scores)))
+    sums = [patient_sums(patients[cell], weights[cell])[:, 0] for cell in cells]
+    means = np.array([np.average(standard[cell], axis=0, weights=weights[cell] + 1e-300) for cell in cells])
+    if min(min(each.sum() ** 2 / (each @ each + 1e-300), 2 * each.sum()) for each in sums) < FEWEST_PATIENTS:
+        return too_few
+    if np.abs(means[:2] - means[2:]).max() > MOST_IMBALANCE:
+        return too_few
+    random, gaps = np.random.default_rng(seed), []
+    for _ in range(RESAMPLES):
+        counts = np.empty(len(scores))
+        for cell in cells:
+            codes = np.unique(patients[cell], return_inverse=True)[1]
+            counts[cell] = np.bincount(
+                random.integers(codes.max() + 1, size=codes.max() + 1), minlength=codes.max() + 1
+            )[codes]
+        own, other = areas(weights_of(counts))
+        gaps.append(own - other)
+    own, other = areas(weights)
+    if (error := float(np.std(gaps, ddof=1))) < 1e-9:
+        return Matched(own, other, undecided("every resample gives the same gap", own - other))
+    low, high = np.clip(own - other + np.array([-2, 2]) * error, -1, 1).tolist()
+    return Matched(
+        own, other, Difference(own - other, low, high, None, "overlap weights, ± 2 bootstrap errors by patient")
+    )
+
+
+def weighted_auroc(glaucoma: Flags, scores: Floats, weights: Floats) -> float:
+    level = np.unique(scores, return_inverse=True)[1]
+    cases, controls = (np.bincount(level, weights * own) for own in (glaucoma, ~glaucoma))
+    return float(cases @ (controls.cumsum() - controls / 2) / (cases.sum() * controls.sum()))

@@ -1,0 +1,84 @@
+"""Small logistic regressions: a last layer, a recalibration, and a model updated with a few local patients."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+from pipeline.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import has_both
+
+PENALTIES = (0.01, 0.1, 1, 10, 100)  # for each feature, so that they mean the same for a backbone of any width
+LOCAL_PENALTY = 0.1
+LEAST_SLOPE = 1e-3
+
+
+def ridge_logistic(
+    features: Floats, glaucoma: Flags, penalty: float, weights: Floats | None = None, offset: Floats | float = 0
+) -> tuple[Floats, float]:
+    """The w and b that minimise Σ weight · log loss(offset + w · x + b) + penalty · |w|² / 2."""
+    signs, each = np.where(glaucoma, 1.0, -1.0), np.ones(len(glaucoma)) if weights is None else weights
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slopes, margins = parameters[:-1], signs * (offset + features @ parameters[:-1] + parameters[-1])
+        pull = -each * signs * expit(-margins)
+        value = penalty * (slopes @ slopes) / 2 - each @ log_expit(margins)
+        return value, np.r_[pull @ features + penalty * slopes, pull.sum()]
+
+    found = minimize(loss, np.zeros(features.shape[1] + 1), jac=True, method="L-BFGS-B").x
+    return found[:-1], float(found[-1])
+
+
+def balancing(glaucoma: Flags, sources: Sequence[str] | None = None) -> Floats:
+    """Weights with a mean of 1, the same in all for each label and, within a label, for each source."""
+    weights, names = np.empty(len(glaucoma)), np.array(sources or [""] * len(glaucoma))
+    for own in (glaucoma, ~glaucoma):
+        _, codes, counts = np.unique(names[own], return_inverse=True, return_counts=True)
+        weights[own] = 1 / (counts[codes] * len(counts))
+    return weights / weights.mean()
+
+
+def platt(glaucoma: Flags, logits: Floats, balanced: bool) -> tuple[float, float]:
+    """A slope and an intercept (Platt 1999). The slope stays positive: a ranking is never turned round."""
+    if not has_both(glaucoma) or not logits.std():
+        return 1, 0
+    weights = balancing(glaucoma) if balanced else None
+    (slope,), _ = ridge_logistic(((logits - logits.mean()) / logits.std())[:, None], glaucoma, 0.1, weights)
+    slope = max(slope, LEAST_SLOPE) / logits.std()
+    return float(slope), ridge_logistic(np.empty((len(logits), 0)), glaucoma, 0, weights, slope * logits)[1]
+
+
+def last_layer(
+    features: Floats, glaucoma: Flags, weights: Floats, held_out: Floats, held_out_glaucoma: Flags
+) -> tuple[Floats, float]:
+    """On standardised features, with the penalty that gives the least balanced log loss on the held-out ones."""
+    mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float) + 1e-6
+    standard, signs = (features - mean) / spread, np.where(held_out_glaucoma, 1, -1)
+    fits = (ridge_logistic(standard, glaucoma, each * features.shape[1], weights) for each in PENALTIES)
+    plain = [(slopes / spread, intercept - float(slopes / spread @ mean)) for slopes, intercept in fits]
+    return max(plain, key=lambda fit: balancing(held_out_glaucoma) @ log_expit(signs * (held_out @ fit[0] + fit[1])))
+
+
+def with_local_patients(
+    features: Floats, logits: Floats, glaucoma: Flags, patients: Integers, pool: Flags, size: int, draws: int, seed: int
+) -> Iterator[tuple[int, Floats]]:
+    """For each draw of `size` patients from the pool, their number of photographs and the new logits outside the pool.
+
+    The model's own logit is kept, and a correction is fitted to its features. Only the drawn labels are read, and
+    features are scaled by the pool alone. A draw with one label changes nothing.
+    """
+    standard = (features - features[pool].mean(axis=0)) / (
+        features[pool].std(axis=0) + 1e-3 * features[pool].std() + 1e-9
+    )
+    offset = (logits - logits[pool].mean()) / (logits[pool].std() + 1e-9)
+    for draw in range(draws):
+        chosen = pool & np.isin(
+            patients, np.random.default_rng([seed, draw]).permutation(np.unique(patients[pool]))[:size]
+        )
+        if not has_both(glaucoma[chosen]):
+            yield int(chosen.sum()), logits[~pool]
+            continue
+        penalty, weights = LOCAL_PENALTY * features.shape[1], balancing(glaucoma[chosen])
+        slopes, _ = ridge_logistic(standard[chosen].astype(float), glaucoma[chosen], penalty, weights, offset[chosen])
+        yield int(chosen.sum()), offset[~pool] + standard[~pool] @ slopes

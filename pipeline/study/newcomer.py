@@ -1,0 +1,145 @@
+"""A cohort that is to be scored by a finished run, and which of its photographs that run has met."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.imaging.vessels import LEAST_LIKENESS, Pattern, candidate_pairs, likeness, vessel_pattern
+from pipeline.problems import Findings, InputError, Problem, counted, one_of, some_of
+from pipeline.progress import Progress
+from pipeline.store.blobs import pixels_of
+from pipeline.store.reader import Run
+from pipeline.study.check import inspect_all, read_tables
+from pipeline.study.copies import Copies, find_copies
+from pipeline.study.groups import patient_groups
+from pipeline.study.manifests import Catalogue
+from pipeline.study.photographs import Photograph
+from pipeline.study.readings import Reading
+from pipeline.study.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TRAIN
+
+PICTURES_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    name: str
+    file: StudyFile
+    photographs: list[Photograph]  # in the manifest's order
+    groups: dict[str, str]  # a patient whom the run knows keeps that run's group
+    copies: list[Copies]
+    readings: list[Reading]
+    trained_by: dict[str, set[tuple[str, str]]]  # by image id, the tasks and models that trained on its patient
+
+
+def read_newcomer(run: Run, path: Path, name: str, findings: Findings, progress: Progress) -> Newcomer:
+    _require_weights(run)
+    check_cohort_name(name, "--cohort", findings)
+    if name.casefold() in {cohort.casefold() for cohort in run.table("cohorts")["cohort"]}:
+        findings.error("--cohort", f"the run has a cohort {name!r} already", "Choose another name")
+    findings.raise_errors()
+    file = _as_study(path, name, findings)
+    catalogue = Catalogue(path, findings, name)
+    readings = read_tables(path, file, catalogue, findings)
+    inspections = inspect_all(catalogue.photographs, file, findings, progress, {})
+    photographs = [each for each in catalogue.photographs.values() if each.readable]
+    if not photographs and not findings.errors:
+        findings.error(str(path), "it lists no photograph that can be read", "Add one")
+    findings.raise_errors()
+    copies = find_copies(catalogue.photographs, inspections)
+    groups = patient_groups(photographs, (each.photographs for each in copies))
+    patterns = {each.id: pattern for each in photographs if (pattern := inspections[each.id].pattern) is not None}
+    known = defaultdict(set)
+    for image_id, old_group in _matches(run, photographs, patterns, progress):
+        known[groups[image_id]].add(old_group)
+    trained = _trained_groups(run)
+    trained_by = {key: set().union(*(trained[old] for old in known.get(group, ()))) for key, group in groups.items()}
+    groups = {key: min(known.get(group, [group])) for key, group in groups.items()}
+    kept = [reading for reading in readings if reading.image_id in groups]
+    newcomer = Newcomer(name, file, photographs, groups, copies, kept, trained_by)
+    _warn(newcomer, findings)
+    return newcomer
+
+
+def _require_weights(run: Run) -> None:
+    files = run.table("models")["weights"]
+    if files.isna().any() or not all((run.folder / file).is_file() for file in files):
+        cure = "Name results that `fundusgap run` wrote, with their weights folder: `evaluate` and exports keep none"
+        raise InputError(Problem(str(run.folder), "this run has no weights to score with", cure))
+
+
+def _as_study(path: Path, name: str, findings: Findings) -> StudyFile:
+    """A study file gives the cohort's own column names, values and readings."""
+    if path.suffix.lower() != ".toml":
+        return StudyFile(cohorts={name: Cohort(classification=[path.name])})
+    file, _ = read_study_file(path, None, findings, must_train=False)
+    if name not in file.cohorts:
+        findings.error(
+            str(path), f"it has no cohort {name!r}", f"Give --cohort {one_of(list(file.cohorts) or ['NAME'])}"
+        )
+    findings.raise_errors()
+    return file.model_copy(update={"cohorts": {name: file.cohorts[name]}})
+
+
+def _matches(
+    run: Run, photographs: list[Photograph], patterns: Mapping[str, Pattern], progress: Progress
+) -> Iterator[tuple[str, str]]:
+    """New image ids with the run's patient groups: by patient id within a source, or by vessels."""
+    images = run.table("images")
+    by_patient = {
+        (row.source.casefold(), row.patient): row.patient_group for row in images[images["has_patient_id"]].itertuples()
+    }
+    yield from ((each.id, by_patient[each.patient_key]) for each in photographs if each.patient_key in by_patient)
+    group_of, new_ids = dict(zip(images["image_id"], images["patient_group"], strict=True)), list(patterns)
+    old: dict[str, Pattern] = {}
+    starts = range(0, len(images), PICTURES_AT_ONCE)
+    with progress.task("Looking for photographs that the run knows", len(starts)) as tick:
+        for start in starts:
+            rows = run.rows("pictures", image_id=images["image_id"][start : start + PICTURES_AT_ONCE].tolist())
+            old |= {row["image_id"]: vessel_pattern(pixels_of(row["photograph"])) for row in rows}
+            tick()
+    everyone, old_ids = [*patterns.values(), *old.values()], list(old)
+    for a, b in candidate_pairs(everyone):
+        if a < len(new_ids) <= b and likeness(everyone[a], everyone[b]) >= LEAST_LIKENESS:
+            yield new_ids[a], group_of[old_ids[b - len(new_ids)]]
+
+
+def _trained_groups(run: Run) -> dict[str, set[tuple[str, str]]]:
+    """A remedy that needs a cohort's photographs has trained on them too."""
+    cohorts = {(row["task"], row["model"]): set(row["trained_on"]) for row in run.rows("models")}
+    for row in run.rows("remedies", needs=["photographs", "labels"]):
+        cohorts[CLASSIFICATION, row["model"]].add(row["target_cohort"])
+    found: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for row in run.table("splits", split=TRAIN).merge(run.table("images")).itertuples():
+        found[row.patient_group] |= {key for key, own in cohorts.items() if key[0] == row.task and row.cohort in own}
+    return found
+
+
+def _warn(newcomer: Newcomer, findings: Findings) -> None:
+    name, photographs = newcomer.name, newcomer.photographs
+    for task, noun in ((CLASSIFICATION, "classifier"), (SEGMENTATION, "segmenter")):
+        met = {
+            each.name: own
+            for each in photographs
+            if (own := {model for kind, model in newcomer.trained_by[each.id] if kind == task})
+        }
+        if met:
+            findings.warn(
+                f"A {noun} trained on {counted(len(met), 'photograph')} of {name}, or on their patients: "
+                f"{some_of(sorted(set().union(*met.values())), 6)}. Its results on {name} are flattered; "
+                "remove those photographs for a fair test.",
+                met,
+            )
+    if unlabelled := sum(each.label is None for each in photographs):
+        findings.warn(
+            f"{name} has {counted(unlabelled, 'photograph')} without a label. They are scored, but are in no metric."
+        )
+    if nameless := sum(each.patient is None for each in photographs):
+        findings.warn(f"No patient id for {counted(nameless, 'photograph')} of {name}. Each counts as its own patient.")
+    if newcomer.copies:
+        examples = (" = ".join(copy.name for copy in each.photographs) for each in newcomer.copies)
+        findings.warn(
+            f"Copies of one photograph in {name}, counted as one patient: {counted(len(newcomer.copies), 'set')}.",
+            examples,
+        )

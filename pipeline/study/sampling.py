@@ -1,0 +1,41 @@
+"""Cut each cohort down to a recipe's `sample`, by patient and from the seed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from pipeline.problems import Findings, counted
+from pipeline.seeds import seed_for
+from pipeline.settings import Settings
+from pipeline.study.photographs import Photograph, Use
+from pipeline.vocabulary import CLASSIFICATION
+
+UNSAMPLED = "no place in the sample"
+
+
+def unsampled(
+    uses: Sequence[Use],
+    photographs: Mapping[str, Photograph],
+    groups: Mapping[str, str],
+    settings: Settings,
+    seed: int,
+    findings: Findings,
+) -> Iterator[Use]:
+    """For classification the sample is of each label, and both stay equal, since accuracy picks the model."""
+    by_place = defaultdict(list)
+    for use in uses:
+        by_place[use.task, use.cohort].append(use)
+    for (task, cohort), own in by_place.items():
+        if not (wanted := getattr(settings, task).sample):
+            continue
+        kinds = {use: photographs[use.image_id].label if task == CLASSIFICATION else None for use in own}
+        size = min(wanted, *Counter(kinds.values()).values())
+        if size < wanted:
+            each = " of each label" * (task == CLASSIFICATION)
+            findings.warn(
+                f"For {task}, {cohort} gives a sample of {counted(size, 'photograph')}{each}, not {wanted:,}."
+            )
+        taken: Counter[str | None] = Counter()
+        for use in sorted(own, key=lambda use: (seed_for(seed, "sample", groups[use.image_id]), use.image_id)):
+            taken[kinds[use]] += 1
+            if taken[kinds[use]] > size:
+                yield use
