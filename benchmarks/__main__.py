@@ -5,8 +5,8 @@ import importlib
 import json
 from pathlib import Path
 
-NAMES = ("evaluate", "dashboard", "coverage", "check")
-DEFAULT = ("evaluate", "dashboard")
+NAMES = ("speed", "scale", "evaluate", "dashboard", "coverage", "check")
+DEFAULT = ("speed",)
 
 
 def main() -> None:

@@ -70,6 +70,9 @@ def run(
     trials_at_once: Annotated[
         int, typer.Option(min=1, max=64, help="With --ray: trials on each GPU, or on each machine without one.")
     ] = 1,
+    planted: Annotated[
+        bool, typer.Option("--planted", help="Run the demo with a planted cause in each cohort.")
+    ] = False,
 ) -> None:
     """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
     from pipeline import summaries
@@ -77,13 +80,15 @@ def run(
 
     if trials_at_once > 1 and not ray:
         raise InputError(Problem("--trials-at-once", "it needs Ray", "Add --ray local"))
+    if planted and study:
+        raise InputError(Problem("--planted", "it is a study of its own", "Leave out the study file"))
     progress, shown = Progress(), []
 
     def warn(warnings: list[Notice]) -> None:
         shown.extend(warnings)
         summaries.print_warnings(warnings)
 
-    options = Options(out, profile, device, seeds, ray, trials_at_once, estimate)
+    options = Options(out, profile, device, seeds, ray, trials_at_once, estimate, planted)
     if published := launch(study, options, progress, warn):
         summaries.print_run(published, already_shown=shown)
 

@@ -108,6 +108,7 @@ def print_run(folder: Path, already_shown: Collection[Notice] = (), **where: str
     print_warnings(notice for notice in notices_of(run) if notice not in already_shown)
     if run.synthetic:
         print(wording.SYNTHETIC)
+    remedied = {row["model"] for row in run.rows("models") if row["parent"]}
     for task, metric in wording.HEADLINE_METRIC.items():
         rows = [
             [
@@ -118,10 +119,23 @@ def print_run(folder: Path, already_shown: Collection[Notice] = (), **where: str
                 f"{row['n_patients']:,}",
             ]
             for row in run.table("metrics", None, task=task, metric=metric, **where).to_dict("records")
+            if where or row["model"] not in remedied
         ]
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
+    if not where:
+        _print_remedies(run)
     print(f"Published {folder}\nSee it with: fundusgap dashboard {shlex.quote(str(folder.parent))}")
+
+
+def _print_remedies(run: Run) -> None:
+    changes = {(row["model_a"], row["test_cohort"]): row for row in run.rows("comparisons", metric="auroc")}
+    rows = [
+        [row["model"], row["target_cohort"], wording.with_interval(changes[key], "difference")]
+        for row in run.rows("remedies")
+        if row["recommended"] and (key := (row["model"], row["target_cohort"])) in changes
+    ]
+    _print_table("Remedies recommended on validation", ["model", "for", "change in test AUROC (95% interval)"], rows)
 
 
 def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
@@ -129,6 +143,8 @@ def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
         return
     caption = f"and {len(rows) - MOST_ROWS:,} more rows" if len(rows) > MOST_ROWS else None
     table = Table(*heading, title=title, caption=caption, box=box.SIMPLE_HEAD, title_justify="left")
+    for column in table.columns:
+        column.overflow = "fold"  # A name that is cut short could pass for another.
     for row in rows[:MOST_ROWS]:
         table.add_row(*row)
     Console(markup=False, emoji=False, highlight=False).print(table)

@@ -38,3 +38,14 @@ def smoke_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke")
     subprocess.run([sys.executable, "-m", "pipeline.cli", "run", "--profile", "smoke"], cwd=folder, check=True)
     return locate_run(folder / "artifacts" / "demo")
+
+
+@pytest.fixture(scope="session")
+def resnet(tmp_path_factory):
+    """The file of the pretrained weights that trials start from."""
+    from pipeline.learning.weights import pretrained_resnet, save_weights
+    from pipeline.settings import WeightSettings
+
+    file = tmp_path_factory.mktemp("weights") / "resnet.safetensors"
+    save_weights(pretrained_resnet(WeightSettings().backbone, file).state, file)
+    return file

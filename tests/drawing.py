@@ -11,6 +11,12 @@ from pipeline.problems import Findings
 from pipeline.progress import Progress
 from pipeline.study.check import check_study
 
+TINY = (
+    "profile = 'smoke'",
+    "settings.classification = { steps = 2, batch_size = 4 }",
+    "settings.segmentation = { steps = 2, batch_size = 2 }",
+)
+
 
 def circle(shape=(48, 64), x=40, y=20, radius=10):
     rows, columns = np.indices(shape)

@@ -1,8 +1,8 @@
 """From a study file to a published run. An unchanged study is published again without waking torch."""
 
 import shutil
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from pipeline.store.results import Results
 from pipeline.store.schema import DATABASE, TABLES
 from pipeline.store.writer import Draft, draft_run, writing_to
 from pipeline.study.check import check_study
+from pipeline.study.demo import planted
 from pipeline.study.demo import study as demo
 from pipeline.study.inspection import Inspection
 from pipeline.study.study import Study
@@ -36,6 +37,7 @@ class Options:
     ray: str | None = None
     trials_at_once: int = 1
     estimate_only: bool = False
+    planted: bool = False
 
 
 def launch(
@@ -56,7 +58,7 @@ def launch(
     results = Results()
     results.add("warnings", map(vars, findings.warnings))
     describe_study(study, results)
-    with writing_to(out), cache.held(lambda: progress.say(f"Waiting for another run in {out} to end")):
+    with _alone_in(out, cache, progress):
         store(inspected, known)
         shutil.rmtree(cache.folder / DRAFTS, ignore_errors=True)
         memo = cache.place("runs", results.rows, _files_of(study), options.device)
@@ -74,17 +76,20 @@ def launch(
 
 
 def _drawn_demo(options: Options, progress: Progress) -> Path:
-    out, profile = options.out or ARTIFACTS / demo.NAME, options.profile or DEFAULT_PROFILE
+    name, write = (planted.NAME, planted.write_planted) if options.planted else (demo.NAME, demo.write_demo)
+    out, profile = options.out or ARTIFACTS / name, options.profile or DEFAULT_PROFILE
     if profile not in PROFILES:
         raise InputError(Problem("--profile", f"there is no profile {profile!r}", f"Use {one_of(list(PROFILES))}"))
     cache = Cache(out)
-    folder = cache.place("demo", profile)
+    file = cache.place("demo", name, profile) / demo.STUDY_FILE
+    with _alone_in(out, cache, progress):
+        return file if file.exists() else write(file.parent, profile, progress)
+
+
+@contextmanager
+def _alone_in(out: Path, cache: Cache, progress: Progress) -> Iterator[None]:
     with writing_to(out), cache.held(lambda: progress.say(f"Waiting for another run in {out} to end")):
-        return (
-            folder / demo.STUDY_FILE
-            if (folder / demo.STUDY_FILE).exists()
-            else demo.write_demo(folder, profile, progress)
-        )
+        yield
 
 
 def _files_of(study: Study) -> object:

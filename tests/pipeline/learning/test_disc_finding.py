@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.disc_finding import find_disc
+from pipeline.learning.disc_finding import find_discs
+from pipeline.settings import SegmenterRecipe
 from pipeline.stats.overlap import overlap
 from tests.drawing import circle
 
@@ -13,10 +14,14 @@ SHAPE = (600, 900)
 class Brightness(torch.nn.Module):
     """Calls whatever is bright a disc, which leaves only the geometry to be tested."""
 
-    size = 128
+    recipe = SegmenterRecipe()
 
     def forward(self, pictures):
-        return 30 * (pictures[:, 0].float() - 0.65)
+        return 30 * (pictures[:, :1].float() - 0.65)
+
+
+def find_disc(network, pixels, compute, cropped=False):
+    return find_discs(network, [(pixels, cropped)], compute)[0]
 
 
 def found(bright, cropped=False):
@@ -44,7 +49,7 @@ def test_a_larger_but_fainter_patch_does_not_win_over_the_disc():
 def test_a_black_corner_is_no_disc_however_sure_the_network():
     class Confused(Brightness):
         def forward(self, pictures):
-            return torch.where(pictures[:, 0] < 0.05, 30, super().forward(pictures))
+            return torch.where(pictures[:, :1] < 0.05, 30, super().forward(pictures))
 
     disc = circle(SHAPE, 500, 300, 40)
     pixels = np.dstack([np.select([disc, circle(SHAPE, 450, 300, 300)], [250, 80], 0).astype(np.uint8)] * 3)
@@ -61,3 +66,25 @@ def test_nothing_and_a_streak_are_no_disc():
     assert found(blank) is None
     blank[295:305, 100:800] = True
     assert found(blank) is None
+
+
+@pytest.mark.parametrize("careful", [True, False])
+def test_searches_side_by_side_keep_to_their_own_photographs(careful):
+    discs = [
+        circle(SHAPE, 200, 200, 50),
+        np.zeros(SHAPE, bool),
+        circle((200, 200), 100, 90, 60),
+        circle(SHAPE, 700, 400, 30),
+    ]
+    photographs = [(np.dstack([np.where(disc, 250, 80).astype(np.uint8)] * 3), len(disc) == 200) for disc in discs]
+    outlines = find_discs(Brightness(), photographs, choose_compute("cpu"), careful)
+    assert outlines[1] is None
+    assert all(overlap(discs[n], outlines[n].mask(discs[n].shape)).iou > 0.95 for n in (0, 2, 3))
+
+
+def test_a_published_segmenter_takes_one_look_at_the_whole_photograph():
+    network, looks, disc = Brightness(), [], circle(SHAPE, 450, 300, 120)
+    network.recipe = SegmenterRecipe(procedure="published", size=256)
+    network.register_forward_hook(lambda _, given, __: looks.append(len(given[0])))
+    outline = find_disc(network, np.dstack([np.where(disc, 250, 80).astype(np.uint8)] * 3), choose_compute("cpu"))
+    assert looks == [1] and overlap(disc, outline.mask(SHAPE)).iou > 0.95

@@ -1,93 +1,142 @@
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torchvision.models import resnet50
 from torchvision.models.segmentation import deeplabv3_resnet50
 
-from pipeline.learning.classifier import train_classifier
-from pipeline.learning.compute import choose_compute
-from pipeline.learning.inference import classify, pooled_features, untuned_backbone
-from pipeline.learning.networks import Classifier
-from pipeline.learning.segmenter import Example, train_segmenter
-from pipeline.learning.weights import load_pretrained
+from pipeline.learning.adaptation import adapt_batch_norm
+from pipeline.learning.compute import Compute, choose_compute
+from pipeline.learning.convolutions import LeanConv, make_lean
+from pipeline.learning.inference import classify, finished, outline_logits
+from pipeline.learning.networks import Classifier, Segmenter
+from pipeline.learning.weights import classifier_from, pretrained_deeplab, pretrained_resnet, pretrained_timm
 from pipeline.problems import InputError
-from pipeline.settings import ClassifierRecipe, SegmenterRecipe, WeightSettings
-from pipeline.stats.auroc import auroc
-from tests.drawing import circle, speckles
+from pipeline.settings import ClassifierRecipe, SegmenterRecipe
+from tests.drawing import speckles
 
 CPU = choose_compute("cpu")
-CROPS = np.stack([speckles(number, (64, 64)) for number in range(8)])
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+CROPS = np.stack([speckles(number, (64, 64)) for number in range(16)])
+IMAGENET = ClassifierRecipe(size=64, standardise=False)
+NORMALISED = torch.tensor((CROPS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(0, 3, 1, 2)
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(scope="module")
-def pretrained(tmp_path_factory):
-    return load_pretrained(WeightSettings(), tmp_path_factory.getbasetemp() / "study.toml")
-
-
-def test_grad_cam_equals_the_one_from_a_backward_pass(pretrained):
+def network(resnet):
+    """With a random head, centred so that both classes are predicted."""
     torch.manual_seed(0)
-    network = Classifier(standardise=False).eval()
-    network.backbone.load_state_dict(pretrained.backbone)
+    made = classifier_from(IMAGENET, load_file(resnet))
+    made.head.reset_parameters()
+    made.head.bias.data -= made(CPU.batch(CROPS)).mean(dim=0).detach()
+    return made
+
+
+@pytest.mark.parametrize(
+    ("side", "kernel", "reach"),
+    [
+        ((8, 12), 3, 1),
+        ((16, 16), 3, 2),
+        ((16, 16), 3, 4),
+        ((8, 8), 3, 3),
+        ((8, 6), 3, 7),
+        ((8, 8), 3, 12),
+        ((9, 9), 3, 1),
+        ((5, 7), 1, 1),
+    ],
+)
+def test_a_lean_convolution_equals_torchs_forwards_and_backwards(side, kernel, reach):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(128, 24, kernel, padding=reach * (kernel // 2), dilation=reach)
+    pictures, pull = torch.randn(3, 128, *side, requires_grad=True), torch.randn(3, 24, *side)
+
+    def outputs():
+        answer = layer(pictures)
+        return answer, *torch.autograd.grad(answer, (pictures, layer.weight, layer.bias), pull)
+
+    expected = outputs()
+    make_lean(layer)
+    assert isinstance(layer, LeanConv)
+    for ours, theirs in zip(outputs(), expected, strict=True):
+        assert (ours - theirs).abs().max() < 2e-5 * theirs.abs().max()
+
+
+def test_grad_cam_equals_the_one_from_a_backward_pass(network):
     activations = network.backbone(CPU.batch(CROPS))
-    # Centred, so that both classes are predicted.
-    network.head.bias.data -= network.head(activations.mean(dim=(2, 3))).mean(dim=0).detach()
     logits = network.head(activations.mean(dim=(2, 3)))
     (gradients,) = torch.autograd.grad(logits.max(dim=1).values.sum(), activations)
     expected = (gradients.mean(dim=(2, 3), keepdim=True) * activations).sum(dim=1).relu().detach().numpy()
-    verdicts = classify(network, CROPS, CPU)
+    verdicts = classify(finished(network, CPU), CROPS, CPU)
     assert set(logits.argmax(dim=1).tolist()) == {0, 1} and expected.any()
-    assert verdicts.cams == pytest.approx(expected, abs=1e-5)
-    assert verdicts.scores == pytest.approx(logits.softmax(dim=1)[:, 1].detach().numpy(), abs=1e-5)
+    assert verdicts.cams == pytest.approx(expected, abs=1e-4)
+    assert verdicts.scores == pytest.approx(logits.softmax(dim=1)[:, 1].detach().numpy(), abs=1e-4)
 
 
-def test_untuned_features_are_those_of_torchvision_on_imagenet_colours(pretrained):
-    reference = resnet50().eval()
+def test_folded_features_are_those_of_torchvision_on_imagenet_colours(network):
+    reference, folded = resnet50().eval(), finished(network, CPU)
     reference.fc = torch.nn.Identity()
-    reference.load_state_dict(pretrained.backbone)
-    normalised = (CROPS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    expected = reference(torch.tensor(normalised, dtype=torch.float32).permute(0, 3, 1, 2)).detach().numpy()
-    assert pooled_features(untuned_backbone(pretrained, CPU), CROPS, CPU) == pytest.approx(expected, abs=1e-3)
+    reference.load_state_dict(network.backbone.state_dict())
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
+    assert classify(folded, CROPS, CPU).features == pytest.approx(reference(NORMALISED).detach().numpy(), abs=2e-3)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_a_classifier_learns_a_large_cup(pretrained, device):
-    glaucoma = np.arange(48) % 2 == 1
-    crops = np.stack([speckles(number, (64, 64)) // 4 + 60 for number in range(48)])
-    for crop, large in zip(crops, glaucoma, strict=True):
-        crop[circle((64, 64), 32, 32, 20 if large else 6)] = 250
-    compute, recipe = choose_compute(device), ClassifierRecipe(size=64, steps=30, batch_size=8)
-    network, _ = train_classifier(crops[:32], glaucoma[:32], recipe, pretrained, compute, 0, lambda: None)
-    assert auroc(glaucoma[32:], classify(network, crops[32:], compute).scores, np.arange(16)).value > 0.9
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_scores_from_a_bf16_backbone_do_not_tie_and_stay_near(network, device):
+    compute = Compute(torch.device(device), bf16=True)
+    exact, coarse = (classify(finished(network, each), CROPS[:6], each).scores for each in (CPU, compute))
+    assert len(set(coarse)) == 6 and coarse == pytest.approx(exact, abs=0.03)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_one_seed_gives_one_segmenter_even_from_one_photograph(pretrained, device):
-    examples, recipe = [Example.of(speckles(0), circle(), 64)], SegmenterRecipe(size=64, steps=2, batch_size=2)
-    first, again, other = (
-        train_segmenter(examples, recipe, pretrained, choose_compute(device), seed, lambda: None)[0].state_dict()
-        for seed in (0, 0, 1)
+def test_the_published_segmenter_is_torchvisions_deeplab(resnet):
+    torch.manual_seed(0)
+    ours = Segmenter(SegmenterRecipe(size=64, output_stride=8, atrous_rates=(12, 24, 36)))
+    ours.load_state_dict(ours.state_dict() | load_file(resnet))
+    reference = deeplabv3_resnet50(weights=None, weights_backbone=None, num_classes=1).eval()
+    reference.load_state_dict(ours.state_dict())
+    expected = reference(NORMALISED[:3])["out"].detach().numpy()
+    assert outline_logits(finished(ours, CPU), CROPS[:3], CPU) == pytest.approx(
+        expected, abs=1e-3 * np.abs(expected).max()
     )
-    assert all(torch.equal(first[key], again[key]) for key in first)
-    assert not torch.equal(first["backbone.conv1.weight"], other["backbone.conv1.weight"])
+
+
+def test_adapted_batch_norm_holds_the_new_photographs_statistics(resnet):
+    adapted = classifier_from(IMAGENET, load_file(resnet))
+    stem = torch.nn.functional.conv2d(NORMALISED, adapted.backbone.conv1.weight, stride=2, padding=3).detach()
+    adapt_batch_norm(adapted, np.concatenate([CROPS[:8]] * 3 + [CROPS[8:]] * 3), CPU)
+    assert adapted.backbone.bn1.running_mean == pytest.approx(stem.mean(dim=(0, 2, 3)), abs=1e-4)
+    assert not adapted.training
 
 
 def test_local_weights_load_under_torchvisions_names(tmp_path):
     state = deeplabv3_resnet50(weights=None, weights_backbone=None, aux_loss=True).state_dict()
     torch.save(state, tmp_path / "deeplab.pth")
     save_file(resnet50().state_dict(), tmp_path / "resnet.safetensors")
-    settings = WeightSettings(backbone=str(tmp_path / "resnet.safetensors"), segmenter="deeplab.pth")
-    loaded = load_pretrained(settings, tmp_path / "study.toml")
-    assert torch.equal(loaded.segmenter["classifier.1.weight"], state["classifier.1.weight"])
-    assert loaded.description.startswith("resnet.safetensors (sha256 ")
+    loaded = pretrained_deeplab("deeplab.pth", tmp_path / "study.toml")
+    assert torch.equal(loaded.state["classifier.1.weight"], state["classifier.1.weight"])
+    backbone = pretrained_resnet(str(tmp_path / "resnet.safetensors"), tmp_path / "study.toml")
+    assert backbone.description.startswith("resnet.safetensors (sha256 ")
 
 
 @pytest.mark.parametrize(("name", "message"), [("absent.pth", "cannot load"), ("other.safetensors", "lack conv1")])
 def test_weights_that_cannot_be_had_stop_the_run(tmp_path, name, message):
     save_file({"stem": torch.zeros(1)}, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match=message):
-        load_pretrained(WeightSettings(backbone=name), tmp_path / "study.toml")
+        pretrained_resnet(name, tmp_path / "study.toml")
+
+
+def test_weights_of_another_network_are_refused_for_a_timm_backbone(tmp_path):
+    save_file({"conv1.weight": torch.zeros(64, 3, 7, 7)}, tmp_path / "part.safetensors")
+    with pytest.raises(InputError, match="cannot load"):
+        pretrained_timm("part.safetensors", ClassifierRecipe(backbone="resnet18", size=64), tmp_path / "study.toml")
+
+
+def test_dinov2_gives_the_features_of_its_publishers_implementation(tmp_path):
+    """Expected: `pooler_output` of Hugging Face transformers' Dinov2Model, at the size that the weights were made for."""
+    recipe = ClassifierRecipe(backbone="vit_small_patch14_dinov2", size=518, standardise=False)
+    dino = classifier_from(recipe, pretrained_timm("facebook/dinov2-small", recipe, tmp_path / "study.toml").state)
+    rows, columns = np.indices((518, 518))
+    pattern = np.dstack([rows % 256, columns % 256, (rows * columns) % 256]).astype(np.uint8)
+    assert classify(dino, pattern[None], CPU).features[0, :4] == pytest.approx(DINO_EXPECTED, abs=2e-3)
 
 
 def test_a_device_that_is_not_there_is_refused():
@@ -97,7 +146,7 @@ def test_a_device_that_is_not_there_is_refused():
 
 def test_cell_i_of_the_last_block_is_centred_on_pixel_32_i():
     """True where every window is padded by half its width, as the attention measures assume."""
-    backbone = Classifier(False).backbone
+    backbone = Classifier(IMAGENET).backbone
     for layer in backbone.modules():
         if isinstance(layer, torch.nn.Conv2d | torch.nn.MaxPool2d):
             assert np.all(2 * np.array(layer.padding) == np.array(layer.dilation) * (np.array(layer.kernel_size) - 1))

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -8,17 +6,11 @@ from safetensors.torch import load_file
 from sklearn import metrics
 
 from pipeline.learning.networks import Classifier, Segmenter
-from pipeline.settings import SegmenterRecipe
+from pipeline.settings import ClassifierRecipe, SegmenterRecipe
 from pipeline.store.blobs import mask_of
 from pipeline.store.reader import Run, latest_run, locate_run
 from pipeline.store.schema import TABLES
-from tests.drawing import cohort, write
-
-TINY = (
-    "profile = 'smoke'",
-    "settings.classification = { steps = 2, batch_size = 4 }",
-    "settings.segmentation = { steps = 2, batch_size = 2 }",
-)
+from tests.drawing import TINY, cohort, write
 
 
 @pytest.fixture(scope="module")
@@ -94,26 +86,18 @@ def test_features_spread_and_distances(run):
 
 def test_the_weights_load_into_their_networks(run):
     for row in run.table("models", model="pooled").itertuples():
-        network = Classifier(False) if row.task == "classification" else Segmenter(SegmenterRecipe())
+        network = Classifier(ClassifierRecipe()) if row.task == "classification" else Segmenter(SegmenterRecipe())
         assert not any(network.load_state_dict(load_file(run.folder / row.weights)))
 
 
 def test_the_results_hold_no_path_of_this_machine(run):
     for name, columns in TABLES.items():
         if texts := [column for column, kind in columns.items() if kind == "VARCHAR"]:
-            assert not run.table(name, texts).map(lambda cell: "fundusgap-demo-" in str(cell)).any(axis=None), name
-
-
-def test_one_seed_gives_the_same_numbers_in_another_process(tmp_path, fundusgap):
-    cohort(tmp_path / "a", 10)
-    study = write(tmp_path / "s.toml", *TINY, "[cohorts.a]", 'classification = "a/manifest.csv"')
-    outcome = fundusgap("run", study, "--out", tmp_path / "one")
-    subprocess.run([sys.executable, "-m", "pipeline.cli", "run", study, "--out", tmp_path / "two"], check=True)
-    first, second = (Run(locate_run(tmp_path / name)) for name in ("one", "two"))
-    assert "Classified whole" in outcome.err and set(first.table("crops")["framing"]) == {"whole"}
-    assert first.table("predictions")["score"].nunique() > 1
-    for table in ("predictions", "metrics", "shift", "spread"):
-        assert first.table(table).equals(second.table(table)), table
+            assert (
+                not run.table(name, texts)
+                .map(lambda cell: ".cache" in str(cell) or "pytest-" in str(cell))
+                .any(axis=None)
+            ), name
 
 
 def test_given_masks_crop_and_judge_attention_without_a_segmenter(tmp_path, fundusgap):

@@ -1,0 +1,239 @@
+"""Remedies and `score`, on one small study."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.special import logit
+from sklearn.metrics import roc_auc_score
+
+from pipeline.stages.cups import vertical_ratios
+from pipeline.stages.remedies import with_recommendation
+from pipeline.store.reader import Run, list_runs, locate_run
+from tests.drawing import circle, cohort, save, speckles, write
+
+SPY = '''
+import os, numpy
+from pipeline.remedies import Needs, Remedy
+
+class Spy(Remedy):
+    """Notes what it is shown."""
+
+    needs = Needs.PHOTOGRAPHS
+    nudge: float
+
+    def adapt(self, network, target):
+        assert target.glaucoma is None
+        numpy.save(os.path.join(os.path.dirname(__file__), f"shown-{int(target.crops.sum())}"), target.crops)
+        network.head.bias.data[1] += self.nudge
+'''
+REMEDIES = ["spy", "recalibrate", "leave_out", "cup_ratio", "small+normalise"]
+
+
+def drawn(folder, patients):
+    """Crops, so that what a remedy is shown can be told from its pixels."""
+    manifest = cohort(folder, patients, view=lambda _: "crop")
+    for file in folder.glob("*.png"):
+        save(file, speckles(file.parts[-2:], (64, 64)))
+    return manifest
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("remedies")
+    drawn(folder / "a", 10), drawn(folder / "b", 10)
+    save(folder / "masks/cup.png", circle(radius=5))
+    cohort(folder / "masks", 7, masks=True, cup_mask=lambda _: "cup.png")
+    write(folder / "spy.py", SPY)
+    study = write(
+        folder / "study.toml",
+        "profile = 'smoke'",
+        "cohorts.a = { classification = 'a/manifest.csv', segmentation = 'masks/manifest.csv' }",
+        "cohorts.b.classification = 'b/manifest.csv'",
+        "cohorts.seen = { classification = 'masks/manifest.csv', test_only = true }",
+        "[settings]",
+        f"remedies = {REMEDIES}",
+        "remedy.spy = { kind = 'spy:Spy', nudge = 1.5 }",
+        "remedy.small = { kind = 'backbone', weights = 'timm/resnet18.a1_in1k', size = 64 }",
+        "classification = { steps = 2, batch_size = 4, learning_rate = 1e-4 }",
+        "segmentation = { steps = 1, batch_size = 2 }",
+        "why.cup_steps = 1",
+        "labels.patients = [4, 100]",
+    )
+    command = [sys.executable, "-m", "pipeline.cli", "run", study, "--out", folder / "out"]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(folder)})
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    return Run(locate_run(folder / "out"))
+
+
+def scores(run, model):
+    return run.table("predictions", model=model).set_index("image_id")["score"].sort_index()
+
+
+def test_a_remedy_of_ones_own_is_shown_its_targets_training_photographs_and_nothing_else(folder, run):
+    rows = run.table("splits", task="classification", split="train").merge(run.table("images"))
+    expected = [
+        {np.asarray(Image.open(folder / name / path)).tobytes() for path in own["path"]}
+        for name, own in rows.groupby("cohort")
+    ]
+    shown = [{crop.tobytes() for crop in np.load(file)} for file in folder.glob("shown-*")]
+    assert len(shown) == 2 and all(each in expected for each in shown)
+    assert logit(scores(run, "a+spy")).to_numpy() == pytest.approx(logit(scores(run, "a")).to_numpy() + 1.5, abs=1e-4)
+
+
+def test_each_remedy_says_what_it_needed(run):
+    needs = run.table("remedies").set_index(["model", "target_cohort"])["needs"]
+    assert needs["a+spy", "b"] == "photographs" and needs["a+recalibrate", "b"] == "labels"
+    assert needs["a+small+normalise", "b"] == needs["pooled+leave_out@b", "b"] == needs["a+cup_ratio", "b"] == "nothing"
+    assert needs["pooled+small+normalise", "b"] == needs["b+cup_ratio", "a"] == "labels"
+
+
+def test_the_recommended_remedy_is_the_best_on_validation_that_needs_no_label(run):
+    validation = (
+        run.table("splits", task="classification", split="validation")
+        .merge(run.table("images"))
+        .merge(run.table("predictions"))
+    )
+    areas = validation.groupby(["model", "cohort"]).apply(
+        lambda rows: roc_auc_score(rows["label"] == "glaucoma", rows["score"])
+    )
+    for (_, target), rows in run.table("remedies").groupby(["parent", "target_cohort"]):
+        fair = [areas.get((model, target)) for model in rows.loc[rows["needs"] != "labels", "model"]]
+        chosen = [areas[model, target] for model in rows.loc[rows["recommended"], "model"]]
+        assert chosen == ([] if target == "seen" else [max(fair)])
+
+
+def test_a_better_remedy_that_needs_labels_is_not_recommended():
+    rows = [
+        {"parent": "p", "target_cohort": "t", "needs": needs, "validation_auroc": area}
+        for needs, area in (("nothing", 0.7), ("labels", 0.95), ("photographs", 0.8), ("nothing", None))
+    ]
+    assert [row["recommended"] for row in with_recommendation(rows)] == [False, False, True, False]
+
+
+def test_remedies_are_compared_with_their_parents_alone_in_a_family_of_their_own(run):
+    rows = run.table("comparisons", task="classification", metric="auroc")
+    remedied = rows[rows["model_a"].str.contains("+", regex=False)]
+    assert len(remedied) and (remedied["model_b"] == remedied["model_a"].str.partition("+")[0]).all()
+    assert set(remedied["family"]).isdisjoint(rows.drop(remedied.index)["family"])
+    assert set(remedied.loc[remedied["model_a"] == "a+recalibrate", "difference"]) == {0}
+
+
+def test_leaving_one_of_two_cohorts_out_is_the_others_model(run):
+    assert scores(run, "pooled+leave_out@b").to_numpy() == pytest.approx(scores(run, "a").to_numpy(), abs=1e-5)
+
+
+def test_nothing_is_reported_of_cups_on_patients_that_the_cup_segmenter_trained_on(run):
+    trained = set(run.table("splits", task="segmentation", split="train")["image_id"])
+    assert len(run.table("cup_ratios")) and trained.isdisjoint(run.table("cup_ratios")["image_id"])
+    assert set(run.table("metrics", model="a+cup_ratio")["test_cohort"]) == {"a", "b"}
+    assert run.table("warnings")["message"].str.contains("not tested on seen").any()
+
+
+def test_the_vertical_ratio_of_two_ellipses():
+    rows, columns = np.indices((96, 96)) - 47.5
+    disc, cup = (20 * (1 - np.hypot(columns / across, rows / down)) for across, down in ((25, 30), (20, 12)))
+    assert vertical_ratios(np.array([[disc, cup], [disc - 99, cup]])) == pytest.approx(
+        [0.4, np.nan], abs=0.005, nan_ok=True
+    )
+
+
+def test_label_draws_start_from_the_models_own_auroc_and_skip_sizes_that_the_cohort_lacks(run):
+    draws = run.table("label_draws", model="a", target_cohort="b")
+    assert draws[["patients", "n_images"]].to_numpy().tolist() == [[0, 0]] + [[4, 8]] * 3
+    assert draws["auroc"][0] == run.table("metrics", model="a", test_cohort="b", metric="auroc")["value"].item()
+
+
+@pytest.fixture(scope="module")
+def scored(folder, run):
+    """One training and one test photograph of the run under new names, and new patients, some without a label."""
+    known = run.table("splits", task="classification", cohort="a").merge(run.table("images")).groupby("split").first()
+    lines = drawn(folder / "new", 8).read_text().splitlines()
+    lines[1:5] = [line.replace("normal", "").replace("glaucoma", "") for line in lines[1:5]]
+    for split in ("train", "test"):
+        shutil.copy(folder / "a" / known["path"][split], folder / f"new/={split}.png")
+        lines.append(f"={split}.png,{split},glaucoma,crop")
+    command = [
+        sys.executable,
+        "-m",
+        "pipeline.cli",
+        "score",
+        folder / "out",
+        write(folder / "new/manifest.csv", *lines),
+    ]
+    done = subprocess.run(
+        [*command, "--cohort", "new", "--out", folder / "scored"], check=True, capture_output=True, text=True
+    )
+    return Run(locate_run(folder / "scored")), done, known
+
+
+def test_score_gives_a_known_photograph_its_known_score_under_every_model(run, scored):
+    new, _, known = scored
+    table = pd.read_csv(new.folder / "scores.csv", encoding="utf-8-sig")
+    again = table[table["image"] == "'=test.png"].set_index("model")["score"]
+    before = run.table("predictions", image_id=known["image_id"]["test"]).set_index("model")["score"]
+    assert len(table) == 18 * len(before) and again.to_dict() == pytest.approx(before.to_dict(), abs=0.02)
+
+
+def test_score_warns_of_what_a_model_trained_on(scored):
+    new, done, _ = scored
+    table = pd.read_csv(new.folder / "scores.csv", encoding="utf-8-sig").query("seen_in_training")
+    assert "A classifier trained on 1 photograph of new" in done.stderr and set(table["image"]) == {"'=train.png"}
+    assert {"a", "pooled", "b+spy"} <= set(table["model"]) and "b" not in set(table["model"])
+
+
+def test_score_adds_a_test_cohort_whose_metrics_leave_out_the_unlabelled(folder, run, scored):
+    new = scored[0]
+    rows = new.table("splits", cohort="new").merge(new.table("images")).merge(new.table("predictions", model="b"))
+    labelled, stored = (
+        rows.dropna(subset="label"),
+        new.table("metrics", model="b", test_cohort="new", metric="auroc").iloc[0],
+    )
+    assert set(rows["split"]) == {"test"} and (len(rows), stored["n_images"]) == (18, 14)
+    assert stored["value"] == pytest.approx(roc_auc_score(labelled["label"] == "glaucoma", labelled["score"]))
+    assert new.rows("metrics", test_cohort=["a", "b", "seen"]) == run.rows("metrics") and list_runs(folder / "out") == [
+        run.folder.name
+    ]
+    assert new.rows("remedies") == run.rows("remedies") and len(new.table("pictures")) == len(new.table("images"))
+
+
+def test_score_without_labels_still_reports_shift_quality_and_discs(smoke_run, tmp_path, fundusgap):
+    eyes = sorted(smoke_run.parent.glob(".cache/demo/*/clinic/c00*.jpg"))[:8]
+    for eye in eyes:
+        save(tmp_path / eye.name, np.asarray(Image.open(eye))[::-1] // 3)
+    manifest = write(tmp_path / "m.csv", "image", *(eye.name for eye in eyes))
+    outcome = fundusgap("score", smoke_run.parent, manifest, "--cohort", "dark", "--out", tmp_path / "out")
+    run = Run(locate_run(tmp_path / "out"))
+    assert "of the 8 without a mask" in outcome.out and run.table("metrics", test_cohort="dark").empty
+    assert (
+        run.table("shift", space="untuned:whole:classification", group_b="dark", statistic="wasserstein_features")[
+            "p_value"
+        ].max()
+        <= 0.05
+    )
+    assert set(run.table("causes", other_cohort="dark", cause=["ranking", "threshold"])["verdict"]) == {"cannot tell"}
+    assert len(run.table("quality")) == len(run.table("images"))
+    assert fundusgap("export", tmp_path / "out", "--out", tmp_path / "export", "--only", "report,tables").status == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("A", "has a cohort 'A' already"), ("pooled", "cannot be named"), ("c", "does not exist")]
+)
+def test_score_refuses_bad_input_and_publishes_nothing(folder, tmp_path, fundusgap, name, message):
+    outcome = fundusgap("score", folder / "out", write(tmp_path / "m.csv", "image", "absent.png"), "--cohort", name)
+    assert outcome.status == 2 and message in outcome.err and len(list_runs(folder / "out")) == 1
+
+
+def test_score_refuses_a_run_without_weights(tmp_path, fundusgap):
+    table = write(tmp_path / "p.csv", "image,cohort,model,label,score", "a,c,m,1,0.9", "b,c,m,0,0.2")
+    fundusgap("evaluate", table, "--out", tmp_path / "out")
+    assert "no weights to score with" in fundusgap("score", tmp_path / "out", table, "--cohort", "d").err

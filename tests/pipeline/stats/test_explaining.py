@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from pipeline.stats.association import spearman
+from pipeline.stats.matching import matched_gap, weighted_auroc
+from pipeline.stats.refitting import balancing, platt, ridge_logistic, with_local_patients
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def test_ridge_logistic_regression_equals_scikit_learns(random):
+    features, weights = random.normal(size=(80, 5)), random.uniform(0.5, 2, 80)
+    glaucoma = features[:, 0] + random.normal(size=80) > 0.4
+    expected = LogisticRegression(C=1 / 3, tol=1e-9).fit(features, glaucoma, weights)
+    slopes, intercept = ridge_logistic(features, glaucoma, 3, weights)
+    assert [*slopes, intercept] == pytest.approx([*expected.coef_[0], *expected.intercept_], abs=1e-3)
+
+
+def test_platt_recovers_a_known_distortion_and_never_turns_a_ranking_round(random):
+    truth = random.normal(0, 2, 20_000)
+    glaucoma = random.logistic(size=20_000) < truth
+    assert platt(glaucoma, 4 * truth + 2, balanced=False) == pytest.approx((0.25, -0.5), abs=0.04)
+    assert platt(glaucoma, -truth, balanced=False)[0] > 0
+
+
+def test_balancing_by_hand():
+    weights = balancing(np.array([True, True, True, False]), ["a", "a", "b", "a"])
+    assert weights == pytest.approx([0.5, 0.5, 1, 2])
+
+
+def test_weighted_auroc_equals_scikit_learns_with_ties(random):
+    glaucoma, scores, weights = random.random(60) < 0.4, random.integers(6, size=60), random.random(60)
+    assert weighted_auroc(glaucoma, scores, weights) == pytest.approx(
+        roc_auc_score(glaucoma, scores, sample_weight=weights)
+    )
+
+
+def gap_of(random, apart, by_cohort):
+    """Sharp photographs carry signal, and so, on its own, may the first cohort."""
+    glaucoma, in_own = np.arange(2000) % 2 == 1, np.arange(2000) < 1000
+    sharpness = random.normal(apart * (in_own - 0.5))
+    scores = glaucoma * (2 * stats.norm.cdf(sharpness) + by_cohort * in_own) + random.normal(size=2000)
+    raw = np.subtract(*(roc_auc_score(glaucoma[side], scores[side]) for side in (in_own, ~in_own)))
+    return raw, matched_gap(glaucoma, scores, np.arange(2000), in_own, sharpness[:, None], 0).gap
+
+
+def test_matching_removes_a_gap_that_quality_made_and_keeps_another(random):
+    raw, matched = gap_of(random, apart=1.5, by_cohort=0)
+    assert matched.ci_low < 0 < matched.ci_high < raw
+    assert gap_of(random, apart=1.5, by_cohort=1)[1].ci_low > 0.05
+
+
+def test_cohorts_with_no_quality_in_common_cannot_be_matched(random):
+    assert gap_of(random, apart=12, by_cohort=0)[1].difference is None
+
+
+def test_spearman_equals_scipys_and_its_interval_is_near_fishers(random):
+    a, b = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 400).T
+    found, expected = spearman(a, b, np.arange(400)), stats.spearmanr(a, b).statistic
+    fisher = np.tanh(np.arctanh(expected) + np.array([-1.96, 1.96]) * np.sqrt(1.06 / 397))
+    assert found.value == pytest.approx(expected) and [found.ci_low, found.ci_high] == pytest.approx(fisher, abs=0.015)
+
+
+def test_local_patients_teach_what_the_model_missed_without_the_test_labels(random):
+    glaucoma, pool = np.arange(600) % 2 == 1, np.arange(600) < 300
+    features = random.normal(size=(600, 20)) + glaucoma[:, None] * 0.5
+    arguments = features, random.normal(size=600), glaucoma & pool, np.arange(600), pool
+    areas = [
+        np.mean([roc_auc_score(glaucoma[~pool], new) for _, new in with_local_patients(*arguments, size, 5, 0)])
+        for size in (10, 100)
+    ]
+    assert 0.5 < areas[0] < areas[1] and areas[1] > 0.8
