@@ -62,7 +62,13 @@ def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pr
     assert recipe.backbone is not None
     cure = f"Check the network connection, or give the remedy weights for timm's {recipe.backbone} and a size that fits"
     with _explained(name, cure, study_file):
-        network = timm_network(recipe.backbone, recipe.size, _in_timm_names(_fetch(name, study_file.parent)))
+        state = _in_timm_names(_fetch(name, study_file.parent))
+        # timm leaves missing weights random without a word, so that two networks then differ.
+        network, twin = (timm_network(recipe.backbone, recipe.size, dict(state)) for _ in range(2))
+        if random := [
+            key for key, each in twin.state_dict().items() if not torch.equal(each, network.state_dict()[key])
+        ]:
+            raise ValueError(f"they lack {some_of(random)}")
         with torch.no_grad():
             network.eval()(torch.zeros(1, 3, recipe.size, recipe.size))
     return Pretrained({f"backbone.network.{key}": tensor for key, tensor in network.state_dict().items()}, name)

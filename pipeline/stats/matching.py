@@ -9,9 +9,9 @@ from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import patient_sums
 from pipeline.stats.comparisons import undecided
 from pipeline.stats.estimate import Difference
-from pipeline.stats.refitting import ridge_logistic
 
 RESAMPLES = 200
+RIDGE = 0.01  # only to keep the fit finite where the cohorts do not overlap
 FEWEST_PATIENTS = 5  # of each label in each cohort, as their weights amount to
 MOST_IMBALANCE = 0.25  # standard deviations
 
@@ -40,8 +40,7 @@ def matched_gap(
     def weights_of(counts: Floats) -> Floats:
         weights = np.empty(len(scores))
         for label in (glaucoma, ~glaucoma):
-            slopes, intercept = ridge_logistic(standard[label], in_own[label], 0.01, counts[label])
-            weights[label] = np.abs(in_own[label] - expit(standard[label] @ slopes + intercept))
+            weights[label] = np.abs(in_own[label] - _propensity(standard[label], in_own[label], counts[label]))
         return weights * counts
 
     def areas(weights: Floats) -> list[float]:
@@ -77,3 +76,17 @@ def weighted_auroc(glaucoma: Flags, scores: Floats, weights: Floats) -> float:
     level = np.unique(scores, return_inverse=True)[1]
     cases, controls = (np.bincount(level, weights * own) for own in (glaucoma, ~glaucoma))
     return float(cases @ (controls.cumsum() - controls / 2) / (cases.sum() * controls.sum()))
+
+
+def _propensity(measures: Floats, in_own: Flags, counts: Floats) -> Floats:
+    """Newton's method, which at this size is many times quicker than a general solver."""
+    design = np.column_stack([measures, np.ones(len(measures))])
+    coefficients, ridge = np.zeros(design.shape[1]), RIDGE * np.eye(design.shape[1])
+    for _ in range(50):
+        fitted = expit(design @ coefficients)
+        information = (design.T * counts * fitted * (1 - fitted)) @ design + ridge
+        step = np.linalg.solve(information, design.T @ (counts * (in_own - fitted)) - RIDGE * coefficients)
+        coefficients += step
+        if np.abs(step).max() < 1e-5:
+            break
+    return expit(design @ coefficients)

@@ -95,7 +95,7 @@ def test_the_published_segmenter_is_torchvisions_deeplab(resnet):
     reference.load_state_dict(ours.state_dict())
     expected = reference(NORMALISED[:3])["out"].detach().numpy()
     assert outline_logits(finished(ours, CPU), CROPS[:3], CPU) == pytest.approx(
-        expected, abs=1e-3 * np.abs(expected).max()
+        expected, abs=1e-3 * float(np.abs(expected).max())
     )
 
 
