@@ -131,12 +131,12 @@ def test_weights_of_another_network_are_refused_for_a_timm_backbone(tmp_path):
 
 
 def test_dinov2_gives_the_features_of_its_publishers_implementation(tmp_path):
-    """Expected: `pooler_output` of Hugging Face transformers' Dinov2Model, at the size that the weights were made for."""
+    """Expected: `pooler_output` of Hugging Face transformers' Dinov2Model, at the weights' own size."""
     recipe = ClassifierRecipe(backbone="vit_small_patch14_dinov2", size=518, standardise=False)
     dino = classifier_from(recipe, pretrained_timm("facebook/dinov2-small", recipe, tmp_path / "study.toml").state)
     rows, columns = np.indices((518, 518))
     pattern = np.dstack([rows % 256, columns % 256, (rows * columns) % 256]).astype(np.uint8)
-    assert classify(dino, pattern[None], CPU).features[0, :4] == pytest.approx(DINO_EXPECTED, abs=2e-3)
+    assert classify(dino, pattern[None], CPU).features[0, :4] == pytest.approx([-3.403, 1.104, -1.9914, -2.9972], abs=2e-3)
 
 
 def test_a_device_that_is_not_there_is_refused():
