@@ -28,7 +28,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "why": {"cup_steps": 10},
         "labels": {"draws": 3},
     },
-    "quick": {"remedies": ["cup_ratio", "dinov2", "batch_norm"]},
+    "quick": {"remedies": ["dinov2", "self_training", "dinov2+self_training"]},
     "paper": {
         "segmentation": _PUBLISHED
         | {"size": 256, "output_stride": 8, "atrous_rates": [12, 24, 36], "dropout": 0.5}

@@ -25,7 +25,13 @@ def adapt_batch_norm(network: Classifier, crops: Pixels, compute: Compute) -> No
     network.eval()
 
 
+def head_weights(network: Classifier) -> tuple[Floats, float]:
+    """The logit of glaucoma is weights · features + intercept."""
+    weights, biases = (each.detach().cpu().double().numpy() for each in (network.head.weight, network.head.bias))
+    return weights[1] - weights[0], float(biases[1] - biases[0])
+
+
+@torch.no_grad()
 def set_head(network: Classifier, weights: Floats, intercept: float) -> None:
-    """So that the logit of glaucoma is weights · features + intercept."""
-    network.head.weight.data = torch.stack([torch.zeros(len(weights)), torch.tensor(weights, dtype=torch.float32)])
-    network.head.bias.data = torch.tensor([0, intercept], dtype=torch.float32)
+    network.head.weight.zero_()[1] = torch.tensor(weights)
+    network.head.bias.zero_()[1] = intercept

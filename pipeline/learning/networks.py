@@ -1,5 +1,7 @@
 """The two networks. Both take RGB from 0 to 1, and ResNet's weights keep torchvision's names."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import Bottleneck, ResNet
@@ -53,16 +55,32 @@ class ResNetBody(ResNet):
 
 
 class TimmBody(nn.Module):
-    """Any timm network up to its pooled features, given as a map of one cell."""
+    """Any timm network up to its pooled features, given as a map of one cell.
 
-    def __init__(self, recipe: Recipe, network: nn.Module) -> None:
+    A vision transformer gives those of four layers, each as its class token, its mean, and the mean of its middle,
+    where the disc is. From one camera to another, these carried over better than the last class token alone.
+    """
+
+    def __init__(self, recipe: Recipe, network: Any) -> None:
         super().__init__()
-        about: dict[str, tuple[float, ...]] = network.pretrained_cfg  # type: ignore[assignment]
+        about: dict[str, tuple[float, ...]] = network.pretrained_cfg
         self.colours, self.network = Colours(recipe, about["mean"], about["std"]), network
-        self.width: int = network.head_hidden_size  # type: ignore[assignment]
+        self.width: int = network.head_hidden_size
+        self.layers: list[int] = []
+        if type(network).__name__ == "VisionTransformer" and network.has_class_token:
+            self.layers = sorted({len(network.blocks) * sixths // 6 - 1 for sixths in (3, 4, 5, 6)})
+            self.width = 3 * len(self.layers) * network.embed_dim
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.network(self.colours(pictures))[..., None, None]
+        if not self.layers:
+            return self.network(self.colours(pictures))[..., None, None]
+        parts = []
+        for cells, tokens in self.network.forward_intermediates(
+            self.colours(pictures), self.layers, return_prefix_tokens=True, norm=True, intermediates_only=True
+        ):
+            middle = slice(cells.shape[2] // 4, cells.shape[2] - cells.shape[2] // 4)
+            parts += [tokens[:, 0], cells.mean(dim=(2, 3)), cells[..., middle, middle].mean(dim=(2, 3))]
+        return torch.cat(parts, dim=1)[..., None, None]
 
 
 class Segmenter(nn.Module):

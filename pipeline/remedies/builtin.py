@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
 from pipeline.settings import Share, is_weights_file
-from pipeline.stats.refitting import platt
+from pipeline.stats.refitting import platt, self_trained
 
 if TYPE_CHECKING:
     from pipeline.learning.networks import Classifier
@@ -68,7 +68,7 @@ class Backbone(Remedy):
     def plan(self, plan: Plan, target: str | None) -> Plan:
         architecture = self.architecture or _DINOV2.get(self.weights, self.weights.rpartition("/")[2])
         tuning = {"learning_rate": self.learning_rate, "head_boost": 30, "gradient_limit": 1}
-        plan = plan.with_recipe(backbone=architecture, size=self.size, **tuning)
+        plan = plan.with_recipe(backbone=architecture, size=self.size, standardise=True, **tuning)
         return replace(plan, weights=self.weights, frozen=self.frozen)
 
 
@@ -89,6 +89,22 @@ class BatchNorm(Remedy):
 
         assert target is not None
         adapt_batch_norm(network, target.crops, target.compute)
+
+
+class SelfTraining(Remedy):
+    """Its last layer is fitted again to its own calls on the cohort's unlabelled training photographs."""
+
+    needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
+
+    rounds: int = Field(default=2, ge=1, le=100)
+
+    def adapt(self, network: "Classifier", target: Target | None) -> None:
+        from pipeline.learning.adaptation import head_weights, set_head
+
+        assert target is not None
+        features, (weights, intercept) = target.features(), head_weights(network)
+        if fitted := self_trained(features, features @ weights + intercept, self.rounds):
+            set_head(network, *fitted)
 
 
 class CupRatio(Remedy):
@@ -127,6 +143,7 @@ BUILTIN: dict[str, type[Remedy]] = {
     "backbone": Backbone,
     "dinov2": DinoV2,
     "batch_norm": BatchNorm,
+    "self_training": SelfTraining,
     "cup_ratio": CupRatio,
     "recalibrate": Recalibrate,
 }

@@ -1,6 +1,6 @@
 """A remedy may change a classifier's training, its network or its output. It never gets a test photograph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -41,6 +41,7 @@ class Target:
     crops: Pixels  # as the network takes them
     glaucoma: Flags | None  # only for a remedy that needs labels
     compute: "Compute"
+    features: Callable[[], Floats]  # the last layer's inputs for them, before the network is changed
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,7 @@ class Treater:
             compute.seed(seed)
             if local:
                 crops = prepared(np.stack([self.crops[each.id].at(recipe.size) for each in local]), recipe)
-                target = Target(crops, labels, compute)
+                target = Target(crops, labels, compute, partial(features_of, self.shop, model, local, self.crops))
             self.shop.progress.say(f"  Adapting {treatment.name}")
             part.adapt(network, target)
             save_weights(network.state_dict(), place, recipe)

@@ -9,7 +9,9 @@ from scipy.special import expit, log_expit
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import has_both
 
-PENALTIES = (0.01, 0.1, 1, 10, 100)  # for each feature, so that they mean the same for a backbone of any width
+# For each feature, so that they mean the same for a backbone of any width.
+LAST_LAYER_PENALTY = 2.5
+SELF_TRAINING_PENALTY = 7.5
 LOCAL_PENALTY = 0.1
 LEAST_SLOPE = 1e-3
 
@@ -52,12 +54,40 @@ def platt(glaucoma: Flags, logits: Floats, balanced: bool) -> tuple[float, float
 def last_layer(
     features: Floats, glaucoma: Flags, weights: Floats, held_out: Floats, held_out_glaucoma: Flags
 ) -> tuple[Floats, float]:
-    """On standardised features, with the penalty that gives the least balanced log loss on the held-out ones."""
-    mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float) + 1e-6
-    standard, signs = (features - mean) / spread, np.where(held_out_glaucoma, 1, -1)
-    fits = (ridge_logistic(standard, glaucoma, each * features.shape[1], weights) for each in PENALTIES)
-    plain = [(slopes / spread, intercept - float(slopes / spread @ mean)) for slopes, intercept in fits]
-    return max(plain, key=lambda fit: balancing(held_out_glaucoma) @ log_expit(signs * (held_out @ fit[0] + fit[1])))
+    """Calibrated on the held-out photographs. They do not pick the penalty: what is best at home travels badly."""
+    slopes = _direction(features, glaucoma, LAST_LAYER_PENALTY, weights)
+    scale, intercept = platt(held_out_glaucoma, held_out @ slopes, balanced=True)
+    if not has_both(held_out_glaucoma):
+        scale, intercept = platt(glaucoma, features @ slopes, balanced=True)
+    return scale * slopes, intercept
+
+
+def self_trained(features: Floats, logits: Floats, rounds: int) -> tuple[Floats, float] | None:
+    """A last layer that is fitted to its own calls: the upper half of the photographs against the lower.
+
+    A strong penalty lets it follow only the main ways in which these photographs vary, and so drop cues that belong
+    to another camera. Its logits keep their mean and spread. None where they do not vary.
+    """
+    current = logits
+    for _ in range(rounds):
+        if not has_both(called := current > np.median(current)):
+            return None
+        slopes = _direction(features, called, SELF_TRAINING_PENALTY, None)
+        current = features @ slopes
+    scale = logits.std() / current.std()
+    return scale * slopes, float(logits.mean() - scale * current.mean())
+
+
+def _direction(features: Floats, glaucoma: Flags, penalty: float, weights: Floats | None) -> Floats:
+    spread = _spread(features)
+    standard = (features - features.mean(axis=0, dtype=float)) / spread
+    return ridge_logistic(standard, glaucoma, penalty * features.shape[1], weights)[0] / spread
+
+
+def _spread(features: Floats) -> Floats:
+    """With a floor, so that a feature that hardly varies here cannot run wild elsewhere."""
+    spread = features.std(axis=0, dtype=float)
+    return spread + 0.05 * spread.mean() + 1e-12
 
 
 def with_local_patients(
@@ -68,9 +98,7 @@ def with_local_patients(
     The model's own logit is kept, and a correction is fitted to its features. Only the drawn labels are read, and
     features are scaled by the pool alone. A draw with one label changes nothing.
     """
-    standard = (features - features[pool].mean(axis=0)) / (
-        features[pool].std(axis=0) + 1e-3 * features[pool].std() + 1e-9
-    )
+    standard = (features - features[pool].mean(axis=0)) / _spread(features[pool])
     offset = (logits - logits[pool].mean()) / (logits[pool].std() + 1e-9)
     for draw in range(draws):
         chosen = pool & np.isin(

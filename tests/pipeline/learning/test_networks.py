@@ -136,7 +136,9 @@ def test_dinov2_gives_the_features_of_its_publishers_implementation(tmp_path):
     dino = classifier_from(recipe, pretrained_timm("facebook/dinov2-small", recipe, tmp_path / "study.toml").state)
     rows, columns = np.indices((518, 518))
     pattern = np.dstack([rows % 256, columns % 256, (rows * columns) % 256]).astype(np.uint8)
-    assert classify(dino, pattern[None], CPU).features[0, :4] == pytest.approx([-3.403, 1.104, -1.9914, -2.9972], abs=2e-3)
+    assert classify(dino, pattern[None], CPU).features[0, -3 * 384 :][:4] == pytest.approx(
+        [-3.403, 1.104, -1.9914, -2.9972], abs=2e-3
+    )
 
 
 def test_a_device_that_is_not_there_is_refused():

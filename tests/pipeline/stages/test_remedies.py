@@ -32,7 +32,7 @@ class Spy(Remedy):
         numpy.save(os.path.join(os.path.dirname(__file__), f"shown-{int(target.crops.sum())}"), target.crops)
         network.head.bias.data[1] += self.nudge
 '''
-REMEDIES = ["spy", "recalibrate", "leave_out", "cup_ratio", "small+normalise"]
+REMEDIES = ["spy", "recalibrate", "leave_out", "cup_ratio", "small+normalise", "small+self_training"]
 
 
 def drawn(folder, patients):
@@ -92,7 +92,10 @@ def test_a_remedy_of_ones_own_is_shown_its_targets_training_photographs_and_noth
 
 def test_each_remedy_says_what_it_needed(run):
     needs = run.table("remedies").set_index(["model", "target_cohort"])["needs"]
-    assert needs["a+spy", "b"] == "photographs" and needs["a+recalibrate", "b"] == "labels"
+    assert (
+        needs["a+spy", "b"] == needs["a+small+self_training", "b"] == "photographs"
+        and needs["a+recalibrate", "b"] == "labels"
+    )
     assert needs["a+small+normalise", "b"] == needs["pooled+leave_out@b", "b"] == needs["a+cup_ratio", "b"] == "nothing"
     assert needs["pooled+small+normalise", "b"] == needs["b+cup_ratio", "a"] == "labels"
 

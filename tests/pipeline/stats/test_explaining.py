@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from pipeline.stats.association import spearman
 from pipeline.stats.matching import matched_gap, weighted_auroc
-from pipeline.stats.refitting import balancing, platt, ridge_logistic, with_local_patients
+from pipeline.stats.refitting import balancing, platt, ridge_logistic, self_trained, with_local_patients
 
 
 @pytest.fixture
@@ -76,3 +76,15 @@ def test_local_patients_teach_what_the_model_missed_without_the_test_labels(rand
         for size in (10, 100)
     ]
     assert 0.5 < areas[0] < areas[1] and areas[1] > 0.8
+
+
+def test_self_training_drops_a_cue_that_is_noise_here_and_keeps_the_logits_scale(random):
+    glaucoma = np.arange(400) % 2 == 1
+    features = random.normal(size=(400, 40))
+    features[:, :30] += glaucoma[:, None]
+    logits = features[:, :3].sum(axis=1) + 3 * features[:, -1]
+    slopes, intercept = self_trained(features, logits, rounds=2)
+    new = features @ slopes + intercept
+    assert roc_auc_score(glaucoma, logits) < 0.8 and roc_auc_score(glaucoma, new) > 0.95
+    assert (new.mean(), new.std()) == pytest.approx((logits.mean(), logits.std()))
+    assert self_trained(features, np.zeros(400), rounds=2) is None
