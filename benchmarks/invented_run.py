@@ -17,6 +17,7 @@ from pipeline.settings import CropSettings, Settings, ShiftSettings
 from pipeline.stages.describe import STATISTICS_LIBRARIES, describe_photographs, versions
 from pipeline.stages.measure import measure
 from pipeline.stages.shift import measure_shift
+from pipeline.stages.why.explain import explain
 from pipeline.stats.attention import attention
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import jpeg, png
@@ -42,7 +43,12 @@ class _Eye:
 
 
 def publish_invented_run(
-    folder: Path, size: int, seed: int = 0, cohorts: Sequence[str] = ("public", "clinic"), attribute: str = "age"
+    folder: Path,
+    size: int,
+    seed: int = 0,
+    cohorts: Sequence[str] = ("public", "clinic"),
+    attribute: str = "age",
+    remedied: bool = False,
 ) -> Path:
     """Two photographs a patient, three in five of them in test. The last cohort has three readers."""
     random, results = np.random.default_rng(seed), Results()
@@ -71,12 +77,31 @@ def publish_invented_run(
         if (split := splits[Use(SEGMENTATION, each.cohort, each.id)]) != TRAIN:
             for model, own in models.items():
                 _add_verdicts(results, each, model, each.cohort in own, split, random)
+    if remedied:
+        _add_remedy(results, photographs, *cohorts[:2])
     measure(results, Progress(quiet=True))
+    explain(results)
     measure_shift(
         results, ShiftSettings(permutations=19, most_photographs=200), seed, Progress(quiet=True), NoCache(folder)
     )
     with draft_run(folder) as draft:
         return draft.publish(results)
+
+
+def _add_remedy(results: Results, photographs: Sequence[Photograph], parent: str, target: str) -> None:
+    model, lift = f"{parent}+invented", {each.id: 0.3 * (each.label == GLAUCOMA) for each in photographs}
+    about = {"model": model, "parent": parent}
+    results.add("models", [about | {"task": CLASSIFICATION, "trained_on": [parent], "probabilities": True}])
+    rows = [row for row in results.rows["predictions"] if row["model"] == parent]
+    results.add(
+        "predictions", ({**row, "model": model, "score": 0.7 * row["score"] + lift[row["image_id"]]} for row in rows)
+    )
+    judged = {"validation_auroc": 0.9, "parent_validation_auroc": 0.7, "validation_patients": 4, "recommended": True}
+    results.add(
+        "remedies", [about | judged | {"target_cohort": target, "needs": "nothing", "description": "Invented."}]
+    )
+    draws = ({"patients": size, "draw": 0, "n_images": 2 * size, "auroc": 0.7 + size / 200} for size in (0, 10, 25))
+    results.add("label_draws", ({"model": parent, "target_cohort": target} | draw for draw in draws))
 
 
 def _photograph(number: int, cohorts: Sequence[str], attribute: str) -> Photograph:
@@ -97,6 +122,7 @@ def _add_pictures(results: Results, each: Photograph, place: int, random: np.ran
     eye = _eye(each.label == GLAUCOMA)
     results.add("pictures", [own(eye.picture)])
     results.add("crops", [own(eye.crop)])
+    results.add("quality", [{"image_id": each.id, "sharpness": 1 - 0.4 * place + each.row % 7 / 50}])
     vector = random.normal(size=8) + np.r_[5 * place, np.zeros(7)]
     point = {"vector": vector.astype(np.float32), "x": vector[0] / 3, "y": vector[1] / 3}
     results.add("embeddings", [{"space": SPACE, "image_id": each.id} | point])

@@ -32,7 +32,7 @@ class LeanConv(nn.Conv2d):
     _kernel: Tensor | None = None  # transformed once, where the weights no longer change
 
     def forward(self, pictures: Tensor) -> Tensor:
-        if pictures.device.type != "cpu" or self.stride != (1, 1) or torch.compiler.is_compiling():
+        if pictures.device.type != "cpu" or torch.compiler.is_compiling():
             return super().forward(pictures)
         count, _, height, width = pictures.shape
         reach, cells = self.dilation[0], pictures.permute(0, 2, 3, 1)
@@ -41,7 +41,8 @@ class LeanConv(nn.Conv2d):
         if torch.is_autocast_enabled("cpu"):  # bf16 is too coarse for the transforms, and oneDNN is faster at it.
             return super().forward(pictures)
         if self.kernel_size == (1, 1):
-            return functional.linear(cells, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
+            kept = cells if self.stride == (1, 1) else cells[:, :: self.stride[0], :: self.stride[1]].contiguous()
+            return functional.linear(kept, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
         tiled = not height % (TILE * reach) and not width % (TILE * reach)
         if not tiled or self.in_channels < FEWEST_CHANNELS or count * height * width < FEWEST_TILES * TILE**2:
             return super().forward(pictures)
@@ -62,8 +63,8 @@ def make_lean(network: nn.Module) -> None:
     """In place, so that weights keep their names."""
     for layer in network.modules():
         if type(layer) is nn.Conv2d and layer.groups == 1:
-            keeps_size = {(1, 1): (0, 0), (3, 3): layer.dilation}
-            if keeps_size.get(layer.kernel_size) == layer.padding:  # type: ignore[arg-type]
+            pointwise = layer.kernel_size == (1, 1) and layer.padding == (0, 0)
+            if pointwise or (layer.kernel_size, layer.padding, layer.stride) == ((3, 3), layer.dilation, (1, 1)):
                 layer.__class__ = LeanConv
 
 

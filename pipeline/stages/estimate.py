@@ -9,7 +9,7 @@ from pipeline.cache import Cache
 from pipeline.learning.compute import too_little_memory
 from pipeline.learning.pace import Pace, measure_pace, measured_batch, memory_available
 from pipeline.learning.search import draw_recipes, rungs
-from pipeline.learning.training import planned_steps, steps_per_epoch
+from pipeline.learning.training import planned_steps
 from pipeline.learning.workers import Workers
 from pipeline.problems import counted
 from pipeline.seeds import seed_for
@@ -84,28 +84,17 @@ def estimate(study: Study, jobs: Sequence[Job], workers: Workers, cache: Cache, 
     least = most = 0.0
     memory = 0
     for job in jobs:
-        recipes, train, validation = _draws(study, job), _count(study, job, TRAIN), _count(study, job, VALIDATION)
-        for recipe in recipes:
+        train, validation = _count(study, job, TRAIN), _count(study, job, VALIDATION)
+        for recipe in _draws(study, job):
             measured = pace(recipe)
-            at_once = min(
-                recipe.most_at_once or recipe.batch_size, recipe.batch_size, train if recipe.published else 10**9
-            )
-            memory = max(memory, measured.memory(at_once))
-            if check_memory and measured.memory(at_once) > (available := memory_available(compute)):
-                what = f"training needs {measured.memory(at_once) / 1e9:.0f} GB of the {available / 1e9:.0f} GB here"
+            batch = min(recipe.batch_size, train) if recipe.published else recipe.batch_size
+            needed = measured.memory(min(recipe.most_at_once or batch, batch))
+            if check_memory and needed > (available := memory_available(compute)):
+                what = f"training needs {needed / 1e9:.0f} GB of the {available / 1e9:.0f} GB here"
                 raise too_little_memory(recipe, what, measured.fitting(0.7 * available))
-            if recipe.published:
-                steps = steps_per_epoch(train, recipe.batch_size)
-                pictures = steps * min(recipe.batch_size, train) if compute.device.type == "cuda" else train
-                unit = measured.seconds * (pictures + TESTING_SHARE * validation)
-                shortest = min(recipe.epochs, recipe.patience + 1) if recipe.patience else recipe.epochs
-                lengths = [_mean_epochs(job, epochs) for epochs in (shortest, recipe.epochs)]
-            else:
-                unit, lengths = (
-                    measured.seconds * recipe.batch_size,
-                    [recipe.steps * (1 + (job.seeds - 1) / len(recipes))] * 2,
-                )
-            least, most = least + unit * lengths[0], most + unit * lengths[1]
+            fewest, all_ = _pictures(job, recipe, train, validation)
+            least, most = least + measured.seconds * fewest, most + measured.seconds * all_
+            memory = max(memory, needed)
     testing = TESTING_SHARE * sum(pace(recipe).seconds * pictures for recipe, pictures in _looks(study, jobs))
     trainings = sum(job.recipe.trials + job.seeds - 1 for job in jobs)
     sharing = min(workers.devices, trainings)
@@ -120,6 +109,16 @@ def in_words(found: Estimate, workers: Workers) -> str:
         f"Estimate: {counted(found.trainings, 'training')} and their tests take {time} on {workers.compute}{spread}, "
         f"less whatever is cached. One training needs up to {found.memory / 1e9:.1f} GB."
     )
+
+
+def _pictures(job: Job, recipe: Recipe, train: int, validation: int) -> tuple[float, float]:
+    """The fewest and the most that one trial trains on, with its share of the further seeds'."""
+    if not recipe.published:
+        count = recipe.steps * recipe.batch_size * (1 + (job.seeds - 1) / recipe.trials)
+        return count, count
+    epoch = train + TESTING_SHARE * validation
+    shortest = min(recipe.epochs, recipe.patience + 1) if recipe.patience else recipe.epochs
+    return epoch * _mean_epochs(job, shortest), epoch * _mean_epochs(job, recipe.epochs)
 
 
 def _mean_epochs(job: Job, length: int) -> float:

@@ -18,7 +18,7 @@ def studies(tmp_path_factory):
     """Invented results; the same under names that look like markup; and one cohort of bare scores from `evaluate`."""
     folder = tmp_path_factory.mktemp("studies")
     publish_invented_run(folder / "invented", 200)
-    publish_invented_run(folder / "marked", 80, cohorts=(MARKUP, FORMULA), attribute=MARKUP)
+    publish_invented_run(folder / "marked", 80, cohorts=(MARKUP, FORMULA), attribute=MARKUP, remedied=True)
     rows = (f"{number}.jpg,site,model,{number % 2},{number % 7 + 3 * (number % 2)}" for number in range(30))
     table = write(tmp_path_factory.mktemp("table") / "p.csv", "image,cohort,model,label,score", *rows)
     evaluate_predictions(table, None, folder / "scores", [], False, Progress(quiet=True))

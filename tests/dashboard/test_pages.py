@@ -45,8 +45,31 @@ def test_a_run_from_scores_alone_shows_the_rest_and_says_what_is_missing(visit):
 
 def test_names_that_look_like_markup_stay_text(visit, odd_names):
     texts = tour(visit("run", study="marked"))
-    for title in ("Overview", "Segmentation", "Classification", "Attention", "Shift"):
+    for title in ("Overview", "Segmentation", "Classification", "Attention", "Shift", "Why", "Remedies"):
         assert all(name in texts[title] for name in odd_names), title
+
+
+def test_why_names_the_cause_in_its_headline(visit):
+    page = visit("why", study="invented", model="public", cohort="clinic")
+    assert "blur" in page.inner_text("h1") and "colour" not in page.inner_text("h1")
+    assert "What these data cannot tell" in page.inner_text("body")
+    assert "No gap of public on public" in visit("why", study="invented", model="public", cohort="public").inner_text(
+        "body"
+    )
+
+
+def test_the_remedies_page_gives_the_recommended_ones_test_auroc_and_how_it_was_chosen(studies, visit, odd_names):
+    parent, cohort = odd_names
+    stored = Run(locate_run(studies / "marked")).table(
+        "metrics", model=f"{parent}+invented", test_cohort=cohort, metric="auroc"
+    )
+    page = visit("remedies", study="marked", model=parent, cohort=cohort)
+    assert page.inner_text("h1").endswith(f"to {stored['value'].item():.3f}")
+    assert "trains on no local label, judged on" in page.inner_text(".fg-title")
+    assert "+invented" not in visit(study="marked").inner_text("h1")
+    assert "no Grad-CAM maps" in visit(
+        "attention", study="marked", model=f"{parent}+invented", cohort=cohort
+    ).inner_text("body")
 
 
 def test_with_no_results_it_says_what_to_run_even_at_a_deep_link(tmp_path, visit):
