@@ -21,7 +21,8 @@ _BEYOND_ONE_TRAINING = {"validation_share", "test_share", "sample", "trials", "s
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Defaults are validated too, or 1 and 1.0 would hash differently in the cache.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     def changed(self, **values: Any) -> Self:
         return self.model_validate(self.model_dump() | values)

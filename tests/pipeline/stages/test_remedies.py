@@ -48,7 +48,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("remedies")
     drawn(folder / "a", 10), drawn(folder / "b", 10)
     save(folder / "masks/cup.png", circle(radius=5))
-    cohort(folder / "masks", 7, masks=True, cup_mask=lambda _: "cup.png")
+    cohort(folder / "masks", 7, masks=True, cup_mask=lambda _: "cup.png", source=lambda _: "masks")
     write(folder / "spy.py", SPY)
     study = write(
         folder / "study.toml",
