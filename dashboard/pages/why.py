@@ -21,7 +21,7 @@ def show(view: View) -> None:
         st.html(markup.heading("Why"))
         widgets.note(
             "This run takes no gap apart. That needs a classifier that is tested both on a cohort that it trained on "
-            "and on another, in a run made by a version that has this page."
+            "and on another."
         )
         return
     title, *pickers = st.columns([5, 1.2, 1.2, 1.2], vertical_alignment="bottom")

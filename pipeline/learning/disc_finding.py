@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Pixels
+from pipeline.imaging.colours import BLACK, even_lighting
 from pipeline.imaging.discs import enclosing_circle, largest_blob
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, paste
 from pipeline.learning.compute import Compute
@@ -17,8 +18,9 @@ FIRST_ZOOM = 1.9  # wider, while the disc's place is still rough
 MOST_CANDIDATES = 3
 SMALLEST_FIRST_RADIUS = 0.06  # of the lit field's width
 SMALLEST_RADIUS = 0.015
+SMALLEST_SECOND_RADIUS = 0.03
+DOUBTFUL_RADIUS = 0.045  # at a field of 45°, a disc's is about 0.07
 LEAST_ROUNDNESS = 0.5  # the share of its enclosing circle that an outline fills
-BLACK = 20  # of 255; in the public sets, the middle of every disc is above 80
 NO_DISC = -20  # a logit
 
 # The axes to flip a view along. The mean over mirror images cancels the network's leaning to one corner.
@@ -60,16 +62,42 @@ def find_discs(
 ) -> list[Outline | None]:
     """Each photograph comes with whether it is a crop already. None where nothing looks like a disc.
 
-    The searches go on side by side, since the network takes a batch of views much faster than each alone.
-    A search that is not `careful` is good enough to crop by, in little more than half the time.
+    A search that is not `careful` is good enough to crop by, in little more than half the time. Where it finds
+    nothing, or something oddly small, it is made again with the lighting evened out, which shows a disc through haze.
     """
+    pictures = [pixels for pixels, _ in photographs]
+    if network.recipe.published:
+        return _side_by_side(network, pictures, list(map(_glance, pictures)), compute)
+    found = _side_by_side(
+        network, pictures, [_search(*each, careful, SMALLEST_RADIUS) for each in photographs], compute
+    )
+    doubtful = [
+        index
+        for index, (pixels, cropped) in enumerate(photographs)
+        if not cropped and _is_doubtful(found[index], pixels)
+    ]
+    evened = [even_lighting(pictures[index]) for index in doubtful]
+    searches = [_search(pictures[index], False, careful, SMALLEST_SECOND_RADIUS) for index in doubtful]
+    for index, second in zip(doubtful, _side_by_side(network, evened, searches, compute), strict=True):
+        found[index] = max(filter(None, (found[index], second)), key=Outline.conviction, default=None)
+    return found
+
+
+def _is_doubtful(outline: Outline | None, photograph: Pixels) -> bool:
+    disc = outline.circle() if outline else None
+    return disc is None or disc.radius < DOUBTFUL_RADIUS * lit_window(photograph).side
+
+
+def _side_by_side(
+    network: Segmenter, photographs: Sequence[Pixels], searches: Sequence[Search], compute: Compute
+) -> list[Outline | None]:
+    """The network takes a batch of views much faster than each alone."""
     size, zooms = network.recipe.size, not network.recipe.published
-    searches = [_search(pixels, cropped, careful) if zooms else _glance(pixels) for pixels, cropped in photographs]
     asked = dict(enumerate(map(next, searches)))
     found: dict[int, Outline | None] = {}
     while asked:
         views = {
-            index: [cut(photographs[index][0], window, size) for window in windows]
+            index: [cut(photographs[index], window, size) for window in windows]
             for index, (windows, _) in asked.items()
         }
         mirrored = [np.flip(view, axes) for index in asked for view in views[index] for axes in asked[index][1]]
@@ -80,7 +108,7 @@ def find_discs(
                 logits = np.mean([np.flip(next(answers), axes) for axes in mirrors], axis=0)
                 if zooms:  # The black corners of an unfamiliar camera can draw a confident outline.
                     logits[view.max(axis=2) <= BLACK] = NO_DISC
-                outlines.append(Outline(logits, window, photographs[index][0].shape))
+                outlines.append(Outline(logits, window, photographs[index].shape))
             try:
                 asked[index] = searches[index].send(outlines)
             except StopIteration as ended:
@@ -95,7 +123,7 @@ def _glance(photograph: Pixels) -> Search:
     return outline if outline.circle() else None
 
 
-def _search(photograph: Pixels, cropped: bool, careful: bool) -> Search:
+def _search(photograph: Pixels, cropped: bool, careful: bool, smallest: float) -> Search:
     field = Window.whole(photograph.shape) if cropped else lit_window(photograph)
 
     def close_view(disc: Circle, zoom: float = ZOOM) -> Window:
@@ -104,7 +132,7 @@ def _search(photograph: Pixels, cropped: bool, careful: bool) -> Search:
     def refined(outline: Outline) -> Search:
         for mirrors in (AS_IT_IS, EVERY_MIRROR) if careful else (HALF_TURN,):
             disc = outline.circle()
-            if disc is None or disc.radius < SMALLEST_RADIUS * field.side:
+            if disc is None or disc.radius < smallest * field.side:
                 return None
             (outline,) = yield [close_view(disc)], mirrors
         return outline if _is_round(outline.logits > 0) else None

@@ -88,3 +88,13 @@ def test_a_published_segmenter_takes_one_look_at_the_whole_photograph():
     network.register_forward_hook(lambda _, given, __: looks.append(len(given[0])))
     outline = find_disc(network, np.dstack([np.where(disc, 250, 80).astype(np.uint8)] * 3), choose_compute("cpu"))
     assert looks == [1] and overlap(disc, outline.mask(SHAPE)).iou > 0.95
+
+
+def test_a_disc_in_a_dark_photograph_is_found_once_the_lighting_is_evened():
+    class Paler(Brightness):
+        def forward(self, pictures):
+            return 30 * (pictures[:, 1:2].float() - 0.45)
+
+    disc = circle(SHAPE, 500, 300, 45)
+    pixels = np.dstack([np.where(disc, 70, 40).astype(np.uint8)] * 3)
+    assert overlap(disc, find_disc(Paler(), pixels, choose_compute("cpu")).mask(SHAPE)).iou > 0.9

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -167,14 +169,11 @@ def test_ray_survives_a_worker_that_is_killed_in_mid_trial(study, tmp_path):
         "cpu",
     )
     with subprocess.Popen([*COMMAND, *arguments]) as process:
-
-        def workers():
-            found = [child for child in psutil.Process(process.pid).children(True) if "ray::_work" in command_of(child)]
-            return len(found) == 2 and len(list(tmp_path.glob(".cache/trainings/*/checkpoint.pt"))) == 2 and found
-
-        victim, _ = wait_for(process, workers)
-        # That server would ask cloud providers' metadata addresses.
-        assert not any("dashboard.py" in command_of(child) for child in psutil.Process(process.pid).children(True))
+        children = partial(psutil.Process(process.pid).children, recursive=True)
+        victim = wait_for(process, lambda: next(filter(is_past_a_checkpoint, children()), None))
+        commands = list(map(command_of, children()))
+        assert sum(command.startswith("ray::") and "Agent" not in command for command in commands) >= 2
+        assert not any("dashboard.py" in command for command in commands), "it would ask cloud metadata addresses"
         victim.kill()
     assert process.returncode == 0
     ours, local = (Run(locate_run(out)) for out in (tmp_path, study / "out"))
@@ -182,6 +181,15 @@ def test_ray_survives_a_worker_that_is_killed_in_mid_trial(study, tmp_path):
     # Another number of threads rounds differently, and training then drifts, so only first steps are compared.
     first_losses = [run.table("training_curves").query("step == 1")["loss"].tolist() for run in (ours, local)]
     assert first_losses[0] == pytest.approx(first_losses[1], abs=0.02)
+
+
+def is_past_a_checkpoint(process):
+    """A worker that is writing a trial's checkpoint, and not its first."""
+    try:
+        files = process.open_files() if "ray::_work" in command_of(process) else []
+    except psutil.Error:
+        return False
+    return any("checkpoint.pt." in file.path and Path(file.path).with_name("checkpoint.pt").exists() for file in files)
 
 
 def command_of(process):
