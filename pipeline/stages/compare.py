@@ -45,13 +45,22 @@ def compare_models(results: Results, task: str, samples: Samples, paired: Paired
             a, b = models[model_a], models[model_b]
             assert np.array_equal(a.columns["image_row"], b.columns["image_row"]), "paired on different photographs"
             place = {"task": task, "test_cohort": cohort, "model_a": model_a, "model_b": model_b}
-            rows += [place | {"metric": name} | each.row() for name, each in paired(model_a, a, model_b, b).items()]
+            differences = paired(model_a, a, model_b, b)
+            if model_a in parents and _rank_alike(a, b):
+                differences["auroc"] = undecided(
+                    "the remedy changes no photograph's rank", differences["auroc"].difference
+                )
+            rows += [place | {"metric": name} | each.row() for name, each in differences.items()]
 
     def family(row: Row) -> str:
         pairs = "all remedies against their parents" if row["model_a"] in parents else "all pairs of models"
         return f"{task} {row['metric']}: {pairs} on all cohorts"
 
     results.add("comparisons", with_holm(rows, family))
+
+
+def _rank_alike(a: Sample, b: Sample) -> bool:
+    return np.array_equal(*(np.unique(each.scores, return_inverse=True)[1] for each in (a, b)))
 
 
 def compare_cohorts(

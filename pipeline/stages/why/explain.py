@@ -23,9 +23,10 @@ def explain(
         findings = [ranking(evidence, gap), threshold(evidence, gap, scores)]
         place = {"model": gap.model, "own_cohort": gap.own, "other_cohort": gap.other}
         if results.rows["quality"]:
+            ranking_lost = _judged(findings[0], findings[0].p_value)["verdict"] == Verdict.COSTS
             findings += [quality(evidence, gap, cause, own_probes) for cause in MEASURES]
             findings += [
-                *shortcuts(evidence, gap, own_probes),
+                *shortcuts(evidence, gap, own_probes, ranking_lost),
                 cropping(evidence, gap, own_probes, lost_discs, given_discs),
             ]
             matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))

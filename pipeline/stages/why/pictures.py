@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
+from pipeline.problems import counted
 from pipeline.stages.samples import photographs_of
 from pipeline.stages.why.evidence import (
     BLANKED,
@@ -85,7 +86,7 @@ def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: in
         yield explanation(measure.replace(" ", "_"), found.own, found.other, found.gap, len(rows))
 
 
-def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame) -> Iterator[Finding]:
+def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: bool) -> Iterator[Finding]:
     """A cue explains a gap only if it predicts at home and fails away. One that holds in both may be real."""
     for cause, kind, words in (
         (Cause.SHORTCUT, BLANKED, "With the disc blanked out, the classifier"),
@@ -107,7 +108,8 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame) -> Iterator[Fi
             yield Finding(cause, Verdict.NOT_SEEN, text, drop.p_value, rows=rows)
             continue
         # The regression shows only that the cue is there to be learnt; the blanked classifier, that it was.
-        verdict = Verdict.NOT_SEEN if drop.difference <= 0 else Verdict.COSTS if kind == BLANKED else Verdict.DIFFERS
+        costs = kind == BLANKED and ranking_lost
+        verdict = Verdict.NOT_SEEN if drop.difference <= 0 else Verdict.COSTS if costs else Verdict.DIFFERS
         holds = f"{text} That cue does not clearly fail on {gap.other}, so it is no shown cause of the gap."
         where = "outside the disc" if kind == BLANKED else "in the colours"
         fails = f"{text} Something {where} gives the label away on {gap.own}, and less so on {gap.other}."
@@ -143,7 +145,7 @@ def cropping(
                 len(both),
             )
         )
-        text += f" On {len(both):,} held-out ones with masks, predicted discs change {changed.sum():,} calls"
+        text += f" On {len(both):,} held-out ones with masks, predicted discs change {counted(changed.sum(), 'call')}"
     tried = _paired(masked, true, predicted, "predicted_discs")
     if tried is not None and tried["difference"] is not None:
         rows.append(tried)

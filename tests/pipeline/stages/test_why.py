@@ -29,8 +29,10 @@ def named(plant, seed=0):
             noise, quality = random.normal(), dict(zip(MEASURES, random.normal(5, 1, 6), strict=True))
             quality["sharpness"] -= 2 * (planted == "blur")
             quality["blueness"] += 2 * (planted == "cast")
-            logit = sign * (0.4 if planted == "blur" else 1.5) + noise + 2.5 * (planted == "threshold")
-            blanked = random.normal() + 1.5 * sign * (plant == "cue in both" or (plant == "mark" and cohort == "own"))
+            logit = sign * (0.4 if planted in ("blur", "mark") else 1.5) + noise + 2.5 * (planted == "threshold")
+            blanked = random.normal() + 1.5 * sign * (
+                plant == "cue in both" or (plant in ("mark", "harmless mark") and cohort == "own")
+            )
             probes = {"unchanged": logit, "disc blanked": blanked, "colour statistics": random.normal()}
             results.add("quality", [key | quality])
             results.add("predictions", [key | {"model": "m", "score": expit(logit)}])
@@ -58,7 +60,8 @@ def named(plant, seed=0):
         ("blur", {"ranking": "costs", "sharpness": "costs"}),
         ("cast", {"colour": "differs"}),
         ("threshold", {"threshold": "costs"}),
-        ("mark", {"shortcut": "costs"}),
+        ("mark", {"ranking": "costs", "shortcut": "costs"}),
+        ("harmless mark", {"shortcut": "differs"}),
     ],
 )
 def test_the_planted_cause_is_named_and_no_other(plant, expected):
