@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,7 +28,8 @@ from pipeline.settings import WeightSettings
 from pipeline.study.demo.anatomy import paint_eye
 from pipeline.study.demo.cameras import STUDIO, photograph
 
-ROUNDS = 3
+WARM_UPS, ROUNDS = 2, 4
+REST_SECONDS = 0.5  # for the other side's loaders and threads to fall quiet
 EYES = 16
 H100_BF16_FLOPS = 989e12  # dense, of the SXM card, from NVIDIA's data sheet
 
@@ -46,7 +48,7 @@ def measure(study: Path | None) -> Tables:
         for job in jobs:
             disagreement = _disagreement(job, sides, compute)
             _set_up(job, sides)
-            seconds = np.array([[_run(side)[0] for side in sides] for _ in range(1 + ROUNDS)])[1:]
+            seconds = np.array([[_run(side)[0] for side in sides] for _ in range(WARM_UPS + ROUNDS)])[WARM_UPS:]
             rates = (job.steps * job.batch or job.count) / np.median(seconds, axis=0)
             ratios = seconds[:, 0] / seconds[:, 1]
             found[job.name] = round(float(np.median(ratios)), 2)
@@ -93,6 +95,7 @@ def _set_up(job: Job, sides: list[Connection]) -> None:
 
 
 def _run(side: Connection) -> tuple[float, np.ndarray]:
+    time.sleep(REST_SECONDS)
     side.send(True)
     return side.recv()
 
