@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from dashboard.figures.style import palette
+from dashboard.figures.style import COLOURS, palette
 from pipeline.stats.bands import MISSING
 from pipeline.store.reader import Run
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, GRADE_CALLS, SEGMENTATION, TEST, Rule
@@ -30,7 +30,8 @@ class RunData:
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         remedied = self.table("models").dropna(subset="parent")
         self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
-        self.colours = palette([*self.cohorts, *sorted(self.all_models, key=self.parents.__contains__)])
+        self.colours = palette([*self.cohorts, *(model for model in self.all_models if model not in self.parents)])
+        self.colours |= dict.fromkeys(self.parents, COLOURS[-1])  # Remedies are too many for a colour each.
 
     def keep(self, key: tuple[object, ...], make: Callable[[], Kept]) -> Kept:
         value = self._kept.get(key)

@@ -130,7 +130,9 @@ def remedies(data: RunData, **where: str) -> TableView:
     return TableView("remedies", "Remedies", line, rows, unfiltered(columns, where))
 
 
-def labels(data: RunData) -> TableView:
+def labels(data: RunData, cohort: str | None = None) -> TableView:
+    rows = label_curves(data)
+    rows = rows if cohort is None else rows[rows["target_cohort"] == cohort]
     columns: dict[str, Column] = {
         "Model": "model",
         "For": "target_cohort",
@@ -140,7 +142,7 @@ def labels(data: RunData) -> TableView:
         "Range": lambda row: f"{number(row['least'])} to {number(row['most'])}",
         "Draws": "draws",
     }
-    return TableView("labels", "How many labels", "On the cohort’s test photographs.", label_curves(data), columns)
+    return TableView("labels", "How many labels", "On the cohort’s test photographs.", rows, columns)
 
 
 def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:

@@ -49,7 +49,7 @@ def show(view: View) -> None:
                 lambda name, on: address.link(CLASSIFICATION, model=name, cohort=on),
             )
         )
-    view.table(why_views.labels(data))
+    view.table(why_views.labels(data, cohort))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def ranking(evidence: Evidence, gap: Gap) -> Finding:
     facts = f"AUROC goes from {number(own['value'])} to {number(other['value'])}"
     facts += f", a gap of {with_interval(row, 'difference')}."
     difference = Difference(*(row[name] for name in ("difference", "ci_low", "ci_high", "p_value", "method")))
-    rows = [explanation("auroc", own["value"], other["value"], difference, other["n_images"])]
+    rows = [explanation("auroc", own["value"], other["value"], difference, own["n_images"] + other["n_images"])]
     if row["difference"] <= 0:
         return Finding(Cause.RANKING, Verdict.NOT_SEEN, facts, row["p_holm"], rows=rows)
     unclear = f"{facts} These data cannot tell it from no gap."
