@@ -92,6 +92,8 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             yield f"Each was the best on validation of {recipe['trials']} trials{drawn}{halved}."
 
     yield f"Networks started from the weights {meta['weights']}."
+    for key in (key for key in meta if key.startswith("weights_of_")):
+        yield f"The remedy {key.removeprefix('weights_of_')} started from {meta[key]}."
     if data.models(SEGMENTATION):
         yield f"We trained DeepLabv3-ResNet50 disc segmenters {trained(SEGMENTATION)} " + (
             "on binary cross-entropy; each outlines the disc on the whole photograph."

@@ -60,7 +60,8 @@ def compare_models(results: Results, task: str, samples: Samples, paired: Paired
 
 
 def _rank_alike(a: Sample, b: Sample) -> bool:
-    return np.array_equal(*(np.unique(each.scores, return_inverse=True)[1] for each in (a, b)))
+    ranks_a, ranks_b = (np.unique(each.scores, return_inverse=True)[1] for each in (a, b))
+    return np.array_equal(ranks_a, ranks_b)
 
 
 def compare_cohorts(

@@ -15,7 +15,7 @@ from pipeline.problems import InputError
 from pipeline.settings import ClassifierRecipe, SegmenterRecipe
 from tests.drawing import speckles
 
-CPU = choose_compute("cpu")
+CPU = choose_compute("cpu", "float32")
 CROPS = np.stack([speckles(number, (64, 64)) for number in range(16)])
 IMAGENET = ClassifierRecipe(size=64, standardise=False)
 NORMALISED = torch.tensor((CROPS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(0, 3, 1, 2)

@@ -16,7 +16,7 @@ from pipeline.problems import InputError
 from pipeline.settings import ClassifierRecipe, SegmenterRecipe
 from tests.drawing import circle, speckles
 
-CPU = choose_compute("cpu")
+CPU = choose_compute("cpu", "float32")
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_GPU)]
 PUBLISHED = ClassifierRecipe(procedure="published", size=64, colour_jitter=0)
@@ -158,6 +158,16 @@ def test_another_seed_gives_another_segmenter_even_from_one_photograph(resnet, t
     np.save(example.file, working_layers(speckles(0), circle(), recipe))
     trials = [Trial(recipe, Lessons([example], [example], resnet), seed, tmp_path / str(seed)) for seed in (0, 1)]
     assert all(finish(trial, CPU).ended for trial in trials) and not same_weights(*trials)
+
+
+def test_a_segmenter_trains_and_is_validated_in_bf16(resnet, tmp_path):
+    recipe, example = SegmenterRecipe(size=64, steps=1, batch_size=2), Example(tmp_path / "0.npy", True)
+    np.save(example.file, working_layers(speckles(0), circle(), recipe))
+    lessons = Lessons([example], [example], resnet)
+    exact, coarse = (
+        finish(Trial(recipe, lessons, 0, tmp_path / str(each)), each) for each in (CPU, replace(CPU, bf16=True))
+    )
+    assert coarse.curve[0][1] == pytest.approx(exact.curve[0][1], rel=0.1) and coarse.score is not None
 
 
 def test_running_out_of_gpu_memory_names_the_cure():

@@ -57,6 +57,7 @@ def folder(tmp_path_factory):
         "cohorts.b.classification = 'b/manifest.csv'",
         "cohorts.seen = { classification = 'masks/manifest.csv', test_only = true }",
         "[settings]",
+        "precision = 'float32'",
         f"remedies = {REMEDIES}",
         "remedy.spy = { kind = 'spy:Spy', nudge = 1.5 }",
         "remedy.small = { kind = 'backbone', weights = 'timm/resnet18.a1_in1k', size = 64 }",

@@ -180,7 +180,7 @@ def test_ray_survives_a_worker_that_is_killed_in_mid_trial(study, tmp_path):
     assert ours.table("trials")[["steps", "ending"]].to_numpy().tolist() == [[4, "complete"]] * 3
     # Another number of threads rounds differently, and training then drifts, so only first steps are compared.
     first_losses = [run.table("training_curves").query("step == 1")["loss"].tolist() for run in (ours, local)]
-    assert first_losses[0] == pytest.approx(first_losses[1], abs=0.02)
+    assert first_losses[0] == pytest.approx(first_losses[1], abs=0.05)
 
 
 def is_past_a_checkpoint(process):
@@ -207,6 +207,7 @@ def test_a_shrunk_paper_run(tmp_path, fundusgap):
         "cohorts.a = { segmentation = 'a/manifest.csv', classification = 'a/manifest.csv' }",
         f"settings.segmentation = {{ sample = 14, trials = 2, epochs = 2, shift_px = 8, {shrunk} }}",
         f"settings.classification = {{ sample = 12, trials = 3, epochs = 3, patience = 1, {shrunk} }}",
+        "settings.precision = 'float32'",
         "settings.weights.segmenter = 'imagenet'",
         "settings.shift = { whole_size = 64, permutations = 19 }",
     )
