@@ -46,7 +46,7 @@ def ranking(evidence: Evidence, gap: Gap) -> Finding:
     rows = [explanation("auroc", own["value"], other["value"], difference, own["n_images"] + other["n_images"])]
     if row["difference"] <= 0:
         return Finding(Cause.RANKING, Verdict.NOT_SEEN, facts, row["p_holm"], rows=rows)
-    unclear = f"{facts} These data cannot tell it from no gap."
+    unclear = f"{facts} Allowing for the number of gaps tested, it cannot be told from none."
     return Finding(
         Cause.RANKING, Verdict.COSTS, f"{facts} No threshold can win that back.", row["p_holm"], unclear, rows
     )
