@@ -12,10 +12,12 @@ from PIL import Image
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
+from pipeline.problems import InputError
 from pipeline.stages.cups import vertical_ratios
-from pipeline.stages.remedies import with_recommendation
+from pipeline.stages.remedies import fetch_starts, with_recommendation
 from pipeline.store.reader import Run, list_runs, locate_run
-from tests.drawing import circle, cohort, save, speckles, write
+from pipeline.store.results import Results
+from tests.drawing import checked, circle, cohort, save, speckles, write
 
 SPY = '''
 import os, numpy
@@ -241,3 +243,17 @@ def test_score_refuses_a_run_without_weights(tmp_path, fundusgap):
     table = write(tmp_path / "p.csv", "image,cohort,model,label,score", "a,c,m,1,0.9", "b,c,m,0,0.2")
     fundusgap("evaluate", table, "--out", tmp_path / "out")
     assert "no weights to score with" in fundusgap("score", tmp_path / "out", table, "--cohort", "d").err
+
+
+def test_offline_a_profiles_remedy_is_left_out_aloud_and_a_named_one_stops_the_run(tmp_path, monkeypatch):
+    def offline(*_):
+        raise OSError("no network")
+
+    monkeypatch.setattr("pipeline.learning.weights.hf_hub_download", offline)
+    cohort(tmp_path / "a", 10), cohort(tmp_path / "b", 10)
+    cohorts, results = [f"cohorts.{name}.classification = '{name}/manifest.csv'" for name in "ab"], Results()
+    starts = fetch_starts(checked(tmp_path, *cohorts)[0], None, tmp_path, results)
+    assert list(starts.files) == ["self_training"] and not starts.complete
+    assert "dinov2 is left out" in results.rows["warnings"][0]["message"]
+    with pytest.raises(InputError, match="no network"):
+        fetch_starts(checked(tmp_path, *cohorts, "settings.remedies = ['dinov2']")[0], None, tmp_path, results)
