@@ -67,6 +67,7 @@ _DIFFERENCE: dict[str, Column] = {
     "p": lambda row: p_value(row["p_value"]),
     "Holm p": lambda row: p_value(row["p_holm"]),
 }
+GAP: dict[str, Column] = {"Model": "model", "Own cohort": "own_cohort", "Other cohort": "other_cohort"}
 _PLACE: dict[str, Column] = {"Model": "model", "Tested on": "test_cohort"}
 
 
@@ -126,7 +127,7 @@ def metrics(data: RunData, task: str, **where: str) -> TableView:
 
 
 def gaps(data: RunData, task: str, **where: str) -> TableView:
-    columns = {"Model": "model", "Own cohort": "own_cohort", "Other cohort": "other_cohort"} | _METRIC | _DIFFERENCE
+    columns = GAP | _METRIC | _DIFFERENCE
     line = (
         "A model’s own cohort minus another, unpaired. Holm’s family is all gaps in one metric, those of "
         "remedied models apart."
@@ -331,11 +332,7 @@ def _drawn(data: RunData, trial: Mapping[str, Any]) -> str | None:
 
 
 def seed_gaps(data: RunData) -> TableView:
-    columns: dict[str, Column] = {
-        "Model": "model",
-        "Own cohort": "own_cohort",
-        "Other cohort": "other_cohort",
-    } | _METRIC
+    columns = GAP | _METRIC
     columns |= {
         "Mean gap (95% interval)": explained("difference"),
         "Spread": lambda row: number(row["spread"]),

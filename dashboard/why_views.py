@@ -8,7 +8,7 @@ import pandas as pd
 from dashboard.figures.remedies import label_curves, remedy_rows
 from dashboard.run_data import RunData
 from dashboard.sentences import stated_p
-from dashboard.table_views import ESTIMATE, Column, TableView, explained, unfiltered
+from dashboard.table_views import ESTIMATE, GAP, Column, TableView, explained, unfiltered
 from pipeline.problems import counted
 from pipeline.vocabulary import CLASSIFICATION, Cause, Verdict
 from pipeline.wording import interval, metric_name, number, p_value
@@ -33,7 +33,6 @@ LIMITS = (
     "with few "
     "patients, and an altered crop is only a likeness of another camera."
 )
-_GAP: dict[str, Column] = {"Model": "model", "Own cohort": "own_cohort", "Other cohort": "other_cohort"}
 
 
 def cause_name(cause: str) -> str:
@@ -57,7 +56,7 @@ def why_finding(causes: pd.DataFrame) -> tuple[str, str]:
 
 
 def causes(data: RunData) -> TableView:
-    columns: dict[str, Column] = _GAP | {
+    columns: dict[str, Column] = GAP | {
         "Cause": lambda row: cause_name(row["cause"]),
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
         "Finding": "finding",
@@ -66,7 +65,7 @@ def causes(data: RunData) -> TableView:
 
 
 def explanations(data: RunData, **where: str) -> TableView:
-    columns: dict[str, Column] = _GAP | {
+    columns: dict[str, Column] = GAP | {
         "Cause": lambda row: cause_name(row["cause"]),
         "Measure": lambda row: metric_name(row["measure"]),
         "Own, or before": lambda row: number(row["own"]),

@@ -7,6 +7,7 @@ import torch
 from pipeline.arrays import Floats, Pixels
 from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Classifier
+from pipeline.learning.weights import as_one_logit
 
 PICTURES_AT_ONCE = 32
 
@@ -27,8 +28,7 @@ def adapt_batch_norm(network: Classifier, crops: Pixels, compute: Compute) -> No
 
 def head_weights(network: Classifier) -> tuple[Floats, float]:
     """The logit of glaucoma is weights · features + intercept."""
-    weights, biases = (each.detach().cpu().double().numpy() for each in (network.head.weight, network.head.bias))
-    return weights[1] - weights[0], float(biases[1] - biases[0])
+    return as_one_logit(network.head.weight, network.head.bias)
 
 
 @torch.no_grad()

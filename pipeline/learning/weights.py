@@ -65,13 +65,12 @@ def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pr
         state = _in_timm_names(_fetch(name, study_file.parent))
         # timm leaves missing weights random without a word, so that two networks then differ.
         network, twin = (timm_network(recipe.backbone, recipe.size, dict(state)) for _ in range(2))
-        if random := [
-            key for key, each in twin.state_dict().items() if not torch.equal(each, network.state_dict()[key])
-        ]:
+        loaded = network.state_dict()
+        if random := [key for key, each in twin.state_dict().items() if not torch.equal(each, loaded[key])]:
             raise ValueError(f"they lack {some_of(random)}")
         with torch.no_grad():
             network.eval()(torch.zeros(1, 3, recipe.size, recipe.size))
-    return Pretrained({f"backbone.network.{key}": tensor for key, tensor in network.state_dict().items()}, name)
+    return Pretrained({f"backbone.network.{key}": tensor for key, tensor in loaded.items()}, name)
 
 
 def save_weights(state: State, path: Path, recipe: Recipe | None = None) -> None:
@@ -105,7 +104,12 @@ def body_digest(path: Path) -> str:
 def head_of(path: Path) -> tuple[Floats, float]:
     """The weights and intercept that turn a classifier's features into the logit of glaucoma."""
     with safe_open(path, "pt") as file:
-        weights, biases = (file.get_tensor(f"head.{name}").double().numpy() for name in ("weight", "bias"))
+        return as_one_logit(file.get_tensor("head.weight"), file.get_tensor("head.bias"))
+
+
+def as_one_logit(weight: torch.Tensor, bias: torch.Tensor) -> tuple[Floats, float]:
+    """A head's two outputs as their difference: glaucoma less normal."""
+    weights, biases = (each.detach().cpu().double().numpy() for each in (weight, bias))
     return weights[1] - weights[0], float(biases[1] - biases[0])
 
 

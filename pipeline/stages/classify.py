@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.arrays import Flags, Floats
 from pipeline.learning.classifier import Crops
-from pipeline.learning.inference import classify
+from pipeline.learning.inference import Verdicts, classify
 from pipeline.learning.trials import Lessons
 from pipeline.stages.crop import Crop
 from pipeline.stages.embed import add_space
@@ -69,8 +69,7 @@ def verdicts_of(
     shop: Workshop, model: Model, members: Sequence[Photograph], crops: Mapping[str, Crop]
 ) -> dict[str, Verdict]:
     def work(chunk: Sequence[Photograph]) -> list[Verdict]:
-        network = shop.classifier(model)
-        found = classify(network, np.stack([crops[each.id].at(network.recipe.size) for each in chunk]), shop.compute)
+        found = classify_chunk(shop, model, chunk, crops)
         return list(map(Verdict, found.scores.tolist(), found.features, found.cams))
 
     title = f"Testing classifier {model.name}"
@@ -78,6 +77,11 @@ def verdicts_of(
         title, "verdicts", members, model.digest, work, lambda each: crops[each.id].identity, CROPS_AT_ONCE
     )
     return {member.id: verdict for member, verdict in answers}
+
+
+def classify_chunk(shop: Workshop, model: Model, chunk: Sequence[Photograph], crops: Mapping[str, Crop]) -> Verdicts:
+    network = shop.classifier(model)
+    return classify(network, np.stack([crops[each.id].at(network.recipe.size) for each in chunk]), shop.compute)
 
 
 def add_predictions(shop: Workshop, study: Study, model: str, scores: Mapping[str, float]) -> None:

@@ -46,9 +46,10 @@ def cup_recipe(study: Study) -> SegmenterRecipe:
 def measure_cups(
     shop: Workshop, study: Study, trainer: Trainer, cropper: Cropper | None, crops: Mapping[str, Crop]
 ) -> Model | None:
-    members, recipe = cup_examples(study), cup_recipe(study) if study.settings.why.cup_steps else None
-    if not members or not cropper or not recipe:
+    members = cup_examples(study)
+    if not members or not cropper:
         return None
+    recipe = cup_recipe(study)
 
     def layers(member: Photograph) -> Pixels:
         assert member.cup_mask is not None
@@ -69,13 +70,7 @@ def measure_cups(
     model = trainer.train(CUPS, {CUPS: order}, "Training the cup segmenter")[CUPS]
     shop.draft.add_file(model.weights, CUP_WEIGHTS)
     shop.results.note(cup_masks=len(members))
-    seen = seen_by_segmenters(study)
-    held_out = {
-        each.id: each
-        for task in (CLASSIFICATION, SEGMENTATION)
-        for each in study.members(task, splits=(VALIDATION, TEST))
-    }
-    unseen = [each for each in held_out.values() if study.groups[each.id] not in seen]
+    unseen = held_out_from_segmenters(study)
     ratios = cup_ratios(shop, model, unseen, crops)
     shop.results.add(
         "cup_ratios", ({"image_id": each.id, "ratio": ratio} for each, ratio in zip(unseen, ratios, strict=True))
@@ -86,6 +81,14 @@ def measure_cups(
 def seen_by_segmenters(study: Study) -> set[str]:
     """Patient groups."""
     return {study.groups[member.id] for member in study.members(SEGMENTATION, splits=(TRAIN,))}
+
+
+def held_out_from_segmenters(study: Study) -> list[Photograph]:
+    """The validation and test photographs, of either task, whose patients no segmenter trained on."""
+    seen = seen_by_segmenters(study)
+    tasks = CLASSIFICATION, SEGMENTATION
+    held_out = {each.id: each for task in tasks for each in study.members(task, splits=(VALIDATION, TEST))}
+    return [each for each in held_out.values() if study.groups[each.id] not in seen]
 
 
 def cup_ratios(shop: Workshop, model: Model, members: Sequence[Photograph], crops: Mapping[str, Crop]) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.learning.inference import classify
+from pipeline.stages.classify import classify_chunk
 from pipeline.stages.crop import Crop
 from pipeline.stages.cups import cup_ratios
 from pipeline.stages.workshop import CROPS_AT_ONCE, Model, Workshop
@@ -14,9 +14,7 @@ from pipeline.study.photographs import Photograph
 
 def features_of(shop: Workshop, model: Model, members: Sequence[Photograph], crops: Mapping[str, Crop]) -> Floats:
     def work(chunk: Sequence[Photograph]) -> list[Floats]:
-        network = shop.classifier(model)
-        pixels = np.stack([crops[each.id].at(network.recipe.size) for each in chunk])
-        return list(classify(network, pixels, shop.compute).features)
+        return list(classify_chunk(shop, model, chunk, crops).features)
 
     known = shop.measured.setdefault(model.body, {})
     new = [member for member in members if member.id not in known]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import ONE_PATIENT_IN_CLASS, has_two_patients_each
+from pipeline.stats.auroc import ONE_PATIENT_IN_CLASS, has_two_patients_each, midranks
 from pipeline.stats.calls import jackknife_balanced_mean
 from pipeline.stats.clusters import jackknife, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
@@ -16,7 +16,7 @@ def spearman(a: Floats, b: Floats, patients: Integers) -> Estimate:
     """The correlation of ranks. Its interval is a patient jackknife on Fisher's scale, with the ranks held fixed."""
     if count(patients) < FEWEST_PATIENTS or not np.ptp(a) or not np.ptp(b):
         return not_estimable(patients, f"fewer than {FEWEST_PATIENTS} patients, or a measure that never varies")
-    x, y = _midranks(a), _midranks(b)
+    x, y = midranks(a), midranks(b)
 
     def fisher(n: Floats, sx: Floats, sy: Floats, sxx: Floats, syy: Floats, sxy: Floats) -> Floats:
         return np.arctanh((n * sxy - sx * sy) / np.sqrt((n * sxx - sx**2) * (n * syy - sy**2)))
@@ -36,9 +36,3 @@ def midpoint(glaucoma: Flags, logits: Floats, patients: Integers) -> Estimate:
     value, pulls = jackknife_balanced_mean(glaucoma, logits, patients)
     limits = t_limits(value, variance_of(pulls), len(pulls) - 2)
     return estimated(value, variance_of(pulls), limits, patients, "patient jackknife")
-
-
-def _midranks(values: Floats) -> Floats:
-    """Importing scipy.stats for this would add a second to `evaluate`."""
-    ordered = np.sort(values)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2

@@ -65,13 +65,18 @@ def clustered_variance(glaucoma: Flags, placed: Floats, patients: Integers) -> f
 
 def _independent_photographs(scores: Floats, patients: Integers) -> float:
     """What one label's photographs amount to, judged by their ranks, which vary even when the AUROC is 1."""
-    ordered = np.sort(scores)
-    ranks = (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")).astype(float)
+    ranks = midranks(scores)
     _, pulls = jackknife_mean(ranks, patients)
     fewest = effective_patients(patients)
-    if ordered[0] == ordered[-1]:
+    if scores.min() == scores.max():
         return fewest
     return float(np.clip(ranks.var() / max(variance_of(pulls), 1e-24), fewest, len(scores)))
+
+
+def midranks(values: Floats) -> Floats:
+    """Importing scipy.stats for this would add a second to `evaluate`."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
 
 
 def has_both(glaucoma: Flags) -> bool:

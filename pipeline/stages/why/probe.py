@@ -14,7 +14,7 @@ from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.windows import Circle
 from pipeline.learning.inference import classify
 from pipeline.stages.crop import Crop, crops_of
-from pipeline.stages.cups import seen_by_segmenters
+from pipeline.stages.cups import held_out_from_segmenters
 from pipeline.stages.segment import disc_of
 from pipeline.stages.why.evidence import BLANKED, COLOUR_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED, Evidence, Gap
 from pipeline.stages.workshop import Model, Workshop
@@ -23,7 +23,7 @@ from pipeline.stats.refitting import balancing, ridge_logistic
 from pipeline.stats.shift import sample_patients
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, TASKS, TEST, TRAIN, VALIDATION, Cause, Framing
+from pipeline.vocabulary import CLASSIFICATION, TRAIN, Cause, Framing
 
 BLANKED_RADII = 1.15
 BLUR_SIGMAS = np.geomspace(0.3, 8, 16)
@@ -55,9 +55,7 @@ def probe(shop: Workshop, models: Mapping[str, Model], crops: Mapping[str, Crop]
 
 
 def probe_study_cropping(shop: Workshop, study: Study, models: Mapping[str, Model], cropper: Model) -> None:
-    seen = seen_by_segmenters(study)
-    held_out = {each.id: each for task in TASKS for each in study.members(task, splits=(VALIDATION, TEST))}
-    members = [each for each in held_out.values() if each.disc_mask and study.groups[each.id] not in seen]
+    members = [each for each in held_out_from_segmenters(study) if each.disc_mask]
     trained = {}
     for name, model in models.items():
         groups = {study.groups[each.id] for each in study.members(CLASSIFICATION, model.trained_on, (TRAIN,))}
