@@ -11,6 +11,7 @@ from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_
 from pipeline.stats.clusters import patient_sums, variance_of
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import t_limits
+from pipeline.stats.logistic import newton_logistic
 from pipeline.stats.means import mean, proportion
 
 NEAREST_TO_CERTAIN = 1e-7  # a float32 score can come no nearer to 1
@@ -47,7 +48,7 @@ def calibration_slope(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
     if logits[glaucoma].min() >= logits[~glaucoma].max() or logits[glaucoma].max() <= logits[~glaucoma].min():
         return not_estimable(patients, "the two labels' scores do not overlap")
     design = np.column_stack([np.ones(len(scores)), logits - logits.mean()])
-    coefficients = _logistic_regression(design, glaucoma)
+    coefficients = newton_logistic(design, glaucoma)
     if coefficients is None:
         return not_estimable(patients, "the logistic regression did not converge")
     return _coefficient(coefficients[1], design, expit(design @ coefficients), glaucoma, patients)
@@ -69,22 +70,6 @@ def logits_of(scores: Floats) -> Floats:
     from_certain = np.minimum(scores, 1 - scores)
     nearest = max(NEAREST_TO_CERTAIN, from_certain[from_certain > 0].min(initial=COARSEST_ROUNDING) / 2)
     return logit(scores.clip(nearest, 1 - nearest))
-
-
-def _logistic_regression(design: Floats, glaucoma: Flags) -> Floats | None:
-    """Newton's method from zero. scikit-learn's would double the time of a small `evaluate` by its import alone."""
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(100):
-        fitted = expit(design @ coefficients)
-        step = np.linalg.lstsq(_information(design, fitted), design.T @ (glaucoma - fitted))[0]
-        coefficients = coefficients + step
-        if np.abs(step).max() < 1e-9 * (1 + np.abs(coefficients).max()):
-            return coefficients
-    return None
-
-
-def _information(design: Floats, fitted: Floats) -> Floats:
-    return (design.T * fitted * (1 - fitted)) @ design
 
 
 def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, patients: Integers) -> Estimate:

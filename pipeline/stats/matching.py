@@ -9,6 +9,7 @@ from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import patient_sums
 from pipeline.stats.comparisons import undecided
 from pipeline.stats.estimate import Difference
+from pipeline.stats.logistic import newton_logistic
 
 RESAMPLES = 200
 RIDGE = 0.01  # only to keep the fit finite where the cohorts do not overlap
@@ -51,18 +52,19 @@ def matched_gap(
     means = np.array([np.average(standard[cell], axis=0, weights=weights[cell] + 1e-300) for cell in cells])
     if min(min(each.sum() ** 2 / (each @ each + 1e-300), 2 * each.sum()) for each in sums) < FEWEST_PATIENTS:
         return too_few
-    if np.abs(means[:2] - means[2:]).max() > MOST_IMBALANCE:
+    if not np.abs(means[:2] - means[2:]).max() <= MOST_IMBALANCE:
         return too_few
     random, gaps = np.random.default_rng(seed), []
     for _ in range(RESAMPLES):
         counts = np.empty(len(scores))
         for cell in cells:
             codes = np.unique(patients[cell], return_inverse=True)[1]
-            counts[cell] = np.bincount(
-                random.integers(codes.max() + 1, size=codes.max() + 1), minlength=codes.max() + 1
-            )[codes]
+            size = codes.max() + 1
+            counts[cell] = np.bincount(random.integers(size, size=size), minlength=size)[codes]
         own, other = areas(weights_of(counts))
         gaps.append(own - other)
+    if np.isnan(gaps).any():
+        return too_few
     own, other = areas(weights)
     if (error := float(np.std(gaps, ddof=1))) < 1e-9:
         return Matched(own, other, undecided("every resample gives the same gap", own - other))
@@ -79,14 +81,7 @@ def weighted_auroc(glaucoma: Flags, scores: Floats, weights: Floats) -> float:
 
 
 def _propensity(measures: Floats, in_own: Flags, counts: Floats) -> Floats:
-    """Newton's method, which at this size is many times quicker than a general solver."""
+    """NaN where the cohorts overlap so little that the fit does not settle."""
     design = np.column_stack([measures, np.ones(len(measures))])
-    coefficients, ridge = np.zeros(design.shape[1]), RIDGE * np.eye(design.shape[1])
-    for _ in range(50):
-        fitted = expit(design @ coefficients)
-        information = (design.T * counts * fitted * (1 - fitted)) @ design + ridge
-        step = np.linalg.solve(information, design.T @ (counts * (in_own - fitted)) - RIDGE * coefficients)
-        coefficients += step
-        if np.abs(step).max() < 1e-5:
-            break
-    return expit(design @ coefficients)
+    coefficients = newton_logistic(design, in_own, counts, RIDGE)
+    return np.full(len(design), np.nan) if coefficients is None else expit(design @ coefficients)
