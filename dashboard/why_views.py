@@ -30,8 +30,7 @@ VERDICT_NAMES = {
 LIMITS = (
     "What these data cannot tell: whether the two cohorts were labelled by the same standard, or hold equally advanced "
     "disease. Either lowers the AUROC and leaves no trace here. “Not seen” is no proof of absence, least of all "
-    "with few "
-    "patients, and an altered crop is only a likeness of another camera."
+    "with few patients, and an altered crop is only a likeness of another camera."
 )
 
 
@@ -86,8 +85,7 @@ def explanations(data: RunData, **where: str) -> TableView:
 def baselines(data: RunData) -> TableView:
     line = (
         "The AUROC of the vertical cup-to-disc ratio alone, model-labelled by a cup segmenter, on test "
-        "photographs that "
-        "it never trained on. Where it falls too, the eyes may be harder, or the cups harder to see."
+        "photographs that it never trained on. Where it falls too, the eyes may be harder, or the cups harder to see."
     )
     return TableView(
         "baselines", "A clinical baseline", line, data.table("baselines"), {"Tested on": "test_cohort"} | ESTIMATE

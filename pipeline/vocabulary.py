@@ -23,6 +23,7 @@ POOLED = "pooled"
 MAJORITY = "majority"
 CUPS = "cups"
 CUP_RATIO = "cup_ratio"
+SAMPLED = "on a random sample of patients"  # in a distance's method
 
 # Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
 GRADE_CALLS: dict[str, bool | None] = {

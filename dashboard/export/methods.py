@@ -8,6 +8,7 @@ from dashboard.run_data import RunData
 from pipeline.problems import counted, some_of
 from pipeline.vocabulary import (
     CLASSIFICATION,
+    SAMPLED,
     SEGMENTATION,
     TASKS,
     TEST,
@@ -183,7 +184,7 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
             f"plane scaled to unit total variance, each against {settings['shift']['permutations']} "
             "permutations of patients, with unadjusted p-values."
         )
-        if distances["method"].str.contains("random sample").any():
+        if distances["method"].str.contains(SAMPLED).any():
             most = settings["shift"]["most_photographs"]
             yield f"A group of more than {most:,} photographs was first sampled down to that, by patient."
         if data.table("spaces")["model"].notna().any():
@@ -194,8 +195,7 @@ def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if len(data.table("causes")) and len(data.table("quality")):
         yield (
             "To explain a gap, we compared the cohorts' scores, crop quality and lost discs, gave one cohort's "
-            "test crops "
-            "the other's quality, blanked out the disc, and matched on quality by overlap weights; "
+            "test crops the other's quality, blanked out the disc, and matched on quality by overlap weights; "
             "the possible causes of one gap were Holm-adjusted together."
         )
     if "cup_masks" in data.run.meta:
@@ -215,6 +215,5 @@ def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if len(data.table("label_draws")):
         yield (
             "To see what local labels add, a ridge correction to the last layer was fitted on "
-            f"{settings['labels']['draws']} "
-            "random draws of each number of training patients."
+            f"{settings['labels']['draws']} random draws of each number of training patients."
         )

@@ -37,8 +37,7 @@ def show(view: View) -> None:
         title.html(markup.heading("Why"))
         widgets.note(
             f"No gap of {model} on {other} is taken apart. That is done for the largest gaps of models without a "
-            "remedy, "
-            "on cohorts that they did not train on."
+            "remedy, on cohorts that they did not train on."
         )
         return
     with pickers[2]:

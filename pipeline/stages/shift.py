@@ -16,7 +16,7 @@ from pipeline.settings import ShiftSettings
 from pipeline.stages.samples import photographs_of
 from pipeline.stats.shift import nearest_neighbours, sample_patients, separability, spread, wasserstein_test
 from pipeline.store.results import Results, Row
-from pipeline.vocabulary import TEST, TRAIN
+from pipeline.vocabulary import SAMPLED, TEST, TRAIN
 
 STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
 NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")
@@ -132,9 +132,7 @@ def _distances(space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSe
     both = pd.concat([a, b])
     features, patients = space.arrays(both)
     in_a, plane = np.arange(len(both)) < len(a), space.plane[both["position"]]
-    notes = f"; {len(shared)} shared patients left out" * bool(shared) + "; on a random sample of patients" * (
-        len(both) < available
-    )
+    notes = f"; {len(shared)} shared patients left out" * bool(shared) + f"; {SAMPLED}" * (len(both) < available)
     for name, points in zip(STATISTICS, (plane, features), strict=False):
         if np.isnan(points).any():
             yield {"statistic": name, "method": "not estimable: too few photographs for t-SNE", **sizes}
