@@ -64,6 +64,10 @@ class Recipe(Section):
     def published(self) -> bool:
         return self.procedure == "published"
 
+    @property
+    def at_once(self) -> int:
+        return min(self.batch_size, self.most_at_once or self.batch_size)
+
     def of_one_training(self) -> dict[str, Any]:
         return self.model_dump(exclude=UNUSED_BY[self.procedure] | _BEYOND_ONE_TRAINING)
 

@@ -30,6 +30,10 @@ class Compute:
         return "bf16" if self.bf16 else "float32"
 
     @property
+    def native_bf16_processor(self) -> bool:
+        return self.bf16 and self.device.type == "cpu" and _has_native_bf16(self.device)
+
+    @property
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
 
@@ -80,13 +84,12 @@ def memory_guard(recipe: Recipe) -> Iterator[None]:
 
 
 def too_little_memory(recipe: Recipe, what: str, fitting: int | None = None) -> InputError:
-    at_once = min(recipe.most_at_once or recipe.batch_size, recipe.batch_size)
     task = CLASSIFICATION if isinstance(recipe, ClassifierRecipe) else SEGMENTATION
     cure = (
-        f"Set settings.{task}.most_at_once = {max(3, fitting or at_once // 2)}, which adds up each batch's gradients "
-        "in parts, or run fewer trials at once"
+        f"Set settings.{task}.most_at_once = {max(3, fitting or recipe.at_once // 2)}, which adds up each batch's "
+        "gradients in parts, or run fewer trials at once"
     )
-    return InputError(Problem("settings", f"{what} for {at_once} photographs at {recipe.size} px", cure))
+    return InputError(Problem("settings", f"{what} for {recipe.at_once} photographs at {recipe.size} px", cure))
 
 
 def _has_native_bf16(device: torch.device) -> bool:

@@ -38,11 +38,11 @@ class LeanConv(nn.Conv2d):
         reach, cells = self.dilation[0], pictures.permute(0, 2, 3, 1)
         if self.kernel_size == (3, 3) and 3 * reach > max(height, width):
             return _skipping_padding(cells, self.weight, self.bias, reach).permute(0, 3, 1, 2)
-        if torch.is_autocast_enabled("cpu"):  # bf16 is too coarse for the transforms, and oneDNN is faster at it.
-            return super().forward(pictures)
         if self.kernel_size == (1, 1):
             kept = cells if self.stride == (1, 1) else cells[:, :: self.stride[0], :: self.stride[1]].contiguous()
             return functional.linear(kept, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
+        if torch.is_autocast_enabled("cpu"):  # bf16 is too coarse for the transforms.
+            return super().forward(pictures)
         tiled = not height % (TILE * reach) and not width % (TILE * reach)
         if not tiled or self.in_channels < FEWEST_CHANNELS or count * height * width < FEWEST_TILES * TILE**2:
             return super().forward(pictures)

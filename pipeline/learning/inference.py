@@ -13,6 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from pipeline.arrays import Floats, Pixels
 from pipeline.imaging.colours import prepared
 from pipeline.learning.compute import Compute
+from pipeline.learning.fusion import fuse_blocks
 from pipeline.learning.networks import Classifier, Segmenter, TimmBody
 
 Network = TypeVar("Network", Segmenter, Classifier)
@@ -40,6 +41,8 @@ def finished(network: Network, compute: Compute) -> Network:
                         conv.to(torch.bfloat16)
                     setattr(parent, name, nn.Identity())
     compute.place(network)
+    if compute.native_bf16_processor:
+        fuse_blocks(network)
     return network
 
 

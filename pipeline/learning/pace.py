@@ -44,8 +44,8 @@ class _Noise(Course):
 
 def measured_batch(recipe: Recipe, compute: Compute) -> int:
     """A GPU's pace depends on the batch. A processor's hardly does, so a large batch is not waited for."""
-    batch = min(recipe.batch_size, recipe.most_at_once or recipe.batch_size)
-    return batch if compute.device.type == "cuda" else min(batch, max(2, PROCESSOR_PIXELS // recipe.size**2))
+    enough = max(2, PROCESSOR_PIXELS // recipe.size**2)
+    return recipe.at_once if compute.device.type == "cuda" else min(recipe.at_once, enough)
 
 
 def measure_pace(recipe: Recipe, batch: int, compute: Compute) -> Pace:

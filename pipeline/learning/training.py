@@ -13,7 +13,7 @@ from torch import Tensor
 from pipeline.arrays import Integers
 from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Classifier, Segmenter, State
-from pipeline.settings import Recipe
+from pipeline.settings import ClassifierRecipe, Recipe
 
 WARM_UP_SHARE = 0.15
 CURVE_POINTS = 20
@@ -68,8 +68,8 @@ class Training:
         kind = torch.optim.Adam if self.recipe.published else torch.optim.AdamW
         head = list(network.head.parameters()) if isinstance(network, Classifier) else []
         body = [each for each in network.parameters() if all(each is not other for other in head)]
-        boost = getattr(self.recipe, "head_boost", 1)
-        groups = [{"params": body, "boost": 1}, {"params": head, "boost": boost}]
+        boost = self.recipe.head_boost if isinstance(self.recipe, ClassifierRecipe) else 1
+        groups: list[dict[str, Any]] = [{"params": body, "boost": 1}, {"params": head, "boost": boost}]
         self._optimiser = kind(groups, weight_decay=self.recipe.weight_decay, fused=True)
 
     def step(self) -> None:
@@ -79,7 +79,7 @@ class Training:
             share = 1 if recipe.published else one_cycle(step, recipe.steps)
             group["lr"] = recipe.learning_rate * share * group["boost"]
         pictures, targets = self.course.batch(step)
-        parts = min(math.ceil(len(targets) / (recipe.most_at_once or len(targets))), len(targets) // 2)
+        parts = min(math.ceil(len(targets) / recipe.at_once), len(targets) // 2)
         total = pictures.new_zeros(())
         for some_pictures, some_targets in zip(pictures.tensor_split(parts), targets.tensor_split(parts), strict=True):
             with self.course.compute.autocast():
@@ -87,8 +87,8 @@ class Training:
             loss = self.course.loss(logits.float(), some_targets) * (len(some_targets) / len(targets))
             loss.backward()
             total += loss.detach()
-        if limit := getattr(recipe, "gradient_limit", None):
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), limit)
+        if isinstance(recipe, ClassifierRecipe) and recipe.gradient_limit:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), recipe.gradient_limit)
         self._optimiser.step()
         self._optimiser.zero_grad()
         self._losses.append(total)  # Reading it now would make the host wait for a GPU.

@@ -87,8 +87,7 @@ def estimate(study: Study, jobs: Sequence[Job], workers: Workers, cache: Cache, 
         train, validation = _count(study, job, TRAIN), _count(study, job, VALIDATION)
         for recipe in _draws(study, job):
             measured = pace(recipe)
-            batch = min(recipe.batch_size, train) if recipe.published else recipe.batch_size
-            needed = measured.memory(min(recipe.most_at_once or batch, batch))
+            needed = measured.memory(min(recipe.at_once, train) if recipe.published else recipe.at_once)
             if check_memory and needed > (available := memory_available(compute)):
                 what = f"training needs {needed / 1e9:.0f} GB of the {available / 1e9:.0f} GB here"
                 raise too_little_memory(recipe, what, measured.fitting(0.7 * available))

@@ -3,6 +3,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from torchvision.models import resnet50
+from torchvision.models.resnet import Bottleneck
 from torchvision.models.segmentation import deeplabv3_resnet50
 
 from pipeline.learning.adaptation import adapt_batch_norm
@@ -85,6 +86,16 @@ def test_scores_from_a_bf16_backbone_do_not_tie_and_stay_near(network, device):
     compute = Compute(torch.device(device), bf16=True)
     exact, coarse = (classify(finished(network, each), CROPS[:6], each).scores for each in (CPU, compute))
     assert len(set(coarse)) == 6 and coarse == pytest.approx(exact, abs=0.03)
+
+
+@pytest.mark.skipif(not choose_compute("cpu").bf16, reason="needs a processor with bf16")
+def test_fused_blocks_give_the_float32_features_at_every_size_and_batch(network):
+    coarse = choose_compute("cpu")
+    fused, exact = finished(network, coarse), finished(network, CPU)
+    assert not any(type(layer) is Bottleneck for layer in fused.modules())
+    for crops in (CROPS[:1], CROPS, np.tile(CROPS[:3], (1, 2, 2, 1)), CROPS[:1]):
+        ours, expected = classify(fused, crops, coarse).features, classify(exact, crops, CPU).features
+        assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)
 
 
 def test_the_published_segmenter_is_torchvisions_deeplab(resnet):
