@@ -21,6 +21,7 @@ from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
 from pipeline.store.results import Row
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
+from pipeline.threads import in_threads
 from pipeline.vocabulary import SEGMENTATION, TEST, VALIDATION, DiscOrigin, Framing
 
 DISPLAY_SIDE = 640
@@ -94,19 +95,16 @@ def crop_and_store(
     """Pictures go straight into the database. Only photographs that are `used` are cropped."""
 
     def work(chunk: Sequence[Photograph]) -> list[tuple[Row, Crop | None]]:
-        pixels = {member.id: read_photograph(member.file) for member in chunk}
+        ids = [member.id for member in chunk]
+        pixels = dict(zip(ids, in_threads(read_photograph, [member.file for member in chunk]), strict=True))
         given = {member.id: disc_of(member) for member in chunk if member.disc_mask}
         crops = crops_of(shop, [member for member in chunk if member.id in used], pixels, given, cropper)
-        return [
-            (
-                {
-                    "photograph": jpeg(shrink(photograph, DISPLAY_SIDE)),
-                    "disc_mask": png(given[key]) if key in given else None,
-                },
-                crops.get(key),
-            )
-            for key, photograph in pixels.items()
-        ]
+
+        def pictures(key: str) -> Row:
+            mask = png(given[key]) if key in given else None
+            return {"photograph": jpeg(shrink(pixels[key], DISPLAY_SIDE)), "disc_mask": mask}
+
+        return list(zip(in_threads(pictures, ids), map(crops.get, ids), strict=True))
 
     def of_member(member: Photograph) -> object:
         by_cropper = cropper and not member.disc_mask and cropper.digest
@@ -142,12 +140,13 @@ def crops_of(
     if cropper and (unmasked := [member for member in members if member.id not in given]):
         photographs = [(pixels[member.id], member.cropped) for member in unmasked]
         outlines = find_discs(shop.segmenter(cropper), photographs, shop.compute, careful=False)
-        for member, found in zip(unmasked, outlines, strict=True):
-            mask = None if found is None else found.mask(pixels[member.id].shape)
+        masks = in_threads(lambda found: found.mask(found.frame) if found else None, outlines)
+        for member, mask in zip(unmasked, masks, strict=True):
             lost = mask is None or not mask.any()
             discs[member.id] = (None, DiscOrigin.NOT_FOUND) if lost else (mask, DiscOrigin.PREDICTED)
     nothing = None, DiscOrigin.NO_SEGMENTER
-    return {member.id: _cut(shop, member, pixels[member.id], *discs.get(member.id, nothing)) for member in members}
+    crops = in_threads(lambda each: _cut(shop, each, pixels[each.id], *discs.get(each.id, nothing)), members)
+    return {member.id: each for member, each in zip(members, crops, strict=True)}
 
 
 def frame(shop: Workshop, photograph: Photograph, pixels: Pixels, mask: Flags | None) -> tuple[Window, Framing]:

@@ -21,6 +21,7 @@ from pipeline.stats.shift import tsne
 from pipeline.store.results import Row
 from pipeline.store.schema import WEIGHTS
 from pipeline.study.photographs import Photograph
+from pipeline.threads import in_threads
 from pipeline.vocabulary import CLASSIFICATION, Framing
 
 UNTUNED_WEIGHTS = f"{WEIGHTS}/untuned.safetensors"
@@ -37,7 +38,7 @@ def untuned_features(
         return finished(classifier_from(ClassifierRecipe(standardise=False), load_file(start)), shop.compute)
 
     def features(view: Callable[[Photograph], Pixels], chunk: Sequence[Photograph]) -> list[Floats]:
-        return list(classify(network(), np.stack([view(member) for member in chunk]), shop.compute).features)
+        return list(classify(network(), np.stack(list(in_threads(view, chunk))), shop.compute).features)
 
     def whole(member: Photograph) -> Pixels:
         pixels = read_photograph(member.file)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import auroc
 from pipeline.stats.estimate import Estimate, count, not_estimable
+from pipeline.threads import in_threads
 
 FOLDS = 5
 QUERIES_AT_ONCE = 512
@@ -60,7 +61,8 @@ def wasserstein_test(points: Floats, in_a: Flags, patients: Integers, permutatio
         return _transport_cost(costs[np.ix_(side, ~side)])
 
     observed = distance(in_a)
-    null = np.array([distance(random.permutation(in_a[first])[codes]) for _ in range(permutations)])
+    deals = (random.permutation(in_a[first])[codes] for _ in range(permutations))
+    null = np.fromiter(in_threads(distance, deals), float)
     p_value = (1 + (null >= observed * (1 - 1e-9)).sum()) / (1 + permutations)
     return Permuted(observed, float(null.mean()), float(np.quantile(null, 0.95)), float(p_value))
 

@@ -1,9 +1,7 @@
 """Open every photograph and mask once, so that no file fails hours into a run."""
 
 import hashlib
-import os
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,8 +11,7 @@ from pipeline.imaging.reading import PictureError, read_mask, read_photograph
 from pipeline.imaging.vessels import Pattern, vessel_pattern
 from pipeline.problems import Problem
 from pipeline.study.photographs import Photograph
-
-MOST_THREADS = 8
+from pipeline.threads import in_threads
 
 
 @dataclass
@@ -41,15 +38,14 @@ def inspect_files(
         return known.get(photograph.digest) or _inspect(photograph)
 
     inspections = {}
-    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
-        for photograph, inspection in zip(photographs, pool.map(inspect, photographs), strict=True):
-            inspections[photograph.id] = inspection
-            photograph.height, photograph.width = inspection.shape
-            if tags := inspection.tags:
-                photograph.patient, photograph.eye = photograph.patient or tags.patient, photograph.eye or tags.eye
-                if tags.camera:
-                    photograph.attributes.setdefault("camera", tags.camera)
-            tick()
+    for photograph, inspection in zip(photographs, in_threads(inspect, photographs), strict=True):
+        inspections[photograph.id] = inspection
+        photograph.height, photograph.width = inspection.shape
+        if tags := inspection.tags:
+            photograph.patient, photograph.eye = photograph.patient or tags.patient, photograph.eye or tags.eye
+            if tags.camera:
+                photograph.attributes.setdefault("camera", tags.camera)
+        tick()
     known.clear()
     known.update({each.digest: inspections[each.id] for each in photographs if not inspections[each.id].problems})
     return inspections
