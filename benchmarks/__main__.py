@@ -5,14 +5,14 @@ import importlib
 import json
 from pathlib import Path
 
-NAMES = ("speed", "scale", "evaluate", "dashboard", "coverage", "check")
+NAMES = ("speed", "scale", "score", "evaluate", "dashboard", "coverage", "check")
 DEFAULT = ("speed",)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("names", nargs="*", help=f"Any of {', '.join(NAMES)}. Default: {' and '.join(DEFAULT)}.")
-    parser.add_argument("--study", type=Path, help="For check, and for dashboard once that study has run.")
+    parser.add_argument("--study", type=Path, help="For check, and for dashboard and score once that study has run.")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")

@@ -1,0 +1,42 @@
+"""Time and memory of `score` with a study's own models, on its whole photographs turned to several angles."""
+
+import math
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from benchmarks.timing import Tables, timed
+from pipeline.imaging.reading import read_photograph
+from pipeline.problems import Findings
+from pipeline.progress import Progress
+from pipeline.study.check import check_study
+from pipeline.study.writing import write_table
+from pipeline.threads import in_threads
+from pipeline.vocabulary import ARTIFACTS, CLASSIFICATION
+
+COUNTS = 1000, 5000
+
+
+def measure(study: Path | None) -> Tables:
+    if study is None:
+        raise SystemExit("The score benchmark needs STUDY=study.toml, of a study that has run.")
+    checked = check_study(study, None, Findings(), Progress())
+    originals = [each for each in checked.members(CLASSIFICATION) if not each.cropped]
+    turns, rows = math.ceil(max(COUNTS) / len(originals)), []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+
+        def turned(number: int) -> dict[str, str]:
+            original, turn = originals[number // turns], number % turns
+            picture = Image.fromarray(read_photograph(original.file)).rotate(turn * 360 / turns)
+            picture.save(folder / f"{number}.jpg", quality=92)
+            patient = f"{checked.groups[original.id]}-{turn}"
+            return {"image": f"{number}.jpg", "patient": patient, "label": original.label or ""}
+
+        manifest = list(in_threads(turned, range(max(COUNTS))))
+        for count in COUNTS:
+            write_table(folder / f"{count}.csv", manifest[:count])
+            command = "score", ARTIFACTS / checked.file.name, folder / f"{count}.csv", "--cohort", "turned"
+            rows.append({"photographs": count} | timed(*command, "--out", folder / f"out-{count}"))
+    return {f"fundusgap score with the models of {checked.file.name}": rows}
