@@ -47,7 +47,7 @@ def figure(height: int, x_title: str = "", y_title: str = "") -> go.Figure:
     axis = {"automargin": True, "zeroline": False, "gridcolor": FAINT, "showgrid": True, "tickfont": {"size": 13}}
     return go.Figure(
         layout={
-            "height": height,
+            "height": max(height, 134),  # Any lower, and an axis's title covers its ticks.
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "font": {"size": 14},
             "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 14}},
