@@ -83,8 +83,8 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     if pd.notna(whole["value"]):
         reference_line(drawn, whole["value"])
     line = "95% intervals by patient; the dashed line is the whole test set."
-    if len(rows) > 1:
-        line += f" With {counted(len(rows), 'subgroup')}, one may stand out by chance."
+    if parts := int((rows["n_images"] < whole["n_images"]).sum()):
+        line += f" With {counted(parts, 'subgroup')}, one may stand out by chance."
     line += withheld_levels(data)
     return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {model} on {cohort}", line, drawn)
 

@@ -72,6 +72,11 @@ def test_a_subgroups_n_is_that_of_its_metric(scored):
     assert "sex: F (n = 5)" in labels
 
 
+def test_a_level_that_holds_every_photograph_is_not_counted_as_a_subgroup(scored):
+    chart = subgroup_chart(scored, "classification", "m", "c", "accuracy")
+    assert len(chart.figure.layout.yaxis.ticktext) > 2 and "With 2 subgroups" in chart.line
+
+
 def test_every_table_of_readers_says_when_they_made_the_labels(scored):
     for view in (table_views.readers, table_views.model_against_readers, table_views.model_at_readers):
         assert set(view(scored).shown()["Against"]) == {"label (flatters the reader)"}

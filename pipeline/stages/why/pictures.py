@@ -35,8 +35,8 @@ _WORDS = {
     "sharpness": ("more blurred", "sharper"),
     "exposure": ("darker", "brighter"),
     "contrast": ("lower in contrast", "higher in contrast"),
-    "redness": ("less red in colour cast", "redder in colour cast"),
-    "blueness": ("less blue in colour cast", "bluer in colour cast"),
+    "redness": ("less red", "redder"),
+    "blueness": ("less blue", "bluer"),
     "field_of_view": ("from a narrower field", "from a wider field"),
 }
 
@@ -62,8 +62,8 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     if tried is None or tried["difference"] is None:
         return Finding(cause, Verdict.DIFFERS, f"{text} What that costs could not be tried.", p_value, alike, rows)
     text += (
-        f" Making those of {gap.own} so takes their AUROC from {number(tried['own'])} to {number(tried['other'])}, "
-        f"a loss of {with_interval(tried, 'difference')}."
+        f" Altered to match, those of {gap.own} go from an AUROC of {number(tried['own'])} to "
+        f"{number(tried['other'])}, a loss of {with_interval(tried, 'difference')}."
     )
     return Finding(
         cause, Verdict.COSTS if (tried["ci_low"] or 0) > 0 else Verdict.DIFFERS, text, p_value, alike, [*rows, tried]
