@@ -1,20 +1,26 @@
 """Photographs and masks from disk, upright and in one coding, whatever the file holds."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
-from pipeline.arrays import Flags, Pixels
+from pipeline.arrays import Flags, Integers, Pixels
 from pipeline.imaging import dicom
+from pipeline.imaging.depth import to_eight_bits
 
 MOST_PIXELS = 80_000_000
 SHORTEST_SIDE = 32
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom")
 ASPECT_TOLERANCE = 0.01
+MARGIN_SHARE = 0.03  # of a mask's shorter side
+LEAST_MARGIN = 5
 
 _EXPORT_AGAIN = "Export it again, remove the row, or set leave_out_unreadable = true in the study file"
 _UPRIGHT = {
@@ -36,9 +42,7 @@ class PictureError(Exception):
 
 def read_photograph(path: Path) -> Pixels:
     with _opened(path) as file:
-        picture = ImageOps.exif_transpose(file)
-        if picture.mode.startswith("I"):
-            picture = _to_eight_bits(picture)
+        picture = _upright(file, path)
         if picture.has_transparency_data:
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
         return np.asarray(picture.convert("RGB"))
@@ -51,7 +55,7 @@ def read_mask(path: Path, photograph: Path) -> Flags:
         size = ImageOps.exif_transpose(file).size if turn is not None else file.size
     with _opened(path) as file:
         carries_turn = _turn_of(file) is not None
-        mask = ImageOps.exif_transpose(file)
+        mask = _upright(file, path)
         if turn is not None and not carries_turn:
             mask = _follow_turn(mask, turn, size)
         if not _same_shape(mask.size, size):
@@ -74,7 +78,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise PictureError("does not exist", "Correct the path, which is relative to the manifest") from None
     except PermissionError:
         raise PictureError("may not be read", "Give yourself permission to read it") from None
-    except (OSError, SyntaxError, ValueError):
+    except (OSError, SyntaxError, ValueError, cv2.error):
         raise PictureError("is damaged, or is not a JPEG, PNG, TIFF, BMP or DICOM picture", _EXPORT_AGAIN) from None
 
 
@@ -103,11 +107,20 @@ def _too_large() -> PictureError:
     return PictureError(f"has more than {MOST_PIXELS:,} pixels", "Scale it down")
 
 
-def _to_eight_bits(picture: Image.Image) -> Image.Image:
-    # Cameras also put 8 or 12 bits in a 16-bit file.
-    values = np.asarray(picture).clip(0, 2**16 - 1)
-    depth = next(bits for bits in (8, 12, 16) if values.max() < 2**bits)
-    return Image.fromarray((values >> (depth - 8)).astype(np.uint8))
+def _upright(file: Image.Image, path: Path) -> Image.Image:
+    """With eight bits a channel."""
+    if isinstance(file, PngImageFile | TiffImageFile) and re.search(r"RGB\w?;16", str(file.tile)):
+        return _deep_colour(path)
+    picture = ImageOps.exif_transpose(file)
+    return Image.fromarray(to_eight_bits(np.asarray(picture))) if picture.mode[0] in "IF" else picture
+
+
+def _deep_colour(path: Path) -> Image.Image:
+    """Pillow keeps only the upper eight of sixteen bits, which are black where the camera filled twelve."""
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if values is None:
+        raise ValueError(path)
+    return Image.fromarray(to_eight_bits(values[..., ::-1]))
 
 
 def _turn_of(file: Image.Image) -> Image.Transpose | None:
@@ -132,15 +145,25 @@ def _follow_turn(mask: Image.Image, turn: Image.Transpose, upright_size: tuple[i
 
 
 def _marked(mask: Image.Image) -> Flags:
-    """Whatever differs from the border: 0/1, 0/255, 0/1/2, palettes and a white background all read alike."""
+    """Whatever differs from the margin: 0/1, 0/255, 0/1/2, palettes and a white background all read alike."""
     if mask.mode in ("CMYK", "YCbCr"):
         mask = mask.convert("RGB")
     values = np.atleast_3d(np.asarray(mask)).astype(np.int32)
-    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
-    distance = np.abs(values - np.median(border, axis=0).astype(np.int32)).max(axis=2)
+    width = max(LEAST_MARGIN, round(MARGIN_SHARE * min(mask.size)))
+    margin = np.ones(values.shape[:2], bool)
+    margin[width:-width, width:-width] = False
+    distance = np.abs(values - np.median(values[margin], axis=0).astype(np.int32)).max(axis=2)
+    _erase_frame(distance, width)
     present = distance[distance > 0]
     if len(np.unique(present)) <= 2:
         return distance > 0
     # JPEG ringing and smoothed edges: cut halfway up to the weakest level that was drawn.
     drawn = present[present > present.max() / 4]
     return distance > np.percentile(drawn, 10) / 2
+
+
+def _erase_frame(distance: Integers, width: int) -> None:
+    """Drawing programs leave lines along the edges. No disc fills a whole row or column there."""
+    for lines in (distance, distance[::-1], distance.T, distance.T[::-1]):
+        filled = (lines[:width, width:-width] > 0).all(axis=1)
+        lines[: np.logical_and.accumulate(filled).sum()] = 0

@@ -28,3 +28,5 @@ class Dataset:
     credit: str
     terms: str
     advice: str = ""
+    labels_in: str = ""  # the files that the labels and masks come from, to name when some are lacking
+    masks_in: str = ""

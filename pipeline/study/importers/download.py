@@ -3,7 +3,7 @@
 import filecmp
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pipeline.problems import Findings, InputError, Problem
@@ -11,13 +11,14 @@ from pipeline.study.sheets import open_sheets
 from pipeline.study.tables import read_table
 
 PICTURE = r"\.(jpe?g|png|tiff?|bmp)"
+MASK_FOLDERS = r"(.*_)?masks?|gts?"
 _LITTER = ("__macosx", "desktop.ini", "thumbs.db")
 
 
 class Download:
-    def __init__(self, root: Path, findings: Findings, without: Path) -> None:
+    def __init__(self, root: Path, findings: Findings, without: Path, folder_labels: Mapping[str, str]) -> None:
         """`without` is the importer's own output, which may lie inside the download."""
-        self.root, self.findings = root, findings
+        self.root, self.findings, self.folder_labels = root, findings, dict(folder_labels)
         self.files: list[Path] = []
         for folder, subfolders, names in os.walk(root, followlinks=True):
             subfolders[:] = sorted(name for name in subfolders if _wanted(name) and Path(folder, name) != without)

@@ -19,7 +19,7 @@ READERS = 5
 def read(download: Download) -> Iterator[Entry]:
     maps = download.by_stem(r"drishtigs_\d+_(od|cup)segsoftmap\.png")
     ratios = download.by_stem(r"drishtigs_\d+_cdrvalues\.txt")
-    diagnoses = _diagnoses(download)
+    diagnoses, decisions = _diagnoses(download), dict(_decisions(download))
     for stem, image in download.by_stem(rf"drishtigs_\d+{PICTURE}").items():
         folders = download.folders_of(image)
         patient, *marks, total = diagnoses.get(stem, [""] * (READERS + 2))
@@ -30,7 +30,7 @@ def read(download: Download) -> Iterator[Entry]:
             "expert_cdr": _mean_ratio(ratios.get(f"{stem}_cdrvalues")),
             "published_split": TRAIN if "training" in folders else TEST if "test" in folders else "",
         }
-        label = label or (folders[-1] if folders[-1] in LABELS else None)
+        label = label or decisions.get(int(stem.rpartition("_")[2])) or (folders[-1] if folders[-1] in LABELS else None)
         grades = {reader: call for reader, call in calls.items() if call}
         yield Entry(image, label, partial(_masks, maps, stem), columns, grades)
 
@@ -43,6 +43,19 @@ def _diagnoses(download: Download) -> dict[str, list[str]]:
             if name := re.fullmatch(r"(drishtigs_\d+)'?", cell.casefold()):
                 diagnoses[name[1]] = (cells[column + 1 :] + [""] * (READERS + 2))[: READERS + 2]
     return diagnoses
+
+
+def _decisions(download: Download) -> Iterator[tuple[int, str]]:
+    """Each image number's label, from the workbook on notching that comes with the ground truth."""
+    for file in download.matching(r".*level.decisions.*\.xlsx?"):
+        column = None
+        for cells in sheet_rows(file):
+            if column is None:
+                column = next((place for place, cell in enumerate(cells) if "glaucoma" in cell.casefold()), None)
+            elif (number := re.search(r"\d+", next(filter(None, cells), ""))) and (
+                label := {"g": GLAUCOMA, "n": NORMAL}.get("".join(cells[column : column + 1])[:1].casefold())
+            ):
+                yield int(number[0]), label
 
 
 def _mean_ratio(file: Path | None) -> str:
@@ -64,4 +77,6 @@ DATASET = Dataset(
     credit="Sivaswamy et al., ISBI 2014",
     terms="free to use, with citation",
     advice="Its labels are its readers' majority: set labels_from_readers. Its published split divides 18 patients.",
+    labels_in="Drishti-GS1_diagnosis.xlsx, or else Notching_&_Image__level_decisions.xlsx",
+    masks_in="GT and Test_GT, as SoftMap/drishtiGS_002_ODsegSoftmap.png",
 )

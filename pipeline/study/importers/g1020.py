@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pipeline.imaging.reading import read_photograph
 from pipeline.study.importers.dataset import Dataset, Entry, Masks
-from pipeline.study.importers.download import Download
-from pipeline.study.importers.outlines import filled_polygon, numbered_regions
+from pipeline.study.importers.download import MASK_FOLDERS, Download
+from pipeline.study.importers.outlines import disc_and_cup, filled_polygon
 from pipeline.vocabulary import GLAUCOMA, NORMAL
 
 _DERIVED = r".*_(cropped|square)|nerveremoved.*"
@@ -17,7 +17,7 @@ _DERIVED = r".*_(cropped|square)|nerveremoved.*"
 def read(download: Download) -> Iterator[Entry]:
     records = download.records(r"g1020\.csv", ["imageid", "binarylabels"])
     drawings = download.by_stem(r"image_\d+\.json", without=_DERIVED)
-    renderings = download.by_stem(r"image_\d+\.png", within="masks", without=_DERIVED)
+    renderings = download.by_stem(r"image_\d+\.png", within=MASK_FOLDERS, without=_DERIVED)
     for stem, image in download.by_stem(r"image_\d+\.jpe?g", without=_DERIVED).items():
         label = {"1": GLAUCOMA, "0": NORMAL}.get(records.get(stem, {}).get("binarylabels", ""))
         yield Entry(image, label, partial(_masks, drawings.get(stem), renderings.get(stem), image))
@@ -26,7 +26,7 @@ def read(download: Download) -> Iterator[Entry]:
 def _masks(drawing: Path | None, rendering: Path | None, image: Path) -> Masks:
     """A few photographs have two discs drawn. The one that holds more of the cup is kept, or else the larger."""
     if drawing is None:
-        return numbered_regions(rendering) if rendering else (None, None)
+        return disc_and_cup(rendering) if rendering else (None, None)
     shapes, frame = json.loads(drawing.read_bytes()).get("shapes", []), read_photograph(image).shape
     discs, cups = (
         [filled_polygon(each["points"], frame) for each in shapes if each["label"] == part] for part in ("disc", "cup")
@@ -43,4 +43,6 @@ DATASET = Dataset(
     published={"photographs": 1020, GLAUCOMA: 296, NORMAL: 724, "cup masks": 791},
     credit="G1020 (DFKI), by way of the Kaggle bundle arnavjain1/glaucoma-datasets",
     terms="research use; no standard licence",
+    labels_in="G1020.csv",
+    masks_in="Images/image_0.json or Masks/image_0.png",
 )

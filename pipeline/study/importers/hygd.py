@@ -24,4 +24,5 @@ DATASET = Dataset(
     credit="Hillel Yaffe Glaucoma Dataset, PhysioNet",
     terms="Open Data Commons Attribution 1.0",
     advice="It holds copies of a photograph under different patient ids. `fundusgap check` finds them.",
+    labels_in="Labels.csv",
 )

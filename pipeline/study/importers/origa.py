@@ -9,14 +9,14 @@ from scipy.io.matlab import MatReadError
 
 from pipeline.imaging.reading import read_photograph
 from pipeline.study.importers.dataset import Dataset, Entry, Masks
-from pipeline.study.importers.download import Download
-from pipeline.study.importers.outlines import numbered_regions
+from pipeline.study.importers.download import MASK_FOLDERS, Download
+from pipeline.study.importers.outlines import disc_and_cup
 from pipeline.vocabulary import GLAUCOMA, NORMAL, TEST, TRAIN
 
 
 def read(download: Download) -> Iterator[Entry]:
     records = download.records(r"(origalist|glaucoma)\.csv", ["filename", "glaucoma"])
-    pictures, matrices = download.by_stem(r"\d{3}\.png", within="masks"), download.by_stem(r"\d{3}\.mat")
+    pictures, matrices = download.by_stem(r"\d{3}\.png", within=MASK_FOLDERS), download.by_stem(r"\d{3}\.mat")
     for stem, image in download.by_stem(r"\d{3}\.jpe?g", within="images").items():
         record = records.get(stem, {})
         columns = {
@@ -30,7 +30,7 @@ def read(download: Download) -> Iterator[Entry]:
 
 def _masks(picture: Path | None, matrix: Path | None, image: Path) -> Masks:
     if picture is not None:
-        return numbered_regions(picture)
+        return disc_and_cup(picture)
     if matrix is None:
         return None, None
     try:
@@ -48,4 +48,6 @@ DATASET = Dataset(
     published={"photographs": 650, GLAUCOMA: 168, NORMAL: 482, "disc masks": 650},
     credit="ORIGA, by way of the Kaggle bundle arnavjain1/glaucoma-datasets",
     terms="research use on request; no open licence",
+    labels_in="OrigaList.csv or glaucoma.csv",
+    masks_in="Masks/001.png, or a 001.mat of the photograph's size",
 )

@@ -18,11 +18,16 @@ def grey_levels(path: Path) -> Pixels:
     return read_photograph(path).max(axis=2)
 
 
-def numbered_regions(path: Path) -> tuple[Flags, Flags]:
-    """0 is the background, 1 the rim and 2 the cup."""
+def disc_and_cup(path: Path) -> tuple[Flags, Flags | None]:
+    """From one picture of background, rim and cup: numbered 0, 1 and 2, or as three greys on white or on black."""
     with Image.open(path) as file:
         levels = np.atleast_3d(np.asarray(file))[..., 0]
-    return levels > 0, levels > 1
+    if levels.max() <= 2:
+        return levels > 0, levels > 1
+    greys = grey_levels(path)
+    depth = 255 - greys if np.median(greys) > 127 else greys
+    disc, cup = depth >= 64, depth >= 192
+    return disc, cup if cup.sum() < 0.95 * disc.sum() else None  # Two levels alone mark no cup.
 
 
 def filled_polygon(points: Floats, shape: tuple[int, ...]) -> Flags:

@@ -64,4 +64,6 @@ DATASET = Dataset(
     credit="PAPILA, figshare 14798004",
     terms="GPL 3.0 or later in one source, CC BY 4.0 in another",
     advice="A mask is where both experts' contours agree.",
+    labels_in="patient_data_od.xlsx and patient_data_os.xlsx",
+    masks_in="Contours/RET002OD_disc_exp1.txt",
 )

@@ -8,8 +8,8 @@ from pathlib import Path
 from pipeline.cells import as_column_name, as_number
 from pipeline.problems import InputError, Problem
 from pipeline.study.importers.dataset import Dataset, Entry, Masks
-from pipeline.study.importers.download import Download, sheet_rows
-from pipeline.study.importers.outlines import grey_levels, numbered_regions
+from pipeline.study.importers.download import MASK_FOLDERS, Download, sheet_rows
+from pipeline.study.importers.outlines import disc_and_cup
 from pipeline.vocabulary import GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 
 _STEM = r"[gnvt]\d{4}"
@@ -19,16 +19,16 @@ _BY_LETTER = {"g": GLAUCOMA, "n": NORMAL}
 
 
 def read(download: Download) -> Iterator[Entry]:
-    bitmaps = download.by_stem(rf"{_STEM}\.bmp", without=_DERIVED)
-    numbered = download.by_stem(rf"{_STEM}\.png", within="masks", without=_DERIVED)
+    masks = download.by_stem(rf"{_STEM}\.png", within=MASK_FOLDERS, without=_DERIVED)
+    masks |= download.by_stem(rf"{_STEM}\.bmp", without=_DERIVED)
     marks = dict(_marks(download))
     for stem, image in download.by_stem(rf"{_STEM}\.jpe?g", without=_DERIVED).items():
         label = _BY_LETTER.get(stem[0]) or {1: GLAUCOMA, 0: NORMAL}.get(marks.get(stem, -1))
-        if label is None and stem in bitmaps:
-            label = _BY_LETTER.get(bitmaps[stem].parent.name.casefold())
+        if label is None and stem in masks:
+            label = _BY_LETTER.get(masks[stem].parent.name.casefold())
         camera = "Zeiss Visucam 500" if _PARTS[stem[0]] == TRAIN else "Canon CR-2"
-        masks = partial(_masks, bitmaps.get(stem), numbered.get(stem))
-        yield Entry(image, label, masks, {"camera": camera, "published_split": _PARTS[stem[0]]})
+        columns = {"camera": camera, "published_split": _PARTS[stem[0]]}
+        yield Entry(image, label, partial(_masks, masks.get(stem)), columns)
 
 
 def _marks(download: Download) -> Iterator[tuple[str, int]]:
@@ -50,11 +50,8 @@ def _marks(download: Download) -> Iterator[tuple[str, int]]:
                 yield Path(named["imgname"]).stem.casefold(), int(mark)
 
 
-def _masks(bitmap: Path | None, numbered: Path | None) -> Masks:
-    if bitmap is None:
-        return numbered_regions(numbered) if numbered else (None, None)
-    levels = grey_levels(bitmap)  # The background is white, the rim grey and the cup black.
-    return levels < 192, levels < 64
+def _masks(file: Path | None) -> Masks:
+    return disc_and_cup(file) if file else (None, None)
 
 
 DATASET = Dataset(
@@ -64,4 +61,6 @@ DATASET = Dataset(
     published={"photographs": 1200, GLAUCOMA: 120, NORMAL: 1080, "disc masks": 1200},
     credit="The REFUGE challenge, 2018",
     terms="the challenge's terms; research only",
+    labels_in="Fovea_locations.xlsx, Glaucoma_label_and_Fovea_location.xlsx or index.json",
+    masks_in="a .bmp of the photograph's name, or a .png in a folder of masks",
 )

@@ -37,6 +37,8 @@ DATASET = Dataset(
     read,
     looks_for="RIM-ONE_DL_images and, for masks, RIM-ONE_DL_reference_segmentations",
     published={"photographs": 485, GLAUCOMA: 172, NORMAL: 313, "disc masks": 485},
+    labels_in="the folders glaucoma and normal",
+    masks_in="RIM-ONE_DL_reference_segmentations",
     credit="RIM-ONE DL, github.com/miag-ull/rim-one-dl",
     terms="research and education only; copying and redistribution are forbidden",
 )

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from pipeline.cells import as_word
 from pipeline.imaging.reading import PictureError
 from pipeline.problems import Findings, InputError, Problem, counted, one_of
 from pipeline.progress import Progress
-from pipeline.study.importers import DATASETS
+from pipeline.study.importers import DATASETS, folders
 from pipeline.study.importers.dataset import Dataset, Entry
 from pipeline.study.importers.download import Download
 from pipeline.study.manifests import COLUMNS
@@ -27,6 +28,7 @@ class Choices:
     published_split: bool = False
     source: str | None = None
     view: str | None = None
+    labels: Sequence[str] = ()  # each FOLDER=LABEL
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,11 @@ def import_dataset(
     dataset = _dataset_named(name)
     _check_arguments(folder, out, choices)
     folder, target = folder.resolve(), out.resolve()
-    entries = list(dataset.read(Download(folder, findings, without=target)))
+    entries = list(dataset.read(Download(folder, findings, target, _folder_labels(dataset, choices.labels))))
     findings.raise_errors()
     if not entries:
         cure = f"Name the folder that holds the unpacked download, with {dataset.looks_for}"
-        raise InputError(Problem(str(folder), f"it holds no {name} photograph", cure))
+        raise InputError(Problem(str(folder), f"it holds no {dataset.source or 'labelled'} photograph", cure))
     source = choices.source or dataset.source or folder.name
     try:
         target.mkdir(parents=True, exist_ok=True)
@@ -69,13 +71,35 @@ def import_dataset(
             Problem(str(error.filename or out), str(error.strerror), "Check the folder's space and permissions")
         ) from None
     counts = _count(entries, rows)
+    _warn_of_lacking(dataset, counts, findings)
+    return Imported(dataset, counts, out / "manifest.csv")
+
+
+def _warn_of_lacking(dataset: Dataset, counts: Counter[str], findings: Findings) -> None:
+    for noun, found, files in (
+        ("label", sum(counts[label] for label in (*LABELS, SUSPECT)), dataset.labels_in),
+        ("disc mask", counts["disc masks"], dataset.masks_in),
+    ):
+        if files and (lacking := counts["photographs"] - found):
+            findings.warn(f"No {noun} was found for {counted(lacking, 'photograph')}. It is looked for in {files}.")
     if differing := [
         f"{counts[key]:,} {key} for {published:,}"
         for key, published in dataset.published.items()
         if counts[key] != published
     ]:
         findings.warn(f"This is not the whole published set: it has {', '.join(differing)}. Is the download partial?")
-    return Imported(dataset, counts, out / "manifest.csv")
+
+
+def _folder_labels(dataset: Dataset, options: Sequence[str]) -> dict[str, str]:
+    if options and dataset is not folders.DATASET:
+        raise InputError(Problem("--label", f"{dataset.source} has labels of its own", "Use it with folders alone"))
+    allowed, labels = (*LABELS, SUSPECT, folders.LEFT_OUT), {}
+    for option in options:
+        folder, _, label = option.rpartition("=")
+        if not folder or label not in allowed:
+            raise InputError(Problem("--label", f"it is {option!r}", f"Write FOLDER=LABEL, with {one_of(allowed)}"))
+        labels[as_word(Path(folder).name)] = label
+    return labels
 
 
 def _dataset_named(name: str) -> Dataset:
