@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pickle
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -24,9 +25,9 @@ Kept = TypeVar("Kept")
 FOLDER = ".cache"
 LOCK = "lock"
 TRAININGS = "trainings"
-EXAMPLES = "examples"
+CHECKSUM = ".sha256"
 
-_TRAINING_CODE = ("learning", "imaging")
+_TRAINING_MODULE = "pipeline.learning.trials"
 _TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "opencv-python-headless")
 _OTHER_LIBRARIES = ("pillow", "pydicom", "scipy", "scikit-learn", "POT", "pandas", "optuna")
 _ARRAY_PARTS = {"dtype", "ndarray", "scalar", "_reconstruct", "_frombuffer"}
@@ -40,24 +41,28 @@ class Usage:
 
 
 class Cache:
-    """Every file in it is whole or absent, and none is changed in place."""
+    """No file in it is changed in place, and one that fails its checksum counts as absent."""
 
     def __init__(self, study_folder: Path) -> None:
         self.folder = study_folder.absolute() / FOLDER
 
     def place(self, kind: str, *inputs: object) -> Path:
-        return self.folder / kind / digest(_code(training=kind in (TRAININGS, EXAMPLES)), *inputs)
+        return self.folder / kind / digest(_code(training=kind == TRAININGS), *inputs)
 
     def keep(self, kind: str, inputs: object, make: Callable[[], Kept]) -> Kept:
         place = self.place(kind, inputs)
-        if not place.exists():
+        if not is_intact(place):
             store(place, make())
         kept: Kept = load(place)
         return kept
 
     def usage(self) -> list[Usage]:
         return [
-            Usage(kind.name, len(list(kind.iterdir())), sum(file.stat().st_size for file in _files(kind)))
+            Usage(
+                kind.name,
+                sum(entry.suffix != CHECKSUM for entry in kind.iterdir()),
+                sum(file.stat().st_size for file in _files(kind)),
+            )
             for kind in sorted(self.folder.glob("*/"))
         ]
 
@@ -104,6 +109,18 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
+def folder_digest(folder: Path) -> str:
+    return digest([(file.relative_to(folder).parts, file_digest(file)) for file in sorted(_files(folder))])
+
+
+def is_intact(path: Path) -> bool:
+    """Whether the file is there, as `write_whole` left it."""
+    try:
+        return _checksum_file(path).read_bytes() == file_digest(path).encode()
+    except OSError:
+        return False
+
+
 def write_whole(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{path.name}.{os.getpid()}.part")
@@ -112,9 +129,21 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        checksum = file_digest(part)
         part.replace(path)
+        part.write_text(checksum, encoding="ascii")
+        part.replace(_checksum_file(path))
     finally:
         part.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    _checksum_file(path).unlink(missing_ok=True)
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(path.name + CHECKSUM)
 
 
 def store(path: Path, value: object) -> None:
@@ -156,11 +185,23 @@ def _plain(value: Any) -> object:
 @cache
 def _code(training: bool) -> str:
     """Trainings are too dear to be lost to a change in, say, the statistics."""
-    package = Path(__file__).parent
-    folders = [package / name for name in _TRAINING_CODE] if training else [package]
-    sources = [file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py"))]
+    files = source_files(_TRAINING_MODULE) if training else Path(__file__).parent.rglob("*.py")
+    sources = [file.read_bytes() for file in sorted(files)]
     libraries = _TRAINING_LIBRARIES + (() if training else _OTHER_LIBRARIES)
     return digest(sources, [metadata.version(name) for name in libraries])
+
+
+def source_files(module: str) -> set[Path]:
+    """Its own file, and that of every module of ours that it imports, however indirectly."""
+    root, found, waiting = Path(__file__).parent.parent, set(), [module]
+    while waiting:
+        place = root.joinpath(*waiting.pop().split("."))
+        file = place / "__init__.py" if place.is_dir() else place.with_suffix(".py")
+        if file.is_file() and file not in found:
+            found.add(file)
+            for package, names in re.findall(r"from (pipeline[\w.]*) import (\([^)]*|.*)", file.read_text("utf-8")):
+                waiting += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+    return found
 
 
 def _files(folder: Path) -> Iterator[Path]:

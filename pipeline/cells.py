@@ -7,7 +7,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+UNSAVED_FORMULA = "#UNSAVED_FORMULA!"
+# As Excel writes them in its various languages, and as LibreOffice does. #N/A counts as missing.
+SPREADSHEET_ERROR = re.compile(r"#[^\s#]{3,20}[!?]|#{3,}|Err:\d{3}")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# A spreadsheet runs text that starts so, unless an apostrophe comes first.
+_FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 
 
 def as_number(cell: str) -> float | None:
@@ -15,6 +20,14 @@ def as_number(cell: str) -> float | None:
     cell = cell.replace("−", "-")
     value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
     return value if math.isfinite(value) else None
+
+
+def escaped_formula(cell: str) -> str:
+    return f"'{cell}" if _FORMULA_START.match(cell) else cell
+
+
+def unescaped_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell) else cell
 
 
 def as_word(cell: str) -> str:

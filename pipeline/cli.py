@@ -1,8 +1,11 @@
 """The `fundusgap` command. Each command imports what it needs, so that only `run` waits for torch."""
 
+import codecs
+import io
 import json
 import shlex
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -39,14 +42,20 @@ def _about(
 def check(
     study: Annotated[Path, typer.Argument(help="The study's .toml file.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="The results folder whose splits `run` would keep. Default: artifacts/<name>.")
+    ] = None,
 ) -> None:
     """Validate a study and list every problem at once. Trains nothing."""
     from pipeline import summaries
     from pipeline.study.check import check_study
+    from pipeline.study.study_file import default_results_folder
 
     findings, checked = Findings(), None
     try:
-        checked = check_study(study, None, findings, Progress(quiet=as_json))
+        results = out or default_results_folder(study, None)
+        checked = check_study(study, None, findings, Progress(quiet=as_json), results=results)
+        findings.warnings += checked.split_notes
     except InputError as error:
         findings.errors.extend(error.problems)
     if as_json:
@@ -84,9 +93,9 @@ def run(
         raise InputError(Problem("--planted", "it is a study of its own", "Leave out the study file"))
     progress, shown = Progress(), []
 
-    def warn(warnings: list[Notice]) -> None:
-        shown.extend(warnings)
-        summaries.print_warnings(warnings)
+    def warn(notices: list[Notice]) -> None:
+        shown.extend(notices)
+        summaries.print_warnings(notices)
 
     options = Options(out, profile, device, seeds, ray, trials_at_once, estimate, planted)
     if published := launch(study, options, progress, warn):
@@ -155,13 +164,26 @@ def evaluate(
         list[str] | None, typer.Option(metavar="COHORT", help="A cohort whose labels are its readers' majority.")
     ] = None,
     synthetic: Annotated[bool, typer.Option("--synthetic", help="Mark the results as synthetic.")] = False,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="OURS=HEADING", help="Your heading for a column: score=Probability.")
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MEANING=VALUE", help="What a label of yours means: glaucoma=GON+. Also split.test=holdout."
+        ),
+    ] = None,
+    ignore_column: Annotated[list[str] | None, typer.Option(metavar="HEADING", help="A column never to store.")] = None,
 ) -> None:
     """The statistics alone, for models trained elsewhere."""
     from pipeline import summaries
     from pipeline.stages.evaluate import evaluate_predictions
+    from pipeline.study.dialect import terms_from_options
+    from pipeline.study.predictions import KNOWN
 
+    terms = terms_from_options(column or [], value or [], ignore_column or [], [*KNOWN, "reader", "grade"])
     summaries.print_run(
-        evaluate_predictions(predictions, readings, out, labels_from_readers or [], synthetic, Progress())
+        evaluate_predictions(predictions, readings, out, labels_from_readers or [], synthetic, Progress(), terms)
     )
 
 
@@ -210,6 +232,10 @@ def import_(
     published_split: Annotated[bool, typer.Option("--published-split", help="Keep the set's own split.")] = False,
     source: Annotated[str | None, typer.Option(help="The source's name. Default: the set's, or the folder's.")] = None,
     view: Annotated[str | None, typer.Option(help="full or crop, for a set of your own.")] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER=LABEL", help="What a folder's name means: glaucoma, normal, suspect or none."),
+    ] = None,
 ) -> None:
     """Write a manifest for a public set's own download, or for glaucoma/ and normal/ folders."""
     from pipeline import summaries
@@ -217,7 +243,7 @@ def import_(
 
     findings = Findings()
     imported = import_dataset(
-        dataset, folder, out, Choices(suspects, published_split, source, view), findings, Progress()
+        dataset, folder, out, Choices(suspects, published_split, source, view, label or ()), findings, Progress()
     )
     summaries.print_import(imported)
     summaries.print_warnings(findings.warnings)
@@ -239,7 +265,19 @@ def init(
     print(f"Wrote {out}. Read it through, then: fundusgap check {shlex.quote(str(out))}")
 
 
+def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:
+    """For a pipe in a Windows code page. A question mark in place of a minus would hide a figure's sign."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(str.maketrans("−–×’", "--x'"))
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main() -> None:
+    codecs.register_error("plain", _in_plain_characters)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="plain")
+    warnings.filterwarnings("ignore", module="pydicom|PIL")  # What matters in a file, the check says in its own words.
     try:
         app()
     except InputError as error:

@@ -50,8 +50,8 @@ class Findings:
     def error(self, file: str, what: str, cure: str, row: int | None = None) -> None:
         self.errors.append(Problem(file, what, cure, row))
 
-    def warn(self, message: str, examples: Iterable[object] = ()) -> None:
-        if (notice := Notice(message, some_of(examples))) not in self.warnings:
+    def warn(self, message: str, examples: Iterable[object] = (), most: int = 3) -> None:
+        if (notice := Notice(message, some_of(examples, most))) not in self.warnings:
             self.warnings.append(notice)
 
     def distinct_errors(self) -> list[Problem]:

@@ -1,9 +1,13 @@
 """The fixed words of inputs and results."""
 
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 ARTIFACTS = Path("artifacts")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom")
+CUP_RATIO_HEADING = "cdr|cup.*disc|cup.*ratio|c[/:_]d_ratio"  # a pattern
 
 SEGMENTATION = "segmentation"
 CLASSIFICATION = "classification"
@@ -37,6 +41,8 @@ GRADE_CALLS: dict[str, bool | None] = {
 }
 
 PROTOCOL_THRESHOLD = 0.5
+THRESHOLD_METRICS = ("sensitivity", "specificity")  # those whose gaps are taken at the threshold in use
+SIGNIFICANT = 0.05
 FEWEST_PATIENTS_IN_A_LEVEL = 5  # A smaller subgroup stays out of exports.
 
 
@@ -61,6 +67,16 @@ class Rule(StrEnum):
 
     PROTOCOL = "protocol"
     VALIDATION = "validation"
+
+
+def rule_in_use(rules: Collection[str]) -> Rule | None:
+    """Of those that give a model a threshold: the one frozen on validation, and 0.5 only where there is none."""
+    return next((rule for rule in (Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
+
+
+def beats_parent(remedy: Mapping[str, Any]) -> bool:
+    """Of a row of `remedies`: by more than rounding, on validation."""
+    return bool((remedy["validation_auroc"] or 0) > (remedy["parent_validation_auroc"] or 0) + 1e-9)
 
 
 class Reference(StrEnum):

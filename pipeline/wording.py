@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
 
 SYNTHETIC = "Synthetic data: these results say nothing about real eyes."
 HEADLINE_METRIC = {CLASSIFICATION: "auroc", SEGMENTATION: "iou"}
@@ -46,6 +46,10 @@ def threshold_text(value: float) -> str:
     """Four digits beyond any leading nines: a confident model's threshold can lie very near 1."""
     nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
     return f"{value:.{4 + nines}g}"
+
+
+def threshold_name(rule: str, value: float) -> str:
+    return f"the {'frozen ' * (rule == Rule.VALIDATION)}threshold of {threshold_text(value)}"
 
 
 def interval(row: Any, digits: int = 3) -> str:

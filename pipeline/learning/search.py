@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from pipeline.cache import discard, is_intact
 from pipeline.learning.trials import Outcome, Trial
 from pipeline.learning.workers import Workers
 from pipeline.settings import Recipe
@@ -70,7 +71,7 @@ def run_searches(searches: Mapping[str, Search], workers: Workers, name: str) ->
         for search in (search for search in searches.values() if search.outcomes):
             for number in search.ranked()[count:]:
                 search.pruned.add(number)
-                search.trials[number].checkpoint.unlink(missing_ok=True)
+                discard(search.trials[number].checkpoint)
         entrants = [(search, number) for search in searches.values() for number in search.running()]
         trials = [search.trials[number] for search, number in entrants]
         for (search, number), outcome in zip(entrants, advance(trials, epochs, workers, name), strict=True):
@@ -78,9 +79,13 @@ def run_searches(searches: Mapping[str, Search], workers: Workers, name: str) ->
     winners = [search.trials[search.winner] for search in searches.values()]
     for trial in (trial for search in searches.values() for trial in search.trials):
         if all(trial.folder != winner.folder for winner in winners):
-            trial.weights.unlink(missing_ok=True)
-    # A trial that lost an earlier search can win this one.
-    workers.run([winner for winner in winners if not winner.weights.exists()], None, name)
+            discard(trial.weights)
+    restore_weights(winners, workers, name)
+
+
+def restore_weights(trials: Sequence[Trial], workers: Workers, name: str) -> None:
+    """Trains again those whose weights are damaged, or were deleted when they lost an earlier search."""
+    workers.run([trial for trial in trials if not is_intact(trial.weights)], None, name)
 
 
 def advance(trials: Sequence[Trial], epochs: int | None, workers: Workers, name: str) -> list[Outcome]:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from pipeline.cache import write_whole
+from pipeline.cache import discard, is_intact, write_whole
 from pipeline.learning.classifier import ClassifierCourse, Crops
 from pipeline.learning.compute import Compute, memory_guard
 from pipeline.learning.networks import network_for
@@ -57,7 +57,7 @@ class Trial:
     def outcome(self, epochs: int | None = None) -> Outcome | None:
         """How it stood after so many epochs, or at its end, if it has come that far."""
         file = self.outcome_file(epochs)
-        if not file.exists():
+        if not is_intact(file):
             return None
         stored = json.loads(file.read_bytes())
         return Outcome(Record(**stored["record"]), stored["device"])
@@ -83,7 +83,7 @@ def run_trial(
     """Train to the end, or pause after `epochs`. `reach` hears of each step's number."""
     with memory_guard(trial.recipe):
         training, last_step = start_training(trial, compute), trial.steps(epochs)
-        if trial.checkpoint.exists():
+        if is_intact(trial.checkpoint):
             state = torch.load(trial.checkpoint, map_location=compute.device, weights_only=True)
             if state["record"]["step"] <= last_step:
                 training.restore(state)
@@ -102,7 +102,7 @@ def run_trial(
     if record.ended:
         save_weights(training.result(), trial.weights, trial.recipe)
         write_whole(trial.outcome_file(None), outcome)
-        trial.checkpoint.unlink(missing_ok=True)
+        discard(trial.checkpoint)
     write_whole(trial.outcome_file(epochs), outcome)
 
 

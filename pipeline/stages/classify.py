@@ -10,7 +10,7 @@ from pipeline.arrays import Flags, Floats
 from pipeline.learning.classifier import Crops
 from pipeline.learning.inference import Verdicts, classify
 from pipeline.learning.trials import Lessons
-from pipeline.stages.crop import Crop
+from pipeline.stages.crop import Crop, crops_at
 from pipeline.stages.embed import add_space
 from pipeline.stages.train import Order, Trainer
 from pipeline.stages.workshop import CROPS_AT_ONCE, Model, Workshop
@@ -58,9 +58,7 @@ def train_and_test_classifiers(
 def lessons_of(study: Study, cohorts: list[str], crops: Mapping[str, Crop], size: int, start: Path) -> Lessons:
     def of(split: str) -> Crops:
         members = study.members(CLASSIFICATION, cohorts, (split,))
-        return Crops(
-            [crops[each.id].at(size) for each in members], glaucoma_of(members), [each.source for each in members]
-        )
+        return Crops(crops_at(size, members, crops), glaucoma_of(members), [each.source for each in members])
 
     return Lessons(of(TRAIN), of(VALIDATION), start)
 
@@ -81,7 +79,7 @@ def verdicts_of(
 
 def classify_chunk(shop: Workshop, model: Model, chunk: Sequence[Photograph], crops: Mapping[str, Crop]) -> Verdicts:
     network = shop.classifier(model)
-    return classify(network, np.stack([crops[each.id].at(network.recipe.size) for each in chunk]), shop.compute)
+    return classify(network, np.stack(crops_at(network.recipe.size, chunk, crops)), shop.compute)
 
 
 def add_predictions(shop: Workshop, study: Study, model: str, scores: Mapping[str, float]) -> None:

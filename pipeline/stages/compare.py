@@ -1,12 +1,12 @@
 """Model against model on one cohort, and each model's gap between its own cohort and the others."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import combinations
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, product
 
 import numpy as np
 
-from pipeline.stages.samples import Sample, Samples, parents_of, trained_on
+from pipeline.stages.samples import Sample, Samples, by_model, parents_of, trained_on
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
 from pipeline.stats.estimate import Difference, Estimate
@@ -15,8 +15,10 @@ from pipeline.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
 
 _OF_CALLS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
 COMPARED = {SEGMENTATION: ("iou", "dice", "boundary_distance"), CLASSIFICATION: ("auroc", *_OF_CALLS, "brier")}
+MOST_MODELS_IN_PAIRS = 30  # Pairs grow with the square of the models.
 
 Paired = Callable[[str, Sample, str, Sample], dict[str, Difference]]
+Estimates = Mapping[tuple[str, str], Mapping[str, Estimate]]  # by model and cohort, and then by metric
 
 
 def paired_segmenters(model_a: str, a: Sample, model_b: str, b: Sample) -> dict[str, Difference]:
@@ -40,7 +42,13 @@ def compare_models(results: Results, task: str, samples: Samples, paired: Paired
         by_cohort[cohort][model] = sample
     parents, rows = parents_of(results), []
     for cohort, models in by_cohort.items():
-        pairs = [*combinations((model for model in models if model not in parents), 2)]
+        plain = [model for model in models if model not in parents]
+        pairs = list(combinations(plain, 2) if len(plain) <= MOST_MODELS_IN_PAIRS else product(plain[:1], plain[1:]))
+        if len(plain) > MOST_MODELS_IN_PAIRS:
+            results.warn(
+                f"With more than {MOST_MODELS_IN_PAIRS} models, each is compared with the first alone, {plain[0]}. "
+                "To compare them with another, list that one first."
+            )
         for model_a, model_b in pairs + [(model, parents[model]) for model in models if model in parents]:
             a, b = models[model_a], models[model_b]
             assert np.array_equal(a.columns["image_row"], b.columns["image_row"]), "paired on different photographs"
@@ -64,27 +72,30 @@ def _rank_alike(a: Sample, b: Sample) -> bool:
     return np.array_equal(ranks_a, ranks_b)
 
 
-def compare_cohorts(
-    results: Results, task: str, samples: Samples, estimates: Mapping[tuple[str, str], Mapping[str, Estimate]]
-) -> None:
+def compare_cohorts(results: Results, task: str, samples: Samples, estimates: Estimates) -> None:
+    rows = ({"task": task, **row} for row in gap_rows(results, task, samples, estimates, COMPARED[task]))
+    results.add("gaps", with_gap_families(results, rows, lambda row: f"{task} {row['metric']}"))
+
+
+def gap_rows(
+    results: Results, task: str, samples: Samples, estimates: Estimates, metrics: Sequence[str]
+) -> Iterator[Row]:
     """Only a model's own cohorts are set against the rest, so the work does not grow with every pair of cohorts."""
-    rows = []
+    tested = by_model({key: samples[key] for key in estimates})
     for model, own_cohorts in trained_on(results, task).items():
-        others = [cohort for tested, cohort in samples if tested == model and cohort not in own_cohorts]
-        for own, other in ((own, other) for own in own_cohorts if (model, own) in samples for other in others):
+        others = [cohort for cohort in tested[model] if cohort not in own_cohorts]
+        for own, other in product((own for own in own_cohorts if own in tested[model]), others):
             overlapping = np.isin(samples[model, own].patients, samples[model, other].patients).any()
-            for name in COMPARED[task]:
+            for name in metrics:
                 gap = unpaired(estimates[model, own][name], estimates[model, other][name])
                 if overlapping and gap.difference is not None:
                     gap = undecided("the two test sets share patients, so they are not independent", gap.difference)
-                rows.append(
-                    {"task": task, "model": model, "metric": name, "own_cohort": own, "other_cohort": other} | gap.row()
-                )
+                yield {"model": model, "metric": name, "own_cohort": own, "other_cohort": other} | gap.row()
+
+
+def with_gap_families(results: Results, rows: Iterable[Row], subject: Callable[[Row], str]) -> Iterator[Row]:
     kinds = dict.fromkeys(parents_of(results), "remedied models")
-    results.add(
-        "gaps",
-        with_holm(rows, lambda row: f"{task} {row['metric']}: all gaps of all {kinds.get(row['model'], 'models')}"),
-    )
+    return with_holm(rows, lambda row: f"{subject(row)}: all gaps of all {kinds.get(row['model'], 'models')}")
 
 
 def with_holm(rows: Iterable[Row], family_of: Callable[[Row], str]) -> Iterator[Row]:

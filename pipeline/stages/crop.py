@@ -10,15 +10,15 @@ import numpy as np
 from pipeline.arrays import Flags, Pixels
 from pipeline.imaging.discs import crop_window, enclosing_circle, largest_blob, resize_mask
 from pipeline.imaging.quality import measure_quality
-from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.windows import Window, cut, cut_mask, lit_window, resized, shrink
 from pipeline.learning.disc_finding import find_discs
 from pipeline.problems import counted, some_of
-from pipeline.stages.segment import Cropper, disc_of
+from pipeline.stages.segment import Cropper
 from pipeline.stages.workshop import Model, Workshop
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
 from pipeline.store.results import Row
+from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 from pipeline.threads import in_threads
@@ -38,6 +38,7 @@ class Crop:
     origin: DiscOrigin
     window: Window
     field_of_view: float | None  # in disc diameters
+    photograph_digest: str
 
     @property
     def disc(self) -> Flags | None:
@@ -45,7 +46,7 @@ class Crop:
 
     @property
     def identity(self) -> object:
-        return self.pixels, self.picture
+        return self.photograph_digest, self.window
 
     @classmethod
     def stored(cls, row: Row) -> Self:
@@ -54,12 +55,10 @@ class Crop:
             Window(row["x"], row["y"], row["side"]),
             (Framing(row["framing"]), DiscOrigin(row["disc_origin"])),
         )
-        return cls(np.empty((0, 0, 3), np.uint8), row["picture"], row["disc"], *about, window, None)
-
-    def at(self, size: int) -> Pixels:
-        return self.pixels if size == len(self.pixels) else self.shown(size)
+        return cls(np.empty((0, 0, 3), np.uint8), row["picture"], row["disc"], *about, window, None, "")
 
     def shown(self, size: int) -> Pixels:
+        """From the display JPEG, which is for measuring quality and colour, and not for a network."""
         return resized(pixels_of(self.picture), size)
 
     def row(self, image_id: str) -> Row:
@@ -74,6 +73,16 @@ class Crop:
             "image_id": image_id,
             "field_of_view": self.field_of_view if self.framing == Framing.DISC else None,
         } | measured
+
+
+def crops_at(size: int, members: Sequence[Photograph], crops: Mapping[str, Crop]) -> list[Pixels]:
+    """What a network of that input size is shown. For any size but the classifiers', it is cut from the file again."""
+
+    def one(member: Photograph) -> Pixels:
+        found = crops[member.id]
+        return found.pixels if len(found.pixels) == size else cut(photograph_of(member), found.window, size)
+
+    return list(in_threads(one, members))
 
 
 def crop(shop: Workshop, study: Study, cropper: Cropper | None) -> dict[str, Crop]:
@@ -96,7 +105,7 @@ def crop_and_store(
 
     def work(chunk: Sequence[Photograph]) -> list[tuple[Row, Crop | None]]:
         ids = [member.id for member in chunk]
-        pixels = dict(zip(ids, in_threads(read_photograph, [member.file for member in chunk]), strict=True))
+        pixels = dict(zip(ids, in_threads(photograph_of, chunk), strict=True))
         given = {member.id: disc_of(member) for member in chunk if member.disc_mask}
         crops = crops_of(shop, [member for member in chunk if member.id in used], pixels, given, cropper)
 
@@ -177,11 +186,9 @@ def trust(shop: Workshop, photographs: Iterable[Photograph]) -> dict[bool, bool]
     return trusted
 
 
-def disc_origins(crops: Mapping[str, Crop]) -> tuple[frozenset[str], frozenset[str]]:
-    """The photographs on which no disc was found, and those that no segmenter had to crop."""
-    lost = (key for key, each in crops.items() if each.origin == DiscOrigin.NOT_FOUND and each.framing == Framing.WHOLE)
-    given = (key for key, each in crops.items() if each.origin == DiscOrigin.GIVEN or each.framing == Framing.AS_GIVEN)
-    return frozenset(lost), frozenset(given)
+def disc_origins(crops: Mapping[str, Crop]) -> dict[str, DiscOrigin]:
+    """Where each crop's window came from. That of a photograph which arrived cropped was given."""
+    return {key: DiscOrigin.GIVEN if each.framing == Framing.AS_GIVEN else each.origin for key, each in crops.items()}
 
 
 def warn_of_lost_discs(shop: Workshop, lost: Iterable[Photograph]) -> None:
@@ -205,6 +212,7 @@ def _cut(shop: Workshop, photograph: Photograph, pixels: Pixels, mask: Flags | N
         origin,
         window,
         lit_window(pixels).side / (2 * disc.radius) if disc else None,
+        photograph.digest,
     )
 
 
@@ -217,7 +225,7 @@ def _check_on_crops(shop: Workshop, study: Study, cropper: Cropper) -> None:
     def work(chunk: Sequence[Photograph]) -> list[float]:
         views, truths = [], []
         for member in chunk:
-            pixels = read_photograph(member.file)
+            pixels = photograph_of(member)
             mask = resize_mask(disc_of(member), pixels.shape)
             window, _ = frame(shop, member, pixels, mask)
             views.append((cut(pixels, window, window.side), True))

@@ -7,16 +7,16 @@ from scipy.special import expit
 
 from pipeline.arrays import Floats, Pixels
 from pipeline.imaging.discs import resize_mask
-from pipeline.imaging.reading import read_mask, read_photograph
 from pipeline.imaging.windows import cut
 from pipeline.learning.inference import outline_logits
 from pipeline.learning.trials import Lessons
 from pipeline.settings import SegmenterRecipe
-from pipeline.stages.crop import Crop, frame
-from pipeline.stages.segment import Cropper, disc_of, example
+from pipeline.stages.crop import Crop, crops_at, frame
+from pipeline.stages.segment import Cropper, example
 from pipeline.stages.train import Order, Trainer
 from pipeline.stages.workshop import CROPS_AT_ONCE, Model, Workshop
 from pipeline.store.schema import WEIGHTS
+from pipeline.study.files import cup_of, disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, VALIDATION, Framing
@@ -52,9 +52,8 @@ def measure_cups(
     recipe = cup_recipe(study)
 
     def layers(member: Photograph) -> Pixels:
-        assert member.cup_mask is not None
-        pixels = read_photograph(member.file)
-        masks = [resize_mask(mask, pixels.shape) for mask in (disc_of(member), read_mask(member.cup_mask, member.file))]
+        pixels = photograph_of(member)
+        masks = [resize_mask(mask, pixels.shape) for mask in (disc_of(member), cup_of(member))]
         window, _ = frame(shop, member, pixels, masks[0])
         return np.dstack(
             [cut(layer, window, recipe.size) for layer in (pixels, *(mask * np.uint8(255) for mask in masks))]
@@ -96,13 +95,13 @@ def cup_ratios(shop: Workshop, model: Model, members: Sequence[Photograph], crop
 
     def work(chunk: Sequence[Photograph]) -> list[float]:
         network = shop.segmenter(model)
-        views = np.stack([crops[member.id].shown(network.recipe.size) for member in chunk])
+        views = np.stack(crops_at(network.recipe.size, chunk, crops))
         return list(vertical_ratios(outline_logits(network, views, shop.compute)))
 
     known = shop.measured.setdefault(model.digest, {})
     new = [each for each in members if each.id not in known and crops[each.id].framing != Framing.WHOLE]
     found = shop.each(
-        "Measuring cups", "cups", new, model.digest, work, lambda each: crops[each.id].picture, CROPS_AT_ONCE
+        "Measuring cups", "cups", new, model.digest, work, lambda each: crops[each.id].identity, CROPS_AT_ONCE
     )
     known.update((member.id, ratio) for member, ratio in found)
     return np.array([known.get(member.id, np.nan) for member in members], float)

@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 
 from pipeline.arrays import Floats, Pixels
 from pipeline.cache import file_digest
-from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.windows import cut, lit_window
 from pipeline.learning.inference import classify, finished
 from pipeline.learning.networks import Classifier
@@ -20,6 +19,7 @@ from pipeline.stages.workshop import CROPS_AT_ONCE, Workshop
 from pipeline.stats.shift import tsne
 from pipeline.store.results import Row
 from pipeline.store.schema import WEIGHTS
+from pipeline.study.files import photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.threads import in_threads
 from pipeline.vocabulary import CLASSIFICATION, Framing
@@ -41,7 +41,7 @@ def untuned_features(
         return list(classify(network(), np.stack(list(in_threads(view, chunk))), shop.compute).features)
 
     def whole(member: Photograph) -> Pixels:
-        pixels = read_photograph(member.file)
+        pixels = photograph_of(member)
         return cut(pixels, lit_window(pixels), size)
 
     def cropped(member: Photograph) -> Pixels:

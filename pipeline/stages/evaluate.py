@@ -12,6 +12,7 @@ from pipeline.stages.why.explain import explain
 from pipeline.store.results import Results
 from pipeline.store.writer import draft_run
 from pipeline.study.predictions import Predictions, read_predictions
+from pipeline.study.study_file import Terms
 from pipeline.vocabulary import CLASSIFICATION, TRAIN
 
 
@@ -22,10 +23,11 @@ def evaluate_predictions(
     labels_from_readers: Collection[str],
     synthetic: bool,
     progress: Progress,
+    terms: Terms | None = None,
 ) -> Path:
     """`labels_from_readers` names the cohorts whose labels are their readers' majority. Returns the run's folder."""
     findings = Findings()
-    predictions = read_predictions(table, readings, findings)
+    predictions = read_predictions(table, readings, terms or Terms(), findings)
     graded = sorted({predictions.photographs[reading.image_id].cohort for reading in predictions.readings})
     for cohort in sorted(set(labels_from_readers) - set(graded)):
         cure = f"Name {one_of(graded)}" if graded else "Give its readings with --readings"

@@ -2,29 +2,28 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.learning.weights import pretrained_resnet, save_weights
-from pipeline.problems import InputError
 from pipeline.remedies import Blend
 from pipeline.stages.crop import Crop
 from pipeline.stages.cups import CUP_WEIGHTS
 from pipeline.stages.embed import UNTUNED_WEIGHTS
 from pipeline.stages.why.evidence import PREDICTED_DISC, TRUE_DISC
 from pipeline.stages.workshop import Model, Workshop
+from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TEST
 
 # Tables that are copied as they are, and those that the statistics read. All others are computed anew.
 COPIED = ("pictures", "crops", "left_out", "trials", "training_curves", "crop_checks", "remedies", "label_draws")
 READ = (
     *("meta", "warnings", "cohorts", "images", "attributes", "splits", "copies", "readings", "models"),
-    *("segmentations", "predictions", "cams", "seed_results", "quality", "cup_ratios"),
+    *("segmentations", "predictions", "cams", "seed_results", "quality", "cup_ratios", "thresholds"),
 )
 
 
@@ -64,6 +63,11 @@ def take_up(shop: Workshop, run: Run) -> dict[str, Crop]:
     shop.results.add("probes", run.rows("probes", probe=[TRUE_DISC, PREDICTED_DISC]))
     shop.results.rows["meta"] = [row for row in shop.results.rows["meta"] if row["key"] != "same_as"]
     crops = {row["image_id"]: Crop.stored(row) for row in run.rows("crops")}
+    exact = {row["image_id"]: pixels_of(row["picture"]) for row in run.rows("probed_crops")}
+    if not exact:  # A run that holds only the display JPEGs.
+        tested = run.table("splits", task=CLASSIFICATION, split=TEST)["image_id"]
+        exact = {key: crops[key].shown(shop.settings.classification.size) for key in tested}
+    crops |= {key: replace(crops[key], pixels=pixels) for key, pixels in exact.items()}
     if not shop.results.rows["quality"]:  # A run from before quality was measured.
         shop.results.add("quality", (crop.quality(key) for key, crop in crops.items()))
     return crops
@@ -74,18 +78,8 @@ def stored_vectors(run: Run, space: str) -> Mapping[str, Floats]:
     return {key: np.asarray(vector, np.float32) for key, vector in zip(rows["image_id"], rows["vector"], strict=True)}
 
 
-def untuned_weights(shop: Workshop, run: Run) -> Path | None:
-    """A run that does not hold them has them fetched, if they are still the very same."""
-    kept = shop.draft.folder / UNTUNED_WEIGHTS
-    if not kept.exists():
-        try:
-            pretrained = pretrained_resnet(shop.settings.weights.backbone, run.folder)
-        except InputError:
-            pretrained = None
-        if pretrained is None or pretrained.description not in run.meta["weights"]:
-            shop.results.warn(
-                "The run's untuned weights cannot be had, so shift is measured only in its classifiers' features."
-            )
-            return None
-        save_weights(pretrained.state, kept)
-    return kept
+def untuned_weights(shop: Workshop) -> Path | None:
+    if (kept := shop.draft.folder / UNTUNED_WEIGHTS).exists():
+        return kept
+    shop.results.warn("The run holds no untuned weights, so shift is measured only in its classifiers' features.")
+    return None

@@ -1,31 +1,30 @@
 """From a study file to a published run. An unchanged study is published again without waking torch."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.cache import Cache, file_digest, load, store
+from pipeline.cache import Cache, file_digest, folder_digest, is_intact, load, store
 from pipeline.problems import Findings, InputError, Notice, Problem, one_of
 from pipeline.profiles import DEFAULT_PROFILE, PROFILES
 from pipeline.progress import Progress
 from pipeline.remedies.planning import identity
 from pipeline.settings import is_weights_file
+from pipeline.spreadsheets import as_csv
 from pipeline.stages.describe import describe_study
 from pipeline.store.reader import Run
 from pipeline.store.results import Results
-from pipeline.store.schema import DATABASE, TABLES
+from pipeline.store.schema import SPLIT_TABLE, TABLES
 from pipeline.store.writer import Draft, draft_run, writing_to
 from pipeline.study.check import check_study
 from pipeline.study.demo import planted
 from pipeline.study.demo import study as demo
+from pipeline.study.earlier_splits import split_table
 from pipeline.study.inspection import Inspection
 from pipeline.study.study import Study
-from pipeline.study.study_file import read_study_file
+from pipeline.study.study_file import default_results_folder
 from pipeline.vocabulary import ARTIFACTS
-
-DRAFTS = "drafts"
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,13 @@ def launch(
 ) -> Path | None:
     """Returns the published run's folder, unless only an estimate was asked for. With no path, runs the demo."""
     path = path or _drawn_demo(options, progress)
-    out = options.out or ARTIFACTS / read_study_file(path, options.profile, Findings())[0].name
+    out = options.out or default_results_folder(path, options.profile)
     cache, findings = Cache(out), Findings()
     inspected = cache.place("inspections")
     with progress.stage("Inputs"), writing_to(out):
-        known: dict[str, Inspection] = load(inspected) if inspected.is_file() else {}
-        study = check_study(path, options.profile, findings, progress, known)
-    warn(findings.warnings)
+        known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
+        study = check_study(path, options.profile, findings, progress, known, out)
+    warn([*findings.warnings, *study.split_notes])
     findings.raise_errors()
     if options.seeds:
         study = study.with_settings(seeds=options.seeds)
@@ -60,19 +59,27 @@ def launch(
     describe_study(study, results)
     with _alone_in(out, cache, progress):
         store(inspected, known)
-        shutil.rmtree(cache.folder / DRAFTS, ignore_errors=True)
         memo = cache.place("runs", results.rows, _files_of(study), options.device)
-        with draft_run(out, within=cache.folder / DRAFTS) as draft:
-            earlier = out / load(memo) if memo.exists() and not options.estimate_only else None
-            if earlier and (earlier / DATABASE).is_file():
+        with draft_run(out) as draft:
+            if not options.estimate_only and (earlier := _intact_run(memo, out)):
                 progress.say(f"Nothing has changed since run {earlier.name}, so its results are published again")
                 return _publish_again(earlier, draft)
             from pipeline.stages.run import run_study
 
+            results.add("warnings", map(vars, study.split_notes))
+            splits = as_csv(split_table(study.photographs, study.splits), study.file.synthetic)
+            (draft.folder / SPLIT_TABLE).write_bytes(splits)
             published, whole = run_study(study, results, options, cache, draft, progress)
         if published and whole:
-            store(memo, published.name)
+            store(memo, (published.name, folder_digest(published)))
         return published
+
+
+def _intact_run(memo: Path, out: Path) -> Path | None:
+    if not is_intact(memo):
+        return None
+    name, content = load(memo)
+    return out / name if folder_digest(out / name) == content else None
 
 
 def _drawn_demo(options: Options, progress: Progress) -> Path:
@@ -81,9 +88,12 @@ def _drawn_demo(options: Options, progress: Progress) -> Path:
     if profile not in PROFILES:
         raise InputError(Problem("--profile", f"there is no profile {profile!r}", f"Use {one_of(list(PROFILES))}"))
     cache = Cache(out)
-    file = cache.place("demo", name, profile) / demo.STUDY_FILE
+    folder, memo = (cache.place(kind, name, profile) for kind in ("demo", "demo digests"))
     with _alone_in(out, cache, progress):
-        return file if file.exists() else write(file.parent, profile, progress)
+        if not is_intact(memo) or load(memo) != folder_digest(folder):
+            write(folder, profile, progress)
+            store(memo, folder_digest(folder))
+    return folder / demo.STUDY_FILE
 
 
 @contextmanager

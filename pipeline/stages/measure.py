@@ -12,7 +12,7 @@ from pipeline.stages.readers import measure_readers
 from pipeline.stages.samples import Sample, Samples, gives_probabilities, samples_of
 from pipeline.stages.seeds import measure_seeds
 from pipeline.stages.subgroups import subgroup_levels, subgroup_rows
-from pipeline.stages.thresholds import measure_thresholds
+from pipeline.stages.thresholds import choose_thresholds, measure_at_thresholds, thresholds_of
 from pipeline.stats.calibration import reliability_curve
 from pipeline.stats.classification import classification_metrics
 from pipeline.stats.estimate import Estimate
@@ -61,7 +61,9 @@ def measure(results: Results, progress: Progress) -> None:
     scored = samples_of(results, CLASSIFICATION, "predictions", ["score"])
     measure_task(CLASSIFICATION, scored, of_classifier, partial(paired_classifiers, probabilities))
     _add_reliability(results, {key: sample for key, sample in scored.items() if key[0] in probabilities})
-    measure_readers(results, scored, measure_thresholds(results, scored))
+    choose_thresholds(results)
+    measure_at_thresholds(results, scored, thresholds_of(results))
+    measure_readers(results, scored, thresholds_of(results))
     measure_attention(results)
 
 

@@ -1,6 +1,6 @@
 """Readers on each cohort's test photographs: against the label, against each other, and against the models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.arrays import Flags, Floats, Integers
+from pipeline.problems import counted, some_of
 from pipeline.stages.compare import with_holm
 from pipeline.stages.samples import Samples, parents_of, photographs_of
 from pipeline.stages.thresholds import Thresholds
@@ -52,7 +53,9 @@ def measure_readers(results: Results, samples: Samples, thresholds: Thresholds) 
         scores = {model: sample.scores for (model, on), sample in samples.items() if on == cohort}
         _warn_of_flattery(results, cohort, calls, labels, cohort in from_readers)
         results.add("agreement", ({"test_cohort": cohort, **row} for row in _agreement(list(grades), calls, patients)))
-        for contest in _contests(grades, calls, labels, cohort in from_readers):
+        contests = list(_contests(grades, calls, labels, cohort in from_readers))
+        _warn_of_left_out(results, cohort, contests)
+        for contest in contests:
             comparisons += _hold(results, cohort, contest, patients, scores, thresholds)
     family = "{metric} on {test_cohort}, against the {reference}, {rule} threshold: all {kind} and readers".format
     kinds = dict.fromkeys(parents_of(results), "remedied models")
@@ -122,6 +125,26 @@ def _agreement(readers: list[str], calls: Floats, patients: Integers) -> Iterato
     for (a, reader_a), (b, reader_b) in combinations(enumerate(readers), 2):
         kappa = cohen_kappa(calls[:, a], calls[:, b], patients)
         yield {"statistic": "cohen_kappa", "reader_a": reader_a, "reader_b": reader_b} | kappa.row()
+
+
+def _warn_of_left_out(results: Results, cohort: str, contests: list[Contest]) -> None:
+    """What readers cannot agree on, or cannot grade, is what is hard."""
+
+    def counts(among: Iterable[Contest], *notes: str) -> str:
+        found = ((each.reader, sum(each.notes.get(note, 0) for note in notes)) for each in among)
+        return some_of((f"{count:,} for {reader}" for reader, count in found if count), 6)
+
+    tested = counted(len(contests[0].calls), "test photograph")
+    against_label = (each for each in contests if each.reference == Reference.LABEL)
+    for who, why in (
+        (counts(contests, "n_ties"), "Tied votes"),
+        (counts(against_label, "n_nongradable", "n_anomalous"), "Nongradable or anomalous grades"),
+    ):
+        if who:
+            results.warn(
+                f"{why} leave some of the {tested} of {cohort} out of the comparison with readers: {who}. "
+                "The rest are the easier cases, which flatters the readers and the models there."
+            )
 
 
 def _warn_of_flattery(results: Results, cohort: str, calls: Floats, labels: Floats, from_readers: bool) -> None:

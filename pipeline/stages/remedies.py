@@ -21,7 +21,7 @@ from pipeline.stages.workshop import Model
 from pipeline.stats.auroc import auroc
 from pipeline.store.results import Results
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, POOLED, TEST, VALIDATION
+from pipeline.vocabulary import CLASSIFICATION, POOLED, TEST, VALIDATION, beats_parent
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,13 @@ def apply_remedies(treater: Treater, parents: Mapping[str, Model], starts: Start
 
 
 def with_recommendation(rows: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """For each parent and target, the best on the target's validation set of those that need no local label."""
+    """For each parent and target, the best on the target's validation set of those that need no local label.
+
+    Where none is better there than the parent, none is recommended.
+    """
     best: dict[tuple[str, str], dict[str, Any]] = {}
     for row in rows:
-        if row["needs"] != Needs.LABELS and row["validation_auroc"] is not None:
+        if row["needs"] != Needs.LABELS and beats_parent(row):
             place = row["parent"], row["target_cohort"]
             if row["validation_auroc"] > best.setdefault(place, row)["validation_auroc"]:
                 best[place] = row

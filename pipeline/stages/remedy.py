@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from safetensors.torch import load_file
 
-from pipeline.cache import digest
+from pipeline.cache import digest, is_intact
 from pipeline.imaging.colours import prepared
 from pipeline.learning.adaptation import set_head
 from pipeline.learning.weights import classifier_from, load_classifier, save_weights
 from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
 from pipeline.remedies.planning import Treatment, identity
 from pipeline.stages.classify import glaucoma_of, lessons_of
-from pipeline.stages.crop import Crop
+from pipeline.stages.crop import Crop, crops_at
 from pipeline.stages.cups import cup_ratios
 from pipeline.stages.scoring import features_of, logits_of
 from pipeline.stages.train import Order, Trainer
@@ -66,7 +66,7 @@ class Treater:
 
     def _with_fitted_head(self, name: str, plan: Plan, start: Path) -> Model:
         bare = self.shop.cache.place(REMEDIED, start, plan.recipe)
-        if not bare.exists():
+        if not is_intact(bare):
             save_weights(classifier_from(plan.recipe, load_file(start)).state_dict(), bare, plan.recipe)
         model = Model(name, bare, list(plan.cohorts))
         train, validation = (self._members(plan.cohorts, split) for split in (TRAIN, VALIDATION))
@@ -76,7 +76,7 @@ class Treater:
         features, held_out = (features_of(self.shop, model, members, self.crops) for members in (train, validation))
         inputs = features, glaucoma_of(train), weights, held_out, glaucoma_of(validation)
         fitted = self.shop.cache.place(REMEDIED, bare, digest(*inputs))
-        if not fitted.exists():
+        if not is_intact(fitted):
             network = load_classifier(bare)
             set_head(network, *last_layer(*inputs))
             save_weights(network.state_dict(), fitted, plan.recipe)
@@ -88,12 +88,12 @@ class Treater:
         labels = glaucoma_of(local) if part.needs == Needs.LABELS else None
         seed = self.shop.seed(treatment.name)
         place = self.shop.cache.place(REMEDIED, model.digest, identity(part), seen, labels, seed, str(compute))
-        if not place.exists():
+        if not is_intact(place):
             network, target = load_classifier(model.weights), None
             compute.place(network)
             compute.seed(seed)
             if local:
-                crops = prepared(np.stack([self.crops[each.id].at(recipe.size) for each in local]), recipe)
+                crops = prepared(np.stack(crops_at(recipe.size, local, self.crops)), recipe)
                 target = Target(crops, labels, compute, partial(features_of, self.shop, model, local, self.crops))
             self.shop.progress.say(f"  Adapting {treatment.name}")
             part.adapt(network, target)

@@ -68,7 +68,7 @@ def run_study(
         probe(shop, classifiers, crops)
         if cropper and classifiers:
             probe_study_cropping(shop, study, classifiers, cropper.model)
-        explain(results, *disc_origins(crops))
+        explain(results, disc_origins(crops))
     with progress.stage("Shift"):
         measure_shift(results, settings.shift, study.file.seed, progress, cache)
     results.add("timings", ({"stage": name, "seconds": took} for name, took in progress.stage_seconds.items()))

@@ -1,5 +1,6 @@
 """The per-photograph tables, joined into the arrays that `stats` takes."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -73,6 +74,14 @@ def samples_of(results: Results, task: str, table: str, values: list[str], split
         for cohort in cohorts
         if (key := (model, cohort)) in positions
     }
+
+
+def by_model(samples: Samples) -> dict[str, dict[str, Sample]]:
+    """And then by cohort."""
+    grouped: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for (model, cohort), sample in samples.items():
+        grouped[model][cohort] = sample
+    return grouped
 
 
 def trained_on(results: Results, task: str) -> dict[str, list[str]]:

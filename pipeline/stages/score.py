@@ -73,7 +73,7 @@ def score_cohort(
         with progress.stage("Why"):
             probe(shop, models.classifiers, old_crops | kept.crops)
             _probe_cropping(shop, newcomer, models)
-            explain(results, *disc_origins(old_crops | kept.outlines))
+            explain(results, disc_origins(old_crops | kept.outlines))
         with progress.stage("Shift"):
             measure_shift(results, settings.shift, shop.study_seed, progress, shop.cache)
         results.add("timings", ({"stage": name, "seconds": took} for name, took in progress.stage_seconds.items()))
@@ -154,7 +154,7 @@ def _add_spaces(shop: Workshop, run: Run, newcomer: Newcomer, models: Models, ke
     """Each t-SNE map is drawn anew, since it must be one joint map."""
     sample = [each for each in newcomer.photographs if each.id in kept.sample]
     members = {CLASSIFICATION: sample, SEGMENTATION: [each for each in sample if each.disc_mask and models.segmenters]}
-    weights = untuned_weights(shop, run)
+    weights = untuned_weights(shop)
     untuned = list(untuned_features(shop, weights, members, kept.crops)) if weights else []
     spaces = {row["space"]: row for row in [*(space for space, _ in untuned), *run.rows("spaces")]}
     new = {space["space"]: vectors for space, vectors in untuned}

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.arrays import Flags, Pixels
-from pipeline.cache import EXAMPLES, write_whole
-from pipeline.imaging.reading import read_mask, read_photograph
+from pipeline.arrays import Pixels
+from pipeline.cache import digest, is_intact, load, store, write_whole
 from pipeline.learning.disc_finding import find_discs
 from pipeline.learning.segmenter import Example, working_layers
 from pipeline.learning.trials import Lessons
@@ -18,6 +17,7 @@ from pipeline.stages.workshop import Model, Workshop
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import png
 from pipeline.store.results import Row
+from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 from pipeline.vocabulary import SEGMENTATION, TEST, TRAIN, VALIDATION
@@ -34,7 +34,7 @@ def segment(shop: Workshop, study: Study, trainer: Trainer, start: Path) -> Crop
     recipe = shop.settings.segmentation
 
     def layers(member: Photograph) -> Pixels:
-        return working_layers(read_photograph(member.file), disc_of(member), recipe)
+        return working_layers(photograph_of(member), disc_of(member), recipe)
 
     def examples(cohorts: list[str], split: str) -> list[Example]:
         members = study.members(SEGMENTATION, cohorts, (split,))
@@ -64,7 +64,7 @@ def outline(shop: Workshop, model: Model, members: Sequence[Photograph]) -> dict
     """Each photograph's predicted mask and its overlap with the true one."""
 
     def work(chunk: Sequence[Photograph]) -> list[Row]:
-        photographs = [(read_photograph(member.file), member.cropped) for member in chunk]
+        photographs = [(photograph_of(member), member.cropped) for member in chunk]
         rows: list[Row] = []
         for member, found in zip(chunk, find_discs(shop.segmenter(model), photographs, shop.compute), strict=True):
             truth = disc_of(member)
@@ -77,15 +77,18 @@ def outline(shop: Workshop, model: Model, members: Sequence[Photograph]) -> dict
 
 
 def example(shop: Workshop, member: Photograph, inputs: object, layers: Callable[[Photograph], Pixels]) -> Example:
-    """Decoded once, for every model and trial."""
-    file = shop.cache.place(EXAMPLES, member.digest, member.cropped, inputs)
-    if not file.exists():
+    """Decoded once, for every model and trial.
+
+    The file is named by its content, and trainings by its name, so they are repeated exactly when their data changes.
+    """
+    memo, folder = (
+        shop.cache.place("example names", member.digest, member.cropped, inputs),
+        shop.cache.folder / "examples",
+    )
+    if not is_intact(memo) or not is_intact(folder / load(memo)):
         buffer = io.BytesIO()
         np.save(buffer, layers(member))
-        write_whole(file, buffer.getbuffer())
-    return Example(file, member.cropped)
-
-
-def disc_of(member: Photograph) -> Flags:
-    assert member.disc_mask is not None
-    return read_mask(member.disc_mask, member.file)
+        name = digest(buffer.getvalue())
+        write_whole(folder / name, buffer.getbuffer())
+        store(memo, name)
+    return Example(folder / load(memo), member.cropped)

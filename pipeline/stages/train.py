@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.cache import TRAININGS, digest
-from pipeline.learning.search import Search, advance, draw_recipes, run_searches
+from pipeline.cache import TRAININGS, digest, is_intact
+from pipeline.learning.search import Search, advance, draw_recipes, restore_weights, run_searches
 from pipeline.learning.trials import Lessons, Trial
 from pipeline.learning.weights import Pretrained, save_weights, state_digest
 from pipeline.learning.workers import Workers
@@ -41,8 +41,10 @@ class Trainer:
     winners: dict[tuple[str, str], Trial] = field(default_factory=dict)
 
     def starting_point(self, pretrained: Pretrained) -> Path:
+        if warning := pretrained.warning:
+            self.shop.warn_now(warning)
         file = self.shop.cache.folder / "pretrained" / f"{state_digest(pretrained.state)[:24]}.safetensors"
-        if not file.exists():
+        if not is_intact(file):
             save_weights(pretrained.state, file)
         return file
 
@@ -70,7 +72,9 @@ class Trainer:
             for number in range(1, self.shop.settings.seeds):
                 seed = self.shop.seed(task, name, f"seed {number}")
                 trials[name, number] = self._trial(winner.recipe, winner.lessons, lessons, seed)
-        outcomes = advance(list(trials.values()), None, self.workers, f"Training further seeds ({task})")
+        title = f"Training further seeds ({task})"
+        outcomes = advance(list(trials.values()), None, self.workers, title)
+        restore_weights(list(trials.values()), self.workers, title)
         models_by_seed = {}
         for ((name, number), trial), outcome in zip(trials.items(), outcomes, strict=True):
             if outcome.record.diverged and outcome.record.score is None:

@@ -74,6 +74,12 @@ class Workshop:
     def seed(self, *job: str) -> int:
         return seed_for(self.study_seed, *job)
 
+    def warn_now(self, message: str) -> None:
+        """For what the user would want to stop a long run for. Other warnings wait for its end."""
+        if message not in self.results.warnings:
+            self.progress.say(f"Warning: {message}")
+        self.results.warn(message)
+
     def segmenter(self, model: Model) -> Segmenter:
         network = self._ready(model, load_segmenter)
         assert isinstance(network, Segmenter)

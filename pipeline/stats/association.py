@@ -3,19 +3,25 @@
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import ONE_PATIENT_IN_CLASS, has_two_patients_each, midranks
+from pipeline.stats.auroc import FEW_OF_A_LABEL, has_enough_of_each, midranks
 from pipeline.stats.calls import jackknife_balanced_mean
 from pipeline.stats.clusters import jackknife, variance_of
-from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
+from pipeline.stats.estimate import (
+    FEW_PATIENTS,
+    FEWEST_PATIENTS,
+    Estimate,
+    count,
+    estimated,
+    not_estimable,
+    without_interval,
+)
 from pipeline.stats.intervals import mapped, t_limits
-
-FEWEST_PATIENTS = 5
 
 
 def spearman(a: Floats, b: Floats, patients: Integers) -> Estimate:
     """The correlation of ranks. Its interval is a patient jackknife on Fisher's scale, with the ranks held fixed."""
     if count(patients) < FEWEST_PATIENTS or not np.ptp(a) or not np.ptp(b):
-        return not_estimable(patients, f"fewer than {FEWEST_PATIENTS} patients, or a measure that never varies")
+        return not_estimable(patients, f"{FEW_PATIENTS}, or a measure that never varies")
     x, y = midranks(a), midranks(b)
 
     def fisher(n: Floats, sx: Floats, sy: Floats, sxx: Floats, syy: Floats, sxy: Floats) -> Floats:
@@ -31,8 +37,8 @@ def spearman(a: Floats, b: Floats, patients: Integers) -> Estimate:
 
 def midpoint(glaucoma: Flags, logits: Floats, patients: Integers) -> Estimate:
     """Halfway between the two labels' mean logits. Lost ranking draws the means together, but leaves this alone."""
-    if not has_two_patients_each(glaucoma, patients):
-        return not_estimable(patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return not_estimable(patients, FEW_OF_A_LABEL)
     value, pulls = jackknife_balanced_mean(glaucoma, logits, patients)
     limits = t_limits(value, variance_of(pulls), len(pulls) - 2)
     return estimated(value, variance_of(pulls), limits, patients, "patient jackknife")

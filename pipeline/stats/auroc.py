@@ -1,14 +1,24 @@
 """The area under the ROC curve. An area under 0.5 is a finding, and is never flipped."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums, variance_of
-from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
+from pipeline.stats.estimate import (
+    FEW_PATIENTS,
+    FEWEST_PATIENTS,
+    Estimate,
+    count,
+    estimated,
+    not_estimable,
+    without_interval,
+)
 from pipeline.stats.intervals import cautious_ratio, score_limits
 
 ONE_CLASS = "the photographs all have one label"
-ONE_PATIENT_IN_CLASS = "one of the labels has only one patient"
+FEW_OF_A_LABEL = f"one of the labels has {FEW_PATIENTS}"
 
 
 def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
@@ -16,15 +26,25 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
 
     The standard error is Obuchowski's (Biometrics 1997;53:567), which with one photograph a patient is
     DeLong's (Biometrics 1988;44:837). The interval is Newcombe's score interval (Stat Med 2006;25:559),
-    with his variance scaled to the observed one.
+    with his variance scaled to the observed one. It is never narrower than for independent photographs.
     """
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
     placed = placements(glaucoma, scores)
     area = float(placed[glaucoma].mean())
-    if not has_two_patients_each(glaucoma, patients):
-        return without_interval(area, patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return without_interval(area, patients, FEW_OF_A_LABEL)
+    units = [patients] if count(patients) == len(patients) else [patients, np.arange(len(patients))]
+    variances = [_variance_at(glaucoma, scores, placed, each) for each in units]
+    limits = score_limits(area, lambda theta: max(each(theta) for each in variances))
+    name = "DeLong" if len(units) == 1 else "DeLong by patient (Obuchowski)"
     variance = clustered_variance(glaucoma, placed, patients)
+    return estimated(area, variance, limits, patients, f"{name} variance, score interval")
+
+
+def _variance_at(glaucoma: Flags, scores: Floats, placed: Floats, patients: Integers) -> Callable[[float], float]:
+    """The variance that the estimate would have at each true AUROC."""
+    area, variance = float(placed[glaucoma].mean()), clustered_variance(glaucoma, placed, patients)
     cases, controls = (_independent_photographs(scores[own], patients[own]) for own in (glaucoma, ~glaucoma))
 
     def cautious(theta: float) -> float:
@@ -34,9 +54,7 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
     # However many their photographs, a few patients say little about the variance.
     degrees = 2 * (min(count(patients[glaucoma]), count(patients[~glaucoma])) - 1)
     ratio = cautious_ratio(variance, cautious(area), min(degrees, 4 * min(cases, controls) * min(area, 1 - area)))
-    limits = score_limits(area, lambda theta: ratio * cautious(theta))
-    name = "DeLong" if count(patients) == len(patients) else "DeLong by patient (Obuchowski)"
-    return estimated(area, variance, limits, patients, f"{name} variance, score interval")
+    return lambda theta: ratio * cautious(theta)
 
 
 def placements(glaucoma: Flags, scores: Floats) -> Floats:
@@ -83,5 +101,5 @@ def has_both(glaucoma: Flags) -> bool:
     return bool(glaucoma.any() and not glaucoma.all())
 
 
-def has_two_patients_each(glaucoma: Flags, patients: Integers) -> bool:
-    return min(count(patients[glaucoma]), count(patients[~glaucoma])) >= 2
+def has_enough_of_each(glaucoma: Flags, patients: Integers) -> bool:
+    return min(count(patients[glaucoma]), count(patients[~glaucoma])) >= FEWEST_PATIENTS

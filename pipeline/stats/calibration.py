@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
+from pipeline.stats.auroc import FEW_OF_A_LABEL, ONE_CLASS, has_both, has_enough_of_each
 from pipeline.stats.clusters import patient_sums, variance_of
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import t_limits
@@ -74,8 +74,8 @@ def logits_of(scores: Floats) -> Floats:
 
 def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, patients: Integers) -> Estimate:
     """The last coefficient's variance, from one Newton step with each patient left out in turn."""
-    if not has_two_patients_each(glaucoma, patients):
-        return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return without_interval(value, patients, FEW_OF_A_LABEL)
     width = design.shape[1]
     gradients = patient_sums(patients, *(design.T * (glaucoma - fitted)))
     products = (a * b * fitted * (1 - fitted) for a in design.T for b in design.T)

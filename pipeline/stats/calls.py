@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
+from pipeline.stats.auroc import FEW_OF_A_LABEL, ONE_CLASS, has_both, has_enough_of_each
 from pipeline.stats.clusters import jackknife, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import mapped
@@ -32,8 +32,8 @@ def balanced_accuracy(glaucoma: Flags, called: Flags, patients: Integers) -> Est
         return not_estimable(patients, ONE_CLASS)
     right = called == glaucoma
     value, pulls = jackknife_balanced_mean(glaucoma, right.astype(float), patients)
-    if not has_two_patients_each(glaucoma, patients):
-        return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return without_interval(value, patients, FEW_OF_A_LABEL)
     a, b = (proportion(right[own], patients[own]) for own in (glaucoma, ~glaucoma))
     assert a.std_error is not None and b.std_error is not None
     # The two are correlated only through patients who have an eye of each label.

@@ -9,19 +9,19 @@ from scipy.special import ndtr, stdtr
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import (
+    FEW_OF_A_LABEL,
     ONE_CLASS,
-    ONE_PATIENT_IN_CLASS,
     auroc,
     clustered_variance,
     has_both,
-    has_two_patients_each,
+    has_enough_of_each,
     placements,
 )
 from pipeline.stats.calls import jackknife_balanced_mean
 from pipeline.stats.clusters import jackknife_mean, variance_of
-from pipeline.stats.estimate import Z_95, Difference, Estimate, count
+from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Difference, Estimate, count
 from pipeline.stats.intervals import t_limits
-from pipeline.stats.means import NO_PHOTOGRAPH, ONE_PATIENT
+from pipeline.stats.means import NO_PHOTOGRAPH
 
 LARGEST_DEVIATE = 8.0  # p = 1.2e-15; nothing smaller is reported for a gap
 _NO_VARIANCE = 1e-24
@@ -38,8 +38,8 @@ def paired_auroc(glaucoma: Flags, scores_a: Floats, scores_b: Floats, patients: 
         return undecided(ONE_CLASS)
     apart = placements(glaucoma, scores_a) - placements(glaucoma, scores_b)
     difference = float(apart[glaucoma].mean())
-    if not has_two_patients_each(glaucoma, patients):
-        return undecided(ONE_PATIENT_IN_CLASS, difference)
+    if not has_enough_of_each(glaucoma, patients):
+        return undecided(FEW_OF_A_LABEL, difference)
     variance = clustered_variance(glaucoma, apart, patients)
     if variance < _NO_VARIANCE:  # Two perfect models, say, which is no proof that they are equal.
         return unpaired(auroc(glaucoma, scores_a, patients), auroc(glaucoma, scores_b, patients))
@@ -70,6 +70,8 @@ def paired_calls(glaucoma: Flags, called_a: Flags, called_b: Flags, patients: In
     if has_both(glaucoma):
         fewer = min(count(patients[glaucoma]), count(patients[~glaucoma]))
         balanced = _t_test(*jackknife_balanced_mean(glaucoma, apart, patients), added=1 / (2 * fewer) ** 2)
+        if not has_enough_of_each(glaucoma, patients):
+            balanced = undecided(FEW_OF_A_LABEL, balanced.difference)
     return {
         "accuracy": among(np.ones(len(glaucoma), bool), NO_PHOTOGRAPH),
         "balanced_accuracy": balanced,
@@ -128,8 +130,8 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def _t_test(difference: float, pulls: Floats, added: float = 0) -> Difference:
-    if len(pulls) < 2 or np.isnan(pulls).any():
-        return undecided(ONE_PATIENT if len(pulls) < 2 else ONE_PATIENT_IN_CLASS, difference)
+    if len(pulls) < FEWEST_PATIENTS:
+        return undecided(FEW_PATIENTS, difference)
     variance = variance_of(pulls) + added
     if variance < _NO_VARIANCE:
         return undecided("every patient has the same difference", difference)

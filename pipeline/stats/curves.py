@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import ONE_CLASS, ONE_PATIENT_IN_CLASS, has_both, has_two_patients_each
+from pipeline.stats.auroc import FEW_OF_A_LABEL, ONE_CLASS, has_both, has_enough_of_each
 from pipeline.stats.clusters import effective_patients, patient_sums, variance_of
 from pipeline.stats.estimate import Z_95, Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, wilson_limits
@@ -61,8 +61,8 @@ def sensitivity_at_specificity(glaucoma: Flags, scores: Floats, patients: Intege
     curve, allowed = roc_curve(glaucoma, scores), 1 - specificity
     point = curve.last_point_within(allowed)
     value = float(curve.sensitivity[point])
-    if not has_two_patients_each(glaucoma, patients):
-        return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return without_interval(value, patients, FEW_OF_A_LABEL)
     if specificity in (0, 1):
         return without_interval(value, patients, "no sample can place a threshold for a specificity of 0 or 1")
     if min(allowed, specificity) * (~glaucoma).sum() < 1 - _ROUNDING:
@@ -95,8 +95,8 @@ def average_precision(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
     called = (cases + controls).cumsum()
     precision = cases.cumsum() / called
     value = min(1.0, float(precision @ cases / cases.sum()))
-    if not has_two_patients_each(glaucoma, patients):
-        return without_interval(value, patients, ONE_PATIENT_IN_CLASS)
+    if not has_enough_of_each(glaucoma, patients):
+        return without_interval(value, patients, FEW_OF_A_LABEL)
 
     def from_here_down(terms: Floats) -> Floats:
         return terms[::-1].cumsum()[::-1][level]

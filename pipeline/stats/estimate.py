@@ -8,6 +8,9 @@ import numpy as np
 from pipeline.arrays import Integers
 
 Z_95 = 1.959963984540054
+# With fewer, the patients' variance is itself mostly chance, and an interval can come out far too narrow.
+FEWEST_PATIENTS = 5
+FEW_PATIENTS = f"fewer than {FEWEST_PATIENTS} patients"
 
 # An interval at any level, named by its normal deviate: Z_95 gives the 95% interval.
 Limits = Callable[[float], tuple[float, float]]
@@ -43,6 +46,8 @@ class Difference:
 
 
 def estimated(value: float, variance: float, limits: Limits, patients: Integers, method: str) -> Estimate:
+    if count(patients) < FEWEST_PATIENTS:
+        return without_interval(value, patients, FEW_PATIENTS)
     low, high = limits(Z_95)
     error = float(np.sqrt(variance))
     return Estimate(float(value), error, float(low), float(high), len(patients), count(patients), method, limits)

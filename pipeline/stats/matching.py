@@ -8,12 +8,11 @@ from scipy.special import expit
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import patient_sums
 from pipeline.stats.comparisons import undecided
-from pipeline.stats.estimate import Difference
+from pipeline.stats.estimate import FEWEST_PATIENTS, Difference
 from pipeline.stats.logistic import newton_logistic
 
 RESAMPLES = 200
 RIDGE = 0.01  # only to keep the fit finite where the cohorts do not overlap
-FEWEST_PATIENTS = 5  # of each label in each cohort, as their weights amount to
 MOST_IMBALANCE = 0.25  # standard deviations
 
 

@@ -4,10 +4,17 @@ import numpy as np
 
 from pipeline.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, variance_of
-from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
+from pipeline.stats.estimate import (
+    FEW_PATIENTS,
+    FEWEST_PATIENTS,
+    Estimate,
+    count,
+    estimated,
+    not_estimable,
+    without_interval,
+)
 from pipeline.stats.intervals import cautious_ratio, t_limits, wilson_limits
 
-ONE_PATIENT = "one patient"
 NO_PHOTOGRAPH = "no photograph"
 
 
@@ -15,8 +22,8 @@ def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -
     """The share of hits. With one photograph a patient, the interval is exactly Wilson's."""
     if not len(hits):
         return not_estimable(patients, if_empty)
-    if count(patients) < 2:
-        return without_interval(hits.mean(), patients, ONE_PATIENT)
+    if count(patients) < FEWEST_PATIENTS:
+        return without_interval(hits.mean(), patients, FEW_PATIENTS)
     rate, pulls = jackknife_mean(hits.astype(float), patients)
     variance = variance_of(pulls)
     limits = wilson_limits(rate, _sample_size(hits, patients, rate, variance))
@@ -44,8 +51,8 @@ def mean(
     values, patients = values[known], patients[known]
     if not len(values):
         return not_estimable(patients, if_empty)
-    if count(patients) < 2:
-        return without_interval(values.mean(), patients, ONE_PATIENT)
+    if count(patients) < FEWEST_PATIENTS:
+        return without_interval(values.mean(), patients, FEW_PATIENTS)
     value, pulls = jackknife_mean(values, patients)
     variance = variance_of(pulls)
     if variance < 1e-24:

@@ -1,4 +1,4 @@
-"""Pictures as the database holds them: photographs as JPEG, masks as one-bit PNG."""
+"""Pictures as the database holds them: photographs as JPEG; masks, and what a network is shown, as PNG."""
 
 import io
 
@@ -14,9 +14,9 @@ def jpeg(pixels: Pixels) -> bytes:
     return buffer.getvalue()
 
 
-def png(mask: Flags) -> bytes:
+def png(picture: Flags | Pixels) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(mask).save(buffer, "PNG")
+    Image.fromarray(picture).save(buffer, "PNG")
     return buffer.getvalue()
 
 

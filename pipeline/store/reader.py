@@ -1,6 +1,7 @@
 """Find and read published runs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ def find_studies(folder: Path) -> dict[str, Path]:
     """`folder` is one study's results or a folder of them. Studies go by their folders' names."""
     if (folder / DATABASE).is_file():
         folder = folder.resolve().parent
-    candidates = [folder] if (folder / LATEST).is_file() else sorted(folder.glob("*/"))
-    return {study.resolve().name: study for study in candidates if (study / LATEST).is_file()}
+    candidates = [folder] if list_runs(folder) else sorted(folder.glob("*/"))
+    return {study.resolve().name: study for study in candidates if list_runs(study)}
 
 
 def list_runs(study: Path) -> list[str]:
@@ -28,7 +29,11 @@ def list_runs(study: Path) -> list[str]:
 
 
 def latest_run(study: Path) -> str:
-    return (study / LATEST).read_text(encoding="utf-8").strip()
+    """The one that `latest` names; where that was deleted, the newest that is left."""
+    pointer = study / LATEST
+    named = pointer.read_text(encoding="utf-8", errors="replace").strip() if pointer.is_file() else None
+    runs = list_runs(study)
+    return named if named is not None and named in runs else runs[0]
 
 
 def locate_run(folder: Path, run_id: str | None = None) -> Path:
@@ -55,13 +60,9 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        try:
+        with self._damage_reported():
             self._connection = duckdb.connect(folder / DATABASE, read_only=True, config=_CONNECTION)
             self._stored = set(self._connection.sql("SELECT table_name, column_name FROM duckdb_columns()").fetchall())
-        except duckdb.Error:
-            raise InputError(
-                Problem(folder.name, "its database cannot be opened", "Restore it, or run again")
-            ) from None
         self.meta: dict[str, str] = dict(self.table("meta").to_numpy())
         version = self.meta.get("format_version")
         if version != str(FORMAT_VERSION):
@@ -70,6 +71,22 @@ class Run:
 
     def close(self) -> None:
         self._connection.close()
+
+    def verify(self) -> None:
+        """Reads every block, so that damage is found before any work is done, and is not taken for a full disk."""
+        with self._damage_reported(), self._connection.cursor() as cursor:
+            for name in TABLES.keys() & {table for table, _ in self._stored}:
+                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {name}").fetchall()
+
+    @contextmanager
+    def _damage_reported(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.DatabaseError:
+            cure = "Restore it from a backup, give the command that made it again, or choose another run"
+            raise InputError(
+                Problem(f"run {self.folder.name}", f"its {DATABASE} is damaged or unreadable", cure)
+            ) from None
 
     @property
     def synthetic(self) -> bool:
@@ -81,12 +98,12 @@ class Run:
 
     def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
         """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""
-        with self._connection.cursor() as cursor:
+        with self._damage_reported(), self._connection.cursor() as cursor:
             return cursor.execute(*self._query(name, columns, where)).df()
 
     def rows(self, name: str, **where: str | Collection[str]) -> list[dict[str, Any]]:
         """The same as plain values, with None for NULL, as `Results` holds them."""
-        with self._connection.cursor() as cursor:
+        with self._damage_reported(), self._connection.cursor() as cursor:
             found = cursor.execute(*self._query(name, None, where)).fetchall()
         return [dict(zip(TABLES[name], row, strict=True)) for row in found]
 

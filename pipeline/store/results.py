@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 class Results:
     def __init__(self) -> None:
         self.rows: dict[str, list[Row]] = defaultdict(list)
+        self.warnings: set[str] = set()  # their messages
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         columns = TABLES[table].keys()
@@ -21,6 +22,8 @@ class Results:
             if not row.keys() <= columns:
                 raise KeyError(f"{table} has no column {sorted(row.keys() - columns)}")
             self.rows[table].append(row)
+            if table == "warnings":
+                self.warnings.add(row["message"])
 
     @property
     def meta(self) -> dict[str, str]:
@@ -30,7 +33,7 @@ class Results:
         self.rows["meta"] = [{"key": key, "value": str(value)} for key, value in (self.meta | meta).items()]
 
     def warn(self, message: str, examples: str | None = None) -> None:
-        if all(row["message"] != message for row in self.rows["warnings"]):
+        if message not in self.warnings:
             self.add("warnings", [{"message": message, "examples": examples}])
 
     def table(self, name: str) -> pd.DataFrame:

@@ -9,6 +9,7 @@ DATABASE = "results.duckdb"
 LATEST = "latest"
 WEIGHTS = "weights"
 SCORES = "scores.csv"
+SPLIT_TABLE = "splits.csv"
 
 
 def _typed(kind: str, names: str) -> dict[str, str]:
@@ -90,6 +91,7 @@ TABLES: dict[str, dict[str, str]] = {
     "seed_results": _text("task model") | _whole("seed") | _text("image_id") | _real("value"),
     "quality": _text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view"),
     "probes": _text("probe model against image_id") | _real("score"),
+    "probed_crops": _text("image_id") | _blob("picture"),
     "cup_ratios": _text("image_id") | _real("ratio"),
     # The statistics.
     "seed_metrics": _text("task model test_cohort metric") | _whole("seed") | _ESTIMATE,
@@ -110,6 +112,7 @@ TABLES: dict[str, dict[str, str]] = {
     "gaps": _text("task model metric own_cohort other_cohort") | _DIFFERENCE,
     "thresholds": _text("model rule") | _real("threshold") | _text("method"),
     "threshold_metrics": _text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE,
+    "threshold_gaps": _text("model rule metric own_cohort other_cohort") | _real("threshold") | _DIFFERENCE,
     "reliability": _text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE,
     "subgroups": _text("task model test_cohort attribute level metric")
     | _whole("level_images level_patients")

@@ -13,8 +13,9 @@ import duckdb
 import pyarrow as pa
 
 from pipeline.problems import InputError, Problem
+from pipeline.store.drafts import PREFIX, draft_folder
 from pipeline.store.results import Results, Row
-from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES, WEIGHTS
+from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, SPLIT_TABLE, TABLES, WEIGHTS
 
 ROWS_AT_ONCE = 2000
 
@@ -41,14 +42,14 @@ class Draft:
             shutil.copyfile(file, self.folder / name)
 
     def carry_over(self, run: Path, tables: Iterable[str]) -> None:
-        """Those tables of an earlier run, as far as it has them, and its weights."""
+        """Those tables of an earlier run, as far as it has them, and its weights and splits."""
         with self._connected() as connection:
             stored = attach(connection, run)
             for table in (table for table in tables if table in stored):
                 columns = ", ".join(f'"{column}"' for column in stored[table] if column in TABLES[table])
                 connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM run.{table}")
-        for file in run.glob(f"{WEIGHTS}/*"):
-            self.add_file(file, f"{WEIGHTS}/{file.name}")
+        for file in (*run.glob(f"{WEIGHTS}/*"), *run.glob(SPLIT_TABLE)):
+            self.add_file(file, file.relative_to(run).as_posix())
 
     def publish(self, results: Results) -> Path:
         results.note(
@@ -76,16 +77,10 @@ class Draft:
 
 
 @contextmanager
-def draft_run(study_folder: Path, within: Path | None = None) -> Iterator[Draft]:
+def draft_run(study_folder: Path) -> Iterator[Draft]:
     """Opened before training, so that a folder that cannot be written is found at once."""
-    run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"  # Ids sort by age, even within one second.
-    draft = Draft(run_id, (within or study_folder) / f".draft-{run_id}", study_folder)
-    try:
-        with writing_to(study_folder):
-            draft.folder.mkdir(parents=True)
-            yield draft
-    finally:
-        shutil.rmtree(draft.folder, ignore_errors=True)
+    with writing_to(study_folder), draft_folder(study_folder) as folder:
+        yield Draft(folder.name.removeprefix(PREFIX), folder, study_folder)
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 
 from pipeline.problems import Findings, counted, some_of
-from pipeline.study.patients import warn_of_divided_ids
+from pipeline.study.patients import warn_of_doubtful_ids
+from pipeline.study.shared_patients import STUDY_CURE, Place, ids_by_place, warn_of_overlapping_ids
 from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
@@ -16,7 +17,8 @@ def audit(study: Study, findings: Findings) -> None:
     _require_enough_to_train(study, findings)
     _warn_of_left_out(study, findings)
     _warn_of_missing_ids(study, findings)
-    warn_of_divided_ids(study.photographs.values(), findings)
+    warn_of_doubtful_ids(study.photographs.values(), findings)
+    _warn_of_overlapping_ids(study, findings)
     _warn_of_copies(study, findings)
     _warn_of_sharing(study, findings)
     _warn_of_small_tests(study, findings)
@@ -33,9 +35,17 @@ def _require_enough_to_train(study: Study, findings: Findings) -> None:
             findings.error(file, f"only test_only cohorts list {task}", f"Add a cohort that trains for {task}")
         for cohort in study.cohorts(task):
             place = f"cohort {cohort!r} has no {task} photograph"
-            if not study.members(task, [cohort]):
+            members, trains = study.members(task, [cohort]), not study.file.cohorts[cohort].test_only
+            if not members:
                 findings.error(file, f"{place} with {needs}", f"Give its photographs {needs}, or remove the task")
-            elif not study.file.cohorts[cohort].test_only:
+            elif trains and len(members) > 1 and len({each.patient_key for each in members}) == 1:
+                what = "PatientID tag" if members[0].patient_from_tag else "patient id"
+                findings.error(
+                    file,
+                    f"every {task} file of cohort {cohort!r} has the same {what}, so the cohort is one patient",
+                    "Give each patient's own id in the manifest's patient column, which wins over DICOM's tag",
+                )
+            elif trains:
                 cure = "Add patients, or set test_only = true"
                 training = study.members(task, [cohort], (TRAIN,))
                 if lacking := [split for split in (TRAIN, VALIDATION) if not study.members(task, [cohort], (split,))]:
@@ -51,13 +61,21 @@ def _warn_of_left_out(study: Study, findings: Findings) -> None:
 
 
 def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
-    counts = Counter(photograph.source for photograph in study.photographs.values() if photograph.patient is None)
+    used = (study.photographs[image_id] for image_id in {use.image_id for use in study.splits})
+    counts = Counter(photograph.source for photograph in used if photograph.patient is None)
     if counts:
         sources = some_of((f"{source} {count:,}" for source, count in sorted(counts.items())), most=6)
         findings.warn(
             f"No patient id for {counted(counts.total(), 'photograph')} ({sources}). Each counts as its own patient, "
             "so two photographs of one person may lie in training and test, and intervals may be too narrow."
         )
+
+
+def _warn_of_overlapping_ids(study: Study, findings: Findings) -> None:
+    def settled(a: Place, b: Place) -> bool:
+        return any(study.file.cohorts[each.cohort].shares_patients_with is not None for each in (a, b))
+
+    warn_of_overlapping_ids(ids_by_place(study.splits, study.photographs), settled, STUDY_CURE, findings)
 
 
 def _warn_of_copies(study: Study, findings: Findings) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from pipeline.problems import Findings, InputError, counted
@@ -9,34 +10,49 @@ from pipeline.progress import Progress
 from pipeline.remedies.planning import read_remedies
 from pipeline.study.audit import audit
 from pipeline.study.copies import find_copies
-from pipeline.study.dialect import Dialect
+from pipeline.study.dialect import CohortDialect
+from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
 from pipeline.study.groups import patient_groups
-from pipeline.study.inspection import Inspection, inspect_files
+from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
+from pipeline.study.locating import Locator
 from pipeline.study.manifests import Catalogue
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
 from pipeline.study.sampling import UNSAMPLED, unsampled
-from pipeline.study.splits import assign_splits
+from pipeline.study.shared_patients import join_patient_ids
+from pipeline.study.splits import assign_splits, report_kept_splits
 from pipeline.study.study import Study
 from pipeline.study.study_file import StudyFile, read_study_file
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 
 
 def check_study(
-    path: Path, profile: str | None, findings: Findings, progress: Progress, known: dict[str, Inspection] | None = None
+    path: Path,
+    profile: str | None,
+    findings: Findings,
+    progress: Progress,
+    known: dict[str, Inspection] | None = None,
+    results: Path | None = None,
 ) -> Study:
     """The study as far as it could be read: it is fit to run only if `findings` has no error.
 
-    Files in `known` are not decoded again, and new ones join it.
-    Raises InputError if the study file itself cannot be read.
+    Files in `known` are not decoded again, and new ones join it. Patients keep the splits that they have in the runs
+    in `results`. Raises InputError if the study file itself cannot be read.
     """
     file, settings = read_study_file(path, profile, findings)
     remedies = read_remedies(settings, str(path), findings)
     catalogue = Catalogue(path, findings)
     readings = read_tables(path, file, catalogue, findings)
+    earlier, notes = EarlierSplits(), Findings()
+    if file.splits:
+        with _reported(findings):
+            add_table(earlier, Locator(findings).locate(path.parent, file.splits), findings)
+    elif results:
+        add_runs(earlier, results, file.seed, settings, notes)
     tables_are_sound = not findings.errors
     photographs = catalogue.photographs
     inspections = inspect_all(photographs, file, findings, progress, {} if known is None else known)
+    join_patient_ids(file.cohorts, catalogue.uses, photographs)
     copies = find_copies(photographs, inspections)
     groups = patient_groups(photographs.values(), (each.photographs for each in copies))
     left_out = {use: reason for use in catalogue.uses if (reason := _unusable(use, photographs[use.image_id]))}
@@ -44,10 +60,16 @@ def check_study(
     to_sample = [use for use in catalogue.uses if use not in left_out and use.cohort not in test_only]
     left_out |= dict.fromkeys(unsampled(to_sample, photographs, groups, settings, file.seed, findings), UNSAMPLED)
     usable = [use for use in catalogue.uses if use not in left_out]
-    splits = assign_splits(usable, photographs, groups, test_only, settings, file.seed, findings)
-    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings, remedies)
+    split = partial(assign_splits, usable, photographs, groups, test_only, settings, file.seed)
+    splits = split(earlier, findings)
+    study = Study(
+        path, file, settings, photographs, groups, copies, splits, left_out, readings, remedies, notes.warnings
+    )
     if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
         audit(study, findings)
+        if file.splits and not any(earlier.of(use, photographs[use.image_id]) for use in usable):
+            findings.error(file.splits, "it names no photograph of this study", "Use the splits.csv of one of its runs")
+        report_kept_splits(study, earlier, split(EarlierSplits(), Findings()), notes)
     return study
 
 
@@ -68,6 +90,7 @@ def inspect_all(
             photographs[image_id].readable = False
         examples = (f"{photographs[key].name} (row {photographs[key].row})" for key in faults)
         findings.warn(f"The files of {counted(len(faults), 'photograph')} are missing or cannot be read.", examples)
+    warn_of_implausible_files(photographs, inspections, findings)
     return inspections
 
 
@@ -84,11 +107,11 @@ def _unusable(use: Use, photograph: Photograph) -> str | None:
         return "an unreadable file"
     if use.task == SEGMENTATION:
         return None if photograph.disc_mask else "no disc_mask"
-    return None if photograph.label else "a suspect's diagnosis" if photograph.suspect else "no label"
+    return photograph.why_unlabelled
 
 
 def read_tables(path: Path, file: StudyFile, catalogue: Catalogue, findings: Findings) -> list[Reading]:
-    dialects = [Dialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()]
+    dialects = [CohortDialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()]
     for dialect in dialects:
         for task in TASKS:
             for manifest in getattr(dialect.cohort, task):
@@ -104,7 +127,7 @@ def read_tables(path: Path, file: StudyFile, catalogue: Catalogue, findings: Fin
 
 
 def _read_cohort_readings(
-    dialect: Dialect, catalogue: Catalogue, grades: dict[tuple[str, str], Reading], findings: Findings
+    dialect: CohortDialect, catalogue: Catalogue, grades: dict[tuple[str, str], Reading], findings: Findings
 ) -> list[Reading]:
     """Also adds them to `grades`, the readings of all cohorts by photograph and reader."""
     classified = {use.image_id for use in catalogue.uses if (use.task, use.cohort) == (CLASSIFICATION, dialect.name)}
@@ -133,13 +156,23 @@ def _read_cohort_readings(
 def _label_by_majority(
     cohort: str, readings: list[Reading], photographs: dict[str, Photograph], findings: Findings
 ) -> None:
-    disputed = []
-    for image_id, label in majority_labels(readings).items():
-        photograph = photographs[image_id]
-        if not photograph.suspect:
-            photograph.label = photograph.label or label
-            if photograph.label != label:
-                disputed.append(photograph.name)
+    disputed, undecided, labels = [], [], majority_labels(readings)
+    graded = [photographs[image_id] for image_id in dict.fromkeys(reading.image_id for reading in readings)]
+    for photograph in (each for each in graded if not each.suspect):
+        label = labels.get(photograph.id)
+        photograph.label = photograph.label or label
+        if photograph.label is None:
+            photograph.readers_undecided = True
+            undecided.append(photograph.name)
+        elif label not in (None, photograph.label):
+            disputed.append(photograph.name)
+    if undecided:
+        findings.warn(
+            f"The readers of {cohort} tie, or make no call, on {len(undecided):,} of {len(graded):,} graded "
+            "photographs, which get no label and are left out. The rest are the easier cases, so every figure on "
+            f"{cohort} is flattered. Add a reader, or give those photographs a label in the manifest.",
+            undecided,
+        )
     if disputed:
         findings.warn(
             f"{cohort} has labels_from_readers, but its manifest differs from their majority on "

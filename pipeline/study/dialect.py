@@ -1,58 +1,60 @@
-"""One cohort's own column names and values, as its part of the study file gives them."""
+"""Tables in a user's own column names and values, as a study file or `evaluate`'s options give them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.cells import MISSING_WORDS, as_column_name, as_word
-from pipeline.problems import Findings, some_of
+from pipeline.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.study import spellings
 from pipeline.study.icd import label_of_codes
 from pipeline.study.locating import Locator
-from pipeline.study.study_file import Cohort
+from pipeline.study.study_file import Cohort, Terms
 from pipeline.study.tables import Table, read_table
+from pipeline.study.wide_tables import numbered_names, one_row_a_photograph
 from pipeline.vocabulary import NORMAL
 
 
 class Dialect:
-    def __init__(self, name: str, cohort: Cohort, study_file: Path, findings: Findings) -> None:
-        self.name, self.cohort = name, cohort
-        self._study_file, self._findings = study_file, findings
-        self._locator = Locator(findings)
+    def __init__(self, terms: Terms, source: str, findings: Findings) -> None:
+        """`source` is where the user gave the terms."""
+        self._terms, self._source, self._findings = terms, source, findings
         self._headings: set[str] = set()
 
-    def table_path(self, text: str) -> Path:
-        return self._locator.locate(self._study_file.parent, text)
+    @property
+    def tables(self) -> str:
+        return "table"
 
-    def picture_path(self, table: Path, text: str) -> Path:
-        """In the cohort's `folder` if it is there, else relative to its table."""
-        if self.cohort.folder and (file := self._locator.locate(self.table_path(self.cohort.folder), text)).exists():
-            return file
-        return self._locator.locate(table.parent, text)
+    def naming(self, column: str) -> str:
+        """How the user gives their own heading for it."""
+        return f"with --column {column}=HEADING"
 
-    def read(self, path: Path, required: Sequence[str]) -> Table:
-        table = read_table(
-            path, required, self._findings, {str(ours): theirs for ours, theirs in self.cohort.columns.items()}
-        )
-        self._headings |= table.headings
-        for name in self.cohort.ignore_columns:
-            if as_column_name(name) not in required:
-                table.columns.pop(as_column_name(name), None)
-        return table
+    def explaining(self, column: str) -> str:
+        """How the user says what their own values in it mean."""
+        return f"with --value {column}.{next(iter(spellings.OF_COLUMN[column].values()))}=VALUE"
 
-    def choices(self, table: Table, column: str) -> list[str | None]:
-        cure = f", or say what it means under [cohorts.{self.name}.values.{column}]"
-        if column == "label" and self.cohort.icd_labels:
+    def read(self, path: Path, required: Sequence[str], optional: Collection[str] = ()) -> Table:
+        names = numbered_names(self._terms.columns)
+        needed = {*optional, *names}
+        table = read_table(path, required, self._findings, needed, names, self._terms.ignore_columns, self.naming)
+        self._headings |= table.headings.keys()
+        return one_row_a_photograph(table, self._terms.columns, self._findings)
+
+    def choices(self, table: Table, column: str, without: str | None = None) -> list[str | None]:
+        """`without` is a meaning that this table may not hold."""
+        cure = f", or say what it means {self.explaining(column)}"
+        if column == "label" and self._terms.icd_labels:
             cure += " (a bare H40 or 365 could be a suspect)"
-        return table.choices(column, self.meanings(table, column), self._findings, cure)
+        meanings = {word: meaning for word, meaning in self.meanings(table, column).items() if meaning != without}
+        return table.choices(column, meanings, self._findings, cure)
 
     def meanings(self, table: Table, column: str) -> dict[str, str]:
-        """The study file's own values come first, then diagnosis codes, then the common spellings."""
+        """The user's own values come first, then diagnosis codes, then the common spellings."""
         meanings = dict(spellings.OF_COLUMN[column])
         cells = Counter(cell for cell in table.text(column) if cell)
         coded = {}
-        if column == "label" and self.cohort.icd_labels:
+        if column == "label" and self._terms.icd_labels:
             coded = {cell: label for cell in cells if (label := label_of_codes(cell))}
             meanings |= {as_word(cell): label for cell, label in coded.items()}
         for cell in cells:
@@ -61,26 +63,24 @@ class Dialect:
                 coded.pop(cell, None)
         if others := [cell for cell, _ in cells.most_common() if coded.get(cell) == NORMAL]:
             self._findings.warn(
-                f"In {self.name}, codes for neither glaucoma nor a suspect count as normal: {some_of(others, 8)}."
+                f"In a {self.tables}, codes for neither glaucoma nor a suspect count as normal: {some_of(others, 8)}."
             )
         return meanings
 
     def report_unused_names(self) -> None:
         """A misspelt heading would otherwise pass for a table without patient ids, or keep a column of names."""
         if self._headings:
-            for heading in (*self.cohort.columns.values(), *self.cohort.ignore_columns):
+            for heading in (*numbered_names(self._terms.columns).values(), *self._terms.ignore_columns):
                 if as_column_name(heading) not in self._headings:
                     cure = f"Name one of {some_of(sorted(self._headings - {''}), 20)}"
-                    self._findings.error(
-                        str(self._study_file), f"no table of cohort {self.name!r} has a column {heading!r}", cure
-                    )
+                    self._findings.error(self._source, f"no {self.tables} has a column {heading!r}", cure)
 
     def _own_meaning(self, table: Table, column: str, cell: str) -> str | None:
         """A value that is spelt out wins over a pattern with *."""
         word = as_word(cell)
         listed = [
             (meaning, as_word(str(value)))
-            for meaning, values in self.cohort.values.get(column, {}).items()
+            for meaning, values in self._terms.values.get(column, {}).items()
             for value in values
         ]
         found = {meaning for meaning, value in listed if value == word}
@@ -88,5 +88,55 @@ class Dialect:
             found = {meaning for meaning, value in listed if "*" in value and fnmatchcase(word, value)}
         if len(found) > 1:
             what = f"the {column} {cell!r} in {table.file} is listed as both {' and '.join(sorted(found))}"
-            self._findings.error(str(self._study_file), what, "List it once")
+            self._findings.error(self._source, what, "List it once")
         return spellings.OF_COLUMN[column][as_word(min(found))] if found else None
+
+
+class CohortDialect(Dialect):
+    """Also finds the files that a cohort's tables name."""
+
+    def __init__(self, name: str, cohort: Cohort, study_file: Path, findings: Findings) -> None:
+        super().__init__(cohort, str(study_file), findings)
+        self.name, self.cohort = name, cohort
+        self._folder, self._locator = study_file.parent, Locator(findings)
+
+    @property
+    def tables(self) -> str:
+        return f"table of cohort {self.name!r}"
+
+    def naming(self, column: str) -> str:
+        return f"as {column} under [cohorts.{self.name}.columns]"
+
+    def explaining(self, column: str) -> str:
+        return f"under [cohorts.{self.name}.values.{column}]"
+
+    def table_path(self, text: str) -> Path:
+        return self._locator.locate(self._folder, text)
+
+    def picture_path(self, table: Path, text: str) -> Path:
+        """In the cohort's `folder` if it is there, else relative to its table."""
+        if self.cohort.folder and (file := self._locator.locate(self.table_path(self.cohort.folder), text)).exists():
+            return file
+        return self._locator.locate(table.parent, text)
+
+
+def terms_from_options(
+    columns: Sequence[str], values: Sequence[str], ignored: Sequence[str], known: Sequence[str]
+) -> Terms:
+    """Each of `columns` is OURS=HEADING, and each of `values` [COLUMN.]MEANING=VALUE, for the label by default."""
+    headings: dict[str, list[str]] = {}
+    for ours, _, heading in (option.partition("=") for option in columns):
+        if ours not in known or not heading or headings.setdefault(ours, [heading]) != [heading]:
+            cure = f"Write it once, as in score=Probability, for {one_of(known)}"
+            raise InputError(Problem("--column", f"{ours!r} cannot be given the heading {heading!r}", cure))
+    meanings: dict[str, dict[str, list[str | int]]] = {}
+    for key, _, value in (option.partition("=") for option in values):
+        column, _, meaning = key.rpartition(".")
+        meanings.setdefault(column or "label", {}).setdefault(meaning, []).append(value)
+    try:
+        if not all(option.partition("=")[2] for option in values):
+            raise ValueError
+        return Terms(columns=headings, values=meanings, ignore_columns=list(ignored))
+    except ValueError:
+        cure = "Write it as in glaucoma=GON+ or normal=GON-; for another column than label, as in split.train=fit"
+        raise InputError(Problem("--value", f"{some_of(values)} cannot be used", cure)) from None

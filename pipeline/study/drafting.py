@@ -10,10 +10,10 @@ from pipeline.cells import MISSING_WORDS, as_word
 from pipeline.problems import Findings, InputError, Problem, some_of
 from pipeline.study import headings, spellings
 from pipeline.study.icd import label_of_codes
-from pipeline.study.locating import Locator
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
 from pipeline.study.tables import Table, read_table
+from pipeline.study.wide_tables import side_of, without_side
 from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
 
 _HEAD = """\
@@ -33,7 +33,7 @@ _TAIL = """
 @dataclass
 class _Cohort:
     files: dict[str, list[str]] = field(default_factory=lambda: {SEGMENTATION: [], CLASSIFICATION: [], "readings": []})
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, list[str]] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)
     unknown_labels: list[str] = field(default_factory=list)
     folder: str | None = None
@@ -74,10 +74,17 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
 
     image_heading = headings.image_heading(manifest)
     table = read_table(manifest, [image_heading], findings)
-    own = ({"image": image_heading} if image_heading != "image" else {}) | headings.guessed(table.columns)
-    cohort.columns |= own
-    cohort.ignored += [name for name in table.columns if headings.identifies(name) and name not in own.values()]
-    images, masks, labels = (table.text(own.get(name, name)) for name in ("image", "disc_mask", "label"))
+    own = {"image": headings.for_each_eye(image_heading, table.columns)}
+    own |= {ours: [theirs] for ours, theirs in headings.guessed(table.columns).items()}
+    if len(own["image"]) > 1:
+        cohort.ignored += _choose_labels_by_eye(table, own, findings)
+    cohort.columns |= {ours: theirs for ours, theirs in own.items() if theirs != [ours]}
+    used = {heading for theirs in own.values() for heading in theirs}
+    cohort.ignored += [name for name in table.columns if headings.identifies(name) and name not in used]
+    images, masks, labels = (
+        [cell for heading in own.get(name, [name]) for cell in table.text(heading)]
+        for name in ("image", "disc_mask", "label")
+    )
     labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
     for task, has in zip(TASKS, (any(masks), bool(labelled)), strict=True):
         if has:
@@ -93,7 +100,8 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
     if unknown := [cell for cell in unknown if not (cohort.icd_labels and label_of_codes(cell))]:
         cohort.unknown_labels += unknown
         findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
-    if folder := _picture_folder(manifest.parent, images[0]):
+    folder = headings.PictureFinder(manifest.parent).folder_of(next(filter(None, images), ""))
+    if folder and folder != manifest.parent:
         cohort.folder = relative(folder)
     if labelled and (readings := manifest.with_name("readings.csv")).is_file():
         cohort.files["readings"].append(relative(readings))
@@ -102,13 +110,29 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
         )
 
 
-def _picture_folder(folder: Path, image: str) -> Path | None:
-    """The one subfolder that holds a photograph which is not where its table says."""
-    locate = Locator(Findings()).locate
-    if locate(folder, image).is_file():
-        return None
-    holders = [subfolder for subfolder in folder.glob("*/") if locate(subfolder, image).is_file()]
-    return holders[0] if len(holders) == 1 else None
+def _choose_labels_by_eye(table: Table, own: dict[str, list[str]], findings: Findings) -> list[str]:
+    """For a table with a column of photographs for each eye. Returns the heading of a label that it replaced."""
+    (first, second), written = own["image"], table.headings
+    shared = [heading for heading in own.get("label", ["label"]) if heading in table.columns and not side_of(heading)]
+    text = (
+        f"{table.file} has a second column of photographs, {written[second]}, beside {written[first]}. Both are read."
+    )
+    for heading in table.columns:
+        pair = sorted(headings.for_each_eye(heading, table.columns), key=lambda each: side_of(each) != side_of(first))
+        words = {as_word(cell) for each in pair for cell in table.columns[each]} - MISSING_WORDS
+        about_glaucoma = headings.names_label("_".join(without_side(heading))) or GLAUCOMA in words
+        if len(pair) == 2 and about_glaucoma:
+            own["label"] = pair
+            replaced = f" Its one label, {written[shared[0]]}, is the patient's, and is not used." if shared else ""
+            text += f" Each eye has its own label, from {written[pair[0]]} and {written[pair[1]]}."
+            findings.warn(text + replaced)
+            return shared
+    if shared:
+        text += (
+            f" Its one label, {written[shared[0]]}, is the patient's, so a healthy fellow eye will count as glaucoma."
+        )
+    findings.warn(text)
+    return []
 
 
 def _majority_is_label(readings: Table, images: list[str], labels: list[str]) -> bool:
@@ -118,7 +142,7 @@ def _majority_is_label(readings: Table, images: list[str], labels: list[str]) ->
     )
     agree = [
         verdicts[image] == spellings.LABEL.get(as_word(label))
-        for image, label in zip(images, labels, strict=True)
+        for image, label in zip(images, labels, strict=False)
         if image in verdicts
     ]
     return bool(agree) and all(agree)
@@ -129,6 +153,7 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
     yield f"\n[{section}]"
     yield from (f"{key} = {_toml(files)}" for key, files in cohort.files.items() if files)
     yield "# test_only = true  # train no model here, and test on all of it"
+    yield '# shares_patients_with = ["NAME"]  # cohorts in which the same id is the same person'
     if cohort.labels_from_readers:
         yield "labels_from_readers = true  # every label equals the readers' majority"
     if cohort.folder:
@@ -139,7 +164,7 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
         yield f"ignore_columns = {_toml(cohort.ignored)}  # never stored; every other column is kept with the results"
     if cohort.columns:
         yield f"\n# Your own headings, guessed from their names.\n[{section}.columns]"
-        yield from (f"{ours} = {_toml(theirs)}" for ours, theirs in cohort.columns.items())
+        yield from (f"{ours} = {_toml(theirs if theirs[1:] else theirs[0])}" for ours, theirs in cohort.columns.items())
     if cohort.unknown_labels:
         yield f"\n# Sort these values into the lists below: {_toml(cohort.unknown_labels[:40])}"
         yield f"[{section}.values.label]"

@@ -6,19 +6,23 @@ from itertools import islice
 from pathlib import Path
 
 from pipeline.cells import as_column_name
-from pipeline.imaging.reading import SUFFIXES
-from pipeline.problems import InputError, Problem
+from pipeline.problems import Findings, InputError, Problem
+from pipeline.study.locating import Locator, is_file
 from pipeline.study.patients import looks_like_patient
 from pipeline.study.sheets import open_sheets
-from pipeline.study.tables import HEADER_WITHIN_ROWS
+from pipeline.study.tables import HEADER_WITHIN_ROWS, MOST_COLUMNS
+from pipeline.study.wide_tables import side_of, without_side
+from pipeline.vocabulary import PICTURE_SUFFIXES
 
 _FILE = re.compile(r"((image|photo|dicom)_?)?(file|path)_?(name|path)?|(image|photo)_?name|photo(graph)?")
+_MASK = re.compile(r"mask|seg|^(disc|cup|gt)$")
 _IDENTIFIER = re.compile(
     r"((patients?|pat|pt|sur|fore|first|last|full|family|given)?name|dob|.*birth(date|day)?|.*(address|phone|email).*|ssn)"
 )
+names_label = re.compile(r"label|diagnosis(_code)?|dx|glaucoma|class|icd_?(9|10)?(_code)?").fullmatch
 _LIKE: dict[str, Callable[[str], object]] = {
     "patient": looks_like_patient,
-    "label": re.compile(r"diagnosis(_code)?|dx|glaucoma|class|icd_?(9|10)?(_code)?").fullmatch,
+    "label": names_label,
     "eye": re.compile(r"laterality|side").fullmatch,
     "disc_mask": re.compile(r"mask|disc").fullmatch,
 }
@@ -38,8 +42,9 @@ def identifies(heading: str) -> bool:
 
 
 def image_heading(manifest: Path) -> str:
-    """`image`; else the heading above the names of pictures; else one that sounds like it, as DICOM has no suffix."""
-    found: list[tuple[int, int, str]] = []
+    """`image`; else the column whose files exist; else one with pictures' suffixes; else one that sounds like it."""
+    found: list[tuple[tuple[int, ...], str]] = []
+    finder = PictureFinder(manifest.parent)
     with open_sheets(manifest) as sheets:
         for sheet in sheets:
             rows = [cells for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS) if any(cells)]
@@ -48,14 +53,38 @@ def image_heading(manifest: Path) -> str:
             # The header is the first row that is about as full as any: a title has a cell or two.
             filled = [sum(map(bool, cells)) for cells in rows]
             least = max(max(filled, default=0) - 1, min(2, max(filled, default=0)))
-            header = next((cells for cells, count in zip(rows, filled, strict=True) if count >= least), [])
-            for column, heading in enumerate(map(as_column_name, header)):
-                pictures = any(
-                    cell.casefold().endswith(SUFFIXES) for cells in rows for cell in cells[column : column + 1]
-                )
-                if evidence := 2 * pictures + bool(_FILE.fullmatch(heading)):
-                    found.append((len(header), evidence, heading))
-    heading = max(found, key=lambda each: each[:2], default=(0, 0, ""))[2]
-    if not heading or heading.endswith(SUFFIXES):
+            start = next((index for index, count in enumerate(filled) if count >= least), 0)
+            header, *body = rows[start:] or [[]]
+            for column, heading in enumerate(map(as_column_name, header[:MOST_COLUMNS])):
+                names = list(dict.fromkeys(cell for cells in body for cell in cells[column : column + 1] if cell))
+                exist = any(finder.folder_of(name) for name in names[:3])
+                suffixes = any(name.casefold().endswith(PICTURE_SUFFIXES) for name in names)
+                sounds = bool(_FILE.fullmatch(heading))
+                if heading and not heading.endswith(PICTURE_SUFFIXES) and (exist or suffixes or sounds):
+                    photographs = not _MASK.search(heading)
+                    found.append(((len(header), photographs, exist, suffixes, sounds, len(names)), heading))
+    if not found:
         raise InputError(Problem(str(manifest), "no headed column holds the names of picture files", "Head it image"))
-    return heading
+    return max(found, key=lambda each: each[0])[1]
+
+
+def for_each_eye(heading: str, headings: Collection[str]) -> list[str]:
+    """With its fellow, if it is about one eye and the table has the same column for the other."""
+    fellows = [each for each in headings if side_of(each) and without_side(each) == without_side(heading)]
+    return (
+        fellows if len({side_of(each) for each in fellows}) == len(fellows) == 2 and heading in fellows else [heading]
+    )
+
+
+class PictureFinder:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._subfolders = folder, sorted(folder.glob("*/"))
+        self._locate = Locator(Findings()).locate
+
+    def folder_of(self, name: str) -> Path | None:
+        """The table's own folder if the picture lies there, else the one subfolder in which it does."""
+        if is_file(self._locate(self._folder, name)):
+            return self._folder
+        holders = [each for each in self._subfolders if is_file(self._locate(each, name))]
+        photographs = [each for each in holders if not _MASK.search(each.name.casefold())] or holders
+        return photographs[0] if len(photographs) == 1 else None

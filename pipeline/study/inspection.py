@@ -1,17 +1,22 @@
 """Open every photograph and mask once, so that no file fails hours into a run."""
 
 import hashlib
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from pipeline.cache import digest, file_digest
+from pipeline.arrays import Flags
+from pipeline.cache import digest
 from pipeline.imaging.dicom import Tags, is_dicom, read_tags
+from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
 from pipeline.imaging.vessels import Pattern, vessel_pattern
-from pipeline.problems import Problem
+from pipeline.problems import Findings, Problem, counted
+from pipeline.study.files import files_digest, unchanged
 from pipeline.study.photographs import Photograph
 from pipeline.threads import in_threads
+
+MOST_NAMED = 20
 
 
 @dataclass
@@ -20,6 +25,8 @@ class Inspection:
     pattern: Pattern | None = None
     shape: tuple[int, ...] = (0, 0)
     tags: Tags | None = None
+    photograph_fault: str | None = None
+    disc_fault: str | None = None
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -28,27 +35,51 @@ def inspect_files(
 ) -> dict[str, Inspection]:
     """By image id. Also fills in each photograph's size, and from DICOM tags whatever its manifest left empty.
 
-    `known` holds sound files' inspections by digest, and is left with those of these photographs.
+    `known` holds sound files' inspections from an earlier run, and is left with those of these photographs.
     """
 
+    def key(photograph: Photograph) -> str:
+        return digest(photograph.digest, photograph.cropped)
+
     def inspect(photograph: Photograph) -> Inspection:
-        with suppress(OSError, ValueError):  # `_inspect` says what is wrong with the file.
-            files = photograph.file, photograph.disc_mask, photograph.cup_mask
-            photograph.digest = digest([file and file_digest(file) for file in files])
-        return known.get(photograph.digest) or _inspect(photograph)
+        photograph.digest = files_digest(photograph)
+        if found := known.get(key(photograph)):
+            return found
+        with unchanged(photograph):
+            return _inspect(photograph)
 
     inspections = {}
     for photograph, inspection in zip(photographs, in_threads(inspect, photographs), strict=True):
         inspections[photograph.id] = inspection
         photograph.height, photograph.width = inspection.shape
         if tags := inspection.tags:
+            photograph.patient_from_tag = photograph.patient is None and tags.patient is not None
             photograph.patient, photograph.eye = photograph.patient or tags.patient, photograph.eye or tags.eye
             if tags.camera:
                 photograph.attributes.setdefault("camera", tags.camera)
         tick()
     known.clear()
-    known.update({each.digest: inspections[each.id] for each in photographs if not inspections[each.id].problems})
+    known.update({key(each): inspections[each.id] for each in photographs if not inspections[each.id].problems})
     return inspections
+
+
+def warn_of_implausible_files(
+    photographs: Mapping[str, Photograph], inspections: Mapping[str, Inspection], findings: Findings
+) -> None:
+    odd_photographs, odd_discs = defaultdict(list), defaultdict(list)
+    for image_id, inspection in inspections.items():
+        photograph = photographs[image_id]
+        if inspection.photograph_fault:
+            odd_photographs[inspection.photograph_fault].append(photograph.name)
+        if inspection.disc_fault and photograph.disc_mask:
+            odd_discs[inspection.disc_fault].append(f"{photograph.disc_mask.name} (of {photograph.name})")
+    for faults, noun, what in ((odd_photographs, "photograph", "a fundus"), (odd_discs, "disc mask", "an optic disc")):
+        for fault, names in faults.items():
+            findings.warn(
+                f"{counted(len(names), noun)} cannot show {what}, being {fault}. Each is used as it is, so look at it.",
+                names,
+                MOST_NAMED,
+            )
 
 
 def _inspect(photograph: Photograph) -> Inspection:
@@ -64,12 +95,17 @@ def _inspect(photograph: Photograph) -> Inspection:
         vessel_pattern(pixels),
         pixels.shape[:2],
         read_tags(photograph.file) if is_dicom(photograph.file) else None,
+        photograph_fault(pixels),
     )
+    masks: dict[str, Flags] = {}
     for column, file in (("disc_mask", photograph.disc_mask), ("cup_mask", photograph.cup_mask)):
         try:
-            # An eye can lack a cup, but not a disc.
-            if file is not None and not read_mask(file, photograph.file).any() and column == "disc_mask":
-                raise PictureError("marks nothing", "Draw the disc in it, or leave the cell empty")
+            if file is not None:
+                masks[column] = read_mask(file, photograph.file)
+                if column == "disc_mask" and not masks[column].any():  # An eye can lack a cup, but not a disc.
+                    raise PictureError("marks nothing", "Draw the disc in it, or leave the cell empty")
         except PictureError as error:
             inspection.problems.append(problem(f"the {column} {file}", error))
+    if "disc_mask" in masks and not inspection.problems:
+        inspection.disc_fault = disc_fault(masks["disc_mask"], masks.get("cup_mask"), pixels, photograph.cropped)
     return inspection

@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from pipeline.problems import Findings
+from pipeline.vocabulary import PICTURE_SUFFIXES
 
 
 class Locator:
@@ -15,7 +16,8 @@ class Locator:
     def locate(self, folder: Path, text: str) -> Path:
         """The file that `text` means from `folder`, in either kind of slash and, failing that, any letter case.
 
-        Another computer's absolute path is matched by its longest ending that exists under `folder`.
+        A picture's name may lack its suffix. Another computer's absolute path is matched by its longest
+        ending that exists under `folder`.
         """
         text = text.replace("\\", "/")
         if _exists(folder / text):
@@ -34,6 +36,8 @@ class Locator:
     def _in_any_case(self, folder: Path, parts: tuple[str, ...]) -> Path | None:
         for part in parts:
             names = [part] if _exists(folder / part) else self._listing(folder).get(_folded(part), [])
+            if len(names) > 1:
+                self._findings.warn("Some names fit several files. Write them out, with their suffix and letter case.")
             if len(names) != 1:
                 return None
             folder /= names[0]
@@ -42,9 +46,17 @@ class Locator:
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
+            by_stem: dict[str, list[str]] = {}
             for entry in folder.glob("*"):
                 listing.setdefault(_folded(entry.name), []).append(entry.name)
+                if entry.suffix.casefold() in PICTURE_SUFFIXES:
+                    by_stem.setdefault(_folded(entry.stem), []).append(entry.name)
+            listing |= by_stem | listing
         return self._listings[folder]
+
+
+def is_file(path: Path) -> bool:
+    return _exists(path) and path.is_file()
 
 
 def _exists(path: Path) -> bool:

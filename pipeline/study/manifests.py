@@ -5,11 +5,13 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.cells import as_word
-from pipeline.problems import Findings
-from pipeline.study.dialect import Dialect
-from pipeline.study.patients import refuse_unread_patient_column
+from pipeline.problems import Findings, counted
+from pipeline.study.dialect import CohortDialect
+from pipeline.study.locating import is_file
+from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.vocabulary import SUSPECT
+from pipeline.study.wide_tables import side_of
+from pipeline.vocabulary import PICTURE_SUFFIXES, SUSPECT
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
 _COLUMN_OF_FIELD = {
@@ -41,15 +43,14 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(*self._scope, self._relative(file))
 
-    def add_manifest(self, manifest: Path, task: str, dialect: Dialect) -> None:
-        table = dialect.read(manifest, ["image"])
-        refuse_unread_patient_column(
-            table, self._findings, f"Add patient = its heading under [cohorts.{dialect.name}.columns]"
-        )
+    def add_manifest(self, manifest: Path, task: str, dialect: CohortDialect) -> None:
+        table = dialect.read(manifest, ["image"], COLUMNS)
+        patients = patient_ids(table, self._findings, dialect.naming("patient"))
         labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
         eyes = dialect.meanings(table, "eye")
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)
+        self._warn_of_unread_photographs(manifest, attributes, dialect)
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
@@ -65,7 +66,7 @@ class Catalogue:
                 row=table.rows[index],
                 cohort=dialect.name,
                 given_source=text["source"][index] or None,
-                patient=text["patient"][index] or None,
+                patient=patients[index] or None,
                 label=dialect.cohort.suspects if suspect else labels[index],
                 suspect=suspect,
                 eye=eyes.get(as_word(eye), eye) or None,
@@ -76,6 +77,19 @@ class Catalogue:
             )
             self._merge(photograph)
             self._use(Use(task, dialect.name, photograph.id, splits[index]), photograph)
+
+    def _warn_of_unread_photographs(
+        self, manifest: Path, attributes: dict[str, list[str]], dialect: CohortDialect
+    ) -> None:
+        for name, cells in attributes.items():
+            first = next(filter(None, cells), "")
+            plausible = first.casefold().endswith(PICTURE_SUFFIXES) or side_of(name)
+            if plausible and is_file(dialect.picture_path(manifest, first)):
+                self._findings.warn(
+                    f"The column {name} of {manifest.name} names {counted(sum(map(bool, cells)), 'more picture')}, "
+                    "which are not read. If they are fundus photographs, list both headings "
+                    f"{dialect.naming('image')}. If not, add it to ignore_columns."
+                )
 
     def _relative(self, file: Path) -> str:
         # Only the folder is resolved: a link to a photograph is listed under its own name.

@@ -1,25 +1,35 @@
 """A cohort that is to be scored by a finished run, and which of its photographs that run has met."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
+from safetensors import SafetensorError, safe_open
 
 from pipeline.imaging.vessels import LEAST_LIKENESS, Pattern, candidate_pairs, likeness, vessel_pattern
 from pipeline.problems import Findings, InputError, Problem, counted, one_of, some_of
 from pipeline.progress import Progress
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run
+from pipeline.store.schema import WEIGHTS
 from pipeline.study.check import inspect_all, read_tables
 from pipeline.study.copies import Copies, find_copies
 from pipeline.study.groups import patient_groups
 from pipeline.study.manifests import Catalogue
-from pipeline.study.photographs import Photograph
+from pipeline.study.patients import warn_of_doubtful_ids
+from pipeline.study.photographs import Photograph, comparable_id
 from pipeline.study.readings import Reading
-from pipeline.study.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TRAIN
+from pipeline.study.shared_patients import Place, ids_by_place, join_patient_ids, warn_of_overlapping_ids
+from pipeline.study.study_file import Cohort, StudyFile, check_cohort_name, check_sharing, read_study_file
+from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TRAIN, VALIDATION
 
 PICTURES_AT_ONCE = 256
+_SHARING_CURE = (
+    'define the new cohort in a study file, with shares_patients_with = ["NAME"]; if they are not, write '
+    "shares_patients_with = []"
+)
 
 
 @dataclass(frozen=True)
@@ -35,11 +45,14 @@ class Newcomer:
 
 def read_newcomer(run: Run, path: Path, name: str, findings: Findings, progress: Progress) -> Newcomer:
     _require_weights(run)
+    run.verify()
     check_cohort_name(name, "--cohort", findings)
     if name.casefold() in {cohort.casefold() for cohort in run.table("cohorts")["cohort"]}:
         findings.error("--cohort", f"the run has a cohort {name!r} already", "Choose another name")
     findings.raise_errors()
     file = _as_study(path, name, findings)
+    cohort = file.cohorts[name]
+    check_sharing(cohort, [*run.table("cohorts")["cohort"], name], str(path), findings)
     catalogue = Catalogue(path, findings, name)
     readings = read_tables(path, file, catalogue, findings)
     inspections = inspect_all(catalogue.photographs, file, findings, progress, {})
@@ -47,11 +60,14 @@ def read_newcomer(run: Run, path: Path, name: str, findings: Findings, progress:
     if not photographs and not findings.errors:
         findings.error(str(path), "it lists no photograph that can be read", "Add one")
     findings.raise_errors()
+    join_patient_ids(file.cohorts, catalogue.uses, catalogue.photographs)
     copies = find_copies(catalogue.photographs, inspections)
     groups = patient_groups(photographs, (each.photographs for each in copies))
     patterns = {each.id: pattern for each in photographs if (pattern := inspections[each.id].pattern) is not None}
     known = defaultdict(set)
-    for image_id, old_group in _matches(run, photographs, patterns, progress):
+    identified = run.table("splits").merge(run.table("images")).query("has_patient_id")
+    same_ids = _same_ids(identified, photographs, cohort.shares_patients_with or [])
+    for image_id, old_group in (*same_ids, *_same_vessels(run, patterns, progress)):
         known[groups[image_id]].add(old_group)
     trained = _trained_groups(run)
     trained_by = {key: set().union(*(trained[old] for old in known.get(group, ()))) for key, group in groups.items()}
@@ -59,6 +75,11 @@ def read_newcomer(run: Run, path: Path, name: str, findings: Findings, progress:
     kept = [reading for reading in readings if reading.image_id in groups]
     newcomer = Newcomer(name, file, photographs, groups, copies, kept, trained_by)
     _warn(newcomer, findings)
+    _warn_of_known_patients(run, newcomer, known.values(), findings)
+    if cohort.shares_patients_with is None:
+        ids = {Place(*place): set(rows["patient"]) for place, rows in identified.groupby(["cohort", "source"])}
+        ids |= ids_by_place(catalogue.uses, catalogue.photographs)
+        warn_of_overlapping_ids(ids, lambda a, b: name not in (a.cohort, b.cohort), _SHARING_CURE, findings)
     return newcomer
 
 
@@ -67,6 +88,11 @@ def _require_weights(run: Run) -> None:
     if files.isna().any() or not all((run.folder / file).is_file() for file in files):
         cure = "Name results that `fundusgap run` wrote, with their weights folder: `evaluate` and exports keep none"
         raise InputError(Problem(str(run.folder), "this run has no weights to score with", cure))
+    for file in sorted(run.folder.glob(f"{WEIGHTS}/*.safetensors")):
+        try:
+            safe_open(file, "numpy")
+        except SafetensorError:
+            raise InputError(Problem(str(file), "it is damaged", "Restore it, or run the study again")) from None
 
 
 def _as_study(path: Path, name: str, findings: Findings) -> StudyFile:
@@ -82,15 +108,19 @@ def _as_study(path: Path, name: str, findings: Findings) -> StudyFile:
     return file.model_copy(update={"cohorts": {name: file.cohorts[name]}})
 
 
-def _matches(
-    run: Run, photographs: list[Photograph], patterns: Mapping[str, Pattern], progress: Progress
-) -> Iterator[tuple[str, str]]:
-    """New image ids with the run's patient groups: by patient id within a source, or by vessels."""
+def _same_ids(identified: pd.DataFrame, photographs: list[Photograph], sharing: list[str]) -> Iterator[tuple[str, str]]:
+    """New image ids with the run's patient groups: within a source, and in the cohorts said to share patients."""
+    groups = defaultdict(set)
+    for row in identified.itertuples():
+        for scope in (row.source.casefold(), *[None] * (row.cohort in sharing)):
+            groups[scope, comparable_id(row.patient)].add(row.patient_group)
+    for each in (each for each in photographs if each.patient):
+        for scope in (each.source.casefold(), None):
+            yield from ((each.id, group) for group in groups.get((scope, comparable_id(each.patient or "")), ()))
+
+
+def _same_vessels(run: Run, patterns: Mapping[str, Pattern], progress: Progress) -> Iterator[tuple[str, str]]:
     images = run.table("images")
-    by_patient = {
-        (row.source.casefold(), row.patient): row.patient_group for row in images[images["has_patient_id"]].itertuples()
-    }
-    yield from ((each.id, by_patient[each.patient_key]) for each in photographs if each.patient_key in by_patient)
     group_of, new_ids = dict(zip(images["image_id"], images["patient_group"], strict=True)), list(patterns)
     old: dict[str, Pattern] = {}
     starts = range(0, len(images), PICTURES_AT_ONCE)
@@ -116,6 +146,18 @@ def _trained_groups(run: Run) -> dict[str, set[tuple[str, str]]]:
     return found
 
 
+def _warn_of_known_patients(run: Run, newcomer: Newcomer, matches: Iterable[set[str]], findings: Findings) -> None:
+    """`matches` has the run's patient groups for each new patient whom it knows."""
+    validation = run.table("splits", task=CLASSIFICATION, split=VALIDATION).merge(run.table("images"))
+    groups = set(validation["patient_group"])
+    if count := sum(not groups.isdisjoint(own) for own in matches):
+        findings.warn(
+            f"The run's validation sets hold {counted(count, 'patient')} of {newcomer.name}. Thresholds and remedies "
+            f"were chosen on them and stay as they are, so the results on {newcomer.name} at a frozen threshold are "
+            "flattered; remove those patients for a fair test."
+        )
+
+
 def _warn(newcomer: Newcomer, findings: Findings) -> None:
     name, photographs = newcomer.name, newcomer.photographs
     for task, noun in ((CLASSIFICATION, "classifier"), (SEGMENTATION, "segmenter")):
@@ -131,10 +173,11 @@ def _warn(newcomer: Newcomer, findings: Findings) -> None:
                 "remove those photographs for a fair test.",
                 met,
             )
-    if unlabelled := sum(each.label is None for each in photographs):
+    for reason, count in Counter(each.why_unlabelled for each in photographs if not each.label).items():
         findings.warn(
-            f"{name} has {counted(unlabelled, 'photograph')} without a label. They are scored, but are in no metric."
+            f"{name} has {counted(count, 'photograph')} with {reason}. They are scored, but are in no metric."
         )
+    warn_of_doubtful_ids(photographs, findings)
     if nameless := sum(each.patient is None for each in photographs):
         findings.warn(f"No patient id for {counted(nameless, 'photograph')} of {name}. Each counts as its own patient.")
     if newcomer.copies:

@@ -1,40 +1,96 @@
 """Guards against patient ids that would be misread, which would let one person into both training and test."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+from pathlib import Path
+from statistics import median
 
-from pipeline.cells import folded
+from pipeline.cells import MISSING_WORDS, folded
 from pipeline.problems import Findings, counted
-from pipeline.study.photographs import Photograph
+from pipeline.study.photographs import Photograph, comparable_id
 from pipeline.study.tables import Table
+
+PLACEHOLDERS = MISSING_WORDS | {"unknown", "missing", "anonymous", "anon", "anonymized", "anonymised", "<na>", "."}
+# One id is doubted when it has so many times the photographs of a typical patient, and this share of its source's.
+TIMES_TYPICAL = 10
+MOST_SHARE = 0.2
 
 _PATIENT_HEADING = re.compile(
     r"(id)?(patient|subject|participant)s?(id|no|nr|num|number|code)?|(pat|pt|person)(id|no|nr)"
     r"|(hospital|chart|medicalrecord)(no|number)|mrn|pid"
 )
+_AS_DECIMAL = re.compile(r"(\d+)[.,]0+")
+_AS_POWER = re.compile(r"\d(?:[.,](\d+))?e\+(\d{1,2})", re.IGNORECASE)
+_EXCEL_ROUNDS_FROM = 11  # the exponent; below it, only R writes 100000 as 1e+05, which is exact
 
 
 def looks_like_patient(heading: str) -> bool:
     return bool(_PATIENT_HEADING.fullmatch(re.sub(r"[\W_]", "", heading)))
 
 
-def refuse_unread_patient_column(table: Table, findings: Findings, cure: str) -> None:
+def patient_ids(table: Table, findings: Findings, naming: str) -> list[str]:
+    """Each row's, as it was before a spreadsheet or pandas took it for a number."""
     if "patient" not in table.columns:
         for name in filter(looks_like_patient, table.columns):
-            findings.error(table.file, f"the column {name} looks like patient ids, but would not be read so", cure)
+            what = f"the column {name} looks like patient ids, but would not be read so"
+            findings.error(table.file, what, f"Head it patient, or name it {naming}")
+        return [f"{Path(table.file).name}, row {row}" * table.row_is_patient for row in table.rows]
+    cells = table.columns["patient"]
+    ids = {cell: _as_written(cell) for cell in set(cells)}
+    for row, cell in zip(table.rows, cells, strict=True):
+        if ids[cell] is None:
+            what = f"a spreadsheet has rounded the patient id to {cell}, which merges different patients"
+            findings.error(table.file, what, "Export the table again from its source, with this column as text", row)
+    return [ids[cell] or cell for cell in cells]
 
 
-def warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) -> None:
+def _as_written(cell: str) -> str | None:
+    """None where digits are lost."""
+    if found := _AS_DECIMAL.fullmatch(cell):
+        return found[1]
+    if found := _AS_POWER.fullmatch(cell):
+        decimals, exponent = len(found[1] or ""), int(found[2])
+        exact = decimals == exponent or (not decimals and exponent < _EXCEL_ROUNDS_FROM)
+        return f"{Decimal(cell.replace(',', '.')):f}" if exact else None
+    return cell
+
+
+def warn_of_doubtful_ids(photographs: Collection[Photograph], findings: Findings) -> None:
+    identified = [each for each in photographs if each.patient is not None]
+    _warn_of_divided_ids(identified, findings)
+    by_source = defaultdict(list)
+    for each in identified:
+        by_source[each.source].append(each)
+    for source, own in by_source.items():
+        _warn_of_merged_patients(source, own, findings)
+
+
+def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) -> None:
     """Within one table and cohort, where an id that comes twice is most likely one person."""
     keys = defaultdict(set)
     for each in photographs:
-        if each.patient is not None:
-            keys[each.listed_in, each.cohort, folded(each.patient)].add(each.patient_key)
-    if divided := [patient for (*_, patient), found in keys.items() if len(found) > 1]:
+        keys[each.listed_in, each.cohort, comparable_id(each.patient or "")].add(each.patient_key)
+    if divided := [sorted({key[-1] for key in found}) for found in keys.values() if len(found) > 1]:
         findings.warn(
             f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources, "
-            "or in several letter cases. If each is one person, they may lie in both training and test: "
-            "spell them alike, and head a column of cameras camera, not source.",
-            divided,
+            "in several letter cases, or with and without leading zeros. If each is one person, they may lie in both "
+            "training and test: spell them alike, and head a column of cameras camera, not source.",
+            (" and ".join(spellings) for spellings in divided),
         )
+
+
+def _warn_of_merged_patients(source: str, photographs: Collection[Photograph], findings: Findings) -> None:
+    counts = Counter(each.patient or "" for each in photographs)
+    largest, *others = (count for _, count in counts.most_common())
+    outsized = largest >= max(TIMES_TYPICAL * median(others or [1]), MOST_SHARE * counts.total())
+    for patient, count in counts.items():
+        if (count > 1 and folded(patient) in PLACEHOLDERS) or (count == largest and outsized):
+            tagged = any(each.patient_from_tag for each in photographs if each.patient == patient)
+            findings.warn(
+                f"One patient id holds {count:,} of the {counts.total():,} photographs with an id in {source}, so they "
+                "count as one patient. If it stands for a missing id, "
+                + ("add a patient column, which wins over DICOM's PatientID tag." if tagged else "empty those cells."),
+                [f"the id {patient}"],
+            )

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
+from pipeline.cells import folded
+
 _ABSOLUTE = re.compile(r"[A-Za-z]:[/\\]|[/\\]+[^/\\]+[/\\]")
 
 
@@ -28,6 +30,9 @@ class Photograph:
     width: int = 0
     height: int = 0
     suspect: bool = False
+    readers_undecided: bool = False  # where their majority was to be the label
+    patient_from_tag: bool = False
+    id_scope: str | None = None  # of the cohorts that the study file says share patients
     readable: bool = True
     digest: str = ""  # of its file and its masks' files
 
@@ -45,8 +50,26 @@ class Photograph:
 
     @property
     def patient_key(self) -> tuple[str, ...]:
-        """Patient ids are scoped to their source. With no id, a photograph is its own patient."""
-        return (self.id,) if self.patient is None else (self.source.casefold(), self.patient)
+        """Patient ids are scoped to their source by default. With no id, a photograph is its own patient."""
+        if self.patient is None:
+            return (self.id,)
+        return (
+            ("", self.id_scope, comparable_id(self.patient))
+            if self.id_scope
+            else (self.source.casefold(), self.patient)
+        )
+
+    @property
+    def why_unlabelled(self) -> str | None:
+        if self.label:
+            return None
+        return (
+            "a suspect's diagnosis"
+            if self.suspect
+            else "no majority of readers"
+            if self.readers_undecided
+            else "no label"
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +80,11 @@ class Use:
     cohort: str
     image_id: str
     given_split: str | None = None
+
+
+def comparable_id(patient: str) -> str:
+    """The same for ids that differ only in letter case or leading zeros, as two exports of one id can."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", folded(patient))
 
 
 def short_id(*parts: str) -> str:

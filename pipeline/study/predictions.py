@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.cells import MISSING_WORDS, as_word
-from pipeline.problems import Findings, counted, some_of
-from pipeline.study import spellings
+from pipeline.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.study.dialect import Dialect
 from pipeline.study.groups import patient_groups
-from pipeline.study.patients import refuse_unread_patient_column, warn_of_divided_ids
+from pipeline.study.patients import patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, readings_of
-from pipeline.study.tables import Table, read_table
-from pipeline.vocabulary import CLASSIFICATION, TEST, TRAIN
+from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
+from pipeline.study.study_file import Terms
+from pipeline.study.tables import Table
+from pipeline.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
 
 REQUIRED = ("image", "cohort", "model", "label", "score")
 KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view")
+MOST_MODELS = MOST_COHORTS = 1000
+MOST_MODELS_BY_COHORTS = 5000
 
 
 @dataclass
@@ -33,15 +37,16 @@ class Predictions:
         return list(dict.fromkeys(use.cohort for use in self.splits))
 
 
-def read_predictions(path: Path, readings: Path | None, findings: Findings) -> Predictions:
+def read_predictions(path: Path, readings: Path | None, terms: Terms, findings: Findings) -> Predictions:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
-    table = read_table(path, REQUIRED, findings)
-    refuse_unread_patient_column(table, findings, "Head it patient")
-    _refuse_unclear_splits(table, findings)
+    dialect = Dialect(terms, "--column, --value or --ignore-column", findings)
+    table = dialect.read(path, REQUIRED, KNOWN)
+    _refuse_unclear_splits(table, dialect.meanings(table, "split"), findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
+    _refuse_past_limits(table.file, models, cohorts)
     ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
     predictions = Predictions()
-    _add_photographs(predictions, table, ids, findings)
+    _add_photographs(predictions, table, ids, dialect, findings)
     first_rows: dict[tuple[str, str], int] = {}
     for row, image, image_id, model, score in zip(
         table.rows, images, ids, models, table.numbers("score", findings), strict=True
@@ -53,7 +58,8 @@ def read_predictions(path: Path, readings: Path | None, findings: Findings) -> P
         predictions.scores.setdefault(model, {})[image_id] = score
     _add_training_cohorts(predictions, table, findings)
     if readings is not None:
-        predictions.readings = _read_readings(readings, images, cohorts, ids, findings)
+        predictions.readings = _read_readings(readings, images, cohorts, ids, dialect, findings)
+    dialect.report_unused_names()
     if not findings.errors:
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
@@ -61,11 +67,22 @@ def read_predictions(path: Path, readings: Path | None, findings: Findings) -> P
     return predictions
 
 
-def _refuse_unclear_splits(table: Table, findings: Findings) -> None:
+def _refuse_past_limits(file: str, models: list[str], cohorts: list[str]) -> None:
+    for count, limit, what in (
+        (len(set(models)), MOST_MODELS, "models"),
+        (len(set(cohorts)), MOST_COHORTS, "cohorts"),
+        (len(set(zip(models, cohorts, strict=True))), MOST_MODELS_BY_COHORTS, "pairs of a model and a cohort"),
+    ):
+        if count > limit:
+            cure = "Check that the model and cohort columns are the right ones, or split the table"
+            raise InputError(Problem(file, f"it has {count:,} {what}, and the limit is {limit:,}", cure))
+
+
+def _refuse_unclear_splits(table: Table, meanings: dict[str, str], findings: Findings) -> None:
     """A row with no split is test, so training rows that are marked in any other way would flatter the models."""
     for name in ["split"] if "split" in table.columns else table.attributes(KNOWN):
         words = {cell: as_word(cell) for cell in set(table.columns[name])}
-        splits = {spellings.SPLIT.get(word) for word in words.values() if word not in MISSING_WORDS}
+        splits = {meanings.get(word) for word in words.values() if word not in MISSING_WORDS}
         if name != "split" and TRAIN in splits:
             what = f"the column {name} marks training rows, which would be scored as test"
             findings.error(
@@ -83,16 +100,19 @@ def _one_spelling(image: str) -> str:
     return image.replace("\\", "/").removeprefix("./")
 
 
-def _add_photographs(predictions: Predictions, table: Table, ids: list[str], findings: Findings) -> None:
+def _add_photographs(
+    predictions: Predictions, table: Table, ids: list[str], dialect: Dialect, findings: Findings
+) -> None:
     for row, cell in zip(table.rows, table.columns["label"], strict=True):
         if cell.casefold() in MISSING_WORDS:
             findings.error(table.file, "label is missing", "Write glaucoma or normal, or remove the row", row)
+    eyes = dialect.meanings(table, "eye")
     facts: dict[str, Sequence[str | None]] = {
-        "label": table.choices("label", spellings.LABEL, findings),
-        "split": [split or TEST for split in table.choices("split", spellings.SPLIT, findings)],
-        "view": table.choices("view", spellings.VIEW, findings),
-        "eye": [spellings.EYE.get(as_word(cell), cell) for cell in table.text("eye")],
-        "patient": table.text("patient"),
+        "label": dialect.choices(table, "label", without=SUSPECT),
+        "split": [split or TEST for split in dialect.choices(table, "split")],
+        "view": dialect.choices(table, "view"),
+        "eye": [eyes.get(as_word(cell), cell) for cell in table.text("eye")],
+        "patient": patient_ids(table, findings, dialect.naming("patient")),
         "source": table.names("source"),
     }
     images, cohorts = table.columns["image"], table.names("cohort")
@@ -155,7 +175,7 @@ def _add_training_cohorts(predictions: Predictions, table: Table, findings: Find
 
 
 def _read_readings(
-    path: Path, images: list[str], cohorts: list[str], ids: list[str], findings: Findings
+    path: Path, images: list[str], cohorts: list[str], ids: list[str], dialect: Dialect, findings: Findings
 ) -> list[Reading]:
     known: dict[str, dict[str, str]] = defaultdict(dict)
     for image, cohort, image_id in zip(images, cohorts, ids, strict=True):
@@ -168,8 +188,8 @@ def _read_readings(
         return next(iter(candidates.values())) if len(candidates) == 1 else None
 
     cure = "Name it as the predictions do, and add a cohort column if two cohorts use that name"
-    table = read_table(path, COLUMNS, findings)
-    return readings_of(table, table.choices("grade", spellings.GRADE, findings), identify, cure, findings)
+    table = dialect.read(path, COLUMNS, ["cohort"])
+    return readings_of(table, dialect.choices(table, "grade"), identify, cure, findings)
 
 
 def _require_same_photographs(predictions: Predictions, file: str, findings: Findings) -> None:
@@ -201,7 +221,9 @@ def _warn_of_patients(predictions: Predictions, findings: Findings) -> None:
             f"No patient id for {counted(nameless, 'photograph')}. Each counts as its own patient, "
             "so intervals may be too narrow."
         )
-    warn_of_divided_ids(predictions.photographs.values(), findings)
+    warn_of_doubtful_ids(predictions.photographs.values(), findings)
+    ids = ids_by_place(predictions.splits, predictions.photographs)
+    warn_of_overlapping_ids(ids, lambda a, b: False, "give their rows the same value in a source column", findings)
     splits_of: dict[str, set[str]] = defaultdict(set)
     for use, split in predictions.splits.items():
         splits_of[predictions.groups[use.image_id]].add(split)

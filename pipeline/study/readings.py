@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pipeline.cells import MISSING_WORDS
-from pipeline.problems import Findings
+from pipeline.problems import Findings, InputError, Problem
 from pipeline.study.tables import Table
 from pipeline.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
 
 COLUMNS = ("image", "reader", "grade")
+MOST_READERS = 200  # Every pair of them gets a kappa.
 
 # From a row's image and, if the table has the column, its cohort, to an image id.
 Identify = Callable[[str, str], str | None]
@@ -27,6 +28,9 @@ def readings_of(
 ) -> list[Reading]:
     """`grades` are the meanings of the table's grades; `cure` is for a photograph that `identify` does not know."""
     images, readers = table.filled("image", findings), table.filled("reader", findings)
+    if (count := len(set(readers))) > MOST_READERS:
+        what = f"it has {count:,} readers, and the limit is {MOST_READERS:,}"
+        raise InputError(Problem(table.file, what, "Check that the reader column is the right one"))
     first_row: dict[tuple[str, str], int] = {}
     readings = []
     for row, image, cohort, reader, cell, grade in zip(

@@ -1,21 +1,28 @@
-"""A CSV, TSV or Excel file as numbered rows of text, in each way that it could be meant."""
+"""A text file or a workbook as numbered rows of text, in each way that it could be meant."""
 
 import csv
 import io
-import zipfile
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import ParseError
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from pipeline.problems import InputError, Problem
+from pipeline.study import xlsx
 
 MOST_BYTES = 500_000_000
 MOST_ROWS = 2_000_000
+MOST_SHEET_CELLS = 30_000_000  # from A1 to the last row and column in use
 DELIMITERS = ",;\t|"
-EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+# In order of preference. With a free choice, a short file's ô or ü is taken for another code page's letter.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+XLSX_SUFFIXES = (".xlsx", ".xlsm")
+WORKBOOK_SUFFIXES = (*XLSX_SUFFIXES, ".xls", ".xlsb", ".ods")
+EXACT_WHOLE_NUMBERS = 10**15  # A spreadsheet keeps 15 digits.
 
 NumberedRows = Iterator[tuple[int, list[str]]]
 
@@ -33,74 +40,85 @@ class Sheet:
 def open_sheets(path: Path) -> Iterator[list[Sheet]]:
     file = str(path)
     try:
-        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-            raise InputError(Problem(file, f"{path.suffix} files are not read", "Save it as .xlsx or as CSV UTF-8"))
+        if path.suffix.lower() == ".numbers":
+            raise InputError(Problem(file, ".numbers files are not read", "Export it as .xlsx or as CSV"))
         _refuse_past_limit(path, path.stat().st_size, MOST_BYTES, "bytes")
-        yield _workbook(path) if path.suffix.lower() in EXCEL_SUFFIXES else _text(path)
+        yield _workbook(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _text(path)
         return
     except FileNotFoundError:
         problem = Problem(file, "there is no such file", "Correct the path")
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        problem = Problem(file, "the text is not UTF-8", "Save it as CSV UTF-8 or as .xlsx", row)
+    except (CalamineError, *xlsx.ERRORS) as error:
+        what = f"it cannot be read as a workbook ({str(error).rstrip('.')})"
+        problem = Problem(file, what, "Save it again, without a password, as .xlsx or as CSV UTF-8")
     except OSError as error:
         problem = Problem(file, f"it cannot be read ({error.strerror or error})", "Name a table that you may read")
-    except (zipfile.BadZipFile, ParseError, KeyError):
-        problem = Problem(file, "it is not an Excel workbook", "Save it again, as .xlsx or as CSV UTF-8")
     raise InputError(problem)
 
 
+def read_text(path: Path) -> str:
+    matches = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if match is None:
+        raise InputError(Problem(str(path), "the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8"))
+    return str(match)
+
+
 def _text(path: Path) -> list[Sheet]:
-    text = path.read_text(encoding="utf-8-sig")
+    text = io.StringIO(read_text(path), newline=None).read()
     _refuse_past_limit(path, text.count("\n") - 1, MOST_ROWS, "rows")
+    csv.field_size_limit(MOST_BYTES)  # Cut at the wrong delimiter, a whole line is one cell.
 
     def rows(delimiter: str) -> NumberedRows:
-        number = 0
-        try:
-            for number, cells in enumerate(
-                csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
-            ):
-                yield number, [cell.strip() for cell in cells]
-        except csv.Error:
-            raise InputError(Problem(str(path), "a quote opens and never closes", "Close it", number + 1)) from None
+        for number, cells in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1):
+            yield number, [cell.strip() for cell in cells]
 
     return [Sheet(rows(delimiter), delimiter=delimiter) for delimiter in DELIMITERS]
 
 
 def _workbook(path: Path) -> list[Sheet]:
-    from openpyxl import load_workbook  # Slow to import, and most tables are text.
-
-    with zipfile.ZipFile(path) as archive:
-        _refuse_past_limit(path, sum(part.file_size for part in archive.infolist()), MOST_BYTES, "bytes unpacked")
-        merged = any(b"mergeCell" in archive.read(name) for name in archive.namelist() if "worksheets/" in name)
-
-    def rows(sheet: Any) -> NumberedRows:
-        if merged:
-            _fill_merged_cells(sheet)
-        else:
-            sheet.reset_dimensions()  # Some programs write wrong ones.
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            yield number, [_as_shown(cell.value, cell.number_format) for cell in row]
-
-    # The quick, read-only mode knows nothing of merged cells.
-    workbook = load_workbook(io.BytesIO(path.read_bytes()), read_only=not merged, data_only=True)
-    return [Sheet(rows(sheet), title=sheet.title) for sheet in workbook.worksheets]
+    details: dict[str, xlsx.Details] = {}
+    if path.suffix.lower() in XLSX_SUFFIXES:
+        _refuse_past_limit(path, xlsx.unpacked_size(path), MOST_BYTES, "bytes unpacked")
+        details = xlsx.read_details(path)
+    for title, own in details.items():
+        if own.rows * own.columns > MOST_SHEET_CELLS:
+            what = f"the sheet {title} spans {own.rows:,} rows and {own.columns:,} columns"
+            cure = f"Delete any cell that lies far from the table: the limit is {MOST_SHEET_CELLS:,} cells"
+            raise InputError(Problem(str(path), what, cure))
+    with CalamineWorkbook.from_path(path) as book:
+        return [
+            Sheet(_rows(book.get_sheet_by_name(title), details.get(title, xlsx.Details())), title)
+            for title in book.sheet_names
+        ]
 
 
-def _fill_merged_cells(sheet: Any) -> None:
-    """A patient id that is merged over both eyes' rows belongs to both."""
-    for span in list(sheet.merged_cells.ranges):
-        sheet.unmerge_cells(span.coord)
-        top = sheet.cell(span.min_row, span.min_col)
-        for row in range(span.min_row + 1, span.max_row + 1):
-            sheet.cell(row, span.min_col, top.value).number_format = top.number_format
+def _rows(sheet: CalamineSheet, details: xlsx.Details) -> NumberedRows:
+    rows = sheet.to_python(skip_empty_area=False)
+    shown = {
+        row: [_as_shown(value, details.digits.get((row, column), 0)) for column, value in enumerate(values)]
+        for row, values in enumerate(rows)
+        if values.count("") < len(values)
+    }
+
+    def put(row: int, column: int, text: str) -> None:
+        cells = shown.setdefault(row, [])
+        cells += [""] * (column + 1 - len(cells))
+        cells[column] = text
+
+    for (row, column), error in details.errors.items():
+        put(row, column, error)
+    # A patient id that is merged over both eyes' rows belongs to both.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for text in shown.get(top, [])[column : column + 1]:
+            for row in range(top + 1, min(bottom + 1, len(rows))):
+                put(row, column, text)
+    yield from ((row + 1, shown[row]) for row in sorted(shown))
 
 
-def _as_shown(value: object, number_format: str | None) -> str:
-    """Excel stores the id 007 as the number 7 with the format 000."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
-        return str(int(value)).zfill(len(number_format) if number_format and set(number_format) == {"0"} else 0)
-    return "" if value is None else str(value).strip()
+def _as_shown(value: object, digits: int) -> str:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not float(value).is_integer():
+        return str(value).strip()
+    return str(int(value)).zfill(digits) if abs(value) < EXACT_WHOLE_NUMBERS else f"{value:.14E}"
 
 
 def _refuse_past_limit(path: Path, size: int, limit: int, unit: str) -> None:

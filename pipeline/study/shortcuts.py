@@ -1,5 +1,6 @@
 """Warn where something other than the eye gives the label away."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,10 +11,12 @@ from pipeline.stats.estimate import Estimate
 from pipeline.stats.shortcuts import by_level, by_number
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED
+from pipeline.vocabulary import CLASSIFICATION, CUP_RATIO_HEADING, GLAUCOMA, POOLED
 
 LEAST_AUROC = 0.7
 LEAST_LOWER_LIMIT = 0.55
+# Columns that measure the disease in the photograph itself, which is what a model should learn.
+_SIGN = re.compile(rf"{CUP_RATIO_HEADING}|rnfl|ddls|isnt|notch|(^|_)(rim|cup|cupping)(_|$)|disc_ha?emorrhage")
 
 
 def warn_of_shortcuts(study: Study, findings: Findings) -> None:
@@ -44,7 +47,8 @@ def _candidates(members: Sequence[Photograph]) -> Iterator[tuple[str, list[list[
     yield "view", [[member.view for member in members]]
     yield "eye", [[member.eye or "" for member in members]]
     for name in dict.fromkeys(name for member in members for name in member.attributes):
-        yield name, [[member.attributes.get(name, "") for member in members]]
+        if not _SIGN.search(name):
+            yield name, [[member.attributes.get(name, "") for member in members]]
 
 
 def _predictions(study: Study, members: Sequence[Photograph], cells: list[str], numeric: bool) -> Iterator[Estimate]:

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pipeline.problems import Findings, counted, some_of
 from pipeline.seeds import seed_for
 from pipeline.settings import Recipe, Settings
+from pipeline.store.schema import SPLIT_TABLE
+from pipeline.study.earlier_splits import EarlierSplits
 from pipeline.study.photographs import Photograph, Use
+from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION
 
 
@@ -18,6 +21,7 @@ class _Unit:
     group: str
     uses: list[Use]
     split: str | None = None
+    earlier: str | None = None
 
     @property
     def places(self) -> tuple[tuple[str, str], ...]:
@@ -35,9 +39,12 @@ def assign_splits(
     test_only: Collection[str],
     settings: Settings,
     seed: int,
+    earlier: EarlierSplits,
     findings: Findings,
 ) -> dict[Use, str]:
     units = _units(uses, groups)
+    for unit in units:
+        unit.earlier = _most_held_out({earlier.of(use, photographs[use.image_id]) for use in unit.uses})
     _obey_given_splits(units, photographs, test_only, findings)
 
     def deal(free: list[_Unit], splits: tuple[str, ...]) -> None:
@@ -63,6 +70,34 @@ def assign_splits(
     return {use: unit.split for unit in units for use in unit.uses if unit.split}
 
 
+def report_kept_splits(study: Study, earlier: EarlierSplits, as_first_run: Mapping[Use, str], notes: Findings) -> None:
+    """Nothing where the splits are those of a first run and nobody is new, as when a study is only run again."""
+    dealt = {use: split for use, split in study.splits.items() if not study.file.cohorts[use.cohort].test_only}
+    before = {use: earlier.of(use, study.photographs[use.image_id]) for use in dealt}
+    known = {study.groups[use.image_id] for use, split in before.items() if split}
+    moved = {study.groups[use.image_id] for use, split in before.items() if split and split != dealt[use]}
+    new = {study.groups[use.image_id] for use in dealt} - known
+    if not known or (not new and not moved and study.splits == as_first_run):
+        return
+    message = f"Kept the earlier split of {counted(len(known - moved), 'patient')}, from {earlier.origin}"
+    message += f", and assigned {counted(len(new), 'new patient')} to splits" * bool(new) + "."
+    if moved:
+        message += (
+            f" Moved {counted(len(moved), 'patient')}, because of a given split, a test_only cohort, or photographs "
+            "that now count as one patient's."
+        )
+    if not study.file.splits:
+        message += (
+            f' To repeat this run elsewhere, add splits = "{SPLIT_TABLE}" to the study file, with the {SPLIT_TABLE} '
+            "in the run's folder. To split everyone anew, choose another seed or another --out."
+        )
+    notes.warn(message)
+
+
+def _most_held_out(splits: Collection[str | None]) -> str | None:
+    return next((split for split in reversed(SPLITS) if split in splits), None)
+
+
 def _units(uses: Sequence[Use], groups: Mapping[str, str]) -> list[_Unit]:
     by_group = defaultdict(list)
     for use in uses:
@@ -83,7 +118,7 @@ def _obey_given_splits(
     divided = []
     for unit in units:
         given = {TEST if use.cohort in test_only else use.given_split for use in unit.uses} - {None}
-        unit.split = next((split for split in reversed(SPLITS) if split in given), None)
+        unit.split = _most_held_out(given)
         if len(given) > 1:
             divided.append(photographs[unit.uses[0].image_id].name)
     if divided:
@@ -95,7 +130,7 @@ def _obey_given_splits(
 
 
 def _deal(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
-    """Each patient in turn goes to the split that is furthest behind its share.
+    """Earlier patients keep their split, and each other in turn goes to the one that is furthest behind its share.
 
     The patients come sorted by source, so each source is divided in those shares too, to within a patient or two.
     """
@@ -107,9 +142,11 @@ def _deal(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
     shares = {split: share for split, share in shares.items() if split in splits}
     total = sum(shares.values())
     dealt: Counter[str] = Counter()
-    for number, unit in enumerate(units, 1):
+    for number, unit in enumerate(sorted(units, key=lambda unit: unit.earlier not in splits), 1):
         empty = [split for split in shares if not dealt[split]]
-        if len(empty) > len(units) - number:
+        if unit.earlier is not None and unit.earlier in splits:
+            unit.split = unit.earlier
+        elif len(empty) > len(units) - number:
             unit.split = empty[0]
         else:
             unit.split = max(shares, key=lambda split: shares[split] / total * number - dealt[split])

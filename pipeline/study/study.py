@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from pipeline.problems import Notice
 from pipeline.remedies.planning import Remedies
 from pipeline.settings import Settings
 from pipeline.study.copies import Copies
@@ -25,6 +26,7 @@ class Study:
     left_out: dict[Use, str]  # with the reason
     readings: list[Reading]
     remedies: Remedies
+    split_notes: list[Notice]  # apart from the other warnings, since they tell of earlier runs and not of the study
 
     def with_settings(self, **values: object) -> Self:
         return replace(self, settings=self.settings.changed(**values))

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +13,8 @@ from pipeline.problems import Findings, InputError, Problem, one_of
 from pipeline.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
 from pipeline.settings import Section, Settings
 from pipeline.study import spellings
-from pipeline.vocabulary import POOLED
+from pipeline.study.sheets import read_text
+from pipeline.vocabulary import ARTIFACTS, POOLED
 
 LONGEST_NAME = 60
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -22,18 +24,13 @@ Column = Literal[
 ]
 
 
-class Cohort(Section):
-    segmentation: Texts = Field(default_factory=list)
-    classification: Texts = Field(default_factory=list)
-    readings: Texts = Field(default_factory=list)
-    test_only: bool = False
-    labels_from_readers: bool = False
-    folder: str | None = None
-    columns: dict[Column, str] = Field(default_factory=dict)
+class Terms(Section):
+    """A user's own headings and values."""
+
+    columns: Mapping[Any, list[str]] = Field(default_factory=dict)
     ignore_columns: Texts = Field(default_factory=list)
     values: dict[str, dict[str, Annotated[list[str | int], _AS_LIST]]] = Field(default_factory=dict)
     icd_labels: bool = False
-    suspects: Literal["glaucoma", "normal"] | None = None
 
     @field_validator("values")
     @classmethod
@@ -47,12 +44,33 @@ class Cohort(Section):
         return values
 
 
+class Cohort(Terms):
+    segmentation: Texts = Field(default_factory=list)
+    classification: Texts = Field(default_factory=list)
+    readings: Texts = Field(default_factory=list)
+    test_only: bool = False
+    labels_from_readers: bool = False
+    folder: str | None = None
+    columns: Mapping[Column, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    suspects: Literal["glaucoma", "normal"] | None = None
+    shares_patients_with: Texts | None = None  # None where the user has not said
+
+    @field_validator("columns")
+    @classmethod
+    def _one_heading_or_one_a_photograph(cls, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+        photographs = len(columns.get("image", ["image"]))
+        if any(len(headings) not in (1, photographs) for headings in columns.values()):
+            raise ValueError("Give each column one heading, or as many as image has")
+        return columns
+
+
 class StudyFile(Section):
     name: str = ""
     seed: int = 0
     profile: str = DEFAULT_PROFILE
     synthetic: bool = False
     leave_out_unreadable: bool = False
+    splits: str | None = None
     cohorts: dict[str, Cohort] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
 
@@ -87,13 +105,15 @@ def read_study_file(
     return study, settings
 
 
+def default_results_folder(path: Path, profile: str | None) -> Path:
+    return ARTIFACTS / read_study_file(path, profile, Findings())[0].name
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         problem = Problem(str(path), f"it cannot be read ({error.strerror})", "Name the study's .toml file")
-    except UnicodeDecodeError:
-        problem = Problem(str(path), "the text is not UTF-8", "Save it as UTF-8")
     except tomllib.TOMLDecodeError as error:
         cure = "Mend that line: text goes in straight quotes, and paths take forward slashes"
         problem = Problem(str(path), f"it is not valid TOML: {error}", cure)
@@ -139,3 +159,10 @@ def _check_names(study: StudyFile, file: str, findings: Findings, must_train: bo
             findings.error(file, f"cohort {name!r} lists no manifest", "Add segmentation or classification")
         if cohort.labels_from_readers and not cohort.readings:
             findings.error(file, f"cohort {name!r} has labels_from_readers but no readings", "Add its readings")
+        if must_train:  # A cohort that is to be scored names the run's cohorts instead.
+            check_sharing(cohort, list(study.cohorts), file, findings)
+
+
+def check_sharing(cohort: Cohort, names: list[str], file: str, findings: Findings) -> None:
+    for name in (name for name in cohort.shares_patients_with or () if name not in names):
+        findings.error(file, f"shares_patients_with names {name!r}, which is no cohort", f"Name {one_of(names)}")

@@ -12,10 +12,10 @@ from pipeline.stats.association import spearman
 from pipeline.stats.auroc import auroc
 from pipeline.stats.means import mean
 from pipeline.store.results import Results
-from pipeline.vocabulary import CUP_RATIO, TASKS
+from pipeline.vocabulary import CUP_RATIO, CUP_RATIO_HEADING, TASKS
 
 # Our measures, by the pattern of the attributes that they are checked against.
-_CHECKS = {"quality": ("sharpness", "exposure", "contrast", "field_of_view"), "cdr|cup.*disc|cup.*ratio": (CUP_RATIO,)}
+_CHECKS = {"quality": ("sharpness", "exposure", "contrast", "field_of_view"), CUP_RATIO_HEADING: (CUP_RATIO,)}
 
 
 def measure_baseline(evidence: Evidence) -> None:

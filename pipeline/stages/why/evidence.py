@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pipeline.stages.samples import parents_of, photographs_of, trained_on
+from pipeline.stages.thresholds import thresholds_of
 from pipeline.stats.auroc import auroc
-from pipeline.stats.comparisons import against
+from pipeline.stats.comparisons import against, paired_auroc
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.store.results import Results, Row
-from pipeline.vocabulary import CLASSIFICATION, TEST, Cause, Verdict
+from pipeline.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
+from pipeline.wording import threshold_name
 
 MOST_GAPS = 24
 CLEAR_SEPARATION = 0.25  # from 0.5: the chance that one cohort's photograph measures above the other's
@@ -99,6 +101,12 @@ class Evidence:
         ]
         return sorted(found, key=lambda gap: -np.inf if sizes.get(gap) is None else -sizes[gap])[:MOST_GAPS]
 
+    def threshold(self, model: str) -> tuple[float, str] | None:
+        """The one in use, with its name."""
+        thresholds = thresholds_of(self.results)[model]
+        rule = rule_in_use(thresholds)
+        return None if rule is None else (thresholds[rule], threshold_name(rule, thresholds[rule]))
+
     def tested(self, cohort: str) -> pd.DataFrame:
         return self.photographs[(self.photographs["cohort"] == cohort) & (self.photographs["split"] == TEST)]
 
@@ -125,6 +133,17 @@ class Evidence:
 
 def explanation(measure: str, own: float | None, other: float | None, difference: Difference, count: int) -> Row:
     return {"measure": measure, "own": own, "other": other, "n_images": count} | difference.row()
+
+
+def paired_loss(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, measure: str) -> Row | None:
+    """The AUROC that is lost from one set of scores to another, on the labelled photographs that have both."""
+    rows = photographs.dropna(subset="label").merge(before[["image_id", "score"]], on="image_id")
+    rows = rows.merge(after[["image_id", "score"]], on="image_id", suffixes=("", "_after"))
+    if rows.empty:
+        return None
+    glaucoma, scores, patients = arrays(rows)
+    loss = paired_auroc(glaucoma, scores, rows["score_after"].to_numpy(float), patients)
+    return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
 
 
 def arrays(rows: pd.DataFrame, column: str = "score") -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,20 +1,20 @@
 """Weigh each possible cause of each gap. It needs no torch, so `evaluate` gets the part that scores alone can tell."""
 
+from collections.abc import Mapping
+
 from pipeline.seeds import seed_for
 from pipeline.stages.why.baseline import check_measures, measure_baseline
+from pipeline.stages.why.cropping import cropping
 from pipeline.stages.why.evidence import MEASURES, Evidence, Finding
-from pipeline.stages.why.pictures import cropping, matched_quality, quality, shortcuts
+from pipeline.stages.why.pictures import matched_quality, quality, shortcuts
 from pipeline.stages.why.scores import ranking, threshold
 from pipeline.stats.comparisons import holm
 from pipeline.store.results import Results
-from pipeline.vocabulary import Cause, Verdict
-
-SIGNIFICANT = 0.05
+from pipeline.vocabulary import SIGNIFICANT, Cause, DiscOrigin, Verdict
 
 
-def explain(
-    results: Results, lost_discs: frozenset[str] = frozenset(), given_discs: frozenset[str] = frozenset()
-) -> None:
+def explain(results: Results, origins: Mapping[str, DiscOrigin] | None = None) -> None:
+    """`origins` says where each photograph's crop came from."""
     evidence, probes = Evidence(results), results.table("probes")
     predictions = dict(list(results.table("predictions").groupby("model")))
     for gap in evidence.gaps:
@@ -27,7 +27,7 @@ def explain(
             findings += [quality(evidence, gap, cause, own_probes) for cause in MEASURES]
             findings += [
                 *shortcuts(evidence, gap, own_probes, ranking_lost),
-                cropping(evidence, gap, own_probes, lost_discs, given_discs),
+                cropping(evidence, gap, own_probes, origins or {}),
             ]
             matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))
             results.add("explanations", ({**place, "cause": "quality", **row} for row in matched))

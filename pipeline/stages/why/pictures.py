@@ -1,35 +1,30 @@
-"""What the photographs tell: quality, shortcuts and cropping."""
+"""What the photographs tell: quality and shortcuts."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
-from pipeline.problems import counted
-from pipeline.stages.samples import photographs_of
 from pipeline.stages.why.evidence import (
     BLANKED,
     COLOUR_ALONE,
+    LEAST_MEASURED,
     MEASURES,
-    PREDICTED_DISC,
-    TRUE_DISC,
     UNCHANGED,
     Evidence,
     Finding,
     Gap,
     arrays,
     explanation,
+    paired_loss,
 )
 from pipeline.stats.auroc import auroc
-from pipeline.stats.comparisons import paired_auroc, unpaired
-from pipeline.stats.estimate import Difference
+from pipeline.stats.comparisons import unpaired
 from pipeline.stats.matching import matched_gap
-from pipeline.stats.means import proportion
 from pipeline.store.results import Row
-from pipeline.vocabulary import PROTOCOL_THRESHOLD, TASKS, Cause, Verdict
+from pipeline.vocabulary import Cause, Verdict
 from pipeline.wording import number, with_interval
 
 TELLING_AUROC = 0.7
-CLEAR_SHARE_LOST = 0.05
 # What a lower and a higher value are called.
 _WORDS = {
     "sharpness": ("more blurred", "sharper"),
@@ -58,7 +53,7 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     direction = _WORDS[clearest.measure][(clearest.separation.value or 0) > 0.5]
     text = f"The crops of {gap.other} are {direction} (median {medians})."
     altered = probes[(probes["probe"] == f"{cause} of {gap.own}") & (probes["against"] == gap.other)]
-    tried = _paired(evidence.tested(gap.own), probes[probes["probe"] == UNCHANGED], altered, "made_alike")
+    tried = paired_loss(evidence.tested(gap.own), probes[probes["probe"] == UNCHANGED], altered, "made_alike")
     if tried is None or tried["difference"] is None:
         return Finding(cause, Verdict.DIFFERS, f"{text} What that costs could not be tried.", p_value, alike, rows)
     text += (
@@ -93,6 +88,16 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
         (Cause.COLOUR_SHORTCUT, COLOUR_ALONE, "From colour statistics alone, a regression"),
     ):
         scores = probes.loc[probes["probe"] == kind, ["image_id", "score"]]
+        without = _without_disc(evidence, gap, probes) if kind == BLANKED else {}
+        left_out = " and ".join(
+            f"{count:,} of the {tried:,} crops of {name}" for name, (count, tried) in without.items()
+        )
+        if any(count > (1 - LEAST_MEASURED) * tried for count, tried in without.values()):
+            text = (
+                f"There is no disc to blank out on {left_out}. That takes a mask, or a segmenter that validates well."
+            )
+            yield Finding(cause, Verdict.CANNOT_TELL, text)
+            continue
         own, other = (
             auroc(*arrays(evidence.tested(cohort).merge(scores, on="image_id"))) for cohort in (gap.own, gap.other)
         )
@@ -104,6 +109,7 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
             yield Finding(cause, Verdict.CANNOT_TELL, text, rows=rows)
             continue
         text += f" and {with_interval(other.row())} on {gap.other}."
+        text += f" Left out, with no disc to blank: {left_out}." * bool(without)
         if own.value < TELLING_AUROC or (own.ci_low or 0) <= 0.5:
             yield Finding(cause, Verdict.NOT_SEEN, text, drop.p_value, rows=rows)
             continue
@@ -116,68 +122,12 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
         yield Finding(cause, verdict, holds if verdict == Verdict.NOT_SEEN else fails, drop.p_value, holds, rows)
 
 
-def cropping(
-    evidence: Evidence, gap: Gap, probes: pd.DataFrame, lost: Collection[str], given: Collection[str]
-) -> Finding:
-    own, other = evidence.tested(gap.own), evidence.tested(gap.other)
-    shares = [
-        proportion(rows["image_id"].isin(lost).to_numpy(), rows["patient_code"].to_numpy()) for rows in (other, own)
-    ]
-    more_lost = unpaired(*shares)
-    rows = [explanation("discs_lost", shares[1].value, shares[0].value, more_lost, len(other))]
-    missed = other["image_id"].isin(lost).sum()
-    text = f"No disc was found on {missed:,} of {len(other):,} test photographs of {gap.other}."
-    everyone = pd.concat([photographs_of(evidence.results, task, unlabelled=True) for task in TASKS])
-    masked = everyone[everyone["cohort"] == gap.other].drop_duplicates("image_id")
-    true, predicted = (probes[probes["probe"] == kind] for kind in (TRUE_DISC, PREDICTED_DISC))
-    both = masked.merge(true[["image_id", "score"]]).merge(
-        predicted[["image_id", "score"]], on="image_id", suffixes=("", "_after")
-    )
-    if len(both):
-        changed = ((both["score"] >= PROTOCOL_THRESHOLD) != (both["score_after"] >= PROTOCOL_THRESHOLD)).to_numpy()
-        share = proportion(changed, both["patient_code"].to_numpy())
-        rows.append(
-            explanation(
-                "calls_changed",
-                None,
-                None,
-                Difference(share.value, share.ci_low, share.ci_high, None, share.method),
-                len(both),
-            )
-        )
-        text += f" On {len(both):,} held-out ones with masks, predicted discs change {counted(changed.sum(), 'call')}"
-    tried = _paired(masked, true, predicted, "predicted_discs")
-    if tried is not None and tried["difference"] is not None:
-        rows.append(tried)
-        text += f", and take the AUROC from {number(tried['own'])} to {number(tried['other'])}"
-        text += f", a loss of {with_interval(tried, 'difference')}"
-    text += "." * bool(len(both))
-    if other["image_id"].isin(given).all():
-        return Finding(
-            Cause.CROPPING,
-            Verdict.NOT_SEEN,
-            f"No segmenter cropped {gap.other}: it came with masks, or cropped. {text}",
-            rows=rows,
-        )
-    if tried is not None and (tried["ci_low"] or 0) > 0:
-        return Finding(Cause.CROPPING, Verdict.COSTS, text, tried["p_value"], rows=rows)
-    if (more_lost.difference or 0) >= CLEAR_SHARE_LOST:
-        return Finding(Cause.CROPPING, Verdict.DIFFERS, text, more_lost.p_value, rows=rows)
-    if tried is None or tried["p_value"] is None:
-        return Finding(
-            Cause.CROPPING,
-            Verdict.CANNOT_TELL,
-            f"{text} What cropping costs takes held-out photographs with both a mask and a label.",
-            rows=rows,
-        )
-    return Finding(Cause.CROPPING, Verdict.NOT_SEEN, text, tried["p_value"], rows=rows)
-
-
-def _paired(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, measure: str) -> Row | None:
-    rows = photographs.dropna(subset="label").merge(before[["image_id", "score"]], on="image_id")
-    rows = rows.merge(after[["image_id", "score"]], on="image_id", suffixes=("", "_after"))
-    if rows.empty:
-        return None
-    glaucoma, scores, patients = arrays(rows)
-    loss = paired_auroc(glaucoma, scores, rows["score_after"].to_numpy(float), patients)
-    return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
+def _without_disc(evidence: Evidence, gap: Gap, probes: pd.DataFrame) -> dict[str, tuple[int, int]]:
+    """For each cohort that has crops whose disc could not be blanked: their number, and that of all crops tried."""
+    found = {}
+    for cohort in (gap.own, gap.other):
+        own = probes[probes["image_id"].isin(evidence.tested(cohort)["image_id"])]
+        tried, blanked = (int((own["probe"] == kind).sum()) for kind in (COLOUR_ALONE, BLANKED))
+        if tried > blanked:
+            found[cohort] = tried - blanked, tried
+    return found

@@ -1,6 +1,7 @@
-"""Run the classifiers again on altered crops. Crops are taken as they are stored, so `score` can do the same."""
+"""Run the classifiers again on altered crops."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,17 +11,16 @@ from scipy.special import expit
 from pipeline.arrays import Pixels
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.quality import SIDE, blanked, blurred, colour_statistics, measure_quality, relit
-from pipeline.imaging.reading import read_photograph
-from pipeline.imaging.windows import Circle
 from pipeline.learning.inference import classify
 from pipeline.stages.crop import Crop, crops_of
 from pipeline.stages.cups import held_out_from_segmenters
-from pipeline.stages.segment import disc_of
 from pipeline.stages.why.evidence import BLANKED, COLOUR_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED, Evidence, Gap
 from pipeline.stages.workshop import Model, Workshop
 from pipeline.stats.auroc import has_both
 from pipeline.stats.refitting import balancing, ridge_logistic
 from pipeline.stats.shift import sample_patients
+from pipeline.store.blobs import png
+from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 from pipeline.vocabulary import CLASSIFICATION, TRAIN, Cause, Framing
@@ -34,7 +34,12 @@ Change = Callable[[Pixels], Pixels]
 
 def probed_photographs(shop: Workshop, evidence: Evidence, cohort: str, crops: Mapping[str, Crop]) -> list[str]:
     rows = evidence.tested(cohort).dropna(subset="label")
-    rows = rows[[key in crops and crops[key].framing != Framing.WHOLE for key in rows["image_id"]]]
+    rows = rows[
+        [
+            key in crops and crops[key].pixels.size > 0 and crops[key].framing != Framing.WHOLE
+            for key in rows["image_id"]
+        ]
+    ]
     if rows.empty:
         return []
     kept = sample_patients(
@@ -44,13 +49,19 @@ def probed_photographs(shop: Workshop, evidence: Evidence, cohort: str, crops: M
 
 
 def probe(shop: Workshop, models: Mapping[str, Model], crops: Mapping[str, Crop]) -> None:
+    """The crops that it uses are stored without loss, so that `score` can alter them to match a later cohort."""
     evidence = Evidence(shop.results)
+    chosen = {
+        row["cohort"]: probed_photographs(shop, evidence, row["cohort"], crops) for row in shop.results.rows["cohorts"]
+    }
+    ids = sorted({key for own in chosen.values() for key in own})
+    shop.draft.add({"probed_crops": ({"image_id": key, "picture": png(crops[key].pixels)} for key in ids)})
     names = list(dict.fromkeys(gap.model for gap in evidence.gaps))
     if not names:
         return
     with shop.progress.task("Trying altered crops", len(names)) as tick:
         for name in names:
-            _probe_model(shop, evidence, models[name], crops)
+            _probe_model(shop, evidence, models[name], crops, chosen)
             tick()
 
 
@@ -73,7 +84,7 @@ def probe_cropping(
     """`members` have masks, and the cropper has not trained on them. `trained` has those that each model has."""
 
     def both_crops(chunk: Sequence[Photograph]) -> list[tuple[Pixels, Pixels]]:
-        pixels = {member.id: read_photograph(member.file) for member in chunk}
+        pixels = {member.id: photograph_of(member) for member in chunk}
         true, predicted = (
             crops_of(shop, chunk, pixels, given, cropper) for given in ({each.id: disc_of(each) for each in chunk}, {})
         )
@@ -90,12 +101,14 @@ def probe_cropping(
             _add_scores(shop, model, kind, None, ids, [pairs[key][side] for key in ids])
 
 
-def _probe_model(shop: Workshop, evidence: Evidence, model: Model, crops: Mapping[str, Crop]) -> None:
-    gaps, size = [gap for gap in evidence.gaps if gap.model == model.name], model.recipe.size
-    cohorts = dict.fromkeys(cohort for gap in gaps for cohort in (gap.own, gap.other))
-    chosen = {cohort: probed_photographs(shop, evidence, cohort, crops) for cohort in cohorts}
-    ids = sorted({key for own in chosen.values() for key in own})
-    _add_scores(shop, model, BLANKED, None, ids, [_without_disc(crops[key], size, shop) for key in ids])
+def _probe_model(
+    shop: Workshop, evidence: Evidence, model: Model, crops: Mapping[str, Crop], chosen: Mapping[str, list[str]]
+) -> None:
+    """`chosen` has each cohort's photographs to try."""
+    gaps = [gap for gap in evidence.gaps if gap.model == model.name]
+    ids = sorted({key for gap in gaps for cohort in (gap.own, gap.other) for key in chosen[cohort]})
+    without = {key: pixels for key in ids if (pixels := without_disc(crops[key])) is not None}
+    _add_scores(shop, model, BLANKED, None, list(without), list(without.values()))
     _add_colour_scores(shop, evidence.photographs, model, ids, crops)
     changes = [
         (gap, cause, change)
@@ -104,7 +117,7 @@ def _probe_model(shop: Workshop, evidence: Evidence, model: Model, crops: Mappin
         for cause, change in _changes(evidence, gap, chosen[gap.own], crops).items()
     ]
     altered = sorted({key for gap, _, _ in changes for key in chosen[gap.own]})
-    _add_scores(shop, model, UNCHANGED, None, altered, [crops[key].shown(size) for key in altered])
+    _add_scores(shop, model, UNCHANGED, None, altered, [crops[key].pixels for key in altered])
     for gap, cause, change in changes:
         # Only the labelled test photographs of the model's own cohort, made like the other's.
         _add_scores(
@@ -113,7 +126,7 @@ def _probe_model(shop: Workshop, evidence: Evidence, model: Model, crops: Mappin
             f"{cause} of {gap.own}",
             gap.other,
             chosen[gap.own],
-            [change(crops[key].shown(size)) for key in chosen[gap.own]],
+            [change(crops[key].pixels) for key in chosen[gap.own]],
         )
 
 
@@ -147,11 +160,10 @@ def _changes(evidence: Evidence, gap: Gap, ids: list[str], crops: Mapping[str, C
     return changes
 
 
-def _without_disc(crop: Crop, size: int, shop: Workshop) -> Pixels:
-    """Where no disc is trusted, it is taken to lie where a crop of ours has it."""
+def without_disc(crop: Crop) -> Pixels | None:
+    """None where there is no disc to trust: a guess would leave part of it showing, and pass for a cue outside it."""
     disc = None if crop.disc is None else enclosing_circle(crop.disc)
-    disc = disc or Circle(size / 2, size / 2, size / 2 / (1 + shop.settings.crop.margin))
-    return blanked(crop.shown(size), Circle(disc.x, disc.y, BLANKED_RADII * disc.radius))
+    return None if disc is None else blanked(crop.pixels, replace(disc, radius=BLANKED_RADII * disc.radius))
 
 
 def _add_scores(

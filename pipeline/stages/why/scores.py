@@ -1,7 +1,8 @@
 """What the scores alone tell: whether ranking was lost, and whether they moved as a whole."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from pipeline.stages.samples import gives_probabilities
@@ -11,12 +12,21 @@ from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import balanced_accuracy
 from pipeline.stats.comparisons import paired_calls, unpaired
 from pipeline.stats.curves import youden_threshold
-from pipeline.stats.estimate import Difference
+from pipeline.stats.estimate import FEW_PATIENTS, Difference
 from pipeline.store.results import Row
 from pipeline.vocabulary import CLASSIFICATION, VALIDATION, Cause, Verdict
 from pipeline.wording import number, with_interval
 
 CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the model's own cohort
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far mean logits moved from the model's own cohort to the other, in distances between its two labels."""
+
+    midpoint: Difference
+    glaucoma: float
+    normal: float
 
 
 def ranking(evidence: Evidence, gap: Gap) -> Finding:
@@ -63,58 +73,61 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
             Verdict.CANNOT_TELL,
             "Without labels, moved scores cannot be told from another share of glaucoma.",
         )
-    drift = _drift(own, other, gap.model in gives_probabilities(evidence.results))
-    if drift is None or drift.difference is None or drift.p_value is None:
+    moved = _drift(own, other, gap.model in gives_probabilities(evidence.results))
+    if moved is None or moved.midpoint.difference is None or moved.midpoint.p_value is None:
         return Finding(
             Cause.THRESHOLD,
             Verdict.CANNOT_TELL,
-            "There are too few patients of one label, or the model does not part the labels at home.",
+            f"One label has {FEW_PATIENTS}, or the model does not separate glaucoma from normal in {gap.own}.",
         )
+    drift = moved.midpoint
     rows = [explanation("drift", None, None, drift, len(other))]
     facts = (
-        f"Scores of both labels lie {'higher' if drift.difference > 0 else 'lower'} on {gap.other}, "
-        f"by {abs(drift.difference):.0%} of the distance between the labels on {gap.own}."
-    )
-    frozen = next(
-        (
-            row["threshold"]
-            for row in evidence.results.rows["thresholds"]
-            if row["model"] == gap.model and row["threshold"] is not None
-        ),
-        None,
+        f"On {gap.other}, the scores of glaucoma lie {_how_far(moved.glaucoma)} and those of normal "
+        f"{_how_far(moved.normal)}, as shares of the distance between the two on {gap.own}."
     )
     validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
     local = youden_threshold(*arrays(validation[~validation["patient_code"].isin(other["patient_code"])])[:2])
-    verdict, effect = (
-        Verdict.DIFFERS,
-        f" {gap.other} has no validation set to choose its own threshold on." * validation.empty,
-    )
-    if frozen is not None:
-        rows.append(_at_frozen(own, other, frozen))
-    if frozen is not None and local is not None:
-        rows.append(gain := _at_local(other, frozen, local))
+    verdict, effect = Verdict.DIFFERS, ""
+    if in_use := evidence.threshold(gap.model):
+        frozen, name = in_use
+        rows.append(loss := _at_frozen(own, other, frozen))
         effect = (
-            f" A threshold from its own validation set takes balanced accuracy from {number(gain['own'])} to "
-            f"{number(gain['other'])}, a change of {with_interval(gain, 'difference')}."
+            f" At {name}, balanced accuracy goes from {number(loss['own'])} on {gap.own} to "
+            f"{number(loss['other'])} on {gap.other}."
         )
-        verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
+        if local is not None:
+            rows.append(gain := _at_local(other, frozen, local))
+            effect += (
+                f" A threshold from the validation set of {gap.other} takes it to {number(gain['other'])}, "
+                f"a change of {with_interval(gain, 'difference')}."
+            )
+            verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
+    effect += f" {gap.other} has no validation set to choose its own threshold on." * validation.empty
     unclear = f"The scores have not clearly moved as a whole.{effect}"
-    if abs(drift.difference) < CLEAR_DRIFT:
+    if abs(moved.glaucoma + moved.normal) / 2 < CLEAR_DRIFT:
         return Finding(Cause.THRESHOLD, Verdict.NOT_SEEN, unclear, drift.p_value, rows=rows)
     return Finding(Cause.THRESHOLD, verdict, facts + effect, drift.p_value, unclear, rows)
 
 
-def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Difference | None:
+def _how_far(share: float) -> str:
+    return f"{abs(share):.0%} {'higher' if share > 0 else 'lower'}"
+
+
+def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift | None:
     both = pd.concat([own, other])["score"].to_numpy(float)
-    logits = logits_of(both) if probabilities else both
+    logits = logits_of(both) if probabilities else both / np.abs(both).max()  # Sums of huge scores would overflow.
     own, other = own.assign(logit=logits[: len(own)]), other.assign(logit=logits[len(own) :])
     moved = unpaired(midpoint(*arrays(other, "logit")), midpoint(*arrays(own, "logit")))
-    apart = own["logit"][own["glaucoma"]].mean() - own["logit"][~own["glaucoma"]].mean()
-    if moved.difference is None or moved.ci_low is None or moved.ci_high is None or not apart > 0:
+    if moved.difference is None or moved.ci_low is None or moved.ci_high is None:
         return None
-    return replace(
+    before, after = (rows.groupby("glaucoma")["logit"].mean().to_dict() for rows in (own, other))
+    if not (apart := before[True] - before[False]) > 0:
+        return None
+    scaled = replace(
         moved, difference=moved.difference / apart, ci_low=moved.ci_low / apart, ci_high=moved.ci_high / apart
     )
+    return Drift(scaled, *((after[label] - before[label]) / apart for label in (True, False)))
 
 
 def _at_frozen(own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:

@@ -74,7 +74,7 @@ def write_demo(folder: Path, profile: str, progress: Progress) -> Path:
         for cohort in POPULATIONS:
             for task, count in patients.items():
                 _write_manifest(folder, cohort, task, count, tick)
-    study = folder / STUDY_FILE  # Written last, so that it marks a whole demo.
+    study = folder / STUDY_FILE
     study.write_text(_STUDY + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8")
     return study
 

@@ -1,0 +1,48 @@
+"""A photograph's files, as they were when the study was checked. Work on them is cached under that digest."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pipeline.arrays import Flags, Pixels
+from pipeline.cache import digest, file_digest
+from pipeline.imaging.reading import read_mask, read_photograph
+from pipeline.problems import InputError, Problem
+from pipeline.study.photographs import Photograph
+
+
+def files_digest(photograph: Photograph) -> str:
+    """Empty where one of them cannot be read."""
+    try:
+        files = photograph.file, photograph.disc_mask, photograph.cup_mask
+        return digest([file and file_digest(file) for file in files])
+    except (OSError, ValueError):
+        return ""
+
+
+@contextmanager
+def unchanged(photograph: Photograph) -> Iterator[None]:
+    """Checked after the reading, which covers a change during it, and whatever error that change caused."""
+    try:
+        yield
+    finally:
+        if files_digest(photograph) != photograph.digest:
+            what = f"{photograph.name} or its mask was changed or removed after the study was checked"
+            cure = "Give the command again, and leave the files as they are until it ends"
+            raise InputError(Problem(photograph.listed_in, what, cure, photograph.row))
+
+
+def photograph_of(photograph: Photograph) -> Pixels:
+    with unchanged(photograph):
+        return read_photograph(photograph.file)
+
+
+def disc_of(photograph: Photograph) -> Flags:
+    assert photograph.disc_mask is not None
+    with unchanged(photograph):
+        return read_mask(photograph.disc_mask, photograph.file)
+
+
+def cup_of(photograph: Photograph) -> Flags:
+    assert photograph.cup_mask is not None
+    with unchanged(photograph):
+        return read_mask(photograph.cup_mask, photograph.file)

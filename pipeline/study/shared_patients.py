@@ -1,0 +1,105 @@
+"""Cohorts that share patients: those that the study file names, and those whose ids overlap beyond chance."""
+
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+from scipy.special import pdtrc
+
+from pipeline.problems import Findings, some_of
+from pipeline.study.patients import PLACEHOLDERS
+from pipeline.study.photographs import Photograph, Use, comparable_id
+from pipeline.study.study_file import Cohort
+
+TIMES_CHANCE = 3
+SIGNIFICANT = 0.01
+_LAST_NUMBER = re.compile(r"(\d{1,30})(\D*)$")
+_NO_NUMBER = 10**9  # A name recurs by chance as seldom as a long number does.
+
+STUDY_CURE = (
+    'say so under either cohort with shares_patients_with = ["NAME"]; if they are not, write shares_patients_with = []'
+)
+
+
+class Place(NamedTuple):
+    """Within which patient ids are taken to be unique."""
+
+    cohort: str
+    source: str
+
+    def __str__(self) -> str:
+        return self.cohort if self.source == self.cohort else f"{self.cohort} ({self.source})"
+
+
+def join_patient_ids(cohorts: Mapping[str, Cohort], uses: Iterable[Use], photographs: Mapping[str, Photograph]) -> None:
+    """Gives cohorts that share patients one scope for their ids, whatever their sources."""
+    joined: dict[str, set[str]] = {}
+    for name, cohort in cohorts.items():
+        if cohort.shares_patients_with:
+            together = set().union(*(joined.get(each, {each}) for each in (name, *cohort.shares_patients_with)))
+            joined |= dict.fromkeys(together, together)
+    scopes = {
+        photographs[use.image_id].source.casefold(): min(joined[use.cohort]) for use in uses if use.cohort in joined
+    }
+    for photograph in photographs.values():
+        photograph.id_scope = scopes.get(photograph.source.casefold())
+
+
+def ids_by_place(uses: Iterable[Use], photographs: Mapping[str, Photograph]) -> dict[Place, set[str]]:
+    ids = defaultdict(set)
+    for use in uses:
+        if patient := photographs[use.image_id].patient:
+            ids[Place(use.cohort, photographs[use.image_id].source)].add(patient)
+    return ids
+
+
+def warn_of_overlapping_ids(
+    ids: Mapping[Place, set[str]], settled: Callable[[Place, Place], bool], cure: str, findings: Findings
+) -> None:
+    """`settled` is true of two places of which the user has said whether they share patients."""
+    found = [
+        (f"{a} and {b} have {len(shared):,}", shared)
+        for a, b, shared in _overlaps(ids)
+        if a.source.casefold() != b.source.casefold() and not settled(a, b)
+    ]
+    if found:
+        findings.warn(
+            f"More patient ids overlap than chance numbering explains: {some_of((pair for pair, _ in found), 6)} "
+            "in common. They are taken for different patients, so one person may lie in both training and test. "
+            f"If they are the same people, {cure}.",
+            sorted(set().union(*(shared for _, shared in found))),
+        )
+
+
+def _overlaps(ids: Mapping[Place, set[str]]) -> Iterator[tuple[Place, Place, set[str]]]:
+    """Two sites that each count up to m, and hold a and b of those numbers, share ab / m of them by chance."""
+    numbered = {place: _sparse_numbers(own) for place, own in ids.items()}
+    holders = defaultdict(list)
+    for place, forms in numbered.items():
+        for key in ((form, number) for form, numbers in forms.items() for number in numbers):
+            holders[key].append(place)
+    for (a, b), count in Counter(pair for own in holders.values() for pair in combinations(own, 2)).items():
+        expected = 0.0
+        for form in numbered[a].keys() & numbered[b].keys():
+            first, second = numbered[a][form], numbered[b][form]
+            top = min(first[-1], second[-1])
+            expected += bisect_right(first, top) * bisect_right(second, top) / top
+        if count > TIMES_CHANCE * expected and pdtrc(count - 1, expected) < SIGNIFICANT:
+            theirs = set(map(comparable_id, ids[b]))
+            yield a, b, {each for each in ids[a] if comparable_id(each) in theirs}
+
+
+def _sparse_numbers(ids: Iterable[str]) -> dict[tuple[str, ...], list[int]]:
+    """The numbers in ids such as `P12-a`, in order, by the text around them.
+
+    A count with few gaps is left out: any other site's numbers overlap it by chance.
+    """
+    forms: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for each in set(map(comparable_id, ids)) - PLACEHOLDERS:
+        found = _LAST_NUMBER.search(each)
+        form, number = ((each[: found.start()], found[2]), int(found[1])) if found else ((each,), _NO_NUMBER)
+        forms[form].append(number)
+    return {form: sorted(numbers) for form, numbers in forms.items() if TIMES_CHANCE * len(numbers) <= max(numbers)}
