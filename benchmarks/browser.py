@@ -35,10 +35,9 @@ def served(folder: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def started(command: Sequence[str], folder: Path | None = None) -> Iterator[Server]:
-    """Runs `command`, in `folder`, with a free port as its last argument."""
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        port = probe.getsockname()[1]
+def started(command: Sequence[str], folder: Path | None = None, port: int | None = None) -> Iterator[Server]:
+    """Runs `command`, in `folder`, with the port as its last argument."""
+    port = port or free_port()
     with subprocess.Popen([*command, str(port)], cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
@@ -71,6 +70,11 @@ def follow(page: Page, title: str) -> None:
     page.evaluate("document.querySelector('.fg-title').classList.replace('fg-title', 'fg-left')")
     page.get_by_test_id("stPageLink-NavLink").filter(has_text=title).click()
     settle(page)
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def _listens(port: int) -> bool:

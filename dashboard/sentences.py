@@ -7,8 +7,8 @@ import pandas as pd
 
 from dashboard.run_data import RunData
 from pipeline.problems import counted
-from pipeline.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION
-from pipeline.wording import HEADLINE_METRIC, interval, metric_name, number, p_value
+from pipeline.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
+from pipeline.wording import HEADLINE_METRIC, interval, metric_name, number, p_value, threshold_name
 
 NOUN = {CLASSIFICATION: "classifier", SEGMENTATION: "segmenter"}
 
@@ -22,16 +22,46 @@ def largest_gap(data: RunData, task: str) -> Mapping[str, Any] | None:
     return None if gaps.empty else gaps.loc[gaps["difference"].idxmax()]
 
 
+def largest_fall_at_threshold(data: RunData) -> Mapping[str, Any] | None:
+    """In sensitivity or specificity, at each model's threshold in use. One that is significant comes first."""
+    falls = data.plain(data.threshold_gaps())
+    falls = falls[falls["difference"] > 0]
+    clear = falls[falls["p_holm"] < SIGNIFICANT]
+    return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
+
+
+def _is_clear_fall(gap: Mapping[str, Any] | None) -> bool:
+    return gap is not None and gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT
+
+
 def default_pair(data: RunData, task: str) -> tuple[str, str]:
     """The model and cohort that a page opens on: those of the finding."""
-    if (gap := largest_gap(data, task)) is not None:
-        return gap["model"], gap["other_cohort"]
+    gap, fall = largest_gap(data, task), largest_fall_at_threshold(data) if task == CLASSIFICATION else None
+    if (leading := fall if _is_clear_fall(fall) and not _is_clear_fall(gap) else gap) is not None:
+        return leading["model"], leading["other_cohort"]
     first = data.table("metrics", task=task).iloc[0]
     return first["model"], first["test_cohort"]
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline and its small print."""
+    """A headline and its small print. A clear fall at the threshold in use is always in the headline."""
+    headline, detail = _in_headline_metric(data, task)
+    if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
+        return headline, detail
+    sentence = (
+        f"At {threshold_name(fall['rule'], fall['threshold'])}, the {fall['model']} classifier’s {fall['metric']} "
+        f"{'falls' if _is_clear_fall(fall) else 'goes'} from {number(fall['own'])} on {fall['own_cohort']} to "
+        f"{number(fall['other'])} on {fall['other_cohort']}."
+    )
+    evidence = _evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
+    if not _is_clear_fall(fall):
+        return headline, f"{detail} {sentence} {evidence}"
+    if _is_clear_fall(largest_gap(data, task)):
+        return f"{headline} {sentence}", f"{detail} {evidence}"
+    return sentence, f"{evidence} {headline} {detail}"
+
+
+def _in_headline_metric(data: RunData, task: str) -> tuple[str, str]:
     metric = HEADLINE_METRIC[task]
     name = metric_name(metric)
     gap = largest_gap(data, task)
@@ -49,20 +79,23 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
         data.metrics(task, gap["model"], gap[side]).at[metric, "value"] for side in ("own_cohort", "other_cohort")
     )
     # The largest of several gaps is picked, so its own interval would overstate it.
-    verb = ("falls" if gap["difference"] > 0 else "rises") if gap["p_holm"] < 0.05 else "goes"
+    verb = ("falls" if gap["difference"] > 0 else "rises") if gap["p_holm"] < SIGNIFICANT else "goes"
     headline = (
         f"The {gap['model']} {NOUN[task]}’s {name} {verb} from {number(own)} on {gap['own_cohort']} "
         f"to {number(other)} on {gap['other_cohort']}."
     )
+    return headline, _evidence(gap, data.plain(data.table("gaps", task=task, metric=metric)), name)
+
+
+def _evidence(gap: Mapping[str, Any], family: pd.DataFrame, metric: str) -> str:
+    size = f"A gap in {metric} of {number(gap['difference'])}"
     if pd.isna(gap["ci_low"]):
-        return headline, f"A gap of {number(gap['difference'])}, with {gap['method']}."
-    gaps = len(data.plain(data.table("gaps", task=task, metric=metric)).dropna(subset="p_value"))
-    among = f", the largest of {gaps}" if gaps > 1 else ""
-    doubt = " These data cannot tell it from no gap." if gap["p_holm"] >= 0.05 else ""
-    return headline, (
-        f"A gap of {number(gap['difference'])} (95% interval {interval(gap)}){among}; "
-        f"Holm-adjusted {stated_p(gap['p_holm'])}.{doubt}"
-    )
+        return f"{size}, with {gap['method']}."
+    tests = family["p_value"].count()
+    largest = "the largest" if gap["difference"] >= family["difference"].max() else "one"
+    among = f", {largest} of {tests}" if tests > 1 else ""
+    doubt = " These data cannot tell it from no gap." if gap["p_holm"] >= SIGNIFICANT else ""
+    return f"{size} (95% interval {interval(gap)}){among}; Holm-adjusted {stated_p(gap['p_holm'])}.{doubt}"
 
 
 def stated_p(value: float) -> str:
@@ -85,7 +118,8 @@ def missing(data: RunData, what: str) -> str:
 
 
 def withheld_levels(data: RunData) -> str:
-    return f" Levels of fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients are withheld." * data.run.pseudonymised
+    few = f" Levels of fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients are withheld"
+    return f"{few}, as is any attribute that could name a patient." * data.run.pseudonymised
 
 
 def shift_finding(data: RunData, space: str) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """What surrounds every page: the study and run, the navigation, and the link to share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from html import escape
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -28,6 +29,8 @@ from pipeline.problems import InputError
 from pipeline.store.reader import Run, find_studies, latest_run, list_runs
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.wording import SYNTHETIC
+
+MOST_RUNS_OFFERED = 10
 
 # Each page's layout, and the task whose cohort and model follow a viewer to it.
 PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
@@ -82,11 +85,24 @@ def show(folder: Path) -> None:
                 markup.heading("This link cannot be shown", "Nothing is shown in its place, since that could mislead.")
             )
             note(str(error), warning=True)
-            st.html(markup.anchor("./", "Open the newest results"))
+            st.html("".join(_ways_onward(studies, address, isinstance(error, Gone))))
         return
     with bar:
         _fill_bar(view, pages, studies)
     address.spell_out()
+
+
+def _ways_onward(studies: dict[str, Path], address: Address, gone: bool) -> Iterator[str]:
+    """A run that cannot be opened may itself be the newest."""
+    if gone:
+        yield markup.anchor("./", "Open the newest results")
+        return
+    runs = sorted(((run_id, name) for name, folder in studies.items() for run_id in list_runs(folder)), reverse=True)
+    others = [(run_id, name) for run_id, name in runs if run_id != address.selected.get("run")]
+    for run_id, name in others[:MOST_RUNS_OFFERED]:
+        yield markup.anchor(
+            f"./?{urlencode({'study': name, 'run': run_id})}", f"<p>{escape(f'Open run {run_id} of {name}')}</p>"
+        )
 
 
 def _select_run(studies: dict[str, Path], address: Address) -> View:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from dashboard.sentences import withheld_levels
 from pipeline.problems import Notice
 from pipeline.progress import clock
 from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, SPLITS, TASKS, TEST, DiscOrigin, Reference
-from pipeline.wording import metric_name, number, p_value, threshold_text, with_interval
+from pipeline.wording import metric_name, number, p_value, threshold_text, with_interval, with_reason
 
 Column = str | Callable[[Mapping[str, Any]], object]
 _RULES = {"protocol": "0.5", "validation": "from validation"}
@@ -46,14 +47,7 @@ class TableView:
 
 
 def explained(column: str) -> Column:
-    """The estimate with its interval, or the reason why there is none."""
-
-    def shown(row: Mapping[str, Any]) -> str:
-        if pd.isna(row[column]):
-            return row["method"]
-        return f"{number(row[column])} ({row['method']})" if pd.isna(row["ci_low"]) else with_interval(row, column)
-
-    return shown
+    return partial(with_reason, column=column)
 
 
 _METRIC: dict[str, Column] = {"Metric": lambda row: metric_name(row["metric"])}
@@ -94,7 +88,7 @@ def cohort_sizes(data: RunData) -> TableView:
                     if task == CLASSIFICATION
                     else None
                 }
-                | {"no_disc_found": lost if task == CLASSIFICATION and len(data.crops()) else None}
+                | {"no_disc_found": lost if task == CLASSIFICATION and "cropper" in data.run.meta else None}
             )
     order = {cohort: place for place, cohort in enumerate(data.cohorts)}
     table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
@@ -106,10 +100,7 @@ def cohort_sizes(data: RunData) -> TableView:
         "test_glaucoma": "Glaucoma in test",
         "no_disc_found": "No disc found",
     }
-    line = (
-        "Photographs, by split. Those without the label or mask that their task needs are left out; "
-        "those with no disc found stay in, uncropped."
-    )
+    line = "Photographs, by split. The warnings say why any are left out. Those with no disc found stay in, uncropped."
     return TableView("cohorts", "Cohorts", line, table, {titles.get(name, name.capitalize()): name for name in table})
 
 
@@ -135,6 +126,20 @@ def gaps(data: RunData, task: str, **where: str) -> TableView:
     return TableView(
         f"{task}_gaps", f"Gaps in {task}", line, data.table("gaps", task=task, **where), unfiltered(columns, where)
     )
+
+
+def threshold_gaps(data: RunData) -> TableView:
+    rates: dict[str, Column] = {
+        "Threshold": lambda row: f"{threshold_text(row['threshold'])} ({row['rule']})",
+        "On its own": lambda row: number(row["own"]),
+        "On the other": lambda row: number(row["other"]),
+    }
+    line = (
+        "At the threshold frozen on validation, or at 0.5 for a model without one. Holm’s family is all these gaps, "
+        "in both metrics."
+    )
+    rows = data.plain(data.threshold_gaps())
+    return TableView("threshold_gaps", "Gaps at the threshold in use", line, rows, GAP | _METRIC | rates | _DIFFERENCE)
 
 
 def comparisons(data: RunData, task: str, **where: str) -> TableView:

@@ -121,8 +121,8 @@ def remedies(data: RunData, **where: str) -> TableView:
         "Holm p": lambda row: p_value(row["p_holm"]),
     }
     line = (
-        "Recommended is the best of those that train on no local label, judged on the cohort’s validation set. "
-        "That choice does read the validation labels. No remedy saw a test photograph."
+        "Recommended is the best of those that train on no local label, judged on the cohort’s validation set, "
+        "if it beats its parent there. That choice does read the validation labels. No remedy saw a test photograph."
     )
     return TableView("remedies", "Remedies", line, rows, unfiltered(columns, where))
 
@@ -145,6 +145,14 @@ def labels(data: RunData, cohort: str | None = None) -> TableView:
 def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:
     rows = remedies(data, parent=parent, target_cohort=cohort).rows
     chosen = rows[rows["recommended"].astype(bool)]
+    fair = rows[rows["needs"] != "labels"].dropna(subset="validation_auroc")
+    if chosen.empty and len(fair):
+        best = fair.loc[fair["validation_auroc"].idxmax()]
+        return f"Keep {parent} as it is on {cohort}", (
+            f"No remedy that trains on no local label beats it on the validation set of {cohort} "
+            f"({counted(int(best['validation_patients']), 'patient')}): the best, {best['model']}, has an AUROC of "
+            f"{number(best['validation_auroc'])} against {number(best['parent_validation_auroc'])}."
+        )
     if chosen.empty:
         if rows.empty:
             why = "No remedy was tried here."
@@ -160,8 +168,6 @@ def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:
         f"It is recommended as the best that trains on no local label, judged on {cohort}’s validation set of "
         f"{counted(int(row['validation_patients']), 'patient')}."
     )
-    if row["validation_auroc"] <= row["parent_validation_auroc"]:
-        detail += f" Even there it is no better than {parent} itself, so keep {parent}."
     if pd.notna(row["ci_low"]):
         detail += (
             f" The change on test is {number(row['difference'])} ({interval(row)}; Holm-adjusted "

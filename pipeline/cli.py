@@ -211,14 +211,22 @@ def export(
     ] = False,
     key: Annotated[Path | None, typer.Option(help="Write the key to the pseudonyms to this CSV file.")] = None,
     width_mm: Annotated[float, typer.Option(min=80, max=400, help="The figures' printed width.")] = 160,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A column that names nobody, to share as subgroups.")
+    ] = None,
 ) -> None:
     """Write a report, tables, figures and a bundle to host, with pseudonyms."""
     from dashboard.export.exporting import Request, export
 
-    request = Request([kind.strip() for kind in only.split(",")], run_id, photographs, key, width_mm)
-    attributes = export(folder, out, request, Progress())
+    request = Request([kind.strip() for kind in only.split(",")], run_id, photographs, key, width_mm, attribute or ())
+    shared, withheld = export(folder, out, request, Progress())
     print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
-    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(attributes)}.")
+    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(shared)}.")
+    if withheld:
+        print(
+            f"Kept back, since they could name a patient: {', '.join(withheld)}. "
+            "To share one that does not, add --attribute NAME."
+        )
 
 
 @app.command("import")

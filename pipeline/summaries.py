@@ -17,7 +17,17 @@ from pipeline import wording
 from pipeline.problems import Findings, Notice, counted
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
-from pipeline.vocabulary import LABELS, SPLITS, SUSPECT, TASKS, Cause, DiscOrigin, Verdict
+from pipeline.vocabulary import (
+    LABELS,
+    SIGNIFICANT,
+    SPLITS,
+    SUSPECT,
+    TASKS,
+    THRESHOLD_METRICS,
+    Cause,
+    DiscOrigin,
+    Verdict,
+)
 
 if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
     from pipeline.cache import Cache
@@ -114,7 +124,7 @@ def print_run(folder: Path, already_shown: Collection[Notice] = (), **where: str
             [
                 row["model"],
                 row["test_cohort"],
-                wording.with_interval(row),
+                wording.with_reason(row),
                 f"{row['n_images']:,}",
                 f"{row['n_patients']:,}",
             ]
@@ -123,19 +133,49 @@ def print_run(folder: Path, already_shown: Collection[Notice] = (), **where: str
         ]
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
+    _print_falls(run, remedied, where.get("test_cohort"))
     if not where:
         _print_remedies(run)
     print(f"Published {folder}\nSee it with: fundusgap dashboard {shlex.quote(str(folder.parent))}")
 
 
+def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:
+    """An AUROC can hold while these collapse."""
+    rates = {
+        (row["model"], row["rule"], row["metric"], row["test_cohort"]): wording.number(row["value"])
+        for row in run.rows("threshold_metrics", metric=THRESHOLD_METRICS)
+    }
+    gaps = run.table("threshold_gaps").sort_values("difference", ascending=False, kind="stable")
+    rows = [
+        [
+            f"{row.model} at {wording.threshold_text(row.threshold)}",
+            row.metric,
+            *(f"{rates[row.model, row.rule, row.metric, on]} on {on}" for on in (row.own_cohort, row.other_cohort)),
+        ]
+        for row in gaps[(gaps["difference"] > 0) & (gaps["p_holm"] < SIGNIFICANT)].itertuples()
+        if row.model not in remedied and cohort in (None, row.other_cohort)
+    ]
+    _print_table("Significant falls at the threshold in use", ["model", "metric", "from", "to"], rows)
+
+
 def _print_remedies(run: Run) -> None:
     changes = {(row["model_a"], row["test_cohort"]): row for row in run.rows("comparisons", metric="auroc")}
+    tried = run.rows("remedies")
     rows = [
         [row["model"], row["target_cohort"], wording.with_interval(changes[key], "difference")]
-        for row in run.rows("remedies")
+        for row in tried
         if row["recommended"] and (key := (row["model"], row["target_cohort"])) in changes
     ]
     _print_table("Remedies recommended on validation", ["model", "for", "change in test AUROC (95% interval)"], rows)
+    judged = {
+        (row["parent"], row["target_cohort"])
+        for row in tried
+        if row["needs"] != "labels" and row["validation_auroc"] is not None
+    }
+    for parent, cohort in sorted(
+        judged - {(row["parent"], row["target_cohort"]) for row in tried if row["recommended"]}
+    ):
+        print(f"Keep {parent} as it is on {cohort}: no remedy beats it on validation.")
 
 
 def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:

@@ -62,5 +62,12 @@ def with_interval(row: Any, column: str = "value", digits: int = 3) -> str:
     return "not estimable" if pd.isna(row[column]) else f"{number(row[column], digits)} ({interval(row, digits)})"
 
 
+def with_reason(row: Any, column: str = "value") -> str:
+    """The estimate with its interval, or the reason why there is none."""
+    if pd.isna(row[column]):
+        return str(row["method"])
+    return f"{number(row[column])} ({row['method']})" if pd.isna(row["ci_low"]) else with_interval(row, column)
+
+
 def p_value(value: Any) -> str:
     return "–" if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"

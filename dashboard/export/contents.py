@@ -42,7 +42,11 @@ def parts(data: RunData) -> list[Part]:
         (
             "Classification",
             _task_charts(data, CLASSIFICATION),
-            [*_task_tables(data, CLASSIFICATION), table_views.threshold_metrics(data)],
+            [
+                *_task_tables(data, CLASSIFICATION),
+                table_views.threshold_metrics(data),
+                table_views.threshold_gaps(data),
+            ],
         ),
         (
             "Why",

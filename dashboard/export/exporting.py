@@ -1,6 +1,5 @@
 """`fundusgap export`: all of it is written, or none."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,9 +12,11 @@ from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
 from dashboard.run_data import PER_IMAGE, RunData
-from pipeline.problems import Findings, InputError, Problem, one_of
+from pipeline.cells import as_column_name
+from pipeline.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.progress import Progress
 from pipeline.spreadsheets import as_csv
+from pipeline.store.drafts import draft_folder
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
 
@@ -29,17 +30,20 @@ class Request:
     photographs: bool
     key: Path | None
     width_mm: float
+    attributes: Sequence[str] = ()  # that the user names as safe to share
 
 
-def export(folder: Path, out: Path, request: Request, progress: Progress) -> list[str]:
-    """Returns the attributes that went out as subgroups, for the user to look over."""
+def export(folder: Path, out: Path, request: Request, progress: Progress) -> tuple[list[str], list[str]]:
+    """Returns the attributes that went out as subgroups, for the user to look over, and those that stayed behind."""
     run = Run(locate_run(folder, request.run))
-    _check(out, request)
+    run.verify()
+    held = run.table("subgroups", ["attribute"])["attribute"].unique().tolist()
+    named = list(map(as_column_name, request.attributes))
+    _check(out, request, [name for name in named if name not in held], held)
     try:
-        out.resolve().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=out.resolve().parent) as scratch:
-            copy, draft = Path(scratch, run.folder.name), Path(scratch, "export")
-            key = copy_with_pseudonyms(run.folder, copy, request.photographs)
+        with draft_folder(out.resolve().parent) as scratch:
+            copy, draft = scratch / run.folder.name, scratch / "export"
+            key = copy_with_pseudonyms(run.folder, copy, request.photographs, named)
             with closing(Run(copy)) as shareable:
                 data = RunData(shareable)
                 _write(data, run.folder.resolve().parent.name, draft, request, progress)
@@ -53,11 +57,15 @@ def export(folder: Path, out: Path, request: Request, progress: Progress) -> lis
         raise InputError(
             Problem(str(error.filename or out), str(error.strerror), "Check the folder's space and permissions")
         ) from None
-    return attributes
+    return attributes, [name for name in held if name not in attributes]
 
 
-def _check(out: Path, request: Request) -> None:
+def _check(out: Path, request: Request, unknown_attributes: list[str], attributes: list[str]) -> None:
     findings = Findings()
+    for name in unknown_attributes:
+        findings.error(
+            "--attribute", f"the run has no subgroups by {name!r}", f"Name one of: {some_of(attributes, 20)}"
+        )
     for kind in (kind for kind in request.kinds if kind not in KINDS):
         findings.error("--only", f"there is no {kind!r} to export", f"Use {one_of(KINDS)}, with commas between them")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):

@@ -157,6 +157,11 @@ def _statistics(data: RunData) -> Iterator[str]:
             "The interval of a gap between cohorts joins the two cohorts' intervals (MOVER), "
             "and its p-value was Holm-adjusted over all gaps within a task and metric."
         )
+    if len(data.table("threshold_gaps")):
+        yield (
+            "Gaps in sensitivity and specificity were also taken at each model's frozen threshold (0.5 where it had "
+            "none), and Holm-adjusted together."
+        )
     if len(readers := data.table("reader_metrics")):
         yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."
         if len(data.table("reader_comparisons")):
@@ -210,7 +215,7 @@ def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
             "in Holm families of their own. Of those that trained on no local label, we recommended the one with the "
-            "highest AUROC on the target cohort's validation set."
+            "highest AUROC on the target cohort's validation set, if it was higher than its parent's."
         )
     if len(data.table("label_draws")):
         yield (

@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import GREY, Chart, figure, plain, translucent
 from dashboard.run_data import RunData
-from pipeline.vocabulary import CLASSIFICATION
+from pipeline.vocabulary import CLASSIFICATION, beats_parent
 from pipeline.wording import number
 
 
@@ -18,6 +18,8 @@ def remedy_rows(data: RunData) -> pd.DataFrame:
         changes = data.table("comparisons", **where).rename(columns=place | {"model_a": "model", "model_b": "parent"})
         kept = ["model", "parent", "target_cohort", "difference", "ci_low", "ci_high", "p_value", "p_holm", "method"]
         rows = data.table("remedies").merge(areas.rename(columns={"value": "auroc"}), how="left")
+        # A stored run may recommend a remedy that lost to its parent.
+        rows["recommended"] = [bool(row["recommended"]) and beats_parent(row) for row in rows.to_dict("records")]
         return rows.merge(changes[kept], how="left").fillna({"method": "not tested"})
 
     return data.keep(("remedy rows",), make)

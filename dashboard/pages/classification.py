@@ -29,6 +29,7 @@ CELLS = {
     "true_negative": ("Normal cleared", False, False),
 }
 ERRORS = "errors"
+LARGEST_ON_A_SLIDER = 1e15  # A browser counts its steps in doubles.
 
 
 def show(view: View) -> None:
@@ -85,7 +86,7 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     low, high = (
         (0.0, 1.0) if Rule.PROTOCOL in frozen else (float(math.floor(min(scores))), math.floor(max(scores)) + 1.0)
     )
-    asked = view.address.asked.get("threshold", str(next(iter(frozen.values()), (low + high) / 2)))
+    asked = view.address.asked.get("threshold", str(next(iter(frozen.values()), low / 2 + high / 2)))
     threshold = as_number(asked)
     if threshold is None or not low <= threshold <= high:
         raise Gone("threshold", asked)
@@ -99,15 +100,16 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     st.html(markup.section(f"At a threshold of {threshold_text(threshold)}", line))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.session_state["threshold"] = threshold
-        st.slider(
-            "Threshold",
-            low,
-            high,
-            step=(high - low) / 100,
-            key="threshold",
-            label_visibility="collapsed",
-            on_change=lambda: view.address.change({"threshold": str(round(st.session_state["threshold"], 10))}),
-        )
+        if max(-low, high) <= LARGEST_ON_A_SLIDER:
+            st.slider(
+                "Threshold",
+                low,
+                high,
+                step=(high - low) / 100,
+                key="threshold",
+                label_visibility="collapsed",
+                on_change=lambda: view.address.change({"threshold": str(round(st.session_state["threshold"], 10))}),
+            )
         for rule, value in frozen.items():
             st.button(rule.capitalize(), on_click=partial(view.address.change, {"threshold": str(value)}))
     return threshold

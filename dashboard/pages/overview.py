@@ -50,6 +50,7 @@ def show(view: View) -> None:
         st.html("".join(markup.note(warning, warning=True) for warning in warnings))
     for task in tasks:
         view.table(table_views.gaps(data, task, metric=metrics[task]))
+    view.table(table_views.threshold_gaps(data))
     view.table(table_views.seed_gaps(data))
     st.html(markup.caption("fundusgap is a research tool, not a diagnostic device."))
 

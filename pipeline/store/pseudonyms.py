@@ -1,5 +1,6 @@
 """A copy of a run that may leave the clinic. Every export is made from such a copy, and from nothing else."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -10,9 +11,11 @@ from pipeline.store.schema import DATABASE, TABLES
 from pipeline.store.writer import attach, create_tables, index_pictures
 from pipeline.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 
+LEAST_SHARED = 0.9  # of an attribute's photographs, that must have a value which enough known patients share
+
 _ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
 _PICTURES = ("photograph", "disc_mask", "picture", "disc", "mask")
-_NEVER = {("embeddings", "vector"), ("warnings", "examples"), ("models", "weights")}
+_NEVER = {("embeddings", "vector"), ("warnings", "examples"), ("models", "weights"), ("probed_crops", "picture")}
 
 # Image ids are hashes of paths, which anyone could guess at, so they are replaced too: by their rank.
 _NAMES = """
@@ -21,14 +24,23 @@ CREATE TEMP TABLE names AS SELECT image_id AS id, path, patient, has_patient_id,
     printf('patient-%05d', dense_rank() OVER (ORDER BY first_image)) AS person
 FROM (SELECT *, min(image_id) OVER (PARTITION BY lower(source), patient) AS first_image FROM run.images)
 """
-# An attribute leaves only as its subgroups, and only those large enough to hide in. One that looks like an id stays.
+# Without patient ids, nothing shows that a value is more than one person's: the column could be their name.
+_CLEARED = f"""
+CREATE TEMP TABLE cleared AS SELECT unnest($1::VARCHAR[]) AS attribute UNION
+SELECT attribute FROM (
+    SELECT attribute, count(*) AS photographs, count(DISTINCT patient_group) FILTER (has_patient_id) AS patients
+    FROM run.attributes JOIN run.images USING (image_id) GROUP BY attribute, lower(value)
+) GROUP BY ALL
+HAVING sum(photographs) FILTER (patients >= {FEWEST_PATIENTS_IN_A_LEVEL}) >= {LEAST_SHARED} * sum(photographs)
+"""
+# An attribute leaves only as its subgroups, and only those large enough to hide in.
 _LEVELS = f"""
 CREATE TEMP TABLE safe AS SELECT attribute, level FROM run.levels JOIN run.images USING (image_id)
-WHERE attribute NOT IN (
-    SELECT attribute FROM run.attributes JOIN run.images USING (image_id) GROUP BY attribute
-    HAVING avg((value = patient OR value = path OR regexp_matches(value, '(^|[^0-9.,])[0-9]{{5}}'))::INT) > 0.5
-)
-GROUP BY ALL HAVING attribute = 'source' OR count(DISTINCT patient_group) >= {FEWEST_PATIENTS_IN_A_LEVEL}
+WHERE attribute IN (FROM cleared) OR attribute IN ('source', 'view')
+    OR (attribute = 'eye' AND level IN ('left', 'right'))
+GROUP BY ALL HAVING attribute = 'source' OR count(DISTINCT patient_group) FILTER (
+    has_patient_id OR attribute IN ('view', 'eye') OR list_contains($1::VARCHAR[], attribute)
+) >= {FEWEST_PATIENTS_IN_A_LEVEL}
 """
 _KEY = """
 SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN names.patient END AS patient_id
@@ -47,13 +59,17 @@ _SOURCES = {
 }
 
 
-def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool) -> pd.DataFrame:
-    """Returns the key from pseudonyms back to file names and patient ids. One run always gets the same pseudonyms."""
+def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool, attributes: Sequence[str] = ()) -> pd.DataFrame:
+    """Returns the key from pseudonyms back to file names and patient ids. One run always gets the same pseudonyms.
+
+    `attributes` are those that the user has named as safe to share.
+    """
     copy.mkdir(parents=True)
     with duckdb.connect(copy / DATABASE) as connection:
         stored = attach(connection, run)
         connection.execute(_NAMES)
-        connection.execute(_LEVELS)
+        for statement in (_CLEARED, _LEVELS):
+            connection.execute(statement, [list(attributes)])
         create_tables(connection)
         for table in (table for table in TABLES if table in stored):
             withheld = {column for owner, column in _NEVER if owner == table} | set(() if photographs else _PICTURES)

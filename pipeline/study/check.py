@@ -61,7 +61,7 @@ def check_study(
     left_out |= dict.fromkeys(unsampled(to_sample, photographs, groups, settings, file.seed, findings), UNSAMPLED)
     usable = [use for use in catalogue.uses if use not in left_out]
     split = partial(assign_splits, usable, photographs, groups, test_only, settings, file.seed)
-    splits = split(earlier, findings)
+    splits = split(findings, earlier)
     study = Study(
         path, file, settings, photographs, groups, copies, splits, left_out, readings, remedies, notes.warnings
     )
@@ -69,7 +69,7 @@ def check_study(
         audit(study, findings)
         if file.splits and not any(earlier.of(use, photographs[use.image_id]) for use in usable):
             findings.error(file.splits, "it names no photograph of this study", "Use the splits.csv of one of its runs")
-        report_kept_splits(study, earlier, split(EarlierSplits(), Findings()), notes)
+        report_kept_splits(study, earlier, split(Findings()), notes)
     return study
 
 

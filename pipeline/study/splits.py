@@ -39,12 +39,12 @@ def assign_splits(
     test_only: Collection[str],
     settings: Settings,
     seed: int,
-    earlier: EarlierSplits,
     findings: Findings,
+    earlier: EarlierSplits | None = None,
 ) -> dict[Use, str]:
     units = _units(uses, groups)
     for unit in units:
-        unit.earlier = _most_held_out({earlier.of(use, photographs[use.image_id]) for use in unit.uses})
+        unit.earlier = _most_held_out({earlier.of(use, photographs[use.image_id]) for use in unit.uses if earlier})
     _obey_given_splits(units, photographs, test_only, findings)
 
     def deal(free: list[_Unit], splits: tuple[str, ...]) -> None:

@@ -122,6 +122,32 @@ def test_an_attribute_that_names_people_stays_behind(tmp_path, fundusgap):
     assert "Surname" not in str(bundled(tmp_path / "out")) + (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.parametrize("heading", ["record_id", "family"])
+def test_without_patient_ids_an_attribute_stays_behind_until_it_is_named(tmp_path, fundusgap, heading):
+    rows = (f"{n}.jpg,c,m,{n % 2},0.{n},Zq{n // 6},{'FM'[n // 6 % 2]},{'RL'[n % 3 % 2]}" for n in range(60))
+    table = write(tmp_path / "p.csv", f"image,cohort,model,label,score,{heading},sex,eye", *rows)
+    fundusgap("evaluate", table, "--out", tmp_path / "run")
+
+    def export(out, *options):
+        return fundusgap("export", tmp_path / "run", "--out", tmp_path / out, "--only", "tables,bundle", *options)
+
+    said = export("plain").out
+    assert "subgroups by source, eye." in said and f"could name a patient: {heading}, sex." in said
+    assert "subgroups by source, eye, sex." in export("named", "--attribute", "Sex").out
+    for out in (tmp_path / "plain", tmp_path / "named"):
+        assert "Zq" not in str(bundled(out)) + "".join(file.read_text() for file in out.glob("tables/*"))
+    assert "no subgroups by 'age'" in export("unknown", "--attribute", "age").err
+
+
+def test_a_surname_that_a_few_patients_share_stays_behind_too(tmp_path, fundusgap):
+    rows = (f"{n}.jpg,c,m,{n % 2},0.{n},p{n // 4},Zq{max(n // 4, 5)}" for n in range(60))
+    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,family", *rows)
+    fundusgap("evaluate", table, "--out", tmp_path / "run")
+    fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "bundle")
+    assert "Zq" not in str(bundled(tmp_path / "out"))
+    assert "streamlit[auth]==" in (tmp_path / "out/bundle/requirements.txt").read_text()
+
+
 def test_a_folder_with_something_in_it_is_refused(studies, tmp_path, fundusgap):
     write(tmp_path / "private.txt", "mine")
     assert fundusgap("export", studies / "scores", "--out", tmp_path).status == 2

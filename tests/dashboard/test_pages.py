@@ -1,5 +1,6 @@
 """Every page in Chromium, on every kind of run."""
 
+import shutil
 import socket
 import sys
 import tomllib
@@ -11,7 +12,8 @@ import pytest
 from benchmarks.browser import follow, served, started
 from dashboard.launch import OPTIONS
 from dashboard.shell import PAGES
-from pipeline.store.reader import Run, locate_run
+from pipeline.store.reader import Run, list_runs, locate_run
+from tests.drawing import write
 
 ROOT = Path(__file__).parents[2]
 
@@ -100,3 +102,18 @@ def test_the_command_refuses_a_missing_folder_or_a_taken_port(tmp_path, server, 
     folder = tmp_path / "absent" if problem == "no such folder" else tmp_path
     outcome = fundusgap("dashboard", folder, "--port", server.address.rpartition(":")[2])
     assert outcome.status == 2 and problem in outcome.err
+
+
+def test_huge_scores_and_a_deleted_or_damaged_newest_run_leave_a_way_to_every_page(tmp_path, fundusgap, visit):
+    rows = (f"{n}.jpg,{cohort},m,{n % 2},{(n % 7 - 4 + 2 * (n % 2)) * 4e307},a" for cohort in "ab" for n in range(30))
+    table, out = write(tmp_path / "p.csv", "image,cohort,model,label,score,trained_on", *rows), tmp_path / "out"
+    for _ in range(3):
+        fundusgap("evaluate", table, "--out", out)
+    deleted, damaged, sound = list_runs(out)
+    shutil.rmtree(out / deleted)
+    (out / damaged / "results.duckdb").write_bytes(b"")
+    with served(out) as own:
+        page = visit(own.address)
+        assert f"run {damaged}: its results.duckdb is damaged" in page.inner_text("body")
+        link = page.get_by_role("link", name=f"Open run {sound}").get_attribute("href")
+        assert "AUROC" in tour(visit(f"{own.address}/run{link.removeprefix('./')}"))["Classification"]

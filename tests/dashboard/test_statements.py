@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard import sentences, table_views
+from dashboard import sentences, table_views, why_views
 from dashboard.colouring import coloured
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
@@ -43,6 +43,16 @@ def test_the_headline_claims_a_fall_only_after_adjustment(invented, p_holm, verb
     gaps = invented.table("gaps", task="classification", metric="auroc")
     gaps["ci_low"], gaps["p_holm"] = 0.01, p_holm
     assert f"AUROC {verb} from" in sentences.finding(invented, "classification")[0]
+
+
+def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(studies):
+    data = RunData(Run(locate_run(studies / "marked")))
+    stored = data.table("remedies")
+    stored["validation_auroc"], stored["parent_validation_auroc"] = 0.669, 0.773
+    parent, cohort = stored.iloc[0][["parent", "target_cohort"]]
+    headline, detail = why_views.remedy_finding(data, parent, cohort)
+    assert headline == f"Keep {parent} as it is on {cohort}" and "0.669 against 0.773" in detail
+    assert stored["recommended"].all() and not why_views.remedies(data).rows["recommended"].any()
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
 
 
 def _how_far(share: float) -> str:
-    return f"{abs(share):.0%} {'higher' if share > 0 else 'lower'}"
+    return f"{abs(share):.0%} {'higher' if share > 0 else 'lower'}" if abs(share) >= 0.005 else "no higher or lower"
 
 
 def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift | None:

@@ -48,7 +48,7 @@ def import_dataset(
     findings.raise_errors()
     if not entries:
         cure = f"Name the folder that holds the unpacked download, with {dataset.looks_for}"
-        raise InputError(Problem(str(folder), f"it holds no {dataset.source or 'labelled'} photograph", cure))
+        raise InputError(Problem(str(folder), f"it holds no {name if dataset.source else 'labelled'} photograph", cure))
     source = choices.source or dataset.source or folder.name
     try:
         target.mkdir(parents=True, exist_ok=True)

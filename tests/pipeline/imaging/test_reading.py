@@ -1,7 +1,9 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
+import pydicom
 import pytest
 from PIL import ExifTags, Image
 
@@ -35,6 +37,19 @@ def test_the_content_decides_not_the_name(tmp_path, name, kind):
 @pytest.mark.parametrize("factor", [1, 16, 257])
 def test_sixteen_bit_grey_reads_as_its_eight_bits(tmp_path, factor):
     file = save(tmp_path / "a.png", GREY.astype(np.uint16) * factor)
+    assert np.array_equal(read_photograph(file), np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize("kind", ["png", "tif"])
+@pytest.mark.parametrize("factor", [1, 4, 16, 64, 257])
+def test_sixteen_bit_colour_reads_as_its_eight_bits(tmp_path, kind, factor):
+    cv2.imwrite(tmp_path / f"a.{kind}", PIXELS[..., ::-1].astype(np.uint16) * factor)
+    assert np.array_equal(read_photograph(tmp_path / f"a.{kind}"), PIXELS)
+
+
+@pytest.mark.parametrize("top", [1, 255])
+def test_floating_point_grey_reads_as_its_eight_bits(tmp_path, top):
+    file = save(tmp_path / "a.tif", (GREY / (255 / top)).astype(np.float32))
     assert np.array_equal(read_photograph(file), np.dstack([GREY] * 3))
 
 
@@ -89,6 +104,19 @@ def test_jpeg_ringing_is_no_part_of_a_mask(tmp_path, photograph, levels):
     assert (mask != DISC).sum() <= 2
 
 
+@pytest.mark.parametrize("edges", [np.s_[1:-1, 1:-1], np.s_[2:-2, 2:-2], np.s_[:-1, :-1], np.s_[:, 3:]])
+@pytest.mark.parametrize(("background", "disc", "line"), [(0, 1, 255), (0, 255, 255), (255, 128, 0)])
+def test_lines_along_a_masks_edges_are_no_part_of_it(tmp_path, photograph, edges, background, disc, line):
+    levels = np.full(DISC.shape, line, np.uint8)
+    levels[edges] = np.where(DISC, disc, background)[edges]
+    assert np.array_equal(read_mask(save(tmp_path / "m.png", levels), photograph), DISC)
+
+
+def test_a_disc_that_the_frame_cuts_off_is_kept_whole(tmp_path, photograph):
+    at_edge = circle(x=62)
+    assert np.array_equal(read_mask(save(tmp_path / "m.png", at_edge), photograph), at_edge)
+
+
 def test_a_mask_keeps_its_own_resolution_but_not_another_shape(tmp_path, photograph):
     assert read_mask(save(tmp_path / "m.png", circle((96, 128))), photograph).shape == (96, 128)
     with pytest.raises(PictureError, match="another shape"):
@@ -124,16 +152,32 @@ def test_inverted_twelve_bit_dicom(tmp_path):
     assert np.array_equal(read_photograph(file)[..., 1], GREY)
 
 
-def test_jpeg_in_dicom_has_the_colours_of_the_jpeg(tmp_path):
-    import pydicom
-
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("header", "jfif"), [("YBR_FULL_422", True), ("RGB", True), ("RGB", False)])
+def test_jpeg_in_dicom_has_the_colours_of_the_jpeg(tmp_path, header, jfif):
     orange = np.full((48, 64, 3), (200, 90, 30), np.uint8)
+    jpeg = save(tmp_path / "a.jpg", orange, subsampling=1).read_bytes()
     dataset = pydicom.dcmread(dicom(tmp_path / "a.dcm", orange))
     dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
-    dataset.PhotometricInterpretation = "YBR_FULL_422"
-    dataset.PixelData = pydicom.encaps.encapsulate([save(tmp_path / "a.jpg", orange, subsampling=1).read_bytes()])
+    dataset.PhotometricInterpretation = header
+    dataset.PixelData = pydicom.encaps.encapsulate([jpeg if jfif else jpeg[:2] + jpeg[20:]])
     dataset.save_as(tmp_path / "a.dcm")
     assert np.abs(read_photograph(tmp_path / "a.dcm") - orange.astype(int)).max() <= 3
+
+
+@pytest.mark.parametrize("form", ["implicit", "explicit", "with its file meta"])
+def test_dicom_without_a_preamble(tmp_path, form):
+    file = dicom(tmp_path / "IM1", PIXELS, PatientID="007")
+    if form == "with its file meta":
+        file.write_bytes(file.read_bytes()[132:])
+    else:
+        pydicom.Dataset(dict(pydicom.dcmread(file).items())).save_as(file, implicit_vr=form == "implicit")
+    assert b"DICM" not in file.read_bytes()
+    assert np.array_equal(read_photograph(file), PIXELS) and read_tags(file).patient == "007"
+
+
+def test_dicom_that_claims_sixteen_bits_for_twelve(tmp_path):
+    assert np.array_equal(read_photograph(dicom(tmp_path / "a.dcm", PIXELS.astype(np.uint16) * 16, bits=16)), PIXELS)
 
 
 def test_a_dicom_volume_is_no_photograph(tmp_path):

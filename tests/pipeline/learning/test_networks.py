@@ -1,8 +1,10 @@
+import hashlib
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from torchvision.models import resnet50
+from torchvision.models import resnet18, resnet50
 from torchvision.models.resnet import Bottleneck
 from torchvision.models.segmentation import deeplabv3_resnet50
 
@@ -125,7 +127,29 @@ def test_local_weights_load_under_torchvisions_names(tmp_path):
     loaded = pretrained_deeplab("deeplab.pth", tmp_path / "study.toml")
     assert torch.equal(loaded.state["classifier.1.weight"], state["classifier.1.weight"])
     backbone = pretrained_resnet(str(tmp_path / "resnet.safetensors"), tmp_path / "study.toml")
-    assert backbone.description.startswith("resnet.safetensors (sha256 ")
+    sha256 = hashlib.sha256((tmp_path / "resnet.safetensors").read_bytes()).hexdigest()
+    assert backbone.description == f"resnet.safetensors (sha256 {sha256})"
+
+
+def test_a_files_own_head_is_not_dropped_in_silence(tmp_path):
+    study = tmp_path / "study.toml"
+    state = resnet50(num_classes=2).state_dict()
+    save_file(state, tmp_path / "mine.safetensors")
+    save_file({key: each for key, each in state.items() if "fc." not in key}, tmp_path / "body.safetensors")
+    save_file(resnet18(num_classes=2).state_dict(), tmp_path / "small.safetensors")
+    small = pretrained_timm("small.safetensors", ClassifierRecipe(backbone="resnet18", size=64), study)
+    for found in (pretrained_resnet("mine.safetensors", study), small):
+        assert "not used: fc." in found.warning and "no result here is that of the model in the file" in found.warning
+    assert pretrained_resnet("body.safetensors", study).warning is None
+    assert pretrained_resnet("timm/resnet50.a1_in1k", study).warning is None
+
+
+@pytest.mark.parametrize("lacking", ["layer2.0.bn1.running_var", "bn1.bias", "layer4.1.conv2.weight"])
+def test_timm_weights_that_lack_any_tensor_are_refused(tmp_path, lacking):
+    state = {key: each for key, each in resnet18().state_dict().items() if key != lacking}
+    save_file(state, tmp_path / "part.safetensors")
+    with pytest.raises(InputError, match=f"they lack {lacking}"):
+        pretrained_timm("part.safetensors", ClassifierRecipe(backbone="resnet18", size=64), tmp_path / "study.toml")
 
 
 @pytest.mark.parametrize(("name", "message"), [("absent.pth", "cannot load"), ("other.safetensors", "lack conv1")])

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from pipeline.cache import write_whole
 from pipeline.learning.search import Search, draw_recipes, run_searches, rungs
 from pipeline.learning.trials import Lessons, Trial
 from pipeline.profiles import resolve_settings
@@ -55,9 +58,8 @@ class Scripted:
             self.ran.append((trial.seed, epochs))
             score = self.scores[trial.seed][epochs]
             record = {"step": trial.steps(epochs), "score": score, "ended": epochs is None, "diverged": score is None}
-            trial.folder.mkdir(exist_ok=True)
-            trial.outcome_file(epochs).write_text(json.dumps({"record": record, "device": "none"}))
-            (trial.checkpoint if epochs else trial.weights).touch()
+            write_whole(trial.outcome_file(epochs), json.dumps({"record": record, "device": "none"}).encode())
+            write_whole(trial.checkpoint if epochs else trial.weights, b"trained")
 
 
 def searched(folder, workers, **changes):
@@ -72,7 +74,7 @@ def test_pruning_goes_by_the_score_at_the_rung_and_is_not_repeated(tmp_path):
     search = searched(tmp_path, workers, trials=4, pruning=True)
     assert workers.ran == [(0, 1), (1, 1), (2, 1), (3, 1), (1, None), (3, None)]
     assert (search.winner, search.pruned) == (3, {0, 2})
-    assert [file.parent.name for file in tmp_path.glob("*/weights*")] == ["3"]
+    assert [file.parent.name for file in tmp_path.glob("*/weights.safetensors")] == ["3"]
     assert searched(tmp_path, workers, trials=4, pruning=True).winner == 3 and len(workers.ran) == 6
 
 
@@ -81,3 +83,11 @@ def test_a_loser_whose_weights_are_gone_is_trained_again_if_it_wins_a_smaller_se
     assert searched(tmp_path, workers, trials=3).winner == 2
     smaller = searched(tmp_path, workers, trials=2)
     assert smaller.winner == 0 and smaller.trials[0].weights.exists() and workers.ran[3:] == [(0, None)]
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "outcome-end.json"])
+def test_a_damaged_trial_is_trained_again(tmp_path, file):
+    workers = Scripted([{None: 0.6}])
+    searched(tmp_path, workers, trials=1)
+    (tmp_path / "0" / file).write_bytes(b"damaged")
+    assert searched(tmp_path, workers, trials=1).trials[0].weights.read_bytes() == b"trained" and len(workers.ran) == 2

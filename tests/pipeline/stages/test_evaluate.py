@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -187,3 +191,70 @@ def test_what_makes_a_figure_doubtful_is_said(evaluated):
     run = evaluated([f"{HEADING},split,patient,source", *rows], graded(A="DDnnnn"), "--labels-from-readers", "a")
     for text in ("Taken for different patients: 3 ids", "2 scores of exactly 0 or 1", "adapted", "on 1 of 6 test"):
         assert text in warnings(run)
+
+
+def test_ties_and_ungradable_photographs_are_counted_in_a_warning(evaluated):
+    said = warnings(evaluated([HEADING, *WORKED], graded(A="DDnPn?", B="DDDnnn")))
+    assert "Tied votes leave some of the 6 test photographs of a out" in said and "2 for majority" in said
+    assert "anomalous grades leave" in said and "1 for A." in said
+
+
+def test_a_users_own_headings_and_values(evaluated):
+    words = [line.replace(",m,1,", ",m,GON+,").replace(",m,0,", ",m,GON-,") for line in WORKED]
+    lines = ["File,Site,model,Dx,P(glaucoma),Part,Name", *(f"{line},holdout,Some One" for line in words)]
+    columns = ("image=File", "cohort=Site", "label=Dx", "score=P(glaucoma)", "split=Part")
+    options = [f"--column={each}" for each in columns] + ["--ignore-column=Name"]
+    options += [f"--value={each}" for each in ("glaucoma=GON+", "label.normal=GON-", "split.test=holdout")]
+    run = evaluated(lines, (), *options)
+    assert values(run)["auroc"] == pytest.approx(7.5 / 9) and run.table("attributes").empty
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--column=patient=MRN", "no table has a column 'MRN'"),
+        ("--column=colour=x", "'colour' cannot be given"),
+        ("--value=sick=1", "sick=1 cannot be used"),
+        ("--value=glaucoma", "glaucoma cannot be used"),
+    ],
+)
+def test_a_mistaken_heading_or_value_is_refused(tmp_path, fundusgap, option, message):
+    outcome = fundusgap("evaluate", write(tmp_path / "p.csv", HEADING, *WORKED), "--out", tmp_path / "out", option)
+    assert outcome.status == 2 and message in outcome.err
+
+
+def test_ids_as_decimals_still_show_a_leak(evaluated):
+    lines = [f"{line},{n},test" for n, line in enumerate(WORKED)] + ["t.jpg,a,m,1,0.5,3.0,train"]
+    assert "shares 1 patient with training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
+
+
+def test_the_same_record_numbers_in_two_cohorts_are_warned_of(evaluated):
+    lines = [f"{line.replace(',a,', f',{name},')},77{n}05" for name in "ab" for n, line in enumerate(WORKED)]
+    assert "a and b have 6 in common" in warnings(evaluated([f"{HEADING},patient", *lines]))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_huge_scores_give_what_their_ranks_give(evaluated):
+    heading, *rows = (line.split(",") for line in simulated(models="a"))
+    lines = [",".join([*row[:4], str((2 * float(row[4]) - 1) * 1.7e308), *row[5:]]) for row in rows]
+    huge, usual = evaluated([",".join(heading), *lines]), evaluated(simulated(models="a"))
+    for table, where in (("metrics", {"metric": "auroc"}), ("threshold_metrics", {"rule": "validation"})):
+        assert huge.table(table, **where)["value"].tolist() == usual.table(table, **where)["value"].tolist()
+
+
+def test_many_models_are_each_compared_with_the_first(evaluated):
+    run = evaluated([HEADING, *(line.replace(",m,", f",m{number},") for number in range(31) for line in WORKED)])
+    assert run.table("comparisons", metric="auroc")["model_a"].tolist() == ["m0"] * 30
+    assert "compared with the first alone, m0" in warnings(run)
+
+
+def test_models_past_the_limit_are_refused(tmp_path, fundusgap):
+    table = write(tmp_path / "p.csv", HEADING, *(f"a,c,m{number},1,0.5" for number in range(1001)))
+    assert "1,001 models, and the limit is 1,000" in fundusgap("evaluate", table, "--out", tmp_path / "out").err
+
+
+def test_a_pipe_in_a_windows_code_page_gets_every_sign(tmp_path):
+    table = write(tmp_path / "p.csv", HEADING, *(line.replace(",a,", ",北京 −1,") for line in WORKED))
+    command = [sys.executable, "-m", "pipeline.cli", "evaluate", table, "--out", tmp_path / "out"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode("cp1252")
+    assert "\\u5317\\u4eac -1" in printed and "0.833" in printed

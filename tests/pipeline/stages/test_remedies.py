@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import cv2
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +14,16 @@ from PIL import Image
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from pipeline.problems import InputError
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.inference import classify
+from pipeline.learning.weights import load_classifier
+from pipeline.problems import Findings, InputError
+from pipeline.progress import Progress
 from pipeline.stages.cups import vertical_ratios
 from pipeline.stages.remedies import fetch_starts, with_recommendation
 from pipeline.store.reader import Run, list_runs, locate_run
 from pipeline.store.results import Results
+from pipeline.study.newcomer import read_newcomer
 from tests.drawing import checked, circle, cohort, save, speckles, write
 
 SPY = '''
@@ -62,7 +69,7 @@ def folder(tmp_path_factory):
         "precision = 'float32'",
         f"remedies = {REMEDIES}",
         "remedy.spy = { kind = 'spy:Spy', nudge = 1.5 }",
-        "remedy.small = { kind = 'backbone', weights = 'timm/resnet18.a1_in1k', size = 64 }",
+        "remedy.small = { kind = 'backbone', weights = 'timm/resnet18.a1_in1k', size = 96 }",
         "classification = { steps = 2, batch_size = 4, learning_rate = 1e-4 }",
         "segmentation = { steps = 1, batch_size = 2 }",
         "why.cup_steps = 1",
@@ -93,6 +100,19 @@ def test_a_remedy_of_ones_own_is_shown_its_targets_training_photographs_and_noth
     assert logit(scores(run, "a+spy")).to_numpy() == pytest.approx(logit(scores(run, "a")).to_numpy() + 1.5, abs=1e-4)
 
 
+def test_a_backbone_of_another_size_sees_the_photographs_own_pixels(folder, run):
+    model, image = "a+small+normalise", run.table("splits", cohort="b", split="test").merge(run.table("images")).iloc[0]
+    network = load_classifier(run.folder / run.table("models", model=model)["weights"].item())
+    pixels = cv2.resize(np.asarray(Image.open(folder / "b" / image["path"])), (96, 96))
+    expected = classify(network, pixels[None], choose_compute("cpu", "float32")).scores.item()
+    assert scores(run, model)[image["image_id"]] == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_cropping_card_says_whose_photographs_it_tried(run):
+    finding = run.table("causes", model="b", other_cohort="a", cause="cropping")["finding"].item()
+    assert "with masks from masks (none of them in that test set)" in finding
+
+
 def test_each_remedy_says_what_it_needed(run):
     needs = run.table("remedies").set_index(["model", "target_cohort"])["needs"]
     assert (
@@ -112,18 +132,25 @@ def test_the_recommended_remedy_is_the_best_on_validation_that_needs_no_label(ru
     areas = validation.groupby(["model", "cohort"]).apply(
         lambda rows: roc_auc_score(rows["label"] == "glaucoma", rows["score"])
     )
-    for (_, target), rows in run.table("remedies").groupby(["parent", "target_cohort"]):
+    for (parent, target), rows in run.table("remedies").groupby(["parent", "target_cohort"]):
         fair = [areas.get((model, target)) for model in rows.loc[rows["needs"] != "labels", "model"]]
         chosen = [areas[model, target] for model in rows.loc[rows["recommended"], "model"]]
-        assert chosen == ([] if target == "seen" else [max(fair)])
+        assert chosen == ([max(fair)] if target != "seen" and max(fair) > areas[parent, target] else [])
 
 
-def test_a_better_remedy_that_needs_labels_is_not_recommended():
+@pytest.mark.parametrize(("parent", "chosen"), [(0.75, [0.8]), (0.8, []), (0.9, [])])
+def test_a_remedy_is_recommended_only_if_it_needs_no_label_and_beats_its_parent(parent, chosen):
     rows = [
-        {"parent": "p", "target_cohort": "t", "needs": needs, "validation_auroc": area}
+        {
+            "parent": "p",
+            "target_cohort": "t",
+            "needs": needs,
+            "validation_auroc": area,
+            "parent_validation_auroc": parent,
+        }
         for needs, area in (("nothing", 0.7), ("labels", 0.95), ("photographs", 0.8), ("nothing", None))
     ]
-    assert [row["recommended"] for row in with_recommendation(rows)] == [False, False, True, False]
+    assert [row["validation_auroc"] for row in with_recommendation(rows) if row["recommended"]] == chosen
 
 
 def test_remedies_are_compared_with_their_parents_alone_in_a_family_of_their_own(run):
@@ -210,6 +237,32 @@ def test_score_adds_a_test_cohort_whose_metrics_leave_out_the_unlabelled(folder,
         run.folder.name
     ]
     assert new.rows("remedies") == run.rows("remedies") and len(new.table("pictures")) == len(new.table("images"))
+
+
+def test_score_changes_nothing_of_a_finished_model_even_with_its_validation_patients(folder, run, tmp_path, fundusgap):
+    drawn(tmp_path / "again", 10)
+    cohort = "[cohorts.again]", "classification = 'again/manifest.csv'", "shares_patients_with = ['a']"
+    outcome = fundusgap(
+        "score", folder / "out", write(tmp_path / "s.toml", *cohort), "--cohort", "again", "--out", tmp_path
+    )
+    assert "validation sets hold 2 patients of again" in outcome.err and "trained on 12 photographs" in outcome.err
+    new, old = Run(locate_run(tmp_path)), ["a", "b", "seen"]
+    assert run.table("thresholds", rule="validation")["threshold"].count()
+    assert all(new.rows(table) == run.rows(table) for table in ("thresholds", "models"))
+    assert new.rows("threshold_metrics", test_cohort=old) == run.rows("threshold_metrics")
+    blanked = run.table("probes", probe="disc blanked")
+    assert len(blanked.merge(new.table("probes"))) == len(blanked) > 0
+
+
+def test_score_warns_of_record_numbers_that_the_run_knows(folder, tmp_path):
+    lines = drawn(tmp_path / "new", 8).read_text().replace(",p", ",MRN4471").replace("MRN4471atient", "patient")
+    manifest, findings = write(tmp_path / "new/manifest.csv", lines), Findings()
+    shutil.copytree(folder / "out", tmp_path / "out", copy_function=os.link, ignore=shutil.ignore_patterns("*.duckdb"))
+    database = shutil.copy(next(folder.glob("out/*/results.duckdb")), next(tmp_path.glob("out/2*")))
+    with duckdb.connect(database) as connection:
+        connection.execute("UPDATE images SET patient = replace(patient, 'p', 'MRN4471') WHERE source = 'a'")
+    read_newcomer(Run(locate_run(tmp_path / "out")), manifest, "new", findings, Progress(quiet=True))
+    assert "a and new have 8 in common" in str(findings.warnings)
 
 
 def test_score_without_labels_still_reports_shift_quality_and_discs(smoke_run, tmp_path, fundusgap):

@@ -17,7 +17,7 @@ import pytest
 from pipeline import cache
 from pipeline.store.reader import Run, latest_run, list_runs, locate_run
 from pipeline.store.schema import TABLES
-from tests.drawing import cohort, save, speckles, write
+from tests.drawing import checked, cohort, save, speckles, write
 
 COMMAND = sys.executable, "-m", "pipeline.cli"
 STUDY = (
@@ -103,6 +103,36 @@ def test_a_changed_photograph_retrains_only_the_models_of_its_cohort(study, copy
     assert [
         before.rows("predictions", model=name) == after.rows("predictions", model=name) for name in ("a", "b", "pooled")
     ] == [True, False, False]
+
+
+def test_added_patients_leave_the_others_splits_and_the_table_repeats_the_run(study, copy, fundusgap):
+    for file in (copy / "b").iterdir():
+        file.unlink()
+    cohort(copy / "b", 16)
+    for file in (study / "b").glob("*.png"):
+        shutil.copy(file, copy / "b")
+    outcome = fundusgap("run", copy / "study.toml", "--out", copy / "out")
+    before, after = (Run(locate_run(folder / "out")) for folder in (study, copy))
+    assert len(before.table("splits").merge(after.table("splits"))) == 40
+    assert "Kept the earlier split of 20 patients" in outcome.err
+    assert after.table("warnings")["message"].str.contains("6 new patients").any()
+    (copy / "study.toml").unlink()
+    elsewhere, *_ = checked(copy, f"splits = 'out/{after.folder.name}/splits.csv'", *STUDY)
+    assert {use.image_id: split for use, split in elsewhere.splits.items()} == dict(
+        after.table("splits", ["image_id", "split"]).to_numpy()
+    )
+
+
+def test_damaged_results_and_cache_entries_are_computed_again(study, copy, fundusgap):
+    damaged = [next(copy.glob("out/*/results.duckdb")), *(min(kind.iterdir()) for kind in copy.glob("out/.cache/*/"))]
+    for file in (each / "weights.safetensors" if each.is_dir() else each for each in damaged):
+        content = file.read_bytes()
+        file.unlink()
+        file.write_bytes(content if file.parent.name == "runs" else content[: len(content) // 2])
+    refused = fundusgap("export", copy / "out", "--out", copy / "export")
+    assert refused.status == 2 and "results.duckdb is damaged" in refused.err
+    assert len(damaged) > 6 and fundusgap("run", copy / "study.toml", "--out", copy / "out").status == 0
+    assert same(study / "out", copy / "out")
 
 
 def test_further_seeds_add_tables_and_change_no_other(study, copy, fundusgap):

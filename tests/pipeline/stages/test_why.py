@@ -5,14 +5,19 @@ import pytest
 from scipy.special import expit
 
 from pipeline.progress import Progress
+from pipeline.stages.crop import Crop
 from pipeline.stages.measure import measure
 from pipeline.stages.why.explain import explain
+from pipeline.stages.why.probe import without_disc
+from pipeline.store.blobs import png
 from pipeline.store.results import Results
+from pipeline.vocabulary import DiscOrigin
+from tests.drawing import circle
 
 MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
 
 
-def named(plant, seed=0):
+def causes(plant, origins=None, seed=0):
     random, results = np.random.default_rng(seed), Results()
     results.add("models", [{"task": "classification", "model": "m", "trained_on": ["own"], "probabilities": True}])
     for cohort in ("own", "other"):
@@ -31,9 +36,11 @@ def named(plant, seed=0):
             quality["blueness"] += 2 * (planted == "cast")
             logit = sign * (0.4 if planted in ("blur", "mark") else 1.5) + noise + 2.5 * (planted == "threshold")
             blanked = random.normal() + 1.5 * sign * (
-                plant == "cue in both" or (plant in ("mark", "harmless mark") and cohort == "own")
+                plant == "cue in both" or (plant in ("mark", "harmless mark", "few discs") and cohort == "own")
             )
             probes = {"unchanged": logit, "disc blanked": blanked, "colour statistics": random.normal()}
+            if plant == "few discs" and cohort == "own" and number >= 60:
+                del probes["disc blanked"]
             results.add("quality", [key | quality])
             results.add("predictions", [key | {"model": "m", "score": expit(logit)}])
             results.add(
@@ -48,8 +55,12 @@ def named(plant, seed=0):
                 }
                 results.add("probes", [key | altered])
     measure(results, Progress(quiet=True))
-    explain(results)
-    return {row["cause"]: row["verdict"] for row in results.rows["causes"] if row["verdict"] in ("costs", "differs")}
+    explain(results, origins)
+    return {row["cause"]: row for row in results.rows["causes"]}
+
+
+def named(plant):
+    return {cause: row["verdict"] for cause, row in causes(plant).items() if row["verdict"] in ("costs", "differs")}
 
 
 @pytest.mark.parametrize(
@@ -66,3 +77,36 @@ def named(plant, seed=0):
 )
 def test_the_planted_cause_is_named_and_no_other(plant, expected):
     assert named(plant) == expected
+
+
+@pytest.mark.parametrize(("x", "radius"), [(32, 20), (32, 29), (22, 15)])
+def test_the_disc_that_was_found_is_blanked_whole_and_none_is_guessed(x, radius):
+    disc = circle((64, 64), x, 32, radius)
+    pixels = np.dstack([np.where(disc, 255, 90).astype(np.uint8)] * 3)
+    found, lost = (Crop(pixels, b"", mask, None, None, None, None, "") for mask in (png(disc), None))
+    assert (without_disc(found) == 90).all() and without_disc(lost) is None
+
+
+def test_no_shortcut_is_claimed_where_most_discs_cannot_be_blanked():
+    row = causes("few discs")["shortcut"]
+    assert row["verdict"] == "cannot tell" and "no disc to blank out on 90 of the 150 crops of own" in row["finding"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "verdict", "text"),
+    [
+        (
+            DiscOrigin.NO_SEGMENTER,
+            "differs",
+            "no segmenter, 40 of the 150 test photographs of other are classified whole",
+        ),
+        (DiscOrigin.NOT_FOUND, "differs", "No disc was found on 40 of the 40 test photographs of other"),
+        (DiscOrigin.PREDICTED, "cannot tell", "No disc was found on 0 of the 40 test photographs of other"),
+        (DiscOrigin.GIVEN, "not seen", "No segmenter cropped the test photographs of other"),
+    ],
+)
+def test_the_cropping_card_counts_only_what_a_segmenter_searched(origin, verdict, text):
+    origins = {f"{cohort}{number}": DiscOrigin.GIVEN for cohort in ("own", "other") for number in range(200)}
+    row = causes(None, origins | {f"other{number}": origin for number in range(40)})["cropping"]
+    assert row["verdict"] == verdict and text in row["finding"]
+    assert ("No disc" in row["finding"]) == ("No disc" in text)

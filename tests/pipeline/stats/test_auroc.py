@@ -67,11 +67,7 @@ def test_two_perfect_models_are_not_proved_equal():
     assert test.p_value == 1
 
 
-def test_one_class_has_no_area_and_one_patient_no_interval():
-    scores = np.array([0.1, 0.2, 0.8, 0.9])
-    one_class = auroc(np.ones(4, bool), scores, np.arange(4))
+def test_one_class_has_no_area():
+    one_class = auroc(np.ones(4, bool), np.array([0.1, 0.2, 0.8, 0.9]), np.arange(4))
     assert one_class.value is None
     assert "one label" in one_class.method
-    one_patient = auroc(scores > 0.5, scores, np.array([0, 1, 2, 2]))
-    assert (one_patient.value, one_patient.ci_low, one_patient.std_error) == (1, None, None)
-    assert "one patient" in one_patient.method

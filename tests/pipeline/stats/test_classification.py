@@ -74,8 +74,8 @@ def test_photographs_that_always_agree_count_once():
 
 
 def test_a_symmetric_mean_has_students_interval_and_a_failure_stretches_it_down():
-    even = mean(np.array([0.7, 0.8, 0.9]), np.arange(3), bounds=(0, np.inf))
-    assert even.ci_high - 0.8 == pytest.approx(4.302653 * 0.1 / np.sqrt(3))
+    even = mean(np.array([0.6, 0.7, 0.8, 0.9, 1.0]), np.arange(5), bounds=(0, np.inf))
+    assert even.ci_high - 0.8 == pytest.approx(2.776445 * np.sqrt(0.025 / 5))
     failed = mean(np.r_[0, np.full(19, 0.9)], np.arange(20))
     assert failed.value - failed.ci_low > 2 * (failed.ci_high - failed.value)
 

@@ -1,5 +1,8 @@
 import gzip
 import os
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -92,3 +95,37 @@ def test_a_run_stored_in_format_1_opens_whole(tmp_path):
     for name, rows in stored.items():
         assert list(rows) == list(TABLES[name])[: len(rows.columns)]
         assert run.table(name, list(rows)).astype(str).equals(rows.astype(str)), name
+
+
+@pytest.mark.parametrize("pointer", ["20991231-000000-000000", "", "\0\0", None])
+def test_where_latest_names_no_run_the_newest_that_is_left_opens(tmp_path, pointer):
+    publish(tmp_path)
+    newest = publish(tmp_path)
+    (tmp_path / "latest").unlink()
+    if pointer is not None:
+        (tmp_path / "latest").write_text(pointer)
+    assert locate_run(tmp_path) == newest
+
+
+def test_a_study_whose_runs_were_all_deleted_holds_no_results(tmp_path):
+    shutil.rmtree(publish(tmp_path))
+    assert not find_studies(tmp_path)
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.9])
+def test_a_database_that_was_cut_short_is_called_damaged(tmp_path, kept):
+    file = publish(tmp_path, **{f"m{number}": number for number in range(20)}) / "results.duckdb"
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    with pytest.raises(InputError, match="is damaged"):
+        Run(file.parent).verify()
+
+
+def test_the_draft_of_a_killed_command_is_deleted_by_the_next_and_a_live_one_is_not(tmp_path):
+    code = f"from pipeline.store.writer import *\nwith draft_run(Path({str(tmp_path)!r})): os._exit(1)"
+    subprocess.run([sys.executable, "-c", code], check=False)
+    (killed,) = tmp_path.glob(".draft-*/")
+    (tmp_path / ".draft-of-my-paper").mkdir()
+    with draft_run(tmp_path) as live:
+        publish(tmp_path)
+        assert live.folder.is_dir() and not killed.exists()
+    assert [entry.name for entry in tmp_path.glob(".*")] == [".draft-of-my-paper"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -149,8 +150,21 @@ def test_labels_from_readers_are_their_majority_and_a_tie_has_none(tmp_path):
     write(tmp_path / "a/manifest.csv", "image", "a.png", "b.png")
     rows = (f"{name}.png,r{reader},{grade}" for name in grades for reader, grade in enumerate(grades[name]))
     write(tmp_path / "a/readings.csv", "image,reader,grade", *rows)
-    study, *_ = checked(tmp_path, *ONE, 'readings = "a/readings.csv"', "labels_from_readers = true")
+    study, _, warnings = checked(tmp_path, *ONE, 'readings = "a/readings.csv"', "labels_from_readers = true")
     assert [each.label for each in study.photographs.values()] == ["glaucoma", None]
+    assert list(study.left_out.values()) == ["no majority of readers"]
+    assert "tie, or make no call, on 1 of 2 graded photographs" in warnings and "easier cases" in warnings
+
+
+def test_a_sign_of_the_disease_is_no_shortcut(tmp_path):
+    cohort(tmp_path / "a", 40, **dict.fromkeys(["expert_cdr", "rim_area", "primary_site"], lambda n: n % 2))
+    assert re.findall(r"(\w+) alone predicts", checked(tmp_path, *ONE)[2]) == ["primary_site"]
+
+
+def test_photographs_without_an_id_are_counted_among_those_that_are_used(tmp_path):
+    edit(cohort(tmp_path / "a"), "patient", "visit")
+    study, _, warnings = checked(tmp_path, "settings.classification.sample = 15", *ONE)
+    assert len(study.splits) == 30 and "No patient id for 30 photographs" in warnings
 
 
 def test_the_example_study_file_is_valid():

@@ -4,12 +4,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image, ImageDraw
 from scipy.io import savemat
 
 from pipeline.imaging.reading import read_mask
-from tests.drawing import circle, save, workbook, write
+from tests.drawing import circle, dicom, save, speckles, workbook, write
 
 DISC, CUP = circle(), circle(radius=5)
 NUMBERED = DISC.astype(np.uint8) + CUP
@@ -105,6 +106,71 @@ def test_a_project_folder_named_glaucoma_labels_nothing(root, imported):
     for name in ("controls/a.png", "glaucoma/b.png", "other/c.png", "suspects/d.png"):
         save(root / "glaucoma" / name)
     assert cells(imported("folders"), "label") == [("a", "normal"), ("b", "glaucoma"), ("d", "")]
+
+
+@pytest.mark.parametrize(
+    ("glaucoma", "normal"),
+    [
+        ("glaucoma/Train/Glaucoma_Positive", "glaucoma/Train/Glaucoma_Negative"),
+        ("train/RG", "train/NRG"),
+        ("glaucoma/glaucoma_001", "normal/RG"),
+    ],
+)
+def test_common_names_of_label_folders(root, imported, glaucoma, normal):
+    save(root / glaucoma / "a.png"), save(root / normal / "b.png")
+    assert sorted(cells(imported("folders"), "label")) == [("a", "glaucoma"), ("b", "normal")]
+
+
+@pytest.mark.parametrize(
+    ("glaucoma", "normal"),
+    [
+        ("train/early_glaucoma", "train/anormal_control"),
+        ("glaucoma/1", "glaucoma/0"),
+        ("glaucoma/sick", "glaucoma/well"),
+        ("Glaucoma/yes", "Glaucoma/Glaucoma absent"),
+        ("advanced glaucoma", "normal"),
+    ],
+)
+def test_unclear_folders_are_listed_until_the_user_says_what_they_mean(
+    root, tmp_path, fundusgap, imported, glaucoma, normal
+):
+    save(root / glaucoma / "a.png"), save(root / normal / "b.png")
+    outcome = fundusgap("import", "folders", root, "--out", tmp_path / "out")
+    assert outcome.status == 2 and Path(glaucoma).name in outcome.err and "--label" in outcome.err
+    rows = imported("folders", "--label", f"{glaucoma}=glaucoma", "--label", f"{normal}=normal")
+    assert sorted(cells(rows, "label")) == [("a", "glaucoma"), ("b", "normal")]
+
+
+def test_dicom_without_a_picture_is_no_photograph(root, imported):
+    for label in ("glaucoma", "normal"):
+        dicom(root / label / "IM1", speckles(label))
+    for name, kind in (
+        ("DICOMDIR", pydicom.uid.MediaStorageDirectoryStorage),
+        ("a.dcm", pydicom.uid.BasicTextSRStorage),
+    ):
+        dataset = pydicom.Dataset()
+        dataset.SOPClassUID, dataset.SOPInstanceUID = kind, "1.2"
+        dataset.save_as(root / "glaucoma" / name, implicit_vr=True, enforce_file_format=True)
+    assert cells(imported("folders"), "label") == [("IM1", "glaucoma"), ("IM1", "normal")]
+
+
+def test_drishti_falls_back_on_its_decisions_workbook_and_names_the_files_that_it_lacks(
+    root, tmp_path, imported, fundusgap
+):
+    for number in (1, 2):
+        save(root / f"Training/Images/drishtiGS_00{number}.png")
+    lacking = fundusgap("import", "drishti", root, "--out", tmp_path / "unlabelled").err
+    assert "No label was found for 2 photographs" in lacking and "Drishti-GS1_diagnosis.xlsx" in lacking
+    rows = [["IMAGE NUMBER", "TILT(Y/N)", "Normal/Glaucomal"], [2, "N", "G"], [1, "Y", "N"]]
+    workbook(root / "Training/GT/Notching_&_Image__level_decisions.xlsx", rows)
+    assert cells(imported("drishti-gs"), "label") == [("drishtiGS_001", "normal"), ("drishtiGS_002", "glaucoma")]
+
+
+@pytest.mark.parametrize("folder", ["mask", "Masks", "gts", "Disc_Cup_Masks"])
+@pytest.mark.parametrize("levels", [(0, 1, 2), (255, 128, 0), (0, 128, 255)])
+def test_refuge_masks_as_png_in_any_coding(root, imported, folder, levels):
+    save(root / "val/images/V0001.jpg"), save(root / f"val/{folder}/V0001.png", np.array(levels, np.uint8)[NUMBERED])
+    assert has_both_masks(imported("refuge")[0])
 
 
 def test_drishti_takes_three_of_four_experts_and_five_readers(root, imported, tmp_path):

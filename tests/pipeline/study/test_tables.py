@@ -1,7 +1,12 @@
+import pandas as pd
 import pytest
+import xlwt
+from hypothesis import given
+from hypothesis import strategies as st
 from openpyxl import load_workbook
 
 from pipeline.problems import Findings, InputError
+from pipeline.spreadsheets import as_csv
 from pipeline.study import sheets, spellings
 from pipeline.study.icd import label_of_codes
 from pipeline.study.tables import read_table
@@ -31,7 +36,7 @@ SAVED = {
 
 def read(path):
     findings = Findings()
-    table = read_table(path, ["image", "score"], findings)
+    table = read_table(path, ["image", "score"], findings, ["patient", "label"])
     meant = (
         table.text("image"),
         table.text("patient"),
@@ -79,10 +84,86 @@ def test_what_is_ambiguous_names_its_row_and_cause(tmp_path, text, message):
         read(write(tmp_path / "t.csv", text))
 
 
-def test_another_encoding_is_refused_not_guessed(tmp_path):
-    (tmp_path / "t.csv").write_bytes(CLEAN.replace("b.jpg", "é.jpg").encode("cp1252"))
-    with pytest.raises(InputError, match="row 3: the text is not UTF-8"):
-        read(tmp_path / "t.csv")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "Hôpital", "São João", "Zürich", "Muñoz", "Cœur", "Århus", "±5 µm, 45°"])
+def test_accents_survive_in_the_shortest_file(tmp_path, encoding, name):
+    (tmp_path / "t.txt").write_bytes(f"image\tscore\r\n{name}\t1\r\n".encode(encoding))
+    assert read(tmp_path / "t.txt")[0] == [name]
+
+
+@given(st.text(st.characters(categories=["L", "S"]), min_size=1))
+def test_what_is_valid_utf_8_is_read_so(tmp_path_factory, text):
+    file = tmp_path_factory.getbasetemp() / "any.txt"
+    file.write_bytes(text.encode())
+    assert sheets.read_text(file) == text
+
+
+def test_an_old_excel_workbook(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Export")
+    for row, line in enumerate(LINES):
+        for column, cell in enumerate(line.split(",")):
+            sheet.write(row + 2, column + 1, float(cell) if cell.startswith("0.") else cell)
+    book.save(tmp_path / "t.XLS")
+    assert read(tmp_path / "t.XLS") == MEANT
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.ods"])
+def test_what_is_no_workbook_is_called_so(tmp_path, name):
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read(write(tmp_path / name, CLEAN))
+
+
+def edited(path, **cells):
+    book = load_workbook(workbook(path, [line.split(",") for line in LINES]))
+    for place, value in cells.items():
+        book.active[place] = value
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"B3": "#REF!"}, "row 3: patient holds the spreadsheet error #REF!"),
+        ({"D2": "#DIV/0!"}, "row 2: score holds the spreadsheet error #DIV/0!"),
+        ({"B4": "=B3+1"}, "row 4: patient holds a formula with no saved value"),
+    ],
+)
+def test_a_failed_formula_is_named(tmp_path, cells, message):
+    with pytest.raises(InputError, match=message):
+        read(edited(tmp_path / "t.xlsx", **cells))
+
+
+def test_a_failed_formula_in_an_attribute_counts_as_missing_aloud(tmp_path):
+    findings = Findings()
+    table = read_table(write(tmp_path / "t.csv", "image,age", "a,#WERT!", "b,70"), ["image"], findings)
+    assert table.text("age") == ["", "70"] and "#WERT! in 1 row" in str(findings.warnings[0])
+
+
+def test_a_note_far_from_the_table_is_passed_over_and_one_too_far_is_refused(tmp_path):
+    assert read(edited(tmp_path / "t.xlsx", AZ5000="checked")) == MEANT
+    with pytest.raises(InputError, match=r"1,048,576 rows and 16,384 columns.*limit is 30,000,000 cells"):
+        read(edited(tmp_path / "t.xlsx", XFD1048576="checked"))
+
+
+def test_columns_and_cells_past_their_limits_are_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="5,002 columns, and the limit is 1,000"):
+        read(
+            write(
+                tmp_path / "t.csv",
+                ",".join(["image", "score", *(f"a_long_heading_for_column_{n}" for n in range(5000))]),
+            )
+        )
+    with pytest.raises(InputError, match="row 3: a cell is too long: it has 200,000 characters"):
+        read(write(tmp_path / "t.csv", CLEAN.replace("b.jpg", "x" * 200_000)))
+
+
+def test_text_that_was_exported_safely_reads_back_as_it_was(tmp_path):
+    names = ["=1+1", "'=1+1", "-x", "+44", "@a", "'t Hooft", "plain"]
+    (tmp_path / "t.csv").write_bytes(as_csv(pd.DataFrame({"image": names, "score": -1.5}), synthetic=False))
+    assert "\n=" not in (tmp_path / "t.csv").read_text()
+    assert read(tmp_path / "t.csv")[::3] == (names, [-1.5] * 7)
 
 
 def test_two_sheets_that_could_be_the_table_are_refused(tmp_path):

@@ -1,0 +1,91 @@
+import shutil
+from collections import Counter
+
+import pytest
+
+from pipeline.problems import Findings
+from pipeline.progress import Progress
+from pipeline.spreadsheets import as_csv
+from pipeline.stages.describe import describe_study
+from pipeline.store.results import Results
+from pipeline.store.writer import draft_run
+from pipeline.study.check import check_study
+from pipeline.study.earlier_splits import split_table
+from tests.drawing import cohort, write
+
+ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')
+
+
+def run(folder, *lines, out="out"):
+    """Checks the study and publishes its splits, as a run does."""
+    findings, results = Findings(), Results()
+    study = check_study(write(folder / "s.toml", *lines), None, findings, Progress(quiet=True), results=folder / out)
+    findings.raise_errors()
+    describe_study(study, results)
+    with draft_run(folder / out) as draft:
+        draft.publish(results)
+    return study
+
+
+def by_patient(study):
+    return {study.photographs[use.image_id].patient: split for use, split in study.splits.items()}
+
+
+@pytest.fixture
+def first(tmp_path):
+    cohort(tmp_path / "a", 40)
+    study = run(tmp_path, *ONE)
+    cohort(tmp_path / "a", 60)
+    return by_patient(study)
+
+
+def test_added_patients_move_nobody_and_keep_the_shares(tmp_path, first):
+    study = run(tmp_path, *ONE)
+    assert first.items() <= by_patient(study).items()
+    assert Counter(by_patient(study).values()) == {"train": 42, "validation": 6, "test": 12}
+    assert "Kept the earlier split of 40 patients" in str(study.split_notes) and "20 new" in str(study.split_notes)
+    assert not first.items() <= by_patient(run(tmp_path, *ONE, out="elsewhere")).items()
+
+
+def test_an_unchanged_study_has_nothing_to_say(tmp_path):
+    cohort(tmp_path / "a")
+    assert not run(tmp_path, *ONE).split_notes and not run(tmp_path, *ONE).split_notes
+
+
+def test_a_patient_keeps_their_split_under_new_file_names_and_after_an_absence(tmp_path, first):
+    cohort(tmp_path / "a", 20)
+    run(tmp_path, *ONE)
+    cohort(tmp_path / "b", 60)
+    assert first.items() <= by_patient(run(tmp_path, ONE[0], 'classification = "b/manifest.csv"')).items()
+
+
+@pytest.mark.parametrize("change", ["seed = 1", "settings.classification.test_share = 0.4"])
+def test_another_seed_or_share_splits_everyone_anew(tmp_path, first, change):
+    assert run(tmp_path, change, *ONE).splits == run(tmp_path, change, *ONE, out="elsewhere").splits
+
+
+def test_a_given_split_wins_and_those_whom_it_moves_are_counted(tmp_path, first):
+    moved = next(patient for patient, split in first.items() if split == "train")
+    cohort(tmp_path / "a", 40, split=lambda n: "test" * (f"p{n}" == moved))
+    study = run(tmp_path, *ONE)
+    assert by_patient(study) == first | {moved: "test"} and "Moved 1 patient" in str(study.split_notes)
+
+
+def test_a_cohort_that_was_test_only_is_split_when_it_trains(tmp_path):
+    cohort(tmp_path / "a"), cohort(tmp_path / "b")
+    both = (*ONE, "[cohorts.b]", 'classification = "b/manifest.csv"')
+    run(tmp_path, *both, "test_only = true")
+    assert run(tmp_path, *both).splits == run(tmp_path, *both, out="elsewhere").splits
+
+
+def test_the_table_of_splits_repeats_the_run_in_another_place(tmp_path, first):
+    study = run(tmp_path, *ONE)
+    shutil.copytree(tmp_path / "a", tmp_path / "far/photos")
+    (tmp_path / "far/splits.csv").write_bytes(as_csv(split_table(study.photographs, study.splits), False))
+    again = run(tmp_path / "far", 'splits = "splits.csv"', ONE[0], 'classification = "photos/manifest.csv"')
+    assert by_patient(again) == by_patient(study)
+
+
+def test_a_damaged_earlier_run_is_passed_over_aloud(tmp_path, first):
+    next(tmp_path.glob("out/*/results.duckdb")).write_bytes(b"")
+    assert "cannot be read, so its splits are not kept" in str(run(tmp_path, *ONE).split_notes)
