@@ -1,5 +1,5 @@
-import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import dataclass
 
 import pytest
@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from pipeline import cli
 from pipeline.store.reader import locate_run
+from tests.tiny import run_command, tiny_resnet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -32,11 +33,18 @@ def fundusgap(monkeypatch, capsys):
     return call
 
 
+@pytest.fixture
+def tiny():
+    with tiny_resnet():
+        yield
+
+
 @pytest.fixture(scope="session")
 def smoke_run(tmp_path_factory):
-    """The demo, trained and published as a user would, outside the checkout."""
+    """The demo, trained and published outside the checkout."""
     folder = tmp_path_factory.mktemp("smoke")
-    subprocess.run([sys.executable, "-m", "pipeline.cli", "run", "--profile", "smoke"], cwd=folder, check=True)
+    with chdir(folder):
+        run_command("run", "--profile", "smoke")
     return locate_run(folder / "artifacts" / "demo")
 
 

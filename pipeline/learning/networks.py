@@ -12,7 +12,6 @@ from pipeline.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 
 State = dict[str, Tensor]
 
-FEATURES = 2048
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_SPREAD = (0.229, 0.224, 0.225)
 _LUMA = (0.299, 0.587, 0.114)
@@ -40,7 +39,7 @@ class Colours(nn.Module):
 class ResNetBody(ResNet):
     """ResNet-50 up to its last convolutional block."""
 
-    width = FEATURES
+    width = 2048
 
     def __init__(self, recipe: Recipe, output_stride: int = 32) -> None:
         dilate = [False, output_stride <= 8, output_stride <= 16]
@@ -90,7 +89,7 @@ class Segmenter(nn.Module):
         super().__init__()
         self.recipe = recipe
         self.backbone = ResNetBody(recipe, recipe.output_stride)
-        self.classifier = DeepLabHead(FEATURES, 2 if recipe.cups else 1, recipe.atrous_rates)
+        self.classifier = DeepLabHead(self.backbone.width, 2 if recipe.cups else 1, recipe.atrous_rates)
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout

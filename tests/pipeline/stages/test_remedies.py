@@ -1,9 +1,9 @@
 """Remedies and `score`, on one small study."""
 
+import io
 import os
 import shutil
-import subprocess
-import sys
+from contextlib import redirect_stderr
 
 import cv2
 import duckdb
@@ -25,6 +25,9 @@ from pipeline.store.reader import Run, list_runs, locate_run
 from pipeline.store.results import Results
 from pipeline.study.newcomer import read_newcomer
 from tests.drawing import checked, circle, cohort, save, speckles, write
+from tests.tiny import run_command
+
+pytestmark = pytest.mark.usefixtures("tiny")
 
 SPY = '''
 import os, numpy
@@ -75,8 +78,9 @@ def folder(tmp_path_factory):
         "why.cup_steps = 1",
         "labels.patients = [4, 100]",
     )
-    command = [sys.executable, "-m", "pipeline.cli", "run", study, "--out", folder / "out"]
-    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(folder)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        run_command("run", study, "--out", folder / "out")
     return folder
 
 
@@ -195,18 +199,10 @@ def scored(folder, run):
     for split in ("train", "test"):
         shutil.copy(folder / "a" / known["path"][split], folder / f"new/={split}.png")
         lines.append(f"={split}.png,{split},glaucoma,crop")
-    command = [
-        sys.executable,
-        "-m",
-        "pipeline.cli",
-        "score",
-        folder / "out",
-        write(folder / "new/manifest.csv", *lines),
-    ]
-    done = subprocess.run(
-        [*command, "--cohort", "new", "--out", folder / "scored"], check=True, capture_output=True, text=True
-    )
-    return Run(locate_run(folder / "scored")), done, known
+    with redirect_stderr(io.StringIO()) as said:
+        manifest = write(folder / "new/manifest.csv", *lines)
+        run_command("score", folder / "out", manifest, "--cohort", "new", "--out", folder / "scored")
+    return Run(locate_run(folder / "scored")), said.getvalue(), known
 
 
 def test_score_gives_a_known_photograph_its_known_score_under_every_model(run, scored):
@@ -218,9 +214,9 @@ def test_score_gives_a_known_photograph_its_known_score_under_every_model(run, s
 
 
 def test_score_warns_of_what_a_model_trained_on(scored):
-    new, done, _ = scored
+    new, said, _ = scored
     table = pd.read_csv(new.folder / "scores.csv", encoding="utf-8-sig").query("seen_in_training")
-    assert "A classifier trained on 1 photograph of new" in done.stderr and set(table["image"]) == {"'=train.png"}
+    assert "A classifier trained on 1 photograph of new" in said and set(table["image"]) == {"'=train.png"}
     assert {"a", "pooled", "b+spy"} <= set(table["model"]) and "b" not in set(table["model"])
 
 

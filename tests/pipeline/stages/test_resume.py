@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
@@ -18,13 +17,17 @@ from pipeline import cache
 from pipeline.store.reader import Run, latest_run, list_runs, locate_run
 from pipeline.store.schema import TABLES
 from tests.drawing import checked, cohort, save, speckles, write
+from tests.tiny import COMMAND, ENVIRONMENT, run_command
 
-COMMAND = sys.executable, "-m", "pipeline.cli"
+pytestmark = pytest.mark.usefixtures("tiny")
+
+STEPS = 16
+CHECKPOINTS = ".cache/trainings/*/checkpoint.pt"
 STUDY = (
     "profile = 'smoke'",
     "cohorts.a.classification = 'a/manifest.csv'",
     "cohorts.b.classification = 'b/manifest.csv'",
-    "settings.classification = { steps = 4, batch_size = 4 }",
+    f"settings.classification = {{ steps = {STEPS}, batch_size = 4 }}",
 )
 
 
@@ -34,7 +37,7 @@ def study(tmp_path_factory):
     for name in "ab":
         cohort(folder / name, 10)
     write(folder / "checkpointed.toml", *STUDY, "settings.checkpoint_seconds = 0")
-    subprocess.run([*COMMAND, "run", write(folder / "study.toml", *STUDY), "--out", folder / "out"], check=True)
+    run_command("run", write(folder / "study.toml", *STUDY), "--out", folder / "out")
     return folder
 
 
@@ -61,13 +64,11 @@ def trainings(out):
 
 def test_a_killed_run_goes_on_to_the_same_numbers(study, tmp_path, fundusgap):
     arguments = "run", study / "checkpointed.toml", "--out", tmp_path
-    with subprocess.Popen([*COMMAND, *arguments]) as process:
+    with subprocess.Popen([*COMMAND, *arguments], env=ENVIRONMENT) as process:
         done = wait_for(process, lambda: list(tmp_path.glob(".cache/trainings/*/outcome-end.json")))
         wait_for(
             process,
-            lambda: [
-                each for each in tmp_path.glob(".cache/trainings/*/checkpoint.pt") if each.parent != done[0].parent
-            ],
+            lambda: [each for each in tmp_path.glob(CHECKPOINTS) if each.parent != done[0].parent],
         )
         process.kill()
     written = done[0].stat().st_mtime_ns
@@ -149,7 +150,7 @@ def test_further_seeds_add_tables_and_change_no_other(study, copy, fundusgap):
 
 def test_a_full_disk_harms_no_published_run(study, copy, fundusgap, monkeypatch):
     def full(descriptor):
-        if os.fstat(descriptor).st_size > 10**7:
+        if os.fstat(descriptor).st_size > 5 * 10**5:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
@@ -163,7 +164,9 @@ def test_a_second_run_waits_for_the_first_and_the_cache_is_not_cleared_under_it(
     out = copy / "out"
     with cache.Cache(out).held(pytest.fail):
         second = subprocess.Popen(
-            [*COMMAND, "run", copy / "study.toml", "--out", out], stderr=subprocess.PIPE, text=True
+            [sys.executable, "-m", "pipeline.cli", "run", copy / "study.toml", "--out", out],
+            stderr=subprocess.PIPE,
+            text=True,
         )
         assert any("Waiting for another run" in line for line in second.stderr)
         assert "a run is using its cache" in fundusgap("cache", out, "--clear").err and len(list_runs(out)) == 1
@@ -176,7 +179,7 @@ def test_the_cache_is_shown_and_cleared_and_the_run_stays_whole(copy, fundusgap)
     assert fundusgap("cache", copy / "out", "--clear").status == 0
     run = Run(locate_run(copy / "out"))
     assert "holds 0 MB" in fundusgap("cache", copy).out
-    assert all((run.folder / file).stat().st_size > 10**7 for file in run.table("models")["weights"])
+    assert all((run.folder / file).stat().st_size > 5 * 10**5 for file in run.table("models")["weights"])
 
 
 def test_a_cache_cannot_hold_code(tmp_path):
@@ -198,28 +201,25 @@ def test_ray_survives_a_worker_that_is_killed_in_mid_trial(study, tmp_path):
         "--device",
         "cpu",
     )
-    with subprocess.Popen([*COMMAND, *arguments]) as process:
+    with subprocess.Popen([*COMMAND, *arguments], env=ENVIRONMENT) as process:
         children = partial(psutil.Process(process.pid).children, recursive=True)
-        victim = wait_for(process, lambda: next(filter(is_past_a_checkpoint, children()), None))
+        victim = wait_for(
+            process, lambda: next(filter(is_training, children()), None) if any(tmp_path.glob(CHECKPOINTS)) else None
+        )
         commands = list(map(command_of, children()))
         assert sum(command.startswith("ray::") and "Agent" not in command for command in commands) >= 2
         assert not any("dashboard.py" in command for command in commands), "it would ask cloud metadata addresses"
         victim.kill()
     assert process.returncode == 0
     ours, local = (Run(locate_run(out)) for out in (tmp_path, study / "out"))
-    assert ours.table("trials")[["steps", "ending"]].to_numpy().tolist() == [[4, "complete"]] * 3
+    assert ours.table("trials")[["steps", "ending"]].to_numpy().tolist() == [[STEPS, "complete"]] * 3
     # Another number of threads rounds differently, and training then drifts, so only first steps are compared.
     first_losses = [run.table("training_curves").query("step == 1")["loss"].tolist() for run in (ours, local)]
     assert first_losses[0] == pytest.approx(first_losses[1], abs=0.05)
 
 
-def is_past_a_checkpoint(process):
-    """A worker that is writing a trial's checkpoint, and not its first."""
-    try:
-        files = process.open_files() if "ray::_work" in command_of(process) else []
-    except psutil.Error:
-        return False
-    return any("checkpoint.pt." in file.path and Path(file.path).with_name("checkpoint.pt").exists() for file in files)
+def is_training(process):
+    return command_of(process).startswith("ray::") and "_work" in command_of(process)
 
 
 def command_of(process):

@@ -11,6 +11,9 @@ from pipeline.store.blobs import mask_of
 from pipeline.store.reader import Run, latest_run, locate_run
 from pipeline.store.schema import TABLES
 from tests.drawing import TINY, cohort, write
+from tests.tiny import FEATURES
+
+pytestmark = pytest.mark.usefixtures("tiny")
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +80,7 @@ def test_features_spread_and_distances(run):
     rows = run.table("embeddings", space="classifier:pooled").merge(run.table("splits", task="classification"))
     clinic = np.stack(rows.loc[rows["cohort"] == "clinic", "vector"].tolist()).astype(float)
     spread = run.table("spread", space="classifier:pooled", grouping="cohort", group_name="clinic")
-    assert clinic.shape[1] == 2048
+    assert clinic.shape[1] == FEATURES
     assert spread["features"].item() == pytest.approx(np.trace(np.cov(clinic.T)), rel=1e-4)
     between = run.table("shift", space="untuned:whole:classification", statistic="wasserstein_features")
     assert between["group_b"].tolist() == ["clinic", "public/test", "clinic/test"]
