@@ -8,7 +8,7 @@ import pandas as pd
 from dashboard.run_data import RunData
 from pipeline.problems import counted
 from pipeline.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
-from pipeline.wording import HEADLINE_METRIC, interval, metric_name, number, p_value, threshold_name
+from pipeline.wording import HEADLINE_METRIC, interval, is_notable_fall, metric_name, number, p_value, threshold_name
 
 NOUN = {CLASSIFICATION: "classifier", SEGMENTATION: "segmenter"}
 
@@ -23,10 +23,10 @@ def largest_gap(data: RunData, task: str) -> Mapping[str, Any] | None:
 
 
 def largest_fall_at_threshold(data: RunData) -> Mapping[str, Any] | None:
-    """In sensitivity or specificity, at each model's threshold in use. One that is significant comes first."""
+    """In sensitivity or specificity, at each model's threshold in use. One that is notable comes first."""
     falls = data.plain(data.threshold_gaps())
     falls = falls[falls["difference"] > 0]
-    clear = falls[falls["p_holm"] < SIGNIFICANT]
+    clear = falls.loc[[is_notable_fall(fall) for fall in falls.to_dict("records")]]
     return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
 
 
@@ -37,14 +37,15 @@ def _is_clear_fall(gap: Mapping[str, Any] | None) -> bool:
 def default_pair(data: RunData, task: str) -> tuple[str, str]:
     """The model and cohort that a page opens on: those of the finding."""
     gap, fall = largest_gap(data, task), largest_fall_at_threshold(data) if task == CLASSIFICATION else None
-    if (leading := fall if _is_clear_fall(fall) and not _is_clear_fall(gap) else gap) is not None:
+    leading = fall if fall is not None and is_notable_fall(fall) and not _is_clear_fall(gap) else gap
+    if leading is not None:
         return leading["model"], leading["other_cohort"]
     first = data.table("metrics", task=task).iloc[0]
     return first["model"], first["test_cohort"]
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline and its small print. A clear fall at the threshold in use is always in the headline."""
+    """A headline and its small print. A notable fall at the threshold in use is always in the headline."""
     headline, detail = _in_headline_metric(data, task)
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
@@ -54,7 +55,7 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
         f"{number(fall['other'])} on {fall['other_cohort']}."
     )
     evidence = _evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
-    if not _is_clear_fall(fall):
+    if not is_notable_fall(fall):
         return headline, f"{detail} {sentence} {evidence}"
     if _is_clear_fall(largest_gap(data, task)):
         return f"{headline} {sentence}", f"{detail} {evidence}"

@@ -19,7 +19,6 @@ from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 from pipeline.vocabulary import (
     LABELS,
-    SIGNIFICANT,
     SPLITS,
     SUSPECT,
     TASKS,
@@ -151,11 +150,12 @@ def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> Non
             f"{row.model} at {wording.threshold_text(row.threshold)}",
             row.metric,
             *(f"{rates[row.model, row.rule, row.metric, on]} on {on}" for on in (row.own_cohort, row.other_cohort)),
+            wording.p_value(row.p_holm),
         ]
-        for row in gaps[(gaps["difference"] > 0) & (gaps["p_holm"] < SIGNIFICANT)].itertuples()
-        if row.model not in remedied and cohort in (None, row.other_cohort)
+        for row, fall in zip(gaps.itertuples(), gaps.to_dict("records"), strict=True)
+        if wording.is_notable_fall(fall) and row.model not in remedied and cohort in (None, row.other_cohort)
     ]
-    _print_table("Significant falls at the threshold in use", ["model", "metric", "from", "to"], rows)
+    _print_table("Falls at the threshold in use", ["model", "metric", "from", "to", "p (Holm)"], rows)
 
 
 def _print_remedies(run: Run) -> None:

@@ -42,6 +42,8 @@ GRADE_CALLS: dict[str, bool | None] = {
 
 PROTOCOL_THRESHOLD = 0.5
 THRESHOLD_METRICS = ("sensitivity", "specificity")  # those whose gaps are taken at the threshold in use
+LARGE_FALL = 0.2  # in sensitivity or specificity: reported first even where it has no p-value
+ROW_ID = r", row \d+$"  # how the id ends that joins the photographs of one row, where the table gives none
 SIGNIFICANT = 0.05
 FEWEST_PATIENTS_IN_A_LEVEL = 5  # A smaller subgroup stays out of exports.
 

@@ -1,11 +1,12 @@
 """Figures in words, the same on the terminal, on the dashboard and in reports."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
+from pipeline.vocabulary import CLASSIFICATION, LARGE_FALL, SEGMENTATION, SIGNIFICANT, Rule
 
 SYNTHETIC = "Synthetic data: these results say nothing about real eyes."
 HEADLINE_METRIC = {CLASSIFICATION: "auroc", SEGMENTATION: "iou"}
@@ -46,6 +47,13 @@ def threshold_text(value: float) -> str:
     """Four digits beyond any leading nines: a confident model's threshold can lie very near 1."""
     nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
     return f"{value:.{4 + nines}g}"
+
+
+def is_notable_fall(gap: Mapping[str, Any]) -> bool:
+    """At a threshold. Shared patients leave a gap without a p-value, which must not hide a collapse."""
+    if pd.isna(gap["p_holm"]):
+        return bool(gap["difference"] >= LARGE_FALL)
+    return bool(gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT)
 
 
 def threshold_name(rule: str, value: float) -> str:

@@ -43,6 +43,8 @@ class PictureError(Exception):
 def read_photograph(path: Path) -> Pixels:
     with _opened(path) as file:
         picture = _upright(file, path)
+        if picture.mode[0] == "I":
+            picture = Image.fromarray(to_eight_bits(np.asarray(picture)))
         if picture.has_transparency_data:
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
         return np.asarray(picture.convert("RGB"))
@@ -108,11 +110,12 @@ def _too_large() -> PictureError:
 
 
 def _upright(file: Image.Image, path: Path) -> Image.Image:
-    """With eight bits a channel."""
-    if isinstance(file, PngImageFile | TiffImageFile) and re.search(r"RGB\w?;16", str(file.tile)):
-        return _deep_colour(path)
+    """With eight bits a channel, but for whole grey numbers: those of a mask are codes."""
+    deep = isinstance(file, PngImageFile | TiffImageFile) and re.search(r"RGB\w?;16", str(file.tile))
     picture = ImageOps.exif_transpose(file)
-    return Image.fromarray(to_eight_bits(np.asarray(picture))) if picture.mode[0] in "IF" else picture
+    if deep:
+        return Image.merge(picture.mode, (*_deep_colour(path).split(), *picture.split()[3:]))
+    return Image.fromarray(to_eight_bits(np.asarray(picture))) if picture.mode == "F" else picture
 
 
 def _deep_colour(path: Path) -> Image.Image:

@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.stats.bands import MISSING
 from pipeline.store.schema import DATABASE, TABLES
 from pipeline.store.writer import attach, create_tables, index_pictures
-from pipeline.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
+from pipeline.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL, ROW_ID
 
 LEAST_SHARED = 0.9  # of an attribute's photographs, that must have a value which enough known patients share
 
@@ -25,22 +25,31 @@ CREATE TEMP TABLE names AS SELECT image_id AS id, path, patient, has_patient_id,
 FROM (SELECT *, min(image_id) OVER (PARTITION BY lower(source), patient) AS first_image FROM run.images)
 """
 # Without patient ids, nothing shows that a value is more than one person's: the column could be their name.
+# Patients are counted within a source, since one person may have an id in each.
+_KNOWN_PATIENTS = (
+    f"count(DISTINCT patient_group) FILTER (has_patient_id AND NOT regexp_matches(patient, '{ROW_ID}')) AS patients"
+)
 _CLEARED = f"""
 CREATE TEMP TABLE cleared AS SELECT unnest($1::VARCHAR[]) AS attribute UNION
 SELECT attribute FROM (
-    SELECT attribute, count(*) AS photographs, count(DISTINCT patient_group) FILTER (has_patient_id) AS patients
-    FROM run.attributes JOIN run.images USING (image_id) GROUP BY attribute, lower(value)
+    SELECT attribute, sum(photographs) AS photographs, max(patients) AS patients FROM (
+        SELECT attribute, lower(value) AS value, lower(source), count(*) AS photographs, {_KNOWN_PATIENTS}
+        FROM run.attributes JOIN run.images USING (image_id) GROUP BY ALL
+    ) GROUP BY attribute, value
 ) GROUP BY ALL
 HAVING sum(photographs) FILTER (patients >= {FEWEST_PATIENTS_IN_A_LEVEL}) >= {LEAST_SHARED} * sum(photographs)
 """
 # An attribute leaves only as its subgroups, and only those large enough to hide in.
 _LEVELS = f"""
-CREATE TEMP TABLE safe AS SELECT attribute, level FROM run.levels JOIN run.images USING (image_id)
+CREATE TEMP TABLE safe AS SELECT attribute, level FROM (
+    SELECT attribute, level, lower(source), count(DISTINCT patient_group) AS groups, {_KNOWN_PATIENTS}
+    FROM run.levels JOIN run.images USING (image_id) GROUP BY ALL
+)
 WHERE attribute IN (FROM cleared) OR attribute IN ('source', 'view')
     OR (attribute = 'eye' AND level IN ('left', 'right'))
-GROUP BY ALL HAVING attribute = 'source' OR count(DISTINCT patient_group) FILTER (
-    has_patient_id OR attribute IN ('view', 'eye') OR list_contains($1::VARCHAR[], attribute)
-) >= {FEWEST_PATIENTS_IN_A_LEVEL}
+GROUP BY attribute, level HAVING attribute = 'source' OR CASE
+    WHEN attribute IN ('view', 'eye') OR list_contains($1::VARCHAR[], attribute) THEN sum(groups) ELSE max(patients)
+END >= {FEWEST_PATIENTS_IN_A_LEVEL}
 """
 _KEY = """
 SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN names.patient END AS patient_id

@@ -1,6 +1,7 @@
 """Splits that patients have had before, so that adding patients to a study moves nobody into or out of its test set."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from pipeline.store.reader import Run, list_runs
 from pipeline.study import spellings
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.tables import read_table
-from pipeline.vocabulary import TASKS
+from pipeline.vocabulary import ROW_ID, TASKS
 
 COLUMNS = ("task", "cohort", "source", "image", "image_id", "patient", "split")
 _SHARES = ("validation_share", "test_share")
@@ -40,10 +41,10 @@ class EarlierSplits:
 
 
 def _keys(task: str, cohort: str, source: str, image: str, image_id: str, patient: str) -> Iterator[Key]:
-    """The surest first. An image id changes when the study file moves apart from its photographs."""
-    yield task, "id", image_id
-    if patient:
+    """The surest first. Exports renumber files, and an image id changes when the study file moves apart from them."""
+    if patient and not re.search(ROW_ID, patient):
         yield task, "patient", source.casefold(), patient
+    yield task, "id", image_id
     yield task, "path", cohort, source.casefold(), image
 
 

@@ -21,7 +21,7 @@ _PATIENT_HEADING = re.compile(
     r"(id)?(patient|subject|participant)s?(id|no|nr|num|number|code)?|(pat|pt|person)(id|no|nr)"
     r"|(hospital|chart|medicalrecord)(no|number)|mrn|pid"
 )
-_AS_DECIMAL = re.compile(r"(\d+)[.,]0+")
+_AS_DECIMAL = re.compile(r"(\d+)[.,](?!000$)0+")  # 3.000 may be three thousand.
 _AS_POWER = re.compile(r"\d(?:[.,](\d+))?e\+(\d{1,2})", re.IGNORECASE)
 _EXCEL_ROUNDS_FROM = 11  # the exponent; below it, only R writes 100000 as 1e+05, which is exact
 
@@ -32,18 +32,20 @@ def looks_like_patient(heading: str) -> bool:
 
 def patient_ids(table: Table, findings: Findings, naming: str) -> list[str]:
     """Each row's, as it was before a spreadsheet or pandas took it for a number."""
+    file = "/".join(Path(table.file).resolve().parts[-2:])
+    row_ids = [f"{file}, row {row}" * table.row_is_patient for row in table.rows]
     if "patient" not in table.columns:
         for name in filter(looks_like_patient, table.columns):
             what = f"the column {name} looks like patient ids, but would not be read so"
             findings.error(table.file, what, f"Head it patient, or name it {naming}")
-        return [f"{Path(table.file).name}, row {row}" * table.row_is_patient for row in table.rows]
+        return row_ids
     cells = table.columns["patient"]
     ids = {cell: _as_written(cell) for cell in set(cells)}
     for row, cell in zip(table.rows, cells, strict=True):
         if ids[cell] is None:
             what = f"a spreadsheet has rounded the patient id to {cell}, which merges different patients"
             findings.error(table.file, what, "Export the table again from its source, with this column as text", row)
-    return [ids[cell] or cell for cell in cells]
+    return [ids[cell] or cell or row_id for cell, row_id in zip(cells, row_ids, strict=True)]
 
 
 def _as_written(cell: str) -> str | None:

@@ -14,9 +14,9 @@ from pipeline.study.patients import PLACEHOLDERS
 from pipeline.study.photographs import Photograph, Use, comparable_id
 from pipeline.study.study_file import Cohort
 
-TIMES_CHANCE = 3
+TIMES_CHANCE = 2
 SIGNIFICANT = 0.01
-_LAST_NUMBER = re.compile(r"(\d{1,30})(\D*)$")
+_NUMBER = re.compile(r"\d{1,30}")
 _NO_NUMBER = 10**9  # A name recurs by chance as seldom as a long number does.
 
 STUDY_CURE = (
@@ -93,13 +93,13 @@ def _overlaps(ids: Mapping[Place, set[str]]) -> Iterator[tuple[Place, Place, set
 
 
 def _sparse_numbers(ids: Iterable[str]) -> dict[tuple[str, ...], list[int]]:
-    """The numbers in ids such as `P12-a`, in order, by the text around them.
+    """The largest numbers in ids such as `P4812-1`, in order, by the text around them.
 
     A count with few gaps is left out: any other site's numbers overlap it by chance.
     """
     forms: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for each in set(map(comparable_id, ids)) - PLACEHOLDERS:
-        found = _LAST_NUMBER.search(each)
-        form, number = ((each[: found.start()], found[2]), int(found[1])) if found else ((each,), _NO_NUMBER)
-        forms[form].append(number)
+        found = max(_NUMBER.finditer(each), key=lambda number: int(number[0]), default=None)
+        form = (each[: found.start()], each[found.end() :]) if found else (each,)
+        forms[form].append(int(found[0]) if found else _NO_NUMBER)
     return {form: sorted(numbers) for form, numbers in forms.items() if TIMES_CHANCE * len(numbers) <= max(numbers)}

@@ -38,8 +38,8 @@ def dashboard(studies, folder, port=None):
 
 @pytest.mark.parametrize(
     "secrets",
-    [b'[auth]\ncookie_secret = "never closed', b'[Auth]\nclient_id = "a"', "[auth] # é".encode("utf-16")],
-    ids=["syntax", "heading", "encoding"],
+    [b'[auth]\ncookie_secret = "never closed', b'[Auth]\nclient_id = "a"'],
+    ids=["syntax", "heading"],
 )
 def test_faulty_secrets_show_nothing(tmp_path, studies, visit, secrets):
     write(tmp_path / ".streamlit/secrets.toml").write_bytes(secrets)

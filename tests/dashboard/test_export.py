@@ -148,6 +148,14 @@ def test_a_surname_that_a_few_patients_share_stays_behind_too(tmp_path, fundusga
     assert "streamlit[auth]==" in (tmp_path / "out/bundle/requirements.txt").read_text()
 
 
+def test_one_person_in_five_cohorts_is_not_five_patients(tmp_path, fundusgap):
+    rows = (f"{n}.jpg,camera{n % 5},m,{n // 5 % 2},0.{n},p{n // 5},Zq{n // 5}" for n in range(60))
+    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,family", *rows)
+    fundusgap("evaluate", table, "--out", tmp_path / "run")
+    fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "bundle")
+    assert "Zq" not in str(bundled(tmp_path / "out"))
+
+
 def test_a_folder_with_something_in_it_is_refused(studies, tmp_path, fundusgap):
     write(tmp_path / "private.txt", "mine")
     assert fundusgap("export", studies / "scores", "--out", tmp_path).status == 2

@@ -66,7 +66,8 @@ def _refuse_unclear_folders(download: Download, pictures: list[Path], nearest: M
     """Where a folder that may name a label is not understood, its photographs would take another's, or be lost."""
     understood = {each for folder in nearest.values() for each in (folder, *folder.parents)}
     others = {each for file in pictures for each in file.parents if each not in understood}
-    unclear = {each for each in others if _LIKE_A_LABEL.search(each.name.casefold()) and not _numbers_a_patient(each)}
+    labelled = {each for file, folder in nearest.items() for each in file.parents if folder in each.parents}
+    unclear = {each for each in others - labelled if _LIKE_A_LABEL.search(each.name.casefold())}
     words = {as_word(folder.name) for folder in nearest.values()}
     if len(words) < 2 and not words & download.folder_labels.keys():
         unclear |= others  # With no second label beside it, a folder named glaucoma may be the project's.
@@ -77,11 +78,6 @@ def _refuse_unclear_folders(download: Download, pictures: list[Path], nearest: M
             "to leave it out. A folder's label also holds for the folders in it"
         )
         raise InputError(Problem(str(download.root), f"no label is known for the folders {some_of(names, 20)}", cure))
-
-
-def _numbers_a_patient(folder: Path) -> bool:
-    """As in normal/normal_012."""
-    return as_word(re.sub(r"[\W_]*\d+$", "", folder.name)) == as_word(folder.parent.name)
 
 
 DATASET = Dataset(

@@ -53,9 +53,10 @@ def test_floating_point_grey_reads_as_its_eight_bits(tmp_path, top):
     assert np.array_equal(read_photograph(file), np.dstack([GREY] * 3))
 
 
-def test_what_is_transparent_is_black(tmp_path):
-    file = save(tmp_path / "a.png", np.dstack([PIXELS, DISC.astype(np.uint8) * 255]))
-    assert np.array_equal(read_photograph(file), PIXELS * DISC[..., None])
+@pytest.mark.parametrize("factor", [np.uint8(1), np.uint16(257)])
+def test_what_is_transparent_is_black(tmp_path, factor):
+    cv2.imwrite(tmp_path / "a.png", np.dstack([PIXELS[..., ::-1], DISC.astype(np.uint8) * 255]) * factor)
+    assert np.array_equal(read_photograph(tmp_path / "a.png"), PIXELS * DISC[..., None])
 
 
 @pytest.mark.parametrize("kind", ["png", "tif"])
@@ -87,12 +88,13 @@ def red_palette():
         DISC.astype(np.uint8) * 255,
         DISC.astype(np.uint16) * 65535,
         DISC.astype(np.uint8) + CUP,
+        (DISC + 999 * CUP).astype(np.uint16),
         (255 - 127 * DISC - 128 * CUP).astype(np.uint8),
         np.dstack([DISC * 255, DISC * 0, DISC * 0]).astype(np.uint8),
         np.dstack([DISC * 0] * 3 + [DISC * 255]).astype(np.uint8),
         red_palette(),
     ],
-    ids=["one bit", "0/1", "0/255", "16 bits", "0/1/2", "white background", "red", "alpha alone", "palette"],
+    ids=["one bit", "0/1", "0/255", "16 bits", "0/1/2", "0/1/1000", "white", "red", "alpha alone", "palette"],
 )
 def test_every_coding_of_a_mask_reads_alike(tmp_path, photograph, coded):
     assert np.array_equal(read_mask(save(tmp_path / "m.png", coded), photograph), DISC)

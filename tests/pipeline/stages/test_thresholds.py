@@ -55,7 +55,7 @@ def test_a_run_stored_without_these_gaps_still_shows_the_fall(tmp_path, fundusga
         connection.execute("DROP TABLE threshold_gaps")
     assert (
         "sensitivity goes from 1.000 on home to 0.250"
-        in sentences.finding(RunData(Run(run.folder)), "classification")[1]
+        in sentences.finding(RunData(Run(run.folder)), "classification")[0]
     )
 
 

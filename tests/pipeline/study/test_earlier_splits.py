@@ -59,6 +59,12 @@ def test_a_patient_keeps_their_split_under_new_file_names_and_after_an_absence(t
     assert first.items() <= by_patient(run(tmp_path, ONE[0], 'classification = "b/manifest.csv"')).items()
 
 
+def test_a_patient_keeps_their_split_when_an_export_gives_their_file_names_to_another(tmp_path, first):
+    lines = cohort(tmp_path / "a", 40, mrn=lambda n: f"p{(n + 2) % 40}").read_text()
+    write(tmp_path / "a/manifest.csv", lines.replace("patient", "number").replace("mrn", "patient"))
+    assert by_patient(run(tmp_path, *ONE)) == first
+
+
 @pytest.mark.parametrize("change", ["seed = 1", "settings.classification.test_share = 0.4"])
 def test_another_seed_or_share_splits_everyone_anew(tmp_path, first, change):
     assert run(tmp_path, change, *ONE).splits == run(tmp_path, change, *ONE, out="elsewhere").splits

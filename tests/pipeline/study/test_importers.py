@@ -114,6 +114,7 @@ def test_a_project_folder_named_glaucoma_labels_nothing(root, imported):
         ("glaucoma/Train/Glaucoma_Positive", "glaucoma/Train/Glaucoma_Negative"),
         ("train/RG", "train/NRG"),
         ("glaucoma/glaucoma_001", "normal/RG"),
+        ("glaucoma/early_glaucoma", "normal/control_01"),
     ],
 )
 def test_common_names_of_label_folders(root, imported, glaucoma, normal):

@@ -23,6 +23,7 @@ def with_ids(folder, of_patient, patients=20):
 
 def test_ids_that_were_taken_for_numbers_read_as_they_were_written(tmp_path):
     cells = {"3.0": "3", "3": "3", "1e+05": "100000", "1.23456789012E+11": "123456789012", "12.1": "12.1", "7E3": "7E3"}
+    cells["3.000"] = "3.000"  # three thousand, in a German spreadsheet
     assert ids_in(write(tmp_path / "t.csv", "patient", *cells)) == (list(cells.values()), "")
 
 
@@ -73,6 +74,8 @@ def overlap_is_reported(a, b):
         (["NA", 8812], ["NA", 9120], False),
         ([f"MRN{n}" for n in range(40100, 40140)], [f"mrn0{n}" for n in range(40130, 40170)], True),
         ([8812345, 7012391], [8812345, 9912001], True),
+        (["483920-01", "512007-01"], ["483920-01", "990113-01"], True),
+        (range(1, 800, 3), range(1, 800, 3), True),
         (["smith", "jones"], ["smith", "okoro"], True),
     ],
 )
