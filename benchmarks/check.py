@@ -12,17 +12,17 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from benchmarks.timing import Tables, timed
+from pipeline.core.problems import Findings
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import TASKS
+from pipeline.datasets.demo.study import write_demo
 from pipeline.imaging.reading import read_photograph
-from pipeline.problems import Findings
-from pipeline.progress import Progress
 from pipeline.study.check import check_study
 from pipeline.study.copies import find_copies
-from pipeline.study.demo.study import write_demo
 from pipeline.study.inspection import inspect_files
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
-from pipeline.study.writing import write_table
-from pipeline.vocabulary import TASKS
+from pipeline.tables.writing import write_table
 
 PLANTED_OF_EACH = 100
 TIMES = 10

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -11,14 +12,15 @@ import torch
 from safetensors.torch import load_file
 
 from benchmarks import baseline
+from pipeline.config.profiles import resolve_settings
+from pipeline.config.settings import Recipe
+from pipeline.core.memory import reuse_freed_memory
 from pipeline.learning.classifier import Crops
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.inference import classify, finished
+from pipeline.learning.inference import classify, for_inference
 from pipeline.learning.segmenter import Example
-from pipeline.learning.trials import Lessons, Trial, start_training
+from pipeline.learning.trials import TrainingData, Trial, start_training
 from pipeline.learning.weights import classifier_from
-from pipeline.profiles import resolve_settings
-from pipeline.settings import Recipe
 
 RATE = 1e-4
 
@@ -82,12 +84,14 @@ def tuned(job: Job, device: torch.device) -> Work:
     compute, recipe = choose_compute(device.type), job.recipe()
     crops = [] if job.segments else [np.load(file) for file in job.files("crop.npy")]
     if not job.name.endswith("train"):
-        network, stack = finished(classifier_from(recipe, load_file(job.weights)), compute), np.stack(crops)
+        network, stack = for_inference(classifier_from(recipe, load_file(job.weights)), compute), np.stack(crops)
         return lambda: getattr(classify(network, stack, compute), "scores" if job.name == "inference" else "cams")
     examples = [Example(file, False) for file in job.files("layers.npy")]
     photographs = examples if job.segments else Crops(crops, np.arange(job.count) % 2 == 1, [""] * job.count)
-    training = start_training(Trial(recipe, Lessons(photographs, photographs, job.weights), 0, job.folder), compute)
-    training.course.validate = lambda network: None  # Neither side validates.
+    training = start_training(
+        Trial(recipe, TrainingData(photographs, photographs, job.weights), 0, job.folder), compute
+    )
+    training.task.validate = lambda network: None  # Neither side validates.
 
     def work() -> np.ndarray:
         for _ in range(job.steps):
@@ -99,6 +103,13 @@ def tuned(job: Job, device: torch.device) -> Work:
 
 def serve(side: Callable[[Job, torch.device], Work], device: str, line: Connection) -> None:
     """Sets up each job that it is sent, and runs it once for every True. None ends it."""
+    if side is tuned:
+        reuse_freed_memory()
+    with choose_compute(device).repeatable() if side is tuned else nullcontext():
+        _serve(side, device, line)
+
+
+def _serve(side: Callable[[Job, torch.device], Work], device: str, line: Connection) -> None:
     while (message := line.recv()) is not None:
         if isinstance(message, Job):
             work = side(message, torch.device(device))

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.simulation import Scenario
 from benchmarks.timing import Tables
-from pipeline.seeds import seed_for
+from pipeline.core.seeds import seed_for
 from pipeline.stats.auroc import auroc
 from pipeline.stats.classification import classification_metrics
 from pipeline.stats.comparisons import paired_auroc, paired_calls, unpaired

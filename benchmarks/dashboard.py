@@ -18,8 +18,8 @@ from benchmarks.browser import chromium, follow, served, settle
 from benchmarks.invented_run import publish_invented_run
 from benchmarks.timing import Tables
 from dashboard.shell import PAGES
+from pipeline.core.wording import number
 from pipeline.store.reader import Run
-from pipeline.wording import number
 
 LARGE = 50_000
 WARM_ROUNDS = 3

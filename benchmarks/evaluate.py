@@ -12,6 +12,7 @@ SHAPES = {
     "1,000 rows": (2, 250, 2),
     "100,000 photographs × 3 models": (2, 50_000, 3),
     "400 cohorts of 300 photographs, one model": (400, 300, 1),
+    "200 models on 500 photographs": (2, 250, 200),
 }
 
 

@@ -8,27 +8,39 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from pipeline.arrays import Flags
-from pipeline.cache import NoCache
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.shift import Features, measure_shift
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.explain import explain
+from pipeline.config.settings import CropSettings, Settings, ShiftSettings
+from pipeline.core.arrays import Flags
+from pipeline.core.cache import NoCache
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import (
+    CLASSIFICATION,
+    GLAUCOMA,
+    NORMAL,
+    POOLED,
+    SEGMENTATION,
+    TASKS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+)
+from pipeline.datasets.demo.anatomy import paint_eye
+from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import crop_window, enclosing_circle
 from pipeline.imaging.windows import cut, cut_mask
-from pipeline.progress import Progress
-from pipeline.settings import CropSettings, Settings, ShiftSettings
-from pipeline.stages.describe import STATISTICS_LIBRARIES, describe_photographs, versions
-from pipeline.stages.measure import measure
-from pipeline.stages.shift import measure_shift
-from pipeline.stages.why.explain import explain
 from pipeline.stats.attention import attention
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import jpeg, png
-from pipeline.store.results import Results, Row
+from pipeline.store.tables import Row, Tables, meta
 from pipeline.store.writer import draft_run
-from pipeline.study.demo.anatomy import paint_eye
-from pipeline.study.demo.cameras import STUDIO, photograph
+from pipeline.study.describing import STATISTICS_LIBRARIES, describe_photographs, versions
 from pipeline.study.groups import patient_groups
 from pipeline.study.photographs import Photograph, Use, short_id
 from pipeline.study.readings import Reading
-from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
 
 SPLIT_OF_PATIENT = (TEST, TRAIN, TEST, VALIDATION, TEST)
 SPACE = "untuned:crop"
@@ -51,7 +63,7 @@ def publish_invented_run(
     remedied: bool = False,
 ) -> Path:
     """Two photographs a patient, three in five of them in test. The last cohort has three readers."""
-    random, results = np.random.default_rng(seed), Results()
+    random = np.random.default_rng(seed)
     photographs = [_photograph(number, cohorts, attribute) for number in range(size)]
     splits = {
         Use(task, each.cohort, each.id): SPLIT_OF_PATIENT[each.row // (2 * len(cohorts)) % 5]
@@ -63,45 +75,51 @@ def publish_invented_run(
         for each in photographs
         for name in "ABC" * (each.cohort == cohorts[-1])
     ]
-    results.note(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic="true")
-    results.note(settings=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
-    results.add("cohorts", ({"cohort": name, "test_only": False, "labels_from_readers": False} for name in cohorts))
-    describe_photographs(photographs, patient_groups(photographs), splits, readings, results)
+    about = meta(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic="true")
+    about += meta(settings=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
     models = {name: [name] for name in cohorts} | {POOLED: list(cohorts)}
-    for task in TASKS:
-        rows = ({"task": task, "model": name, "trained_on": own} for name, own in models.items())
-        results.add("models", (row | {"probabilities": task == CLASSIFICATION or None} for row in rows))
-    results.add("spaces", [{"space": SPACE, "task": CLASSIFICATION, "title": "Invented features"}])
-    for each in photographs:
-        _add_pictures(results, each, cohorts.index(each.cohort), random)
-        if (split := splits[Use(SEGMENTATION, each.cohort, each.id)]) != TRAIN:
-            for model, own in models.items():
-                _add_verdicts(results, each, model, each.cohort in own, split, random)
-    if remedied:
-        _add_remedy(results, photographs, *cohorts[:2])
-    measure(results, Progress(quiet=True))
-    explain(results)
-    measure_shift(
-        results, ShiftSettings(permutations=19, most_photographs=200), seed, Progress(quiet=True), NoCache(folder)
+    design = Tables(
+        cohorts=({"cohort": name, "test_only": False, "labels_from_readers": False} for name in cohorts),
+        models=(
+            {"task": task, "model": name, "trained_on": own, "probabilities": task == CLASSIFICATION or None}
+            for task in TASKS
+            for name, own in models.items()
+        ),
     )
+    parts, vectors = (
+        [about, design, describe_photographs(photographs, patient_groups(photographs), splits, readings)],
+        {},
+    )
+    for each in photographs:
+        place = cohorts.index(each.cohort)
+        parts.append(_pictures(each, place))
+        vectors[each.id] = (random.normal(size=8) + np.r_[5 * place, np.zeros(7)]).astype(np.float32)
+        if (split := splits[Use(SEGMENTATION, each.cohort, each.id)]) != TRAIN:
+            parts += [_outputs(each, model, each.cohort in own, split, random) for model, own in models.items()]
+    tables, quiet = Tables.joined(parts), Progress(quiet=True)
+    if remedied:
+        tables += _remedy(tables, photographs, *cohorts[:2])
+    observed = Observations(tables)
+    statistics = measure(observed, quiet)
+    features = Features({"space": SPACE, "task": CLASSIFICATION, "title": "Invented features"}, vectors)
+    settings = ShiftSettings(permutations=19, most_photographs=200)
+    shift = measure_shift(observed, [features], settings, seed, quiet, NoCache(folder))
     with draft_run(folder) as draft:
-        return draft.publish(results)
+        return draft.publish(Tables.joined([tables, statistics, explain(Evidence(observed, statistics)), shift]))
 
 
-def _add_remedy(results: Results, photographs: Sequence[Photograph], parent: str, target: str) -> None:
+def _remedy(tables: Tables, photographs: Sequence[Photograph], parent: str, target: str) -> Tables:
     model, lift = f"{parent}+invented", {each.id: 0.3 * (each.label == GLAUCOMA) for each in photographs}
     about = {"model": model, "parent": parent}
-    results.add("models", [about | {"task": CLASSIFICATION, "trained_on": [parent], "probabilities": True}])
-    rows = [row for row in results.rows["predictions"] if row["model"] == parent]
-    results.add(
-        "predictions", ({**row, "model": model, "score": 0.7 * row["score"] + lift[row["image_id"]]} for row in rows)
-    )
+    rows = [row for row in tables["predictions"] if row["model"] == parent]
     judged = {"validation_auroc": 0.9, "parent_validation_auroc": 0.7, "validation_patients": 4, "recommended": True}
-    results.add(
-        "remedies", [about | judged | {"target_cohort": target, "needs": "nothing", "description": "Invented."}]
-    )
     draws = ({"patients": size, "draw": 0, "n_images": 2 * size, "auroc": 0.7 + size / 200} for size in (0, 10, 25))
-    results.add("label_draws", ({"model": parent, "target_cohort": target} | draw for draw in draws))
+    return Tables(
+        models=[about | {"task": CLASSIFICATION, "trained_on": [parent], "probabilities": True}],
+        predictions=({**row, "model": model, "score": 0.7 * row["score"] + lift[row["image_id"]]} for row in rows),
+        remedies=[about | judged | {"target_cohort": target, "needs": "nothing", "description": "Invented."}],
+        label_draws=({"model": parent, "target_cohort": target} | draw for draw in draws),
+    )
 
 
 def _photograph(number: int, cohorts: Sequence[str], attribute: str) -> Photograph:
@@ -113,31 +131,28 @@ def _photograph(number: int, cohorts: Sequence[str], attribute: str) -> Photogra
     return each
 
 
-def _add_pictures(results: Results, each: Photograph, place: int, random: np.random.Generator) -> None:
+def _pictures(each: Photograph, place: int) -> Tables:
     def own(row: Row) -> Row:
         # Bytes after a picture's end are ignored by decoders, and keep DuckDB from storing equal pictures once.
         marked = {key: value + each.id.encode() for key, value in row.items() if isinstance(value, bytes)}
         return {**row, **marked, "image_id": each.id}
 
     eye = _eye(each.label == GLAUCOMA)
-    results.add("pictures", [own(eye.picture)])
-    results.add("crops", [own(eye.crop)])
-    results.add("quality", [{"image_id": each.id, "sharpness": 1 - 0.4 * place + each.row % 7 / 50}])
-    vector = random.normal(size=8) + np.r_[5 * place, np.zeros(7)]
-    point = {"vector": vector.astype(np.float32), "x": vector[0] / 3, "y": vector[1] / 3}
-    results.add("embeddings", [{"space": SPACE, "image_id": each.id} | point])
+    quality = {"image_id": each.id, "sharpness": 1 - 0.4 * place + each.row % 7 / 50}
+    return Tables(pictures=[own(eye.picture)], crops=[own(eye.crop)], quality=[quality])
 
 
-def _add_verdicts(
-    results: Results, each: Photograph, model: str, at_home: bool, split: str, random: np.random.Generator
-) -> None:
+def _outputs(each: Photograph, model: str, trained_here: bool, split: str, random: np.random.Generator) -> Tables:
     eye, key = _eye(each.label == GLAUCOMA), {"model": model, "image_id": each.id}
-    signal = (1.4 if at_home else 0.4) * (1 if each.label == GLAUCOMA else -1)
-    results.add("predictions", [key | {"score": float(expit(signal + random.normal()))}])
-    results.add("segmentations", [{**key, **eye.outlines[random.integers(10 if at_home else 30)]}])
-    if split == TEST:
-        cam = random.random((4, 4))
-        results.add("cams", [key | {"map": cam.tolist()} | vars(attention(cam, eye.disc))])
+    signal = (1.4 if trained_here else 0.4) * (1 if each.label == GLAUCOMA else -1)
+    return Tables(
+        predictions=[key | {"score": float(expit(signal + random.normal()))}],
+        segmentations=[{**key, **eye.outlines[random.integers(10 if trained_here else 30)]}],
+        cams=[
+            key | {"map": cam.tolist()} | vars(attention(cam, eye.disc))
+            for cam in random.random((int(split == TEST), 4, 4))
+        ],
+    )
 
 
 @cache

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.timing import Tables, timed
-from pipeline.study.demo.anatomy import texture
-from pipeline.study.writing import write_table
-from pipeline.vocabulary import GLAUCOMA, NORMAL
+from pipeline.core.vocabulary import GLAUCOMA, NORMAL
+from pipeline.datasets.demo.anatomy import texture
+from pipeline.tables.writing import write_table
 
 SIDE = 256
 _STUDY = """\

@@ -7,13 +7,13 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.timing import Tables, timed
+from pipeline.core.problems import Findings
+from pipeline.core.progress import Progress
+from pipeline.core.threads import in_threads
+from pipeline.core.vocabulary import ARTIFACTS, CLASSIFICATION
 from pipeline.imaging.reading import read_photograph
-from pipeline.problems import Findings
-from pipeline.progress import Progress
 from pipeline.study.check import check_study
-from pipeline.study.writing import write_table
-from pipeline.threads import in_threads
-from pipeline.vocabulary import ARTIFACTS, CLASSIFICATION
+from pipeline.tables.writing import write_table
 
 COUNTS = 1000, 5000
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import integrate
 from scipy.special import expit, logit, ndtr, ndtri
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

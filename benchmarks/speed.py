@@ -18,15 +18,15 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import baseline, contenders
 from benchmarks.contenders import Job
 from benchmarks.timing import Tables
+from pipeline.config.settings import WeightSettings
+from pipeline.datasets.demo.anatomy import paint_eye
+from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.windows import cut
 from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.networks import network_for
 from pipeline.learning.segmenter import working_layers
 from pipeline.learning.weights import pretrained_resnet, save_weights
-from pipeline.settings import WeightSettings
-from pipeline.study.demo.anatomy import paint_eye
-from pipeline.study.demo.cameras import STUDIO, photograph
 
 WARM_UPS, ROUNDS = 2, 4
 REST_SECONDS = 0.5  # for the other side's loaders and threads to fall quiet

@@ -7,7 +7,7 @@ import time
 
 Tables = dict[str, list[dict[str, object]]]
 
-COMMAND = (sys.executable, "-m", "pipeline.cli")
+COMMAND = (sys.executable, "-m", "fundusgap")
 
 
 def timed(*arguments: object) -> dict[str, float]:

@@ -8,9 +8,6 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dashboard import markup
-from dashboard.access import admitted
-from dashboard.address import Address, Gone
 from dashboard.pages import (
     attention,
     audit,
@@ -23,12 +20,15 @@ from dashboard.pages import (
     shift,
     why,
 )
-from dashboard.run_data import RunData
-from dashboard.widgets import View, note
-from pipeline.problems import InputError
+from dashboard.ui.access import admitted
+from dashboard.ui.address import Address, Gone
+from dashboard.ui.widgets import View, note
+from dashboard.views import markup
+from dashboard.views.run_data import RunData
+from pipeline.core.problems import InputError
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.wording import SYNTHETIC
 from pipeline.store.reader import Run, find_studies, latest_run, list_runs
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
-from pipeline.wording import SYNTHETIC
 
 MOST_RUNS_OFFERED = 10
 

@@ -7,9 +7,9 @@ from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
-from pipeline.problems import Findings
-from pipeline.progress import Progress
-from pipeline.study.check import check_study
+from pipeline.core.problems import Findings
+from pipeline.core.progress import Progress
+from pipeline.workflows.check import check
 
 TINY = (
     "profile = 'smoke'",
@@ -79,5 +79,5 @@ def cohort(folder, patients=20, masks=False, **columns):
 def checked(folder, *lines):
     """The study with these lines, and its errors and warnings as text."""
     findings = Findings()
-    study = check_study(write(folder / "study.toml", *lines), None, findings, Progress(quiet=True))
+    study, _ = check(write(folder / "study.toml", *lines), None, folder / "no results", findings, Progress(quiet=True))
     return study, "\n".join(map(str, findings.distinct_errors())), "\n".join(map(str, findings.warnings))

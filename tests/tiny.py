@@ -21,8 +21,8 @@ def tiny_resnet():
     import torch
     from safetensors.torch import save_file
 
+    from pipeline.config.settings import ClassifierRecipe, WeightSettings
     from pipeline.learning import cluster, networks, weights
-    from pipeline.settings import ClassifierRecipe, WeightSettings
 
     body, download = networks.ResNetBody, weights.hf_hub_download
     make_layer = body._make_layer
@@ -55,14 +55,14 @@ def tiny_resnet():
 
 def run_command(*arguments):
     """In this process, which has torch loaded already. It must succeed."""
-    from pipeline.cli import app
+    from fundusgap.cli import app
 
     with tiny_resnet():
         assert not app(list(map(str, arguments)), standalone_mode=False)
 
 
 if __name__ == "__main__":
-    from pipeline.cli import main
+    from fundusgap.cli import main
 
     with tiny_resnet():
         main()

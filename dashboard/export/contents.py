@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from dashboard import table_views, why_views
-from dashboard.colouring import coloured
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
@@ -15,10 +13,12 @@ from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
-from dashboard.run_data import RunData
-from dashboard.table_views import TableView
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
-from pipeline.wording import HEADLINE_METRIC, metric_name, with_interval
+from dashboard.views import table_views, why_views
+from dashboard.views.colouring import coloured
+from dashboard.views.run_data import RunData
+from dashboard.views.table_views import TableView
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
+from pipeline.core.wording import HEADLINE_METRIC, metric_name, with_interval
 
 MOST_COHORTS_DRAWN = 8
 

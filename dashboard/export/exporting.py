@@ -5,20 +5,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from dashboard import table_views
 from dashboard.export.bundle import write_bundle
 from dashboard.export.contents import Part, matrices, parts
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
-from dashboard.run_data import PER_IMAGE, RunData
-from pipeline.cells import as_column_name
-from pipeline.problems import Findings, InputError, Problem, one_of, some_of
-from pipeline.progress import Progress
-from pipeline.spreadsheets import as_csv
+from dashboard.views import table_views
+from dashboard.views.run_data import PER_IMAGE, RunData
+from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
+from pipeline.core.progress import Progress
 from pipeline.store.drafts import draft_folder
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
+from pipeline.tables.cells import as_column_name
+from pipeline.tables.writing import as_csv
 
 KINDS = ("report", "tables", "figures", "bundle")
 
@@ -33,8 +33,14 @@ class Request:
     attributes: Sequence[str] = ()  # that the user names as safe to share
 
 
-def export(folder: Path, out: Path, request: Request, progress: Progress) -> tuple[list[str], list[str]]:
-    """Returns the attributes that went out as subgroups, for the user to look over, and those that stayed behind."""
+@dataclass(frozen=True)
+class Exported:
+    folder: Path
+    shared: list[str]  # the attributes that went out as subgroups, for the user to look over
+    withheld: list[str]
+
+
+def export(folder: Path, out: Path, request: Request, progress: Progress) -> Exported:
     run = Run(locate_run(folder, request.run))
     run.verify()
     held = run.table("subgroups", ["attribute"])["attribute"].unique().tolist()
@@ -57,7 +63,7 @@ def export(folder: Path, out: Path, request: Request, progress: Progress) -> tup
         raise InputError(
             Problem(str(error.filename or out), str(error.strerror), "Check the folder's space and permissions")
         ) from None
-    return attributes, [name for name in held if name not in attributes]
+    return Exported(out, attributes, [name for name in held if name not in attributes])
 
 
 def _check(out: Path, request: Request, unknown_attributes: list[str], attributes: list[str]) -> None:

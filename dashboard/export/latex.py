@@ -1,7 +1,7 @@
 """Tables as LaTeX, for the booktabs and longtable packages."""
 
-from dashboard.table_views import TableView
-from pipeline.wording import SYNTHETIC
+from dashboard.views.table_views import TableView
+from pipeline.core.wording import SYNTHETIC
 
 MOST_ROWS_IN_A_FLOAT = 40
 _ESCAPES = str.maketrans(

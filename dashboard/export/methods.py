@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from dashboard.run_data import RunData
-from pipeline.problems import counted, some_of
-from pipeline.vocabulary import (
+from dashboard.views.run_data import RunData
+from pipeline.core.problems import counted, some_of
+from pipeline.core.vocabulary import (
     CLASSIFICATION,
     SAMPLED,
     SEGMENTATION,
@@ -18,7 +18,7 @@ from pipeline.vocabulary import (
     Reference,
     Rule,
 )
-from pipeline.wording import SYNTHETIC, number
+from pipeline.core.wording import SYNTHETIC, number
 
 
 def methods_paragraph(data: RunData) -> str:

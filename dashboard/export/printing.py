@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from kaleido.errors import ChromeNotFoundError
 
 from dashboard.figures.style import Chart
-from pipeline.problems import InputError, Problem
-from pipeline.wording import SYNTHETIC
+from pipeline.core.problems import InputError, Problem
+from pipeline.core.wording import SYNTHETIC
 
 FORMATS = ("svg", "pdf")
 PIXELS_PER_MM = 96 / 25.4

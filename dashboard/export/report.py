@@ -6,16 +6,16 @@ from html import escape
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from dashboard import markup, sentences, table_views
-from dashboard.cards import attention_cards, outline_cards, scored_cards
 from dashboard.export.contents import MOST_COHORTS_DRAWN, Part
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.style import Chart
-from dashboard.pictures import OUTLINE_KEY
-from dashboard.run_data import RunData
-from dashboard.table_views import TableView
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
-from pipeline.wording import HEADLINE_METRIC, SYNTHETIC, metric_name
+from dashboard.views import markup, sentences, table_views
+from dashboard.views.cards import attention_cards, outline_cards, scored_cards
+from dashboard.views.pictures import OUTLINE_KEY
+from dashboard.views.run_data import RunData
+from dashboard.views.table_views import TableView
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.wording import HEADLINE_METRIC, SYNTHETIC, metric_name
 
 MOST_TABLE_ROWS = 2000
 MOST_OPEN_ROWS = 25

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures.style import GREY, Chart, error_bars, figure, plain, translucent
-from dashboard.run_data import RunData
-from dashboard.sentences import size_of
+from dashboard.figures.style import Chart, error_bars, figure, plain, translucent
+from dashboard.views.colours import GREY
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import size_of
+from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, Reference
+from pipeline.core.wording import number
 from pipeline.stats.auroc import has_both
 from pipeline.stats.curves import roc_curve, sensitivity_at_specificity
-from pipeline.vocabulary import CLASSIFICATION, MAJORITY, Reference
-from pipeline.wording import number
 
 MOST_CURVE_POINTS = 1000
 BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures.style import GREY, Chart, error_bars, figure, label_rows, plain
-from dashboard.run_data import RunData
-from dashboard.sentences import withheld_levels
-from pipeline.problems import counted
-from pipeline.wording import metric_name, with_interval
+from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
+from dashboard.views.colours import GREY
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import withheld_levels
+from pipeline.core.problems import counted
+from pipeline.core.wording import metric_name, with_interval
 
 MOST_ROWS = 30
 

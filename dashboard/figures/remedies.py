@@ -3,26 +3,12 @@
 import pandas as pd
 
 from dashboard.figures.forest import forest, reference_line
-from dashboard.figures.style import GREY, Chart, figure, plain, translucent
-from dashboard.run_data import RunData
-from pipeline.vocabulary import CLASSIFICATION, beats_parent
-from pipeline.wording import number
-
-
-def remedy_rows(data: RunData) -> pd.DataFrame:
-    """`remedies`, with each one's test AUROC on its target and its paired change from the parent's."""
-
-    def make() -> pd.DataFrame:
-        where, place = {"task": CLASSIFICATION, "metric": "auroc"}, {"test_cohort": "target_cohort"}
-        areas = data.table("metrics", **where).rename(columns=place)[["model", "target_cohort", "value", "n_images"]]
-        changes = data.table("comparisons", **where).rename(columns=place | {"model_a": "model", "model_b": "parent"})
-        kept = ["model", "parent", "target_cohort", "difference", "ci_low", "ci_high", "p_value", "p_holm", "method"]
-        rows = data.table("remedies").merge(areas.rename(columns={"value": "auroc"}), how="left")
-        # A stored run may recommend a remedy that lost to its parent.
-        rows["recommended"] = [bool(row["recommended"]) and beats_parent(row) for row in rows.to_dict("records")]
-        return rows.merge(changes[kept], how="left").fillna({"method": "not tested"})
-
-    return data.keep(("remedy rows",), make)
+from dashboard.figures.style import Chart, figure, plain, translucent
+from dashboard.views.colours import GREY
+from dashboard.views.remedies import label_curves, remedy_rows
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.wording import number
 
 
 def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
@@ -42,18 +28,6 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         "better."
     )
     return Chart(f"remedies_{parent}_on_{cohort}", f"Remedies for {parent} on {cohort}", line, drawn)
-
-
-def label_curves(data: RunData) -> pd.DataFrame:
-    """For each model, cohort and number of patients: the draws' mean, least and most."""
-    grouped = data.table("label_draws").groupby(["model", "target_cohort", "patients"], sort=False)
-    return grouped.agg(
-        draws=("auroc", "size"),
-        photographs=("n_images", "mean"),
-        mean=("auroc", "mean"),
-        least=("auroc", "min"),
-        most=("auroc", "max"),
-    ).reset_index()
 
 
 def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures.style import GREY, MOST_VECTOR_POINTS, Chart, figure, plain, thinned, translucent
-from dashboard.run_data import RunData
-from dashboard.sentences import size_of
-from pipeline.vocabulary import SEGMENTATION
+from dashboard.figures.style import MOST_VECTOR_POINTS, Chart, figure, plain, thinned, translucent
+from dashboard.views.colours import GREY
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import size_of
+from pipeline.core.vocabulary import SEGMENTATION
 
 HEIGHT = 340
 

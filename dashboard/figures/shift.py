@@ -7,23 +7,13 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import ImageOps
 
-from dashboard.figures.style import (
-    COLOURS,
-    GREY,
-    MOST_VECTOR_POINTS,
-    SYMBOLS,
-    Chart,
-    error_bars,
-    figure,
-    label_rows,
-    plain,
-    thinned,
-)
-from dashboard.markup import data_address
-from dashboard.pictures import Pictures, as_jpeg, outlined
-from dashboard.run_data import RunData
-from dashboard.sentences import size_of
-from pipeline.wording import metric_name
+from dashboard.figures.style import MOST_VECTOR_POINTS, SYMBOLS, Chart, error_bars, figure, label_rows, plain, thinned
+from dashboard.views.colours import COLOURS, GREY
+from dashboard.views.markup import data_address
+from dashboard.views.pictures import Pictures, as_jpeg, outlined
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import size_of
+from pipeline.core.wording import metric_name
 
 THUMBNAILS_ACROSS = 11
 HEIGHT = 450

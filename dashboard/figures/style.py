@@ -4,15 +4,11 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
-from itertools import cycle
 
 import pandas as pd
 import plotly.graph_objects as go
 
-# Okabe and Ito's colours, less black and yellow, which vanish on one theme or the other.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C7B5A")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
-GREY = "#8A8A8A"
 FAINT = "rgba(138,138,138,0.22)"
 LONGEST_LABEL = 44
 MOST_POINTS = 6000
@@ -27,11 +23,6 @@ class Chart:
     title: str
     line: str
     figure: go.Figure
-
-
-def palette(names: Iterable[str]) -> dict[str, str]:
-    """A model that is named after a cohort has that cohort's colour."""
-    return dict(zip(dict.fromkeys(names), cycle(COLOURS), strict=False))
 
 
 def plain(text: object) -> str:

@@ -1,8 +1,8 @@
 """Training curves."""
 
 from dashboard.figures.style import Chart, figure, plain
-from dashboard.run_data import RunData
-from pipeline.vocabulary import TRAIN
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import TRAIN
 
 
 def training_chart(data: RunData, task: str) -> Chart | None:

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from dashboard.figures.forest import forest, reference_line
-from dashboard.figures.style import GREY, Chart, figure, label_rows
-from dashboard.run_data import RunData
-from pipeline.vocabulary import CLASSIFICATION, Cause
-from pipeline.wording import metric_name
+from dashboard.figures.style import Chart, figure, label_rows
+from dashboard.views.colours import GREY
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import CLASSIFICATION, Cause
+from pipeline.core.wording import metric_name
 
 QUALITY_MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
 _MEANING = {

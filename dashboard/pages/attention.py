@@ -3,12 +3,13 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, sentences, table_views, widgets
-from dashboard.app import main
-from dashboard.cards import attention_cards
 from dashboard.figures.forest import attention_chart
-from dashboard.widgets import View
-from pipeline.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup, sentences, table_views
+from dashboard.views.cards import attention_cards
+from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD
 
 
 def show(view: View) -> None:
@@ -61,4 +62,4 @@ def show(view: View) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

@@ -3,12 +3,13 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, table_views, widgets
-from dashboard.app import main
-from dashboard.pictures import Pictures, encoded, outlined
-from dashboard.table_views import TableView
-from dashboard.widgets import View
-from pipeline.problems import counted
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup, table_views
+from dashboard.views.pictures import Pictures, encoded, outlined
+from dashboard.views.table_views import TableView
+from pipeline.core.problems import counted
 
 
 def show(view: View) -> None:
@@ -49,4 +50,4 @@ def _cards(view: View, rows: pd.DataFrame) -> list[markup.Card]:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

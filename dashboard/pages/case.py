@@ -7,14 +7,15 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, widgets
-from dashboard.app import main
-from dashboard.cards import attention_cards, crop_cards, outline_cards
-from dashboard.pictures import OUTLINE_KEY, Pictures, encoded, outlined
-from dashboard.table_views import TableView
-from dashboard.widgets import View
-from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, Framing
-from pipeline.wording import number, threshold_text
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup
+from dashboard.views.cards import attention_cards, crop_cards, outline_cards
+from dashboard.views.pictures import OUTLINE_KEY, Pictures, encoded, outlined
+from dashboard.views.table_views import TableView
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, Framing
+from pipeline.core.wording import number, threshold_text
 
 FRAMING = {Framing.DISC: "Cropped to the disc", Framing.AS_GIVEN: "As it arrived", Framing.WHOLE: "Whole"}
 
@@ -145,4 +146,4 @@ def _titles(rows: pd.DataFrame) -> list[str]:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

@@ -8,18 +8,19 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, sentences, table_views, widgets
-from dashboard.address import Gone
-from dashboard.app import main
-from dashboard.cards import crop_cards, scored_cards
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.forest import subgroup_chart, subgroup_rows
-from dashboard.widgets import Changes, View
-from pipeline.cells import as_number
-from pipeline.problems import some_of
+from dashboard.ui import widgets
+from dashboard.ui.address import Gone
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import Changes, View
+from dashboard.views import markup, sentences, table_views
+from dashboard.views.cards import crop_cards, scored_cards
+from pipeline.core.problems import some_of
+from pipeline.core.vocabulary import CLASSIFICATION, Rule
+from pipeline.core.wording import interval, metric_name, number, threshold_text
 from pipeline.stats.calls import call_metrics
-from pipeline.vocabulary import CLASSIFICATION, Rule
-from pipeline.wording import interval, metric_name, number, threshold_text
+from pipeline.tables.cells import as_number
 
 # Each cell of the confusion matrix: its words, its label and its call.
 CELLS = {
@@ -211,4 +212,4 @@ def _readers(view: View, model: str, cohort: str, tested: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from dashboard import markup, sentences, table_views, widgets
 from dashboard.figures.forest import gap_chart
-from dashboard.widgets import View
-from pipeline.problems import counted
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
-from pipeline.wording import HEADLINE_METRIC, metric_name
+from dashboard.ui import widgets
+from dashboard.ui.widgets import View
+from dashboard.views import markup, sentences, table_views
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.wording import HEADLINE_METRIC, metric_name
 
 METRIC_PARAMETER = {CLASSIFICATION: "metric", SEGMENTATION: "overlap"}
 

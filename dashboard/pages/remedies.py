@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from dashboard import markup, sentences, why_views, widgets
-from dashboard.app import main
-from dashboard.figures.remedies import labels_chart, remedies_chart, remedy_rows
-from dashboard.widgets import View
-from pipeline.vocabulary import CLASSIFICATION
+from dashboard.figures.remedies import labels_chart, remedies_chart
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup, sentences, why_views
+from dashboard.views.remedies import remedy_rows
+from pipeline.core.vocabulary import CLASSIFICATION
 
 
 def show(view: View) -> None:
@@ -53,4 +55,4 @@ def show(view: View) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

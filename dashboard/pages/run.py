@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, table_views, widgets
-from dashboard.app import main
 from dashboard.figures.training import training_chart
-from dashboard.run_data import RunData
-from dashboard.table_views import Column, TableView
-from dashboard.widgets import View
-from pipeline.vocabulary import TASKS, TEST
-from pipeline.wording import HEADLINE_METRIC, metric_name, number, with_interval
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup, table_views
+from dashboard.views.run_data import RunData
+from dashboard.views.table_views import Column, TableView
+from pipeline.core.vocabulary import TASKS, TEST
+from pipeline.core.wording import HEADLINE_METRIC, metric_name, number, with_interval
 
 NONE = "none"
 
@@ -107,4 +108,4 @@ def _test_set(data: RunData, task: str, cohort: str) -> set[str]:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

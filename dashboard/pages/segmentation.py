@@ -5,16 +5,17 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard import markup, sentences, table_views, widgets
-from dashboard.app import main
-from dashboard.cards import crop_cards, outline_cards
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.segmentation import iou_chart, versus_chart
-from dashboard.pictures import OUTLINE_KEY
-from dashboard.widgets import Changes, View
-from pipeline.problems import counted
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, DiscOrigin
-from pipeline.wording import number
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import Changes, View
+from dashboard.views import markup, sentences, table_views
+from dashboard.views.cards import crop_cards, outline_cards
+from dashboard.views.pictures import OUTLINE_KEY
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, DiscOrigin
+from pipeline.core.wording import number
 
 
 def show(view: View) -> None:
@@ -90,4 +91,4 @@ def _crops(view: View) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, sentences, table_views, widgets
-from dashboard.app import main
-from dashboard.cards import crop_cards
-from dashboard.colouring import coloured, colouring_name, colourings
 from dashboard.figures.shift import add_lasso, add_thumbnails, distance_chart, spread_chart, tsne_chart
-from dashboard.lasso import inside, lasso_polygon, lasso_text
-from dashboard.widgets import Changes, View
-from pipeline.vocabulary import SPLITS
-from pipeline.wording import metric_name, number
+from dashboard.ui import widgets
+from dashboard.ui.lasso import inside, lasso_polygon, lasso_text
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import Changes, View
+from dashboard.views import markup, sentences, table_views
+from dashboard.views.cards import crop_cards
+from dashboard.views.colouring import coloured, colouring_name, colourings
+from pipeline.core.vocabulary import SPLITS
+from pipeline.core.wording import metric_name, number
 
 CARDS = 6
 CARD_REM = 8.5
@@ -136,4 +137,4 @@ def _distances(view: View, space: str) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

@@ -3,13 +3,14 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard import markup, why_views, widgets
-from dashboard.app import main
-from dashboard.cards import crop_cards
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart, quality_rows
-from dashboard.widgets import View
-from pipeline.vocabulary import Verdict
-from pipeline.wording import metric_name, number
+from dashboard.ui import widgets
+from dashboard.ui.restart import run_app
+from dashboard.ui.widgets import View
+from dashboard.views import markup, why_views
+from dashboard.views.cards import crop_cards
+from pipeline.core.vocabulary import Verdict
+from pipeline.core.wording import metric_name, number
 
 EXAMPLES = 6
 
@@ -98,4 +99,4 @@ def _quality(view: View, own: str, other: str) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_app()

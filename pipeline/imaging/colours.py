@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from pipeline.arrays import Pixels
+from pipeline.config.settings import ClassifierRecipe
+from pipeline.core.arrays import Pixels
 from pipeline.imaging.windows import shrink
-from pipeline.settings import ClassifierRecipe
 
 BLACK = 20  # of 255; in the public sets, the middle of every disc is above 80
 RETINA = np.array([150, 75, 40], np.float32)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.arrays import Pixels
+from pipeline.core.arrays import Pixels
 
 DEPTHS = (8, 10, 12, 14, 16)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
-from pipeline.arrays import Pixels
+from pipeline.core.arrays import Pixels
 from pipeline.imaging.depth import to_eight_bits
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from pipeline.arrays import Flags
+from pipeline.config.settings import CropSettings
+from pipeline.core.arrays import Flags
 from pipeline.imaging.windows import Circle, Window
-from pipeline.settings import CropSettings
 
 
 def largest_blob(mask: Flags) -> Flags:

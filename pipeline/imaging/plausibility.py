@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.arrays import Flags, Pixels
+from pipeline.core.arrays import Flags, Pixels
 from pipeline.imaging.colours import BLACK
 from pipeline.imaging.discs import enclosing_circle, resize_mask
 from pipeline.imaging.windows import shrink

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pipeline.arrays import Floats, Pixels
+from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.windows import Circle, resized
 
 SIDE = 128  # Every crop is measured at this size, whatever its camera's resolution.

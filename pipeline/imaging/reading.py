@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from pipeline.arrays import Flags, Integers, Pixels
+from pipeline.core.arrays import Flags, Integers, Pixels
 from pipeline.imaging import dicom
 from pipeline.imaging.depth import to_eight_bits
 

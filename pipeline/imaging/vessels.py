@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.arrays import Floats, Pixels
+from pipeline.core.arrays import Floats, Pixels
 
 SIDE = 128
 SKETCH_SIDE = 32

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.arrays import Flags, Floats, Pixels
+from pipeline.core.arrays import Flags, Floats, Pixels
 
 
 @dataclass(frozen=True)

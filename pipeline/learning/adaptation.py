@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from pipeline.arrays import Floats, Pixels
+from pipeline.core.arrays import Floats, Pixels
 from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Classifier
 from pipeline.learning.weights import as_one_logit

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.settings import Recipe
+from pipeline.config.settings import Recipe
 
 
 def as_published(pictures: Tensor, recipe: Recipe) -> Tensor:

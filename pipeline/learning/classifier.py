@@ -1,4 +1,4 @@
-"""Teach a classifier glaucoma from disc crops."""
+"""A classifier's training task: glaucoma or normal, from disc crops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.arrays import Flags, Integers, Pixels
+from pipeline.config.settings import ClassifierRecipe
+from pipeline.core.arrays import Flags, Integers, Pixels
 from pipeline.imaging.colours import prepared
-from pipeline.learning.augmentation import as_published, degrade, reframe
+from pipeline.learning.augmentation import degrade
 from pipeline.learning.compute import Compute
 from pipeline.learning.networks import Classifier
-from pipeline.learning.training import Course, shuffled_passes
-from pipeline.settings import ClassifierRecipe
-from pipeline.stats.auroc import auroc
+from pipeline.learning.procedures import shuffled_passes
+from pipeline.learning.training import TrainingTask
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Crops:
         return len(self.glaucoma)
 
 
-class ClassifierCourse(Course):
+class ClassifierTask(TrainingTask):
     recipe: ClassifierRecipe
 
     def __init__(self, train: Crops, validation: Crops, recipe: ClassifierRecipe, compute: Compute, seed: int) -> None:
@@ -45,7 +45,7 @@ class ClassifierCourse(Course):
 
     def chosen(self, step: int) -> Integers:
         """Both labels in turn, so that a score of 0.5 favours neither; within a label, each source in turn."""
-        if self.recipe.published and not self.recipe.balance_sources:
+        if not self.procedure.balances_labels and not self.recipe.balance_sources:
             return super().chosen(step)
         chosen = []
         for position in range(step * self.recipe.batch_size, (step + 1) * self.recipe.batch_size):
@@ -58,22 +58,16 @@ class ClassifierCourse(Course):
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         chosen = self.compute.hold(self.chosen(step))
         pictures = self.compute.batch(self._crops[chosen])
-        moved = as_published(pictures, self.recipe) if self.recipe.published else reframe(pictures)
-        return degrade(moved, self.recipe), self._labels[chosen]
+        return degrade(self.procedure.moved(pictures), self.recipe), self._labels[chosen]
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return functional.cross_entropy(logits, targets)
 
     @torch.no_grad()
     def validate(self, network: Classifier) -> float | None:
-        """Accuracy by the published procedure, and AUROC by the quick one."""
         with self.compute.autocast():
             parts = self._held_out.split(self.recipe.most_at_once or self.compute.inference_batch)
             maps = [network.backbone(self.compute.batch(part)) for part in parts]
         logits = network.head(torch.cat(maps).float().mean(dim=(2, 3)))
         leads = (logits[:, 1] - logits[:, 0]).cpu().numpy()
-        if not np.isfinite(leads).all():
-            return None
-        if self.recipe.published:
-            return float(((leads >= 0) == self._truth).mean())
-        return auroc(self._truth, leads, np.arange(len(leads))).value
+        return self.procedure.classifier_score(self._truth, leads) if np.isfinite(leads).all() else None

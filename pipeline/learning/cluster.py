@@ -10,10 +10,11 @@ from unittest import mock
 
 import torch
 
+from pipeline.core.memory import reuse_freed_memory
+from pipeline.core.problems import InputError, Problem
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.trials import Trial, run_trial
 from pipeline.learning.workers import Workers
-from pipeline.problems import InputError, Problem
 
 LOCAL = "local"
 RETRIES = 5
@@ -85,10 +86,11 @@ def _work(
     trial: Trial, epochs: int | None, precision: str, compile: bool, checkpoint_seconds: float, threads: int, card: bool
 ) -> InputError | OSError | None:
     """Errors that the user can mend are returned, since Ray would wrap them in a traceback."""
-    if not trial.lessons.start.exists():
+    if not trial.data.start.exists():
         cure = "Put --out on a file system that every machine mounts at the same path"
         return InputError(Problem("--ray", "a worker cannot see the results folder", cure))
     torch.set_num_threads(threads)
+    reuse_freed_memory()
     try:
         trial.folder.mkdir(parents=True, exist_ok=True)
         compute = choose_compute("cuda" if card else "cpu", precision, compile)

@@ -1,19 +1,18 @@
 """Where the networks run, and in which precision."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
-from pipeline.arrays import Pixels
-from pipeline.problems import InputError, Problem
-from pipeline.settings import ClassifierRecipe, Recipe
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.config.settings import ClassifierRecipe, Recipe
+from pipeline.core.arrays import Pixels
+from pipeline.core.problems import InputError, Problem
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,24 @@ class Compute:
     @property
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
+
+    @contextmanager
+    def repeatable(self) -> Iterator[None]:
+        """Deterministic algorithms. The caller gets back torch's settings and random state as they were."""
+        flags: Any = torch.utils.deterministic
+        was_on = torch.are_deterministic_algorithms_enabled()
+        warned, filled = torch.is_deterministic_algorithms_warn_only_enabled(), flags.fill_uninitialized_memory
+        cards = [self.device] if self.device.type == "cuda" else []
+        if cards:  # cuBLAS reads it once, when it starts, so it cannot be put back.
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+        flags.fill_uninitialized_memory = False
+        try:
+            with torch.random.fork_rng(cards):
+                yield
+        finally:
+            torch.use_deterministic_algorithms(was_on, warn_only=warned)
+            flags.fill_uninitialized_memory = filled
 
     def compiled(self, network: torch.nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
         """On a GPU, with CUDA graphs."""
@@ -70,8 +87,6 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
     if device not in offered:
         raise InputError(Problem("--device", f"this machine has no {device!r}", f"Use auto, {', '.join(offered)}"))
     chosen = torch.device(device)
-    _make_repeatable()
-    _reuse_freed_memory()
     return Compute(chosen, bf16=precision == "auto" and _has_native_bf16(chosen), compile=compile)
 
 
@@ -96,18 +111,3 @@ def _has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-
-
-def _make_repeatable() -> None:
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-
-
-def _reuse_freed_memory() -> None:
-    """glibc maps and unmaps every large tensor anew, and the page faults take up to a third of a training step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)

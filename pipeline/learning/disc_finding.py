@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Pixels
+from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.imaging.colours import BLACK, even_lighting
 from pipeline.imaging.discs import enclosing_circle, largest_blob
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, paste
 from pipeline.learning.compute import Compute
 from pipeline.learning.inference import outline_logits
 from pipeline.learning.networks import Segmenter
+from pipeline.learning.procedures import procedure_of
 
 ZOOM = 1.5  # the half-side of a close view, in disc radii
 FIRST_ZOOM = 1.9  # wider, while the disc's place is still rough
@@ -48,7 +49,7 @@ class Outline:
         step = self.window.side / len(self.logits)
         return Circle(self.window.left + inside.x * step, self.window.top + inside.y * step, inside.radius * step)
 
-    def conviction(self) -> float:
+    def confidence(self) -> float:
         """The summed logit of the largest region. Exudates can be outlined as large as a disc, but less surely."""
         return float(self.logits[largest_blob(self.logits > 0)].sum())
 
@@ -66,8 +67,8 @@ def find_discs(
     nothing, or something oddly small, it is made again with the lighting evened out, which shows a disc through haze.
     """
     pictures = [pixels for pixels, _ in photographs]
-    if network.recipe.published:
-        return _side_by_side(network, pictures, list(map(_glance, pictures)), compute)
+    if not procedure_of(network.recipe).zooms:
+        return _side_by_side(network, pictures, list(map(_one_pass, pictures)), compute)
     found = _side_by_side(
         network, pictures, [_search(*each, careful, SMALLEST_RADIUS) for each in photographs], compute
     )
@@ -79,7 +80,7 @@ def find_discs(
     evened = [even_lighting(pictures[index]) for index in doubtful]
     searches = [_search(pictures[index], False, careful, SMALLEST_SECOND_RADIUS) for index in doubtful]
     for index, second in zip(doubtful, _side_by_side(network, evened, searches, compute), strict=True):
-        found[index] = max(filter(None, (found[index], second)), key=Outline.conviction, default=None)
+        found[index] = max(filter(None, (found[index], second)), key=Outline.confidence, default=None)
     return found
 
 
@@ -92,7 +93,7 @@ def _side_by_side(
     network: Segmenter, photographs: Sequence[Pixels], searches: Sequence[Search], compute: Compute
 ) -> list[Outline | None]:
     """The network takes a batch of views much faster than each alone."""
-    size, zooms = network.recipe.size, not network.recipe.published
+    size, zooms = network.recipe.size, procedure_of(network.recipe).zooms
     asked = dict(enumerate(map(next, searches)))
     found: dict[int, Outline | None] = {}
     while asked:
@@ -117,7 +118,7 @@ def _side_by_side(
     return [found[index] for index in range(len(photographs))]
 
 
-def _glance(photograph: Pixels) -> Search:
+def _one_pass(photograph: Pixels) -> Search:
     """The published way: one look at the whole photograph."""
     (outline,) = yield [Window.whole(photograph.shape)], AS_IT_IS
     return outline if outline.circle() else None
@@ -143,7 +144,7 @@ def _search(photograph: Pixels, cropped: bool, careful: bool, smallest: float) -
         overviews = yield windows, AS_IT_IS
         spots = [spot for overview in overviews for spot in _likely_spots(overview)]
         candidates = yield [close_view(spot, FIRST_ZOOM) for spot in spots], AS_IT_IS
-        if found := (yield from refined(max(candidates, key=Outline.conviction))):
+        if found := (yield from refined(max(candidates, key=Outline.confidence))):
             return found
     return None
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from pipeline.arrays import Floats, Pixels
+from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.colours import prepared
 from pipeline.learning.compute import Compute
 from pipeline.learning.fusion import fuse_blocks
@@ -20,13 +20,13 @@ Network = TypeVar("Network", Segmenter, Classifier)
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class ClassifierOutputs:
     scores: Floats
     features: Floats
     cams: Floats
 
 
-def finished(network: Network, compute: Compute) -> Network:
+def for_inference(network: Network, compute: Compute) -> Network:
     """A copy for inference alone, with each batch norm folded into the convolution before it."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     if not isinstance(network.backbone, TimmBody):  # There, the order of layers need not be that of their use.
@@ -47,7 +47,7 @@ def finished(network: Network, compute: Compute) -> Network:
 
 
 @torch.inference_mode()
-def classify(network: Classifier, crops: Pixels, compute: Compute) -> Verdicts:
+def classify(network: Classifier, crops: Pixels, compute: Compute) -> ClassifierOutputs:
     """Grad-CAM (Selvaraju et al. 2017) is for the predicted class, on the last convolutional block.
 
     Only a mean and a linear layer follow that block, so the gradient of a class's logit is that class's
@@ -62,7 +62,7 @@ def classify(network: Classifier, crops: Pixels, compute: Compute) -> Verdicts:
         scores = _scores(network, features)
         gradients = network.head.weight[(scores >= 0.5).long()] / activations[0, 0].numel()
         parts.append((scores, features, torch.einsum("nc,nchw->nhw", gradients, activations).relu()))
-    return Verdicts(*(torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True)))
+    return ClassifierOutputs(*(torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True)))
 
 
 @torch.inference_mode()

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torchvision.models.resnet import Bottleneck, ResNet
 from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 
+from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 from pipeline.learning.convolutions import make_lean
-from pipeline.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 
 State = dict[str, Tensor]
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pipeline.cache import discard, is_intact
+from pipeline.config.settings import Recipe
+from pipeline.core.cache import discard, is_intact
+from pipeline.learning.procedures import procedure_of
 from pipeline.learning.trials import Outcome, Trial
 from pipeline.learning.workers import Workers
-from pipeline.settings import Recipe
 
 RUNG_FACTOR = 3
 
@@ -59,7 +60,7 @@ def rungs(recipe: Recipe) -> list[tuple[int | None, int]]:
     """
     found: list[tuple[int | None, int]] = []
     epochs, count = recipe.prune_after, recipe.trials
-    while recipe.pruning and recipe.published and count > 1 and epochs < recipe.epochs:
+    while recipe.pruning and procedure_of(recipe).by_epochs and count > 1 and epochs < recipe.epochs:
         found.append((epochs, count))
         epochs, count = epochs * RUNG_FACTOR, math.ceil(count / RUNG_FACTOR)
     return [*found, (None, count)]

@@ -1,4 +1,4 @@
-"""Teach a segmenter: to find a disc and outline it on a zoomed window, or to outline fixed views."""
+"""A segmenter's training tasks: to find a disc and outline it on a zoomed window, or to outline fixed views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from pipeline.arrays import Flags, Pixels
+from pipeline.config.settings import SegmenterRecipe
+from pipeline.core.arrays import Flags, Pixels
 from pipeline.imaging.discs import enclosing_circle, resize_mask
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, shrink
-from pipeline.learning.augmentation import as_published, degrade, reframe, turn_and_mirror
+from pipeline.learning.augmentation import degrade, turn_and_mirror
 from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import find_discs
-from pipeline.learning.inference import finished
+from pipeline.learning.inference import for_inference
 from pipeline.learning.networks import Segmenter
-from pipeline.learning.training import Course
-from pipeline.settings import SegmenterRecipe
+from pipeline.learning.procedures import procedure_of
+from pipeline.learning.training import TrainingTask
 from pipeline.stats.overlap import overlap
 
 WORKING_SIDE_IN_INPUTS = 6
@@ -39,12 +39,12 @@ class Example:
 
 def working_layers(photograph: Pixels, mask: Flags, recipe: SegmenterRecipe) -> Pixels:
     layers = np.dstack([photograph, resize_mask(mask, photograph.shape).astype(np.uint8) * 255])
-    if recipe.published:
+    if not procedure_of(recipe).zooms:
         return cut(layers, Window.whole(layers.shape), recipe.size)
     return shrink(layers, WORKING_SIDE_IN_INPUTS * recipe.size)
 
 
-class ZoomingCourse(Course):
+class ZoomingTask(TrainingTask):
     """Whole fields and close views together."""
 
     def __init__(
@@ -66,11 +66,11 @@ class ZoomingCourse(Course):
         return degrade(layers[:, :3], self.recipe), layers[:, 3:]
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return _cross_entropy_plus_dice(logits, targets)
+        return self.procedure.segmentation_loss(logits, targets)
 
     def validate(self, network: Segmenter) -> float:
         """The mean IoU."""
-        network, ious = finished(network, self.compute), []
+        network, ious = for_inference(network, self.compute), []
         for start in range(0, len(self._validation), self.compute.inference_batch):
             examples = self._validation[start : start + self.compute.inference_batch]
             stacks = [each.layers() for each in examples]
@@ -88,7 +88,7 @@ class ZoomingCourse(Course):
         return cut(layers, _draw_window(*self._geometry[index], random), self.recipe.size)
 
 
-class FixedViewCourse(Course):
+class FixedViewTask(TrainingTask):
     """Views that are cut once and stay on the device: whole photographs as published, or crops with their cups."""
 
     def __init__(
@@ -105,13 +105,11 @@ class FixedViewCourse(Course):
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         layers = self.compute.batch(self._views[self.compute.hold(self.chosen(step))])
-        layers = as_published(layers, self.recipe) if self.recipe.published else reframe(turn_and_mirror(layers))
+        layers = self.procedure.moved_with_masks(layers)
         return degrade(layers[:, :3], self.recipe), layers[:, 3:]
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        if self.recipe.published:
-            return functional.binary_cross_entropy_with_logits(logits, targets)
-        return _cross_entropy_plus_dice(logits, targets)
+        return self.procedure.segmentation_loss(logits, targets)
 
     @torch.no_grad()
     def validate(self, network: Segmenter) -> float | None:
@@ -137,11 +135,3 @@ def _draw_window(field: Window, disc: Circle, random: np.random.Generator) -> Wi
     else:
         x, y = (disc.x, disc.y) + random.normal(0, 0.32, 2) * disc.radius
     return Window.around(x, y, disc.radius * np.exp(random.uniform(*np.log(ZOOM_RADII))))
-
-
-def _cross_entropy_plus_dice(logits: Tensor, masks: Tensor) -> Tensor:
-    # Dice is taken per picture, so that a disc of a few pixels weighs as much as a zoomed one.
-    chances = logits.sigmoid()
-    smoothing = 0.001 * masks[0, 0].numel()
-    dice = (2 * (chances * masks).sum((2, 3)) + smoothing) / ((chances + masks).sum((2, 3)) + smoothing)
-    return functional.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()

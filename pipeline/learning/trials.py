@@ -11,20 +11,21 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from pipeline.cache import discard, is_intact, write_whole
-from pipeline.learning.classifier import ClassifierCourse, Crops
+from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
+from pipeline.core.cache import discard, is_intact, write_whole
+from pipeline.learning.classifier import ClassifierTask, Crops
 from pipeline.learning.compute import Compute, memory_guard
 from pipeline.learning.networks import network_for
-from pipeline.learning.segmenter import Example, FixedViewCourse, ZoomingCourse
-from pipeline.learning.training import Course, Record, Training, planned_steps
+from pipeline.learning.procedures import procedure_of
+from pipeline.learning.segmenter import Example, FixedViewTask, ZoomingTask
+from pipeline.learning.training import Record, Training, TrainingTask
 from pipeline.learning.weights import save_weights
-from pipeline.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 
 Photographs = Crops | Sequence[Example]
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingData:
     train: Photographs
     validation: Photographs
     start: Path  # the weights to start from
@@ -39,7 +40,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Trial:
     recipe: Recipe
-    lessons: Lessons
+    data: TrainingData
     seed: int
     folder: Path
 
@@ -52,7 +53,7 @@ class Trial:
         return self.folder / "checkpoint.pt"
 
     def steps(self, epochs: int | None = None) -> int:
-        return planned_steps(self.recipe, len(self.lessons.train), epochs)
+        return procedure_of(self.recipe).steps(len(self.data.train), epochs)
 
     def outcome(self, epochs: int | None = None) -> Outcome | None:
         """How it stood after so many epochs, or at its end, if it has come that far."""
@@ -71,17 +72,15 @@ def start_training(trial: Trial, compute: Compute) -> Training:
     network = network_for(trial.recipe)
     own = network.state_dict()
     # A disc segmenter's one output starts both of a cup segmenter's.
-    network.load_state_dict(
-        own | {key: each.expand_as(own[key]) for key, each in load_file(trial.lessons.start).items()}
-    )
-    return Training(network, _course(trial, compute))
+    network.load_state_dict(own | {key: each.expand_as(own[key]) for key, each in load_file(trial.data.start).items()})
+    return Training(network, _task(trial, compute))
 
 
 def run_trial(
     trial: Trial, epochs: int | None, compute: Compute, checkpoint_seconds: float, reach: Callable[[int], None]
 ) -> None:
     """Train to the end, or pause after `epochs`. `reach` hears of each step's number."""
-    with memory_guard(trial.recipe):
+    with memory_guard(trial.recipe), compute.repeatable():
         training, last_step = start_training(trial, compute), trial.steps(epochs)
         if is_intact(trial.checkpoint):
             state = torch.load(trial.checkpoint, map_location=compute.device, weights_only=True)
@@ -106,13 +105,13 @@ def run_trial(
     write_whole(trial.outcome_file(epochs), outcome)
 
 
-def _course(trial: Trial, compute: Compute) -> Course:
-    recipe, train, validation = trial.recipe, trial.lessons.train, trial.lessons.validation
+def _task(trial: Trial, compute: Compute) -> TrainingTask:
+    recipe, train, validation = trial.recipe, trial.data.train, trial.data.validation
     if isinstance(train, Crops):
         assert isinstance(validation, Crops) and isinstance(recipe, ClassifierRecipe)
-        return ClassifierCourse(train, validation, recipe, compute, trial.seed)
+        return ClassifierTask(train, validation, recipe, compute, trial.seed)
     assert not isinstance(validation, Crops) and isinstance(recipe, SegmenterRecipe)
-    kind = FixedViewCourse if recipe.published or recipe.cups else ZoomingCourse
+    kind = ZoomingTask if procedure_of(recipe).zooms and not recipe.cups else FixedViewTask
     return kind(train, validation, recipe, compute, trial.seed)
 
 

@@ -15,11 +15,19 @@ from safetensors import safe_open
 from safetensors.torch import load, load_file, save
 from torchvision.models.segmentation import DeepLabV3_ResNet50_Weights
 
-from pipeline.arrays import Floats
-from pipeline.cache import digest, write_whole
+from pipeline.config.settings import (
+    COCO,
+    IMAGENET,
+    ClassifierRecipe,
+    Recipe,
+    SegmenterRecipe,
+    is_weights_file,
+    weights_name,
+)
+from pipeline.core.arrays import Floats
+from pipeline.core.cache import digest, write_whole
+from pipeline.core.problems import InputError, Problem, some_of
 from pipeline.learning.networks import Classifier, Segmenter, State, timm_network
-from pipeline.problems import InputError, Problem, some_of
-from pipeline.settings import COCO, IMAGENET, ClassifierRecipe, Recipe, SegmenterRecipe, is_weights_file, weights_name
 
 # DINOv2 as its authors publish it on Hugging Face names its layers differently from timm.
 _DINOV2_NAMES = {
@@ -216,3 +224,8 @@ def _without(state: State, *prefixes: str) -> State:
         for key, tensor in state.items()
         if not key.startswith(prefixes) and not key.endswith("num_batches_tracked")
     }
+
+
+def save_as_classifier(start: Path, recipe: ClassifierRecipe, path: Path) -> None:
+    """Pretrained weights, with a last layer that is still to be fitted."""
+    save_weights(classifier_from(recipe, load_file(start)).state_dict(), path, recipe)

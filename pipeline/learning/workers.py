@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pipeline.core.progress import Progress
 from pipeline.learning.compute import Compute
 from pipeline.learning.trials import Trial, run_trial
-from pipeline.progress import Progress
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from pipeline.config.settings import Share, is_weights_file
 from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
-from pipeline.settings import Share, is_weights_file
 from pipeline.stats.refitting import platt, self_trained
 
 if TYPE_CHECKING:

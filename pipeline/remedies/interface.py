@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Pixels
-from pipeline.settings import ClassifierRecipe, Section
+from pipeline.config.settings import ClassifierRecipe, Section
+from pipeline.core.arrays import Flags, Floats, Pixels
 
 if TYPE_CHECKING:  # A study is checked without torch.
     from pipeline.learning.compute import Compute

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pipeline.cache import file_digest
-from pipeline.problems import Findings, one_of
+from pipeline.config.settings import Settings
+from pipeline.core.cache import file_digest
+from pipeline.core.problems import Findings, one_of
 from pipeline.remedies.builtin import BUILTIN
 from pipeline.remedies.interface import Needs, Plan, Remedy
-from pipeline.settings import Settings
 
 Remedies = dict[str, list[Remedy]]  # by name, with their parts
 
 
 @dataclass(frozen=True)
-class Treatment:
+class RemedyPlan:
     """One remedied model."""
 
     name: str
@@ -54,7 +54,7 @@ def read_remedies(settings: Settings, file: str, findings: Findings) -> Remedies
     return remedies
 
 
-def treatments(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Treatment]:
+def remedy_plans(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[RemedyPlan]:
     """`plans` are the parents', by name."""
     training = list(dict.fromkeys(cohort for plan in plans.values() for cohort in plan.cohorts))
     for parent, first in plans.items():
@@ -66,7 +66,7 @@ def treatments(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Treatm
                 for part in parts:
                     plan = plan and part.plan(plan, target)
                 if plan:
-                    yield Treatment(
+                    yield RemedyPlan(
                         f"{parent}+{name}" + f"@{target}" * (len(targets) > 1), name, parent, parts, plan, target
                     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife, variance_of
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, mapped, wilson_limits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import FEW_OF_A_LABEL, has_enough_of_each, midranks
 from pipeline.stats.calls import jackknife_balanced_mean
 from pipeline.stats.clusters import jackknife, variance_of

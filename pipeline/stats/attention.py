@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats
+from pipeline.core.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)

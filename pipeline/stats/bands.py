@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.cells import MISSING_WORDS, as_number, in_one_spelling
+from pipeline.tables.cells import MISSING_WORDS, as_number, in_one_spelling
 
 MISSING = "(missing)"
 OTHER = "(other)"

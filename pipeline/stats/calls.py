@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import FEW_OF_A_LABEL, ONE_CLASS, has_both, has_enough_of_each
 from pipeline.stats.clusters import jackknife, variance_of
 from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.vocabulary import PROTOCOL_THRESHOLD
 from pipeline.stats.auroc import auroc
 from pipeline.stats.calibration import brier, calibration_intercept, calibration_slope
 from pipeline.stats.calls import CALL_METRICS, call_metrics
 from pipeline.stats.curves import average_precision, sensitivity_at_specificity
 from pipeline.stats.estimate import Estimate, not_estimable
-from pipeline.vocabulary import PROTOCOL_THRESHOLD
 
 NOT_PROBABILITIES = "the model's scores reach outside 0 to 1, so they are not probabilities"
 _CALIBRATION: dict[str, Callable[[Flags, Floats, Integers], Estimate]] = {

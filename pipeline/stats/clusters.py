@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.arrays import Floats, Integers
+from pipeline.core.arrays import Floats, Integers
 
 
 def patient_sums(patients: Integers, *columns: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.arrays import Integers
+from pipeline.core.arrays import Integers
 
 Z_95 = 1.959963984540054
 # With fewer, the patients' variance is itself mostly chance, and an interval can come out far too narrow.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from pipeline.arrays import Flags, Floats
+from pipeline.core.arrays import Flags, Floats
 
 
 def newton_logistic(design: Floats, outcome: Flags, weights: Floats | float = 1, ridge: float = 0) -> Floats | None:

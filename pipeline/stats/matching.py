@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import patient_sums
 from pipeline.stats.comparisons import undecided
 from pipeline.stats.estimate import FEWEST_PATIENTS, Difference

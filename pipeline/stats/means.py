@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, variance_of
 from pipeline.stats.estimate import (
     FEW_PATIENTS,

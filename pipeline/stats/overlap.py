@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from pipeline.arrays import Flags
+from pipeline.core.arrays import Flags
 
 
 @dataclass(frozen=True)

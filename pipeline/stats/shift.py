@@ -11,10 +11,10 @@ from sklearn.metrics import pairwise_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.threads import in_threads
 from pipeline.stats.auroc import auroc
 from pipeline.stats.estimate import Estimate, count, not_estimable
-from pipeline.threads import in_threads
 
 FOLDS = 5
 QUERIES_AT_ONCE = 512

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import auroc
 from pipeline.stats.estimate import Estimate
 

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from pipeline.arrays import Flags, Pixels
+from pipeline.core.arrays import Flags, Pixels
 
 
 def jpeg(pixels: Pixels) -> bytes:

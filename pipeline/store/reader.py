@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from pipeline.problems import InputError, Problem, some_of
+from pipeline.core.problems import InputError, Notice, Problem, some_of
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
 
 _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
@@ -96,13 +96,17 @@ class Run:
     def pseudonymised(self) -> bool:
         return self.meta.get("pseudonyms") == "true"
 
+    @property
+    def warnings(self) -> list[Notice]:
+        return [Notice(row["message"], row["examples"] or "") for row in self.rows("warnings")]
+
     def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
         """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""
         with self._damage_reported(), self._connection.cursor() as cursor:
             return cursor.execute(*self._query(name, columns, where)).df()
 
     def rows(self, name: str, **where: str | Collection[str]) -> list[dict[str, Any]]:
-        """The same as plain values, with None for NULL, as `Results` holds them."""
+        """The same as plain values, with None for NULL, as `Tables` holds them."""
         with self._damage_reported(), self._connection.cursor() as cursor:
             found = cursor.execute(*self._query(name, None, where)).fetchall()
         return [dict(zip(TABLES[name], row, strict=True)) for row in found]

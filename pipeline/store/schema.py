@@ -8,6 +8,8 @@ FORMAT_VERSION = 1
 DATABASE = "results.duckdb"
 LATEST = "latest"
 WEIGHTS = "weights"
+UNTUNED_WEIGHTS = f"{WEIGHTS}/untuned.safetensors"
+CUP_WEIGHTS = f"{WEIGHTS}/cups.safetensors"
 SCORES = "scores.csv"
 SPLIT_TABLE = "splits.csv"
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from pipeline.problems import InputError, Problem
+from pipeline.core.problems import InputError, Problem
 from pipeline.store.drafts import PREFIX, draft_folder
-from pipeline.store.results import Results, Row
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, SPLIT_TABLE, TABLES, WEIGHTS
+from pipeline.store.tables import Tables, meta
 
 ROWS_AT_ONCE = 2000
 
@@ -28,18 +28,19 @@ class Draft:
     folder: Path
     study_folder: Path
 
-    def add(self, rows: Mapping[str, Iterable[Row]]) -> None:
-        """By table. What is written now need not wait in memory until the run is published."""
+    def add(self, tables: Tables) -> None:
+        """What is written now need not wait in memory until the run is published."""
         with self._connected() as connection:
-            _insert(connection, rows)
+            _insert(connection, tables)
 
-    def add_file(self, file: Path, name: str) -> None:
-        """Linked, where the disk allows it, so that unchanged weights take no more space."""
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        try:
-            (self.folder / name).hardlink_to(file)
-        except OSError:
-            shutil.copyfile(file, self.folder / name)
+    def add_files(self, files: Mapping[str, Path]) -> None:
+        """By their names in the run. Linked, where the disk allows it, so that unchanged weights take no more space."""
+        for name, file in files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            try:
+                (self.folder / name).hardlink_to(file)
+            except OSError:
+                shutil.copyfile(file, self.folder / name)
 
     def carry_over(self, run: Path, tables: Iterable[str]) -> None:
         """Those tables of an earlier run, as far as it has them, and its weights and splits."""
@@ -48,15 +49,15 @@ class Draft:
             for table in (table for table in tables if table in stored):
                 columns = ", ".join(f'"{column}"' for column in stored[table] if column in TABLES[table])
                 connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM run.{table}")
-        for file in (*run.glob(f"{WEIGHTS}/*"), *run.glob(SPLIT_TABLE)):
-            self.add_file(file, file.relative_to(run).as_posix())
+        files = (*run.glob(f"{WEIGHTS}/*"), *run.glob(SPLIT_TABLE))
+        self.add_files({file.relative_to(run).as_posix(): file for file in files})
 
-    def publish(self, results: Results) -> Path:
-        results.note(
+    def publish(self, tables: Tables) -> Path:
+        tables += meta(
             format_version=FORMAT_VERSION, run=self.run_id, published=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         )
         with self._connected() as connection:
-            _insert(connection, results.rows)
+            _insert(connection, tables)
             index_pictures(connection)
         pointer = self.folder / LATEST
         pointer.write_text(self.run_id + "\n", encoding="utf-8")
@@ -102,7 +103,7 @@ def attach(connection: duckdb.DuckDBPyConnection, run: Path) -> dict[str, list[s
     return dict(connection.execute(listed).fetchall())
 
 
-def _insert(connection: duckdb.DuckDBPyConnection, tables: Mapping[str, Iterable[Row]]) -> None:
+def _insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
     connection.begin()
     for name, filled in tables.items():
         schema = connection.table(name).limit(0).to_arrow_table().schema

@@ -2,12 +2,22 @@
 
 from collections import Counter, defaultdict
 
-from pipeline.problems import Findings, counted, some_of
+from pipeline.core.problems import Findings, counted, some_of
+from pipeline.core.vocabulary import (
+    CLASSIFICATION,
+    GLAUCOMA,
+    LABELS,
+    POOLED,
+    SEGMENTATION,
+    TASKS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+)
 from pipeline.study.patients import warn_of_doubtful_ids
 from pipeline.study.shared_patients import STUDY_CURE, Place, ids_by_place, warn_of_overlapping_ids
 from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, POOLED, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
 
 NOTABLE_PREVALENCE_GAP = 0.1
 FEW_TEST_PATIENTS = 10

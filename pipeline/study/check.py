@@ -5,16 +5,18 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pipeline.problems import Findings, InputError, counted
-from pipeline.progress import Progress
-from pipeline.remedies.planning import read_remedies
+import pandas as pd
+
+from pipeline.config.study_file import StudyFile, read_study_file
+from pipeline.core.problems import Findings, InputError, counted
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.study.audit import audit
 from pipeline.study.copies import find_copies
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
 from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
-from pipeline.study.locating import Locator
 from pipeline.study.manifests import Catalogue
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
@@ -22,8 +24,7 @@ from pipeline.study.sampling import UNSAMPLED, unsampled
 from pipeline.study.shared_patients import join_patient_ids
 from pipeline.study.splits import assign_splits, report_kept_splits
 from pipeline.study.study import Study
-from pipeline.study.study_file import StudyFile, read_study_file
-from pipeline.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
+from pipeline.tables.paths import Locator
 
 
 def check_study(
@@ -40,7 +41,6 @@ def check_study(
     in `results`. Raises InputError if the study file itself cannot be read.
     """
     file, settings = read_study_file(path, profile, findings)
-    remedies = read_remedies(settings, str(path), findings)
     catalogue = Catalogue(path, findings)
     readings = read_tables(path, file, catalogue, findings)
     earlier, notes = EarlierSplits(), Findings()
@@ -62,9 +62,7 @@ def check_study(
     usable = [use for use in catalogue.uses if use not in left_out]
     split = partial(assign_splits, usable, photographs, groups, test_only, settings, file.seed)
     splits = split(findings, earlier)
-    study = Study(
-        path, file, settings, photographs, groups, copies, splits, left_out, readings, remedies, notes.warnings
-    )
+    study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings, notes.warnings)
     if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
         audit(study, findings)
         if file.splits and not any(earlier.of(use, photographs[use.image_id]) for use in usable):
@@ -110,13 +108,16 @@ def _unusable(use: Use, photograph: Photograph) -> str | None:
     return photograph.why_unlabelled
 
 
-def read_tables(path: Path, file: StudyFile, catalogue: Catalogue, findings: Findings) -> list[Reading]:
+def read_tables(
+    path: Path, file: StudyFile, catalogue: Catalogue, findings: Findings, frame: pd.DataFrame | None = None
+) -> list[Reading]:
+    """`frame` stands in for the one manifest that `file` names."""
     dialects = [CohortDialect(name, cohort, path, findings) for name, cohort in file.cohorts.items()]
     for dialect in dialects:
         for task in TASKS:
             for manifest in getattr(dialect.cohort, task):
                 with _reported(findings):
-                    catalogue.add_manifest(dialect.table_path(manifest), task, dialect)
+                    catalogue.add_manifest(dialect.table_path(manifest) if frame is None else frame, task, dialect)
     grades: dict[tuple[str, str], Reading] = {}
     for dialect in dialects:
         readings = _read_cohort_readings(dialect, catalogue, grades, findings)

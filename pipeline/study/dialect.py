@@ -5,15 +5,16 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_column_name, as_word
-from pipeline.problems import Findings, InputError, Problem, one_of, some_of
-from pipeline.study import spellings
-from pipeline.study.icd import label_of_codes
-from pipeline.study.locating import Locator
-from pipeline.study.study_file import Cohort, Terms
-from pipeline.study.tables import Table, read_table
-from pipeline.study.wide_tables import numbered_names, one_row_a_photograph
-from pipeline.vocabulary import NORMAL
+from pipeline.config.study_file import Cohort, Terms
+from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
+from pipeline.core.vocabulary import NORMAL
+from pipeline.tables import spellings
+from pipeline.tables.both_eyes import numbered_names, one_row_a_photograph
+from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_word
+from pipeline.tables.icd import label_of_codes
+from pipeline.tables.paths import Locator
+from pipeline.tables.reading import Table, read_table
+from pipeline.tables.sheets import TableSource
 
 
 class Dialect:
@@ -34,10 +35,10 @@ class Dialect:
         """How the user says what their own values in it mean."""
         return f"with --value {column}.{next(iter(spellings.OF_COLUMN[column].values()))}=VALUE"
 
-    def read(self, path: Path, required: Sequence[str], optional: Collection[str] = ()) -> Table:
+    def read(self, source: TableSource, required: Sequence[str], optional: Collection[str] = ()) -> Table:
         names = numbered_names(self._terms.columns)
         needed = {*optional, *names}
-        table = read_table(path, required, self._findings, needed, names, self._terms.ignore_columns, self.naming)
+        table = read_table(source, required, self._findings, needed, names, self._terms.ignore_columns, self.naming)
         self._headings |= table.headings.keys()
         return one_row_a_photograph(table, self._terms.columns, self._findings)
 

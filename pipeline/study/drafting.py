@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_word
-from pipeline.problems import Findings, InputError, Problem, some_of
-from pipeline.study import headings, spellings
-from pipeline.study.icd import label_of_codes
+from pipeline.core.problems import Findings, InputError, Problem, some_of
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
+from pipeline.study import headings
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
-from pipeline.study.tables import Table, read_table
-from pipeline.study.wide_tables import side_of, without_side
-from pipeline.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
+from pipeline.tables import spellings
+from pipeline.tables.both_eyes import side_of, without_side
+from pipeline.tables.cells import MISSING_WORDS, as_word
+from pipeline.tables.icd import label_of_codes
+from pipeline.tables.reading import Table, read_table
 
 _HEAD = """\
 # A fundusgap study. Paths are relative to this file.

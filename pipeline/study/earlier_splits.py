@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.problems import Findings, InputError
-from pipeline.settings import Settings
+from pipeline.config.settings import Settings
+from pipeline.core.problems import Findings, InputError
+from pipeline.core.vocabulary import ROW_ID, TASKS
 from pipeline.store.reader import Run, list_runs
-from pipeline.study import spellings
 from pipeline.study.photographs import Photograph, Use
-from pipeline.study.tables import read_table
-from pipeline.vocabulary import ROW_ID, TASKS
+from pipeline.tables import spellings
+from pipeline.tables.reading import read_table
 
 COLUMNS = ("task", "cohort", "source", "image", "image_id", "patient", "split")
 _SHARES = ("validation_share", "test_share")

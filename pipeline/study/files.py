@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipeline.arrays import Flags, Pixels
-from pipeline.cache import digest, file_digest
+from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.cache import digest, file_digest
+from pipeline.core.problems import InputError, Problem
 from pipeline.imaging.reading import read_mask, read_photograph
-from pipeline.problems import InputError, Problem
 from pipeline.study.photographs import Photograph
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from itertools import islice
 from pathlib import Path
 
-from pipeline.cells import as_column_name
-from pipeline.problems import Findings, InputError, Problem
-from pipeline.study.locating import Locator, is_file
+from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.vocabulary import PICTURE_SUFFIXES
 from pipeline.study.patients import looks_like_patient
-from pipeline.study.sheets import open_sheets
-from pipeline.study.tables import HEADER_WITHIN_ROWS, MOST_COLUMNS
-from pipeline.study.wide_tables import side_of, without_side
-from pipeline.vocabulary import PICTURE_SUFFIXES
+from pipeline.tables.both_eyes import side_of, without_side
+from pipeline.tables.cells import as_column_name
+from pipeline.tables.paths import Locator, is_file
+from pipeline.tables.reading import HEADER_WITHIN_ROWS, MOST_COLUMNS
+from pipeline.tables.sheets import open_sheets
 
 _FILE = re.compile(r"((image|photo|dicom)_?)?(file|path)_?(name|path)?|(image|photo)_?name|photo(graph)?")
 _MASK = re.compile(r"mask|seg|^(disc|cup|gt)$")

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from pipeline.arrays import Flags
-from pipeline.cache import digest
+from pipeline.core.arrays import Flags
+from pipeline.core.cache import digest
+from pipeline.core.problems import Findings, Problem, counted
+from pipeline.core.threads import in_threads
 from pipeline.imaging.dicom import Tags, is_dicom, read_tags
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
 from pipeline.imaging.vessels import Pattern, vessel_pattern
-from pipeline.problems import Findings, Problem, counted
 from pipeline.study.files import files_digest, unchanged
 from pipeline.study.photographs import Photograph
-from pipeline.threads import in_threads
 
 MOST_NAMED = 20
 

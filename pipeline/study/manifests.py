@@ -4,14 +4,15 @@ import os
 from functools import cache
 from pathlib import Path
 
-from pipeline.cells import as_word
-from pipeline.problems import Findings, counted
+from pipeline.core.problems import Findings, counted
+from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
 from pipeline.study.dialect import CohortDialect
-from pipeline.study.locating import is_file
 from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.study.wide_tables import side_of
-from pipeline.vocabulary import PICTURE_SUFFIXES, SUSPECT
+from pipeline.tables.both_eyes import side_of
+from pipeline.tables.cells import as_word
+from pipeline.tables.paths import is_file
+from pipeline.tables.sheets import TableSource, location_of
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
 _COLUMN_OF_FIELD = {
@@ -43,8 +44,8 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(*self._scope, self._relative(file))
 
-    def add_manifest(self, manifest: Path, task: str, dialect: CohortDialect) -> None:
-        table = dialect.read(manifest, ["image"], COLUMNS)
+    def add_manifest(self, source: TableSource, task: str, dialect: CohortDialect) -> None:
+        table, manifest = dialect.read(source, ["image"], COLUMNS), location_of(source)
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
         labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
         eyes = dialect.meanings(table, "eye")

@@ -7,10 +7,10 @@ from decimal import Decimal
 from pathlib import Path
 from statistics import median
 
-from pipeline.cells import MISSING_WORDS, folded
-from pipeline.problems import Findings, counted
+from pipeline.core.problems import Findings, counted
 from pipeline.study.photographs import Photograph, comparable_id
-from pipeline.study.tables import Table
+from pipeline.tables.cells import MISSING_WORDS, folded
+from pipeline.tables.reading import Table
 
 PLACEHOLDERS = MISSING_WORDS | {"unknown", "missing", "anonymous", "anon", "anonymized", "anonymised", "<na>", "."}
 # One id is doubted when it has so many times the photographs of a typical patient, and this share of its source's.

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.cells import MISSING_WORDS, as_word
-from pipeline.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.config.study_file import Terms
+from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
 from pipeline.study.dialect import Dialect
 from pipeline.study.groups import patient_groups
 from pipeline.study.patients import patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, readings_of
 from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
-from pipeline.study.study_file import Terms
-from pipeline.study.tables import Table
-from pipeline.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
+from pipeline.tables.cells import MISSING_WORDS, as_word
+from pipeline.tables.reading import Table
+from pipeline.tables.sheets import TableSource
 
 REQUIRED = ("image", "cohort", "model", "label", "score")
 KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view")
@@ -24,7 +25,7 @@ MOST_MODELS_BY_COHORTS = 5000
 
 
 @dataclass
-class Predictions:
+class SuppliedScores:
     photographs: dict[str, Photograph] = field(default_factory=dict)
     splits: dict[Use, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
@@ -37,15 +38,17 @@ class Predictions:
         return list(dict.fromkeys(use.cohort for use in self.splits))
 
 
-def read_predictions(path: Path, readings: Path | None, terms: Terms, findings: Findings) -> Predictions:
+def read_predictions(
+    source: TableSource, readings: TableSource | None, terms: Terms, findings: Findings
+) -> SuppliedScores:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     dialect = Dialect(terms, "--column, --value or --ignore-column", findings)
-    table = dialect.read(path, REQUIRED, KNOWN)
+    table = dialect.read(source, REQUIRED, KNOWN)
     _refuse_unclear_splits(table, dialect.meanings(table, "split"), findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)
     ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
-    predictions = Predictions()
+    predictions = SuppliedScores()
     _add_photographs(predictions, table, ids, dialect, findings)
     first_rows: dict[tuple[str, str], int] = {}
     for row, image, image_id, model, score in zip(
@@ -101,7 +104,7 @@ def _one_spelling(image: str) -> str:
 
 
 def _add_photographs(
-    predictions: Predictions, table: Table, ids: list[str], dialect: Dialect, findings: Findings
+    predictions: SuppliedScores, table: Table, ids: list[str], dialect: Dialect, findings: Findings
 ) -> None:
     for row, cell in zip(table.rows, table.columns["label"], strict=True):
         if cell.casefold() in MISSING_WORDS:
@@ -153,7 +156,7 @@ def _add_photographs(
         predictions.splits[Use(CLASSIFICATION, cohorts[index], image_id)] = facts["split"][index] or TEST
 
 
-def _add_training_cohorts(predictions: Predictions, table: Table, findings: Findings) -> None:
+def _add_training_cohorts(predictions: SuppliedScores, table: Table, findings: Findings) -> None:
     stated: dict[str, tuple[str, int]] = {}
     for row, model, cell in zip(table.rows, table.names("model"), table.names("trained_on"), strict=True):
         if cell and (first := stated.setdefault(model, (cell, row)))[0] != cell:
@@ -175,7 +178,7 @@ def _add_training_cohorts(predictions: Predictions, table: Table, findings: Find
 
 
 def _read_readings(
-    path: Path, images: list[str], cohorts: list[str], ids: list[str], dialect: Dialect, findings: Findings
+    source: TableSource, images: list[str], cohorts: list[str], ids: list[str], dialect: Dialect, findings: Findings
 ) -> list[Reading]:
     known: dict[str, dict[str, str]] = defaultdict(dict)
     for image, cohort, image_id in zip(images, cohorts, ids, strict=True):
@@ -188,11 +191,11 @@ def _read_readings(
         return next(iter(candidates.values())) if len(candidates) == 1 else None
 
     cure = "Name it as the predictions do, and add a cohort column if two cohorts use that name"
-    table = dialect.read(path, COLUMNS, ["cohort"])
+    table = dialect.read(source, COLUMNS, ["cohort"])
     return readings_of(table, dialect.choices(table, "grade"), identify, cure, findings)
 
 
-def _require_same_photographs(predictions: Predictions, file: str, findings: Findings) -> None:
+def _require_same_photographs(predictions: SuppliedScores, file: str, findings: Findings) -> None:
     tested: dict[str, set[str]] = defaultdict(set)
     for use, split in predictions.splits.items():
         if split == TEST:
@@ -215,7 +218,7 @@ def _require_same_photographs(predictions: Predictions, file: str, findings: Fin
                 )
 
 
-def _warn_of_patients(predictions: Predictions, findings: Findings) -> None:
+def _warn_of_patients(predictions: SuppliedScores, findings: Findings) -> None:
     if nameless := sum(photograph.patient is None for photograph in predictions.photographs.values()):
         findings.warn(
             f"No patient id for {counted(nameless, 'photograph')}. Each counts as its own patient, "

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from pipeline.cells import MISSING_WORDS
-from pipeline.problems import Findings, InputError, Problem
-from pipeline.study.tables import Table
-from pipeline.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
+from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
+from pipeline.tables.cells import MISSING_WORDS
+from pipeline.tables.reading import Table
 
 COLUMNS = ("image", "reader", "grade")
 MOST_READERS = 200  # Every pair of them gets a kappa.

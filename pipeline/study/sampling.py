@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipeline.problems import Findings, counted
-from pipeline.seeds import seed_for
-from pipeline.settings import Settings
+from pipeline.config.settings import Settings
+from pipeline.core.problems import Findings, counted
+from pipeline.core.seeds import seed_for
+from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.study.photographs import Photograph, Use
-from pipeline.vocabulary import CLASSIFICATION
 
 UNSAMPLED = "no place in the sample"
 

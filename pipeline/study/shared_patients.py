@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from scipy.special import pdtrc
 
-from pipeline.problems import Findings, some_of
+from pipeline.config.study_file import Cohort
+from pipeline.core.problems import Findings, some_of
 from pipeline.study.patients import PLACEHOLDERS
 from pipeline.study.photographs import Photograph, Use, comparable_id
-from pipeline.study.study_file import Cohort
 
 TIMES_CHANCE = 2
 SIGNIFICANT = 0.01

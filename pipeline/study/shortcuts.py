@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pipeline.cells import MISSING_WORDS, as_number
-from pipeline.problems import Findings
+from pipeline.core.problems import Findings
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO_HEADING, GLAUCOMA, POOLED
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.shortcuts import by_level, by_number
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, CUP_RATIO_HEADING, GLAUCOMA, POOLED
+from pipeline.tables.cells import MISSING_WORDS, as_number
 
 LEAST_AUROC = 0.7
 LEAST_LOWER_LIMIT = 0.55

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.problems import Findings, counted, some_of
-from pipeline.seeds import seed_for
-from pipeline.settings import Recipe, Settings
+from pipeline.config.settings import Recipe, Settings
+from pipeline.core.problems import Findings, counted, some_of
+from pipeline.core.seeds import seed_for
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION
 from pipeline.store.schema import SPLIT_TABLE
 from pipeline.study.earlier_splits import EarlierSplits
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.study import Study
-from pipeline.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION
 
 
 @dataclass
@@ -56,7 +56,7 @@ def assign_splits(
             strata[unit.places, tuple(labels)].append(((sources, seed_for(seed, unit.group), unit.group), unit))
         for stratum in strata.values():
             ordered = [unit for _, unit in sorted(stratum, key=lambda pair: pair[0])]
-            _deal(ordered, settings.classification if ordered[0].classified else settings.segmentation, splits)
+            _assign(ordered, settings.classification if ordered[0].classified else settings.segmentation, splits)
 
     deal([unit for unit in units if unit.split is None], SPLITS)
     validated = {place for unit in units if unit.split == VALIDATION for place in unit.places}
@@ -129,7 +129,7 @@ def _obey_given_splits(
         )
 
 
-def _deal(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
+def _assign(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
     """Earlier patients keep their split, and each other in turn goes to the one that is furthest behind its share.
 
     The patients come sorted by source, so each source is divided in those shares too, to within a patient or two.

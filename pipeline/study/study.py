@@ -1,17 +1,17 @@
 """A checked study: its photographs, and who trains and is tested on which."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from pipeline.problems import Notice
-from pipeline.remedies.planning import Remedies
-from pipeline.settings import Settings
+from pipeline.config.settings import Settings
+from pipeline.config.study_file import StudyFile
+from pipeline.core.problems import Notice
+from pipeline.core.vocabulary import CLASSIFICATION, POOLED, SEGMENTATION, SPLITS, TRAIN
 from pipeline.study.copies import Copies
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import Reading
-from pipeline.study.study_file import StudyFile
-from pipeline.vocabulary import POOLED, SEGMENTATION, SPLITS
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,6 @@ class Study:
     splits: dict[Use, str]
     left_out: dict[Use, str]  # with the reason
     readings: list[Reading]
-    remedies: Remedies
     split_notes: list[Notice]  # apart from the other warnings, since they tell of earlier runs and not of the study
 
     def with_settings(self, **values: object) -> Self:
@@ -41,6 +40,17 @@ class Study:
         if pooled and task == SEGMENTATION and self.settings.segmenters == POOLED:
             return pooled
         return {name: [name] for name in cohorts} | pooled
+
+    def classifier_trained_on(self, model: str, image_id: str) -> bool:
+        """On that photograph or on its patient."""
+        return self.groups[image_id] in self._training_patients[model]
+
+    @cached_property
+    def _training_patients(self) -> dict[str, set[str]]:
+        return {
+            model: {self.groups[each.id] for each in self.members(CLASSIFICATION, cohorts, (TRAIN,))}
+            for model, cohorts in self.models(CLASSIFICATION).items()
+        }
 
     def members(
         self, task: str, cohorts: list[str] | None = None, splits: tuple[str, ...] = SPLITS

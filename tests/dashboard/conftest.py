@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.browser import chromium, served, settle
 from benchmarks.invented_run import publish_invented_run
-from pipeline.progress import Progress
-from pipeline.stages.evaluate import evaluate_predictions
+from fundusgap import evaluate
 from tests.drawing import write
 
 MARKUP = "<b id=x>**1**</b> $x$ 5%_&'\""
@@ -21,7 +20,7 @@ def studies(tmp_path_factory):
     publish_invented_run(folder / "marked", 80, cohorts=(MARKUP, FORMULA), attribute=MARKUP, remedied=True)
     rows = (f"{number}.jpg,site,model,{number % 2},{number % 7 + 3 * (number % 2)}" for number in range(30))
     table = write(tmp_path_factory.mktemp("table") / "p.csv", "image,cohort,model,label,score", *rows)
-    evaluate_predictions(table, None, folder / "scores", [], False, Progress(quiet=True))
+    evaluate(table, folder / "scores")
     return folder
 
 

@@ -1,13 +1,16 @@
+import subprocess
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import PATIENCE_SECONDS, free_port, settle, started
-from dashboard.access import is_listed
+from benchmarks.timing import COMMAND
 from dashboard.launch import LOOPBACK
+from dashboard.ui.access import is_listed
 from tests.dashboard.openid_provider import CLIENT, openid_provider
 from tests.drawing import write
+from tests.tiny import ENVIRONMENT
 
 LISTED = "reviewer@example.org"
 
@@ -33,7 +36,7 @@ def test_a_provider_that_owns_its_addresses_need_not_verify_them_but_may_still_d
 
 
 def dashboard(studies, folder, port=None):
-    return started([sys.executable, "-m", "pipeline.cli", "dashboard", str(studies), "--port"], folder, port)
+    return started([sys.executable, "-m", "fundusgap", "dashboard", str(studies), "--port"], folder, port)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +49,13 @@ def test_faulty_secrets_show_nothing(tmp_path, studies, visit, secrets):
     with dashboard(studies, tmp_path) as guarded:
         text = visit(f"{guarded.address}/classification?study=invented").inner_text("body")
     assert "These results are closed" in text and "AUROC" not in text and "never closed" not in text
+
+
+def test_secrets_in_another_encoding_stop_the_server(tmp_path, studies):
+    write(tmp_path / ".streamlit/secrets.toml").write_bytes("[auth] # é".encode("utf-16"))
+    command = [*COMMAND, "dashboard", studies, "--port", str(free_port())]
+    ended = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True, timeout=100)
+    assert ended.returncode == 2 and "Save it as UTF-8" in ended.stderr
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def original(studies):
 def exported(original, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     options = ["--out", folder / "out", "--key", folder / "key.csv"]
-    subprocess.run([sys.executable, "-m", "pipeline.cli", "export", original.folder.parent, *options], check=True)
+    subprocess.run([sys.executable, "-m", "fundusgap", "export", original.folder.parent, *options], check=True)
     return folder / "out"
 
 

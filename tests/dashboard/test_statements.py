@@ -2,17 +2,16 @@
 
 import pytest
 
-from dashboard import sentences, table_views, why_views
-from dashboard.colouring import coloured
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
-from dashboard.run_data import RunData
-from pipeline.progress import Progress
-from pipeline.stages.evaluate import evaluate_predictions
+from dashboard.views import sentences, table_views, why_views
+from dashboard.views.colouring import coloured
+from dashboard.views.run_data import RunData
+from fundusgap import evaluate
+from pipeline.core.wording import threshold_text
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
-from pipeline.wording import threshold_text
 from tests.drawing import write
 
 
@@ -29,7 +28,7 @@ def scored(tmp_path_factory):
     table = write(folder / "p.csv", "image,cohort,model,label,score,patient,eye,sex", *rows)
     grades = (f"{n}.jpg,A,{'normal' if n % 4 else 'glaucoma'}" for n in range(40))
     readings = write(folder / "r.csv", "image,reader,grade", *grades)
-    return RunData(Run(evaluate_predictions(table, readings, folder / "run", ["c"], False, Progress(quiet=True))))
+    return RunData(Run(evaluate(table, folder / "run", readings=readings, labels_from_readers="c").folder))
 
 
 @pytest.fixture
@@ -42,7 +41,7 @@ def exported(scored, tmp_path):
 def test_the_headline_claims_a_fall_only_after_adjustment(invented, p_holm, verb):
     gaps = invented.table("gaps", task="classification", metric="auroc")
     gaps["ci_low"], gaps["p_holm"] = 0.01, p_holm
-    assert f"AUROC {verb} from" in sentences.finding(invented, "classification")[0]
+    assert f"AUROC {verb} from" in " ".join(sentences.finding(invented, "classification"))
 
 
 def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(studies):

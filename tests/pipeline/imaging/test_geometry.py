@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from pipeline.config.settings import CropSettings
 from pipeline.imaging.discs import crop_window, enclosing_circle, largest_blob
 from pipeline.imaging.windows import Circle, Window, cut, cut_mask, lit_window, paste
-from pipeline.settings import CropSettings
 from tests.drawing import circle
 
 

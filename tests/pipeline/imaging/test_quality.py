@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from pipeline.datasets.demo.anatomy import texture
 from pipeline.imaging.colours import even_colour
 from pipeline.imaging.quality import blanked, blurred, measure_quality, relit
 from pipeline.imaging.windows import Circle
-from pipeline.study.demo.anatomy import texture
 
 NOISE = sum(texture(np.random.default_rng(cells), cells, 128) for cells in (8, 20, 64))
 CROP = (np.array([150, 90, 60]) + 9 * NOISE[..., None]).astype(np.uint8)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.config.settings import SegmenterRecipe
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.disc_finding import find_discs
-from pipeline.settings import SegmenterRecipe
 from pipeline.stats.overlap import overlap
 from tests.drawing import circle
 

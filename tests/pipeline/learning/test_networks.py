@@ -8,14 +8,14 @@ from torchvision.models import resnet18, resnet50
 from torchvision.models.resnet import Bottleneck
 from torchvision.models.segmentation import deeplabv3_resnet50
 
+from pipeline.config.settings import ClassifierRecipe, SegmenterRecipe
+from pipeline.core.problems import InputError
 from pipeline.learning.adaptation import adapt_batch_norm
 from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.convolutions import LeanConv, make_lean
-from pipeline.learning.inference import classify, finished, outline_logits
+from pipeline.learning.inference import classify, for_inference, outline_logits
 from pipeline.learning.networks import Classifier, Segmenter
 from pipeline.learning.weights import classifier_from, pretrained_deeplab, pretrained_resnet, pretrained_timm
-from pipeline.problems import InputError
-from pipeline.settings import ClassifierRecipe, SegmenterRecipe
 from tests.drawing import speckles
 
 CPU = choose_compute("cpu", "float32")
@@ -69,14 +69,14 @@ def test_grad_cam_equals_the_one_from_a_backward_pass(network):
     logits = network.head(activations.mean(dim=(2, 3)))
     (gradients,) = torch.autograd.grad(logits.max(dim=1).values.sum(), activations)
     expected = (gradients.mean(dim=(2, 3), keepdim=True) * activations).sum(dim=1).relu().detach().numpy()
-    verdicts = classify(finished(network, CPU), CROPS, CPU)
+    verdicts = classify(for_inference(network, CPU), CROPS, CPU)
     assert set(logits.argmax(dim=1).tolist()) == {0, 1} and expected.any()
     assert verdicts.cams == pytest.approx(expected, abs=1e-4)
     assert verdicts.scores == pytest.approx(logits.softmax(dim=1)[:, 1].detach().numpy(), abs=1e-4)
 
 
 def test_folded_features_are_those_of_torchvision_on_imagenet_colours(network):
-    reference, folded = resnet50().eval(), finished(network, CPU)
+    reference, folded = resnet50().eval(), for_inference(network, CPU)
     reference.fc = torch.nn.Identity()
     reference.load_state_dict(network.backbone.state_dict())
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
@@ -86,14 +86,14 @@ def test_folded_features_are_those_of_torchvision_on_imagenet_colours(network):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 def test_scores_from_a_bf16_backbone_do_not_tie_and_stay_near(network, device):
     compute = Compute(torch.device(device), bf16=True)
-    exact, coarse = (classify(finished(network, each), CROPS[:6], each).scores for each in (CPU, compute))
+    exact, coarse = (classify(for_inference(network, each), CROPS[:6], each).scores for each in (CPU, compute))
     assert len(set(coarse)) == 6 and coarse == pytest.approx(exact, abs=0.03)
 
 
 @pytest.mark.skipif(not choose_compute("cpu").bf16, reason="needs a processor with bf16")
 def test_fused_blocks_give_the_float32_features_at_every_size_and_batch(network):
     coarse = choose_compute("cpu")
-    fused, exact = finished(network, coarse), finished(network, CPU)
+    fused, exact = for_inference(network, coarse), for_inference(network, CPU)
     assert not any(type(layer) is Bottleneck for layer in fused.modules())
     for crops in (CROPS[:1], CROPS, np.tile(CROPS[:3], (1, 2, 2, 1)), CROPS[:1]):
         ours, expected = classify(fused, crops, coarse).features, classify(exact, crops, CPU).features
@@ -107,7 +107,7 @@ def test_the_published_segmenter_is_torchvisions_deeplab(resnet):
     reference = deeplabv3_resnet50(weights=None, weights_backbone=None, num_classes=1).eval()
     reference.load_state_dict(ours.state_dict())
     expected = reference(NORMALISED[:3])["out"].detach().numpy()
-    assert outline_logits(finished(ours, CPU), CROPS[:3], CPU) == pytest.approx(
+    assert outline_logits(for_inference(ours, CPU), CROPS[:3], CPU) == pytest.approx(
         expected, abs=1e-3 * float(np.abs(expected).max())
     )
 

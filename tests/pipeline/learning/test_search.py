@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from pipeline.cache import write_whole
+from pipeline.config.profiles import resolve_settings
+from pipeline.core.cache import write_whole
 from pipeline.learning.search import Search, draw_recipes, run_searches, rungs
-from pipeline.learning.trials import Lessons, Trial
-from pipeline.profiles import resolve_settings
+from pipeline.learning.trials import TrainingData, Trial
 
 PAPER = resolve_settings("paper", {})
 BOTH = {
@@ -64,7 +64,9 @@ class Scripted:
 
 def searched(folder, workers, **changes):
     recipe = PAPER.classification.changed(epochs=3, prune_after=1, **changes)
-    search = Search([Trial(recipe, Lessons([0] * 9, [], folder), n, folder / str(n)) for n in range(recipe.trials)])
+    search = Search(
+        [Trial(recipe, TrainingData([0] * 9, [], folder), n, folder / str(n)) for n in range(recipe.trials)]
+    )
     run_searches({"model": search}, workers, "")
     return search
 

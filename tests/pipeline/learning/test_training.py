@@ -6,14 +6,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pipeline.config.settings import ClassifierRecipe, SegmenterRecipe, WeightSettings
+from pipeline.core.problems import InputError
 from pipeline.learning.augmentation import as_published
-from pipeline.learning.classifier import ClassifierCourse, Crops
+from pipeline.learning.classifier import ClassifierTask, Crops
 from pipeline.learning.compute import choose_compute, memory_guard
 from pipeline.learning.segmenter import Example, working_layers
-from pipeline.learning.training import Course, Training
-from pipeline.learning.trials import Lessons, Trial, run_trial
-from pipeline.problems import InputError
-from pipeline.settings import ClassifierRecipe, SegmenterRecipe
+from pipeline.learning.training import Training, TrainingTask
+from pipeline.learning.trials import TrainingData, Trial, run_trial
+from pipeline.learning.weights import pretrained_resnet, save_weights
 from tests.drawing import circle, speckles
 
 CPU = choose_compute("cpu", "float32")
@@ -39,7 +40,7 @@ def same_weights(a, b):
     return all(torch.equal(first[key], second[key]) for key in first)
 
 
-class Line(Course):
+class Line(TrainingTask):
     """A straight line to fit, whose validation scores are given."""
 
     def __init__(self, recipe, scores=()):
@@ -69,7 +70,7 @@ def fitted(recipe, scores=()):
 def test_training_stops_after_patience_epochs_without_a_better_score_and_keeps_the_best():
     training = fitted(PUBLISHED.changed(epochs=50, patience=3, batch_size=4), [0.5, 0.7, 0.6, 0.7, 0.65, 0.9])
     assert (training.record.step, training.record.best_epoch, training.record.score) == (10, 2, 0.7)
-    assert training.result()["weight"].item() == training.course.seen[1] != training.course.seen[-1]
+    assert training.result()["weight"].item() == training.task.seen[1] != training.task.seen[-1]
 
 
 def test_the_published_procedure_is_plain_adam_and_gradients_add_up_over_parts():
@@ -93,16 +94,16 @@ def test_a_loss_that_is_no_longer_finite_ends_the_trial():
 
 @pytest.mark.parametrize(("count", "sizes"), [(10, [4, 4, 2]), (9, [4, 4]), (3, [3])])
 def test_an_epoch_has_each_photograph_once_and_no_batch_of_one(count, sizes):
-    course = ClassifierCourse(cups(range(count)), cups([0]), PUBLISHED.changed(batch_size=4), CPU, 0)
+    task = ClassifierTask(cups(range(count)), cups([0]), PUBLISHED.changed(batch_size=4), CPU, 0)
     for epoch in range(2):
-        batches = [course.chosen(epoch * len(sizes) + step) for step in range(len(sizes))]
+        batches = [task.chosen(epoch * len(sizes) + step) for step in range(len(sizes))]
         assert list(map(len, batches)) == sizes and len(set(np.concatenate(batches))) == sum(sizes)
 
 
 def test_balanced_pooling_draws_each_source_and_label_equally():
     crops = replace(cups(range(24)), sources=["small"] * 4 + ["large"] * 20)
-    course = ClassifierCourse(crops, crops, ClassifierRecipe(size=64, balance_sources=True, batch_size=6), CPU, 0)
-    drawn = Counter((crops.sources[n], n % 2) for step in range(10) for n in course.chosen(step))
+    task = ClassifierTask(crops, crops, ClassifierRecipe(size=64, balance_sources=True, batch_size=6), CPU, 0)
+    drawn = Counter((crops.sources[n], n % 2) for step in range(10) for n in task.chosen(step))
     assert list(drawn.values()) == [15] * 4
 
 
@@ -125,7 +126,7 @@ def test_published_augmentation_reaches_every_symmetry_and_shift_and_no_further(
 def test_a_classifier_learns_a_large_cup(resnet, tmp_path, device, compile):
     trial = Trial(
         ClassifierRecipe(size=64, steps=30, batch_size=8),
-        Lessons(cups(range(32)), cups(range(32, 48)), resnet),
+        TrainingData(cups(range(32)), cups(range(32, 48)), resnet),
         0,
         tmp_path,
     )
@@ -140,8 +141,8 @@ def test_a_segmenter_stopped_within_an_epoch_ends_with_the_very_same_weights(res
     examples = [Example(tmp_path / f"{number}.npy", False) for number in range(4)]
     for number, example in enumerate(examples):
         np.save(example.file, working_layers(speckles(number), circle(), recipe))
-    lessons, compute = Lessons(examples, examples[:1], resnet), choose_compute(device)
-    whole, stopped, steps = Trial(recipe, lessons, 0, tmp_path / "a"), Trial(recipe, lessons, 0, tmp_path / "b"), []
+    data, compute = TrainingData(examples, examples[:1], resnet), choose_compute(device)
+    whole, stopped, steps = Trial(recipe, data, 0, tmp_path / "a"), Trial(recipe, data, 0, tmp_path / "b"), []
 
     def stop(step):
         if step == 1:
@@ -153,19 +154,34 @@ def test_a_segmenter_stopped_within_an_epoch_ends_with_the_very_same_weights(res
     assert steps == [2, 3, 4] and same_weights(whole, stopped) and not stopped.checkpoint.exists()
 
 
+def test_a_segmenter_learns_a_bright_disc(tiny, tmp_path):
+    recipe, random = SegmenterRecipe(size=64, steps=80, batch_size=4, learning_rate=0.005), np.random.default_rng(0)
+    examples = [Example(tmp_path / f"{number}.npy", True) for number in range(16)]
+    for number, example in enumerate(examples):
+        disc = circle((64, 64), *random.integers(24, 40, 2), random.integers(14, 20))
+        np.save(
+            example.file,
+            working_layers(speckles(number, (64, 64)) // 4 + np.uint8(150) * disc[..., None], disc, recipe),
+        )
+    start = tmp_path / "start.safetensors"
+    save_weights(pretrained_resnet(WeightSettings().backbone, start).state, start)
+    # A mask of everything would reach about 0.25.
+    assert finish(Trial(recipe, TrainingData(examples[4:], examples[:4], start), 0, tmp_path), CPU).score > 0.7
+
+
 def test_another_seed_gives_another_segmenter_even_from_one_photograph(resnet, tmp_path):
     recipe, example = SegmenterRecipe(size=64, steps=1, batch_size=2), Example(tmp_path / "0.npy", False)
     np.save(example.file, working_layers(speckles(0), circle(), recipe))
-    trials = [Trial(recipe, Lessons([example], [example], resnet), seed, tmp_path / str(seed)) for seed in (0, 1)]
+    trials = [Trial(recipe, TrainingData([example], [example], resnet), seed, tmp_path / str(seed)) for seed in (0, 1)]
     assert all(finish(trial, CPU).ended for trial in trials) and not same_weights(*trials)
 
 
 def test_a_segmenter_trains_and_is_validated_in_bf16(resnet, tmp_path):
     recipe, example = SegmenterRecipe(size=64, steps=1, batch_size=2), Example(tmp_path / "0.npy", True)
     np.save(example.file, working_layers(speckles(0), circle(), recipe))
-    lessons = Lessons([example], [example], resnet)
+    data = TrainingData([example], [example], resnet)
     exact, coarse = (
-        finish(Trial(recipe, lessons, 0, tmp_path / str(each)), each) for each in (CPU, replace(CPU, bf16=True))
+        finish(Trial(recipe, data, 0, tmp_path / str(each)), each) for each in (CPU, replace(CPU, bf16=True))
     )
     assert coarse.curve[0][1] == pytest.approx(exact.curve[0][1], rel=0.1) and coarse.score is not None
 

@@ -9,18 +9,17 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from pipeline.problems import InputError
+from pipeline.core.problems import InputError
 from pipeline.store.reader import Run, find_studies, latest_run, list_runs, locate_run
-from pipeline.store.results import Results
 from pipeline.store.schema import TABLES
+from pipeline.store.tables import Tables
 from pipeline.store.writer import draft_run
 
 
 def publish(folder, **scores):
-    results = Results()
-    results.add("predictions", ({"model": model, "image_id": "a", "score": score} for model, score in scores.items()))
+    rows = ({"model": model, "image_id": "a", "score": score} for model, score in scores.items())
     with draft_run(folder) as draft:
-        return draft.publish(results)
+        return draft.publish(Tables(predictions=rows))
 
 
 def test_a_new_run_lands_while_the_old_one_is_open_and_leaves_it_alone(tmp_path):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.problems import Findings
-from pipeline.study.study_file import read_study_file
+from pipeline.config.study_file import read_study_file
+from pipeline.core.problems import Findings
 from tests.drawing import checked, circle, cohort, dicom, save, speckles, write
 
 ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from benchmarks.check import CHANGES
-from pipeline.study.demo.anatomy import paint_eye
-from pipeline.study.demo.cameras import STUDIO, photograph
+from pipeline.datasets.demo.anatomy import paint_eye
+from pipeline.datasets.demo.cameras import STUDIO, photograph
 from tests.drawing import checked, cohort, save, write
 
 STUDY = ("[cohorts.a]", 'classification = "a/manifest.csv"', "[cohorts.b]", 'classification = "b/manifest.csv"')

@@ -3,14 +3,13 @@ from collections import Counter
 
 import pytest
 
-from pipeline.problems import Findings
-from pipeline.progress import Progress
-from pipeline.spreadsheets import as_csv
-from pipeline.stages.describe import describe_study
-from pipeline.store.results import Results
+from pipeline.core.problems import Findings
+from pipeline.core.progress import Progress
 from pipeline.store.writer import draft_run
 from pipeline.study.check import check_study
+from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
+from pipeline.tables.writing import as_csv
 from tests.drawing import cohort, write
 
 ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')
@@ -18,12 +17,11 @@ ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')
 
 def run(folder, *lines, out="out"):
     """Checks the study and publishes its splits, as a run does."""
-    findings, results = Findings(), Results()
+    findings = Findings()
     study = check_study(write(folder / "s.toml", *lines), None, findings, Progress(quiet=True), results=folder / out)
     findings.raise_errors()
-    describe_study(study, results)
     with draft_run(folder / out) as draft:
-        draft.publish(results)
+        draft.publish(describe_study(study))
     return study
 
 

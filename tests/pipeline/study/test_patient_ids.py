@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pipeline.problems import Findings
+from pipeline.core.problems import Findings
 from pipeline.study.patients import patient_ids
 from pipeline.study.shared_patients import Place, warn_of_overlapping_ids
-from pipeline.study.tables import read_table
+from pipeline.tables.reading import read_table
 from tests.drawing import checked, cohort, dicom, speckles, workbook, write
 
 ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from pipeline.problems import Findings
-from pipeline.profiles import resolve_settings
+from pipeline.config.profiles import resolve_settings
+from pipeline.core.problems import Findings
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.sampling import unsampled
 from pipeline.study.splits import assign_splits

@@ -1,0 +1,1 @@
+"""Streamlit's side of every page: its address, widgets and sign-in."""

@@ -1,0 +1,61 @@
+"""What a t-SNE map can be coloured by."""
+
+import numpy as np
+import pandas as pd
+
+from dashboard.views.colours import COLOURS, GREY, palette
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, PROTOCOL_THRESHOLD
+from pipeline.stats.bands import MISSING
+
+ERROR, ATTRIBUTE = "error:", "attribute:"
+_FIXED = {
+    GLAUCOMA: COLOURS[4],
+    NORMAL: COLOURS[5],
+    "wrong": COLOURS[4],
+    "right": COLOURS[5],
+    MISSING: GREY,
+    "not scored": GREY,
+}
+
+
+def colourings(data: RunData, task: str) -> list[str]:
+    of_classifiers = ["label", *(ERROR + model for model in data.models(task))] if task == CLASSIFICATION else []
+    sliced = [name for name in data.sliced_by() if name != "source"]
+    return ["cohort", "source", *of_classifiers, *(ATTRIBUTE + name for name in sliced)]
+
+
+def colouring_name(colouring: str) -> str:
+    return (
+        f"errors of {colouring.removeprefix(ERROR)}"
+        if colouring.startswith(ERROR)
+        else colouring.removeprefix(ATTRIBUTE)
+    )
+
+
+def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> tuple[pd.DataFrame, dict[str, str]]:
+    """The space's points with a `level`, which those of other splits lack, and each level's colour."""
+    points = data.points(space)
+    if colouring.startswith(ERROR):
+        scores = data.table("predictions", model=colouring.removeprefix(ERROR)).set_index("image_id")["score"]
+        score = points["image_id"].map(scores)
+        right = (score >= PROTOCOL_THRESHOLD) == points["glaucoma"]
+        level = pd.Series(
+            np.where(score.isna() | points["label"].isna(), "not scored", np.where(right, "right", "wrong"))
+        )
+        colours = {name: _FIXED[name] for name in ("not scored", "right", "wrong")}
+    elif colouring in ("cohort", "label"):
+        level = points[colouring].fillna(MISSING)
+        colours = (
+            {name: data.colours[name] for name in data.cohorts}
+            if colouring == "cohort"
+            else {name: _FIXED[name] for name in (NORMAL, GLAUCOMA, MISSING)}
+        )
+    else:
+        levels = data.levels(colouring.removeprefix(ATTRIBUTE))
+        level = points["image_id"].map(levels).astype(object)
+        names = list(levels.cat.categories)
+        # A source is often named after its cohort, and then keeps that cohort's colour.
+        known = palette([*data.cohorts, *names] if set(names) & set(data.cohorts) else names)
+        colours = {name: known[name] for name in names} | {MISSING: GREY}
+    return points.assign(level=level if split == "all" else level.where(points["split"] == split)), colours

@@ -1,0 +1,176 @@
+"""A run's tables, joined as the pages and the report need them. A run never changes, so everything is kept."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from dashboard.views.colours import COLOURS, palette
+from pipeline.core.vocabulary import (
+    CLASSIFICATION,
+    GLAUCOMA,
+    GRADE_CALLS,
+    SEGMENTATION,
+    TEST,
+    THRESHOLD_METRICS,
+    Rule,
+    rule_in_use,
+)
+from pipeline.stats.bands import MISSING
+from pipeline.store.reader import Run
+
+Kept = TypeVar("Kept")
+MOST_KEPT = 96
+
+PER_IMAGE = {
+    "predictions": (CLASSIFICATION, ["score"]),
+    "segmentations": (SEGMENTATION, ["iou", "dice", "sensitivity", "precision", "boundary_distance"]),
+    "cams": (CLASSIFICATION, ["peak_in_disc", "mass_in_disc", "disc_share"]),
+}
+
+
+class RunData:
+    """Viewers share one of these, so nothing that it returns may be changed."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._kept: dict[tuple[object, ...], Any] = {}
+        self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
+        self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
+        remedied = self.table("models").dropna(subset="parent")
+        self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
+        self.colours = palette([*self.cohorts, *(model for model in self.all_models if model not in self.parents)])
+        self.colours |= dict.fromkeys(self.parents, COLOURS[-1])  # Remedies are too many for a colour each.
+
+    def keep(self, key: tuple[object, ...], make: Callable[[], Kept]) -> Kept:
+        value = self._kept.get(key)
+        if value is None:
+            if len(self._kept) >= MOST_KEPT:
+                self._kept = {}
+            value = self._kept[key] = make()
+        return value
+
+    def table(self, name: str, **where: str) -> pd.DataFrame:
+        return self.keep((name, *where.items()), lambda: self.run.table(name, None, **where))
+
+    @property
+    def images(self) -> pd.DataFrame:
+        """Indexed by image id."""
+
+        def make() -> pd.DataFrame:
+            images = self.run.table("images").set_index("image_id")
+            return images.assign(patient_code=pd.factorize(images["patient_group"], sort=True)[0])
+
+        return self.keep(("images by id",), make)
+
+    def plain(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Without the rows of remedied models."""
+        return rows[~rows["model"].isin(self.parents.keys())]
+
+    def models(self, task: str, remedied: bool = True) -> dict[str, list[str]]:
+        """Each with the cohorts that it trained on."""
+        rows = self.table("models", task=task) if remedied else self.plain(self.table("models", task=task))
+        return {model: list(cohorts) for model, cohorts in zip(rows["model"], rows["trained_on"], strict=True)}
+
+    def tested_cohorts(self, task: str) -> list[str]:
+        return list(dict.fromkeys(self.table("metrics", task=task)["test_cohort"]))
+
+    def tested_models(self, task: str, cohort: str, remedied: bool = True) -> list[str]:
+        metrics = self.table("metrics", task=task) if remedied else self.plain(self.table("metrics", task=task))
+        return list(dict.fromkeys(metrics.loc[metrics["test_cohort"] == cohort, "model"]))
+
+    def metrics(self, task: str, model: str, cohort: str) -> pd.DataFrame:
+        """Indexed by metric."""
+        rows = self.table("metrics", task=task)
+        return rows[(rows["model"] == model) & (rows["test_cohort"] == cohort)].set_index("metric", drop=False)
+
+    def members(self, task: str) -> pd.DataFrame:
+        """A row for each photograph in each cohort that uses it for the task."""
+
+        def make() -> pd.DataFrame:
+            about = self.images[["path", "source", "label", "patient_code"]]
+            rows = self.run.table("splits", ["cohort", "image_id", "split"], task=task).join(about, on="image_id")
+            return rows.assign(glaucoma=rows["label"] == GLAUCOMA).sort_values("image_id", ignore_index=True)
+
+        return self.keep(("members", task), make)
+
+    def tested(self, table: str, model: str, cohort: str) -> pd.DataFrame:
+        """A cohort's test photographs, with one model's row of `table` for each."""
+
+        def make() -> pd.DataFrame:
+            task, values = PER_IMAGE[table]
+            members = self.members(task)
+            own = members[(members["cohort"] == cohort) & (members["split"] == TEST)]
+            own = own.dropna(subset="label") if task == CLASSIFICATION else own  # A scored cohort may lack some.
+            return own.merge(self.run.table(table, ["image_id", *values], model=model), on="image_id")
+
+        return self.keep(("tested", table, model, cohort), make)
+
+    def thresholds(self, model: str) -> dict[str, float]:
+        """By rule, the protocol's first."""
+        rows = self.table("thresholds", model=model).dropna(subset="threshold")
+        known = dict(zip(rows["rule"], rows["threshold"], strict=True))
+        return {rule.value: known[rule] for rule in Rule if rule in known}
+
+    def default_threshold(self, model: str) -> float | None:
+        return next(iter(self.thresholds(model).values()), None)
+
+    def threshold_gaps(self) -> pd.DataFrame:
+        """With the values on the two cohorts. For a run that was stored without these gaps, they have no interval."""
+
+        def make() -> pd.DataFrame:
+            rates = self.run.table(
+                "threshold_metrics",
+                ["model", "rule", "threshold", "metric", "test_cohort", "value"],
+                metric=THRESHOLD_METRICS,
+            )
+            in_use = rates.groupby("model")["rule"].agg(lambda rules: rule_in_use(set(rules)))
+            rates = rates[rates["rule"] == rates["model"].map(in_use)]
+            own, other = (
+                rates.rename(columns={"test_cohort": f"{side}_cohort", "value": side}) for side in ("own", "other")
+            )
+            pairs = self.table("gaps", task=CLASSIFICATION, metric="auroc")[["model", "own_cohort", "other_cohort"]]
+            rows = pairs.merge(own).merge(other)
+            rows = rows.merge(self.run.table("threshold_gaps").drop(columns=["threshold", "difference"]), how="left")
+            rows = rows.assign(difference=rows["own"] - rows["other"])
+            return rows.fillna({"method": "no interval: this run was stored without one"})
+
+        return self.keep(("threshold gaps",), make)
+
+    def votes(self) -> pd.DataFrame:
+        """For each graded photograph, how many readers called glaucoma and how many made a call."""
+
+        def make() -> pd.DataFrame:
+            readings = self.run.table("readings")
+            calls = readings["grade"].map(GRADE_CALLS).astype(float).groupby(readings["image_id"])
+            return pd.DataFrame({"for_glaucoma": calls.sum(), "calls": calls.count()})
+
+        return self.keep(("votes",), make)
+
+    def sliced_by(self) -> list[str]:
+        """The attributes that have subgroups."""
+        return self.keep(("sliced",), lambda: self.run.table("subgroups", ["attribute"])["attribute"].unique().tolist())
+
+    def levels(self, attribute: str) -> pd.Series:
+        """Each photograph's subgroup, by image id."""
+
+        def make() -> pd.Series:
+            rows = self.run.table("levels", attribute=attribute).sort_values("rank")
+            kind = pd.CategoricalDtype(list(dict.fromkeys([*rows["level"].unique(), MISSING])))
+            return rows.set_index("image_id")["level"].reindex(self.images.index).fillna(MISSING).astype(kind)
+
+        return self.keep(("levels", attribute), make)
+
+    def points(self, space: str) -> pd.DataFrame:
+        def make() -> pd.DataFrame:
+            task = self.table("spaces", space=space)["task"].iloc[0]
+            plane = self.run.table("embeddings", ["image_id", "x", "y"], space=space).dropna()
+            return self.members(task).merge(plane, on="image_id")
+
+        return self.keep(("points", space), make)
+
+    def crops(self) -> pd.DataFrame:
+        """How each photograph was framed, without the pictures."""
+        return self.keep(
+            ("crops",), lambda: self.run.table("crops", ["image_id", "framing", "disc_origin"]).set_index("image_id")
+        )

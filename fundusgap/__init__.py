@@ -1,0 +1,31 @@
+"""Find out how far a glaucoma model drops on your own fundus photographs. A research tool, not a diagnostic device.
+
+Each command of `fundusgap` is a function here, with its flags as keywords. `load` opens results that exist.
+"""
+
+from fundusgap.shadowing import require_own
+
+require_own("pipeline")
+
+from fundusgap.commands import cache, check, dashboard, evaluate, export, import_, init, run, score  # noqa: E402
+from fundusgap.estimates import auroc  # noqa: E402
+from fundusgap.runs import Run, load  # noqa: E402
+from pipeline import __version__  # noqa: E402
+from pipeline.core.problems import InputError  # noqa: E402
+
+__all__ = [
+    "InputError",
+    "Run",
+    "__version__",
+    "auroc",
+    "cache",
+    "check",
+    "dashboard",
+    "evaluate",
+    "export",
+    "import_",
+    "init",
+    "load",
+    "run",
+    "score",
+]

@@ -1,0 +1,3 @@
+from fundusgap.cli import main
+
+main()

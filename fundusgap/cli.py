@@ -1,0 +1,261 @@
+"""The `fundusgap` command. Each command calls the function of its name, and prints what that returns."""
+
+import codecs
+import io
+import shlex
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fundusgap
+from fundusgap import printing
+from fundusgap.commands import EXPORTS
+from pipeline import __version__
+from pipeline.core.memory import reuse_freed_memory
+from pipeline.core.problems import InputError, listed
+from pipeline.core.vocabulary import ARTIFACTS
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Profile = Annotated[str | None, typer.Option(help="smoke, quick or paper. Default: the study file's, or quick.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fundusgap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find out how far a glaucoma model drops on your own photographs. A research tool, not a diagnostic device."""
+
+
+@app.command()
+def check(
+    study: Annotated[Path, typer.Argument(help="The study's .toml file.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="The results folder whose splits `run` would keep. Default: artifacts/<name>.")
+    ] = None,
+) -> None:
+    """Validate a study and list every problem at once. Trains nothing."""
+    report = fundusgap.check(study, out=out, json=as_json)
+    if as_json:
+        print(report.as_json())
+        raise typer.Exit(BAD_INPUT if report.errors else 0)
+    printing.print_study(report)
+
+
+@app.command()
+def run(
+    study: Annotated[Path | None, typer.Argument(help="The study's .toml file. Default: the synthetic demo.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The study's results folder. Default: artifacts/<name>.")] = None,
+    profile: Profile = None,
+    device: Device = "auto",
+    seeds: Annotated[int | None, typer.Option(help="Train each model with this many seeds.")] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Print the time and memory needed, and stop.")] = False,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run trials on Ray: local, or host:port.")] = None,
+    trials_at_once: Annotated[
+        int, typer.Option(help="With --ray: trials on each GPU, or on each machine without one.")
+    ] = 1,
+    planted: Annotated[
+        bool, typer.Option("--planted", help="Run the demo with a planted cause in each cohort.")
+    ] = False,
+) -> None:
+    """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
+    reuse_freed_memory()
+    published = fundusgap.run(
+        study,
+        out=out,
+        profile=profile,
+        device=device,
+        seeds=seeds,
+        estimate=estimate,
+        ray=ray,
+        trials_at_once=trials_at_once,
+        planted=planted,
+    )
+    if published:
+        printing.print_run(published._stored)
+
+
+@app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
+    manifest: Annotated[Path, typer.Argument(help="The new cohort's manifest, or a study file that defines it.")],
+    cohort: Annotated[str, typer.Option(help="The new cohort's name.")],
+    out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")] = None,
+    run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""
+    reuse_freed_memory()
+    published = fundusgap.score(folder, manifest, cohort=cohort, out=out, run=run_id, device=device)
+    printing.print_scored(published._stored, cohort)
+
+
+@app.command()
+def cache(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="One study's results, or a folder of them.")
+    ] = ARTIFACTS,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete it. Published runs stay whole.")] = False,
+) -> None:
+    """Show the work that is kept for the next run, or clear it."""
+    caches = fundusgap.cache(folder, clear=clear)
+    for place, usage in caches.items():
+        printing.print_cache(place, usage)
+        if clear:
+            print("Cleared.")
+    if not caches:
+        print(f"Nothing is cached in {folder}.")
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[Path, typer.Argument(help="A table with image, cohort, model, label and score.")],
+    out: Annotated[Path, typer.Option(help="The results folder.")],
+    readings: Annotated[Path | None, typer.Option(help="A table with image, reader and grade.")] = None,
+    labels_from_readers: Annotated[
+        list[str] | None, typer.Option(metavar="COHORT", help="A cohort whose labels are its readers' majority.")
+    ] = None,
+    synthetic: Annotated[bool, typer.Option("--synthetic", help="Mark the results as synthetic.")] = False,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="OURS=HEADING", help="Your heading for a column: score=Probability.")
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MEANING=VALUE", help="What a label of yours means: glaucoma=GON+. Also split.test=holdout."
+        ),
+    ] = None,
+    ignore_column: Annotated[list[str] | None, typer.Option(metavar="HEADING", help="A column never to store.")] = None,
+) -> None:
+    """The statistics alone, for models trained elsewhere."""
+    published = fundusgap.evaluate(
+        predictions,
+        out,
+        readings=readings,
+        labels_from_readers=labels_from_readers or (),
+        synthetic=synthetic,
+        column=column or (),
+        value=value or (),
+        ignore_column=ignore_column or (),
+    )
+    printing.print_run(published._stored)
+
+
+@app.command()
+def dashboard(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="One study's results, or a folder of them.")
+    ] = ARTIFACTS,
+    port: int = 8501,
+) -> None:
+    """Show results in a browser, on this machine only."""
+    fundusgap.dashboard(folder, port=port)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
+    only: Annotated[str, typer.Option(help="What to write.")] = EXPORTS,
+    photographs: Annotated[
+        bool, typer.Option("--photographs", help="Put photographs in the report and bundle.")
+    ] = False,
+    key: Annotated[Path | None, typer.Option(help="Write the key to the pseudonyms to this CSV file.")] = None,
+    width_mm: Annotated[float, typer.Option(help="The figures' printed width.")] = 160,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A column that names nobody, to share as subgroups.")
+    ] = None,
+) -> None:
+    """Write a report, tables, figures and a bundle to host, with pseudonyms."""
+    exported = fundusgap.export(
+        folder,
+        out,
+        run=run_id,
+        only=only,
+        photographs=photographs,
+        key=key,
+        width_mm=width_mm,
+        attribute=attribute or (),
+    )
+    print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
+    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(exported.shared)}.")
+    if exported.withheld:
+        print(
+            f"Kept back, since they could name a patient: {', '.join(exported.withheld)}. "
+            "To share one that does not, add --attribute NAME."
+        )
+
+
+@app.command("import")
+def import_(
+    dataset: Annotated[
+        str, typer.Argument(help="riga, drishti-gs, rim-one-dl, refuge, papila, origa, g1020, acrima, hygd or folders.")
+    ],
+    folder: Annotated[Path, typer.Argument(help="The unpacked download.")],
+    out: Annotated[Path, typer.Option(help="The folder for manifest.csv and any masks.")],
+    suspects: Annotated[str | None, typer.Option(help="Label suspects glaucoma or normal. Default: no label.")] = None,
+    published_split: Annotated[bool, typer.Option("--published-split", help="Keep the set's own split.")] = False,
+    source: Annotated[str | None, typer.Option(help="The source's name. Default: the set's, or the folder's.")] = None,
+    view: Annotated[str | None, typer.Option(help="full or crop, for a set of your own.")] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER=LABEL", help="What a folder's name means: glaucoma, normal, suspect or none."),
+    ] = None,
+) -> None:
+    """Write a manifest for a public set's own download, or for glaucoma/ and normal/ folders."""
+    imported = fundusgap.import_(
+        dataset,
+        folder,
+        out,
+        suspects=suspects,
+        published_split=published_split,
+        source=source,
+        view=view,
+        label=label or (),
+    )
+    printing.print_import(imported)
+
+
+@app.command()
+def init(
+    manifests: Annotated[list[str], typer.Argument(help="Each a path, or COHORT=path to name or share a cohort.")],
+    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
+    name: Annotated[str | None, typer.Option(help="The study's name. Default: the file's.")] = None,
+) -> None:
+    """Write a commented study file for some manifests."""
+    fundusgap.init(manifests, out, name=name)
+    print(f"Wrote {out}. Read it through, then: fundusgap check {shlex.quote(str(out))}")
+
+
+def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:
+    """For a pipe in a Windows code page. A question mark in place of a minus would hide a figure's sign."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(str.maketrans("−–×’", "--x'"))
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+def main() -> None:
+    codecs.register_error("plain", _in_plain_characters)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="plain")
+    warnings.filterwarnings("ignore", module="pydicom|PIL")  # What matters in a file, the check says in its own words.
+    try:
+        app()
+    except InputError as error:
+        print(listed(error.problems), file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,266 @@
+"""A function for each command. Each imports what it needs, so that only `run` and `score` wait for torch.
+
+Bad input raises InputError. Progress and warnings go to stderr, or to the notebook, unless `quiet`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, overload
+
+from fundusgap.arguments import Location, Names, Pairs, Table, as_list, as_pairs, as_path, as_table, require_between
+from fundusgap.runs import Run, load
+from fundusgap.shadowing import require_own
+from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import ARTIFACTS
+
+if TYPE_CHECKING:
+    from dashboard.export.exporting import Exported
+    from pipeline.core.cache import Usage
+    from pipeline.datasets.importers.writing import Imported
+    from pipeline.workflows.check import StudyReport
+
+EXPORTS = "report,tables,figures,bundle"
+
+
+def check(study: Location, *, out: Location | None = None, json: bool = False, quiet: bool = False) -> StudyReport:
+    """Validate a study file and everything that it names, and count its photographs. Trains nothing.
+
+    `out` is the results folder whose splits `run` would keep. With `json`, problems are not raised but listed in the
+    report's `errors`, and nothing is printed; its `as_json()` is what the command prints.
+    """
+    from pipeline.workflows.check import report
+
+    progress = Progress(quiet or json)
+    found = report(as_path(study), as_path(out) if out else None, progress)
+    progress.warn(found.warnings)
+    if found.errors and not json:
+        raise InputError(*found.errors)
+    return found
+
+
+@overload
+def run(
+    study: Location | None = ...,
+    *,
+    out: Location | None = ...,
+    profile: str | None = ...,
+    device: str = ...,
+    seeds: int | None = ...,
+    estimate: Literal[False] = ...,
+    ray: str | None = ...,
+    trials_at_once: int = ...,
+    planted: bool = ...,
+    quiet: bool = ...,
+) -> Run: ...
+@overload
+def run(
+    study: Location | None = ...,
+    *,
+    out: Location | None = ...,
+    profile: str | None = ...,
+    device: str = ...,
+    seeds: int | None = ...,
+    estimate: bool,
+    ray: str | None = ...,
+    trials_at_once: int = ...,
+    planted: bool = ...,
+    quiet: bool = ...,
+) -> Run | None: ...
+def run(
+    study: Location | None = None,
+    *,
+    out: Location | None = None,
+    profile: str | None = None,
+    device: str = "auto",
+    seeds: int | None = None,
+    estimate: bool = False,
+    ray: str | None = None,
+    trials_at_once: int = 1,
+    planted: bool = False,
+    quiet: bool = False,
+) -> Run | None:
+    """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
+
+    Without `study` it runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
+    `profile` is "smoke", "quick" or "paper", and `device` "auto", "cpu", "cuda" or "cuda:N". `seeds` trains each model
+    several times. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it
+    prints the time and memory needed, and returns None.
+    """
+    require_between("--seeds", 1 if seeds is None else seeds, 1, 100)
+    require_between("--trials-at-once", trials_at_once, 1, 64)
+    if trials_at_once > 1 and not ray:
+        raise InputError(Problem("--trials-at-once", "it needs Ray", "Add --ray local"))
+    if planted and study:
+        raise InputError(Problem("--planted", "it is a study of its own", "Leave out the study file"))
+    from pipeline.config.settings import Hardware
+    from pipeline.workflows.run import draw_demo, run
+
+    progress, results = Progress(quiet), as_path(out) if out else None
+    file = as_path(study) if study else draw_demo(planted, results, profile, progress)
+    published = run(file, results, profile, seeds, Hardware(device, ray, trials_at_once), estimate, progress)
+    return _announced(published, progress) if published else None
+
+
+def score(
+    folder: Location,
+    manifest: Table,
+    *,
+    cohort: str,
+    out: Location | None = None,
+    run: str | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Run:
+    """Run a finished study's models on a new cohort, with or without labels, and publish a new run.
+
+    `folder` holds the study's results, and `run` is an id there, by default the latest. `manifest` lists the new
+    photographs, or is a study file that defines `cohort`. Paths in a DataFrame start from the working folder.
+    """
+    from pipeline.study.external_cohort import read_external_cohort
+
+    earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
+    with progress.stage("Inputs"):
+        external = read_external_cohort(earlier, as_table(manifest), cohort, findings, progress)
+    progress.warn(findings.warnings)
+    progress.pass_over(earlier.warnings)
+    from pipeline.workflows.score import score
+
+    results = as_path(out) if out else earlier.folder.parent
+    return _announced(score(earlier, external, findings.warnings, results, device, progress), progress)
+
+
+def evaluate(
+    predictions: Table,
+    out: Location,
+    *,
+    readings: Table | None = None,
+    labels_from_readers: Names = (),
+    synthetic: bool = False,
+    column: Pairs = (),
+    value: Pairs = (),
+    ignore_column: Names = (),
+    quiet: bool = False,
+) -> Run:
+    """The statistics alone, for models trained elsewhere, published in `out`.
+
+    `predictions` has image, cohort, model, label and score, and `readings` image, reader and grade.
+    `labels_from_readers` names cohorts whose labels are their readers' majority. `column` gives your headings, as in
+    {"score": "Probability"}, and `value` your own words, as in {"glaucoma": "GON+", "split.test": "holdout"}.
+    """
+    from pipeline.study.dialect import terms_from_options
+    from pipeline.study.predictions import KNOWN
+    from pipeline.workflows.evaluate import evaluate
+
+    terms = terms_from_options(as_pairs(column), as_pairs(value), as_list(ignore_column), [*KNOWN, "reader", "grade"])
+    grades, progress = None if readings is None else as_table(readings), Progress(quiet)
+    from_readers = as_list(labels_from_readers)
+    published = evaluate(as_table(predictions), grades, terms, as_path(out), from_readers, synthetic, progress)
+    return _announced(published, progress)
+
+
+def export(
+    folder: Location,
+    out: Location,
+    *,
+    run: str | None = None,
+    only: Names = EXPORTS,
+    photographs: bool = False,
+    key: Location | None = None,
+    width_mm: float = 160,
+    attribute: Names = (),
+    quiet: bool = False,
+) -> Exported:
+    """Write a report, tables, figures and a bundle to host, or `only` some, with pseudonyms, to a new folder.
+
+    `key` is a CSV file to write the key to the pseudonyms to. `attribute` names columns that identify nobody. The
+    result lists the attributes that were `shared` as subgroups, and those `withheld`.
+    """
+    require_between("--width-mm", width_mm, 80, 400)
+    require_own("dashboard")
+    from dashboard.export.exporting import Request, export
+
+    kinds = [kind.strip() for each in as_list(only) for kind in each.split(",")]
+    request = Request(kinds, run, photographs, as_path(key) if key else None, width_mm, as_list(attribute))
+    return export(as_path(folder), as_path(out), request, Progress(quiet))
+
+
+def import_(
+    dataset: str,
+    folder: Location,
+    out: Location,
+    *,
+    suspects: str | None = None,
+    published_split: bool = False,
+    source: str | None = None,
+    view: str | None = None,
+    label: Pairs = (),
+    quiet: bool = False,
+) -> Imported:
+    """Write a manifest in `out` for a public set's unpacked download, or with "folders" for glaucoma/ and normal/.
+
+    `suspects` is the label that they get, and `label` says what folders' names mean, as in {"sick": "glaucoma"}. The
+    result has the `manifest`'s path and the `counts`.
+    """
+    from pipeline.datasets.importers.writing import Choices, import_dataset
+
+    findings, progress = Findings(), Progress(quiet)
+    choices = Choices(suspects, published_split, source, view, as_pairs(label))
+    imported = import_dataset(dataset, as_path(folder), as_path(out), choices, findings, progress)
+    progress.warn(findings.warnings)
+    return imported
+
+
+def init(
+    manifests: Location | Iterable[Location] | Mapping[str, object],
+    out: Location = "study.toml",
+    *,
+    name: str | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Write a commented study file for some manifests' files, and return its path. A mapping names their cohorts."""
+    from pipeline.study.drafting import draft_study
+
+    findings = Findings()
+    draft_study(as_pairs([manifests] if isinstance(manifests, PathLike) else manifests), as_path(out), name, findings)
+    Progress(quiet).warn(findings.warnings)
+    return as_path(out)
+
+
+def cache(folder: Location = ARTIFACTS, *, clear: bool = False) -> dict[Path, list[Usage]]:
+    """What each cache under `folder` holds for the next run. `clear` deletes that; published runs stay whole."""
+    from pipeline.core.cache import find_caches
+    from pipeline.store.writer import writing_to
+
+    place, held = as_path(folder), {}
+    if not place.is_dir():
+        raise InputError(Problem(str(place), "there is no such folder", "Name a study's results folder"))
+    for each in find_caches(place):
+        held[each.folder] = each.usage()
+        if clear:
+            with writing_to(place), each.held(partial(_refuse_while_running, each.folder.parent)):
+                each.clear()
+    return held
+
+
+def dashboard(folder: Location = ARTIFACTS, *, port: int = 8501) -> None:
+    """Show results in a browser, on this machine only, until it is interrupted."""
+    require_between("--port", port, 1, 65535)
+    require_own("dashboard")
+    from dashboard.launch import serve
+
+    serve(as_path(folder), port, must_exist=as_path(folder) != ARTIFACTS)
+
+
+def _announced(published: Path, progress: Progress) -> Run:
+    run = Run(published)
+    progress.warn(run._stored.warnings)
+    return run
+
+
+def _refuse_while_running(folder: Path) -> None:
+    raise InputError(Problem(str(folder), "a run is using its cache", "Wait until that run ends"))

@@ -1,0 +1,158 @@
+"""What the commands print when they are done."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from pipeline.core import wording
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import (
+    LABELS,
+    SPLITS,
+    SUSPECT,
+    THRESHOLD_METRICS,
+    Cause,
+    DiscOrigin,
+    Verdict,
+)
+from pipeline.store.reader import Run
+from pipeline.store.schema import SCORES
+
+if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
+    from pipeline.core.cache import Usage
+    from pipeline.datasets.importers.writing import Imported
+    from pipeline.workflows.check import StudyReport
+
+MOST_ROWS = 40
+
+
+def print_study(report: StudyReport) -> None:
+    rows = [[*where, *(f"{sizes[split]:,}" for split in SPLITS)] for where, sizes in report.splits.items()]
+    _print_table("Photographs", ["task", "cohort", *SPLITS], rows)
+    print(f"The study is ready to run, with {counted(report.images, 'photograph')}.")
+
+
+def print_import(imported: Imported) -> None:
+    dataset, counts = imported.dataset, imported.counts
+    rows = [
+        [key, f"{counts[key]:,}", f"{dataset.published[key]:,}" if key in dataset.published else ""]
+        for key in ("photographs", *LABELS, SUSPECT, "patients", "disc masks", "cup masks")
+        if counts[key] or key in dataset.published
+    ]
+    _print_table(dataset.source, ["", "imported", "published" * bool(dataset.published)], rows)
+    if dataset.credit:
+        print(f"Credit: {dataset.credit}\nTerms: {dataset.terms}. Confirm them with the publisher.")
+    print(f"{dataset.advice}\nWrote {imported.manifest}".strip())
+
+
+def print_cache(folder: Path, usage: list[Usage]) -> None:
+    rows = [[each.kind, f"{each.entries:,}", f"{each.size / 1e6:,.1f}"] for each in usage]
+    _print_table("Cache", ["kind", "entries", "MB"], rows)
+    print(f"{folder} holds {sum(each.size for each in usage) / 1e6:,.0f} MB.")
+
+
+def print_scored(run: Run, cohort: str) -> None:
+    ids = set(run.table("splits", ["image_id"], cohort=cohort)["image_id"])
+    crops = run.table("crops", ["image_id", "disc_origin"])
+    origins = Counter(crops["disc_origin"][crops["image_id"].isin(ids)])
+    found = origins[DiscOrigin.PREDICTED] + origins[DiscOrigin.UNTRUSTED]
+    print(f"Scored {counted(len(ids), 'photograph')} of {cohort}.")
+    if sought := found + origins[DiscOrigin.NOT_FOUND]:
+        print(f"A disc was found on {found:,} of the {sought:,} without a mask.")
+    for row in run.rows("shift", group_b=cohort, space="untuned:crop", statistic="wasserstein_features"):
+        if row["value"] is not None and row["null_mean"]:
+            print(
+                f"Its crops lie {row['value'] / row['null_mean']:.2f} times as far "
+                f"from {row['group_a']}'s as by chance."
+            )
+    qualities = [Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR, Cause.FIELD_OF_VIEW]
+    differing = run.table("causes", other_cohort=cohort, cause=qualities, verdict=[Verdict.COSTS, Verdict.DIFFERS])
+    for own, rows in differing.groupby("own_cohort"):
+        print(f"In quality, it differs from {own} in: {', '.join(rows['cause'].unique())}.")
+    if (run.folder / SCORES).exists():
+        print(f"Its scores are in {run.folder / SCORES}")
+    print_run(run, test_cohort=cohort)
+
+
+def print_run(run: Run, **where: str) -> None:
+    if run.synthetic:
+        print(wording.SYNTHETIC)
+    remedied = {row["model"] for row in run.rows("models") if row["parent"]}
+    for task, metric in wording.HEADLINE_METRIC.items():
+        rows = [
+            [
+                row["model"],
+                row["test_cohort"],
+                wording.with_reason(row),
+                f"{row['n_images']:,}",
+                f"{row['n_patients']:,}",
+            ]
+            for row in run.table("metrics", None, task=task, metric=metric, **where).to_dict("records")
+            if where or row["model"] not in remedied
+        ]
+        heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
+        _print_table(task.capitalize(), heading, rows)
+    _print_falls(run, remedied, where.get("test_cohort"))
+    if not where:
+        _print_remedies(run)
+    print(f"Published {run.folder}\nSee it with: fundusgap dashboard {shlex.quote(str(run.folder.parent))}")
+
+
+def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:
+    """An AUROC can hold while these collapse."""
+    rates = {
+        (row["model"], row["rule"], row["metric"], row["test_cohort"]): wording.number(row["value"])
+        for row in run.rows("threshold_metrics", metric=THRESHOLD_METRICS)
+    }
+    gaps = run.table("threshold_gaps").sort_values("difference", ascending=False, kind="stable")
+    rows = [
+        [
+            f"{row.model} at {wording.threshold_text(row.threshold)}",
+            row.metric,
+            *(f"{rates[row.model, row.rule, row.metric, on]} on {on}" for on in (row.own_cohort, row.other_cohort)),
+            wording.p_value(row.p_holm),
+        ]
+        for row, fall in zip(gaps.itertuples(), gaps.to_dict("records"), strict=True)
+        if wording.is_notable_fall(fall) and row.model not in remedied and cohort in (None, row.other_cohort)
+    ]
+    _print_table("Falls at the threshold in use", ["model", "metric", "from", "to", "p (Holm)"], rows)
+
+
+def _print_remedies(run: Run) -> None:
+    changes = {(row["model_a"], row["test_cohort"]): row for row in run.rows("comparisons", metric="auroc")}
+    tried = run.rows("remedies")
+    rows = [
+        [row["model"], row["target_cohort"], wording.with_interval(changes[key], "difference")]
+        for row in tried
+        if row["recommended"] and (key := (row["model"], row["target_cohort"])) in changes
+    ]
+    _print_table("Remedies recommended on validation", ["model", "for", "change in test AUROC (95% interval)"], rows)
+    judged = {
+        (row["parent"], row["target_cohort"])
+        for row in tried
+        if row["needs"] != "labels" and row["validation_auroc"] is not None
+    }
+    for parent, cohort in sorted(
+        judged - {(row["parent"], row["target_cohort"]) for row in tried if row["recommended"]}
+    ):
+        print(f"Keep {parent} as it is on {cohort}: no remedy beats it on validation.")
+
+
+def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
+    if not rows:
+        return
+    caption = f"and {len(rows) - MOST_ROWS:,} more rows" if len(rows) > MOST_ROWS else None
+    table = Table(*heading, title=title, caption=caption, box=box.SIMPLE_HEAD, title_justify="left")
+    for column in table.columns:
+        column.overflow = "fold"  # A name that is cut short could pass for another.
+    for row in rows[:MOST_ROWS]:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)

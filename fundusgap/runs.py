@@ -1,0 +1,119 @@
+"""Published results, for scripts and notebooks."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fundusgap.arguments import Location, as_list, as_path
+from fundusgap.shadowing import require_own
+from pipeline.core.problems import InputError, Problem, some_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import plotly.graph_objects as go
+
+    from dashboard.views.run_data import RunData
+
+
+class Run:
+    """One published run, read-only. It can be given wherever a function takes a results folder."""
+
+    def __init__(self, folder: Location) -> None:
+        from pipeline.store import reader
+
+        self.folder: Path = reader.locate_run(as_path(folder)).resolve()
+        self._stored = reader.Run(self.folder)
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether its results say nothing about real eyes."""
+        return self._stored.synthetic
+
+    @property
+    def warnings(self) -> list[str]:
+        """Read these before quoting a figure."""
+        return list(map(str, self._stored.warnings))
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes. docs/results.md describes each."""
+        from pipeline.store.schema import TABLES
+
+        return list(TABLES)
+
+    @property
+    def headline(self) -> str:
+        """The main finding, as on the dashboard's overview."""
+        return " ".join(filter(None, self._finding()[:2]))
+
+    def table(self, name: str, /, **where: object) -> pd.DataFrame:
+        """A stored table. Each keyword keeps the rows with that value, or one of those values, in its column."""
+        from pipeline.store.schema import TABLES
+
+        if name not in TABLES:
+            raise InputError(Problem("table", f"there is none named {name!r}", f"Name one of: {', '.join(TABLES)}"))
+        if unknown := [column for column in where if column not in TABLES[name]]:
+            raise InputError(Problem(name, f"it has no column {some_of(unknown)}", f"Use {', '.join(TABLES[name])}"))
+        rows = self._stored.table(name, None, **{column: as_list(values) for column, values in where.items()})
+        rows.attrs["synthetic"] = self.synthetic
+        return rows
+
+    def figure(self, name: str, /, **selection: str) -> go.Figure:
+        """One of the dashboard's figures, such as "roc", for a `cohort` or a `model`. docs/python.md lists them.
+
+        What is not selected is that of the headline. `figure.layout.meta` says how to read it.
+        """
+        data = self._data
+        from dashboard.figures.catalogue import titled_figure
+
+        return titled_figure(data, name, selection)
+
+    def close(self) -> None:
+        """Windows cannot move or delete a run that is open."""
+        self._stored.close()
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"<fundusgap.Run {self.folder}{', synthetic' * self.synthetic}>"
+
+    def _repr_html_(self) -> str:
+        mark, headline, detail = map(escape, self._finding())
+        warnings = "".join(f"<li>{escape(warning)}</li>" for warning in self.warnings)
+        return (
+            # Else a notebook would read names with dollar signs as formulas.
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            + f"<p><mark>{mark}</mark></p>" * bool(mark)
+            + f"<p><strong>{headline}</strong></p><p>{detail}</p>"
+            + f"<p>Warnings:</p><ul>{warnings}</ul>" * bool(warnings)
+            + f"<p><small>Run {escape(self.id)} of {escape(self.folder.parent.name)}</small></p></div>"
+        )
+
+    def _finding(self) -> tuple[str, str, str]:
+        data = self._data
+        from dashboard.views import sentences
+        from pipeline.core.wording import SYNTHETIC
+
+        return SYNTHETIC * self.synthetic, *sentences.finding(data, sentences.main_task(data))
+
+    @cached_property
+    def _data(self) -> RunData:
+        require_own("dashboard")
+        from dashboard.views.run_data import RunData
+
+        return RunData(self._stored)
+
+
+def load(folder: Location, run: str | None = None) -> Run:
+    """The latest run in a study's results folder, or the one with the id `run`."""
+    from pipeline.store.reader import locate_run
+
+    return Run(locate_run(as_path(folder), run))

@@ -1,0 +1,118 @@
+"""A run's rows for each photograph, joined into the arrays that `stats` takes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST
+from pipeline.store.tables import Row, Tables
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One model's rows on one cohort's split, in the order of the image ids, so that two models' rows pair up."""
+
+    columns: dict[str, NDArray[Any]]
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    @property
+    def glaucoma(self) -> Flags:
+        return self.columns["glaucoma"]
+
+    @property
+    def patients(self) -> Integers:
+        return self.columns["patient_code"]
+
+    @property
+    def scores(self) -> Floats:
+        return self.columns["score"]
+
+    def where(self, kept: Flags) -> Self:
+        return type(self)({name: column[kept] for name, column in self.columns.items()})
+
+
+Samples = dict[tuple[str, str], Sample]  # by model and cohort
+
+
+class Observations:
+    """All that the analysis reads: the study's design, its models, and what each gave for each photograph."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._frames: dict[str, pd.DataFrame] = {}
+
+    def rows(self, table: str) -> Sequence[Row]:
+        return self._tables[table]
+
+    def frame(self, table: str) -> pd.DataFrame:
+        """Shared, and so not to be changed."""
+        if table not in self._frames:
+            self._frames[table] = self._tables.frame(table)
+        return self._frames[table]
+
+    @cached_property
+    def cohorts(self) -> list[str]:
+        return [row["cohort"] for row in self.rows("cohorts")]
+
+    @cached_property
+    def parents(self) -> dict[str, str]:
+        """By remedied model."""
+        return {row["model"]: row["parent"] for row in self.rows("models") if row.get("parent")}
+
+    @cached_property
+    def probabilities(self) -> set[str]:
+        """The models whose scores are."""
+        return {row["model"] for row in self.rows("models") if row["probabilities"]}
+
+    def trained_on(self, task: str) -> dict[str, list[str]]:
+        return {row["model"]: row["trained_on"] for row in self.rows("models") if row["task"] == task}
+
+    def photographs(self, task: str, unlabelled: bool = False) -> pd.DataFrame:
+        """A row for each photograph in each cohort that uses it for the task.
+
+        A scored cohort may lack labels. Such photographs are left out of classification, unless they are asked for.
+        """
+        images = self.frame("images")[["image_id", "source", "label", "patient_group"]]
+        images = images.assign(
+            image_row=np.arange(len(images)),
+            glaucoma=images["label"] == GLAUCOMA,
+            patient_code=pd.factorize(images["patient_group"], sort=True)[0],
+        )
+        if task == CLASSIFICATION and not unlabelled:
+            images = images.dropna(subset="label")
+        splits = self.frame("splits")
+        return splits[splits["task"] == task].merge(images, on="image_id").sort_values("image_id", kind="stable")
+
+    def samples(self, task: str, table: str, values: list[str], split: str = TEST) -> Samples:
+        """In the order of the run's models and then of its cohorts."""
+        if not self.rows(table):
+            return {}
+        rows, photographs = self.frame(table)[["model", "image_id", *values]], self.photographs(task)
+        joined = photographs[photographs["split"] == split].merge(
+            rows.astype(dict.fromkeys(values, float)), on="image_id"
+        )
+        columns = {name: joined[name].to_numpy() for name in ("image_row", "glaucoma", "patient_code", *values)}
+        positions = joined.groupby(["model", "cohort"]).indices
+        return {
+            key: Sample({name: column[positions[key]] for name, column in columns.items()})
+            for key in product(self.trained_on(task), self.cohorts)
+            if key in positions
+        }
+
+
+def by_model(samples: Samples) -> dict[str, dict[str, Sample]]:
+    """And then by cohort."""
+    grouped: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for (model, cohort), sample in samples.items():
+        grouped[model][cohort] = sample
+    return grouped

@@ -1,0 +1,177 @@
+"""A t-SNE map, spread and distances in every feature space."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.observations import Observations
+from pipeline.config.settings import ShiftSettings
+from pipeline.core.arrays import Floats, Integers
+from pipeline.core.cache import Cache, digest
+from pipeline.core.progress import Progress
+from pipeline.core.seeds import seed_for
+from pipeline.core.vocabulary import SAMPLED, TEST, TRAIN
+from pipeline.stats.shift import nearest_neighbours, sample_patients, separability, spread, tsne, wasserstein_test
+from pipeline.store.tables import Row, Tables
+
+STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
+NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")
+NEIGHBOURS_PER_COHORT = 3
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    tuned: bool
+    photographs: pd.DataFrame  # `position` is each one's place in the three below
+    ids: list[str]
+    features: Floats
+    plane: Floats
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.features, self.plane)
+
+    def arrays(self, photographs: pd.DataFrame) -> tuple[Floats, Integers]:
+        return self.features[photographs["position"]], photographs["patient_code"].to_numpy()
+
+
+@dataclass(frozen=True)
+class Features:
+    """One network's, for some photographs."""
+
+    space: Row  # of `spaces`
+    vectors: Mapping[str, Floats]  # by image id
+
+
+def measure_shift(
+    observed: Observations,
+    features: Iterable[Features],
+    settings: ShiftSettings,
+    seed: int,
+    progress: Progress,
+    cache: Cache,
+) -> Tables:
+    present = [each for each in features if each.vectors]
+    present.sort(key=lambda each: each.space.get("model") is not None)  # The dashboard opens on the first.
+    spaces = []
+    with progress.task("t-SNE maps", len(present)) as tick:
+        for each in present:
+            spaces.append(_mapped(observed, each, settings.perplexity, seed, cache))
+            tick()
+    jobs = [(space, *contrast) for space in spaces for contrast in _contrasts(space, observed.cohorts)]
+    distances: list[Row] = []
+    with progress.task("Distances and their nulls", len(jobs)) as tick:
+        for space, place, a, b in jobs:
+            own_seed = seed_for(seed, space.name, *place.values())
+            inputs = (
+                space.digest,
+                [group[["position", "patient_code"]].to_numpy() for group in (a, b)],
+                settings,
+                own_seed,
+            )
+            rows: list[Row] = cache.keep(
+                "distances", inputs, partial(list, _distances(space, a, b, settings, own_seed))
+            )
+            distances += ({"space": space.name, **place, **row} for row in rows)
+            tick()
+    return Tables(
+        spaces=(each.space for each in present),
+        embeddings=(
+            {"space": space.name, "image_id": key, "vector": vector, "x": x, "y": y}
+            for space in spaces
+            for key, vector, (x, y) in zip(space.ids, space.features, space.plane, strict=True)
+        ),
+        spread=(row for space in spaces for row in _spreads(space)),
+        neighbours=(row for space in spaces if space.name in NEIGHBOUR_SPACES for row in _neighbours(space)),
+        shift=distances,
+    )
+
+
+def _mapped(observed: Observations, features: Features, perplexity: float, seed: int, cache: Cache) -> Space:
+    about, ids = features.space, sorted(features.vectors)
+    inputs = np.stack([features.vectors[key] for key in ids]), perplexity, seed_for(seed, "tsne", about["space"])
+    plane = cache.keep("maps", inputs, partial(tsne, *inputs))
+    positions = pd.DataFrame({"image_id": ids, "position": range(len(ids))})
+    return Space(
+        about["space"],
+        tuned=about.get("model") is not None,
+        photographs=observed.photographs(about["task"], unlabelled=True).merge(positions, on="image_id"),
+        ids=ids,
+        features=inputs[0],
+        plane=np.full((len(ids), 2), np.nan) if plane is None else plane,
+    )
+
+
+def _spreads(space: Space) -> Iterator[Row]:
+    for grouping, keys in (("source", ["source"]), ("cohort", ["cohort"]), ("cohort and split", ["cohort", "split"])):
+        for names, group in space.photographs.groupby(keys):
+            positions = group["position"].unique()
+            yield {
+                "space": space.name,
+                "grouping": grouping,
+                "group_name": "/".join(names),
+                "tsne": spread(space.plane[positions]),
+                "features": spread(space.features[positions]),
+                "n_images": len(positions),
+                "n_patients": group["patient_code"].nunique(),
+            }
+
+
+def _neighbours(space: Space) -> Iterator[Row]:
+    """Found here, so that the dashboard never has to load feature vectors."""
+    queries = space.photographs.drop_duplicates("image_id")
+    for cohort, candidates in space.photographs.groupby("cohort"):
+        ids = candidates["image_id"].tolist()
+        nearest = nearest_neighbours(*space.arrays(queries), *space.arrays(candidates), NEIGHBOURS_PER_COHORT)
+        for image_id, found in zip(queries["image_id"], nearest, strict=True):
+            place = {"space": space.name, "image_id": image_id, "cohort": cohort}
+            yield from (place | {"neighbour_id": ids[index], "distance": distance} for index, distance in found)
+
+
+def _contrasts(space: Space, cohorts: list[str]) -> Iterator[tuple[dict[str, str], pd.DataFrame, pd.DataFrame]]:
+    """A classifier has seen one cohort's training photographs, so its space compares cohorts on test alone."""
+    everything = space.photographs
+    comparable = everything[everything["split"] == TEST] if space.tuned else everything
+    present = {cohort: rows for cohort in cohorts if len(rows := comparable[comparable["cohort"] == cohort])}
+    for (name_a, a), (name_b, b) in combinations(present.items(), 2):
+        yield {"contrast": "cohorts", "group_a": name_a, "group_b": name_b}, a, b
+    for cohort in cohorts:
+        a, b = (
+            everything[(everything["cohort"] == cohort) & (everything["split"] == split)] for split in (TRAIN, TEST)
+        )
+        if len(a) and len(b):
+            yield {"contrast": "splits", "group_a": f"{cohort}/{TRAIN}", "group_b": f"{cohort}/{TEST}"}, a, b
+
+
+def _distances(space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSettings, seed: int) -> Iterator[Row]:
+    shared = set(a["patient_code"]) & set(b["patient_code"])
+    a, b = (group[~group["patient_code"].isin(shared)] for group in (a, b))
+    available = len(a) + len(b)
+    a, b = (
+        group[sample_patients(group["patient_code"].to_numpy(), settings.most_photographs, seed)] for group in (a, b)
+    )
+    sizes = {"n_a": len(a), "n_b": len(b)}
+    if min(a["patient_code"].nunique(), b["patient_code"].nunique()) < 2:
+        method = "not estimable: a group has fewer than two patients of its own"
+        yield from ({"statistic": name, "method": method, **sizes} for name in STATISTICS)
+        return
+    both = pd.concat([a, b])
+    features, patients = space.arrays(both)
+    in_a, plane = np.arange(len(both)) < len(a), space.plane[both["position"]]
+    notes = f"; {len(shared)} shared patients left out" * bool(shared) + f"; {SAMPLED}" * (len(both) < available)
+    for name, points in zip(STATISTICS, (plane, features), strict=False):
+        if np.isnan(points).any():
+            yield {"statistic": name, "method": "not estimable: too few photographs for t-SNE", **sizes}
+        else:
+            tested = wasserstein_test(points, in_a, patients, settings.permutations, seed)
+            method = f"exact 1-Wasserstein distance, {settings.permutations} permutations of patients{notes}"
+            yield {"statistic": name, "method": method, **vars(tested), **sizes}
+    told = separability(features, in_a, patients, seed)
+    method = told.method if told.value is None else f"logistic regression, cross-validated by patient{notes}"
+    interval = {"value": told.value, "ci_low": told.ci_low, "ci_high": told.ci_high}
+    yield {"statistic": "classifier_auroc", "null_mean": 0.5, "method": method, **interval, **sizes}

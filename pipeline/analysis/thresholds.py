@@ -1,0 +1,92 @@
+"""Each classifier's thresholds, and its metrics at them. No test photograph has a say in one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from pipeline.analysis.comparisons import gap_rows, with_gap_families
+from pipeline.analysis.observations import Observations, Sample, Samples, by_model
+from pipeline.core.problems import counted, some_of
+from pipeline.core.vocabulary import (
+    CLASSIFICATION,
+    PROTOCOL_THRESHOLD,
+    TEST,
+    THRESHOLD_METRICS,
+    VALIDATION,
+    Rule,
+    rule_in_use,
+)
+from pipeline.stats.calls import call_metrics
+from pipeline.stats.classification import NOT_PROBABILITIES
+from pipeline.stats.curves import youden_threshold
+from pipeline.store.tables import Row, Tables, warnings
+
+Thresholds = dict[str, dict[str, float]]  # by model and rule
+
+
+def choose_thresholds(observed: Observations) -> Tables:
+    """A model that has thresholds already, from the run that trained it, keeps them."""
+    validation = by_model(observed.samples(CLASSIFICATION, "predictions", ["score"], VALIDATION))
+    photographs = observed.photographs(CLASSIFICATION)
+    test_patients = photographs.loc[photographs["split"] == TEST, "patient_code"].to_numpy()
+    probabilities, frozen = observed.probabilities, {row["model"] for row in observed.rows("thresholds")}
+    rows, notes = [], []
+    for model, own_cohorts in observed.trained_on(CLASSIFICATION).items():
+        if model in frozen:
+            continue
+        own = {
+            cohort: sample.where(~np.isin(sample.patients, test_patients))
+            for cohort, sample in validation[model].items()
+            if cohort in own_cohorts or not own_cohorts
+        }
+        if own and not own_cohorts:
+            notes.append(
+                f"{model} has no cohort of its own here, so its frozen threshold comes from the validation photographs "
+                f"of {some_of(own)}. If it did not train there, that threshold makes it an adapted model."
+            )
+        fixed = (
+            (PROTOCOL_THRESHOLD, "fixed") if model in probabilities else (None, f"not estimable: {NOT_PROBABILITIES}")
+        )
+        for rule, (value, method) in {Rule.PROTOCOL: fixed, Rule.VALIDATION: _from_validation(own)}.items():
+            rows.append({"model": model, "rule": rule.value, "threshold": value, "method": method})
+    return Tables(thresholds=rows) + warnings(*notes)
+
+
+def thresholds_in(rows: Iterable[Row]) -> Thresholds:
+    thresholds: Thresholds = defaultdict(dict)
+    for row in (row for row in rows if row["threshold"] is not None):
+        thresholds[row["model"]][row["rule"]] = row["threshold"]
+    return thresholds
+
+
+def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: Thresholds) -> Tables:
+    """A model can keep its AUROC on another cohort and yet miss most of its glaucoma, so these get gaps too."""
+    in_use: dict[str, Row] = {}
+    estimates, measured = {}, []
+    for (model, cohort), sample in samples.items():
+        for rule, threshold in thresholds[model].items():
+            place = {"model": model, "test_cohort": cohort, "rule": rule, "threshold": threshold}
+            metrics = call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients)
+            measured += [place | {"metric": name} | each.row() for name, each in metrics.items()]
+            if rule == rule_in_use(thresholds[model]):
+                in_use[model], estimates[model, cohort] = {"rule": rule, "threshold": threshold}, metrics
+    gaps = gap_rows(observed, CLASSIFICATION, samples, estimates, THRESHOLD_METRICS)
+    rows = ({**row, **in_use[row["model"]]} for row in gaps)
+    return Tables(
+        threshold_metrics=measured,
+        threshold_gaps=with_gap_families(observed, rows, lambda _: "sensitivity and specificity"),
+    )
+
+
+def _from_validation(own: dict[str, Sample]) -> tuple[float | None, str]:
+    if not any(own.values()):
+        return None, "not estimable: the model has no validation photographs of its own"
+    rows, glaucoma, scores = (
+        np.concatenate([each.columns[name] for each in own.values()]) for name in ("image_row", "glaucoma", "score")
+    )
+    once = np.unique(rows, return_index=True)[1]
+    threshold = youden_threshold(glaucoma[once], scores[once])
+    if threshold is None:
+        return None, "not estimable: the validation photographs have one label, or no threshold beats chance on them"
+    return threshold, f"Youden's index on {counted(len(once), 'validation photograph')} of {some_of(own)}"

@@ -1,0 +1,152 @@
+"""The gaps to explain, and the tables that bear on them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.thresholds import thresholds_in
+from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
+from pipeline.core.wording import threshold_name
+from pipeline.stats.auroc import auroc
+from pipeline.stats.comparisons import against, paired_auroc
+from pipeline.stats.estimate import Difference, Estimate
+from pipeline.store.tables import Row, Tables
+
+MOST_GAPS = 24
+CLEAR_SEPARATION = 0.25  # from 0.5: the chance that one cohort's photograph measures above the other's
+LEAST_MEASURED = 0.5
+MEASURES = {
+    Cause.SHARPNESS: ["sharpness"],
+    Cause.EXPOSURE: ["exposure"],
+    Cause.CONTRAST: ["contrast"],
+    Cause.COLOUR: ["redness", "blueness"],
+    Cause.FIELD_OF_VIEW: ["field_of_view"],
+}
+
+UNCHANGED = "unchanged"
+BLANKED = "disc blanked"
+COLOUR_ALONE = "colour statistics"
+TRUE_DISC = "true disc"
+PREDICTED_DISC = "predicted disc"
+
+
+@dataclass(frozen=True)
+class Gap:
+    model: str
+    own: str
+    other: str
+
+
+@dataclass
+class Finding:
+    """`verdict` and `text` hold if the test survives Holm's adjustment, and `otherwise` if it does not."""
+
+    cause: Cause
+    verdict: Verdict
+    text: str
+    p_value: float | None = None
+    otherwise: str = ""
+    rows: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One measure in two cohorts."""
+
+    measure: str
+    own: float
+    other: float
+    separation: Estimate
+
+    @property
+    def test(self) -> Difference:
+        return against(self.separation, 0.5)
+
+    @property
+    def size(self) -> float:
+        return abs((self.separation.value or 0) - 0.5)
+
+
+class Evidence:
+    def __init__(self, observed: Observations, statistics: Tables) -> None:
+        """`statistics` are those that `measure` gave."""
+        self.observed, self.statistics = observed, statistics
+        self._contrasts: dict[tuple[str, str, Cause], list[Contrast]] = {}
+
+    @cached_property
+    def photographs(self) -> pd.DataFrame:
+        """Labelled or not, with their quality."""
+        rows = self.observed.photographs(CLASSIFICATION, unlabelled=True)
+        quality = self.observed.frame("quality").set_index("image_id").astype(float)
+        return rows.join(quality, on="image_id")
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """The largest first. A cohort without labels has no measured gap, but can still differ."""
+        remedied = self.observed.parents
+        sizes = {
+            Gap(row["model"], row["own_cohort"], row["other_cohort"]): row["difference"]
+            for row in self.statistics["gaps"]
+            if (row["task"], row["metric"]) == (CLASSIFICATION, "auroc")
+        }
+        tested = self.photographs[self.photographs["split"] == TEST]
+        cohorts, labelled = tested["cohort"].unique().tolist(), set(tested.dropna(subset="label")["cohort"])
+        found = [
+            gap
+            for model, own_cohorts in self.observed.trained_on(CLASSIFICATION).items()
+            for gap in (Gap(model, own, other) for own in own_cohorts for other in cohorts if other not in own_cohorts)
+            if model not in remedied and (gap in sizes or (gap.own in labelled and gap.other not in labelled))
+        ]
+        return sorted(found, key=lambda gap: -np.inf if sizes.get(gap) is None else -sizes[gap])[:MOST_GAPS]
+
+    def threshold(self, model: str) -> tuple[float, str] | None:
+        """The one in use, with its name."""
+        thresholds = thresholds_in([*self.observed.rows("thresholds"), *self.statistics["thresholds"]])[model]
+        rule = rule_in_use(thresholds)
+        return None if rule is None else (thresholds[rule], threshold_name(rule, thresholds[rule]))
+
+    def tested(self, cohort: str) -> pd.DataFrame:
+        return self.photographs[(self.photographs["cohort"] == cohort) & (self.photographs["split"] == TEST)]
+
+    def contrasts(self, gap: Gap, cause: Cause) -> list[Contrast]:
+        """On all of both cohorts' photographs, the clearest first. Empty where too few of one are measured."""
+        key = gap.own, gap.other, cause
+        if key not in self._contrasts:
+            found = filter(None, (self._contrast(gap, measure) for measure in MEASURES[cause]))
+            self._contrasts[key] = sorted(found, key=lambda contrast: -contrast.size)
+        return self._contrasts[key]
+
+    def differs(self, gap: Gap, cause: Cause) -> bool:
+        return any(contrast.size >= CLEAR_SEPARATION for contrast in self.contrasts(gap, cause))
+
+    def _contrast(self, gap: Gap, measure: str) -> Contrast | None:
+        own, other = (self.photographs[self.photographs["cohort"] == cohort] for cohort in (gap.own, gap.other))
+        if min(own[measure].notna().mean(), other[measure].notna().mean()) < LEAST_MEASURED:
+            return None
+        both = pd.concat([own, other]).dropna(subset=measure)
+        in_other, patients = (both["cohort"] == gap.other).to_numpy(), both["patient_code"].to_numpy()
+        separation = auroc(in_other, both[measure].to_numpy(), patients)
+        return Contrast(measure, own[measure].median(), other[measure].median(), separation)
+
+
+def explanation(measure: str, own: float | None, other: float | None, difference: Difference, count: int) -> Row:
+    return {"measure": measure, "own": own, "other": other, "n_images": count} | difference.row()
+
+
+def paired_loss(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, measure: str) -> Row | None:
+    """The AUROC that is lost from one set of scores to another, on the labelled photographs that have both."""
+    rows = photographs.dropna(subset="label").merge(before[["image_id", "score"]], on="image_id")
+    rows = rows.merge(after[["image_id", "score"]], on="image_id", suffixes=("", "_after"))
+    if rows.empty:
+        return None
+    glaucoma, scores, patients = arrays(rows)
+    loss = paired_auroc(glaucoma, scores, rows["score_after"].to_numpy(float), patients)
+    return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
+
+
+def arrays(rows: pd.DataFrame, column: str = "score") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In the order that `auroc` takes them."""
+    return rows["glaucoma"].to_numpy(bool), rows[column].to_numpy(float), rows["patient_code"].to_numpy()

@@ -1,0 +1,54 @@
+"""Weigh each possible cause of each gap. Without photographs, only the two that scores alone can tell."""
+
+from collections.abc import Mapping
+
+from pipeline.analysis.why.baseline import check_measures, measure_baseline
+from pipeline.analysis.why.cropping import cropping
+from pipeline.analysis.why.evidence import MEASURES, Evidence, Finding
+from pipeline.analysis.why.pictures import matched_quality, quality, shortcuts
+from pipeline.analysis.why.scores import ranking, threshold
+from pipeline.core.seeds import seed_for
+from pipeline.core.vocabulary import SIGNIFICANT, Cause, DiscOrigin, Verdict
+from pipeline.stats.comparisons import holm
+from pipeline.store.tables import Tables
+
+
+def explain(
+    evidence: Evidence, probed: Tables | None = None, origins: Mapping[str, DiscOrigin] | None = None
+) -> Tables:
+    """`probed` has the scores of altered crops, and `origins` says where each photograph's crop came from."""
+    observed, probes = evidence.observed, (probed or Tables()).frame("probes")
+    predictions = observed.frame("predictions")
+    causes, explanations = [], []
+    for gap in evidence.gaps:
+        scores = predictions.loc[predictions["model"] == gap.model, ["image_id", "score"]]
+        own_probes = probes[probes["model"] == gap.model]
+        findings = [ranking(evidence, gap), threshold(evidence, gap, scores)]
+        place = {"model": gap.model, "own_cohort": gap.own, "other_cohort": gap.other}
+        if observed.rows("quality"):
+            ranking_lost = _judged(findings[0], findings[0].p_value)["verdict"] == Verdict.COSTS
+            findings += [quality(evidence, gap, cause, own_probes) for cause in MEASURES]
+            findings += [
+                *shortcuts(evidence, gap, own_probes, ranking_lost),
+                cropping(evidence, gap, own_probes, origins or {}),
+            ]
+            matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))
+            explanations += [{**place, "cause": "quality", **row} for row in matched]
+        adjusted = holm([None if each.cause == Cause.RANKING else each.p_value for each in findings])
+        for finding, p_holm in zip(findings, adjusted, strict=True):
+            about = place | {"cause": finding.cause.value}
+            causes.append(about | _judged(finding, finding.p_value if finding.cause == Cause.RANKING else p_holm))
+            explanations += [{**about, **row} for row in finding.rows]
+    return Tables(
+        causes=causes,
+        explanations=explanations,
+        baselines=measure_baseline(evidence),
+        measure_checks=check_measures(observed),
+    )
+
+
+def _judged(finding: Finding, p_holm: float | None) -> dict[str, object]:
+    verdict, text = finding.verdict, finding.text
+    if verdict in (Verdict.COSTS, Verdict.DIFFERS) and (p_holm is None or p_holm >= SIGNIFICANT):
+        verdict, text = Verdict.NOT_SEEN, finding.otherwise or text
+    return {"verdict": verdict.value, "finding": text, "p_holm": p_holm}

@@ -1,0 +1,144 @@
+"""What the scores alone tell: whether ranking was lost, and whether they moved as a whole."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.why.evidence import Evidence, Finding, Gap, arrays, explanation
+from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Cause, Verdict
+from pipeline.core.wording import number, with_interval
+from pipeline.stats.association import midpoint
+from pipeline.stats.calibration import logits_of
+from pipeline.stats.calls import balanced_accuracy
+from pipeline.stats.comparisons import paired_calls, unpaired
+from pipeline.stats.curves import youden_threshold
+from pipeline.stats.estimate import FEW_PATIENTS, Difference
+from pipeline.store.tables import Row
+
+CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the model's own cohort
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far mean logits moved from the model's own cohort to the other, in distances between its two labels."""
+
+    midpoint: Difference
+    glaucoma: float
+    normal: float
+
+
+def ranking(evidence: Evidence, gap: Gap) -> Finding:
+    """It is the gap itself, so its p-value is the one adjusted over all gaps."""
+    tables, place = evidence.statistics, (CLASSIFICATION, "auroc", gap.model)
+    row = next(
+        (
+            row
+            for row in tables["gaps"]
+            if (row["task"], row["metric"], row["model"], row["own_cohort"], row["other_cohort"])
+            == (*place, gap.own, gap.other)
+        ),
+        None,
+    )
+    if row is None or row["p_holm"] is None:
+        why = f"{gap.other} has no labels" if row is None else row["method"].partition(": ")[2]
+        return Finding(Cause.RANKING, Verdict.CANNOT_TELL, f"The gap in AUROC cannot be tested: {why}.")
+    metrics = {
+        each["test_cohort"]: each
+        for each in tables["metrics"]
+        if (each["task"], each["metric"], each["model"]) == place
+    }
+    own, other = metrics[gap.own], metrics[gap.other]
+    facts = f"AUROC goes from {number(own['value'])} to {number(other['value'])}"
+    facts += f", a gap of {with_interval(row, 'difference')}."
+    difference = Difference(*(row[name] for name in ("difference", "ci_low", "ci_high", "p_value", "method")))
+    rows = [explanation("auroc", own["value"], other["value"], difference, own["n_images"] + other["n_images"])]
+    if row["difference"] <= 0:
+        return Finding(Cause.RANKING, Verdict.NOT_SEEN, facts, row["p_holm"], rows=rows)
+    unclear = f"{facts} Allowing for the number of gaps tested, it cannot be told from none."
+    return Finding(
+        Cause.RANKING, Verdict.COSTS, f"{facts} No threshold can win that back.", row["p_holm"], unclear, rows
+    )
+
+
+def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
+    labelled = evidence.photographs.dropna(subset="label").merge(scores, on="image_id")
+    own, other = (
+        evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id") for cohort in (gap.own, gap.other)
+    )
+    if other.empty:
+        return Finding(
+            Cause.THRESHOLD,
+            Verdict.CANNOT_TELL,
+            "Without labels, moved scores cannot be told from another share of glaucoma.",
+        )
+    moved = _drift(own, other, gap.model in evidence.observed.probabilities)
+    if moved is None or moved.midpoint.difference is None or moved.midpoint.p_value is None:
+        return Finding(
+            Cause.THRESHOLD,
+            Verdict.CANNOT_TELL,
+            f"One label has {FEW_PATIENTS}, or the model does not separate glaucoma from normal in {gap.own}.",
+        )
+    drift = moved.midpoint
+    rows = [explanation("drift", None, None, drift, len(other))]
+    facts = (
+        f"On {gap.other}, the scores of glaucoma lie {_how_far(moved.glaucoma)} and those of normal "
+        f"{_how_far(moved.normal)}, as shares of the distance between the two on {gap.own}."
+    )
+    validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
+    local = youden_threshold(*arrays(validation[~validation["patient_code"].isin(other["patient_code"])])[:2])
+    verdict, effect = Verdict.DIFFERS, ""
+    if in_use := evidence.threshold(gap.model):
+        frozen, name = in_use
+        rows.append(loss := _at_frozen(own, other, frozen))
+        effect = (
+            f" At {name}, balanced accuracy goes from {number(loss['own'])} on {gap.own} to "
+            f"{number(loss['other'])} on {gap.other}."
+        )
+        if local is not None:
+            rows.append(gain := _at_local(other, frozen, local))
+            effect += (
+                f" A threshold from the validation set of {gap.other} takes it to {number(gain['other'])}, "
+                f"a change of {with_interval(gain, 'difference')}."
+            )
+            verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
+    effect += f" {gap.other} has no validation set to choose its own threshold on." * validation.empty
+    unclear = f"The scores have not clearly moved as a whole.{effect}"
+    if abs(moved.glaucoma + moved.normal) / 2 < CLEAR_DRIFT:
+        return Finding(Cause.THRESHOLD, Verdict.NOT_SEEN, unclear, drift.p_value, rows=rows)
+    return Finding(Cause.THRESHOLD, verdict, facts + effect, drift.p_value, unclear, rows)
+
+
+def _how_far(share: float) -> str:
+    return f"{abs(share):.0%} {'higher' if share > 0 else 'lower'}" if abs(share) >= 0.005 else "no higher or lower"
+
+
+def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift | None:
+    both = pd.concat([own, other])["score"].to_numpy(float)
+    logits = logits_of(both) if probabilities else both / np.abs(both).max()  # Sums of huge scores would overflow.
+    own, other = own.assign(logit=logits[: len(own)]), other.assign(logit=logits[len(own) :])
+    moved = unpaired(midpoint(*arrays(other, "logit")), midpoint(*arrays(own, "logit")))
+    if moved.difference is None or moved.ci_low is None or moved.ci_high is None:
+        return None
+    before, after = (rows.groupby("glaucoma")["logit"].mean().to_dict() for rows in (own, other))
+    if not (apart := before[True] - before[False]) > 0:
+        return None
+    scaled = replace(
+        moved, difference=moved.difference / apart, ci_low=moved.ci_low / apart, ci_high=moved.ci_high / apart
+    )
+    return Drift(scaled, *((after[label] - before[label]) / apart for label in (True, False)))
+
+
+def _at_frozen(own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:
+    home, away = (
+        balanced_accuracy(glaucoma, scores >= frozen, patients)
+        for glaucoma, scores, patients in map(arrays, (own, other))
+    )
+    return explanation("balanced_accuracy", home.value, away.value, unpaired(home, away), len(other))
+
+
+def _at_local(other: pd.DataFrame, frozen: float, local: float) -> Row:
+    glaucoma, scores, patients = arrays(other)
+    before, after = (balanced_accuracy(glaucoma, scores >= value, patients).value for value in (frozen, local))
+    gain = paired_calls(glaucoma, scores >= local, scores >= frozen, patients)["balanced_accuracy"]
+    return explanation("local_threshold", before, after, gain, len(other))

@@ -1,0 +1,67 @@
+"""The named sets of settings, and how a study file is laid over one."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pipeline.config.settings import COCO, UNUSED_BY, Settings
+from pipeline.core.vocabulary import TASKS
+
+DEFAULT_PROFILE = "quick"
+
+_EITHER = [False, True]
+_PUBLISHED = {"procedure": "published", "colour_jitter": 0, "spoil": False, "standardise": False}
+_BOTH_SEARCHES = {
+    "learning_rate": [1e-2, 1e-3, 1e-4],
+    "batch_size": [16, 32, 64, 128],
+    "weight_decay": [0.0, 1e-5, 1e-4],
+    "flips": _EITHER,
+    "quarter_turns": _EITHER,
+    "shifts": _EITHER,
+    "grey": _EITHER,
+}
+
+PROFILES: dict[str, dict[str, Any]] = {
+    "smoke": {
+        "segmentation": {"size": 64, "steps": 30},
+        "classification": {"size": 64, "steps": 10},
+        "shift": {"whole_size": 64, "permutations": 39},
+        "why": {"cup_steps": 10},
+        "labels": {"draws": 3},
+    },
+    "quick": {"remedies": ["dinov2", "self_training", "dinov2+self_training"]},
+    "paper": {
+        "segmentation": _PUBLISHED
+        | {"size": 256, "output_stride": 8, "atrous_rates": [12, 24, 36], "dropout": 0.5}
+        | {"sample": 350, "trials": 6, "epochs": 2000, "shift_px": 50, "prune_after": 100}
+        | {"search": _BOTH_SEARCHES | {"standardise": _EITHER}},
+        "classification": _PUBLISHED
+        | {"size": 128, "sample": 361, "trials": 20, "epochs": 3000, "patience": 200, "shift_px": 12}
+        | {"search": _BOTH_SEARCHES | {"clahe": _EITHER}},
+        "crop": {"margin_px": 40},
+        "weights": {"segmenter": COCO},
+    },
+}
+
+
+def resolve_settings(profile: str, overrides: dict[str, Any]) -> Settings:
+    """A profile with a study file's `[settings]` laid over it, key by key."""
+    return Settings.model_validate(_laid_over(PROFILES[profile], overrides))
+
+
+def idle_keys(settings: Settings, overrides: dict[str, Any]) -> Iterator[str]:
+    """Those that a study file sets, but that its procedure never reads."""
+    for task in TASKS:
+        unused = UNUSED_BY[getattr(settings, task).procedure]
+        yield from (f"settings.{task}.{key}" for key in overrides.get(task, {}) if key in unused)
+
+
+def _laid_over(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    if "search" in base:  # A value that the study file fixes is no longer searched.
+        merged["search"] = {key: values for key, values in base["search"].items() if key not in overrides}
+    if "margin" in overrides:
+        merged.pop("margin_px", None)
+    for key, value in overrides.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _laid_over(merged[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,13 @@
+"""A setting of the whole process, which is for the command and its workers to make, and never for a library."""
+
+import ctypes
+import platform
+
+
+def reuse_freed_memory() -> None:
+    """glibc maps and unmaps every large tensor anew, and the page faults take up to a third of a training step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -1,0 +1,1 @@
+"""Importers for public data sets, and the synthetic demo."""

@@ -1,0 +1,65 @@
+"""What every model that gives glaucoma scores is to the steps that test it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol, Self
+
+import numpy as np
+
+from pipeline.core.arrays import Floats, Pixels
+from pipeline.core.cache import digest
+from pipeline.core.threads import in_threads
+from pipeline.imaging.windows import resized
+
+
+class View(StrEnum):
+    FULL = "full"  # the photograph as it was saved
+    FIELD = "field"  # trimmed to the lit circle
+    CROP = "crop"  # around the disc
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One photograph, from which each model takes the view and size that it wants."""
+
+    id: str
+    cohort: str
+    digest: str  # equal only where every view is
+    at: Callable[[View, int], Pixels]
+    cropped: bool = True  # False where, for want of a disc, the crop is the whole field
+
+    @classmethod
+    def of_crop(cls, image_id: str, pixels: Pixels) -> Self:
+        """One that exists only as these pixels, as an altered crop does."""
+        return cls(image_id, "", digest(pixels), lambda _, size: resized(pixels, size))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    score: float  # the probability of glaucoma
+    logit: float  # the same, where the score is too near 0 or 1 to tell photographs apart
+    features: Floats | None = None
+    map: Floats | None = None  # where in the view the model looked
+
+
+class Predictor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def size(self) -> int:
+        """The side of its input, in pixels."""
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides its predictions, which are cached under it."""
+
+    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]: ...
+
+
+def stacked(pictures: Sequence[Picture], view: View, size: int) -> Pixels:
+    return np.stack(list(in_threads(lambda picture: picture.at(view, size), pictures)))

@@ -1,1 +1,0 @@
-"""One module per step of a run; `run` and `evaluate` put them in order."""

@@ -1,1 +1,0 @@
-"""Take each gap apart: `probe` runs the networks again on altered crops, and `explain` weighs the evidence."""

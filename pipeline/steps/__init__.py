@@ -1,0 +1,1 @@
+"""Photographs and models in, rows for each photograph out."""

@@ -1,0 +1,124 @@
+"""Crop every photograph to its disc, and keep a display-sized copy."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.problems import counted, some_of
+from pipeline.core.threads import in_threads
+from pipeline.core.vocabulary import DiscOrigin
+from pipeline.imaging.discs import largest_blob, resize_mask
+from pipeline.imaging.windows import shrink
+from pipeline.learning.models import DiscSegmenter
+from pipeline.steps.context import RunContext
+from pipeline.steps.crops import Crop, cut_crop
+from pipeline.steps.segmentation import Cropper
+from pipeline.store.blobs import jpeg, png
+from pipeline.store.tables import Row, Tables, warnings
+from pipeline.study.files import disc_of, photograph_of
+from pipeline.study.photographs import Photograph
+
+DISPLAY_SIDE = 640
+WRITTEN_AT_ONCE = 256
+
+
+def crop(
+    context: RunContext,
+    members: Sequence[Photograph],
+    used: Collection[str],
+    cropper: Cropper | None,
+    write: Callable[[Tables], None],
+) -> tuple[dict[str, Crop], Tables]:
+    """The crops of those that are `used`, and their quality. Everyone's pictures go to `write`, to spare memory."""
+    segmenter = cropper.model if cropper else None
+
+    def work(chunk: Sequence[Photograph]) -> list[tuple[Row, Crop | None]]:
+        ids = [member.id for member in chunk]
+        pixels = dict(zip(ids, in_threads(photograph_of, chunk), strict=True))
+        given = {member.id: disc_of(member) for member in chunk if member.disc_mask}
+        found = crops_of(context, [member for member in chunk if member.id in used], pixels, given, segmenter)
+
+        def shown(key: str) -> Row:
+            mask = png(given[key]) if key in given else None
+            return {"photograph": jpeg(shrink(pixels[key], DISPLAY_SIDE)), "disc_mask": mask}
+
+        return list(zip(in_threads(shown, ids), map(found.get, ids), strict=True))
+
+    def key(member: Photograph) -> object:
+        by_segmenter = segmenter and not member.disc_mask and segmenter.digest
+        return member.digest, member.cropped, member.id in used, by_segmenter
+
+    settings = context.settings
+    crops: dict[str, Crop] = {}
+    waiting: list[Tables] = []
+    inputs = settings.crop, settings.classification.size
+    for member, (picture, found) in context.in_chunks("Cropping to the disc", "crops", members, inputs, work, key):
+        if (
+            found
+            and cropper
+            and found.origin == DiscOrigin.PREDICTED
+            and not cropper.is_trusted(member.cropped, settings.crop)
+        ):
+            found = replace(found, disc_png=None, origin=DiscOrigin.UNTRUSTED)
+        if found:
+            crops[member.id] = found
+        waiting.append(
+            Tables(pictures=[{"image_id": member.id, **picture}], crops=[found.row(member.id)] if found else [])
+        )
+        if len(waiting) == WRITTEN_AT_ONCE:
+            write(Tables.joined(waiting))
+            waiting = []
+    write(Tables.joined(waiting))
+    return crops, Tables(quality=(each.quality(image_id) for image_id, each in crops.items()))
+
+
+def crops_of(
+    context: RunContext,
+    members: Sequence[Photograph],
+    pixels: Mapping[str, Pixels],
+    given: Mapping[str, Flags],
+    segmenter: DiscSegmenter | None,
+) -> dict[str, Crop]:
+    """By the given mask, and by the segmenter's disc where there is none."""
+    discs: dict[str, tuple[Flags | None, DiscOrigin]] = {
+        key: (largest_blob(resize_mask(mask, pixels[key].shape)), DiscOrigin.GIVEN) for key, mask in given.items()
+    }
+    if segmenter and (unmasked := [member for member in members if member.id not in given]):
+        outlines = segmenter.outline([(pixels[member.id], member.cropped) for member in unmasked], careful=False)
+        masks = in_threads(lambda found: found.mask(found.frame) if found else None, outlines)
+        for member, mask in zip(unmasked, masks, strict=True):
+            lost = mask is None or not mask.any()
+            discs[member.id] = (None, DiscOrigin.NOT_FOUND) if lost else (mask, DiscOrigin.PREDICTED)
+    nothing = None, DiscOrigin.NO_SEGMENTER
+    crops = in_threads(
+        lambda each: cut_crop(each, pixels[each.id], *discs.get(each.id, nothing), context.settings), members
+    )
+    return {member.id: each for member, each in zip(members, crops, strict=True)}
+
+
+def crop_warnings(
+    context: RunContext, members: Iterable[Photograph], crops: Mapping[str, Crop], cropper: Cropper | None
+) -> Tables:
+    """Of a segmenter that validated poorly, and of discs that it did not find."""
+    if cropper is None:
+        return Tables()
+    unmasked, notes = [each for each in members if not each.disc_mask], []
+    for cropped, kind in ((False, "whole photographs"), (True, "crops")):
+        if any(each.cropped == cropped for each in unmasked) and not cropper.is_trusted(cropped, context.settings.crop):
+            notes.append(
+                f"The best segmenter, {cropper.model.name}, reaches a validation IoU of only "
+                f"{cropper.iou(cropped):.2f} on {kind}, so its discs there give no attention measures"
+                f"{'' if cropped else ', and its crops may be poor'}."
+            )
+    lost = Counter(
+        (each.cropped, each.source)
+        for each in unmasked
+        if each.id in crops and crops[each.id].origin == DiscOrigin.NOT_FOUND
+    )
+    for cropped, fate in ((False, "They are classified whole"), (True, "They are classified as they arrived")):
+        if own := {source: count for (arrived, source), count in sorted(lost.items()) if arrived == cropped}:
+            sources = some_of(f"{source} {count:,}" for source, count in own.items())
+            what = counted(sum(own.values()), "crop" if cropped else "photograph")
+            notes.append(f"No disc was found on {what} ({sources}). {fate}, and have no attention measures.")
+    return warnings(*notes)

@@ -1,0 +1,51 @@
+"""Score photographs that have masks twice: cropped by the true disc, and by the predicted one."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
+from pipeline.core.arrays import Pixels
+from pipeline.learning.predictor import Predictor
+from pipeline.steps.context import RunContext
+from pipeline.steps.cropping import crops_of
+from pipeline.steps.probes import probe_rows
+from pipeline.steps.segmentation import Cropper
+from pipeline.store.tables import Tables
+from pipeline.study.files import disc_of, photograph_of
+from pipeline.study.photographs import Photograph
+
+
+def probe_cropping(
+    context: RunContext,
+    models: Mapping[str, Predictor],
+    cropper: Cropper | None,
+    members: Sequence[Photograph],
+    has_trained_on: Callable[[str, str], bool],
+) -> Tables:
+    """No segmenter has trained on `members`. `has_trained_on` says of a classifier and an image id whether it has."""
+    if not cropper or not models:
+        return Tables()
+    segmenter, settings = cropper.model, context.settings
+
+    def both_crops(chunk: Sequence[Photograph]) -> list[tuple[Pixels, Pixels]]:
+        pixels, masks = {each.id: photograph_of(each) for each in chunk}, {each.id: disc_of(each) for each in chunk}
+        true, predicted = (crops_of(context, chunk, pixels, given, segmenter) for given in (masks, {}))
+        return [(true[member.id].pixels, predicted[member.id].pixels) for member in chunk]
+
+    whole = sorted((each for each in members if each.disc_mask and not each.cropped), key=lambda each: each.id)
+    by_cohort = [[each for each in whole if each.cohort == cohort] for cohort in {each.cohort for each in whole}]
+    sample = [each for own in by_cohort for each in own[: settings.why.most_photographs]]
+    inputs = segmenter.digest, settings.crop, settings.classification.size
+    pairs = {
+        each.id: pair
+        for each, pair in context.in_chunks("Cropping both ways", "both crops", sample, inputs, both_crops)
+    }
+    return Tables(
+        probes=(
+            row
+            for name, model in models.items()
+            for side, kind in enumerate((TRUE_DISC, PREDICTED_DISC))
+            for row in probe_rows(
+                context, model, kind, {key: pair[side] for key, pair in pairs.items() if not has_trained_on(name, key)}
+            )
+        )
+    )

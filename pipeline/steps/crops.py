@@ -1,0 +1,119 @@
+"""One photograph's crop, and the pictures that models are shown of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from pipeline.config.settings import CropSettings, Settings
+from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.cache import digest
+from pipeline.core.vocabulary import DiscOrigin, Framing
+from pipeline.imaging.discs import crop_window, enclosing_circle
+from pipeline.imaging.quality import measure_quality
+from pipeline.imaging.windows import Window, cut, cut_mask, lit_window, resized
+from pipeline.learning.predictor import Picture, View
+from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
+from pipeline.store.tables import Row
+from pipeline.study.files import photograph_of
+from pipeline.study.photographs import Photograph
+
+DISPLAY_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Crop:
+    pixels: Pixels  # at the classifier's input size
+    picture: bytes  # as it is shown
+    disc_png: bytes | None  # None where there is no disc to trust
+    framing: Framing
+    origin: DiscOrigin
+    window: Window
+    field_of_view: float | None  # in disc diameters
+
+    @property
+    def disc(self) -> Flags | None:
+        return None if self.disc_png is None else mask_of(self.disc_png)
+
+    @classmethod
+    def stored(cls, row: Row) -> Self:
+        """From an earlier run's `crops` table."""
+        window, about = (
+            Window(row["x"], row["y"], row["side"]),
+            (Framing(row["framing"]), DiscOrigin(row["disc_origin"])),
+        )
+        return cls(np.empty((0, 0, 3), np.uint8), row["picture"], row["disc"], *about, window, None)
+
+    def shown(self, size: int) -> Pixels:
+        """From the display JPEG, which is for measuring quality and colour, and not for a network."""
+        return resized(pixels_of(self.picture), size)
+
+    def row(self, image_id: str) -> Row:
+        about = {"image_id": image_id, "framing": self.framing.value, "disc_origin": self.origin.value}
+        window = {"x": self.window.left, "y": self.window.top, "side": self.window.side}
+        return about | window | {"picture": self.picture, "disc": self.disc_png}
+
+    def quality(self, image_id: str) -> Row:
+        """A whole field is nothing like a crop, so it is not measured, and a crop does not show its field."""
+        measured = {} if self.framing == Framing.WHOLE else vars(measure_quality(pixels_of(self.picture)))
+        return {
+            "image_id": image_id,
+            "field_of_view": self.field_of_view if self.framing == Framing.DISC else None,
+        } | measured
+
+
+def cut_crop(
+    photograph: Photograph, pixels: Pixels, mask: Flags | None, origin: DiscOrigin, settings: Settings
+) -> Crop:
+    size = settings.classification.size
+    window, framing = frame(photograph, pixels, mask, settings.crop)
+    disc = None if mask is None else enclosing_circle(mask)
+    return Crop(
+        cut(pixels, window, size),
+        jpeg(cut(pixels, window, DISPLAY_SIDE)),
+        None if mask is None else png(cut_mask(mask, window, size)),
+        framing,
+        origin,
+        window,
+        lit_window(pixels).side / (2 * disc.radius) if disc else None,
+    )
+
+
+def frame(photograph: Photograph, pixels: Pixels, mask: Flags | None, settings: CropSettings) -> tuple[Window, Framing]:
+    if photograph.cropped:
+        return Window.whole(pixels.shape), Framing.AS_GIVEN
+    disc = None if mask is None else enclosing_circle(mask)
+    if disc is None:
+        return lit_window(pixels), Framing.WHOLE
+    return crop_window(disc, settings), Framing.DISC
+
+
+def pictures_of(members: Iterable[Photograph], crops: Mapping[str, Crop]) -> list[Picture]:
+    return [
+        Picture(
+            each.id,
+            each.cohort,
+            digest(each.digest, crop.window),
+            partial(_view, each, crop),
+            crop.framing != Framing.WHOLE,
+        )
+        for each in members
+        for crop in [crops[each.id]]
+    ]
+
+
+def _view(photograph: Photograph, crop: Crop, view: View, size: int) -> Pixels:
+    """Always of the photograph's own pixels. Only the classifiers' crop is held in memory."""
+    if view == View.CROP and size == len(crop.pixels):
+        return crop.pixels
+    pixels = photograph_of(photograph)
+    if view == View.FULL:
+        return cut(pixels, Window.whole(pixels.shape), size)
+    return cut(pixels, crop.window if view == View.CROP else lit_window(pixels), size)
+
+
+def disc_origins(crops: Mapping[str, Crop]) -> dict[str, DiscOrigin]:
+    """Where each crop's window came from. That of a photograph which arrived cropped was given."""
+    return {key: DiscOrigin.GIVEN if each.framing == Framing.AS_GIVEN else each.origin for key, each in crops.items()}

@@ -1,0 +1,57 @@
+"""Any `Predictor` on any pictures, and its predictions as rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from pipeline.core.arrays import Flags, Floats
+from pipeline.core.vocabulary import GLAUCOMA
+from pipeline.learning.predictor import Picture, Prediction, Predictor
+from pipeline.stats.attention import attention
+from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
+from pipeline.steps.crops import Crop
+from pipeline.store.tables import Tables
+from pipeline.study.photographs import Photograph
+
+Predictions = dict[str, Prediction]  # by image id
+
+
+def predict(context: RunContext, model: Predictor, pictures: Sequence[Picture]) -> Predictions:
+    inputs = type(model).__name__, model.digest
+    found = context.in_chunks(
+        f"Running {model.name}", "predictions", pictures, inputs, model.predict, at_once=PICTURES_AT_ONCE
+    )
+    return {picture.id: prediction for picture, prediction in found}
+
+
+def score_rows(model: str, predictions: Predictions, members: Iterable[Photograph]) -> Tables:
+    return Tables(
+        predictions=({"model": model, "image_id": each.id, "score": predictions[each.id].score} for each in members)
+    )
+
+
+def map_rows(model: str, predictions: Predictions, members: Iterable[Photograph], crops: Mapping[str, Crop]) -> Tables:
+    return Tables(
+        cams=(
+            {"model": model, "image_id": each.id, "map": found.tolist()} | vars(attention(found, crops[each.id].disc))
+            for each in members
+            if (found := predictions[each.id].map) is not None
+        )
+    )
+
+
+def vectors_of(predictions: Predictions) -> dict[str, Floats]:
+    return {key: each.features for key, each in predictions.items() if each.features is not None}
+
+
+def features_of(predictions: Predictions, members: Sequence[Photograph]) -> Floats:
+    vectors = vectors_of(predictions)
+    return np.stack([vectors[each.id] for each in members])
+
+
+def logits_of(predictions: Predictions, members: Sequence[Photograph]) -> Floats:
+    return np.array([predictions[each.id].logit for each in members], float)
+
+
+def glaucoma_of(members: Sequence[Photograph]) -> Flags:
+    return np.array([member.label == GLAUCOMA for member in members], bool)

@@ -1,0 +1,25 @@
+"""Which remedied models a study gets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.remedies import Plan
+from pipeline.remedies.planning import Remedies, RemedyPlan, remedy_plans
+from pipeline.steps.cups import cup_examples
+from pipeline.study.study import Study
+
+
+def planned(study: Study, remedies: Remedies, recipes: Mapping[str, Any] | None = None) -> list[RemedyPlan]:
+    """`recipes` are the parents' winning ones, once they are known: a remedy is not searched for anew."""
+    found = remedy_plans(remedies, parent_plans(study, recipes))
+    return [each for each in found if not each.uses_cup_ratio or cup_examples(study)]
+
+
+def parent_plans(study: Study, recipes: Mapping[str, Any] | None = None) -> dict[str, Plan]:
+    return {
+        name: Plan(
+            tuple(cohorts), (recipes[name] if recipes else study.settings.classification).changed(trials=1, search={})
+        )
+        for name, cohorts in study.models(CLASSIFICATION).items()
+    }

@@ -1,0 +1,61 @@
+"""Rows for a run's tables, as a value: each step returns those that it makes, and a workflow joins them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pipeline.core.problems import Notice
+from pipeline.store.schema import TABLES
+
+Row = Mapping[str, Any]
+
+
+class Tables:
+    """Each keyword names a table of the schema. It never changes; `+` and `joined` give new ones."""
+
+    def __init__(self, **tables: Iterable[Row]) -> None:
+        self._rows = {name: tuple(rows) for name, rows in tables.items()}
+        for name, rows in self._rows.items():
+            if unknown := set().union(*rows) - TABLES[name].keys():
+                raise KeyError(f"{name} has no column {sorted(unknown)}")
+
+    @classmethod
+    def joined(cls, parts: Iterable["Tables"]) -> "Tables":
+        """A key of `meta` takes its last value, and a warning comes once."""
+        rows: dict[str, list[Row]] = defaultdict(list)
+        for part in parts:
+            for name, own in part._rows.items():
+                rows[name] += own
+        rows["meta"] = list({row["key"]: row for row in rows["meta"]}.values())
+        rows["warnings"] = list({(row["message"], row["examples"] or ""): row for row in rows["warnings"]}.values())
+        whole = cls()
+        whole._rows = {name: tuple(own) for name, own in rows.items() if own}
+        return whole
+
+    def __add__(self, other: "Tables") -> "Tables":
+        return Tables.joined([self, other])
+
+    def __getitem__(self, name: str) -> Sequence[Row]:
+        return self._rows.get(name, ())
+
+    def items(self) -> Iterable[tuple[str, Sequence[Row]]]:
+        return self._rows.items()
+
+    def frame(self, name: str) -> pd.DataFrame:
+        return pd.DataFrame(list(self[name]), columns=list(TABLES[name]))
+
+
+def meta(**values: object) -> Tables:
+    return Tables(meta=({"key": key, "value": str(value)} for key, value in values.items()))
+
+
+def warnings(*messages: str | Notice) -> Tables:
+    return Tables(
+        warnings=(vars(each) if isinstance(each, Notice) else {"message": each, "examples": None} for each in messages)
+    )
+
+
+def timings(seconds: Mapping[str, float]) -> Tables:
+    return Tables(timings=({"stage": name, "seconds": took} for name, took in seconds.items()))

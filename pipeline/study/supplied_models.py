@@ -1,0 +1,44 @@
+"""Models that were trained elsewhere, of which there are only the scores."""
+
+from collections.abc import Collection
+
+from pipeline.core.problems import Findings, counted, one_of
+from pipeline.core.vocabulary import CLASSIFICATION, TRAIN
+from pipeline.store.tables import Tables, warnings
+from pipeline.study.describing import describe_photographs
+from pipeline.study.predictions import SuppliedScores
+
+
+def require_readings(supplied: SuppliedScores, labels_from_readers: Collection[str], findings: Findings) -> None:
+    graded = sorted({supplied.photographs[reading.image_id].cohort for reading in supplied.readings})
+    for cohort in sorted(set(labels_from_readers) - set(graded)):
+        cure = f"Name {one_of(graded)}" if graded else "Give its readings with --readings"
+        findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", cure)
+
+
+def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[str]) -> Tables:
+    cohorts = ({"cohort": name, "labels_from_readers": name in labels_from_readers} for name in supplied.cohorts)
+    photographs = describe_photographs(
+        supplied.photographs.values(), supplied.groups, supplied.splits, supplied.readings
+    )
+    return Tables(cohorts=cohorts) + photographs + _describe_models(supplied)
+
+
+def _describe_models(supplied: SuppliedScores) -> Tables:
+    held_out = {use.image_id for use, split in supplied.splits.items() if split != TRAIN}
+    models, predictions, notes = [], [], []
+    for model, scores in supplied.scores.items():
+        probabilities = all(0 <= score <= 1 for score in scores.values())
+        about = {"trained_on": supplied.trained_on[model], "probabilities": probabilities}
+        models.append({"task": CLASSIFICATION, "model": model} | about)
+        predictions += [
+            {"model": model, "image_id": key, "score": score} for key, score in scores.items() if key in held_out
+        ]
+        if not probabilities:
+            notes.append(f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.")
+        elif certain := sum(score in (0, 1) for score in scores.values()):
+            notes.append(
+                f"{model} has {counted(certain, 'score')} of exactly 0 or 1, whose logits are unknown, so its "
+                "calibration slope and intercept are rough. Give scores unrounded."
+            )
+    return Tables(models=models, predictions=predictions) + warnings(*notes)

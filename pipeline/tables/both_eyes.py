@@ -1,0 +1,58 @@
+"""Tables with a row for each patient and a column of photographs for each eye."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.core.problems import Findings
+from pipeline.tables import spellings
+from pipeline.tables.cells import as_column_name
+from pipeline.tables.reading import Table
+
+
+def side_of(heading: str) -> str | None:
+    """The eye that a heading such as `Left-Fundus` or `image_OD` is about."""
+    sides = {spellings.EYE.get(word) for word in _words(heading)} - {None}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def without_side(heading: str) -> list[str]:
+    return [word for word in _words(heading) if word not in spellings.EYE]
+
+
+def numbered_names(columns: Mapping[str, list[str]]) -> dict[str, str]:
+    """A name for each of the user's headings: `image`, `image 2` and so on. No heading is read with a space."""
+    return {_numbered(ours, place): each for ours, headings in columns.items() for place, each in enumerate(headings)}
+
+
+def one_row_a_photograph(table: Table, columns: Mapping[str, list[str]], findings: Findings) -> Table:
+    images = columns.get("image", [])
+    if _numbered("image", 1) not in table.columns:
+        return table
+    places = [
+        (index, place)
+        for index in range(len(table.rows))
+        for place in range(len(images))
+        if table.text(_numbered("image", place))[index]
+    ]
+    long = {
+        name: [table.columns.get(_numbered(name, place), cells)[index] for index, place in places]
+        for name, cells in table.columns.items()
+        if " " not in name
+    }
+    long.setdefault("eye", [side_of(images[place]) or "" for _, place in places])
+    if "label" in table.columns and _numbered("label", 1) not in table.columns:
+        findings.warn(
+            f"{Path(table.file).name} has one label for the {len(images)} photographs of a row, so the label is the "
+            "patient's: a healthy eye counts as glaucoma where its fellow eye has it."
+        )
+    return replace(table, rows=[table.rows[index] for index, _ in places], columns=long, row_is_patient=True)
+
+
+def _numbered(name: str, place: int) -> str:
+    return f"{name} {place + 1}" if place else name
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"(?:left|right)(?=[a-z])|[^\W_]+", as_column_name(heading))

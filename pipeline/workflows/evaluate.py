@@ -1,0 +1,45 @@
+"""`evaluate`: the statistics alone, for models trained elsewhere."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.explain import explain
+from pipeline.config.study_file import Terms
+from pipeline.core.problems import Findings
+from pipeline.core.progress import Progress
+from pipeline.store.tables import meta, warnings
+from pipeline.store.writer import draft_run
+from pipeline.study.describing import STATISTICS_LIBRARIES, versions
+from pipeline.study.predictions import read_predictions
+from pipeline.study.supplied_models import describe_supplied, require_readings
+from pipeline.tables.sheets import TableSource
+
+
+def evaluate(
+    table: TableSource,
+    readings: TableSource | None,
+    terms: Terms,
+    out: Path,
+    labels_from_readers: Collection[str],
+    synthetic: bool,
+    progress: Progress,
+) -> Path:
+    """`labels_from_readers` names the cohorts whose labels are their readers' majority. Returns the run's folder."""
+    findings = Findings()
+    supplied = read_predictions(table, readings, terms, findings)
+    require_readings(supplied, labels_from_readers, findings)
+    findings.raise_errors()
+    about = meta(
+        study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
+    )
+    about += meta(synthetic=json.dumps(synthetic), versions=versions(STATISTICS_LIBRARIES))
+    tables = warnings(*findings.warnings) + about + describe_supplied(supplied, labels_from_readers)
+    with draft_run(out) as draft:
+        observed = Observations(tables)
+        statistics = measure(observed, progress)
+        causes = explain(Evidence(observed, statistics))
+        return draft.publish(tables + statistics + causes)

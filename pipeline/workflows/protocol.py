@@ -1,0 +1,107 @@
+"""The study itself, step by step: the part of `run` that needs torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.shift import measure_shift
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.explain import explain
+from pipeline.config.settings import Hardware
+from pipeline.core.cache import Cache
+from pipeline.core.problems import Notice
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.learning.cluster import ray_workers
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.models import Runtime
+from pipeline.learning.workers import Workers
+from pipeline.remedies.planning import Remedies
+from pipeline.steps.classification import train_and_test_classifiers
+from pipeline.steps.context import RunContext
+from pipeline.steps.cropping import crop, crop_warnings
+from pipeline.steps.cropping_probe import probe_cropping
+from pipeline.steps.crops import disc_origins
+from pipeline.steps.cups import held_out_from_segmenters, measure_cups
+from pipeline.steps.features import untuned_features
+from pipeline.steps.label_draws import draw_local_labels
+from pipeline.steps.pretrained import fetch_weights
+from pipeline.steps.probes import probe
+from pipeline.steps.remedies import fit_and_test_remedies
+from pipeline.steps.resources import announce_resources
+from pipeline.steps.segmentation import train_and_test_segmenters
+from pipeline.steps.training import Trainer, describe_models
+from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
+from pipeline.store.tables import Tables, meta
+from pipeline.store.writer import Draft
+from pipeline.study.study import Study
+
+
+def carry_out(
+    study: Study, remedies: Remedies, design: Tables, hardware: Hardware, cache: Cache, draft: Draft, progress: Progress
+) -> tuple[Tables, bool]:
+    """`design` with all results, and whether nothing that was asked for is missing. Files go to `draft`."""
+    with _workers(study, hardware, progress) as workers:
+        compute = workers.compute
+        context = RunContext(study.settings, study.file.seed, Runtime(compute), cache, progress)
+        trainer, starts = Trainer(context, workers), fetch_weights(study, remedies, cache)
+        progress.say(f"Running on {compute}, from {starts.description}")
+        progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
+        announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
+        with progress.stage("Segmentation"):
+            segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
+        with progress.stage("Crops"):
+            cropper, readable = segmentation.cropper, [each for each in study.photographs.values() if each.readable]
+            crops, cropping = crop(context, readable, {use.image_id for use in study.splits}, cropper, draft.add)
+            cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
+        with progress.stage("Cups"):
+            cups = measure_cups(context, trainer, study, cropper, crops)
+        with progress.stage("Classification"):
+            classifiers = train_and_test_classifiers(context, trainer, study, starts.classifier, crops)
+        with progress.stage("Remedies"):
+            remedied = fit_and_test_remedies(
+                context, trainer, study, remedies, starts.remedies, crops, classifiers, cups
+            )
+            label_draws = draw_local_labels(context, study, crops, classifiers, remedied)
+    models, weights = describe_models([*segmentation.records, *classifiers.records.values(), *remedied.records])
+    draft.add_files(
+        weights | {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
+    )
+    parts = [design, meta(device=compute.device, precision=compute.precision), starts.tables, models]
+    tables = Tables.joined(
+        [*parts, segmentation.tables, cropping, cups.tables, classifiers.tables, remedied.tables, label_draws]
+    )
+    observed = Observations(tables)
+    with compute.repeatable():
+        with progress.stage("Untuned features"):
+            members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
+            features = [*untuned_features(context, starts.classifier, members, crops), *classifiers.features]
+        with progress.stage("Statistics"):
+            statistics = measure(observed, progress)
+        with progress.stage("Why"):
+            evidence, unseen = Evidence(observed, statistics), held_out_from_segmenters(study)
+            probes = probe(context, evidence, classifiers.models, crops)
+            probes += probe_cropping(context, classifiers.models, cropper, unseen, study.classifier_trained_on)
+            causes = explain(evidence, probes, disc_origins(crops))
+    with progress.stage("Shift"):
+        shift = measure_shift(observed, features, study.settings.shift, study.file.seed, progress, cache)
+    return Tables.joined([tables, statistics, probes, causes, shift]), starts.complete
+
+
+def announce_only(study: Study, remedies: Remedies, hardware: Hardware, cache: Cache, progress: Progress) -> None:
+    with _workers(study, hardware, progress) as workers:
+        announce_resources(study, remedies, workers, cache, always=True, check_memory=False)
+
+
+@contextmanager
+def _workers(study: Study, hardware: Hardware, progress: Progress) -> Iterator[Workers]:
+    settings = study.settings
+    compute = choose_compute(hardware.device, settings.precision, settings.compile)
+    local = Workers(compute, settings.checkpoint_seconds, progress)
+    with compute.repeatable():
+        if not hardware.ray:
+            yield local
+            return
+        with ray_workers(hardware.ray, hardware.trials_at_once, settings.precision, local, hardware.device) as workers:
+            yield workers

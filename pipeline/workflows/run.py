@@ -1,0 +1,86 @@
+"""`run`: from a study file to a published run. `protocol` lists the steps of the study itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES
+from pipeline.config.settings import Hardware
+from pipeline.config.study_file import default_results_folder
+from pipeline.core.cache import Cache, folder_digest, is_intact, load, store
+from pipeline.core.problems import Findings, InputError, Problem, one_of
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import ARTIFACTS
+from pipeline.datasets.demo import planted
+from pipeline.datasets.demo import study as demo
+from pipeline.store.schema import SPLIT_TABLE
+from pipeline.store.tables import timings, warnings
+from pipeline.store.writer import draft_run, writing_to
+from pipeline.study.describing import describe_study
+from pipeline.study.earlier_splits import split_table
+from pipeline.study.inspection import Inspection
+from pipeline.tables.writing import as_csv
+from pipeline.workflows.check import check
+from pipeline.workflows.unchanged import memo_of, publish_again, remember, remembered_run
+
+
+def run(
+    path: Path,
+    out: Path | None,
+    profile: str | None,
+    seeds: int | None,
+    hardware: Hardware,
+    estimate_only: bool,
+    progress: Progress,
+) -> Path | None:
+    """Returns the published run's folder, unless only an estimate was asked for."""
+    out = out or default_results_folder(path, profile)
+    cache, findings = Cache(out), Findings()
+    inspected = cache.place("inspections")
+    with progress.stage("Inputs"), writing_to(out):
+        known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
+        study, remedies = check(path, profile, out, findings, progress, known)
+    progress.warn([*findings.warnings, *study.split_notes])
+    findings.raise_errors()
+    study = study.with_settings(seeds=seeds) if seeds else study
+    design = warnings(*findings.warnings) + describe_study(study)
+    with _alone_in(out, cache, progress), draft_run(out) as draft:
+        store(inspected, known)
+        memo = memo_of(study, remedies, design, hardware.device, cache)
+        if not estimate_only and (earlier := remembered_run(memo, out)):
+            progress.say(f"Nothing has changed since run {earlier.name}, so its results are published again")
+            return publish_again(earlier, draft)
+        from pipeline.workflows import protocol
+
+        if estimate_only:
+            protocol.announce_only(study, remedies, hardware, cache, progress)
+            return None
+        splits = split_table(study.photographs, study.splits)
+        (draft.folder / SPLIT_TABLE).write_bytes(as_csv(splits, study.file.synthetic))
+        design += warnings(*study.split_notes)
+        tables, complete = protocol.carry_out(study, remedies, design, hardware, cache, draft, progress)
+        published = draft.publish(tables + timings(progress.stage_seconds))
+        if complete:
+            remember(memo, published)
+        return published
+
+
+def draw_demo(with_planted_causes: bool, out: Path | None, profile: str | None, progress: Progress) -> Path:
+    """Returns its study file."""
+    name, write = (planted.NAME, planted.write_planted) if with_planted_causes else (demo.NAME, demo.write_demo)
+    out, profile = out or ARTIFACTS / name, profile or DEFAULT_PROFILE
+    if profile not in PROFILES:
+        raise InputError(Problem("--profile", f"there is no profile {profile!r}", f"Use {one_of(list(PROFILES))}"))
+    cache = Cache(out)
+    folder, memo = (cache.place(kind, name, profile) for kind in ("demo", "demo digests"))
+    with _alone_in(out, cache, progress):
+        if not is_intact(memo) or load(memo) != folder_digest(folder):
+            write(folder, profile, progress)
+            store(memo, folder_digest(folder))
+    return folder / demo.STUDY_FILE
+
+
+@contextmanager
+def _alone_in(out: Path, cache: Cache, progress: Progress) -> Iterator[None]:
+    with writing_to(out), cache.held(lambda: progress.say(f"Waiting for another run in {out} to end")):
+        yield

@@ -1,0 +1,115 @@
+"""Causes planted in simulated scores and measures, where the truth is known."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.explain import explain
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import DiscOrigin
+from pipeline.steps.crops import Crop
+from pipeline.steps.probes import without_disc
+from pipeline.store.blobs import png
+from pipeline.store.tables import Tables
+from tests.drawing import circle
+
+MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
+
+
+def causes(plant, origins=None, seed=0):
+    random, rows = np.random.default_rng(seed), defaultdict(list)
+    rows["models"].extend([{"task": "classification", "model": "m", "trained_on": ["own"], "probabilities": True}])
+    for cohort in ("own", "other"):
+        rows["cohorts"].extend([{"cohort": cohort, "labels_from_readers": False}])
+        planted = plant if cohort == "other" else None
+        for number in range(200):
+            key, sign = {"image_id": f"{cohort}{number}"}, 1 if number % 2 else -1
+            label = "glaucoma" if sign > 0 else "normal"
+            rows["images"].extend([key | {"source": cohort, "label": label, "patient_group": key["image_id"]}])
+            rows["splits"].extend(
+                [key | {"task": "classification", "cohort": cohort, "split": "test" if number < 150 else "validation"}],
+            )
+            noise, quality = random.normal(), dict(zip(MEASURES, random.normal(5, 1, 6), strict=True))
+            quality["sharpness"] -= 2 * (planted == "blur")
+            quality["blueness"] += 2 * (planted == "cast")
+            logit = sign * (0.4 if planted in ("blur", "mark") else 1.5) + noise + 2.5 * (planted == "threshold")
+            blanked = random.normal() + 1.5 * sign * (
+                plant == "cue in both" or (plant in ("mark", "harmless mark", "few discs") and cohort == "own")
+            )
+            probes = {"unchanged": logit, "disc blanked": blanked, "colour statistics": random.normal()}
+            if plant == "few discs" and cohort == "own" and number >= 60:
+                del probes["disc blanked"]
+            rows["quality"].extend([key | quality])
+            rows["predictions"].extend([key | {"model": "m", "score": expit(logit)}])
+            rows["probes"].extend(
+                (key | {"probe": name, "model": "m", "score": expit(value)} for name, value in probes.items())
+            )
+            for cause, signal in (("sharpness", 0.4), ("colour", 1.5)):
+                altered = {
+                    "probe": f"{cause} of own",
+                    "model": "m",
+                    "against": "other",
+                    "score": expit(sign * signal + noise),
+                }
+                rows["probes"].extend([key | altered])
+    observed = Observations(tables := Tables(**rows))
+    evidence = Evidence(observed, measure(observed, Progress(quiet=True)))
+    return {row["cause"]: row for row in explain(evidence, tables, origins)["causes"]}
+
+
+def named(plant):
+    return {cause: row["verdict"] for cause, row in causes(plant).items() if row["verdict"] in ("costs", "differs")}
+
+
+@pytest.mark.parametrize(
+    ("plant", "expected"),
+    [
+        (None, {}),
+        ("cue in both", {}),
+        ("blur", {"ranking": "costs", "sharpness": "costs"}),
+        ("cast", {"colour": "differs"}),
+        ("threshold", {"threshold": "costs"}),
+        ("mark", {"ranking": "costs", "shortcut": "costs"}),
+        ("harmless mark", {"shortcut": "differs"}),
+    ],
+)
+def test_the_planted_cause_is_named_and_no_other(plant, expected):
+    assert named(plant) == expected
+
+
+@pytest.mark.parametrize(("x", "radius"), [(32, 20), (32, 29), (22, 15)])
+def test_the_disc_that_was_found_is_blanked_whole_and_none_is_guessed(x, radius):
+    disc = circle((64, 64), x, 32, radius)
+    pixels = np.dstack([np.where(disc, 255, 90).astype(np.uint8)] * 3)
+    found, lost = (Crop(pixels, b"", mask, None, None, None, None) for mask in (png(disc), None))
+    assert (without_disc(found) == 90).all() and without_disc(lost) is None
+
+
+def test_no_shortcut_is_claimed_where_most_discs_cannot_be_blanked():
+    row = causes("few discs")["shortcut"]
+    assert row["verdict"] == "cannot tell" and "no disc to blank out on 90 of the 150 crops of own" in row["finding"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "verdict", "text"),
+    [
+        (
+            DiscOrigin.NO_SEGMENTER,
+            "differs",
+            "no segmenter, 40 of the 150 test photographs of other are classified whole",
+        ),
+        (DiscOrigin.NOT_FOUND, "differs", "No disc was found on 40 of the 40 test photographs of other"),
+        (DiscOrigin.PREDICTED, "cannot tell", "No disc was found on 0 of the 40 test photographs of other"),
+        (DiscOrigin.GIVEN, "not seen", "No segmenter cropped the test photographs of other"),
+    ],
+)
+def test_the_cropping_card_counts_only_what_a_segmenter_searched(origin, verdict, text):
+    origins = {f"{cohort}{number}": DiscOrigin.GIVEN for cohort in ("own", "other") for number in range(200)}
+    row = causes(None, origins | {f"other{number}": origin for number in range(40)})["cropping"]
+    assert row["verdict"] == verdict and text in row["finding"]
+    assert ("No disc" in row["finding"]) == ("No disc" in text)
