@@ -122,3 +122,15 @@ def test_altered_crops_measure_as_the_other_cohorts_do(planted, cohort, kind, me
         for name in ("plain", cohort)
     )
     assert abs(altered - other) < 0.3 * abs(own - other)
+
+
+def test_colour_statistics_are_fitted_on_training_photographs_alone(planted):
+    context, evidence, crops, _ = planted
+    *others, last = evidence.tested("plain")["image_id"]
+    changed = crops | {last: crops[evidence.tested("cast")["image_id"].iloc[0]]}
+    before, after = (
+        probe(context, evidence, MODELS, each).frame("probes").query("probe == 'colour statistics'")
+        for each in (crops, changed)
+    )
+    assert before[before["image_id"].isin(others)].equals(after[after["image_id"].isin(others)])
+    assert not before.equals(after)

@@ -122,6 +122,31 @@ def test_the_frozen_threshold_comes_from_the_models_own_validation_rows_alone(ev
     assert (frozen["sensitivity"], frozen["specificity"]) == pytest.approx((1, 1 / 3))
 
 
+def test_a_score_on_the_threshold_calls_glaucoma(evaluated):
+    assert values(evaluated([HEADING, *WORKED]), "threshold_metrics")["specificity"] == pytest.approx(2 / 3)
+
+
+def test_a_test_patients_validation_photograph_has_no_say_in_the_threshold(evaluated):
+    validation = [f"v{n}.jpg,a,m,{n // 2},{score},validation,v{n}" for n, score in enumerate([0.1, 0.2, 0.6, 0.8])]
+    tested = (f"{line},test,t{n}" for n, line in enumerate(WORKED))
+    run = evaluated([f"{HEADING},split,patient", *validation, "other_eye.jpg,a,m,1,0.3,validation,t0", *tested])
+    assert run.table("thresholds", rule="validation")["threshold"].item() == pytest.approx(0.4)
+
+
+def test_paired_differences_are_those_of_the_models_metrics_and_subgroups_count_patients(evaluated):
+    run = evaluated(simulated())
+    a, b = (values(run, model=model, test_cohort="a") for model in "ab")
+    paired = run.table("comparisons", test_cohort="a").set_index("metric")["difference"].to_dict()
+    assert paired == pytest.approx({name: a[name] - b[name] for name in paired}) and "brier" in paired
+    assert run.table("subgroups").eval("level_images == 2 * level_patients").all()
+
+
+def test_a_gap_between_cohorts_that_share_patients_has_no_interval(evaluated):
+    heading, *rows = simulated()
+    gaps = evaluated([f"{heading},source", *(f"{row},one hospital" for row in rows)]).table("gaps", metric="auroc")
+    assert gaps["p_value"].isna().all() and gaps["method"].str.contains("share patients").all() and len(gaps) == 2
+
+
 def test_without_validation_rows_no_threshold_is_chosen(evaluated):
     assert set(evaluated([HEADING, *WORKED]).table("threshold_metrics")["rule"]) == {"protocol"}
 

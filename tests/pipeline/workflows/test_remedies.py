@@ -16,16 +16,20 @@ from PIL import Image
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from pipeline.core.cache import Cache
+from pipeline.config.settings import Settings
+from pipeline.core.cache import Cache, NoCache
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
-from pipeline.learning.models import vertical_ratios
+from pipeline.learning.models import Runtime, vertical_ratios
 from pipeline.learning.weights import load_classifier
 from pipeline.remedies.planning import read_remedies
+from pipeline.steps.context import RunContext
+from pipeline.steps.cropping_probe import probe_cropping
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.remedies import with_recommendation
+from pipeline.steps.stored_run import stored_models
 from pipeline.store.reader import Run, list_runs, locate_run
 from pipeline.study.external_cohort import read_external_cohort
 from tests.drawing import checked, circle, cohort, save, speckles, write
@@ -129,6 +133,15 @@ def test_a_backbone_of_another_size_sees_the_photographs_own_pixels(folder, run)
 def test_the_cropping_card_says_whose_photographs_it_tried(run):
     finding = run.table("causes", model="b", other_cohort="a", cause="cropping")["finding"].item()
     assert "with masks from masks (none of them in that test set)" in finding
+
+
+def test_cropping_is_not_tried_on_a_photograph_that_the_classifier_trained_on(folder):
+    members = list(checked(folder / "masks", "cohorts.a.segmentation = 'manifest.csv'")[0].photographs.values())[:3]
+    context = RunContext(Settings(), 0, Runtime(choose_compute("cpu")), NoCache(folder), Progress(quiet=True))
+    run = Run(locate_run(folder / "out"))
+    models = stored_models(run, context.runtime)
+    rows = probe_cropping(context, models.classifiers, models.cropper, members, lambda _, key: key == members[0].id)
+    assert {row["image_id"] for row in rows["probes"]} == {each.id for each in members[1:]}
 
 
 def test_each_remedy_says_what_it_needed(run):

@@ -66,6 +66,11 @@ def test_the_cropper_is_the_best_on_validation(run):
     assert run.meta["cropper"] == rows.groupby(["model", "cohort"])["iou"].mean().groupby("model").mean().idxmax()
 
 
+def test_trust_in_the_cropper_rests_on_validation_photographs_alone(run):
+    ious = run.table("splits", task="segmentation").merge(run.table("crop_checks")).groupby("split")["iou"].mean()
+    assert float(run.meta["cropper_crop_iou"]) == pytest.approx(ious["validation"]) != ious["test"]
+
+
 def test_no_photograph_is_dropped_and_those_without_a_disc_are_counted(run):
     assert set(run.table("crops")["image_id"]) == set(run.table("images")["image_id"])
     tested = run.table("splits", task="classification", split="test").merge(run.table("crops"))
