@@ -18,16 +18,27 @@ Names: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
 
 
-def as_path(location: Location) -> Path:
+def as_path(location: object, wanted: str = "a path") -> Path:
+    if not isinstance(location, str | PathLike):
+        raise InputError(Problem("fundusgap", f"it was given a {type(location).__name__}", f"Give {wanted} there"))
     return Path(location).expanduser()
 
 
 def as_table(table: Table) -> Path | pd.DataFrame:
-    return as_path(table) if isinstance(table, str | PathLike) else table
+    import pandas as pd
+
+    return table if isinstance(table, pd.DataFrame) else as_path(table, "a DataFrame or a path")
+
+
+def as_values(given: object) -> list[object]:
+    """One value, or several."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def as_list(given: object) -> list[str]:
-    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+    """As a table's cells would be read."""
+    values = [] if given is None else as_values(given)
+    return [str(each).removesuffix(".0") if isinstance(each, float) else str(each) for each in values]
 
 
 def as_pairs(given: object) -> list[str]:

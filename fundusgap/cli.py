@@ -61,7 +61,7 @@ def run(
     out: Annotated[Path | None, typer.Option(help="The study's results folder. Default: artifacts/<name>.")] = None,
     profile: Profile = None,
     device: Device = "auto",
-    seeds: Annotated[int | None, typer.Option(help="Train each model with this many seeds.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="Train each model with this many seeds, up to 100.")] = None,
     estimate: Annotated[bool, typer.Option("--estimate", help="Print the time and memory needed, and stop.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run trials on Ray: local, or host:port.")] = None,
     trials_at_once: Annotated[
@@ -175,7 +175,7 @@ def export(
         bool, typer.Option("--photographs", help="Put photographs in the report and bundle.")
     ] = False,
     key: Annotated[Path | None, typer.Option(help="Write the key to the pseudonyms to this CSV file.")] = None,
-    width_mm: Annotated[float, typer.Option(help="The figures' printed width.")] = 160,
+    width_mm: Annotated[float, typer.Option(help="The figures' printed width, from 80 to 400.")] = 160,
     attribute: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A column that names nobody, to share as subgroups.")
     ] = None,

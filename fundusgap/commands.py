@@ -6,8 +6,8 @@ Bad input raises InputError. Progress and warnings go to stderr, or to the noteb
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
@@ -184,7 +184,7 @@ def export(
     require_own("dashboard")
     from dashboard.export.exporting import Request, export
 
-    kinds = [kind.strip() for each in as_list(only) for kind in each.split(",")]
+    kinds = [kind.strip() for each in as_list(only) for kind in each.split(",")] or [""]
     request = Request(kinds, run, photographs, as_path(key) if key else None, width_mm, as_list(attribute))
     return export(as_path(folder), as_path(out), request, Progress(quiet))
 
@@ -226,7 +226,11 @@ def init(
     from pipeline.study.drafting import draft_study
 
     findings = Findings()
-    draft_study(as_pairs([manifests] if isinstance(manifests, PathLike) else manifests), as_path(out), name, findings)
+    if hasattr(manifests, "columns"):
+        raise InputError(
+            Problem("init", "a study file cannot name a DataFrame", "Save it with to_csv, and give that file")
+        )
+    draft_study(as_pairs(manifests), as_path(out), name, findings)
     Progress(quiet).warn(findings.warnings)
     return as_path(out)
 
@@ -236,15 +240,18 @@ def cache(folder: Location = ARTIFACTS, *, clear: bool = False) -> dict[Path, li
     from pipeline.core.cache import find_caches
     from pipeline.store.writer import writing_to
 
-    place, held = as_path(folder), {}
+    place = as_path(folder)
     if not place.is_dir():
         raise InputError(Problem(str(place), "there is no such folder", "Name a study's results folder"))
-    for each in find_caches(place):
-        held[each.folder] = each.usage()
-        if clear:
-            with writing_to(place), each.held(partial(_refuse_while_running, each.folder.parent)):
-                each.clear()
-    return held
+    caches = find_caches(place)
+    usage = {each.folder: each.usage() for each in caches}
+    with ExitStack() as locks:  # All are cleared, or none.
+        for each in caches * clear:
+            locks.enter_context(writing_to(place))
+            locks.enter_context(each.held(partial(_refuse_while_running, each.folder.parent)))
+        for each in caches * clear:
+            each.clear()
+    return usage
 
 
 def dashboard(folder: Location = ARTIFACTS, *, port: int = 8501) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
+from numbers import Number
 from typing import TYPE_CHECKING
 
 from pipeline.core.problems import Findings, InputError, Problem
@@ -29,12 +30,20 @@ def auroc(labels: Iterable[object], scores: Iterable[float], patients: Iterable[
     from pipeline.tables.reading import read_table
 
     given: dict[str, Iterable[object] | None] = {"label": labels, "score": scores, "patient": patients}
+    indexes = [each.index for each in given.values() if isinstance(each, pd.Series)]
+    reordered = any(not each.equals(indexes[0]) and each.isin(indexes[0]).all() for each in indexes)
+    if reordered or any(isinstance(each, Mapping | Set | pd.DataFrame | Number) for each in given.values()):
+        what = "it matches labels, scores and patients by position"
+        raise InputError(Problem("auroc", what, "Give lists, arrays or columns that are all in one order"))
     columns = {name: list(values) for name, values in given.items() if values is not None}
     if len(sizes := {len(values) for values in columns.values()}) > 1 or sizes == {0}:
         counts = ", ".join(f"{len(values):,} {name}s" for name, values in columns.items())
         raise InputError(Problem("auroc", f"it was given {counts}", "Give one of each for every photograph"))
     findings = Findings()
-    table = read_table(pd.DataFrame(columns), ["label", "score"], findings, ["patient"])
+    # Each keeps its own type: float32 ids have lost digits, and whole numbers beside None must not become floats.
+    kinds = {name: "float32" if getattr(given[name], "dtype", None) == "float32" else object for name in columns}
+    frame = pd.DataFrame({name: pd.Series(values, dtype=kinds[name]) for name, values in columns.items()})
+    table = read_table(frame, ["label", "score"], findings, ["patient"])
     meanings = table.choices("label", spellings.LABEL, findings)
     values, ids = table.numbers("score", findings), patient_ids(table, findings, "")
     findings.raise_errors()

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fundusgap.arguments import Location, as_list, as_path
+from fundusgap.arguments import Location, as_list, as_path, as_values
 from fundusgap.shadowing import require_own
 from pipeline.core.problems import InputError, Problem, some_of
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
     from dashboard.views.run_data import RunData
+    from pipeline.store import reader
 
 
 class Run:
@@ -25,7 +26,14 @@ class Run:
         from pipeline.store import reader
 
         self.folder: Path = reader.locate_run(as_path(folder)).resolve()
-        self._stored = reader.Run(self.folder)
+        self._reader: reader.Run | None = reader.Run(self.folder)
+
+    @property
+    def _stored(self) -> reader.Run:
+        from pipeline.store import reader
+
+        self._reader = self._reader or reader.Run(self.folder)
+        return self._reader
 
     @property
     def id(self) -> str:
@@ -54,14 +62,20 @@ class Run:
         return " ".join(filter(None, self._finding()[:2]))
 
     def table(self, name: str, /, **where: object) -> pd.DataFrame:
-        """A stored table. Each keyword keeps the rows with that value, or one of those values, in its column."""
+        """A stored table. Each keyword keeps the rows with that value in its column, or one of those. None is empty."""
         from pipeline.store.schema import TABLES
 
         if name not in TABLES:
             raise InputError(Problem("table", f"there is none named {name!r}", f"Name one of: {', '.join(TABLES)}"))
         if unknown := [column for column in where if column not in TABLES[name]]:
             raise InputError(Problem(name, f"it has no column {some_of(unknown)}", f"Use {', '.join(TABLES[name])}"))
-        rows = self._stored.table(name, None, **{column: as_list(values) for column, values in where.items()})
+        rows = self._stored.table(name)
+        for column, wanted in where.items():
+            cells = rows[column].explode() if TABLES[name][column].endswith("[]") else rows[column]
+            matching = cells.isin(as_values(wanted)) | cells.isin(as_list(wanted))
+            matching |= cells.isna() & (None in as_values(wanted))
+            rows = rows[rows.index.isin(cells.index[matching])]
+        rows = rows.reset_index(drop=True)
         rows.attrs["synthetic"] = self.synthetic
         return rows
 
@@ -76,8 +90,10 @@ class Run:
         return titled_figure(data, name, selection)
 
     def close(self) -> None:
-        """Windows cannot move or delete a run that is open."""
+        """Until its next use. Windows cannot move or delete a run that is open."""
         self._stored.close()
+        self._reader = None
+        vars(self).pop("_data", None)
 
     def __fspath__(self) -> str:
         return str(self.folder)

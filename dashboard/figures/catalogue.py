@@ -1,8 +1,10 @@
 """The figures by name, for `Run.figure`. Each one's parameters are what can be selected."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from inspect import signature
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.classification import reliability_chart, roc_chart
@@ -21,6 +23,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
 
 TITLE_HEIGHT = 70
+_TASK_OF = {"iou": SEGMENTATION}
 
 
 def _roc(data: RunData, cohort: str, model: str) -> Chart | None:
@@ -35,6 +38,11 @@ def _attention(data: RunData, cohort: str) -> Chart | None:
 def _causes(data: RunData, model: str, cohort: str) -> Chart | None:
     own = data.table("causes", model=model, other_cohort=cohort)["own_cohort"]
     return effects_chart(data, model, own.iloc[0], cohort) if len(own) else None
+
+
+def _distances(data: RunData, space: str) -> Chart | None:
+    chart = distance_chart(data, space, "wasserstein_features")
+    return chart and replace(chart, title=f"{chart.title}: {space}")
 
 
 def _tsne(data: RunData, space: str) -> Chart | None:
@@ -53,7 +61,7 @@ FIGURES: dict[str, Callable[..., Chart | None]] = {
     "remedies": lambda data, model, cohort: remedies_chart(data, model, cohort),
     "labels": lambda data, model, cohort: labels_chart(data, model, cohort),
     "tsne": _tsne,
-    "distances": lambda data, space: distance_chart(data, space, "wasserstein_features"),
+    "distances": _distances,
     "training": lambda data, task: training_chart(data, task),
 }
 
@@ -64,10 +72,10 @@ def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.
     _, *takes = signature(FIGURES[name]).parameters
     if unknown := [key for key in selection if key not in takes]:
         raise InputError(Problem(name, f"it has no {some_of(unknown)} to select", f"Select by {one_of(takes)}"))
-    chosen = _completed(data, name, takes, selection)
-    if (chart := FIGURES[name](data, **chosen)) is None:
-        of = ", ".join(f"{key} {value!r}" for key, value in chosen.items())
-        raise InputError(Problem(name, f"this run has nothing to draw for {of}", "Select another, or another figure"))
+    charts = (FIGURES[name](data, **chosen) for chosen in _candidates(data, name, takes, selection))
+    if (chart := next(filter(None, charts), None)) is None:
+        of = "".join(f", for {key} {value!r}" for key, value in selection.items())
+        raise InputError(Problem(name, f"this run has nothing to draw{of}", "Select another, or another figure"))
     figure = go.Figure(chart.figure)
     title = {"text": plain(chart.title + " (synthetic data)" * data.run.synthetic), "y": 0.98, "yanchor": "top"}
     height = figure.layout.height + TITLE_HEIGHT
@@ -76,26 +84,22 @@ def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.
     )
 
 
-def _completed(data: RunData, name: str, takes: list[str], selection: Mapping[str, str]) -> dict[str, str]:
-    def choose(key: str, choices: list[str], default: str = "") -> str:
-        if not choices:
-            raise InputError(Problem(name, "this run has no results to draw it from", "Choose another figure"))
-        if (value := selection.get(key, default if default in choices else choices[0])) not in choices:
-            raise InputError(Problem(name, f"there is no {key} {value!r}", f"Name one of: {some_of(choices, 20)}"))
-        return value
-
+def _candidates(data: RunData, name: str, takes: list[str], selection: Mapping[str, str]) -> list[dict[str, str]]:
+    """Every way to complete the selection, those nearest to the headline first."""
     if "space" in takes:
-        return {"space": choose("space", data.table("spaces")["space"].tolist())}
-    if "measure" in takes:
-        return {"measure": choose("measure", list(QUALITY_MEASURES))}
-    tasks = TASKS if "task" in takes else [SEGMENTATION if name == "iou" else CLASSIFICATION]
-    task = choose("task", [task for task in tasks if data.tested_cohorts(task)], main_task(data))
-    model, cohort = default_pair(data, task)
-    cohort = choose("cohort", data.tested_cohorts(task), cohort)
-    chosen = {
-        "task": task,
-        "cohort": cohort,
-        "model": choose("model", data.tested_models(task, cohort), model),
-        "metric": choose("metric", data.table("metrics", task=task)["metric"].unique().tolist(), HEADLINE_METRIC[task]),
-    }
-    return {key: chosen[key] for key in takes}
+        rows = data.table("spaces")
+    elif "measure" in takes:
+        rows = pd.DataFrame({"measure": list(QUALITY_MEASURES)})
+    else:
+        rows = data.table("metrics").rename(columns={"test_cohort": "cohort"})
+        task = selection.get("task", main_task(data)) if "task" in takes else _TASK_OF.get(name, CLASSIFICATION)
+        if task in TASKS and (rows := rows[rows["task"] == task]).size:
+            model, cohort = default_pair(data, task)
+            usual = {"model": model, "cohort": cohort, "metric": HEADLINE_METRIC[task]}
+            rows = rows.iloc[(rows[list(usual)] != pd.Series(usual)).sum(axis=1).argsort(kind="stable")]
+            rows = rows if "metric" in selection else rows[rows["metric"] == usual["metric"]]
+    for key, value in selection.items():
+        if (choices := rows[key].unique().tolist()) and value not in choices:
+            raise InputError(Problem(name, f"there is no {key} {value!r}", f"Name one of: {some_of(choices, 20)}"))
+        rows = rows[rows[key] == value]
+    return list(rows[takes].drop_duplicates().to_dict("records"))

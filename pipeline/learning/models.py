@@ -32,11 +32,11 @@ SHARPENING = 3
 
 @dataclass
 class Runtime:
-    """What the models of one run share: the device, the networks in memory, and their backbones' features."""
+    """What the models of one run share: the device, the networks in memory, and what they have measured."""
 
     compute: Compute
     most_loaded: int = 1
-    features: dict[tuple[str, str], Floats] = field(default_factory=dict)  # by the digests of backbone and picture
+    features: dict[tuple[str, str], Floats] = field(default_factory=dict)  # by the digests of network and picture
     _loaded: dict[Path, Any] = field(default_factory=dict)
 
     def network(self, weights: Path, load: Callable[[Path], Network]) -> Network:
@@ -131,12 +131,14 @@ class DiscSegmenter(StoredNetwork):
 class CupSegmenter(StoredNetwork):
     def ratios(self, pictures: Sequence[Picture]) -> Floats:
         """The vertical cup-to-disc ratio of each. NaN for a photograph that could not be cropped."""
-        ratios, cropped = np.full(len(pictures), np.nan), np.array([each.cropped for each in pictures], bool)
-        if cropped.any():
+        known = self.runtime.features
+        if new := [each for each in pictures if each.cropped and (self.digest, each.digest) not in known]:
             network = self.runtime.network(self.weights, load_segmenter)
-            views = stacked([each for each in pictures if each.cropped], View.CROP, network.recipe.size)
-            ratios[cropped] = vertical_ratios(outline_logits(network, views, self.runtime.compute))
-        return ratios
+            logits = outline_logits(network, stacked(new, View.CROP, network.recipe.size), self.runtime.compute)
+            known |= {
+                (self.digest, each.digest): ratio for each, ratio in zip(new, vertical_ratios(logits), strict=True)
+            }
+        return np.array([known[self.digest, each.digest] if each.cropped else np.nan for each in pictures], float)
 
 
 def vertical_ratios(logits: Floats) -> Floats:

@@ -62,7 +62,9 @@ def stored_models(run: Run, runtime: Runtime) -> StoredModels:
 
 def stored_tables(run: Run) -> Tables:
     about = (row for row in run.rows("meta") if row["key"] != "same_as")
-    return Tables(meta=about, **{table: run.rows(table) for table in READ})
+    tables = Tables(meta=about, **{table: run.rows(table) for table in READ})
+    unmeasured = [] if tables["quality"] else run.rows("crops")
+    return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 
 
 def stored_cropping_probes(run: Run) -> Tables:

@@ -51,7 +51,7 @@ def draft_study(manifests: Sequence[str], out: Path, name: str | None, findings:
         cohort, _, path = (
             ("", "", argument) if "=" not in argument or Path(argument).exists() else argument.partition("=")
         )
-        manifest = Path(path)
+        manifest = Path(path).expanduser()
         cohort = cohort or (manifest.resolve().parent.name if manifest.stem == "manifest" else manifest.stem)
         cohort = f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus")
         _add(cohorts.setdefault(cohort, _Cohort()), manifest, out.resolve().parent, findings)

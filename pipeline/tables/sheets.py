@@ -74,8 +74,16 @@ def _frame_rows(frame: pd.DataFrame) -> NumberedRows:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
     yield 0, [str(name).strip() for name in frame.columns]
+    single = [str(kind).lower() == "float32" for kind in frame.dtypes]
     for position, values in enumerate(frame.astype(object).where(frame.notna(), "").to_numpy().tolist()):
-        yield position, [str(value) if type(value) is int else _as_shown(value, 0) for value in values]
+        yield position, list(map(_frame_cell, values, single))
+
+
+def _frame_cell(value: object, single_precision: bool) -> str:
+    """A number that has lost digits is written as a spreadsheet writes one, so that it is refused as an id."""
+    if single_precision and isinstance(value, float) and abs(value) >= 2**24:
+        return f"{value:.6E}"
+    return str(value) if type(value) is int else _as_shown(value, 0)
 
 
 def read_text(path: Path) -> str:

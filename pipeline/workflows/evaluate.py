@@ -36,7 +36,7 @@ def evaluate(
     about = meta(
         study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
     )
-    about += meta(synthetic=json.dumps(synthetic), versions=versions(STATISTICS_LIBRARIES))
+    about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
     tables = warnings(*findings.warnings) + about + describe_supplied(supplied, labels_from_readers)
     with draft_run(out) as draft:
         observed = Observations(tables)

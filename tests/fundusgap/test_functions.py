@@ -91,6 +91,15 @@ def test_load_gives_the_latest_run_or_the_one_named(tmp_path):
         fundusgap.load(tmp_path).id == second.id and len(fundusgap.load(tmp_path, run=first.id).table("images")) == 20
     )
     assert len(second.table("images", has_patient_id=True, patient=[0, 1])) == 8
+    second.close()
+    assert len(second.table("models", parent=None)) == 1 and second.table("metrics", value="x").empty
+
+
+def test_a_list_column_is_matched_by_membership_and_a_figure_finds_its_cohort(tmp_path):
+    both = pd.concat([table().assign(trained_on="site"), table().assign(cohort="far", model="n", trained_on="far")])
+    run = fundusgap.evaluate(both, tmp_path, synthetic=np.True_, column=None)
+    assert run.table("models", trained_on="far")["model"].tolist() == ["n"] and run.synthetic
+    assert "far" in run.figure("calibration", model="n").layout.title.text
 
 
 @pytest.mark.parametrize(
@@ -106,6 +115,10 @@ def test_load_gives_the_latest_run_or_the_one_named(tmp_path):
         (lambda run: fundusgap.run(seeds=0), "--seeds: 0 is out of range"),
         (lambda run: fundusgap.check("absent.toml"), "absent.toml"),
         (lambda run: fundusgap.auroc([0, 1], [0.1]), "2 labels, 1 scores"),
+        (lambda run: fundusgap.auroc([0, 1], {0: 0.9, 1: 0.1}), "by position"),
+        (lambda run: fundusgap.auroc(table()["label"], table()["score"].sort_values()), "by position"),
+        (lambda run: fundusgap.auroc([0, 1], [0, 1], np.float32([2e7, 2e7 + 1])), "rounded the patient id"),
+        (lambda run: fundusgap.evaluate(table().to_dict(), run), "Give a DataFrame or a path"),
         (lambda run: fundusgap.auroc([0, 2], [0.1, 0.2]), "label is '2'"),
         (lambda run: fundusgap.auroc([0, None], [0.1, 0.2]), "label is missing"),
         (lambda run: fundusgap.auroc([0, 1], [0.1, np.nan]), "score is missing"),
@@ -124,7 +137,7 @@ def test_auroc_is_that_of_a_run_and_counts_patients(tmp_path):
     assert [found.std_error, found.ci_low, found.ci_high] == pytest.approx(
         stored[["std_error", "ci_low", "ci_high"]].tolist()
     )
-    assert fundusgap.auroc(rows["label"], rows["score"], [None] * 20 + ["a"] * 20).n_patients == 21
+    assert fundusgap.auroc(rows["label"], rows["score"], [None] * 20 + [10**18 + 1] * 20).n_patients == 21
 
 
 def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tmp_path):

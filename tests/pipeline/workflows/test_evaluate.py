@@ -95,7 +95,7 @@ def test_gaps_comparisons_and_subgroups_follow_from_the_rows(evaluated):
     assert gaps["difference"].tolist() == pytest.approx(
         [area("a", "a") - area("a", "b"), area("b", "b") - area("b", "a")]
     )
-    assert gaps["p_holm"].min() == pytest.approx(2 * gaps["p_value"].min())
+    assert gaps["p_holm"].min() == pytest.approx(2 * gaps["p_value"].min(), abs=0)
     paired = run.table("comparisons", metric="auroc", test_cohort="b").iloc[0]
     assert (paired["model_a"], paired["difference"]) == ("a", pytest.approx(area("a", "b") - area("b", "b")))
     assert paired["ci_high"] < 0 and "(tests: 2)" in paired["family"]
