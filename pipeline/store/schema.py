@@ -61,7 +61,7 @@ TABLES: dict[str, dict[str, str]] = {
     "models": _text("task model weights")
     | {"trained_on": "VARCHAR[]"}
     | _flag("probabilities")
-    | _text("parent blends"),
+    | _text("parent blends kind"),
     "trials": _text("task model")
     | _whole("trial")
     | _text("settings")
@@ -80,6 +80,7 @@ TABLES: dict[str, dict[str, str]] = {
     | _real("iou dice sensitivity precision boundary_distance")
     | _whole("true_pixels predicted_pixels shared_pixels")
     | _blob("mask"),
+    "disc_checks": _text("image_id disc") | _real("confidence") | _flag("gradable") | _text("reason"),
     "crop_checks": _text("model image_id") | _real("iou"),
     "crops": _text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc"),
     "predictions": _text("model image_id") | _real("score"),
