@@ -14,7 +14,6 @@ from pipeline.store.writer import attach, create_tables, index_pictures
 LEAST_SHARED = 0.9  # of an attribute's photographs, that must have a value which enough known patients share
 
 _ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
-_PICTURES = ("photograph", "disc_mask", "picture", "disc", "mask")
 _NEVER = {("embeddings", "vector"), ("warnings", "examples"), ("models", "weights"), ("probed_crops", "picture")}
 
 # Image ids are hashes of paths, which anyone could guess at, so they are replaced too: by their rank.
@@ -65,6 +64,11 @@ _SOURCES = {
     "levels": f"(SELECT * FROM run.levels {_SAFE})",
     "subgroups": f"""(SELECT * FROM run.subgroups s
         SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)""",
+    "ungradable_rates": """(SELECT * FROM run.ungradable_rates r WHERE attribute IS NULL OR attribute = 'label'
+        OR EXISTS (FROM safe WHERE (safe.attribute, safe.level) = (r.attribute, r.level)) ORDER BY r.rowid)""",
+    "fairness": """(SELECT * FROM run.fairness f
+        SEMI JOIN safe a ON (a.attribute, a.level) = (f.attribute, f.level)
+        SEMI JOIN safe b ON (b.attribute, b.level) = (f.attribute, f.reference_level) ORDER BY f.rowid)""",
 }
 
 
@@ -81,7 +85,8 @@ def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool, attributes: S
             connection.execute(statement, [list(attributes)])
         create_tables(connection)
         for table in (table for table in TABLES if table in stored):
-            withheld = {column for owner, column in _NEVER if owner == table} | set(() if photographs else _PICTURES)
+            withheld = {column for owner, column in _NEVER if owner == table}
+            withheld |= {column for column, kind in TABLES[table].items() if kind == "BLOB" and not photographs}
             columns = [column for column in TABLES[table] if column in stored[table] and column not in withheld]
             selected = ", ".join(
                 f'(SELECT photo FROM names WHERE id = t."{column}") AS "{column}"'
