@@ -5,7 +5,7 @@ import importlib
 import json
 from pathlib import Path
 
-NAMES = ("speed", "scale", "score", "evaluate", "dashboard", "coverage", "check")
+NAMES = ("speed", "scale", "score", "evaluate", "dashboard", "coverage", "screening", "check")
 DEFAULT = ("speed",)
 
 

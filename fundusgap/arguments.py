@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from pipeline.config.screening import ScreeningSettings, screening_from_options
 from pipeline.core.problems import InputError, Problem
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ Location: TypeAlias = str | PathLike[str]
 Table: TypeAlias = "Location | pd.DataFrame"
 Names: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
+Thresholds: TypeAlias = float | Pairs | None  # one for all models, or by model
 
 
 def as_path(location: object, wanted: str = "a path") -> Path:
@@ -45,6 +47,21 @@ def as_pairs(given: object) -> list[str]:
     if isinstance(given, Mapping):
         return [f"{key}={value}" for key, values in given.items() for value in as_list(values)]
     return as_list(given)
+
+
+def as_screening(
+    threshold: Thresholds,
+    prevalence: float | None,
+    min_sensitivity: float | None,
+    min_specificity: float | None,
+    margin: float | None,
+    against: Names | None,
+    bands: Pairs | None,
+) -> ScreeningSettings:
+    shares = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "margin": margin}
+    return screening_from_options(
+        as_pairs(threshold), as_list(against), as_pairs(bands), prevalence=prevalence, **shares
+    )
 
 
 def require_between(flag: str, value: float, least: int, most: int) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fundusgap
-from fundusgap import printing
+from fundusgap import printing, screening_flags
 from fundusgap.commands import EXPORTS
 from pipeline import __version__
 from pipeline.core.memory import reuse_freed_memory
@@ -70,6 +70,13 @@ def run(
     planted: Annotated[
         bool, typer.Option("--planted", help="Run the demo with a planted cause in each cohort.")
     ] = False,
+    threshold: screening_flags.Threshold = None,
+    prevalence: screening_flags.Prevalence = None,
+    min_sensitivity: screening_flags.MinSensitivity = None,
+    min_specificity: screening_flags.MinSpecificity = None,
+    margin: screening_flags.Margin = None,
+    against: screening_flags.Against = None,
+    bands: screening_flags.Bands = None,
 ) -> None:
     """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
     reuse_freed_memory()
@@ -83,6 +90,13 @@ def run(
         ray=ray,
         trials_at_once=trials_at_once,
         planted=planted,
+        threshold=threshold,
+        prevalence=prevalence,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        margin=margin,
+        against=against,
+        bands=bands,
     )
     if published:
         printing.print_run(published._stored)
@@ -96,10 +110,31 @@ def score(
     out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")] = None,
     run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
     device: Device = "auto",
+    threshold: screening_flags.Threshold = None,
+    prevalence: screening_flags.Prevalence = None,
+    min_sensitivity: screening_flags.MinSensitivity = None,
+    min_specificity: screening_flags.MinSpecificity = None,
+    margin: screening_flags.Margin = None,
+    against: screening_flags.Against = None,
+    bands: screening_flags.Bands = None,
 ) -> None:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""
     reuse_freed_memory()
-    published = fundusgap.score(folder, manifest, cohort=cohort, out=out, run=run_id, device=device)
+    published = fundusgap.score(
+        folder,
+        manifest,
+        cohort=cohort,
+        out=out,
+        run=run_id,
+        device=device,
+        threshold=threshold,
+        prevalence=prevalence,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        margin=margin,
+        against=against,
+        bands=bands,
+    )
     printing.print_scored(published._stored, cohort)
 
 
@@ -139,6 +174,13 @@ def evaluate(
         ),
     ] = None,
     ignore_column: Annotated[list[str] | None, typer.Option(metavar="HEADING", help="A column never to store.")] = None,
+    threshold: screening_flags.Threshold = None,
+    prevalence: screening_flags.Prevalence = None,
+    min_sensitivity: screening_flags.MinSensitivity = None,
+    min_specificity: screening_flags.MinSpecificity = None,
+    margin: screening_flags.Margin = None,
+    against: screening_flags.Against = None,
+    bands: screening_flags.Bands = None,
 ) -> None:
     """The statistics alone, for models trained elsewhere."""
     published = fundusgap.evaluate(
@@ -150,8 +192,51 @@ def evaluate(
         column=column or (),
         value=value or (),
         ignore_column=ignore_column or (),
+        threshold=threshold,
+        prevalence=prevalence,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        margin=margin,
+        against=against,
+        bands=bands,
     )
     printing.print_run(published._stored)
+
+
+@app.command()
+def plan(
+    sensitivity: Annotated[float, typer.Option(help="The sensitivity that you expect, as 0.9.")],
+    specificity: Annotated[float, typer.Option(help="The specificity that you expect.")],
+    prevalence: Annotated[float, typer.Option(help="Of glaucoma among those whom you will enrol.")],
+    width: Annotated[float | None, typer.Option(help="The 95% intervals' whole width: 0.1 is ±0.05.")] = None,
+    margin: screening_flags.Margin = None,
+    min_sensitivity: screening_flags.MinSensitivity = None,
+    min_specificity: screening_flags.MinSpecificity = None,
+    power: Annotated[float, typer.Option(help="The chance of meeting a goal.")] = 0.8,
+    shared_errors: Annotated[float, typer.Option(help="With --margin: the correlation of the two's errors.")] = 0,
+    eyes: Annotated[int, typer.Option(help="1 for figures by patient; 2 for those by photograph of both eyes.")] = 1,
+    correlation: Annotated[float, typer.Option(help="With --eyes 2: that of the two eyes' errors.")] = 0.5,
+    bilateral: Annotated[float, typer.Option(help="With --eyes 2: the share of glaucoma that is in both.")] = 0.5,
+    ungradable: Annotated[float, typer.Option(help="The share of patients who cannot be graded.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """How many patients a screening study needs."""
+    needed = fundusgap.plan(
+        sensitivity=sensitivity,
+        specificity=specificity,
+        prevalence=prevalence,
+        width=width,
+        margin=margin,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        power=power,
+        shared_errors=shared_errors,
+        eyes=eyes,
+        correlation=correlation,
+        bilateral=bilateral,
+        ungradable=ungradable,
+    )
+    print(needed.as_json() if as_json else needed)
 
 
 @app.command()

@@ -11,7 +11,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
-from fundusgap.arguments import Location, Names, Pairs, Table, as_list, as_pairs, as_path, as_table, require_between
+from fundusgap.arguments import (
+    Location,
+    Names,
+    Pairs,
+    Table,
+    Thresholds,
+    as_list,
+    as_pairs,
+    as_path,
+    as_screening,
+    as_table,
+    require_between,
+)
 from fundusgap.runs import Run, load
 from fundusgap.shadowing import require_own
 from pipeline.core.problems import Findings, InputError, Problem
@@ -23,6 +35,7 @@ if TYPE_CHECKING:
     from pipeline.core.cache import Usage
     from pipeline.datasets.importers.writing import Imported
     from pipeline.workflows.check import StudyReport
+    from pipeline.workflows.plan import Plan
 
 EXPORTS = "report,tables,figures,bundle"
 
@@ -55,6 +68,13 @@ def run(
     ray: str | None = ...,
     trials_at_once: int = ...,
     planted: bool = ...,
+    threshold: Thresholds = ...,
+    prevalence: float | None = ...,
+    min_sensitivity: float | None = ...,
+    min_specificity: float | None = ...,
+    margin: float | None = ...,
+    against: Names | None = ...,
+    bands: Pairs | None = ...,
     quiet: bool = ...,
 ) -> Run: ...
 @overload
@@ -69,6 +89,13 @@ def run(
     ray: str | None = ...,
     trials_at_once: int = ...,
     planted: bool = ...,
+    threshold: Thresholds = ...,
+    prevalence: float | None = ...,
+    min_sensitivity: float | None = ...,
+    min_specificity: float | None = ...,
+    margin: float | None = ...,
+    against: Names | None = ...,
+    bands: Pairs | None = ...,
     quiet: bool = ...,
 ) -> Run | None: ...
 def run(
@@ -82,6 +109,13 @@ def run(
     ray: str | None = None,
     trials_at_once: int = 1,
     planted: bool = False,
+    threshold: Thresholds = None,
+    prevalence: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    margin: float | None = None,
+    against: Names | None = None,
+    bands: Pairs | None = None,
     quiet: bool = False,
 ) -> Run | None:
     """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
@@ -89,8 +123,10 @@ def run(
     Without `study` it runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
     `profile` is "smoke", "quick" or "paper", and `device` "auto", "cpu", "cuda" or "cuda:N". `seeds` trains each model
     several times. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it
-    prints the time and memory needed, and returns None.
+    prints the time and memory needed, and returns None. From `threshold` on, see `evaluate`.
+    They win over the study file's `[screening]`.
     """
+    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     require_between("--seeds", 1 if seeds is None else seeds, 1, 100)
     require_between("--trials-at-once", trials_at_once, 1, 64)
     if trials_at_once > 1 and not ray:
@@ -102,7 +138,7 @@ def run(
 
     progress, results = Progress(quiet), as_path(out) if out else None
     file = as_path(study) if study else draw_demo(planted, results, profile, progress)
-    published = run(file, results, profile, seeds, Hardware(device, ray, trials_at_once), estimate, progress)
+    published = run(file, results, profile, seeds, Hardware(device, ray, trials_at_once), estimate, screening, progress)
     return _announced(published, progress) if published else None
 
 
@@ -114,13 +150,22 @@ def score(
     out: Location | None = None,
     run: str | None = None,
     device: str = "auto",
+    threshold: Thresholds = None,
+    prevalence: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    margin: float | None = None,
+    against: Names | None = None,
+    bands: Pairs | None = None,
     quiet: bool = False,
 ) -> Run:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run.
 
     `folder` holds the study's results, and `run` is an id there, by default the latest. `manifest` lists the new
     photographs, or is a study file that defines `cohort`. Paths in a DataFrame start from the working folder.
+    From `threshold` on, see `evaluate`. What is not given stays as the earlier run had it.
     """
+    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     from pipeline.study.external_cohort import read_external_cohort
 
     earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
@@ -131,7 +176,7 @@ def score(
     from pipeline.workflows.score import score
 
     results = as_path(out) if out else earlier.folder.parent
-    return _announced(score(earlier, external, findings.warnings, results, device, progress), progress)
+    return _announced(score(earlier, external, findings.warnings, results, device, screening, progress), progress)
 
 
 def evaluate(
@@ -144,6 +189,13 @@ def evaluate(
     column: Pairs = (),
     value: Pairs = (),
     ignore_column: Names = (),
+    threshold: Thresholds = None,
+    prevalence: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    margin: float | None = None,
+    against: Names | None = None,
+    bands: Pairs | None = None,
     quiet: bool = False,
 ) -> Run:
     """The statistics alone, for models trained elsewhere, published in `out`.
@@ -151,16 +203,56 @@ def evaluate(
     `predictions` has image, cohort, model, label and score, and `readings` image, reader and grade.
     `labels_from_readers` names cohorts whose labels are their readers' majority. `column` gives your headings, as in
     {"score": "Probability"}, and `value` your own words, as in {"glaucoma": "GON+", "split.test": "holdout"}.
+
+    `threshold` is the score from which a photograph is referred, or a mapping by model, and `prevalence` that of your
+    clinic. The goals are `min_sensitivity`, `min_specificity`, and non-inferiority within `margin` to what `against`
+    names: readers, models or "own cohort". `bands` says where an attribute's bands start, as in {"age": [40, 60, 80]}.
     """
+    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     from pipeline.study.dialect import terms_from_options
     from pipeline.study.predictions import KNOWN
     from pipeline.workflows.evaluate import evaluate
 
-    terms = terms_from_options(as_pairs(column), as_pairs(value), as_list(ignore_column), [*KNOWN, "reader", "grade"])
+    terms = terms_from_options(
+        as_pairs(column), as_pairs(value), as_list(ignore_column), [*KNOWN, "gradable", "reader", "grade"]
+    )
     grades, progress = None if readings is None else as_table(readings), Progress(quiet)
     from_readers = as_list(labels_from_readers)
-    published = evaluate(as_table(predictions), grades, terms, as_path(out), from_readers, synthetic, progress)
+    published = evaluate(
+        as_table(predictions), grades, terms, as_path(out), from_readers, synthetic, screening, progress
+    )
     return _announced(published, progress)
+
+
+def plan(
+    *,
+    sensitivity: float,
+    specificity: float,
+    prevalence: float,
+    width: float | None = None,
+    margin: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    power: float = 0.8,
+    shared_errors: float = 0,
+    eyes: int = 1,
+    correlation: float = 0.5,
+    bilateral: float = 0.5,
+    ungradable: float = 0,
+    json: bool = False,
+) -> Plan:
+    """The `patients` to enrol, and the `glaucoma_patients` among them, at the rates that you expect.
+
+    Aim for a 95% interval's whole `width`, or with some `power` for least rates or non-inferiority within `margin` to a
+    comparator whose errors correlate by `shared_errors`. With `eyes=2` the rates are by photograph, the eyes' errors
+    have that `correlation`, and that share of glaucoma is `bilateral`. `ungradable` is the share of patients lost.
+    `json` changes only what the command prints, which is the result's `as_json()`.
+    """
+    from pipeline.stats.planning import Population
+    from pipeline.workflows.plan import Aims, plan
+
+    population = Population(sensitivity, specificity, prevalence, eyes, correlation, bilateral, ungradable)
+    return plan(population, Aims(width, margin, min_sensitivity, min_specificity, shared_errors, power))
 
 
 def export(

@@ -12,6 +12,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from fundusgap.screening_summary import screening_tables
 from pipeline.core import wording
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import (
@@ -101,6 +102,9 @@ def print_run(run: Run, **where: str) -> None:
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
     _print_falls(run, remedied, where.get("test_cohort"))
+    for title, heading, rows, line in screening_tables(run, () if where else remedied, **where):
+        _print_table(title, heading, rows)
+        Console(markup=False, emoji=False, highlight=False).print(line, end="\n" * bool(line))
     if not where:
         _print_remedies(run)
     print(f"Published {run.folder}\nSee it with: fundusgap dashboard {shlex.quote(str(run.folder.parent))}")

@@ -12,7 +12,7 @@ from pipeline.store.schema import LATEST
 
 LIBRARIES = ("duckdb", "numpy", "pandas", "pillow", "plotly", "rich", "scipy", "streamlit[auth]")
 _NOT_NEEDED = shutil.ignore_patterns(
-    "__pycache__", "export", "analysis", "config", "datasets", "imaging", "learning", "steps", "study", "workflows"
+    "__pycache__", "export", "datasets", "imaging", "learning", "steps", "study", "workflows"
 )
 
 _README = """\

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dashboard.views.run_data import RunData
+from dashboard.views.screening_methods import screening_methods
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -27,6 +28,7 @@ def methods_paragraph(data: RunData) -> str:
         _data(data),
         _models(data, settings),
         _statistics(data),
+        screening_methods(data),
         _attention_and_shift(data, settings),
         _why_and_remedies(data, settings),
     )

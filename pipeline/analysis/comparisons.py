@@ -7,6 +7,7 @@ from itertools import combinations, product
 import numpy as np
 
 from pipeline.analysis.observations import Observations, Sample, Samples, by_model
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
@@ -50,21 +51,34 @@ def compare_models(observed: Observations, task: str, samples: Samples, paired: 
                 "To compare them with another, list that one first."
             )
         for model_a, model_b in pairs + [(model, parents[model]) for model in models if model in parents]:
-            a, b = models[model_a], models[model_b]
-            assert np.array_equal(a.columns["image_row"], b.columns["image_row"]), "paired on different photographs"
+            a, b = _both_scored(models[model_a], models[model_b])
             place = {"task": task, "test_cohort": cohort, "model_a": model_a, "model_b": model_b}
-            differences = paired(model_a, a, model_b, b)
+            apart = dict.fromkeys(COMPARED[task], undecided("the two scored no photograph in common"))
+            differences = paired(model_a, a, model_b, b) if len(a) else apart
             if model_a in parents and _rank_alike(a, b):
                 differences["auroc"] = undecided(
                     "the remedy changes no photograph's rank", differences["auroc"].difference
                 )
-            rows += [place | {"metric": name} | each.row() for name, each in differences.items()]
+            fewer = len(a) < max(len(models[model_a]), len(models[model_b]))
+            note = f", on the {counted(len(a), 'photograph')} that both scored" * (fewer and len(a) > 0)
+            rows += [
+                place | {"metric": name} | each.row() | {"method": each.method + note}
+                for name, each in differences.items()
+            ]
 
     def family(row: Row) -> str:
         pairs = "all remedies against their parents" if row["model_a"] in parents else "all pairs of models"
         return f"{task} {row['metric']}: {pairs} on all cohorts"
 
     return Tables(comparisons=with_holm(rows, family)) + warnings(*notes)
+
+
+def _both_scored(a: Sample, b: Sample) -> tuple[Sample, Sample]:
+    """A model may refuse a photograph as ungradable."""
+    rows_a, rows_b = a.columns["image_row"], b.columns["image_row"]
+    if np.array_equal(rows_a, rows_b):
+        return a, b
+    return a.where(np.isin(rows_a, rows_b)), b.where(np.isin(rows_b, rows_a))
 
 
 def _rank_alike(a: Sample, b: Sample) -> bool:

@@ -9,6 +9,8 @@ from pipeline.analysis.attention import measure_attention
 from pipeline.analysis.comparisons import Paired, compare_cohorts, compare_models, paired_classifiers, paired_segmenters
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.readers import measure_readers
+from pipeline.analysis.screening.measure import measure_screening
+from pipeline.analysis.screening.screened import screen
 from pipeline.analysis.seeds import measure_seeds
 from pipeline.analysis.subgroups import subgroup_levels, subgroup_rows
 from pipeline.analysis.thresholds import choose_thresholds, measure_at_thresholds, thresholds_in
@@ -70,6 +72,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
             chosen,
             measure_at_thresholds(observed, scored, thresholds),
+            measure_screening(observed, screen(observed, scored, thresholds), levels),
             measure_readers(observed, scored, thresholds),
             measure_attention(observed),
         ]

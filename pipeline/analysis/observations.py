@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST
 from pipeline.store.tables import Row, Tables
@@ -74,6 +75,10 @@ class Observations:
         """The models whose scores are."""
         return {row["model"] for row in self.rows("models") if row["probabilities"]}
 
+    @cached_property
+    def screening(self) -> ScreeningSettings:
+        return ScreeningSettings.from_meta({row["key"]: row["value"] for row in self.rows("meta")})
+
     def trained_on(self, task: str) -> dict[str, list[str]]:
         return {row["model"]: row["trained_on"] for row in self.rows("models") if row["task"] == task}
 
@@ -95,7 +100,7 @@ class Observations:
 
     def samples(self, task: str, table: str, values: list[str], split: str = TEST) -> Samples:
         """In the order of the run's models and then of its cohorts."""
-        if not self.rows(table):
+        if self.frame(table).empty:
             return {}
         rows, photographs = self.frame(table)[["model", "image_id", *values]], self.photographs(task)
         joined = photographs[photographs["split"] == split].merge(

@@ -44,13 +44,27 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
     from_readers = {row["cohort"] for row in observed.rows("cohorts") if row["labels_from_readers"]}
     photographs = observed.photographs(CLASSIFICATION)
     parts, comparisons = [], []
-    for cohort, tested in photographs[photographs["split"] == TEST].groupby("cohort"):
+    for cohort, listed in photographs[photographs["split"] == TEST].groupby("cohort"):
+        own = {model: sample for (model, on), sample in samples.items() if on == cohort}
+        tested = listed
+        for sample in own.values():
+            tested = tested[np.isin(tested["image_row"], sample.columns["image_row"])]
         grades = all_grades.reindex(tested["image_id"]).dropna(axis="columns", how="all")
         if grades.empty:
             continue
         calls = grades.map(GRADE_CALLS.get).to_numpy(float)
         patients, labels = tested["patient_code"].to_numpy(), tested["glaucoma"].to_numpy(float)
-        scores = {model: sample.scores for (model, on), sample in samples.items() if on == cohort}
+        scores = {
+            model: sample.scores[np.isin(sample.columns["image_row"], tested["image_row"])]
+            for model, sample in own.items()
+        }
+        if refused := len(listed) - len(tested):
+            parts.append(
+                warnings(
+                    f"The tables of readers on {cohort} leave out {counted(refused, 'test photograph')} that a model "
+                    "refused as ungradable, so that all are scored on the same ones. Screening goals count them."
+                )
+            )
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
         parts += [
             warnings(*_flattery(cohort, calls, labels, cohort in from_readers), *_left_out(cohort, tests)),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.observations import Observations, Sample
-from pipeline.stats.bands import MISSING, levels_of
+from pipeline.stats.bands import MISSING, levels_of, named_bands
 from pipeline.stats.estimate import Estimate, count
 from pipeline.store.tables import Row, Tables, warnings
 
@@ -19,7 +19,11 @@ def subgroup_levels(observed: Observations) -> tuple[dict[str, pd.Categorical], 
     }
     for name, rows in observed.frame("attributes").groupby("attribute", sort=False):
         columns[name] = rows.set_index("image_id")["value"].reindex(images.index)
-    levels = {name: levels_of(column, as_text=name == "source") for name, column in columns.items()}
+    bands = observed.screening.bands
+    levels = {
+        name: named_bands(column, bands[name]) if name in bands else levels_of(column, as_text=name == "source")
+        for name, column in columns.items()
+    }
     kept = {name: found for name, found in levels.items() if found is not None}
     rows = (
         {"image_id": key, "attribute": name, "level": names[rank], "rank": rank}

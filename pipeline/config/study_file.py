@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
+from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Section, Settings
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import ARTIFACTS, POOLED
@@ -20,7 +21,18 @@ LONGEST_NAME = 60
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Texts = Annotated[list[str], _AS_LIST]
 Column = Literal[
-    "image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split", "reader", "grade"
+    "image",
+    "label",
+    "patient",
+    "eye",
+    "source",
+    "disc_mask",
+    "cup_mask",
+    "view",
+    "split",
+    "gradable",
+    "reader",
+    "grade",
 ]
 
 
@@ -73,6 +85,13 @@ class StudyFile(Section):
     splits: str | None = None
     cohorts: dict[str, Cohort] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
+    screening: ScreeningSettings = Field(default_factory=ScreeningSettings)
+
+    @field_validator("screening", mode="before")
+    @classmethod
+    def _one_comparator_or_several(cls, section: Any) -> Any:
+        one = isinstance(section, dict) and isinstance(section.get("against"), str)
+        return section | {"against": [section["against"]]} if one else section
 
 
 def read_study_file(
@@ -90,6 +109,8 @@ def read_study_file(
                 _remove(content, fault["loc"])
     study = study.model_copy(update={"name": study.name or path.stem, "profile": profile or study.profile})
     _check_names(study, str(path), findings, must_train)
+    for key, what, cure in study.screening.faults():
+        findings.error(f"{path}, screening.{key}", what, cure)
     if study.profile not in PROFILES:
         place = "--profile" if profile else str(path)
         findings.error(place, f"there is no profile {study.profile!r}", f"Use {one_of(list(PROFILES))}")
@@ -123,7 +144,7 @@ def _parse(path: Path) -> dict[str, Any]:
 def _report(error: ValidationError, within: tuple[str, ...], path: Path, findings: Findings) -> None:
     for fault in error.errors():
         key = ".".join(map(str, (*within, *fault["loc"]))).removesuffix(".[key]")
-        if fault["type"] == "extra_forbidden":
+        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
         else:
             cure = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")

@@ -1,5 +1,8 @@
 """An attribute's values as a few levels to slice results by."""
 
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -34,6 +37,30 @@ def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None
     kept = sorted(counts.index[:MOST_LEVELS])
     levels = values.map(dict.fromkeys(distinct, OTHER) | {value: value for value in kept})
     return pd.Categorical(levels, categories=list(dict.fromkeys([*kept, OTHER])))
+
+
+def named_bands(values: pd.Series, edges: Sequence[float]) -> pd.Categorical:
+    """A band starts at each edge. `90+` is in no band if one starts above 90, since it could lie on either side."""
+
+    def band(cell: str) -> int:
+        if (number := as_number(cell)) is not None:
+            return int(np.searchsorted(edges, number, "right"))
+        if (bound := _as_bound(cell)) is None:
+            return -1
+        upper = cell[0] in "<≤"
+        at_most = upper and (cell[0] == "≤" or cell[1] == "=")
+        place = int(np.searchsorted(edges, np.nextafter(bound, np.inf) if at_most else bound, "right"))
+        return place if place == (0 if upper else len(edges)) else -1
+
+    texts = [f"{edge:.15g}" for edge in edges]
+    names = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} and over"]
+    codes = values.map({cell: band(cell) for cell in values.dropna().unique()})
+    return pd.Categorical.from_codes(codes.fillna(-1).to_numpy(int), names)
+
+
+def not_numbers(cells: Iterable[str]) -> list[str]:
+    known = (cell for cell in cells if cell.casefold() not in MISSING_WORDS)
+    return [cell for cell in known if as_number(cell) is None and _as_bound(cell) is None]
 
 
 def _as_bound(cell: str) -> float | None:

@@ -19,9 +19,9 @@ from pipeline.stats.auroc import (
 )
 from pipeline.stats.calls import jackknife_balanced_mean
 from pipeline.stats.clusters import jackknife_mean, variance_of
-from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Difference, Estimate, count
+from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Difference, Estimate, Limits, count
 from pipeline.stats.intervals import t_limits
-from pipeline.stats.means import NO_PHOTOGRAPH
+from pipeline.stats.shares import NO_PHOTOGRAPH, Share, weighted_sum
 
 LARGEST_DEVIATE = 8.0  # p = 1.2e-15; nothing smaller is reported for a gap
 _NO_VARIANCE = 1e-24
@@ -97,6 +97,18 @@ def unpaired(a: Estimate, b: Estimate) -> Difference:
         down, up = np.hypot(value_a - low_a, high_b - value_b), np.hypot(high_a - value_a, value_b - low_b)
         return float(difference - down), float(difference + up)
 
+    return _tested_by_its_interval(difference, limits)
+
+
+def correlated(a: Share, b: Share) -> Difference:
+    """As `unpaired`, for two shares in which a patient may count twice, as by right and left eye."""
+    if a.estimate.limits is None or b.estimate.limits is None:
+        return unpaired(a.estimate, b.estimate)
+    difference, _, limits = weighted_sum(a, 1, b, -1)
+    return _tested_by_its_interval(difference, limits)
+
+
+def _tested_by_its_interval(difference: float, limits: Limits) -> Difference:
     def clearance(z: float) -> float:
         low, high = limits(z)
         return low if difference > 0 else -high

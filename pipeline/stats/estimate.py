@@ -62,4 +62,5 @@ def not_estimable(patients: Integers, reason: str) -> Estimate:
 
 
 def count(patients: Integers) -> int:
-    return len(np.unique(patients))
+    """Sorting is several times faster here than `np.unique`, which hashes."""
+    return int(np.count_nonzero(np.diff(np.sort(patients)))) + bool(len(patients))

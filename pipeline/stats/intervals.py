@@ -1,5 +1,6 @@
 """Intervals that invert a test, as Wilson's does: the variance is that at the limit, not at the estimate."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -27,9 +28,9 @@ def wilson_limits(rate: float, sample_size: float) -> Limits:
 
     def limits(z: float) -> tuple[float, float]:
         pull = z * z / sample_size
-        reach = np.sqrt(pull * rate * (1 - rate) + pull * pull / 4)
+        reach = math.sqrt(pull * rate * (1 - rate) + pull * pull / 4)
         low, high = (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
-        return float(np.clip(low, 0, rate)), float(np.clip(high, rate, 1))
+        return float(min(max(low, 0), rate)), float(min(max(high, rate), 1))
 
     return limits
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.stats.clusters import effective_patients, jackknife_mean, variance_of
+from pipeline.stats.clusters import jackknife_mean, patient_sums, variance_of
 from pipeline.stats.estimate import (
     FEW_PATIENTS,
     FEWEST_PATIENTS,
@@ -13,34 +13,22 @@ from pipeline.stats.estimate import (
     not_estimable,
     without_interval,
 )
-from pipeline.stats.intervals import cautious_ratio, t_limits, wilson_limits
-
-NO_PHOTOGRAPH = "no photograph"
+from pipeline.stats.intervals import t_limits
+from pipeline.stats.shares import NO_PHOTOGRAPH, Share
 
 
 def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -> Estimate:
     """The share of hits. With one photograph a patient, the interval is exactly Wilson's."""
-    if not len(hits):
-        return not_estimable(patients, if_empty)
-    if count(patients) < FEWEST_PATIENTS:
-        return without_interval(hits.mean(), patients, FEW_PATIENTS)
-    rate, pulls = jackknife_mean(hits.astype(float), patients)
-    variance = variance_of(pulls)
-    limits = wilson_limits(rate, _sample_size(hits, patients, rate, variance))
-    return estimated(rate, variance, limits, patients, "Wilson interval at the sample size that patients amount to")
+    return _share(hits, patients, if_empty).estimate
 
 
 def effective_sample_size(hits: Flags, patients: Integers) -> float:
-    """Between the effective number of patients and the number of photographs, as the patient jackknife finds."""
-    rate, pulls = jackknife_mean(hits.astype(float), patients)
-    return _sample_size(hits, patients, rate, variance_of(pulls))
+    return _share(hits, patients).sample_size
 
 
-def _sample_size(hits: Flags, patients: Integers, rate: float, variance: float) -> float:
-    fewest = effective_patients(patients)
-    informative = min(count(patients[hits]), count(patients[~hits]))
-    ratio = cautious_ratio(variance, rate * (1 - rate) / fewest, informative)
-    return float(np.clip(fewest / ratio, fewest, len(hits)))
+def _share(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -> Share:
+    of_hits, sizes = patient_sums(patients, hits.astype(float), np.ones(len(hits))).T
+    return Share(of_hits, sizes, len(hits), if_empty)
 
 
 def mean(

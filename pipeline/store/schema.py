@@ -41,6 +41,9 @@ def _blob(names: str) -> dict[str, str]:
 _ESTIMATE = _real("value std_error ci_low ci_high") | _whole("n_images n_patients") | _text("method")
 _DIFFERENCE = _real("difference ci_low ci_high p_value p_holm") | _text("family method")
 
+_SCREENED = _text("model test_cohort unit ungradable")
+_OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
+
 TABLES: dict[str, dict[str, str]] = {
     # The study.
     "meta": _text("key value"),
@@ -49,7 +52,8 @@ TABLES: dict[str, dict[str, str]] = {
     "cohorts": _text("cohort") | _flag("test_only labels_from_readers"),
     "images": _text("image_id path source patient label view eye patient_group")
     | _flag("has_patient_id")
-    | _whole("width height"),
+    | _whole("width height")
+    | _flag("gradable"),
     "attributes": _text("image_id attribute value"),
     "levels": _text("image_id attribute level") | _whole("rank"),
     "splits": _text("task cohort image_id split"),
@@ -84,6 +88,7 @@ TABLES: dict[str, dict[str, str]] = {
     "crop_checks": _text("model image_id") | _real("iou"),
     "crops": _text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc"),
     "predictions": _text("model image_id") | _real("score"),
+    "refusals": _text("model image_id"),
     "cams": _text("model image_id")
     | {"map": "FLOAT[][]"}
     | _flag("peak_in_disc")
@@ -116,6 +121,20 @@ TABLES: dict[str, dict[str, str]] = {
     "thresholds": _text("model rule") | _real("threshold") | _text("method"),
     "threshold_metrics": _text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE,
     "threshold_gaps": _text("model rule metric own_cohort other_cohort") | _real("threshold") | _DIFFERENCE,
+    "screening": _SCREENED | _OPERATING_POINT | _text("metric") | _ESTIMATE,
+    "screening_outcomes": _SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE,
+    "verdicts": _SCREENED
+    | _text("goal comparator metric")
+    | _real("bound model_value comparator_value value ci_low ci_high")
+    | _text("verdict")
+    | _whole("n_patients patients_needed")
+    | _text("method"),
+    "fairness": _SCREENED
+    | _text("attribute level reference_level metric")
+    | _real("value reference_value")
+    | _whole("n_patients reference_patients unplaced")
+    | _DIFFERENCE,
+    "ungradable_rates": _text("model test_cohort unit attribute level") | _whole("count total") | _ESTIMATE,
     "reliability": _text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE,
     "subgroups": _text("task model test_cohort attribute level metric")
     | _whole("level_images level_patients")

@@ -77,6 +77,7 @@ def describe_photographs(
                 "label": each.label,
                 "view": each.view,
                 "eye": each.eye,
+                "gradable": each.gradable,
                 "width": each.width or None,
                 "height": each.height or None,
             }

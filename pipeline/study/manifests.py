@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
 from pipeline.study.dialect import CohortDialect
+from pipeline.study.gradability import gradability
 from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.tables.both_eyes import side_of
@@ -48,7 +49,7 @@ class Catalogue:
         table, manifest = dialect.read(source, ["image"], COLUMNS), location_of(source)
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
         labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
-        eyes = dialect.meanings(table, "eye")
+        eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)
         self._warn_of_unread_photographs(manifest, attributes, dialect)
@@ -72,6 +73,7 @@ class Catalogue:
                 suspect=suspect,
                 eye=eyes.get(as_word(eye), eye) or None,
                 given_view=views[index],
+                gradable=gradable[index],
                 disc_mask=dialect.picture_path(manifest, disc) if disc else None,
                 cup_mask=dialect.picture_path(manifest, cup) if cup else None,
                 attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
@@ -110,6 +112,8 @@ class Catalogue:
                 what = f"{new.path} has the {column} '{value}', but '{old}' in {known.listed_in}, row {known.row}"
                 self._findings.error(new.listed_in, what, "Make the two agree", new.row)
         known.suspect |= new.suspect
+        if new.gradable is not None and known.gradable is not False:
+            known.gradable = new.gradable
         known.attributes = new.attributes | known.attributes
 
     def _use(self, use: Use, photograph: Photograph) -> None:

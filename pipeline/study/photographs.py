@@ -24,6 +24,7 @@ class Photograph:
     label: str | None = None
     eye: str | None = None
     given_view: str | None = None
+    gradable: bool | None = None  # as its table says
     disc_mask: Path | None = None
     cup_mask: Path | None = None
     attributes: dict[str, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """A table of scores from models trained elsewhere."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from pipeline.config.study_file import Terms
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
 from pipeline.study.dialect import Dialect
+from pipeline.study.gradability import gradability
 from pipeline.study.groups import patient_groups
 from pipeline.study.patients import patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, readings_of
 from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
+from pipeline.tables import spellings
 from pipeline.tables.cells import MISSING_WORDS, as_word
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
@@ -29,7 +32,9 @@ class SuppliedScores:
     photographs: dict[str, Photograph] = field(default_factory=dict)
     splits: dict[Use, str] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # by model and image id
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # by model and image id; NaN where it gave none
+    refusals: list[tuple[str, str]] = field(default_factory=list)  # each a model and an image id
+    rows_read: int = 0
     trained_on: dict[str, list[str]] = field(default_factory=dict)
     readings: list[Reading] = field(default_factory=list)
 
@@ -48,12 +53,12 @@ def read_predictions(
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)
     ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
-    predictions = SuppliedScores()
+    predictions, gradable = SuppliedScores(rows_read=len(table.rows)), gradability(table, dialect, findings)
     _add_photographs(predictions, table, ids, dialect, findings)
+    scores = _scores(table, gradable, findings)
+    _add_ungradable(predictions, ids, models, scores, gradable)
     first_rows: dict[tuple[str, str], int] = {}
-    for row, image, image_id, model, score in zip(
-        table.rows, images, ids, models, table.numbers("score", findings), strict=True
-    ):
+    for row, image, image_id, model, score in zip(table.rows, images, ids, models, scores, strict=True):
         if (first := first_rows.setdefault((model, image_id), row)) != row:
             findings.error(
                 table.file, f"a duplicate: {model} already scored {image} in row {first}", "Keep one of the rows", row
@@ -66,8 +71,45 @@ def read_predictions(
     if not findings.errors:
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
+        _require_a_score(predictions, table.file, findings)
         _warn_of_patients(predictions, findings)
     return predictions
+
+
+def _scores(table: Table, gradable: list[bool | None], findings: Findings) -> list[float]:
+    """NaN where it says ungradable, or is empty in a row that is marked so."""
+    cells = table.columns["score"]
+    words = {cell for cell in set(cells) if cell[:1].isalpha() and as_word(cell) in spellings.UNGRADABLE}
+    refused = [
+        cell in words or (marked is False and cell.casefold() in MISSING_WORDS)
+        for cell, marked in zip(cells, gradable, strict=True)
+    ]
+    return table.numbers("score", findings, refused, ", or write ungradable where the model refused the photograph")
+
+
+def _add_ungradable(
+    predictions: SuppliedScores, ids: list[str], models: list[str], scores: list[float], gradable: list[bool | None]
+) -> None:
+    """Where the rows of one photograph disagree on whether it is gradable, each speaks for its own model."""
+    unmarked = {image_id for image_id, marked in zip(ids, gradable, strict=True) if marked is not False}
+    said = {image_id for image_id, marked in zip(ids, gradable, strict=True) if marked is not None}
+    for image_id in said:
+        predictions.photographs[image_id].gradable = image_id in unmarked
+    predictions.refusals = [
+        (model, image_id)
+        for image_id, model, score, marked in zip(ids, models, scores, gradable, strict=True)
+        if math.isnan(score) or (marked is False and image_id in unmarked)
+    ]
+
+
+def _require_a_score(predictions: SuppliedScores, file: str, findings: Findings) -> None:
+    tested = {use.image_id for use, split in predictions.splits.items() if split == TEST}
+    for model, scores in predictions.scores.items():
+        own = [score for image_id, score in scores.items() if image_id in tested]
+        if all(map(math.isnan, own or scores.values())):
+            findings.error(
+                file, f"{model} refused every photograph as ungradable", "Give its scores, or remove its rows"
+            )
 
 
 def _refuse_past_limits(file: str, models: list[str], cohorts: list[str]) -> None:
@@ -214,7 +256,10 @@ def _require_same_photographs(predictions: SuppliedScores, file: str, findings: 
                     f"{len(tested[cohort]):,} in {cohort} ({some_of(each.name for each in missed)})"
                 )
                 findings.error(
-                    file, what, "Add those scores, or remove those photographs for every model", missed[0].row
+                    file,
+                    what,
+                    "Add those scores, with ungradable where it refused, or remove those photographs for every model",
+                    missed[0].row,
                 )
 
 

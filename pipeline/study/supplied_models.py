@@ -1,12 +1,14 @@
 """Models that were trained elsewhere, of which there are only the scores."""
 
+import math
 from collections.abc import Collection
 
 from pipeline.core.problems import Findings, counted, one_of
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN
-from pipeline.store.tables import Tables, warnings
+from pipeline.store.tables import Tables, meta, warnings
 from pipeline.study.describing import describe_photographs
 from pipeline.study.predictions import SuppliedScores
+from pipeline.study.screening import PROBABILITIES, ScoreRanges
 
 
 def require_readings(supplied: SuppliedScores, labels_from_readers: Collection[str], findings: Findings) -> None:
@@ -21,19 +23,36 @@ def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[
     photographs = describe_photographs(
         supplied.photographs.values(), supplied.groups, supplied.splits, supplied.readings
     )
-    return Tables(cohorts=cohorts) + photographs + _describe_models(supplied)
+    parts = [meta(rows_read=supplied.rows_read), Tables(cohorts=cohorts), photographs, _describe_models(supplied)]
+    return Tables.joined(parts)
+
+
+def score_ranges(supplied: SuppliedScores) -> ScoreRanges:
+    """0 to 1 for probabilities, and otherwise from the lowest score to the highest."""
+    ranges = {}
+    for model, scores in supplied.scores.items():
+        given = [score for score in scores.values() if not math.isnan(score)]
+        low, high = min(given), max(given)
+        ranges[model] = PROBABILITIES if low >= 0 and high <= 1 else (low, high)
+    return ranges
 
 
 def _describe_models(supplied: SuppliedScores) -> Tables:
     held_out = {use.image_id for use, split in supplied.splits.items() if split != TRAIN}
     models, predictions, notes = [], [], []
-    for model, scores in supplied.scores.items():
-        probabilities = all(0 <= score <= 1 for score in scores.values())
+    for model, extent in score_ranges(supplied).items():
+        scores = {key: score for key, score in supplied.scores[model].items() if not math.isnan(score)}
+        probabilities = extent == PROBABILITIES
         about = {"trained_on": supplied.trained_on[model], "probabilities": probabilities}
         models.append({"task": CLASSIFICATION, "model": model} | about)
         predictions += [
             {"model": model, "image_id": key, "score": score} for key, score in scores.items() if key in held_out
         ]
+        if refused := len(supplied.scores[model]) - len(scores):
+            notes.append(
+                f"{model} refused {counted(refused, 'photograph')} as ungradable. Its AUROC and other metrics leave "
+                "them out, which flatters it; the screening results count them."
+            )
         if not probabilities:
             notes.append(f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.")
         elif certain := sum(score in (0, 1) for score in scores.values()):
@@ -41,4 +60,5 @@ def _describe_models(supplied: SuppliedScores) -> Tables:
                 f"{model} has {counted(certain, 'score')} of exactly 0 or 1, whose logits are unknown, so its "
                 "calibration slope and intercept are rough. Give scores unrounded."
             )
-    return Tables(models=models, predictions=predictions) + warnings(*notes)
+    refusals = ({"model": model, "image_id": key} for model, key in supplied.refusals if key in held_out)
+    return Tables(models=models, predictions=predictions, refusals=refusals) + warnings(*notes)

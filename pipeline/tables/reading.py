@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of
 from pipeline.tables.cells import (
@@ -68,15 +68,17 @@ class Table:
                 findings.error(self.file, f"{column} is {cell!r}", cure, row)
         return [spellings.get(words[cell]) for cell in cells]
 
-    def numbers(self, column: str, findings: Findings) -> list[float]:
-        """NaN, with an error, wherever a cell is not one finite number."""
+    def numbers(self, column: str, findings: Findings, excused: Sequence[bool] = (), or_else: str = "") -> list[float]:
+        """NaN wherever a cell is not one finite number, with an error unless its row is `excused`."""
         values = []
-        for row, cell in zip(self.rows, self.columns[column], strict=True):
+        for row, cell, is_excused in zip_longest(self.rows, self.columns[column], excused):
             value = as_number(cell)
-            if cell.casefold() in MISSING_WORDS:
-                findings.error(self.file, f"{column} is missing", "Fill it in, or remove the row", row)
+            if is_excused:
+                value = None
+            elif cell.casefold() in MISSING_WORDS:
+                findings.error(self.file, f"{column} is missing", f"Fill it in{or_else or ', or remove the row'}", row)
             elif value is None:
-                cure = "Write a finite number such as 0.85, without a unit or a thousands separator"
+                cure = f"Write a finite number such as 0.85, without a unit or a thousands separator{or_else}"
                 findings.error(self.file, f"{column} is {cell!r}", cure, row)
             elif _GROUPED_THOUSANDS.fullmatch(cell) and not self.decimal_commas:
                 what = f"the comma in the {column} {cell!r} could mark decimals or thousands"

@@ -17,6 +17,8 @@ LABEL = _spelled(
 SPLIT = _spelled((TRAIN, "training"), (VALIDATION, "val", "valid"), (TEST, "testing"))
 VIEW = _spelled(("full",), ("crop",))
 EYE = _spelled(("right", "r", "od", "re"), ("left", "l", "os", "le"))
+UNGRADABLE = ("ungradable", "ungradeable", "nongradable", "non gradable", "not gradable")
+GRADABILITY = _spelled(("false", "f", "n", *UNGRADABLE, *_NO), ("true", "t", "gradable", "gradeable", *_YES))
 
 # Grades take no digits unless the study file says what they mean: on a five-step scale, 0 and 1 are anyone's guess.
 GRADE = _spelled(
@@ -33,4 +35,5 @@ OF_COLUMN = {
     "view": VIEW,
     "eye": EYE,
     "grade": GRADE,
+    "gradable": GRADABILITY,
 }

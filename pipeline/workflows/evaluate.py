@@ -8,6 +8,7 @@ from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
+from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import Terms
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
@@ -15,7 +16,8 @@ from pipeline.store.tables import meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
 from pipeline.study.predictions import read_predictions
-from pipeline.study.supplied_models import describe_supplied, require_readings
+from pipeline.study.screening import state_screening
+from pipeline.study.supplied_models import describe_supplied, require_readings, score_ranges
 from pipeline.tables.sheets import TableSource
 
 
@@ -26,6 +28,7 @@ def evaluate(
     out: Path,
     labels_from_readers: Collection[str],
     synthetic: bool,
+    screening: ScreeningSettings,
     progress: Progress,
 ) -> Path:
     """`labels_from_readers` names the cohorts whose labels are their readers' majority. Returns the run's folder."""
@@ -37,7 +40,10 @@ def evaluate(
         study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
     )
     about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
-    tables = warnings(*findings.warnings) + about + describe_supplied(supplied, labels_from_readers)
+    design = describe_supplied(supplied, labels_from_readers)
+    about += state_screening(screening, design, score_ranges(supplied), findings)
+    findings.raise_errors()
+    tables = warnings(*findings.warnings) + about + design
     with draft_run(out) as draft:
         observed = Observations(tables)
         statistics = measure(observed, progress)

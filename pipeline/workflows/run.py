@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES
+from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Hardware
 from pipeline.config.study_file import default_results_folder
 from pipeline.core.cache import Cache, folder_digest, is_intact, load, store
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import ARTIFACTS
+from pipeline.core.vocabulary import ARTIFACTS, CLASSIFICATION
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
 from pipeline.store.schema import SPLIT_TABLE
@@ -19,6 +20,7 @@ from pipeline.store.writer import draft_run, writing_to
 from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
 from pipeline.study.inspection import Inspection
+from pipeline.study.screening import PROBABILITIES, state_screening
 from pipeline.tables.writing import as_csv
 from pipeline.workflows.check import check
 from pipeline.workflows.unchanged import memo_of, publish_again, remember, remembered_run
@@ -31,6 +33,7 @@ def run(
     seeds: int | None,
     hardware: Hardware,
     estimate_only: bool,
+    screening: ScreeningSettings,
     progress: Progress,
 ) -> Path | None:
     """Returns the published run's folder, unless only an estimate was asked for."""
@@ -44,6 +47,9 @@ def run(
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
     design = warnings(*findings.warnings) + describe_study(study)
+    ranges = dict.fromkeys(study.models(CLASSIFICATION), PROBABILITIES)
+    design += state_screening(screening, design, ranges, findings, study.file.screening, str(path))
+    findings.raise_errors()
     with _alone_in(out, cache, progress), draft_run(out) as draft:
         store(inspected, known)
         memo = memo_of(study, remedies, design, hardware.device, cache)

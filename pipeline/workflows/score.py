@@ -7,9 +7,10 @@ from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
+from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Settings
 from pipeline.core.cache import NoCache
-from pipeline.core.problems import Notice
+from pipeline.core.problems import Findings, Notice
 from pipeline.core.progress import Progress
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.models import Runtime
@@ -31,13 +32,20 @@ from pipeline.store.schema import SCORES
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.external_cohort import ExternalCohort
+from pipeline.study.screening import PROBABILITIES, state_screening
 from pipeline.tables.writing import as_csv
 
 MOST_LOADED = 12
 
 
 def score(
-    run: Run, external: ExternalCohort, notices: list[Notice], out: Path, device: str, progress: Progress
+    run: Run,
+    external: ExternalCohort,
+    notices: list[Notice],
+    out: Path,
+    device: str,
+    screening: ScreeningSettings,
+    progress: Progress,
 ) -> Path:
     settings, seed = Settings.model_validate_json(run.meta["settings"]), int(run.meta["seed"])
     compute = choose_compute(device, settings.precision)
@@ -47,6 +55,10 @@ def score(
     about += external.describe(
         bool(models.segmenters), 1 + max((row["copy_set"] for row in earlier["copies"]), default=0)
     )
+    findings, ranges = Findings(), dict.fromkeys(models.classifiers | models.remedied, PROBABILITIES)
+    stated = ScreeningSettings.from_meta(run.meta).overridden_by(external.file.screening)
+    about += state_screening(screening, earlier + about, ranges, findings, stated, "the study file")
+    findings.raise_errors()
     with draft_run(out) as draft, compute.repeatable():
         draft.carry_over(run.folder, COPIED)
         with progress.stage("Scores"):

@@ -1,0 +1,121 @@
+"""A thousand who are screened, the decision curve, and differences between subgroups."""
+
+import numpy as np
+import pandas as pd
+
+from dashboard.figures.forest import MOST_ROWS, forest, reference_line
+from dashboard.figures.style import Chart, figure, translucent
+from dashboard.views.colours import COLOURS, GREY
+from dashboard.views.screening_data import ScreeningData, Selection
+from dashboard.views.sentences import withheld_levels
+from pipeline.analysis.screening.accuracy import AS_RISK, AT_THRESHOLD, REFER_ALL, REFER_NONE
+from pipeline.core.problems import counted
+from pipeline.core.screening_terms import SCREENED, Outcome, percent, stated_percent
+
+ACROSS = 50
+# Shape as well as colour tells the four apart, for print in grey.
+_MARKS = {
+    Outcome.FALSE_NEGATIVE: ("with glaucoma, missed", COLOURS[1], "x"),
+    Outcome.TRUE_POSITIVE: ("with glaucoma, referred", COLOURS[0], "circle"),
+    Outcome.FALSE_POSITIVE: ("without, referred", COLOURS[4], "diamond"),
+    Outcome.TRUE_NEGATIVE: ("without, not referred", translucent(GREY, 0.55), "circle-open"),
+}
+
+
+def whole_numbers(shares: pd.Series) -> dict[Outcome, int]:
+    """Rounded so that those with glaucoma, those missed and those referred are each the nearest whole number."""
+    found, missed, false, _ = (SCREENED * shares[outcome] for outcome in Outcome)
+    ill = round(found + missed)
+    dots = {Outcome.FALSE_NEGATIVE: round(missed), Outcome.TRUE_POSITIVE: ill - round(missed)}
+    dots[Outcome.FALSE_POSITIVE] = min(max(round(found + false) - dots[Outcome.TRUE_POSITIVE], 0), SCREENED - ill)
+    return dots | {Outcome.TRUE_NEGATIVE: SCREENED - sum(dots.values())}
+
+
+def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
+    outcomes = screening.selected("screening_outcomes", chosen)
+    if outcomes.empty or screening.selected("screening", chosen)["value"].iloc[:2].isna().any():
+        return None
+    drawn, start = figure(330), 0
+    for outcome, count in whole_numbers(outcomes.set_index("outcome")["value"]).items():
+        (words, colour, symbol), places = _MARKS[outcome], np.arange(start, start + count)
+        drawn.add_scatter(
+            x=(places % ACROSS).astype(float).tolist() or [np.nan],  # An empty trace would drop out of the legend.
+            y=(places // ACROSS).astype(float).tolist() or [np.nan],
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 8},
+            name=f"{count:,} {words}",
+            hoverinfo="skip",
+        )
+        start += count
+    drawn.update_xaxes(visible=False, range=[-1, ACROSS], fixedrange=True)
+    drawn.update_yaxes(visible=False, range=[SCREENED // ACROSS, -1], fixedrange=True)
+    drawn.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
+    line = f"Each mark is one {chosen.unit}, rounded to whole ones. {_setting(screening, chosen, outcomes)}"
+    title = f"{SCREENED:,} {chosen.unit}s: {chosen.model} on {chosen.cohort}"
+    return Chart(f"thousand_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
+
+
+def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
+    rows = screening.decision_curve(chosen)
+    modelled = rows[rows["strategy"].isin([AT_THRESHOLD, AS_RISK])]
+    if not modelled["value"].count():
+        return None
+    drawn = figure(380, "Threshold probability", "Net benefit of 1,000 screened")
+    lines = {
+        AT_THRESHOLD: {"color": COLOURS[0], "width": 3},
+        AS_RISK: {"color": COLOURS[2], "width": 1.8},
+        REFER_ALL: {"color": COLOURS[1], "width": 1.8, "dash": "dash"},
+        REFER_NONE: {"color": GREY, "width": 1.8, "dash": "dot"},
+    }
+    for strategy, own in rows.groupby("strategy", sort=False):
+        x, (value, low, high) = (
+            own["threshold_probability"],
+            (SCREENED * own[c] for c in ("value", "ci_low", "ci_high")),
+        )
+        if low.notna().all():
+            fill = translucent(str(lines[strategy]["color"]), 0.2 if strategy == AT_THRESHOLD else 0.1)
+            band = {"fill": "toself", "fillcolor": fill, "mode": "none", "hoverinfo": "skip", "showlegend": False}
+            drawn.add_scatter(x=[*x, *x[::-1]], y=[*low, *high[::-1]], **band)
+        hover = "%{y:.1f} at %{x:.0%}"
+        drawn.add_scatter(
+            x=x.tolist(), y=value.tolist(), mode="lines", line=lines[strategy], name=strategy, hovertemplate=hover
+        )
+    top = SCREENED * max(rows["prevalence"].iloc[0], modelled["ci_high"].fillna(0).max())
+    drawn.update_xaxes(tickformat=".0%", range=[0, rows["threshold_probability"].max()])
+    drawn.update_yaxes(range=[-0.3 * top, 1.05 * top])
+    line = (
+        "A threshold probability of 10% says that finding one case is worth nine needless referrals. At yours, the "
+        f"highest line is the best policy. Shading is a pointwise 95% band. {_setting(screening, chosen, rows)}"
+    )
+    if (rows["strategy"] == AS_RISK).any():
+        line += " The score taken as the risk refers from that probability up, and is not recalibrated."
+    title = f"Decision curve: {chosen.model} on {chosen.cohort}"
+    return Chart(f"decision_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
+
+
+def fairness_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
+    tested = screening.selected("fairness", chosen).dropna(subset="ci_low")
+    if tested.empty:
+        return None
+    rows = tested.nsmallest(MOST_ROWS, "p_value").sort_index()
+    labels = [f"{row.metric}, {row.attribute}: {row.level} − {row.reference_level}" for row in rows.itertuples()]
+    colours = [COLOURS[0 if metric == "sensitivity" else 2] for metric in rows["metric"]]
+    drawn = forest(rows, "difference", labels, colours, "Subgroup − largest subgroup")
+    reference_line(drawn, 0)
+    drawn.update_xaxes(tickformat="+.0%")
+    line = f"By {chosen.unit}, with 95% intervals that are not adjusted for their number. Left of 0 is worse."
+    line += f" The clearest {len(rows)} of {len(tested):,} are drawn." * (len(rows) < len(tested))
+    title = f"Subgroup differences: {chosen.model} on {chosen.cohort}"
+    return Chart(f"fairness_{chosen.model}_on_{chosen.cohort}", title, line + withheld_levels(screening.data), drawn)
+
+
+def _setting(screening: ScreeningData, chosen: Selection, rows: pd.DataFrame) -> str:
+    prevalence = (
+        f"the sample’s prevalence of {percent(rows['prevalence'].iloc[0])}"
+        if chosen.prevalence is None
+        else f"a prevalence of {stated_percent(chosen.prevalence)}"
+    )
+    screened = screening.screened[chosen.model, chosen.cohort]
+    handled = f", with ungradables {chosen.handling}" * bool(screened.ungradable.any())
+    patients = screened.referrals(chosen.unit, chosen.handling).prevalence.patients
+    return f"By {chosen.unit}, at {prevalence}{handled}; from {counted(patients, 'test patient')}."

@@ -1,0 +1,117 @@
+"""A run's screening results: as stored, at another prevalence, or worked out for a run that was stored without them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from dashboard.views.run_data import RunData
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.screening.accuracy import decision_rows, metric_rows, outcome_rows
+from pipeline.analysis.screening.measure import measure_screening
+from pipeline.analysis.screening.screened import Screened, in_every_way, screen
+from pipeline.analysis.thresholds import thresholds_in
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.screening_terms import Handling, Unit
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.stats.bands import MISSING
+from pipeline.store.reader import Run
+from pipeline.store.schema import TABLES
+from pipeline.store.tables import Row, Tables
+
+_AT_A_PREVALENCE: dict[str, Callable[..., Iterable[Row]]] = {
+    "screening": metric_rows,
+    "screening_outcomes": outcome_rows,
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    model: str
+    cohort: str
+    prevalence: float | None  # None for the sample's
+    unit: Unit = Unit.PATIENT
+    handling: Handling = Handling.REFERRED
+
+
+class StoredObservations(Observations):
+    def __init__(self, run: Run) -> None:
+        super().__init__(Tables())
+        self._run = run
+        self._rows: dict[str, Sequence[Row]] = {}
+
+    def rows(self, table: str) -> Sequence[Row]:
+        if table not in self._rows:
+            self._rows[table] = self._run.rows(table)
+        return self._rows[table]
+
+    def frame(self, table: str) -> pd.DataFrame:
+        if table not in self._frames:
+            self._frames[table] = self._run.table(table)
+        return self._frames[table]
+
+
+class ScreeningData:
+    def __init__(self, data: RunData) -> None:
+        self.data, self.observed = data, StoredObservations(data.run)
+        self.settings = ScreeningSettings.from_meta(data.run.meta)
+        self.was_stored = len(data.table("ungradable_rates")) > 0
+
+    @cached_property
+    def screened(self) -> dict[tuple[str, str], Screened]:
+        """By model and cohort."""
+        samples = self.observed.samples(CLASSIFICATION, "predictions", ["score"])
+        return screen(self.observed, samples, thresholds_in(self.observed.rows("thresholds")))
+
+    def as_stated(self, model: str, cohort: str) -> Selection:
+        return Selection(model, cohort, self.settings.prevalence)
+
+    def table(self, name: str, chosen: Selection | None = None) -> pd.DataFrame:
+        """All of it, or that model's rows on that cohort at that prevalence, by every unit and handling."""
+        if chosen and name in _AT_A_PREVALENCE and chosen.prevalence != self.settings.prevalence:
+            screened = self.screened[chosen.model, chosen.cohort]
+            rows_of = partial(_AT_A_PREVALENCE[name], screened, prevalence=chosen.prevalence)
+            key = (name, chosen.model, chosen.cohort, chosen.prevalence)
+            return self.data.keep(key, lambda: _frame(name, in_every_way(screened, True, rows_of)))
+        rows = self.data.table(name) if self.was_stored else _frame(name, self._worked_out[name])
+        return rows[(rows["model"] == chosen.model) & (rows["test_cohort"] == chosen.cohort)] if chosen else rows
+
+    def selected(self, name: str, chosen: Selection) -> pd.DataFrame:
+        """Only those of the chosen unit and handling."""
+        rows = self.table(name, chosen)
+        rows = rows[rows["unit"] == chosen.unit]
+        return rows[rows["ungradable"] == chosen.handling] if "ungradable" in rows else rows
+
+    def decision_curve(self, chosen: Selection) -> pd.DataFrame:
+        """In steps of 0.01 to 0.5, or on to the model's threshold."""
+
+        def make() -> pd.DataFrame:
+            screened = self.screened[chosen.model, chosen.cohort]
+            threshold = screened.threshold or 0.0
+            own = [threshold] if screened.probabilities and 0 < threshold < 1 else []
+            steps = np.arange(1, min(max([0.45, *own]) * 100 + 5.5, 100)) / 100
+            probabilities = sorted({*steps.tolist(), *own})
+            rows = decision_rows(screened, chosen.unit, chosen.handling, chosen.prevalence, probabilities)
+            place = {"model": chosen.model, "test_cohort": chosen.cohort}
+            place |= {"unit": chosen.unit.value, "ungradable": chosen.handling.value}
+            numbers = dict.fromkeys(["value", "ci_low", "ci_high"], float)
+            return pd.DataFrame([{**place, **row} for row in rows]).astype(numbers)
+
+        return self.data.keep(("decision curve", chosen), make)
+
+    @cached_property
+    def _worked_out(self) -> Tables:
+        attributes = self.data.run.table("levels", ["attribute"])["attribute"].unique()
+        levels = {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes}
+        return measure_screening(self.observed, self.screened, levels)
+
+
+def screening_of(data: RunData) -> ScreeningData:
+    return data.keep(("screening data",), lambda: ScreeningData(data))
+
+
+def _frame(name: str, rows: Iterable[Row]) -> pd.DataFrame:
+    real = {column: float for column, kind in TABLES[name].items() if kind == "DOUBLE"}
+    return pd.DataFrame(list(rows), columns=list(TABLES[name])).astype(real)

@@ -1,0 +1,86 @@
+"""The screening analysis, for the methods paragraph."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import ScreeningData, screening_of
+from pipeline.core.problems import some_of
+from pipeline.core.screening_terms import STATED, Goal, MarkedBy, comparator_name, stated_percent
+from pipeline.core.vocabulary import Rule
+from pipeline.core.wording import threshold_text
+
+_ORIGINS: dict[str, str] = {
+    STATED: "stated beforehand",
+    Rule.VALIDATION: "frozen on validation data",
+    Rule.PROTOCOL: "left at the default",
+}
+_MARKERS = {MarkedBy.MANIFEST: "in the data", MarkedBy.FINDER: "by the disc finder", MarkedBy.MODEL: "by a model"}
+
+
+def screening_methods(data: RunData) -> Iterator[str]:
+    screening = screening_of(data)
+    points = screening.table("screening").dropna(subset="threshold").drop_duplicates("model")
+    if points.empty:
+        return
+    for rule, rows in points.groupby("threshold_rule", sort=False):
+        values = some_of((f"{threshold_text(row.threshold)} for {row.model}" for row in rows.itertuples()), 8)
+        yield f"The threshold for referral was {_ORIGINS[rule]} ({values})."
+    yield (
+        "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
+        "referred if any photograph was."
+    )
+    markers = [
+        words
+        for kind, words in _MARKERS.items()
+        if any(each.marked[kind].any() for each in screening.screened.values())
+    ]
+    if markers:
+        yield (
+            f"Photographs marked ungradable ({', '.join(markers)}) were counted as referred in the primary analysis, "
+            "and left out in a second."
+        )
+    if (prevalence := screening.settings.prevalence) is None:
+        yield "Predictive values, referrals and net benefit are at the test set's own prevalence."
+    else:
+        yield (
+            "Predictive values, referrals and net benefit were derived for a prevalence of "
+            f"{stated_percent(prevalence)}, taken as exact, with intervals that join those of sensitivity and "
+            "specificity (MOVER)."
+        )
+    yield from _goals(screening.table("verdicts"))
+    yield from _fairness(screening)
+
+
+def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
+    minimums = verdicts[verdicts["goal"] == Goal.MINIMUM].drop_duplicates("metric")
+    if goals := [f"a {row.metric} of at least {stated_percent(row.bound)}" for row in minimums.itertuples()]:
+        yield f"We set the goal of {' and '.join(goals)}."
+    compared = verdicts[verdicts["goal"] != Goal.MINIMUM].drop_duplicates(["goal", "comparator"])
+    if len(compared):
+        own = compared["goal"] == Goal.OWN_COHORT
+        names = [
+            *map(comparator_name, compared[~own].to_dict("records")),
+            *["each model's own cohort"] * int(own.any()),
+        ]
+        tests = ["Tango's for the same patients"] * int((~own).any())
+        tests += ["Miettinen and Nurminen's between cohorts"] * int(own.any())
+        yield (
+            f"Non-inferiority in sensitivity and specificity to {some_of(names, 8)} was judged within a margin of "
+            f"{-100 * compared['bound'].iloc[0]:.6g} percentage points, by score intervals at the effective sample "
+            f"size ({'; '.join(tests)})."
+        )
+    if len(verdicts):
+        yield (
+            "A goal was met if every 95% interval in it lay above its bound (one-sided 2.5%), with no adjustment for "
+            "the number of models, cohorts or goals."
+        )
+
+
+def _fairness(screening: ScreeningData) -> Iterator[str]:
+    if attributes := screening.table("fairness")["attribute"].unique().tolist():
+        yield (
+            "Sensitivity and specificity were compared between each subgroup and the largest, "
+            f"by {some_of(attributes, 8)}, and Holm-adjusted within a model and cohort."
+        )

@@ -1,0 +1,214 @@
+"""The screening results in words."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from dashboard.views.screening_data import ScreeningData, Selection
+from dashboard.views.sentences import stated_p, withheld_levels
+from pipeline.analysis.screening.screened import NO_THRESHOLD
+from pipeline.core.problems import counted, some_of
+from pipeline.core.screening_terms import (
+    PATIENT_RULE,
+    SAMPLE_PREVALENCE,
+    SCREENED,
+    THRESHOLD_ORIGINS,
+    Goal,
+    GoalVerdict,
+    Handling,
+    Outcome,
+    Unit,
+    comparator_name,
+    goal_name,
+    joint_verdict,
+    per_thousand,
+    percent,
+    points,
+    stated_percent,
+    too_few_text,
+    with_limits,
+)
+from pipeline.core.vocabulary import SIGNIFICANT
+from pipeline.core.wording import threshold_text
+
+Row = Mapping[str, Any]
+MOST_GOALS_NAMED = 3
+
+
+def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
+    """A headline, and one paragraph that can be read without the rest of the page."""
+    metrics = screening.selected("screening", chosen).set_index("metric")
+    outcomes = screening.selected("screening_outcomes", chosen).set_index("outcome")
+    subject = f"{chosen.model} on {chosen.cohort}"
+    if outcomes.empty:
+        return f"{subject} has no threshold to screen at.", f"That is because {NO_THRESHOLD}."
+    rest = [*_sample(chosen, outcomes), *_ungradable(screening, chosen), *_goals(screening, chosen)]
+    first = metrics.iloc[0]
+    threshold = (
+        f"At the threshold of {threshold_text(first['threshold'])} ({THRESHOLD_ORIGINS[first['threshold_rule']]})"
+    )
+    rates = [f"{name} is {_found(metrics.loc[name], percent)}" for name in ("sensitivity", "specificity")]
+    opening = f"{threshold}, {' and '.join(rates)}."
+    if metrics.loc[["sensitivity", "specificity"], "value"].isna().any():
+        return f"{subject}: this sample cannot say whom screening would refer and miss.", " ".join([opening, *rest])
+    referred, missed = metrics.loc["referred"], outcomes.loc[Outcome.FALSE_NEGATIVE]
+    units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{chosen.unit}s"
+    prevalence = percent(first["prevalence"]) if chosen.prevalence is None else stated_percent(chosen.prevalence)
+    ill = per_thousand(first["prevalence"])
+    headline = (
+        f"Of {units} like those of {chosen.cohort}, {chosen.model} would refer {per_thousand(referred['value'])} "
+        f"and miss {per_thousand(missed['value'])} of the {ill} with glaucoma."
+    )
+    sentences = [
+        opening,
+        f"At {'the sample’s' if chosen.prevalence is None else 'a'} prevalence of {prevalence}, screening {units} "
+        f"means {_found(referred, per_thousand, ' referred')} and {_found(missed, per_thousand, ' missed')}.",
+    ]
+    if pd.notna(metrics.at["ppv", "value"]):
+        sentences.append(f"Of those referred, {_found(metrics.loc['ppv'], percent)} have glaucoma.")
+    return headline, " ".join([*sentences, *rest])
+
+
+def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
+    screened = screening.screened[chosen.model, chosen.cohort]
+    stated = screening.settings.prevalence
+    if chosen.prevalence is None:
+        yield SAMPLE_PREVALENCE
+    elif chosen.prevalence != stated:
+        yield (
+            "This prevalence was chosen here, to explore. "
+            + ("The run states none." if stated is None else f"The run states {stated_percent(stated)}.")
+        )
+    nameless = int((~screening.data.images["has_patient_id"].iloc[screened.image_rows]).sum())
+    if nameless:
+        yield (
+            f"There is no patient id for {nameless:,} of these {counted(len(screened.image_rows), 'photograph')}. "
+            "Each counts as a patient, so two eyes of one person are not joined."
+        )
+    if not screening.was_stored:
+        yield (
+            "This run was stored without screening results, so they are worked out here from its scores. It holds "
+            "no record of ungradable photographs."
+        )
+
+
+def _found(row: Row, shown: Callable[[Any], str], noun: str = "") -> str:
+    if pd.isna(row["value"]):
+        return f"unknown ({row['method'].partition(': ')[2]})"
+    if pd.isna(row["ci_low"]):
+        return f"{shown(row['value'])}{noun} ({row['method']})"
+    return f"{shown(row['value'])}{noun} ({shown(row['ci_low']).removesuffix('%')} to {shown(row['ci_high'])})"
+
+
+def _leaves_some_out(screening: ScreeningData, chosen: Selection) -> bool:
+    ungradable = screening.screened[chosen.model, chosen.cohort].ungradable
+    return chosen.handling == Handling.LEFT_OUT and bool(ungradable.any())
+
+
+def _sample(chosen: Selection, outcomes: pd.DataFrame) -> Iterator[str]:
+    counts = outcomes["count"]
+    ill = int(counts[Outcome.TRUE_POSITIVE] + counts[Outcome.FALSE_NEGATIVE])
+    yield (
+        f"This rests on {counted(int(counts.sum()), f'test {chosen.unit}')}, {ill:,} with glaucoma; "
+        "brackets hold 95% intervals by patient."
+    )
+    if chosen.unit == Unit.PATIENT:
+        yield PATIENT_RULE
+
+
+def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
+    whole = screening.selected("ungradable_rates", chosen).iloc[0]
+    if not whole["count"]:
+        yield from ["No photograph is marked ungradable."] * screening.was_stored
+        return
+    other = replace(chosen, handling=next(each for each in Handling if each != chosen.handling))
+    rates = screening.selected("screening", other).set_index("metric")["value"]
+    sensitivity, specificity = (
+        "unknown" if pd.isna(rates[name]) else percent(rates[name]) for name in ("sensitivity", "specificity")
+    )
+    share = f"{whole['count']:,} of {counted(int(whole['total']), chosen.unit)} ({percent(whole['value'])})"
+    yield (
+        f"Ungradable photographs, {'in ' * (chosen.unit == Unit.PATIENT)}{share}, are {chosen.handling} here; "
+        f"with them {other.handling}, sensitivity is {sensitivity} and specificity {specificity}."
+    )
+
+
+def _by_goal(screening: ScreeningData, chosen: Selection) -> dict[str, list[Row]]:
+    """The least rates are one goal, and so is each comparator."""
+    goals: dict[str, list[Row]] = {}
+    for row in screening.selected("verdicts", chosen).to_dict("records"):
+        minimum = row["goal"] == Goal.MINIMUM
+        goals.setdefault("" if minimum else f"non-inferiority to {comparator_name(row)}", []).append(row)
+    least = " and ".join(goal_name(row).lower() for row in goals.get("", ()))
+    return {name or least: rows for name, rows in goals.items()}
+
+
+def _joint(rows: list[Row]) -> str:
+    verdict = joint_verdict(row["verdict"] for row in rows)
+    open_rows = [row for row in rows if row["verdict"] == GoalVerdict.TOO_FEW]
+    if verdict != GoalVerdict.TOO_FEW:
+        return verdict.value
+    if any(pd.isna(row["value"]) for row in open_rows):
+        return "this sample cannot tell"
+    # One part that is shown to fail settles it, while to be met, every part must be shown to hold.
+    failing = [row["patients_needed"] for row in open_rows if row["value"] < row["bound"]]
+    needed = pd.Series(failing or [row["patients_needed"] for row in open_rows], dtype=float)
+    enough = needed.min() if failing else needed.max(skipna=False)
+    return verdict.value if pd.isna(enough) else too_few_text(int(rows[0]["n_patients"]), int(enough), bool(failing))
+
+
+def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
+    goals = _by_goal(screening, chosen)
+    if len(goals) > MOST_GOALS_NAMED:
+        verdicts = [joint_verdict(row["verdict"] for row in rows) for rows in goals.values()]
+        met, failed, open_ = (verdicts.count(each) for each in GoalVerdict)
+        yield f"Goals met: {met}; not met: {failed}; too few patients to tell: {open_}."
+    else:
+        yield from (f"The goal of {name}: {_joint(rows)}." for name, rows in goals.items())
+
+
+def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple[str, str, str, str]]:
+    """For `markup.findings`."""
+    styles = {GoalVerdict.MET: "", GoalVerdict.NOT_MET: "costs", GoalVerdict.TOO_FEW: "differs"}
+    for name, rows in _by_goal(screening, chosen).items():
+        parts = (
+            f"{row['metric'].capitalize()}: {goal_figure(row)}, {row['verdict']}."
+            if pd.notna(row["value"])
+            else f"{row['metric'].capitalize()} is {row['method']}."
+            for row in rows
+        )
+        margin = f" within {-100 * rows[0]['bound']:.6g} points" * (rows[0]["goal"] != Goal.MINIMUM)
+        style = styles[joint_verdict(row["verdict"] for row in rows)]
+        yield name[0].upper() + name[1:] + margin, _joint(rows), " ".join(parts), style
+
+
+def goal_figure(row: Row) -> str:
+    if row["goal"] == Goal.MINIMUM or pd.isna(row["value"]):
+        return with_limits(row, percent)
+    rates = f"{percent(row['model_value'])} against {percent(row['comparator_value'])}"
+    return f"{rates}, a difference of {_found(row, points, ' points')}"
+
+
+def fairness_finding(screening: ScreeningData, chosen: Selection) -> str:
+    rows = screening.selected("fairness", chosen)
+    tested, withheld = rows.dropna(subset="p_holm"), withheld_levels(screening.data)
+    if rows.empty:
+        return f"There are no subgroups to compare by {chosen.unit}: add a column such as age or sex.{withheld}"
+    if tested.empty:
+        return f"The subgroups have too few patients to be compared.{withheld}"
+    clear = tested[tested["p_holm"] < SIGNIFICANT].sort_values("difference", key=abs, ascending=False)
+    among = f"of {counted(len(tested), 'comparison')}"
+    if clear.empty:
+        reach = max(-tested["ci_low"].min(), tested["ci_high"].max())
+        return (
+            f"No difference is clear after adjustment, out {among}. That does not show the subgroups to be served "
+            f"alike: the intervals reach to a difference of {100 * reach:.0f} points.{withheld}"
+        )
+    named = (
+        f"{row.metric} is {percent(row.value)} where {row.attribute} is {row.level}, against "
+        f"{percent(row.reference_value)} where it is {row.reference_level} (Holm-adjusted {stated_p(row.p_holm)})"
+        for row in clear.itertuples()
+    )
+    return f"A difference is clear in {len(clear)} {among}: {some_of(named, 2)}.{withheld}"

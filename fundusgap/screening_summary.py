@@ -1,0 +1,63 @@
+"""The screening results, as a command prints them: by patient, with ungradable photographs referred."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pandas as pd
+
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.screening_terms import (
+    PATIENT_RULE,
+    SAMPLE_PREVALENCE,
+    THRESHOLD_ORIGINS,
+    Goal,
+    Handling,
+    Outcome,
+    Unit,
+    goal_name,
+    per_thousand,
+    percent,
+    points,
+    stated_percent,
+    verdict_text,
+    with_limits,
+)
+from pipeline.core.wording import threshold_text
+from pipeline.store.reader import Run
+
+Printed = tuple[str, list[str], list[list[str]], str]  # a title, headings, rows and a closing line
+
+
+def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterator[Printed]:
+    """Only where the user asked the screening question. `hidden` models are passed over."""
+    if not ScreeningSettings.from_meta(run.meta).given():
+        return
+
+    def stored(table: str, **more: str) -> list[dict[str, Any]]:
+        rows = run.table(table, None, unit=Unit.PATIENT.value, ungradable=Handling.REFERRED.value, **where, **more)
+        return list(rows[~rows["model"].isin(hidden)].to_dict("records"))
+
+    found = {(row["model"], row["test_cohort"], row["metric"]): row for row in stored("screening")}
+    missed, rows = stored("screening_outcomes", outcome=Outcome.FALSE_NEGATIVE.value), []
+    for row in missed:
+        model, cohort = row["model"], row["test_cohort"]
+        cells = [with_limits(found[model, cohort, metric], percent) for metric in ("sensitivity", "specificity")]
+        cells += [with_limits(each, per_thousand) for each in (found[model, cohort, "referred"], row)]
+        threshold = f"{threshold_text(row['threshold'])} ({THRESHOLD_ORIGINS[row['threshold_rule']]})"
+        rows.append([f"{model} on {cohort} at {threshold}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
+    if rows:
+        stated = missed[0]["prevalence_stated"]
+        line = f"At a prevalence of {stated_percent(missed[0]['prevalence'])}." if stated else SAMPLE_PREVALENCE
+        heading = ["model and threshold", "sensitivity", "specificity", "referred of 1,000", "missed of 1,000"]
+        yield "Screening by patient, ungradables referred (95% intervals)", heading, rows, f"{PATIENT_RULE} {line}"
+    goals = [
+        [
+            f"{row['model']} on {row['test_cohort']}",
+            goal_name(row),
+            "–" if pd.isna(row["value"]) else with_limits(row, percent if row["goal"] == Goal.MINIMUM else points),
+            verdict_text(row),
+        ]
+        for row in stored("verdicts")
+    ]
+    if goals:
+        yield "Goals, by patient, ungradables referred", ["model", "goal", "found (95% interval)", "verdict"], goals, ""

@@ -1,0 +1,90 @@
+"""Does a model serve every subgroup alike? Its rates, and its ungradable photographs, level by level."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.comparisons import with_holm
+from pipeline.analysis.screening.screened import Screened, referrals_of
+from pipeline.core.arrays import Flags, Integers
+from pipeline.core.screening_terms import GRADABLE, Handling, Unit
+from pipeline.core.vocabulary import GLAUCOMA, NORMAL, THRESHOLD_METRICS
+from pipeline.stats.comparisons import correlated
+from pipeline.stats.screening import NO_GLAUCOMA, NO_NORMAL
+from pipeline.store.tables import Row
+
+Levels = Mapping[str, pd.Categorical]  # by attribute, a level for every row of `images`
+LABEL = "label"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    attribute: str
+    members: dict[str, Flags]  # by level, over photographs or over patients
+    unplaced: int  # with no value, or with several
+
+
+def groupings(screened: Screened, levels: Levels, unit: Unit) -> Iterator[Grouping]:
+    """Those with two levels or more. By patient, one in which most patients have several, as eye, is passed over."""
+    for attribute, level_of_image in levels.items():
+        codes = level_of_image.codes[screened.image_rows].astype(int)
+        if attribute == GRADABLE or codes.min() == codes.max():
+            continue
+        if unit == Unit.PATIENT:
+            codes, several = _of_patients(codes, screened.patients)
+            if 2 * several > several + (codes >= 0).sum():
+                continue
+        present = np.unique(codes[codes >= 0])
+        if len(present) > 1:
+            members = {level_of_image.categories[code]: codes == code for code in present}
+            yield Grouping(attribute, members, int((codes < 0).sum()))
+
+
+def _of_patients(codes: Integers, patients: Integers) -> tuple[Integers, int]:
+    """−1 for a patient with no level or with several, and how many have several."""
+    highest, lowest = np.full(patients.max() + 1, -1), np.full(patients.max() + 1, codes.max())
+    np.maximum.at(highest, patients, codes)
+    np.minimum.at(lowest, patients[codes >= 0], codes[codes >= 0])
+    return np.where(highest == lowest, highest, -1), int((highest > lowest).sum())
+
+
+def fairness_rows(screened: Screened, unit: Unit, handling: Handling, levels: Levels) -> Iterator[Row]:
+    """Each level minus the largest, which is chosen by size alone."""
+    referrals, rows = screened.referrals(unit, handling), []
+    right, labels = referrals.referred == referrals.glaucoma, (referrals.glaucoma, ~referrals.glaucoma)
+    for grouping in groupings(screened, levels, unit) if screened.threshold is not None else ():
+        largest = max(grouping.members, key=lambda level: grouping.members[level].sum())
+        for metric, among, if_empty in zip(THRESHOLD_METRICS, labels, (NO_GLAUCOMA, NO_NORMAL), strict=True):
+            rates = {level: referrals.share(right, among & own, if_empty) for level, own in grouping.members.items()}
+            reference = rates.pop(largest)
+            for level, rate in rates.items():
+                place = {"attribute": grouping.attribute, "level": level, "reference_level": largest, "metric": metric}
+                values = {"value": rate.estimate.value, "reference_value": reference.estimate.value}
+                sizes = {"n_patients": rate.patients, "reference_patients": reference.patients}
+                rows.append(
+                    place | values | sizes | {"unplaced": grouping.unplaced} | correlated(rate, reference).row()
+                )
+    family = f"{screened.model} on {screened.cohort}: sensitivity and specificity in all subgroups"
+    return with_holm(rows, lambda _: family)
+
+
+def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
+    """By patient, the share with any ungradable photograph. With none at all, there are no rows by subgroup."""
+    ungradable = screened.ungradable
+    for unit in Unit:
+        marked = referrals_of(screened.glaucoma, ungradable, screened.patients, np.ones(len(ungradable), bool), unit)
+        parts: list[tuple[str | None, str | None, Flags | bool]] = [(None, None, True)]
+        if ungradable.any():
+            parts += [(LABEL, GLAUCOMA, marked.glaucoma), (LABEL, NORMAL, ~marked.glaucoma)]
+            parts += [
+                (grouping.attribute, level, own)
+                for grouping in groupings(screened, levels, unit)
+                for level, own in grouping.members.items()
+            ]
+        for attribute, level, own in parts:
+            if (rate := marked.share(marked.referred, own)).patients:
+                place = {"model": screened.model, "test_cohort": screened.cohort, "unit": unit.value}
+                counts = {"count": int(rate.hits.sum()), "total": int(rate.total)}
+                yield {**place, "attribute": attribute, "level": level, **counts, **rate.estimate.row()}

@@ -1,0 +1,146 @@
+"""The fixed words of the screening results, and how they are put to a reader."""
+
+from collections.abc import Callable, Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+import pandas as pd
+
+from pipeline.core.vocabulary import MAJORITY, Rule
+
+GRADABLE = "gradable"  # the column
+UNGRADABLE = "ungradable"  # in place of a score
+STATED = "stated"  # a threshold's rule, beside those of `Rule`
+SCREENED = 1000
+POWER = 0.8
+
+THRESHOLD_ORIGINS: dict[str, str] = {
+    STATED: "stated beforehand",
+    Rule.VALIDATION: "frozen on validation",
+    Rule.PROTOCOL: "the default",
+}
+PATIENT_RULE = "A patient has glaucoma if either eye has, and is referred if any photograph is."
+SAMPLE_PREVALENCE = (
+    "No prevalence was stated, so the sample’s is used. A case-control sample’s prevalence is not a clinic’s, and "
+    "nor then are its predictive values, referrals or net benefit."
+)
+
+
+class Unit(StrEnum):
+    PATIENT = "patient"
+    PHOTOGRAPH = "photograph"
+
+
+class Handling(StrEnum):
+    """What becomes of an ungradable photograph."""
+
+    REFERRED = "referred"
+    LEFT_OUT = "left out"
+
+
+class MarkedBy(StrEnum):
+    """Who found a photograph ungradable. Where several did, it counts for the first."""
+
+    MANIFEST = "manifest"
+    FINDER = "finder"
+    MODEL = "model"
+
+
+class Outcome(StrEnum):
+    """The cells of the 2 × 2 table."""
+
+    TRUE_POSITIVE = "true_positive"
+    FALSE_NEGATIVE = "false_negative"
+    FALSE_POSITIVE = "false_positive"
+    TRUE_NEGATIVE = "true_negative"
+
+
+class Goal(StrEnum):
+    """A least value, or non-inferiority to one of three kinds of comparator."""
+
+    MINIMUM = "minimum"
+    READER = "reader"
+    MODEL = "model"
+    OWN_COHORT = "own cohort"
+
+
+class GoalVerdict(StrEnum):
+    MET = "met"
+    NOT_MET = "not met"
+    TOO_FEW = "too few patients to tell"
+
+
+def joint_verdict(verdicts: Iterable[str]) -> GoalVerdict:
+    """Met only if every part is, which needs no adjustment for their number (an intersection-union test)."""
+    found = set(verdicts)
+    return next(each for each in (GoalVerdict.NOT_MET, GoalVerdict.TOO_FEW, GoalVerdict.MET) if each in found)
+
+
+def percent(share: Any, digits: int = 1) -> str:
+    """Never rounded to look like none or all."""
+    if pd.isna(share):
+        return "–"
+    text, step = f"{100 * share:z.{digits}f}", 10**-digits
+    if 1e-9 < share < 1 - 1e-9 and float(text) in (0, 100):
+        return f"<{step:.{digits}f}%" if share < 0.5 else f">{100 - step:.{digits}f}%"
+    return f"{text}%".replace("-", "−")
+
+
+def stated_percent(share: float) -> str:
+    """With the digits that the user gave."""
+    return f"{100 * share:.6g}%"
+
+
+def points(share: Any) -> str:
+    return "–" if pd.isna(share) else f"{100 * share:+z.1f}".replace("-", "−")
+
+
+def per_thousand(share: Any) -> str:
+    """With a decimal below 10, where a whole number would hide much of it."""
+    if pd.isna(share):
+        return "–"
+    if 1e-12 < SCREENED * share < 0.05:
+        return "<0.1"
+    return f"{SCREENED * share:z,.{int(abs(SCREENED * share) < 9.95)}f}".replace("-", "−")
+
+
+def with_limits(row: Mapping[str, Any], shown: Callable[[Any], str], column: str = "value") -> str:
+    """The estimate with its interval, or the reason why there is none."""
+    if pd.isna(row[column]):
+        return str(row["method"])
+    if pd.isna(row["ci_low"]):
+        return f"{shown(row[column])} ({row['method']})"
+    return f"{shown(row[column])} ({shown(row['ci_low']).removesuffix('%')} to {shown(row['ci_high'])})"
+
+
+def rounded_up(patients: int) -> int:
+    """To two digits: a number of patients needed rests on an estimate being the truth."""
+    step = 10 ** max(len(str(patients)) - 2, 0)
+    return int(-(-patients // step) * step)
+
+
+def verdict_text(row: Mapping[str, Any]) -> str:
+    """Of a row of `verdicts`, as for `comparator_name` and `goal_name`."""
+    if pd.isna(row["patients_needed"]):
+        return "cannot be judged" if pd.isna(row["value"]) else str(row["verdict"])
+    failing = row["value"] < row["bound"]
+    return too_few_text(int(row["n_patients"]), int(row["patients_needed"]), failing)
+
+
+def too_few_text(patients: int, needed: int, failing: bool) -> str:
+    outcome = GoalVerdict.NOT_MET if failing else GoalVerdict.MET
+    return (
+        f"{GoalVerdict.TOO_FEW} ({patients:,}); at this estimate, about {rounded_up(needed):,} would show it {outcome}"
+    )
+
+
+def comparator_name(row: Mapping[str, Any]) -> str:
+    if (row["goal"], row["comparator"]) == (Goal.READER, MAJORITY):
+        return "the readers’ majority"
+    return f"{'its own cohort' if row['goal'] == Goal.OWN_COHORT else 'the ' + row['goal']} {row['comparator']}"
+
+
+def goal_name(row: Mapping[str, Any]) -> str:
+    if row["goal"] == Goal.MINIMUM:
+        return f"{row['metric'].capitalize()} of at least {stated_percent(row['bound'])}"
+    return f"{row['metric'].capitalize()} at most {-100 * row['bound']:.6g} points below {comparator_name(row)}"

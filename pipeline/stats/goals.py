@@ -1,0 +1,148 @@
+"""Is a rate above its goal, or within a margin of another? Each is a one-sided score test at 2.5%.
+
+A Wald interval would be narrowest just where a small sample happens to hold no error, and so pass too many models.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+
+from pipeline.core.screening_terms import POWER, GoalVerdict
+from pipeline.stats.clusters import variance_of
+from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95
+from pipeline.stats.intervals import cautious_ratio
+from pipeline.stats.shares import WILSON, Share
+
+MOST_PATIENTS = 1_000_000
+_EDGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A rate, or a difference of two, with the variance that its estimate would have at each true value."""
+
+    value: float
+    variance_at: Callable[[float], float]
+    bounds: tuple[float, float]
+    patients: int  # in the smaller of its samples
+    method: str
+
+    def limits(self) -> tuple[float, float]:
+        def excess(theta: float) -> float:
+            return abs(self.value - theta) - Z_95 * math.sqrt(self.variance_at(theta))
+
+        least, most = self.bounds
+        inner = min(max(self.value, least + _EDGE), most - _EDGE)
+        low, high = (bound if excess(bound) <= 0 else brentq(excess, bound, inner) for bound in self.bounds)
+        return low, high
+
+    def power(self, bound: float, growth: float) -> float:
+        """The chance that a sample `growth` times as large tells it from `bound`, if the truth is `value`."""
+        clearance = abs(self.value - bound) * math.sqrt(growth) - Z_95 * math.sqrt(self.variance_at(bound))
+        return float(ndtr(clearance / math.sqrt(max(self.variance_at(self.value), 1e-300))))
+
+    def growth_needed(self, bound: float) -> float:
+        """The `growth` at which that chance is POWER."""
+        at_bound, at_value = (math.sqrt(self.variance_at(each)) for each in (bound, self.value))
+        gap = abs(self.value - bound)
+        return ((Z_95 * at_bound + ndtri(POWER) * at_value) / gap) ** 2 if gap > _EDGE else math.inf
+
+
+@dataclass(frozen=True)
+class Judgement:
+    value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    verdict: str
+    patients_needed: int | None
+    method: str
+
+
+def judge(contrast: Contrast | str, bound: float, screened: int) -> Judgement:
+    """Met if the 95% interval lies above `bound`, and not met if below. Text says why there is nothing to judge.
+
+    `screened` is the number of patients in the test set, whose mix of labels `patients_needed` keeps.
+    """
+    if isinstance(contrast, str):
+        return Judgement(None, None, None, GoalVerdict.TOO_FEW.value, None, f"not estimable: {contrast}")
+    if contrast.patients < FEWEST_PATIENTS:
+        method = f"no interval: {FEW_PATIENTS}, which are also too few to say how many would tell"
+        return Judgement(contrast.value, None, None, GoalVerdict.TOO_FEW.value, None, method)
+    low, high = contrast.limits()
+    if low > bound or high < bound:
+        verdict = GoalVerdict.MET if low > bound else GoalVerdict.NOT_MET
+        return Judgement(contrast.value, low, high, verdict.value, None, contrast.method)
+    needed = screened * contrast.growth_needed(bound)
+    if needed > MOST_PATIENTS:
+        method = f"{contrast.method}; it lies so near the goal that {MOST_PATIENTS:,} patients might not tell"
+        return Judgement(contrast.value, low, high, GoalVerdict.TOO_FEW.value, None, method)
+    return Judgement(contrast.value, low, high, GoalVerdict.TOO_FEW.value, math.ceil(needed), contrast.method)
+
+
+def alone(rate: Share) -> Contrast | str:
+    if not rate.patients:
+        return rate.if_empty
+    return Contrast(rate.value, lambda theta: theta * (1 - theta) / rate.sample_size, (0, 1), rate.patients, WILSON)
+
+
+def paired(wins: Share, losses: Share) -> Contrast | str:
+    """The share that only the first caller gets right, minus that which only the second does."""
+    if not wins.patients:
+        return wins.if_empty
+    size = _paired_sample_size(wins, losses)
+    return Contrast(
+        wins.value - losses.value,
+        lambda theta: paired_variance(wins.value, losses.value, theta) / size,
+        (-1, 1),
+        wins.patients,
+        "Tango's paired score interval at the sample size that patients amount to",
+    )
+
+
+def paired_variance(wins: float, losses: float, difference: float) -> float:
+    """Of one pair, with the likeliest shares of disagreement that have this difference (Tango 1998)."""
+    slope = -wins - losses + (2 - wins + losses) * difference
+    likeliest_losses = (math.sqrt(max(0.0, slope**2 + 8 * losses * difference * (1 - difference))) - slope) / 4
+    return max(0.0, 2 * likeliest_losses + difference * (1 - difference))
+
+
+def independent(a: Share, b: Share) -> Contrast | str:
+    """a − b, of different patients (Miettinen and Nurminen 1985)."""
+    if empty := next((each for each in (a, b) if not each.patients), None):
+        return empty.if_empty
+    size_a, size_b = a.sample_size, b.sample_size
+
+    def variance_at(difference: float) -> float:
+        rate_a = _likeliest_rate(a.value, b.value, size_b / size_a, difference)
+        rate_b, both = rate_a - difference, size_a + size_b
+        return max(0.0, rate_a * (1 - rate_a) / size_a + rate_b * (1 - rate_b) / size_b) * both / (both - 1)
+
+    method = "Miettinen and Nurminen's score interval at the sample sizes that patients amount to"
+    return Contrast(a.value - b.value, variance_at, (-1, 1), min(a.patients, b.patients), method)
+
+
+def _likeliest_rate(a: float, b: float, ratio: float, difference: float) -> float:
+    """Of the first sample, given the difference: the root of a cubic. The second sample is `ratio` times as large."""
+    cubic = 1 + ratio
+    square = -(1 + ratio + a + ratio * b + difference * (ratio + 2))
+    linear = difference**2 + difference * (2 * a + ratio + 1) + a + ratio * b
+    constant = -a * difference * (1 + difference)
+    v = (square / (3 * cubic)) ** 3 - square * linear / (6 * cubic**2) + constant / (2 * cubic)
+    u = math.copysign(math.sqrt(max(0.0, (square / (3 * cubic)) ** 2 - linear / (3 * cubic))), v)
+    angle = (math.pi + math.acos(min(1.0, max(-1.0, v / u**3)))) / 3 if abs(u) > _EDGE else 0
+    return min(max(2 * u * math.cos(angle) - square / (3 * cubic), 0, difference), 1, 1 + difference)
+
+
+def _paired_sample_size(wins: Share, losses: Share) -> float:
+    """As `Share.sample_size`: the patients' number counts where few of them show a disagreement."""
+    fewest, difference = wins.effective_patients, wins.value - losses.value
+    if wins.patients < 2:
+        return fewest
+    observed = variance_of((wins.hits - losses.hits - difference * wins.sizes) / wins.total) / (1 - 1 / wins.patients)
+    cautious = (wins.value + losses.value - difference**2) / fewest
+    ratio = cautious_ratio(observed, cautious, int(np.count_nonzero(wins.hits + losses.hits)))
+    return min(max(fewest / ratio, fewest), wins.total)

@@ -1,0 +1,92 @@
+"""The screening settings, held against the study that they are for."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from pipeline.config.screening import META_KEY, ScreeningSettings, flag_of
+from pipeline.core.problems import Findings, some_of
+from pipeline.core.screening_terms import Goal
+from pipeline.core.vocabulary import MAJORITY
+from pipeline.stats.bands import not_numbers
+from pipeline.store.tables import Tables, meta
+from pipeline.tables.cells import as_column_name, as_word, folded
+
+PROBABILITIES = (0.0, 1.0)
+ScoreRanges = Mapping[str, tuple[float, float]]  # by classifier
+Fault = tuple[str, str, str]
+
+
+def state_screening(
+    flags: ScreeningSettings,
+    design: Tables,
+    ranges: ScoreRanges,
+    findings: Findings,
+    in_file: ScreeningSettings | None = None,
+    file: str = "",
+) -> Tables:
+    """The `meta` from which the analysis reads them, with names spelt as the run spells them.
+
+    `flags` win over `in_file`, which came from `file`. `design` has the cohorts, splits, attributes and readings.
+    """
+    settings = (in_file or ScreeningSettings()).overridden_by(flags)
+    models = {folded(model): model for model in ranges}
+    comparators = _comparators(design, ranges)
+    faults = [*_threshold_faults(settings, ranges), *_band_faults(settings, design)]
+    against = []
+    for name in settings.against:
+        wanted = as_word(name).replace(": ", ":")
+        found = [each for each in comparators if wanted in (as_word(each), as_word(each.partition(":")[2]))]
+        against += found
+        if len(found) > 1:
+            faults.append(("against", f"{name!r} could mean several", f"Write {' or '.join(found)}"))
+        elif not found:
+            hint = "" if design["readings"] else " (a reader needs readings)"
+            cure = f"Name one of: {some_of(comparators, 20)}{hint}"
+            faults.append(("against", f"there is no reader or model {name!r}", cure))
+    if against and settings.margin is None:
+        faults.append(("against", "non-inferiority needs a margin", "Add one: 0.05 allows 5 percentage points"))
+    for key, what, cure in faults:
+        findings.error(flag_of(key) if key in flags.given() else f"{file}, screening.{key}", what, cure)
+    stated = replace(
+        settings,
+        thresholds={models.get(folded(name), name): value for name, value in settings.thresholds.items()},
+        against=list(dict.fromkeys(against)),
+        bands={as_column_name(name): edges for name, edges in settings.bands.items()},
+    )
+    sharing = [model for model in ranges if model not in stated.thresholds]
+    if stated.threshold is not None and len({ranges[model] for model in sharing}) > 1:
+        findings.warn(
+            f"One threshold is applied to {some_of(sharing)}, whose scores are not all probabilities and may be on "
+            "different scales. Give each its own, as in --threshold NAME=0.4."
+        )
+    return meta(**{META_KEY: stated.as_json()})
+
+
+def _comparators(design: Tables, models: Collection[str]) -> list[str]:
+    readers = list(dict.fromkeys(row["reader"] for row in design["readings"]))
+    readers += [MAJORITY] * (len(readers) > 1)
+    named = [f"{Goal.READER}:{name}" for name in readers] + [f"{Goal.MODEL}:{name}" for name in models]
+    return [Goal.OWN_COHORT.value, *named]
+
+
+def _threshold_faults(settings: ScreeningSettings, ranges: ScoreRanges) -> Iterator[Fault]:
+    own = {folded(name): value for name, value in settings.thresholds.items()}
+    for name in (name for name in settings.thresholds if folded(name) not in map(folded, ranges)):
+        yield "thresholds", f"there is no classifier {name!r}", f"Name one of: {some_of(ranges, 20)}"
+    for model, (low, high) in ranges.items():
+        key, value = ("thresholds", own[folded(model)]) if folded(model) in own else ("threshold", settings.threshold)
+        if value is not None and not low <= value <= high:
+            what = f"{value:g} is outside the range of the scores of {model}, {low:g} to {high:g}"
+            yield key, what, "Give a threshold within it" + ", or one a model as in NAME=0.4" * (len(ranges) > 1)
+
+
+def _band_faults(settings: ScreeningSettings, design: Tables) -> Iterator[Fault]:
+    for name in settings.bands:
+        values = {row["value"] for row in design["attributes"] if row["attribute"] == as_column_name(name)}
+        if not values:
+            known = dict.fromkeys(row["attribute"] for row in design["attributes"])
+            cure = f"Name one of: {some_of(known, 20)}" if known else "Add that column to the table"
+            yield "bands", f"there is no attribute {name!r}", cure
+        elif others := not_numbers(sorted(values)):
+            cure = "Write numbers alone in that column, and leave unknown ones empty"
+            yield "bands", f"{name} holds {some_of(map(repr, others))}", cure
