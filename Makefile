@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+TESTS_READY := .venv/.tests-ready
 
 .PHONY: pipeline dashboard test lint bench
 
@@ -10,19 +11,23 @@ pipeline: $(READY)
 dashboard: $(READY)
 	$(BIN)/fundusgap dashboard $(if $(PORT),--port "$(PORT)")
 
-test: $(READY)
+test: $(TESTS_READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-lint: $(READY)
+lint: $(TESTS_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-bench: $(READY)
+bench: $(TESTS_READY)
 	$(BIN)/python -m benchmarks $(BENCH) $(if $(STUDY),--study "$(STUDY)")
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -r requirements.txt -e .
+	touch $@
+
+$(TESTS_READY): $(READY) requirements-test.txt
+	$(BIN)/pip install -r requirements.txt -r requirements-test.txt
 	touch $@

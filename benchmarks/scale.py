@@ -9,7 +9,7 @@ from PIL import Image
 
 from benchmarks.timing import Tables, timed
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL
-from pipeline.datasets.demo.anatomy import texture
+from pipeline.imaging.textures import texture
 from pipeline.tables.writing import write_table
 
 SIDE = 256

@@ -25,8 +25,9 @@ from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.windows import cut
 from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.networks import network_for
+from pipeline.learning.pretrained import pretrained_resnet
 from pipeline.learning.segmenter import working_layers
-from pipeline.learning.weights import pretrained_resnet, save_weights
+from pipeline.learning.weights import save_weights
 
 WARM_UPS, ROUNDS = 2, 4
 REST_SECONDS = 0.5  # for the other side's loaders and threads to fall quiet

@@ -24,7 +24,7 @@ from dashboard.pages import (
 from dashboard.ui.access import admitted
 from dashboard.ui.address import Address, Gone
 from dashboard.ui.widgets import View, note
-from dashboard.views import markup
+from dashboard.views import markup, sentences
 from dashboard.views.run_data import RunData
 from pipeline.core.problems import InputError
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
@@ -80,6 +80,7 @@ def show(folder: Path) -> None:
         with body.container(gap="xsmall"):
             if view.data.run.synthetic:
                 note(SYNTHETIC, warning=True)
+            st.html(markup.caption(sentences.kinds_of_model(view.data)))
             PAGES[current.title][0](view)
     except (Gone, InputError) as error:
         with body.container():

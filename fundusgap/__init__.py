@@ -7,7 +7,7 @@ from fundusgap.shadowing import require_own
 
 require_own("pipeline")
 
-from fundusgap.commands import cache, check, dashboard, evaluate, export, import_, init, plan, run, score  # noqa: E402
+from fundusgap.commands import cache, check, dashboard, discs, evaluate, export, import_, init, plan, run, score  # noqa: E402
 from fundusgap.estimates import auroc  # noqa: E402
 from fundusgap.runs import Run, load  # noqa: E402
 from pipeline import __version__  # noqa: E402
@@ -21,6 +21,7 @@ __all__ = [
     "cache",
     "check",
     "dashboard",
+    "discs",
     "evaluate",
     "export",
     "import_",

@@ -17,6 +17,7 @@ Location: TypeAlias = str | PathLike[str]
 Table: TypeAlias = "Location | pd.DataFrame"
 Names: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
+Data: TypeAlias = "Table | Iterable[Table] | Mapping[str, Table]"  # a mapping names the cohorts
 Thresholds: TypeAlias = float | Pairs | None  # one for all models, or by model
 
 
@@ -30,6 +31,16 @@ def as_table(table: Table) -> Path | pd.DataFrame:
     import pandas as pd
 
     return table if isinstance(table, pd.DataFrame) else as_path(table, "a DataFrame or a path")
+
+
+def as_sources(data: Data) -> list[str | pd.DataFrame | tuple[str, pd.DataFrame]]:
+    import pandas as pd
+
+    if isinstance(data, Mapping):
+        tables = ((str(name), as_table(each)) for name, each in data.items())
+        return [f"{name}={table}" if isinstance(table, Path) else (name, table) for name, table in tables]
+    listed = [data] if isinstance(data, pd.DataFrame) else as_values(data)
+    return [each if isinstance(each, pd.DataFrame) else str(as_path(each, "a DataFrame or a path")) for each in listed]
 
 
 def as_values(given: object) -> list[object]:

@@ -22,8 +22,14 @@ BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Profile = Annotated[str | None, typer.Option(help="smoke, quick or paper. Default: the study file's, or quick.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Profile = Annotated[
+    str | None,
+    typer.Option(help="fast, quick, paper or smoke. Default: the study file's, else quick; fast for the demo."),
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Data = Annotated[
+    list[str], typer.Argument(help="Each a manifest, COHORT=manifest, a study file or a folder of photographs.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -109,6 +115,10 @@ def score(
     cohort: Annotated[str, typer.Option(help="The new cohort's name.")],
     out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")] = None,
     run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A model to run. Default: all.")] = None,
+    finder: Annotated[
+        bool, typer.Option("--finder", help="Crop by the built-in disc finder, not by the run's segmenter.")
+    ] = False,
     device: Device = "auto",
     threshold: screening_flags.Threshold = None,
     prevalence: screening_flags.Prevalence = None,
@@ -126,6 +136,8 @@ def score(
         cohort=cohort,
         out=out,
         run=run_id,
+        model=model or (),
+        finder=finder,
         device=device,
         threshold=threshold,
         prevalence=prevalence,
@@ -136,6 +148,17 @@ def score(
         bands=bands,
     )
     printing.print_scored(published._stored, cohort)
+
+
+@app.command()
+def discs(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for discs.csv and the masks.")],
+    device: Device = "auto",
+) -> None:
+    """Outline discs with the built-in finder, and say which photographs are gradable."""
+    reuse_freed_memory()
+    printing.print_discs(fundusgap.discs(data, out, device=device), out)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""A function for each command. Each imports what it needs, so that only `run` and `score` wait for torch.
+"""A function for each command. Each imports what it needs, so that only those that run a network wait for torch.
 
 Bad input raises InputError. Progress and warnings go to stderr, or to the notebook, unless `quiet`.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from fundusgap.arguments import (
+    Data,
     Location,
     Names,
     Pairs,
@@ -21,16 +22,19 @@ from fundusgap.arguments import (
     as_pairs,
     as_path,
     as_screening,
+    as_sources,
     as_table,
     require_between,
 )
 from fundusgap.runs import Run, load
 from fundusgap.shadowing import require_own
-from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dashboard.export.exporting import Exported
     from pipeline.core.cache import Usage
     from pipeline.datasets.importers.writing import Imported
@@ -121,7 +125,8 @@ def run(
     """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
 
     Without `study` it runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
-    `profile` is "smoke", "quick" or "paper", and `device` "auto", "cpu", "cuda" or "cuda:N". `seeds` trains each model
+    `profile` is "fast", "quick", "paper" or "smoke"; `device` "auto", "cpu", "cuda", "cuda:N" or "mps".
+    `seeds` trains each model
     several times. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it
     prints the time and memory needed, and returns None. From `threshold` on, see `evaluate`.
     They win over the study file's `[screening]`.
@@ -149,6 +154,8 @@ def score(
     cohort: str,
     out: Location | None = None,
     run: str | None = None,
+    model: Names = (),
+    finder: bool = False,
     device: str = "auto",
     threshold: Thresholds = None,
     prevalence: float | None = None,
@@ -163,12 +170,16 @@ def score(
 
     `folder` holds the study's results, and `run` is an id there, by default the latest. `manifest` lists the new
     photographs, or is a study file that defines `cohort`. Paths in a DataFrame start from the working folder.
+    `model` names those to run, if not all. With `finder`, the built-in disc finder crops, whatever the run did.
     From `threshold` on, see `evaluate`. What is not given stays as the earlier run had it.
     """
     screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     from pipeline.study.external_cohort import read_external_cohort
 
     earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
+    only, known = as_list(model), earlier.table("models")["model"].unique().tolist()
+    if unknown := [name for name in only if name not in known]:
+        raise InputError(Problem("--model", f"the run has no model {unknown[0]!r}", f"Name {one_of(known)}"))
     with progress.stage("Inputs"):
         external = read_external_cohort(earlier, as_table(manifest), cohort, findings, progress)
     progress.warn(findings.warnings)
@@ -176,7 +187,18 @@ def score(
     from pipeline.workflows.score import score
 
     results = as_path(out) if out else earlier.folder.parent
-    return _announced(score(earlier, external, findings.warnings, results, device, screening, progress), progress)
+    published = score(earlier, external, only, finder, findings.warnings, results, device, screening, progress)
+    return _announced(published, progress)
+
+
+def discs(data: Data, out: Location, *, device: str = "auto", quiet: bool = False) -> pd.DataFrame:
+    """Outline discs with the built-in finder, and write their masks and `discs.csv` in `out`. Returns that table.
+
+    `data` is a manifest, "COHORT=manifest", a study file, a folder of photographs or a DataFrame, or several of those.
+    """
+    from pipeline.workflows.discs import discs
+
+    return discs(as_sources(data), as_path(out), device, Progress(quiet))
 
 
 def evaluate(

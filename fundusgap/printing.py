@@ -21,13 +21,15 @@ from pipeline.core.vocabulary import (
     SUSPECT,
     THRESHOLD_METRICS,
     Cause,
-    DiscOrigin,
+    Disc,
     Verdict,
 )
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 
 if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
+    import pandas as pd
+
     from pipeline.core.cache import Usage
     from pipeline.datasets.importers.writing import Imported
     from pipeline.workflows.check import StudyReport
@@ -60,14 +62,26 @@ def print_cache(folder: Path, usage: list[Usage]) -> None:
     print(f"{folder} holds {sum(each.size for each in usage) / 1e6:,.0f} MB.")
 
 
+def print_discs(rows: pd.DataFrame, out: Path) -> None:
+    print(f"Of {counted(len(rows), 'photograph')}, {_discs_in_words(rows)}")
+    print(f"Wrote {out / 'discs.csv'}. Its masks are model-labelled: look at the doubtful ones.")
+
+
+def _discs_in_words(rows: pd.DataFrame) -> str:
+    discs, reasons = Counter(rows["disc"]), rows["reason"].value_counts()
+    why = ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
+    return (
+        f"the disc was found on {discs[Disc.FOUND]:,}, is doubtful on {discs[Disc.DOUBTFUL]:,} and was not found on "
+        f"{discs[Disc.NOT_FOUND]:,}. Ungradable: {f'{reasons.sum():,} ({why})' if why else 'none'}."
+    )
+
+
 def print_scored(run: Run, cohort: str) -> None:
     ids = set(run.table("splits", ["image_id"], cohort=cohort)["image_id"])
-    crops = run.table("crops", ["image_id", "disc_origin"])
-    origins = Counter(crops["disc_origin"][crops["image_id"].isin(ids)])
-    found = origins[DiscOrigin.PREDICTED] + origins[DiscOrigin.UNTRUSTED]
+    checks = run.table("disc_checks").loc[lambda rows: rows["image_id"].isin(ids) & (rows["disc"] != Disc.GIVEN)]
     print(f"Scored {counted(len(ids), 'photograph')} of {cohort}.")
-    if sought := found + origins[DiscOrigin.NOT_FOUND]:
-        print(f"A disc was found on {found:,} of the {sought:,} without a mask.")
+    if len(checks):
+        print(f"Of the {len(checks):,} without a mask, {_discs_in_words(checks)}")
     for row in run.rows("shift", group_b=cohort, space="untuned:crop", statistic="wasserstein_features"):
         if row["value"] is not None and row["null_mean"]:
             print(

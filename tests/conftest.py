@@ -59,7 +59,8 @@ def smoke_run(tmp_path_factory):
 def resnet(tmp_path_factory):
     """The file of the pretrained weights that trials start from."""
     from pipeline.config.settings import WeightSettings
-    from pipeline.learning.weights import pretrained_resnet, save_weights
+    from pipeline.learning.pretrained import pretrained_resnet
+    from pipeline.learning.weights import save_weights
 
     file = tmp_path_factory.mktemp("weights") / "resnet.safetensors"
     save_weights(pretrained_resnet(WeightSettings().backbone, file).state, file)

@@ -22,9 +22,9 @@ def tiny_resnet():
     from safetensors.torch import save_file
 
     from pipeline.config.settings import ClassifierRecipe, WeightSettings
-    from pipeline.learning import cluster, networks, weights
+    from pipeline.learning import cluster, networks, pretrained
 
-    body, download = networks.ResNetBody, weights.hf_hub_download
+    body, download = networks.ResNetBody, pretrained.hf_hub_download
     make_layer = body._make_layer
 
     def _work(*arguments):
@@ -47,7 +47,7 @@ def tiny_resnet():
             save_file(body(ClassifierRecipe()).state_dict(), file)
         default = WeightSettings().backbone
         patch.setattr(
-            weights, "hf_hub_download", lambda name, *more: file if name == default else download(name, *more)
+            pretrained, "hf_hub_download", lambda name, *more: file if name == default else download(name, *more)
         )
         patch.setattr(cluster, "_work", _work)
         yield file

@@ -15,11 +15,17 @@ from pipeline.core.vocabulary import (
     TEST,
     TRAIN,
     VALIDATION,
+    Disc,
     DiscOrigin,
     Reference,
     Rule,
 )
 from pipeline.core.wording import SYNTHETIC, number
+
+_MAPS = {
+    "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the predicted class",
+    "class activation": "Class activation maps were taken of the frozen backbone's patches for the predicted class",
+}
 
 
 def methods_paragraph(data: RunData) -> str:
@@ -97,8 +103,11 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     yield f"Networks started from the weights {meta['weights']}."
     for key in (key for key in meta if key.startswith("weights_of_")):
         yield f"The remedy {key.removeprefix('weights_of_')} started from {meta[key]}."
+    frozen = settings[CLASSIFICATION].get("frozen")
     if data.models(SEGMENTATION):
-        yield f"We trained DeepLabv3-ResNet50 disc segmenters {trained(SEGMENTATION)} " + (
+        tuned = settings[SEGMENTATION].get("network") == "finder"
+        what = "tuned copies of fundusgap's disc finder" if tuned else "trained DeepLabv3-ResNet50 disc segmenters"
+        yield f"We {what} {trained(SEGMENTATION)} " + (
             "on binary cross-entropy; each outlines the disc on the whole photograph."
             if published(SEGMENTATION)
             else "on cross-entropy plus Dice loss; "
@@ -120,16 +129,35 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
                 f"Where no mask was given, the disc was model-labelled by the segmenter that was best on validation "
                 f"({meta['cropper']}, IoU {number(float(meta['cropper_validation_iou']))})."
             )
-        batches = "on cross-entropy" if published(CLASSIFICATION) else "on label-balanced batches"
-        yield f"We trained ResNet-50 glaucoma classifiers {trained(CLASSIFICATION)} {batches}."
-        yield from searched(CLASSIFICATION)
-    if settings.get("seeds", 1) > 1:
+        yield from _disc_checks(data)
+        if frozen:
+            size, names = settings[CLASSIFICATION]["size"], ", ".join(data.models(CLASSIFICATION, remedied=False))
+            yield (
+                f"The glaucoma classifiers ({names}) were ridge-penalised logistic regressions, with balanced labels, "
+                f"on the features of one frozen backbone at {size} × {size} px, calibrated on validation data."
+            )
+        else:
+            batches = "on cross-entropy" if published(CLASSIFICATION) else "on label-balanced batches"
+            yield f"We trained ResNet-50 glaucoma classifiers {trained(CLASSIFICATION)} {batches}."
+            yield from searched(CLASSIFICATION)
+    if len(data.table("seed_metrics")):
         yield (
-            f"Each model's recipe was trained with {settings['seeds']} seeds in all; unless stated, results are "
+            f"Each trained model's recipe ran with {settings['seeds']} seeds in all; unless stated, results are "
             "the first's."
         )
     if "scored_from" in meta:
         yield f"The cohort {data.cohorts[-1]} was added afterwards, wholly as a test set and without retraining."
+
+
+def _disc_checks(data: RunData) -> Iterator[str]:
+    checks = data.disc_checks().reindex(data.members(CLASSIFICATION)["image_id"].unique()).dropna(subset="disc")
+    if "finder" in data.run.meta and (checks["disc"] != Disc.GIVEN).any():
+        yield "Discs that had no mask or segmenter were model-labelled by fundusgap's built-in disc finder."
+    if len(checks):
+        yield (
+            f"The disc was doubtful on {(checks['disc'] == Disc.DOUBTFUL).sum():,} photographs, and fixed rules on the "
+            f"disc's brightness and vessel contrast judged {checks['reason'].count():,} ungradable."
+        )
 
 
 def _statistics(data: RunData) -> Iterator[str]:
@@ -179,15 +207,11 @@ def _statistics(data: RunData) -> Iterator[str]:
 
 
 def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
-    if len(data.table("attention")):
-        yield (
-            "Grad-CAM was taken at the last convolutional block for the predicted class, "
-            "enlarged bilinearly between the centres of its cells' receptive fields, "
-            "and its share on the disc set beside chance."
-        )
+    for method in dict.fromkeys(map(data.map_method, data.table("attention")["model"])):
+        yield f"{_MAPS[method]}, and enlarged bilinearly. Their share on the disc was set beside chance."
     if len(distances := data.table("shift")):
         yield (
-            "Shift was measured as the 1-Wasserstein distance between 2048-dimensional pooled features, and in a t-SNE "
+            "Shift was measured as the 1-Wasserstein distance between pooled features, and in a t-SNE "
             f"plane scaled to unit total variance, each against {settings['shift']['permutations']} "
             "permutations of patients, with unadjusted p-values."
         )

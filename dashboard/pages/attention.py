@@ -1,4 +1,4 @@
-"""Grad-CAM for every classifier side by side, and how much of it lies on the disc."""
+"""Maps for every classifier side by side, and how much of it lies on the disc."""
 
 import pandas as pd
 import streamlit as st
@@ -16,13 +16,13 @@ def show(view: View) -> None:
     data = view.data
     if data.table("attention").empty:
         st.html(markup.heading("Attention"))
-        widgets.note(sentences.missing(data, "Grad-CAM maps"))
+        widgets.note(sentences.missing(data, "maps"))
         return
     title, *pickers = st.columns([4.4, 1.2, 1.2, 1, 1.2], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers)
     if data.table("attention", test_cohort=cohort, model=model).empty:
         title.html(markup.heading("Attention"))
-        widgets.note(f"{model} has no Grad-CAM maps on {cohort}. They are taken for the models without a remedy.")
+        widgets.note(f"{model} has no maps on {cohort}. They are taken for the models without a remedy.")
         return
     with pickers[2]:
         verdict = view.address.choose("Its call", "verdict", ["any", "right", "wrong"])
@@ -56,7 +56,7 @@ def show(view: View) -> None:
         "For the predicted class; yellow is where it weighs most. Below each: its glaucoma score. "
         "A white disc is given, a cyan one predicted."
     )
-    st.html(markup.section("Grad-CAM", line))
+    st.html(markup.section(sentences.maps_title(data, models), line))
     view.gallery(rows, cards, per_page=6, width_rem=width)
     view.table(table_views.attention(data, test_cohort=cohort))
 

@@ -10,8 +10,8 @@ import streamlit as st
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup
-from dashboard.views.cards import attention_cards, crop_cards, outline_cards
+from dashboard.views import markup, sentences
+from dashboard.views.cards import attention_cards, crop_cards, doubts, outline_cards
 from dashboard.views.pictures import OUTLINE_KEY, Pictures, encoded, outlined
 from dashboard.views.table_views import TableView
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, Framing
@@ -77,11 +77,15 @@ def _pictures(view: View, image_id: str) -> None:
     if image_id in data.crops().index:
         crop = data.crops().loc[image_id]
         strip.append(
-            (pictures.attended(image_id, side=384), f"{FRAMING[crop['framing']]}; disc: {crop['disc_origin']}")
+            (
+                pictures.attended(image_id, side=384),
+                f"{FRAMING[crop['framing']]}; disc: {crop['disc_origin']}{doubts(data, image_id)}",
+            )
         )
     st.html(markup.card(markup.Card(encoded(*strip), "")))
-    if len(data.run.table("cams", ["model"], image_id=image_id)):
-        st.html(markup.section("Grad-CAM", "For each model’s predicted class; yellow is where it weighs most."))
+    if mapped := data.run.table("cams", ["model"], image_id=image_id)["model"].tolist():
+        line = "For each model’s predicted class; yellow is where it weighs most."
+        st.html(markup.section(sentences.maps_title(data, mapped), line))
         st.html(markup.card(attention_cards(data, [image_id], list(data.models(CLASSIFICATION)), lambda _: None)[0]))
     if models := data.run.table("segmentations", ["model"], image_id=image_id)["model"].tolist():
         st.html(markup.section("Segmenters", OUTLINE_KEY))

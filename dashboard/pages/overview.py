@@ -6,6 +6,7 @@ from dashboard.figures.forest import gap_chart
 from dashboard.ui import widgets
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences, table_views
+from dashboard.views.discs import disc_counts
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, metric_name
@@ -46,6 +47,7 @@ def show(view: View) -> None:
     for task in HEADLINE_METRIC.keys() - tasks:
         widgets.note(sentences.missing(data, task))
     view.table(data.keep(("cohort sizes",), lambda: table_views.cohort_sizes(data)))
+    view.table(disc_counts(data))
     if warnings:
         st.html(markup.section("Warnings"))
         st.html("".join(markup.note(warning, warning=True) for warning in warnings))

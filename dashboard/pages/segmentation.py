@@ -12,10 +12,9 @@ from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import Changes, View
 from dashboard.views import markup, sentences, table_views
 from dashboard.views.cards import crop_cards, outline_cards
+from dashboard.views.discs import checked_photographs, disc_counts, how_cropped
 from dashboard.views.pictures import OUTLINE_KEY
-from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, DiscOrigin
-from pipeline.core.wording import number
+from pipeline.core.vocabulary import SEGMENTATION, Disc
 
 
 def show(view: View) -> None:
@@ -23,6 +22,7 @@ def show(view: View) -> None:
     if not data.models(SEGMENTATION):
         st.html(markup.heading("Disc segmentation"))
         widgets.note(sentences.missing(data, "segmenters"))
+        _crops(view)
         return
     title, *pickers = st.columns([4, 1.3, 1.3, 1.3], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(SEGMENTATION, pickers, resets=["versus"])
@@ -66,28 +66,20 @@ def show(view: View) -> None:
 
 
 def _crops(view: View) -> None:
-    """What the classifiers were shown where no mask was given, failures first."""
+    """What the classifiers were shown, failures first."""
     data = view.data
-    rows = data.members(CLASSIFICATION).drop_duplicates("image_id").join(data.crops(), on="image_id")
-    rows = rows[rows["disc_origin"] != DiscOrigin.GIVEN]
+    rows = checked_photographs(data).drop_duplicates("image_id")
     if rows.empty:
         return
-    lost = rows["disc_origin"] == DiscOrigin.NOT_FOUND
-    checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")
-    by_split = checks.groupby("split")["iou"].mean()
-    line = (
-        f"The {data.run.meta['cropper']} segmenter was best on validation, and outlined the "
-        f"{counted(len(rows), 'photograph')} without a mask. It found no disc on {lost.sum():,}, which come first. "
-        "Given only the crop of a held-out photograph, its IoU is "
-        f"{number(by_split.get(VALIDATION))} on validation and {number(by_split.get(TEST))} on test."
-    )
-    st.html(markup.section("Crops for the classifiers", line))
+    view.table(disc_counts(data))
+    st.html(markup.section("Crops for the classifiers", how_cropped(data)))
 
     def cards(page: Any) -> list[markup.Card]:
-        titles = [f"{row.source}: disc {row.disc_origin}" for row in page.itertuples()]
+        lost = page["gradable"].isna() & (page["disc"] == Disc.NOT_FOUND)
+        titles = (page["source"] + lost.map({True: "; no disc found", False: ""})).tolist()
         return crop_cards(data, page, titles, view.case_link, with_disc=True)
 
-    view.gallery(rows.iloc[(~lost).argsort(kind="stable")], cards, name="crops")
+    view.gallery(rows, cards, name="crops")
 
 
 if __name__ == "__main__":

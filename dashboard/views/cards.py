@@ -8,6 +8,7 @@ from dashboard.views.markup import Card
 from dashboard.views.pictures import Pictures, encoded, outlined
 from dashboard.views.run_data import RunData
 from pipeline.core import wording
+from pipeline.core.vocabulary import Disc
 
 Link = Callable[[str], str | None]
 
@@ -19,9 +20,23 @@ def crop_cards(
     pictures = Pictures(data.run, ids)
     draw = pictures.attended if with_disc else pictures.crop
     return [
-        Card(encoded((draw(image_id), "")), title, data.images.at[image_id, "path"], link(image_id))
+        Card(
+            encoded((draw(image_id), "")),
+            title + doubts(data, image_id),
+            data.images.at[image_id, "path"],
+            link(image_id),
+        )
         for image_id, title in zip(ids, titles, strict=True)
     ]
+
+
+def doubts(data: RunData, image_id: str) -> str:
+    """To follow a title."""
+    checks = data.disc_checks()
+    if image_id not in checks.index:
+        return ""
+    disc, reason = checks.loc[image_id, ["disc", "reason"]]
+    return "; doubtful disc" * (disc == Disc.DOUBTFUL) + ("" if pd.isna(reason) else f"; ungradable: {reason}")
 
 
 def scored_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:

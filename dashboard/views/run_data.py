@@ -169,6 +169,13 @@ class RunData:
 
         return self.keep(("points", space), make)
 
+    def disc_checks(self) -> pd.DataFrame:
+        """Indexed by image id."""
+        return self.keep(("disc checks",), lambda: self.run.table("disc_checks").set_index("image_id"))
+
+    def map_method(self, model: str) -> str:
+        return self.run.meta.get(f"maps_of_{model}", "Grad-CAM")
+
     def crops(self) -> pd.DataFrame:
         """How each photograph was framed, without the pictures."""
         return self.keep(

@@ -1,12 +1,12 @@
 """Findings in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from dashboard.views.run_data import RunData
-from pipeline.core.problems import counted
+from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import (
     HEADLINE_METRIC,
@@ -124,6 +124,27 @@ def missing(data: RunData, what: str) -> str:
     if data.run.meta["profile"] == "evaluate":
         return f"This run has no {what}: it was made by “fundusgap evaluate”, from scores alone."
     return f"This run has no {what}: its study does not have that task."
+
+
+def maps_title(data: RunData, models: Iterable[str]) -> str:
+    methods = " and ".join(dict.fromkeys(map(data.map_method, models)))
+    return f"{methods[:1].upper()}{methods[1:]} maps"
+
+
+def kinds_of_model(data: RunData) -> str:
+    """For every page, so that a frozen backbone's figures are never taken for a trained network's."""
+    if data.run.meta["profile"] == "evaluate":
+        return "Models: supplied as scores, and trained elsewhere."
+    rows, sentences = data.plain(data.table("models")), []
+    for task, before_kinds in ((CLASSIFICATION, "ResNet-50, trained in full"), (SEGMENTATION, "DeepLabv3-ResNet50")):
+        own = rows[rows["task"] == task]
+        kinds = own["model"].groupby(own["kind"].fillna(before_kinds), sort=False).agg(some_of)
+        if len(kinds):
+            named = (
+                kinds.index[0] if len(kinds) == 1 else "; ".join(f"{kind} ({names})" for kind, names in kinds.items())
+            )
+            sentences.append(f"{NOUN[task].capitalize()}s: {named}.")
+    return " ".join(sentences)
 
 
 def withheld_levels(data: RunData) -> str:

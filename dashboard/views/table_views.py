@@ -20,6 +20,7 @@ _RULES = {"protocol": "0.5", "validation": "from validation"}
 _META_TYPES: dict[str, Callable[[str], object]] = {
     "settings": json.loads,
     "versions": json.loads,
+    "screening": json.loads,
     "cropper_validation_iou": float,
     "cropper_crop_iou": float,
 }
@@ -88,7 +89,11 @@ def cohort_sizes(data: RunData) -> TableView:
                     if task == CLASSIFICATION
                     else None
                 }
-                | {"no_disc_found": lost if task == CLASSIFICATION and "cropper" in data.run.meta else None}
+                | {
+                    "no_disc_found": lost
+                    if task == CLASSIFICATION and {"cropper", "finder"} & data.run.meta.keys()
+                    else None
+                }
             )
     order = {cohort: place for place, cohort in enumerate(data.cohorts)}
     table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)

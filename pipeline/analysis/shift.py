@@ -1,6 +1,6 @@
 """A t-SNE map, spread and distances in every feature space."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
@@ -21,6 +21,7 @@ from pipeline.store.tables import Row, Tables
 STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
 NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")
 NEIGHBOURS_PER_COHORT = 3
+_CONTRAST = ("space", "contrast", "group_a", "group_b")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,10 @@ def measure_shift(
     seed: int,
     progress: Progress,
     cache: Cache,
+    known: Sequence[Row] = (),
 ) -> Tables:
+    """`known` are an earlier run's distances. Those in feature space hold whatever joins the map."""
+    earlier = {(*(row[name] for name in _CONTRAST), row["statistic"]): row for row in known}
     present = [each for each in features if each.vectors]
     present.sort(key=lambda each: each.space.get("model") is not None)  # The dashboard opens on the first.
     spaces = []
@@ -74,9 +78,9 @@ def measure_shift(
                 settings,
                 own_seed,
             )
-            rows: list[Row] = cache.keep(
-                "distances", inputs, partial(list, _distances(space, a, b, settings, own_seed))
-            )
+            held = {name: row for name in STATISTICS[1:] if (row := earlier.get((space.name, *place.values(), name)))}
+            measured = _distances(space, a, b, settings, own_seed, held)
+            rows: list[Row] = cache.keep("distances", inputs, partial(list, measured))
             distances += ({"space": space.name, **place, **row} for row in rows)
             tick()
     return Tables(
@@ -148,7 +152,9 @@ def _contrasts(space: Space, cohorts: list[str]) -> Iterator[tuple[dict[str, str
             yield {"contrast": "splits", "group_a": f"{cohort}/{TRAIN}", "group_b": f"{cohort}/{TEST}"}, a, b
 
 
-def _distances(space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSettings, seed: int) -> Iterator[Row]:
+def _distances(
+    space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSettings, seed: int, held: Mapping[str, Row]
+) -> Iterator[Row]:
     shared = set(a["patient_code"]) & set(b["patient_code"])
     a, b = (group[~group["patient_code"].isin(shared)] for group in (a, b))
     available = len(a) + len(b)
@@ -165,12 +171,17 @@ def _distances(space: Space, a: pd.DataFrame, b: pd.DataFrame, settings: ShiftSe
     in_a, plane = np.arange(len(both)) < len(a), space.plane[both["position"]]
     notes = f"; {len(shared)} shared patients left out" * bool(shared) + f"; {SAMPLED}" * (len(both) < available)
     for name, points in zip(STATISTICS, (plane, features), strict=False):
-        if np.isnan(points).any():
+        if name in held:
+            yield held[name]
+        elif np.isnan(points).any():
             yield {"statistic": name, "method": "not estimable: too few photographs for t-SNE", **sizes}
         else:
             tested = wasserstein_test(points, in_a, patients, settings.permutations, seed)
             method = f"exact 1-Wasserstein distance, {settings.permutations} permutations of patients{notes}"
             yield {"statistic": name, "method": method, **vars(tested), **sizes}
+    if "classifier_auroc" in held:
+        yield held["classifier_auroc"]
+        return
     told = separability(features, in_a, patients, seed)
     method = told.method if told.value is None else f"logistic regression, cross-validated by patient{notes}"
     interval = {"value": told.value, "ci_low": told.ci_low, "ci_high": told.ci_high}

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.config.settings import COCO, UNUSED_BY, Settings
-from pipeline.core.vocabulary import TASKS
+from pipeline.config.settings import COCO, DINOV2, READ_WHEN_FROZEN, UNUSED_BY, Settings
+from pipeline.core.vocabulary import CLASSIFICATION, TASKS
 
-DEFAULT_PROFILE = "quick"
+DEFAULT_PROFILE = "quick"  # of a study file that names none
+FAST = "fast"  # of the demo, and of a study file that `init` writes
 
 _EITHER = [False, True]
 _PUBLISHED = {"procedure": "published", "colour_jitter": 0, "spoil": False, "standardise": False}
@@ -28,6 +29,13 @@ PROFILES: dict[str, dict[str, Any]] = {
         "why": {"cup_steps": 10},
         "labels": {"draws": 3},
     },
+    FAST: {
+        "segmentation": {"network": "finder", "steps": 60, "learning_rate": 5e-4},
+        "classification": {"frozen": True, "backbone": "vit_small_patch14_dinov2", "size": 112},
+        "crop": {"by": "finder"},
+        "weights": {"backbone": DINOV2},
+        "remedies": ["self_training"],
+    },
     "quick": {"remedies": ["dinov2", "self_training", "dinov2+self_training"]},
     "paper": {
         "segmentation": _PUBLISHED
@@ -37,7 +45,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "classification": _PUBLISHED
         | {"size": 128, "sample": 361, "trials": 20, "epochs": 3000, "patience": 200, "shift_px": 12}
         | {"search": _BOTH_SEARCHES | {"clahe": _EITHER}},
-        "crop": {"margin_px": 40},
+        "crop": {"by": "segmenter", "margin_px": 40},
         "weights": {"segmenter": COCO},
     },
 }
@@ -53,6 +61,12 @@ def idle_keys(settings: Settings, overrides: dict[str, Any]) -> Iterator[str]:
     for task in TASKS:
         unused = UNUSED_BY[getattr(settings, task).procedure]
         yield from (f"settings.{task}.{key}" for key in overrides.get(task, {}) if key in unused)
+
+
+def keys_of_training(settings: Settings, overrides: dict[str, Any]) -> list[str]:
+    """Those that a study file sets for a classifier whose backbone is frozen, and so is not trained."""
+    given = overrides.get(CLASSIFICATION, {}) if settings.classification.frozen else {}
+    return [f"settings.{CLASSIFICATION}.{key}" for key in given if key not in READ_WHEN_FROZEN]
 
 
 def _laid_over(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

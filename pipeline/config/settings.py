@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 WEIGHT_FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 COCO = "coco"
 IMAGENET = "imagenet"
+DINOV2 = "facebook/dinov2-small"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 InputSize = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
@@ -16,8 +17,11 @@ InputSize = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
 # What a procedure never reads, and what no single training does.
 UNUSED_BY = {
     "quick": {"epochs", "patience", "flips", "quarter_turns", "shifts", "shift_px", "pruning", "prune_after"},
-    "published": {"steps"},
+    "published": {"steps", "myopia"},
 }
+READ_WHEN_FROZEN = {"frozen", "backbone", "size", "standardise", "grey", "clahe", "even_colour", "balance_sources"}
+READ_WHEN_FROZEN |= {"sample", "validation_share", "test_share"}
+_NEVER_SEARCHED = {"procedure", "size", "epochs", "backbone", "frozen", "cups", "network"}
 _BEYOND_ONE_TRAINING = {"validation_share", "test_share", "sample", "trials", "search", "pruning", "prune_after"}
 
 
@@ -81,7 +85,7 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _search_only_what_training_reads(self) -> Self:
         for key, values in self.search.items():
-            if key not in self.of_one_training() or key in ("procedure", "size", "epochs", "backbone", "cups"):
+            if key not in self.of_one_training() or key in _NEVER_SEARCHED:
                 raise ValueError(f"The search cannot vary {key}: remove it from search")
             for value in values:
                 try:
@@ -92,6 +96,8 @@ class Recipe(Section):
 
 
 class SegmenterRecipe(Recipe):
+    network: Literal["deeplab", "finder"] = "deeplab"
+    myopia: Share = 0.2
     steps: int = Field(default=600, ge=1)
     batch_size: int = Field(default=8, ge=2)
     learning_rate: float = Field(default=3e-3, gt=0)
@@ -120,11 +126,13 @@ class ClassifierRecipe(Recipe):
     even_colour: bool = False
     balance_sources: bool = False
     backbone: str | None = None  # timm's name for a network in place of ResNet-50
+    frozen: bool = False  # only the last layer is fitted
     head_boost: float = Field(default=1, gt=0)
     gradient_limit: float | None = Field(default=None, gt=0)
 
 
 class CropSettings(Section):
+    by: Literal["auto", "finder", "segmenter"] = "auto"
     margin: float = Field(default=0.6, ge=0, le=10)
     margin_px: int | None = Field(default=None, ge=0, le=10_000)
     trusted_iou: Share = 0.8
@@ -170,9 +178,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _keep_the_published_networks(self) -> Self:
-        if self.classification.backbone or self.segmentation.cups:
-            raise ValueError("Another backbone is a remedy, and the cup segmenter is set under settings.why")
-        if self.classification.size % 32:
+        if (self.classification.backbone and not self.classification.frozen) or self.segmentation.cups:
+            raise ValueError("To train another backbone is a remedy, and the cup segmenter is set under settings.why")
+        if self.classification.size % 32 and not self.classification.backbone:
             raise ValueError("classification.size should be a multiple of 32")
         return self
 

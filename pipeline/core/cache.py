@@ -8,6 +8,7 @@ import pickle
 import re
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
@@ -124,7 +125,7 @@ def is_intact(path: Path) -> bool:
 
 def write_whole(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f"{path.name}.{os.getpid()}.part")
+    part = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}.part")
     try:
         with part.open("wb") as file:
             file.write(content)
@@ -189,7 +190,8 @@ def _code(training: bool) -> str:
     files = source_files(_TRAINING_MODULE) if training else _PACKAGE.rglob("*.py")
     sources = [file.read_bytes() for file in sorted(files)]
     libraries = _TRAINING_LIBRARIES + (() if training else _OTHER_LIBRARIES)
-    return digest(sources, [metadata.version(name) for name in libraries])
+    finder = [] if training else [file.read_bytes() for file in _PACKAGE.rglob("*.safetensors")]
+    return digest(sources, finder, [metadata.version(name) for name in libraries])
 
 
 def source_files(module: str) -> set[Path]:

@@ -56,6 +56,15 @@ class Framing(StrEnum):
     WHOLE = "whole"
 
 
+class Disc(StrEnum):
+    """What came of looking for one."""
+
+    GIVEN = "given"
+    FOUND = "found"
+    DOUBTFUL = "doubtful"
+    NOT_FOUND = "not found"
+
+
 class DiscOrigin(StrEnum):
     GIVEN = "given"
     PREDICTED = "predicted"

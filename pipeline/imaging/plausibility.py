@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.core.arrays import Flags, Pixels
 from pipeline.imaging.colours import BLACK
 from pipeline.imaging.discs import enclosing_circle, resize_mask
-from pipeline.imaging.windows import shrink
+from pipeline.imaging.windows import brightest, shrink
 
 SIDE = 256
 MOST_MASK_COLOURS = 2  # besides black
@@ -16,14 +16,14 @@ LEAST_ROUNDNESS = 0.3  # the share of its enclosing circle that it fills; the fr
 
 
 def photograph_fault(photograph: Pixels) -> str | None:
-    stride = max(1, max(photograph.shape) // SIDE)
+    stride = max(1, 2 * max(photograph.shape) // SIDE)
     pixels = photograph[::stride, ::stride].reshape(-1, 3)
-    lit = pixels[pixels.max(axis=1) > BLACK]
+    lit = pixels[brightest(pixels) > BLACK]
     if len(lit) < 0.01 * len(pixels):
         return "almost black"
     if len(np.unique(lit @ np.array([1, 256, 256**2]))) <= MOST_MASK_COLOURS or lit.std(axis=0).max() < 2:
         return "blank, or in one or two flat colours, as a mask is"
-    if np.median(lit.min(axis=1)) > 245:
+    if np.median(brightest(255 - lit)) < 10:
         return "mostly white"
     red, _, blue = lit.mean(axis=0)
     return "blue, as when red and blue are swapped" if blue > MOST_BLUE_OVER_RED * red else None

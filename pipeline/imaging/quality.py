@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipeline.core.arrays import Floats, Pixels
-from pipeline.imaging.windows import Circle, resized
+from pipeline.imaging.windows import Circle, brightest, resized
 
 SIDE = 128  # Every crop is measured at this size, whatever its camera's resolution.
 UNLIT = 12
@@ -24,7 +24,7 @@ class Quality:
 def measure_quality(crop: Pixels) -> Quality:
     """Black beyond the field's edge is left out, and so is the edge itself, which would pass for detail."""
     pixels = resized(crop, SIDE)
-    lit = cv2.erode((pixels.max(axis=2) > UNLIT).astype(np.uint8), np.ones((17, 17), np.uint8)) > 0
+    lit = cv2.erode((brightest(pixels) > UNLIT).astype(np.uint8), np.ones((17, 17), np.uint8)) > 0
     if lit.mean() < 0.1:
         lit[:] = True
     values = pixels.astype(np.float32) / 255

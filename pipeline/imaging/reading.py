@@ -1,5 +1,6 @@
 """Photographs and masks from disk, upright and in one coding, whatever the file holds."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,12 +43,35 @@ class PictureError(Exception):
 
 def read_photograph(path: Path) -> Pixels:
     with _opened(path) as file:
-        picture = _upright(file, path)
-        if picture.mode[0] == "I":
-            picture = Image.fromarray(to_eight_bits(np.asarray(picture)))
-        if picture.has_transparency_data:
-            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
-        return np.asarray(picture.convert("RGB"))
+        return _pixels(file, path)
+
+
+def read_reduced(path: Path, least_side: int) -> tuple[Pixels, tuple[int, int]]:
+    """With the photograph's own height and width. A JPEG decodes several times as fast at a half, quarter or eighth."""
+    with _opened(path) as file:
+        width, height = file.size
+        scale = min(1, least_side / max(width, height))
+        file.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+        decoded = file.size
+        pixels = _pixels(file, path)
+    if decoded == (width, height):
+        return pixels, (pixels.shape[0], pixels.shape[1])
+    return pixels, (height, width) if pixels.shape[1::-1] == decoded else (width, height)
+
+
+def check_header(path: Path) -> None:
+    """But for DICOM, in a fraction of the time that decoding takes."""
+    with _opened(path):
+        pass
+
+
+def _pixels(file: Image.Image, path: Path) -> Pixels:
+    picture = _upright(file, path)
+    if picture.mode[0] == "I":
+        picture = Image.fromarray(to_eight_bits(np.asarray(picture)))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
+    return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
 def read_mask(path: Path, photograph: Path) -> Flags:

@@ -14,6 +14,7 @@ TILES_ACROSS = 4
 MARGIN = 16
 LEAST_SKETCH_LIKENESS = 0.55
 LEAST_LIKENESS = 0.72  # In the public sets, different eyes reach 0.32 and two takes of one eye 0.70.
+LEAST_STRENGTH = 8
 MOST_CANDIDATES = 12
 _ROWS_AT_ONCE = 1024
 
@@ -33,12 +34,17 @@ def vessel_pattern(photograph: Pixels) -> Pattern:
 
 def likeness(a: Pattern, b: Pattern) -> float:
     """The median correlation over tiles, so that shared dust, lettering or glare in a few of them proves nothing."""
-    tile = len(a) // TILES_ACROSS
-    first, second = (
-        _unit_rows(pattern.reshape(TILES_ACROSS, tile, TILES_ACROSS, tile).swapaxes(1, 2).reshape(TILES_ACROSS**2, -1))
-        for pattern in (a, b)
-    )
-    return float(np.median((first * second).sum(axis=1)))
+    return float(np.median((_unit_rows(_tiles(a)) * _unit_rows(_tiles(b))).sum(axis=1)))
+
+
+def has_few_vessels(pattern: Pattern) -> bool:
+    """Whether its lines are so faint that saving it again could change them past recognition."""
+    return bool(np.median(_tiles(pattern).std(axis=1)) < LEAST_STRENGTH)
+
+
+def _tiles(pattern: Pattern) -> Pattern:
+    side = len(pattern) // TILES_ACROSS
+    return pattern.reshape(TILES_ACROSS, side, TILES_ACROSS, side).swapaxes(1, 2).reshape(TILES_ACROSS**2, -1)
 
 
 def candidate_pairs(patterns: Sequence[Pattern]) -> Iterator[tuple[int, int]]:

@@ -46,9 +46,11 @@ class Circle:
 
 def cut(picture: NDArray[Any], window: Window, size: int) -> NDArray[Any]:
     """The window's content at `size` × `size`."""
-    square = np.zeros((window.side, window.side, *picture.shape[2:]), picture.dtype)
     top, left = max(window.top, 0), max(window.left, 0)
     inside = picture[top : max(window.top + window.side, 0), left : max(window.left + window.side, 0)]
+    if inside.shape[:2] == (window.side, window.side):
+        return resized(inside, size)
+    square = np.zeros((window.side, window.side, *picture.shape[2:]), picture.dtype)
     row, column = top - window.top, left - window.left
     square[row : row + inside.shape[0], column : column + inside.shape[1]] = inside
     return resized(square, size)
@@ -79,13 +81,18 @@ def paste(values: Floats, window: Window, frame: tuple[int, ...], shape: tuple[i
 def lit_window(photograph: Pixels) -> Window:
     """The square around the lit field, without the black margins that cameras add."""
     stride = max(1, max(photograph.shape) // 256)
-    brightness = photograph[::stride, ::stride].max(axis=2)
+    brightness = brightest(photograph[::stride, ::stride])
     lit = brightness > max(12, 0.1 * np.percentile(brightness, 90))
     rows, columns = np.flatnonzero(lit.mean(axis=1) > 0.05), np.flatnonzero(lit.mean(axis=0) > 0.05)
     if len(rows) < 8 or len(columns) < 8:
         return Window.whole(photograph.shape)
     top, bottom, left, right = (stride * int(edge) for edge in (rows[0], rows[-1] + 1, columns[0], columns[-1] + 1))
     return Window.around((left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top) / 2)
+
+
+def brightest(picture: Pixels) -> Pixels:
+    """Each pixel's brightest channel. NumPy's `max` along so short an axis is ten times slower."""
+    return np.maximum(np.maximum(picture[..., 0], picture[..., 1]), picture[..., 2])
 
 
 def shrink(picture: Pixels, longest_side: int) -> Pixels:

@@ -6,8 +6,8 @@ import torch
 
 from pipeline.core.arrays import Floats, Pixels
 from pipeline.learning.compute import Compute
+from pipeline.learning.heads import Head
 from pipeline.learning.networks import Classifier
-from pipeline.learning.weights import as_one_logit
 
 PICTURES_AT_ONCE = 32
 
@@ -28,7 +28,8 @@ def adapt_batch_norm(network: Classifier, crops: Pixels, compute: Compute) -> No
 
 def head_weights(network: Classifier) -> tuple[Floats, float]:
     """The logit of glaucoma is weights · features + intercept."""
-    return as_one_logit(network.head.weight, network.head.bias)
+    head = Head.of_layer(network.head.weight, network.head.bias)
+    return head.weights, head.intercept
 
 
 @torch.no_grad()

@@ -78,7 +78,8 @@ def spoil(pictures: Tensor) -> Tensor:
 
     blurred = _enlarge(functional.avg_pool2d(pictures, 4), pictures)
     pictures = torch.lerp(pictures, blurred, _sometimes(pictures, 0.3) * _uniform(pictures, 0.3, 1.0))
-    return (pictures + torch.randn_like(pictures) * _uniform(pictures, 0, 0.008)).clamp(0, 1)
+    noise = torch.randn(pictures.permute(0, 2, 3, 1).shape, device=pictures.device)  # Only so is it vectorised.
+    return (pictures + noise.permute(0, 3, 1, 2) * _uniform(pictures, 0, 0.008)).clamp(0, 1)
 
 
 def _uniform(pictures: Tensor, low: float, high: float, channels: int = 1, side: int = 1) -> Tensor:

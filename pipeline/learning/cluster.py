@@ -72,6 +72,9 @@ def ray_workers(address: str, per_device: int, precision: str, local: Workers, d
     try:
         machines = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         cards = 0 if device == "cpu" else int(sum(machine.get("GPU", 0) for machine in machines))
+        # Ray counts Apple's, AMD's and Intel's cards as GPUs too.
+        if cards and not ray.get(ray.remote(num_cpus=0, num_gpus=0.0001)(_has_cuda).remote()):
+            cards = 0
         if not machines:
             raise InputError(Problem("--ray", "the cluster has no workers", "Start them, and run again"))
         processors = 1 if cards else max(1, int(min(machine["CPU"] for machine in machines)) // per_device)
@@ -80,6 +83,10 @@ def ray_workers(address: str, per_device: int, precision: str, local: Workers, d
         yield RayWorkers(local.compute, local.checkpoint_seconds, local.progress, devices, precision, processors, share)
     finally:
         ray.shutdown()
+
+
+def _has_cuda() -> bool:
+    return torch.version.cuda is not None and choose_compute().device.type == "cuda"
 
 
 def _work(

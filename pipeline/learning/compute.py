@@ -1,18 +1,22 @@
 """Where the networks run, and in which precision."""
 
 import os
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 
-from pipeline.config.settings import ClassifierRecipe, Recipe
+from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 from pipeline.core.arrays import Pixels
-from pipeline.core.problems import InputError, Problem
+from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+
+LEAST_DRIVER = {"12": "525", "13": "580"}  # by the major version of CUDA
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Compute:
     device: torch.device
     bf16: bool
     compile: bool = False
+    notices: tuple[Notice, ...] = ()  # why a GPU that is there is not used
 
     def __str__(self) -> str:
         return f"{self.device} in {self.precision}"
@@ -36,32 +41,49 @@ class Compute:
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
 
+    def suited_to(self, recipe: Recipe) -> Self:
+        """The disc finder's narrow convolutions are slower in bf16, and its verdicts must not hang on the machine."""
+        return replace(self, bf16=False) if isinstance(recipe, SegmenterRecipe) and recipe.network == "finder" else self
+
     @contextmanager
     def repeatable(self) -> Iterator[None]:
-        """Deterministic algorithms. The caller gets back torch's settings and random state as they were."""
+        """Deterministic algorithms, and float32 that is no TF32. The caller gets back torch's state as it was."""
         flags: Any = torch.utils.deterministic
         was_on = torch.are_deterministic_algorithms_enabled()
         warned, filled = torch.is_deterministic_algorithms_warn_only_enabled(), flags.fill_uninitialized_memory
         cards = [self.device] if self.device.type == "cuda" else []
+        kernels: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul] if cards else []  # type: ignore[attr-defined]
+        precisions = [each.fp32_precision for each in kernels]
         if cards:  # cuBLAS reads it once, when it starts, so it cannot be put back.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True)
+        torch.use_deterministic_algorithms(True, warn_only=self.device.type == "mps")
         flags.fill_uninitialized_memory = False
+        for each in kernels:
+            each.fp32_precision = "ieee"
         try:
             with torch.random.fork_rng(cards):
                 yield
         finally:
             torch.use_deterministic_algorithms(was_on, warn_only=warned)
             flags.fill_uninitialized_memory = filled
+            for each, precision in zip(kernels, precisions, strict=True):
+                each.fp32_precision = precision
 
-    def compiled(self, network: torch.nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
-        """On a GPU, with CUDA graphs."""
+    def compiled(self, network: torch.nn.Module, in_parts: bool) -> Callable[[torch.Tensor], torch.Tensor]:
+        """On a GPU with CUDA graphs, unless a batch goes `in_parts`: each would overwrite the last one's gradients."""
         if not self.compile:
             return network
-        return torch.compile(network, mode="reduce-overhead" if self.device.type == "cuda" else None, dynamic=False)
+        torch.compiler.reset()  # Or the ninth trial would pass torch's limit on recompilations.
+        graphs = self.device.type == "cuda" and not in_parts
+        return torch.compile(network, mode="reduce-overhead" if graphs else None, dynamic=False)
+
+    def release_memory(self) -> None:
+        """Torch keeps a GPU's freed memory for itself, where Ray's workers may need it."""
+        if self.device.type == "cuda":
+            torch.cuda.empty_cache()
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+        return torch.autocast(self.device.type if self.bf16 else "cpu", torch.bfloat16, enabled=self.bf16)
 
     def place(self, network: torch.nn.Module) -> None:
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -79,15 +101,42 @@ class Compute:
 
 
 def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
-    """CUDA if there is one, else the CPU; bf16 only where the hardware has it, since emulation is far slower."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    offered = ["cpu", *(["cuda", *cards] if cards else [])]
-    if device not in offered:
-        raise InputError(Problem("--device", f"this machine has no {device!r}", f"Use auto, {', '.join(offered)}"))
-    chosen = torch.device(device)
-    return Compute(chosen, bf16=precision == "auto" and _has_native_bf16(chosen), compile=compile)
+    """CUDA, else Apple's GPU, else the CPU; bf16 only where the hardware has it, since emulation is far slower."""
+    obstacle = None if device == "cpu" else _why_no_cuda(device)
+    cards = [] if obstacle or device == "cpu" else [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    offered = [*["cuda"] * bool(cards), *["mps"] * torch.backends.mps.is_available(), "cpu", *cards]
+    if device not in ("auto", *offered):
+        what = obstacle if obstacle and device.startswith("cuda") else f"this machine has no {device!r}"
+        raise InputError(Problem("--device", what, f"Use auto, {', '.join(offered)}"))
+    chosen = torch.device(offered[0] if device == "auto" else device)
+    notices = (Notice(f"The GPU is not used: {obstacle}."),) if obstacle else ()
+    return Compute(chosen, precision == "auto" and _has_native_bf16(chosen), compile, notices)
+
+
+def _why_no_cuda(device: str) -> str | None:
+    """For an NVIDIA card that is there, and is too old for this build of torch."""
+    if torch.version.cuda is None:
+        return None
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        usable = torch.cuda.is_available()
+        cards = [
+            each for each in range(torch.cuda.device_count()) if usable and device in ("auto", "cuda", f"cuda:{each}")
+        ]
+        capability = torch.cuda.get_device_capability(cards[0]) if cards else None
+    built = [int(number) for each in torch.cuda.get_arch_list() for number in re.findall(r"sm_(\d+)", each)]
+    least = divmod(min(built, default=0), 10)
+    if capability and capability < least:
+        found = "this one has {}.{}".format(*capability)
+    elif not usable and any("driver" in str(each.message) and "too old" in str(each.message) for each in said):
+        found = "this driver is older"
+    else:
+        return None
+    driver = LEAST_DRIVER.get(torch.version.cuda.partition(".")[0], f"for CUDA {torch.version.cuda}")
+    return (
+        f"this build of torch needs a GPU of compute capability {least[0]}.{least[1]} and NVIDIA's driver {driver}, or "
+        f"later, and {found}. A build for an older CUDA, from pytorch.org, may run on it"
+    )
 
 
 @contextmanager
@@ -110,4 +159,4 @@ def too_little_memory(recipe: Recipe, what: str, fitting: int | None = None) -> 
 def _has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())

@@ -1,14 +1,15 @@
 """Find a disc: look at the whole photograph, zoom in on each likely spot, and outline the most convincing one."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.imaging.colours import BLACK, even_lighting
 from pipeline.imaging.discs import enclosing_circle, largest_blob
-from pipeline.imaging.windows import Circle, Window, cut, lit_window, paste
+from pipeline.imaging.windows import Circle, Window, brightest, cut, lit_window, paste
 from pipeline.learning.compute import Compute
 from pipeline.learning.inference import outline_logits
 from pipeline.learning.networks import Segmenter
@@ -38,6 +39,7 @@ class Outline:
     logits: Floats
     window: Window
     frame: tuple[int, ...]
+    agreement: float | None = None  # from 0 to 1, among the network's looks at this disc; None after a single look
 
     def mask(self, shape: tuple[int, ...]) -> Flags:
         return largest_blob(paste(self.logits, self.window, self.frame, shape, outside=NO_DISC) > 0)
@@ -49,7 +51,14 @@ class Outline:
         step = self.window.side / len(self.logits)
         return Circle(self.window.left + inside.x * step, self.window.top + inside.y * step, inside.radius * step)
 
-    def confidence(self) -> float:
+    def iou_with(self, other: "Outline") -> float:
+        side = len(self.logits)
+        moved = Window(other.window.left - self.window.left, other.window.top - self.window.top, other.window.side)
+        theirs = paste(other.logits, moved, (self.window.side,) * 2, (side, side), NO_DISC) > 0
+        own = largest_blob(self.logits > 0)
+        return float((own & theirs).sum() / max(1, (own | largest_blob(theirs)).sum()))
+
+    def evidence(self) -> float:
         """The summed logit of the largest region. Exudates can be outlined as large as a disc, but less surely."""
         return float(self.logits[largest_blob(self.logits > 0)].sum())
 
@@ -80,7 +89,7 @@ def find_discs(
     evened = [even_lighting(pictures[index]) for index in doubtful]
     searches = [_search(pictures[index], False, careful, SMALLEST_SECOND_RADIUS) for index in doubtful]
     for index, second in zip(doubtful, _side_by_side(network, evened, searches, compute), strict=True):
-        found[index] = max(filter(None, (found[index], second)), key=Outline.confidence, default=None)
+        found[index] = max(filter(None, (found[index], second)), key=Outline.evidence, default=None)
     return found
 
 
@@ -106,16 +115,24 @@ def _side_by_side(
         for index, (windows, mirrors) in list(asked.items()):
             outlines = []
             for window, view in zip(windows, views[index], strict=True):
-                logits = np.mean([np.flip(next(answers), axes) for axes in mirrors], axis=0)
+                looks = np.stack([np.flip(next(answers), axes) for axes in mirrors])
                 if zooms:  # The black corners of an unfamiliar camera can draw a confident outline.
-                    logits[view.max(axis=2) <= BLACK] = NO_DISC
-                outlines.append(Outline(logits, window, photographs[index].shape))
+                    looks[:, brightest(view) <= BLACK] = NO_DISC
+                outlines.append(Outline(looks.mean(axis=0), window, photographs[index].shape, _agreement(looks)))
             try:
                 asked[index] = searches[index].send(outlines)
             except StopIteration as ended:
                 found[index] = ended.value
                 del asked[index]
     return [found[index] for index in range(len(photographs))]
+
+
+def _agreement(looks: Floats) -> float | None:
+    """Their intersection over their union, in probabilities, so that a look which is unsure agrees with none."""
+    if len(looks) < 2:
+        return None
+    least, most = expit(looks.min(axis=0)), expit(looks.max(axis=0))
+    return float(least[least > 0.5].sum() / max(1, most[most > 0.5].size))
 
 
 def _one_pass(photograph: Pixels) -> Search:
@@ -131,12 +148,15 @@ def _search(photograph: Pixels, cropped: bool, careful: bool, smallest: float) -
         return disc.window(zoom) if 2 * zoom * disc.radius < field.side else field
 
     def refined(outline: Outline) -> Search:
+        first = outline
         for mirrors in (AS_IT_IS, EVERY_MIRROR) if careful else (HALF_TURN,):
             disc = outline.circle()
             if disc is None or disc.radius < smallest * field.side:
                 return None
             (outline,) = yield [close_view(disc)], mirrors
-        return outline if _is_round(outline.logits > 0) else None
+        if not _is_round(outline.logits > 0):
+            return None
+        return replace(outline, agreement=min(outline.agreement or 0, outline.iou_with(first)))
 
     if cropped:
         return (yield from refined((yield [field], AS_IT_IS)[0]))
@@ -144,7 +164,7 @@ def _search(photograph: Pixels, cropped: bool, careful: bool, smallest: float) -
         overviews = yield windows, AS_IT_IS
         spots = [spot for overview in overviews for spot in _likely_spots(overview)]
         candidates = yield [close_view(spot, FIRST_ZOOM) for spot in spots], AS_IT_IS
-        if found := (yield from refined(max(candidates, key=Outline.confidence))):
+        if found := (yield from refined(max(candidates, key=Outline.evidence))):
             return found
     return None
 

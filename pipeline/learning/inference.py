@@ -1,12 +1,14 @@
 """Trained networks at work. Scores, features and Grad-CAM maps come from one pass."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
@@ -14,7 +16,8 @@ from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.colours import prepared
 from pipeline.learning.compute import Compute
 from pipeline.learning.fusion import fuse_blocks
-from pipeline.learning.networks import Classifier, Segmenter, TimmBody
+from pipeline.learning.heads import Head
+from pipeline.learning.networks import Classifier, Look, Segmenter, TimmBody
 
 Network = TypeVar("Network", Segmenter, Classifier)
 
@@ -28,7 +31,7 @@ class ClassifierOutputs:
 
 def for_inference(network: Network, compute: Compute) -> Network:
     """A copy for inference alone, with each batch norm folded into the convolution before it."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
+    network, compute = copy.deepcopy(network).eval().requires_grad_(False), compute.suited_to(network.recipe)
     if not isinstance(network.backbone, TimmBody):  # There, the order of layers need not be that of their use.
         for parent in list(network.modules()):
             for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
@@ -53,27 +56,42 @@ def classify(network: Classifier, crops: Pixels, compute: Compute) -> Classifier
     Only a mean and a linear layer follow that block, so the gradient of a class's logit is that class's
     weights over the number of cells, and no backward pass is needed. Those two never run in bf16: scores would tie.
     """
-    parts = []
-    for start in range(0, len(crops), compute.inference_batch):
-        pictures = compute.batch(prepared(crops[start : start + compute.inference_batch], network.recipe))
-        with compute.autocast():
-            activations = network.backbone(pictures).float()
-        features = activations.mean(dim=(2, 3))
-        scores = _scores(network, features)
-        gradients = network.head.weight[(scores >= 0.5).long()] / activations[0, 0].numel()
-        parts.append((scores, features, torch.einsum("nc,nchw->nhw", gradients, activations).relu()))
-    return ClassifierOutputs(*(torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True)))
+    head, parts = Head.of_layer(network.head.weight, network.head.bias), []
+    for look in _looks(network, crops, compute):
+        features = look.features.cpu().numpy()
+        scores, cells = (
+            expit(head.logits(features)),
+            look.features[..., None, None] if look.cells is None else look.cells,
+        )
+        gradients = network.head.weight[compute.hold(scores >= 0.5).long()] / cells[0, 0].numel()
+        parts.append((scores, features, torch.einsum("nc,nchw->nhw", gradients, cells).relu().cpu().numpy()))
+    return ClassifierOutputs(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+@torch.inference_mode()
+def features_and_maps(
+    network: Classifier, crops: Pixels, compute: Compute, heads: Sequence[Head]
+) -> tuple[Floats, list[Floats | None]]:
+    """One pass for any number of last layers, with the maps of each."""
+    parts = [(look.features, [head.maps(look) for head in heads]) for look in _looks(network, crops, compute)]
+    features, maps = zip(*parts, strict=True)
+    return torch.cat(features).cpu().numpy(), [
+        None if own[0] is None else torch.cat(own).cpu().numpy() for own in zip(*maps, strict=True)
+    ]
 
 
 @torch.inference_mode()
 def outline_logits(network: Segmenter, views: Pixels, compute: Compute) -> Floats:
     """By view, output, row and column."""
-    with compute.autocast():
+    with compute.suited_to(network.recipe).autocast():
         starts = range(0, len(views), compute.inference_batch)
         parts = [network(compute.batch(views[start : start + compute.inference_batch])) for start in starts]
     return np.asarray(torch.cat(parts).cpu())
 
 
-def _scores(network: Classifier, features: torch.Tensor) -> torch.Tensor:
-    logits = nn.functional.linear(features.double(), network.head.weight.double(), network.head.bias.double())
-    return (logits[:, 1] - logits[:, 0]).sigmoid()
+def _looks(network: Classifier, crops: Pixels, compute: Compute) -> Iterator[Look]:
+    for start in range(0, len(crops), compute.inference_batch):
+        pictures = compute.batch(prepared(crops[start : start + compute.inference_batch], network.recipe))
+        with compute.autocast():
+            look = network.backbone.look(pictures)
+        yield look

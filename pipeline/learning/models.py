@@ -1,13 +1,12 @@
 """Our own networks as models: weights on disk, which are loaded when they are first needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.torch import load_file
 from scipy.special import expit
 
 from pipeline.config.settings import ClassifierRecipe
@@ -15,19 +14,21 @@ from pipeline.core.arrays import Floats, Pixels
 from pipeline.core.cache import digest, file_digest
 from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import Outline, find_discs
-from pipeline.learning.inference import ClassifierOutputs, Network, classify, for_inference, outline_logits
-from pipeline.learning.networks import Classifier
+from pipeline.learning.heads import Head
+from pipeline.learning.inference import Network, classify, features_and_maps, for_inference, outline_logits
+from pipeline.learning.networks import Classifier, Segmenter
 from pipeline.learning.predictor import Picture, Prediction, View, stacked
 from pipeline.learning.weights import (
-    body_digest,
-    classifier_from,
-    classifier_recipe,
+    ClassifierWeights,
+    backbone_digest,
     head_of,
     load_classifier,
     load_segmenter,
+    load_state,
 )
 
 SHARPENING = 3
+_SEEING = {"size", "grey", "standardise", "clahe", "even_colour", "backbone"}  # what of a recipe decides features
 
 
 @dataclass
@@ -36,20 +37,113 @@ class Runtime:
 
     compute: Compute
     most_loaded: int = 1
-    features: dict[tuple[str, str], Floats] = field(default_factory=dict)  # by the digests of network and picture
-    _loaded: dict[Path, Any] = field(default_factory=dict)
+    measured: dict[tuple[str, str], Any] = field(default_factory=dict)  # by the digests of model and picture
+    heads: dict[str, dict[str, Head]] = field(default_factory=dict)  # that want maps, by backbone and own digest
+    _loaded: dict[Hashable, Any] = field(default_factory=dict)
+    _backbones: dict[Path, str] = field(default_factory=dict)
 
-    def network(self, weights: Path, load: Callable[[Path], Network]) -> Network:
-        if weights not in self._loaded:
+    def network(self, key: Hashable, load: Callable[[], Network]) -> Network:
+        if key not in self._loaded:
             if len(self._loaded) >= self.most_loaded:
                 self._loaded.popitem()
-            self._loaded[weights] = for_inference(load(weights), self.compute)
-        network: Network = self._loaded[weights]
+            self._loaded[key] = for_inference(load(), self.compute)
+        network: Network = self._loaded[key]
         return network
+
+    def backbone(self, file: Path) -> str:
+        """The digest of all but its last layer."""
+        if file not in self._backbones:
+            self._backbones[file] = backbone_digest(load_state(file))
+        return self._backbones[file]
+
+    def unload(self) -> None:
+        self._loaded.clear()
+        self.compute.release_memory()
 
 
 @dataclass(frozen=True)
-class StoredNetwork:
+class TrainedClassifier:
+    """A `Predictor` with features and maps. Those that differ only in their last layer share one pass."""
+
+    name: str
+    weights: ClassifierWeights
+    runtime: Runtime
+    view: View = View.CROP
+
+    def __post_init__(self) -> None:
+        if (head := self.weights.head) and head.centre is not None:
+            self.runtime.heads.setdefault(self._backbone, {})[head.digest] = head
+
+    @property
+    def recipe(self) -> ClassifierRecipe:
+        return self.weights.recipe
+
+    @property
+    def size(self) -> int:
+        return self.recipe.size
+
+    @cached_property
+    def head(self) -> Head:
+        return head_of(self.weights)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self._backbone, self.head.digest)
+
+    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
+        known = self.runtime.measured
+        if self.weights.head:
+            head = self.head.digest
+            self._measure([each for each in pictures if (head, each.digest) not in known])
+            maps = [known.get((head, each.digest)) for each in pictures]
+        else:
+            found = classify(self._network(), stacked(pictures, self.view, self.size), self.runtime.compute)
+            known |= {(self._backbone, each.digest): row for each, row in zip(pictures, found.features, strict=True)}
+            maps = list(found.cams)
+        return self.from_features(self.features(pictures), maps)
+
+    def features(self, pictures: Sequence[Picture]) -> Floats:
+        known = self.runtime.measured
+        self._measure([each for each in pictures if (self._backbone, each.digest) not in known])
+        return np.stack([known[self._backbone, each.digest] for each in pictures])
+
+    def from_features(self, features: Floats, maps: Sequence[Floats | None] = ()) -> list[Prediction]:
+        logits = self.head.logits(features)
+        return list(map(Prediction, expit(logits).tolist(), logits, features, maps or [None] * len(logits)))
+
+    @cached_property
+    def _backbone(self) -> str:
+        """The digest of all that decides its features."""
+        return digest(self.runtime.backbone(self.weights.file), self.recipe.model_dump(include=_SEEING), self.view)
+
+    def _network(self) -> Classifier:
+        key = self.weights.file, self.recipe.model_dump_json(include=_SEEING)
+        return self.runtime.network(key, partial(load_classifier, ClassifierWeights(self.weights.file, self.recipe)))
+
+    def _measure(self, pictures: Sequence[Picture]) -> None:
+        if not pictures:
+            return
+        heads, views = self.runtime.heads.get(self._backbone, {}), stacked(pictures, self.view, self.size)
+        features, maps = features_and_maps(self._network(), views, self.runtime.compute, list(heads.values()))
+        for model, rows in zip((self._backbone, *heads), (features, *maps), strict=True):
+            self.runtime.measured |= {
+                (model, each.digest): None if rows is None else rows[place] for place, each in enumerate(pictures)
+            }
+
+
+class Backbone(TrainedClassifier):
+    """A `Predictor` with a pretrained network's features. It has no last layer, and scores everything 0.5."""
+
+    @cached_property
+    def digest(self) -> str:
+        return self._backbone
+
+    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
+        return [Prediction(0.5, 0, features) for features in self.features(pictures)]
+
+
+@dataclass(frozen=True)
+class StoredSegmenter:
     name: str
     weights: Path
     runtime: Runtime
@@ -58,82 +152,22 @@ class StoredNetwork:
     def digest(self) -> str:
         return file_digest(self.weights)
 
-
-class TrainedClassifier(StoredNetwork):
-    """A `Predictor` with features and Grad-CAM maps."""
-
-    view = View.CROP
-
-    @cached_property
-    def recipe(self) -> ClassifierRecipe:
-        return classifier_recipe(self.weights)
-
-    @property
-    def size(self) -> int:
-        return self.recipe.size
-
-    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        found = self._run(pictures)
-        return list(map(Prediction, found.scores.tolist(), self.logits(found.features), found.features, found.cams))
-
-    def features(self, pictures: Sequence[Picture]) -> Floats:
-        """Classifiers that differ only in their last layer share one pass."""
-        known = self.runtime.features
-        if new := [each for each in pictures if (self._body, each.digest) not in known]:
-            self._run(new)
-        return np.stack([known[self._body, each.digest] for each in pictures])
-
-    def logits(self, features: Floats) -> Floats:
-        weights, intercept = head_of(self.weights)
-        return features @ weights + intercept
-
-    @cached_property
-    def _body(self) -> str:
-        return body_digest(self.weights)
-
-    def _run(self, pictures: Sequence[Picture]) -> ClassifierOutputs:
-        network = self.runtime.network(self.weights, load_classifier)
-        found = classify(network, stacked(pictures, self.view, self.size), self.runtime.compute)
-        self.runtime.features |= {
-            (self._body, each.digest): row for each, row in zip(pictures, found.features, strict=True)
-        }
-        return found
+    def network(self) -> Segmenter:
+        return self.runtime.network(self.weights, partial(load_segmenter, self.weights))
 
 
-@dataclass(frozen=True)
-class UntunedNetwork(StoredNetwork):
-    """A `Predictor` with the features of the pretrained backbone. It has no last layer, and scores everything 0.5."""
-
-    view: View
-    size: int
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(file_digest(self.weights), self.view, self.size)
-
-    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        def load(weights: Path) -> Classifier:
-            return classifier_from(ClassifierRecipe(standardise=False), load_file(weights))
-
-        network = self.runtime.network(self.weights, load)
-        found = classify(network, stacked(pictures, self.view, self.size), self.runtime.compute)
-        return [Prediction(0.5, 0, features) for features in found.features]
-
-
-class DiscSegmenter(StoredNetwork):
+class DiscSegmenter(StoredSegmenter):
     def outline(self, photographs: Sequence[tuple[Pixels, bool]], careful: bool) -> list[Outline | None]:
         """Each photograph comes with whether it is a crop already."""
-        return find_discs(
-            self.runtime.network(self.weights, load_segmenter), photographs, self.runtime.compute, careful
-        )
+        return find_discs(self.network(), photographs, self.runtime.compute, careful)
 
 
-class CupSegmenter(StoredNetwork):
+class CupSegmenter(StoredSegmenter):
     def ratios(self, pictures: Sequence[Picture]) -> Floats:
         """The vertical cup-to-disc ratio of each. NaN for a photograph that could not be cropped."""
-        known = self.runtime.features
+        known = self.runtime.measured
         if new := [each for each in pictures if each.cropped and (self.digest, each.digest) not in known]:
-            network = self.runtime.network(self.weights, load_segmenter)
+            network = self.network()
             logits = outline_logits(network, stacked(new, View.CROP, network.recipe.size), self.runtime.compute)
             known |= {
                 (self.digest, each.digest): ratio for each, ratio in zip(new, vertical_ratios(logits), strict=True)

@@ -1,11 +1,14 @@
-"""The two networks. Both take RGB from 0 to 1, and ResNet's weights keep torchvision's names."""
+"""The networks. All take RGB from 0 to 1, and ResNet's weights keep torchvision's names."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torchvision.models import mobilenet_v3_large
 from torchvision.models.resnet import Bottleneck, ResNet
 from torchvision.models.segmentation.deeplabv3 import DeepLabHead
+from torchvision.ops import Conv2dNormActivation
 
 from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 from pipeline.learning.convolutions import make_lean
@@ -15,6 +18,16 @@ State = dict[str, Tensor]
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_SPREAD = (0.229, 0.224, 0.225)
 _LUMA = (0.299, 0.587, 0.114)
+
+
+@dataclass(frozen=True)
+class Look:
+    """A backbone's features and, where they are weighted means over cells, each cell's value and its weight."""
+
+    features: Tensor
+    cells: Tensor | None = None
+    shares: Tensor | None = None
+    patches: bool = False  # whether the cells tile the picture, as a transformer's do
 
 
 class Colours(nn.Module):
@@ -52,6 +65,10 @@ class ResNetBody(ResNet):
         stem = self.maxpool(self.relu(self.bn1(self.conv1(self.colours(pictures)))))
         return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
 
+    def look(self, pictures: Tensor) -> Look:
+        cells = self(pictures).float()
+        return Look(cells.mean(dim=(2, 3)), cells, torch.ones_like(cells[0]) / cells[0, 0].numel())
+
 
 class TimmBody(nn.Module):
     """Any timm network up to its pooled features, given as a map of one cell.
@@ -71,25 +88,78 @@ class TimmBody(nn.Module):
             self.width = 3 * len(self.layers) * network.embed_dim
 
     def forward(self, pictures: Tensor) -> Tensor:
+        return self.look(pictures).features[..., None, None]
+
+    def look(self, pictures: Tensor) -> Look:
         if not self.layers:
-            return self.network(self.colours(pictures))[..., None, None]
-        parts = []
+            return Look(self.network(self.colours(pictures)).float())
+        features, values, shares = [], [], []
         for cells, tokens in self.network.forward_intermediates(
             self.colours(pictures), self.layers, return_prefix_tokens=True, norm=True, intermediates_only=True
         ):
-            middle = slice(cells.shape[2] // 4, cells.shape[2] - cells.shape[2] // 4)
-            parts += [tokens[:, 0], cells.mean(dim=(2, 3)), cells[..., middle, middle].mean(dim=(2, 3))]
-        return torch.cat(parts, dim=1)[..., None, None]
+            cells, everywhere = cells.float(), cells.new_ones(cells.shape[1:], dtype=torch.float32)
+            middle, side = torch.zeros_like(everywhere), cells.shape[2]
+            middle[:, side // 4 : side - side // 4, side // 4 : side - side // 4] = 1
+            means = [each / each[0].sum() for each in (everywhere, middle)]
+            features += [tokens[:, 0].float(), *((cells * each).sum(dim=(2, 3)) for each in means)]
+            values += [cells] * 3
+            shares += [0 * everywhere, *means]  # The class token has no place in the picture.
+        return Look(torch.cat(features, dim=1), torch.cat(values, dim=1), torch.cat(shares), patches=True)
+
+
+class MobileNetBody(nn.Module):
+    """MobileNetV3-Large (Howard et al., ICCV 2019) down to stride 16. It gives its maps at strides 4, 8 and 16."""
+
+    widths = (24, 40, 112)
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.colours = Colours(recipe, _IMAGENET_MEAN, _IMAGENET_SPREAD)
+        layers = mobilenet_v3_large(norm_layer=nn.BatchNorm2d).features
+        self.stages = nn.ModuleList([layers[:4], layers[4:7], layers[7:13]])
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        maps = [self.colours(pictures)]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[1:]
+
+
+class LightDecoder(nn.Module):
+    """From the coarsest map up, each is enlarged and added to the next, as in a feature pyramid."""
+
+    def __init__(self, widths: tuple[int, ...], outputs: int) -> None:
+        super().__init__()
+        own, coarser = (24, 40, 64), (40, 64)
+        self.lateral = nn.ModuleList(nn.Conv2d(*each, 1) for each in zip(widths, own, strict=True))
+        self.narrow = nn.ModuleList(nn.Conv2d(*each, 1) for each in zip(coarser, own, strict=False))
+        self.mix = nn.ModuleList(Conv2dNormActivation(width, width) for width in own)
+        self.last = nn.Conv2d(own[0], outputs, 1)
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        cells = self.mix[-1](self.lateral[-1](maps[-1]))
+        for level in reversed(range(len(self.narrow))):
+            enlarged = nn.functional.interpolate(self.narrow[level](cells), maps[level].shape[2:], mode="bilinear")
+            cells = self.mix[level](self.lateral[level](maps[level]) + enlarged)
+        return self.last(cells)
 
 
 class Segmenter(nn.Module):
-    """DeepLabv3-ResNet50. Its outputs are the logits that a pixel lies on the disc and, with two, on the cup."""
+    """DeepLabv3-ResNet50, or the disc finder's small network.
+
+    Its outputs are the logits that a pixel lies on the disc and, with two, on the cup.
+    """
 
     def __init__(self, recipe: SegmenterRecipe) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.recipe, outputs = recipe, 2 if recipe.cups else 1
+        self.backbone: ResNetBody | MobileNetBody
+        self.classifier: nn.Module
+        if recipe.network == "finder":
+            self.backbone, self.classifier = MobileNetBody(recipe), LightDecoder(MobileNetBody.widths, outputs)
+            return
         self.backbone = ResNetBody(recipe, recipe.output_stride)
-        self.classifier = DeepLabHead(self.backbone.width, 2 if recipe.cups else 1, recipe.atrous_rates)
+        self.classifier = DeepLabHead(self.backbone.width, outputs, recipe.atrous_rates)
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout

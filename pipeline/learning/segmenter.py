@@ -11,6 +11,7 @@ from torch import Tensor
 from pipeline.config.settings import SegmenterRecipe
 from pipeline.core.arrays import Flags, Pixels
 from pipeline.imaging.discs import enclosing_circle, resize_mask
+from pipeline.imaging.training_views import draw_view
 from pipeline.imaging.windows import Circle, Window, cut, lit_window, shrink
 from pipeline.learning.augmentation import degrade, turn_and_mirror
 from pipeline.learning.compute import Compute
@@ -22,9 +23,6 @@ from pipeline.learning.training import TrainingTask
 from pipeline.stats.overlap import overlap
 
 WORKING_SIDE_IN_INPUTS = 6
-WHOLE_SHARE = 0.3
-ELSEWHERE_SHARE = 0.04
-ZOOM_RADII = (1.2, 2.4)
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ def working_layers(photograph: Pixels, mask: Flags, recipe: SegmenterRecipe) -> 
 class ZoomingTask(TrainingTask):
     """Whole fields and close views together."""
 
+    recipe: SegmenterRecipe
+
     def __init__(
         self,
         train: Sequence[Example],
@@ -57,7 +57,7 @@ class ZoomingTask(TrainingTask):
     ) -> None:
         super().__init__(recipe, len(train), compute, seed)
         self._train, self._validation = train, validation
-        self._geometry: dict[int, tuple[Window, Circle]] = {}
+        self._geometry: dict[int, tuple[Window, Circle | None]] = {}
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         random = np.random.default_rng([step, self.seed, 0, 1])
@@ -82,10 +82,8 @@ class ZoomingTask(TrainingTask):
     def _view(self, index: int, random: np.random.Generator) -> Pixels:
         layers = self._train[index].layers()
         if index not in self._geometry:
-            disc = enclosing_circle(layers[..., 3] > 0)
-            assert disc is not None, "the check refuses empty masks"
-            self._geometry[index] = lit_window(layers[..., :3]), disc
-        return cut(layers, _draw_window(*self._geometry[index], random), self.recipe.size)
+            self._geometry[index] = lit_window(layers[..., :3]), enclosing_circle(layers[..., 3] > 0)
+        return draw_view(layers, *self._geometry[index], self.recipe.size, self.recipe.myopia, random)
 
 
 class FixedViewTask(TrainingTask):
@@ -120,18 +118,5 @@ class FixedViewTask(TrainingTask):
         for part in self._held_out.split(self.recipe.most_at_once or self.compute.inference_batch):
             layers = self.compute.batch(part)
             with self.compute.autocast():
-                right.append(((network(layers[:, :3]) > 0) == (layers[:, 3:] > 0.5)).double().mean(dim=(1, 2, 3)))
-        return torch.cat(right).mean().item()
-
-
-def _draw_window(field: Window, disc: Circle, random: np.random.Generator) -> Window:
-    """The whole field, a close view of the disc, or a close view of somewhere else, to learn what is no disc."""
-    kind = random.random()
-    if kind < WHOLE_SHARE:
-        x, y = field.centre + random.uniform(-0.2, 0.2, 2) * field.side
-        return Window.around(x, y, field.side / 2 * np.exp(random.uniform(-0.55, 0.45)))
-    if kind < WHOLE_SHARE + ELSEWHERE_SHARE:
-        x, y = field.centre + random.uniform(-0.45, 0.45, 2) * field.side
-    else:
-        x, y = (disc.x, disc.y) + random.normal(0, 0.32, 2) * disc.radius
-    return Window.around(x, y, disc.radius * np.exp(random.uniform(*np.log(ZOOM_RADII))))
+                right.append(((network(layers[:, :3]) > 0) == (layers[:, 3:] > 0.5)).float().mean(dim=(1, 2, 3)))
+        return torch.cat(right).cpu().double().mean().item()

@@ -21,7 +21,7 @@ class TrainingTask(ABC):
     """A network's batches, its loss and its validation score."""
 
     def __init__(self, recipe: Recipe, count: int, compute: Compute, seed: int) -> None:
-        self.recipe, self.count, self.compute, self.seed = recipe, count, compute, seed
+        self.recipe, self.count, self.compute, self.seed = recipe, count, compute.suited_to(recipe), seed
         self.procedure = procedure_of(recipe)
 
     @abstractmethod
@@ -58,7 +58,7 @@ class Training:
         self._best: State = {}
         self._losses: list[Tensor] = []
         task.compute.place(network)
-        self._forward = task.compute.compiled(network)
+        self._forward = task.compute.compiled(network, self.recipe.at_once < self.recipe.batch_size)
         head = list(network.head.parameters()) if isinstance(network, Classifier) else []
         body = [each for each in network.parameters() if all(each is not other for other in head)]
         boost = self.recipe.head_boost if isinstance(self.recipe, ClassifierRecipe) else 1

@@ -19,7 +19,7 @@ from pipeline.learning.networks import network_for
 from pipeline.learning.procedures import procedure_of
 from pipeline.learning.segmenter import Example, FixedViewTask, ZoomingTask
 from pipeline.learning.training import Record, Training, TrainingTask
-from pipeline.learning.weights import save_weights
+from pipeline.learning.weights import halved, save_weights
 
 Photographs = Crops | Sequence[Example]
 
@@ -99,7 +99,7 @@ def run_trial(
             reach(record.step)
     outcome = json.dumps({"record": vars(record), "device": str(compute)}).encode()
     if record.ended:
-        save_weights(training.result(), trial.weights, trial.recipe)
+        save_weights(halved(training.result()), trial.weights, trial.recipe)
         write_whole(trial.outcome_file(None), outcome)
         discard(trial.checkpoint)
     write_whole(trial.outcome_file(epochs), outcome)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from pipeline.config.settings import Share, is_weights_file
+from pipeline.config.settings import DINOV2, Share, is_weights_file
 from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
 from pipeline.stats.refitting import platt, self_trained
 
@@ -68,14 +68,14 @@ class Backbone(Remedy):
     def plan(self, plan: Plan, target: str | None) -> Plan:
         architecture = self.architecture or _DINOV2.get(self.weights, self.weights.rpartition("/")[2])
         tuning = {"learning_rate": self.learning_rate, "head_boost": 30, "gradient_limit": 1}
-        plan = plan.with_recipe(backbone=architecture, size=self.size, standardise=True, **tuning)
+        plan = plan.with_recipe(backbone=architecture, size=self.size, standardise=True, frozen=self.frozen, **tuning)
         return replace(plan, weights=self.weights, frozen=self.frozen)
 
 
 class DinoV2(Backbone):
     """The features of DINOv2, in place of ResNet-50's."""
 
-    weights: str = "facebook/dinov2-small"
+    weights: str = DINOV2
     size: int = Field(default=112, ge=64, le=1024)
 
 

@@ -1,7 +1,7 @@
 """Crop every photograph to its disc, and keep a display-sized copy."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from pipeline.core.arrays import Flags, Pixels
@@ -13,6 +13,7 @@ from pipeline.imaging.windows import shrink
 from pipeline.learning.models import DiscSegmenter
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, cut_crop
+from pipeline.steps.discs import checked_outlines, doubts, given_disc
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
 from pipeline.store.tables import Row, Tables, warnings
@@ -30,7 +31,7 @@ def crop(
     cropper: Cropper | None,
     write: Callable[[Tables], None],
 ) -> tuple[dict[str, Crop], Tables]:
-    """The crops of those that are `used`, and their quality. Everyone's pictures go to `write`, to spare memory."""
+    """The crops of those that are `used`, and their measures. All pictures go to `write`, to spare memory."""
     segmenter = cropper.model if cropper else None
 
     def work(chunk: Sequence[Photograph]) -> list[tuple[Row, Crop | None]]:
@@ -70,7 +71,10 @@ def crop(
             write(Tables.joined(waiting))
             waiting = []
     write(Tables.joined(waiting))
-    return crops, Tables(quality=(each.quality(image_id) for image_id, each in crops.items()))
+    return crops, Tables(
+        quality=in_threads(lambda image_id: crops[image_id].quality(image_id), crops),
+        disc_checks=(each.check.row(image_id) for image_id, each in crops.items() if each.check),
+    )
 
 
 def crops_of(
@@ -81,29 +85,30 @@ def crops_of(
     segmenter: DiscSegmenter | None,
 ) -> dict[str, Crop]:
     """By the given mask, and by the segmenter's disc where there is none."""
-    discs: dict[str, tuple[Flags | None, DiscOrigin]] = {
-        key: (largest_blob(resize_mask(mask, pixels[key].shape)), DiscOrigin.GIVEN) for key, mask in given.items()
-    }
-    if segmenter and (unmasked := [member for member in members if member.id not in given]):
-        outlines = segmenter.outline([(pixels[member.id], member.cropped) for member in unmasked], careful=False)
-        masks = in_threads(lambda found: found.mask(found.frame) if found else None, outlines)
-        for member, mask in zip(unmasked, masks, strict=True):
-            lost = mask is None or not mask.any()
-            discs[member.id] = (None, DiscOrigin.NOT_FOUND) if lost else (mask, DiscOrigin.PREDICTED)
-    nothing = None, DiscOrigin.NO_SEGMENTER
-    crops = in_threads(
-        lambda each: cut_crop(each, pixels[each.id], *discs.get(each.id, nothing), context.settings), members
-    )
-    return {member.id: each for member, each in zip(members, crops, strict=True)}
+    unmasked = [each for each in members if each.id not in given] if segmenter else []
+    photographs = [(pixels[each.id], each.cropped) for each in unmasked]
+    outlined = checked_outlines(segmenter, photographs, careful=False) if segmenter and unmasked else []
+    found = {each.id: pair for each, pair in zip(unmasked, outlined, strict=True)}
+
+    def cropped(member: Photograph) -> Crop:
+        own, (outline, check) = pixels[member.id], found.get(member.id, (None, None))
+        mask = outline.mask(own.shape) if outline else None
+        if member.id in given:
+            mask = largest_blob(resize_mask(given[member.id], own.shape))
+            check = given_disc(own, mask)
+        return cut_crop(member, own, mask, check, context.settings)
+
+    return {member.id: each for member, each in zip(members, in_threads(cropped, members), strict=True)}
 
 
 def crop_warnings(
-    context: RunContext, members: Iterable[Photograph], crops: Mapping[str, Crop], cropper: Cropper | None
+    context: RunContext, members: Collection[Photograph], crops: Mapping[str, Crop], cropper: Cropper | None
 ) -> Tables:
-    """Of a segmenter that validated poorly, and of discs that it did not find."""
+    """Of a segmenter that validated poorly, of discs that are doubtful or were not found, and of ungradables."""
+    notes = doubts(members, {key: each.check for key, each in crops.items() if each.check})
     if cropper is None:
-        return Tables()
-    unmasked, notes = [each for each in members if not each.disc_mask], []
+        return warnings(*notes)
+    unmasked = [each for each in members if not each.disc_mask]
     for cropped, kind in ((False, "whole photographs"), (True, "crops")):
         if any(each.cropped == cropped for each in unmasked) and not cropper.is_trusted(cropped, context.settings.crop):
             notes.append(

@@ -10,17 +10,24 @@ import numpy as np
 from pipeline.config.settings import CropSettings, Settings
 from pipeline.core.arrays import Flags, Pixels
 from pipeline.core.cache import digest
-from pipeline.core.vocabulary import DiscOrigin, Framing
+from pipeline.core.vocabulary import Disc, DiscOrigin, Framing
 from pipeline.imaging.discs import crop_window, enclosing_circle
 from pipeline.imaging.quality import measure_quality
 from pipeline.imaging.windows import Window, cut, cut_mask, lit_window, resized
 from pipeline.learning.predictor import Picture, View
+from pipeline.steps.discs import DiscCheck
 from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
 from pipeline.store.tables import Row
 from pipeline.study.files import photograph_of
 from pipeline.study.photographs import Photograph
 
 DISPLAY_SIDE = 256
+_ORIGINS = {
+    Disc.GIVEN: DiscOrigin.GIVEN,
+    Disc.FOUND: DiscOrigin.PREDICTED,
+    Disc.DOUBTFUL: DiscOrigin.UNTRUSTED,
+    Disc.NOT_FOUND: DiscOrigin.NOT_FOUND,
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Crop:
     origin: DiscOrigin
     window: Window
     field_of_view: float | None  # in disc diameters
+    check: DiscCheck | None = None  # None where no disc was looked for
 
     @property
     def disc(self) -> Flags | None:
@@ -65,19 +73,20 @@ class Crop:
 
 
 def cut_crop(
-    photograph: Photograph, pixels: Pixels, mask: Flags | None, origin: DiscOrigin, settings: Settings
+    photograph: Photograph, pixels: Pixels, mask: Flags | None, check: DiscCheck | None, settings: Settings
 ) -> Crop:
-    size = settings.classification.size
+    size, origin = settings.classification.size, _ORIGINS[check.disc] if check else DiscOrigin.NO_SEGMENTER
     window, framing = frame(photograph, pixels, mask, settings.crop)
     disc = None if mask is None else enclosing_circle(mask)
     return Crop(
         cut(pixels, window, size),
         jpeg(cut(pixels, window, DISPLAY_SIDE)),
-        None if mask is None else png(cut_mask(mask, window, size)),
+        None if mask is None or origin == DiscOrigin.UNTRUSTED else png(cut_mask(mask, window, size)),
         framing,
         origin,
         window,
         lit_window(pixels).side / (2 * disc.radius) if disc else None,
+        check,
     )
 
 

@@ -10,12 +10,12 @@ from pipeline.core.arrays import Pixels
 from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, VALIDATION
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.windows import cut
-from pipeline.learning.models import CupSegmenter
+from pipeline.learning.models import CupSegmenter, DiscSegmenter
 from pipeline.learning.predictor import Picture
 from pipeline.learning.trials import TrainingData
 from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
 from pipeline.steps.crops import Crop, frame, pictures_of
-from pipeline.steps.segmentation import Cropper, example
+from pipeline.steps.segmentation import example
 from pipeline.steps.training import Trainer, TrainingRequest
 from pipeline.store.tables import Tables, meta
 from pipeline.study.files import cup_of, disc_of, photograph_of
@@ -43,17 +43,17 @@ def cup_examples(study: Study) -> list[Photograph]:
 def cup_recipe(study: Study) -> SegmenterRecipe:
     """The disc segmenter's network, which it starts from, on crops."""
     own = study.settings.segmentation
-    shape = own.model_dump(include={"output_stride", "atrous_rates", "most_at_once"})
+    shape = own.model_dump(include={"output_stride", "atrous_rates", "most_at_once", "network"})
     return SegmenterRecipe(
         cups=True, size=min(SIDE, own.size), steps=study.settings.why.cup_steps, learning_rate=1.5e-3, **shape
     )
 
 
 def measure_cups(
-    context: RunContext, trainer: Trainer, study: Study, cropper: Cropper | None, crops: Mapping[str, Crop]
+    context: RunContext, trainer: Trainer, study: Study, segmenter: DiscSegmenter | None, crops: Mapping[str, Crop]
 ) -> Cups:
     members = cup_examples(study)
-    if not members or not cropper:
+    if not members or not segmenter:
         return Cups(None, [], Tables())
     recipe = cup_recipe(study)
 
@@ -71,7 +71,7 @@ def measure_cups(
         for name in study.cohorts(SEGMENTATION)
         if any(each.cup_mask for each in study.members(SEGMENTATION, [name], (TRAIN,)))
     ]
-    request = TrainingRequest(recipe, TrainingData(examples, [], cropper.model.weights), CUPS)
+    request = TrainingRequest(recipe, TrainingData(examples, [], segmenter.weights), CUPS)
     winners, trials = trainer.train(CUPS, {CUPS: request}, "Training the cup segmenter")
     model = CupSegmenter(CUPS, winners[CUPS].weights, context.runtime)
     ratios = cup_ratio_rows(context, model, pictures_of(held_out_from_segmenters(study), crops))

@@ -43,7 +43,9 @@ def score_in_blocks(
     sample, notes = _sample(context, external)
     sampled, starts = {each.id for each in sample}, range(0, len(photographs), BLOCK)
     crops: dict[str, Crop] = {}
-    kept: dict[str, Predictions] = {name: {} for name in models.classifiers}
+    frozen = context.settings.classification.frozen  # Its features are the untuned network's.
+    kept: dict[str, Predictions] = {} if frozen else {name: {} for name in models.classifiers}
+    untuned: list[Features] = []
     parts = [notes]
     with context.progress.task(f"Scoring {external.name} on {context.runtime.compute}", len(starts)) as tick:
         for block in (photographs[start : start + BLOCK] for start in starts):
@@ -54,15 +56,20 @@ def score_in_blocks(
                 parts += [score_rows(name, found, block), map_rows(name, found, block, own)]
                 if name in kept:  # Copied, or each would hold its whole block's features in memory.
                     kept[name] |= {key: deepcopy(found[key]) for key in sampled & found.keys()}
+            if models.untuned:
+                chosen = [each for each in block if each.id in sampled]
+                masked = [each for each in chosen if each.disc_mask and models.segmenters]
+                members = {CLASSIFICATION: chosen, SEGMENTATION: masked}
+                untuned += deepcopy(list(untuned_features(quiet, models.untuned, members, own)))
             crops |= {key: each if key in sampled else _without_pictures(each) for key, each in own.items()}
-            context.runtime.features.clear()
+            context.runtime.measured.clear()
             tick()
     parts.append(crop_warnings(context, photographs, crops, models.cropper))
     features = [classifier_features(name, own) for name, own in kept.items()]
-    if models.untuned:
-        masked = [each for each in sample if each.disc_mask and models.segmenters]
-        features += untuned_features(context, models.untuned, {CLASSIFICATION: sample, SEGMENTATION: masked}, crops)
-    else:
+    for name, space in {each.space["space"]: each.space for each in untuned}.items():
+        own_parts = (each.vectors for each in untuned if each.space["space"] == name)
+        features.append(Features(space, {key: row for part in own_parts for key, row in part.items()}))
+    if not models.untuned:
         parts.append(
             warnings("The run holds no untuned weights, so shift is measured only in its classifiers' features.")
         )
@@ -73,12 +80,13 @@ def scores_table(external: ExternalCohort, scored: Scored) -> pd.DataFrame:
     """A row for each photograph and model, in the columns that `evaluate` reads."""
     about = pd.DataFrame(
         {"image_id": each.id, "image": each.path, "cohort": external.name, "patient": each.patient, "label": each.label}
-        | {"disc": scored.crops[each.id].origin.value}
+        | {"disc": crop.origin.value, "gradable": crop.check and str(not crop.check.ungradable).lower()}
         for each in external.photographs
+        for crop in [scored.crops[each.id]]
     )
     rows = about.merge(scored.tables.frame("predictions"), on="image_id")
     met = [external.classifier_trained_on(row.model, row.image_id) for row in rows.itertuples()]
-    columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training"]
+    columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
     return rows.assign(seen_in_training=met)[columns]
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pipeline.analysis.shift import Features
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.learning.models import UntunedNetwork
+from pipeline.learning.models import Backbone
 from pipeline.learning.predictor import View
+from pipeline.learning.weights import UNTUNED, ClassifierWeights
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, pictures_of
 from pipeline.steps.prediction import predict, vectors_of
@@ -18,11 +19,13 @@ def untuned_features(
 ) -> Iterator[Features]:
     """`members` is by task. Whole photographs and crops never share a space: framing would drown all else."""
     settings = context.settings
+    frozen = settings.classification.frozen
+    recipe = settings.classification if frozen else UNTUNED.changed(size=settings.classification.size)
     on_crops, on_fields = (
-        UntunedNetwork(f"the untuned network on {kind}", weights, context.runtime, view, size)
-        for kind, view, size in (
-            ("crops", View.CROP, settings.classification.size),
-            ("whole photographs", View.FIELD, settings.shift.whole_size),
+        Backbone(f"the untuned network on {kind}", ClassifierWeights(weights, own), context.runtime, view)
+        for kind, view, own in (
+            ("crops", View.CROP, recipe),
+            ("whole photographs", View.FIELD, recipe if frozen else recipe.changed(size=settings.shift.whole_size)),
         )
     )
     close = [each for each in pictures_of(members[CLASSIFICATION], crops) if each.cropped]

@@ -1,20 +1,16 @@
 """The weights that trainings start from, fetched before anything is trained."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.config.settings import IMAGENET
+from pipeline.config.settings import IMAGENET, ClassifierRecipe, WeightSettings
 from pipeline.core.cache import Cache, is_intact
 from pipeline.core.problems import InputError, some_of
 from pipeline.core.vocabulary import SEGMENTATION
-from pipeline.learning.weights import (
-    Pretrained,
-    pretrained_deeplab,
-    pretrained_resnet,
-    pretrained_timm,
-    save_weights,
-    state_digest,
-)
+from pipeline.learning.finder import FINDER, FINDER_FILE
+from pipeline.learning.pretrained import Pretrained, pretrained_deeplab, pretrained_resnet, pretrained_timm
+from pipeline.learning.weights import load_state, save_weights, state_digest
 from pipeline.remedies.planning import Remedies
 from pipeline.steps.remedy_plans import planned
 from pipeline.store.tables import Tables, meta, warnings
@@ -33,7 +29,7 @@ class StartingWeights:
 
 def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWeights:
     """A remedy that the study file names must run; one of the profile's may be left out."""
-    names = study.settings.weights
+    names, recipe = study.settings.weights, study.settings.classification
     notes: list[str] = []
 
     def saved(pretrained: Pretrained) -> Path:
@@ -43,26 +39,46 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
             save_weights(pretrained.state, file)
         return file
 
-    resnet = deeplab = pretrained_resnet(names.backbone, study.path)
-    if study.models(SEGMENTATION) and names.segmenter and names.segmenter != IMAGENET:
-        deeplab = pretrained_deeplab(names.segmenter, study.path)
-    classifier = saved(resnet)
-    segmenter = classifier if deeplab is resnet else saved(deeplab)
-    about = {"weights": "; ".join(dict.fromkeys([resnet.description, deeplab.description]))}
+    fetched: dict[tuple[str, str | None, int], tuple[Path, str]] = {}
+
+    def backbone(name: str, recipe: ClassifierRecipe) -> tuple[Path, str]:
+        """Its file and its description."""
+        key = name, recipe.backbone, recipe.size * bool(recipe.backbone)
+        if key not in fetched:
+            found = (
+                pretrained_timm(name, recipe, study.path) if recipe.backbone else pretrained_resnet(name, study.path)
+            )
+            fetched[key] = saved(found), found.description
+        return fetched[key]
+
+    def for_segmenters() -> tuple[Path, str]:
+        if study.settings.segmentation.network == "finder":
+            found = Pretrained(
+                load_state(FINDER_FILE), FINDER, hashlib.sha256(FINDER_FILE.read_bytes()).hexdigest(), {}
+            )
+        elif names.segmenter and names.segmenter != IMAGENET:
+            found = pretrained_deeplab(names.segmenter, study.path)
+        else:
+            return backbone(WeightSettings().backbone if recipe.backbone else names.backbone, ClassifierRecipe())
+        return saved(found), found.description
+
+    classifier, description = backbone(names.backbone, recipe)
+    segmenter, other = for_segmenters() if study.models(SEGMENTATION) else (classifier, description)
+    about = {"weights": "; ".join(dict.fromkeys([description, other]))}
     named, files, failed = "remedies" in study.file.settings, {}, set()
     for each in planned(study, remedies):
         if each.remedy in files or each.remedy in failed:
             continue
         try:
-            other = each.plan.weights and pretrained_timm(each.plan.weights, each.plan.recipe, study.path)
+            file, other = backbone(each.plan.weights or names.backbone, each.plan.recipe)
         except InputError:
             if named:
                 raise
             failed.add(each.remedy)
             notes.append(f"The remedy {each.remedy} is left out, because its weights could not be downloaded.")
         else:
-            files[each.remedy] = saved(other) if other else classifier
-            about |= {f"weights_of_{each.remedy}": other.description} if other else {}
+            files[each.remedy] = file
+            about |= {f"weights_of_{each.remedy}": other} if other != description else {}
     if named and (idle := [name for name in remedies if name not in files]):
         notes.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "

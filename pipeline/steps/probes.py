@@ -1,6 +1,6 @@
 """Run the classifiers again on altered crops, for `analysis.why` to weigh."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap
 from pipeline.core.arrays import Pixels
+from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, Cause, Framing
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.quality import SIDE, blanked, blurred, colour_statistics, measure_quality, relit
@@ -31,18 +32,31 @@ Change = Callable[[Pixels], Pixels]
 
 
 def probe(
-    context: RunContext, evidence: Evidence, models: Mapping[str, Predictor], crops: Mapping[str, Crop]
+    context: RunContext,
+    evidence: Evidence,
+    models: Mapping[str, Predictor],
+    crops: Mapping[str, Crop],
+    earlier: Tables | None = None,
 ) -> Tables:
-    """The crops that it uses are returned without loss, so that `score` can alter them to match a later cohort."""
+    """`earlier` has the probes and causes of the run that a cohort is added to, which are not made again.
+
+    The crops that it uses are returned without loss, so that `score` can alter them to match a later cohort.
+    """
     chosen = {cohort: _sample(context, evidence, cohort, crops) for cohort in evidence.observed.cohorts}
-    rows: list[Row] = []
-    if names := list(dict.fromkeys(gap.model for gap in evidence.gaps)):
+    rows = list((earlier := earlier or Tables())["probes"])
+    explained = {Gap(row["model"], row["own_cohort"], row["other_cohort"]) for row in earlier["causes"]}
+    gaps = [gap for gap in evidence.gaps if gap not in explained and gap.model in models]
+    if names := list(dict.fromkeys(gap.model for gap in gaps)):
         with context.progress.task("Trying altered crops", len(names)) as tick:
             for name in names:
-                rows += _probe_model(context, evidence, models[name], crops, chosen)
+                own = [gap for gap in gaps if gap.model == name]
+                done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
+                rows += _probe_model(context, evidence, models[name], own, crops, chosen, done)
                 tick()
     ids = sorted({key for own in chosen.values() for key in own})
-    return Tables(probes=rows, probed_crops=({"image_id": key, "picture": png(crops[key].pixels)} for key in ids))
+    return Tables(
+        probes=rows, probed_crops=in_threads(lambda key: {"image_id": key, "picture": png(crops[key].pixels)}, ids)
+    )
 
 
 def probe_rows(
@@ -73,12 +87,14 @@ def _probe_model(
     context: RunContext,
     evidence: Evidence,
     model: Predictor,
+    gaps: Sequence[Gap],
     crops: Mapping[str, Crop],
     chosen: Mapping[str, list[str]],
+    done: Collection[tuple[str, str]],
 ) -> Iterator[Row]:
-    """`chosen` has each cohort's photographs to try."""
-    gaps = [gap for gap in evidence.gaps if gap.model == model.name]
+    """`chosen` has each cohort's photographs to try, and `done` the probes and photographs that have a score."""
     ids = sorted({key for gap in gaps for cohort in (gap.own, gap.other) for key in chosen[cohort]})
+    ids = [key for key in ids if (COLOUR_ALONE, key) not in done and (BLANKED, key) not in done]
     without = {key: pixels for key in ids if (pixels := without_disc(crops[key])) is not None}
     yield from probe_rows(context, model, BLANKED, without)
     trained_on = evidence.observed.trained_on(CLASSIFICATION)[model.name]
@@ -90,7 +106,7 @@ def _probe_model(
         if chosen[gap.own]
         for cause, change in _changes(evidence, gap, chosen[gap.own], crops).items()
     ]
-    altered = sorted({key for gap, _, _ in changes for key in chosen[gap.own]})
+    altered = sorted({key for gap, _, _ in changes for key in chosen[gap.own] if (UNCHANGED, key) not in done})
     yield from probe_rows(context, model, UNCHANGED, {key: crops[key].pixels for key in altered})
     for gap, cause, change in changes:  # The model's own cohort is made like the other.
         alike = {key: change(crops[key].pixels) for key in chosen[gap.own]}

@@ -18,9 +18,10 @@ from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, pictures_of
 from pipeline.steps.cups import Cups, seen_by_segmenters
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of, predict, score_rows
+from pipeline.steps.records import ModelRecord, classifier_kind
 from pipeline.steps.remedy_fitting import RemedyFitter
 from pipeline.steps.remedy_plans import parent_plans, planned
-from pipeline.steps.training import ModelRecord, Trainer
+from pipeline.steps.training import Trainer
 from pipeline.store.tables import Tables, warnings
 from pipeline.study.study import Study
 
@@ -43,14 +44,15 @@ def fit_and_test_remedies(
     cups: Cups,
 ) -> Remedied:
     """`starts` are the weights of each remedy that has any."""
-    fitter, plans = RemedyFitter(context, trainer, study, crops, cups.model), parent_plans(study, parents.recipes)
+    recipes = {name: model.recipe for name, model in parents.models.items()}  # those that won their searches
+    fitter, plans = RemedyFitter(context, trainer, study, crops, cups.model), parent_plans(study, recipes)
     models: dict[str, Predictor] = {}
     records, parts, rows = [], [], []
-    for each in (each for each in planned(study, remedies, parents.recipes) if each.remedy in starts):
-        model, trials = fitter.fit(each, plans[each.parent], parents.records[each.parent].weights, starts[each.remedy])
-        models[each.name], trained_on = model, list(each.plan.cohorts)
+    for each in (each for each in planned(study, remedies, recipes) if each.remedy in starts):
+        model, trials = fitter.fit(each, plans[each.parent], parents.models[each.parent].weights, starts[each.remedy])
+        models[each.name], trained_on, kind = model, list(each.plan.cohorts), classifier_kind(each.plan)
         records.append(
-            ModelRecord(CLASSIFICATION, each.name, model.network.weights, trained_on, each.parent, model.blends)
+            ModelRecord(CLASSIFICATION, each.name, model.network.weights, trained_on, kind, each.parent, model.blends)
         )
         cohorts, notes = _testable_cohorts(study, each)
         held_out = study.members(CLASSIFICATION, cohorts, (VALIDATION, TEST))

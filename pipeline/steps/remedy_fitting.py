@@ -7,20 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.core.arrays import Floats
-from pipeline.core.cache import digest, is_intact
+from pipeline.core.cache import is_intact, load, store
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.imaging.colours import prepared
-from pipeline.learning.adaptation import set_head
+from pipeline.learning.heads import Head
 from pipeline.learning.models import CupSegmenter, TrainedClassifier
 from pipeline.learning.predictor import stacked
-from pipeline.learning.weights import load_classifier, save_as_classifier, save_weights
+from pipeline.learning.weights import (
+    ClassifierWeights,
+    backbone_digest,
+    classifier_weights,
+    load_classifier,
+    save_weights,
+)
 from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.remedies.planning import RemedyPlan, identity
-from pipeline.stats.refitting import balancing, last_layer
 from pipeline.steps.classification import training_data
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, pictures_of
+from pipeline.steps.last_layers import frozen_features, with_last_layer
 from pipeline.steps.prediction import features_of, glaucoma_of, logits_of, predict
 from pipeline.steps.training import Trainer, TrainingRequest
 from pipeline.store.tables import Tables
@@ -39,19 +45,20 @@ class RemedyFitter:
     cups: CupSegmenter | None
 
     def fit(
-        self, remedy: RemedyPlan, parent: Plan, parent_weights: Path, start: Path
+        self, remedy: RemedyPlan, parent: Plan, parent_weights: ClassifierWeights, start: Path
     ) -> tuple[RemediedClassifier, Tables]:
         """With the rows of its training, if it has one. `start` are the weights that the remedy's plan starts from."""
         plan, trials = remedy.plan, Tables()
         if plan == parent:
             weights = parent_weights
         elif plan.frozen:
-            weights = self._with_fitted_head(remedy.name, plan, start)
+            seen = frozen_features(self.context, self.study, self.crops, plan, start)
+            weights = with_last_layer(self.context, self.study, plan, start, seen)
         else:
             data = training_data(self.study, list(plan.cohorts), self.crops, plan.recipe.size, start)
             request = TrainingRequest(plan.recipe, data, plan.cohorts[0] if len(plan.cohorts) == 1 else remedy.parent)
             winners, trials = self.trainer.train(CLASSIFICATION, {remedy.name: request}, f"Training {remedy.name}")
-            weights = winners[remedy.name].weights
+            weights = classifier_weights(winners[remedy.name].weights)
         for part in (part for part in remedy.parts if part.has("adapt")):
             weights = self._adapted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
@@ -62,7 +69,7 @@ class RemedyFitter:
             model = replace(model, blends=(*model.blends, part.blend(own, target)))
         return model, trials
 
-    def _model(self, name: str, weights: Path) -> RemediedClassifier:
+    def _model(self, name: str, weights: ClassifierWeights) -> RemediedClassifier:
         return RemediedClassifier(name, TrainedClassifier(name, weights, self.context.runtime), cups=self.cups)
 
     def _members(self, cohorts: tuple[str, ...], split: str) -> list[Photograph]:
@@ -75,40 +82,27 @@ class RemedyFitter:
     def _features(self, model: RemediedClassifier, members: list[Photograph]) -> Floats:
         return features_of(predict(self.context, model, pictures_of(members, self.crops)), members)
 
-    def _with_fitted_head(self, name: str, plan: Plan, start: Path) -> Path:
-        bare = self.context.cache.place(REMEDIED, start, plan.recipe)
-        if not is_intact(bare):
-            save_as_classifier(start, plan.recipe, bare)
-        train, validation = (self._members(plan.cohorts, split) for split in (TRAIN, VALIDATION))
-        weights = balancing(
-            glaucoma_of(train), [each.source for each in train] if plan.recipe.balance_sources else None
-        )
-        features, held_out = (self._features(self._model(name, bare), members) for members in (train, validation))
-        inputs = features, glaucoma_of(train), weights, held_out, glaucoma_of(validation)
-        fitted = self.context.cache.place(REMEDIED, bare, digest(*inputs))
-        if not is_intact(fitted):
-            network = load_classifier(bare)
-            set_head(network, *last_layer(*inputs))
-            save_weights(network.state_dict(), fitted, plan.recipe)
-        return fitted
-
-    def _adapted(self, model: RemediedClassifier, part: Remedy, remedy: RemedyPlan) -> Path:
-        compute, recipe, local = self.context.runtime.compute, model.network.recipe, self._local(part, remedy)
-        pictures, seed = pictures_of(local, self.crops), self.context.seed(remedy.name)
+    def _adapted(self, model: RemediedClassifier, part: Remedy, remedy: RemedyPlan) -> ClassifierWeights:
+        """Where only the last layer changed, that alone is kept."""
+        runtime, before, local = self.context.runtime, model.network.weights, self._local(part, remedy)
+        compute, pictures, seed = runtime.compute, pictures_of(local, self.crops), self.context.seed(remedy.name)
         labels = glaucoma_of(local) if part.needs == Needs.LABELS else None
         inputs = model.digest, identity(part), [each.digest for each in pictures], labels, seed, str(compute)
-        place = self.context.cache.place(REMEDIED, *inputs)
-        if not is_intact(place):
-            network, target = load_classifier(model.network.weights), None
+        whole, head = (self.context.cache.place(REMEDIED, kind, *inputs) for kind in ("whole", "head"))
+        if not is_intact(whole) and not is_intact(head):
+            network, target = load_classifier(before), None
             compute.place(network)
             compute.seed(seed)
             if local:
-                crops = prepared(stacked(pictures, model.view, model.size), recipe)
+                crops = prepared(stacked(pictures, model.view, model.size), before.recipe)
                 target = Target(crops, labels, compute, lambda: self._features(model, local))
             self.context.progress.say(f"  Adapting {remedy.name}")
             part.adapt(network, target)
-            save_weights(network.state_dict(), place, recipe)
-        return place
+            if backbone_digest(network.state_dict()) == runtime.backbone(before.file):
+                store(head, Head.of_layer(network.head.weight, network.head.bias))
+            else:
+                save_weights(network.state_dict(), whole, before.recipe)
+        return replace(before, head=load(head)) if is_intact(head) else ClassifierWeights(whole, before.recipe)
 
     def _outputs(self, model: RemediedClassifier, part: Remedy, members: list[Photograph], labelled: bool) -> Outputs:
         pictures = pictures_of(members, self.crops)

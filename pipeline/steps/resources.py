@@ -58,6 +58,7 @@ def jobs_of(study: Study, remedies: Remedies) -> list[Job]:
         Job(task, name, getattr(study.settings, task), cohorts, study.settings.seeds)
         for task in TASKS
         for name, cohorts in study.models(task).items()
+        if task == SEGMENTATION or not study.settings.classification.frozen
     ]
     if cup_examples(study):
         jobs.append(Job(SEGMENTATION, CUPS, cup_recipe(study), study.cohorts(SEGMENTATION)))
@@ -83,7 +84,7 @@ def estimate(
 
     def cost(recipe: Recipe) -> Cost:
         batch = measured_batch(recipe, compute)
-        shape = recipe.model_dump(include={"size", "output_stride", "atrous_rates", "backbone", "procedure"})
+        shape = recipe.model_dump(include={"size", "output_stride", "atrous_rates", "backbone", "procedure", "network"})
         return cache.keep(
             "costs", (shape, batch, str(compute), gethostname()), partial(measure_cost, recipe, batch, compute)
         )
@@ -105,7 +106,7 @@ def estimate(
         cost(recipe).seconds * pictures for recipe, pictures in _test_passes(study, jobs, len(planned(study, remedies)))
     )
     trainings = sum(job.recipe.trials + job.seeds - 1 for job in jobs)
-    sharing = min(workers.devices, trainings)
+    sharing = max(1, min(workers.devices, trainings))
     return Resources(trainings, testing + least / sharing, testing + most / sharing, memory)
 
 
@@ -146,6 +147,10 @@ def _test_passes(study: Study, jobs: Sequence[Job], remedied: int) -> Iterator[t
         unmasked = sum(not member.disc_mask for member in members)
         passes = tests * PASSES_TO_OUTLINE + unmasked * PASSES_TO_CROP if zooms else tests + unmasked
         yield _draws(study, jobs[0])[0], passes
+    if settings.classification.frozen:
+        tested = len(study.members(CLASSIFICATION, splits=(TEST,)))
+        yield settings.classification, len(members) + sum(not each.cropped for each in members) + PROBE_PASSES * tested
+        return
     classifiers = [job for job in jobs if job.task == CLASSIFICATION]
     yield from ((_draws(study, job)[0], len(members)) for job in classifiers)
     if classifiers:

@@ -10,16 +10,20 @@ import numpy as np
 from pipeline.config.settings import CropSettings
 from pipeline.core.arrays import Pixels
 from pipeline.core.cache import Cache, digest, is_intact, load, store, write_whole
+from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import SEGMENTATION, TEST, TRAIN, VALIDATION
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.windows import cut, cut_mask
+from pipeline.learning.disc_finding import Outline
+from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.segmenter import Example, working_layers
 from pipeline.learning.trials import TrainingData
 from pipeline.stats.overlap import overlap
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import frame
-from pipeline.steps.training import ModelRecord, Trainer, TrainingRequest
+from pipeline.steps.records import ModelRecord, segmenter_kind
+from pipeline.steps.training import Trainer, TrainingRequest
 from pipeline.store.blobs import png
 from pipeline.store.tables import Row, Tables, meta
 from pipeline.study.files import disc_of, photograph_of
@@ -29,11 +33,11 @@ from pipeline.study.study import Study
 
 @dataclass(frozen=True)
 class Cropper:
-    """The segmenter that crops, with its IoU on validation."""
+    """The segmenter that crops, with its IoU on validation. The built-in finder is judged disc by disc alone."""
 
     model: DiscSegmenter
-    whole_iou: float
-    crop_iou: float
+    whole_iou: float = 1
+    crop_iou: float = 1
 
     def iou(self, cropped: bool) -> float:
         return self.crop_iou if cropped else self.whole_iou
@@ -46,22 +50,28 @@ class Cropper:
 @dataclass(frozen=True)
 class Segmentation:
     records: list[ModelRecord]
+    best: DiscSegmenter | None
     cropper: Cropper | None
     tables: Tables
 
 
 def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Study, start: Path) -> Segmentation:
-    """The cropper has the best validation IoU, averaged over the cohorts so that each counts the same."""
+    """The best has the highest validation IoU, averaged over the cohorts so that each counts the same."""
     recipe, trained_on = context.settings.segmentation, study.models(SEGMENTATION)
+    finder = Cropper(built_in_finder(context.runtime)) if study.crops_by_finder else None
     if not trained_on:
-        return Segmentation([], None, Tables())
+        return Segmentation([], None, finder, Tables())
 
     def layers(member: Photograph) -> Pixels:
         return working_layers(photograph_of(member), disc_of(member), recipe)
 
+    learnt = study.members(SEGMENTATION, splits=(TRAIN, VALIDATION))
+    made = in_threads(lambda member: example(context.cache, member, (recipe.size, recipe.procedure), layers), learnt)
+    kept = {member.id: each for member, each in zip(learnt, made, strict=True)}
+
     def examples(cohorts: list[str], split: str) -> list[Example]:
         members = study.members(SEGMENTATION, cohorts, (split,))
-        return [example(context.cache, member, (recipe.size, recipe.procedure), layers) for member in members]
+        return [kept[member.id] for member in members]
 
     requests = {
         name: TrainingRequest(
@@ -83,22 +93,24 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
         rows = outline(context, model, study.members(SEGMENTATION, splits=(TEST,)))
         place = {"task": SEGMENTATION, "model": name, "seed": seed}
         tables += Tables(seed_results=(place | {"image_id": key, "value": row["iou"]} for key, row in rows.items()))
-    cropper, checks = _tested_on_crops(context, study, models[int(np.argmax(ious))], max(ious))
-    records = [ModelRecord(SEGMENTATION, model.name, model.weights, trained_on[model.name]) for model in models]
-    return Segmentation(records, cropper, tables + notes + checks)
+    best = models[int(np.argmax(ious))]
+    cropper, checks = (finder, Tables()) if finder else _tested_on_crops(context, study, best, max(ious))
+    kind = segmenter_kind(recipe)
+    records = [ModelRecord(SEGMENTATION, each.name, each.weights, trained_on[each.name], kind) for each in models]
+    return Segmentation(records, best, cropper, tables + notes + checks)
 
 
 def outline(context: RunContext, model: DiscSegmenter, members: Sequence[Photograph]) -> dict[str, Row]:
     """Each photograph's predicted mask and its overlap with the true one."""
 
     def work(chunk: Sequence[Photograph]) -> list[Row]:
-        outlines = model.outline([(photograph_of(member), member.cropped) for member in chunk], careful=True)
-        rows: list[Row] = []
-        for member, found in zip(chunk, outlines, strict=True):
-            truth = disc_of(member)
-            predicted = np.zeros_like(truth) if found is None else found.mask(truth.shape)
-            rows.append({"mask": png(predicted)} | vars(overlap(truth, predicted)))
-        return rows
+        photographs = list(in_threads(lambda member: (photograph_of(member), member.cropped), chunk))
+        return list(in_threads(compared, zip(chunk, model.outline(photographs, careful=True), strict=True)))
+
+    def compared(outlined: tuple[Photograph, Outline | None]) -> Row:
+        truth, found = disc_of(outlined[0]), outlined[1]
+        predicted = np.zeros_like(truth) if found is None else found.mask(truth.shape)
+        return {"mask": png(predicted)} | vars(overlap(truth, predicted))
 
     answers = context.in_chunks(f"Testing segmenter {model.name}", "outlines", members, model.digest, work)
     return {member.id: row for member, row in answers}

@@ -1,6 +1,7 @@
 """A published run, read back so that a cohort can be added to it."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin
+from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
+from pipeline.learning.weights import classifier_weights
 from pipeline.remedies import Blend
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.steps.crops import Crop
+from pipeline.steps.records import FINDER_WEIGHTS
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run
@@ -24,7 +28,17 @@ from pipeline.store.tables import Tables
 COPIED = ("pictures", "crops", "left_out", "trials", "training_curves", "crop_checks", "remedies", "label_draws")
 READ = (
     *("warnings", "cohorts", "images", "attributes", "splits", "copies", "readings", "models"),
-    *("segmentations", "predictions", "cams", "seed_results", "quality", "cup_ratios", "thresholds"),
+    *(
+        "segmentations",
+        "predictions",
+        "cams",
+        "seed_results",
+        "quality",
+        "cup_ratios",
+        "thresholds",
+        "disc_checks",
+        "refusals",
+    ),
 )
 
 
@@ -38,26 +52,44 @@ class StoredModels:
     untuned: Path | None
 
 
-def stored_models(run: Run, runtime: Runtime) -> StoredModels:
-    about = run.meta
+def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_finder: bool = False) -> StoredModels:
+    """`only` names the models that are wanted, if not all are."""
+    about, rows = run.meta, run.rows("models")
     cups = CupSegmenter(CUPS, run.folder / CUP_WEIGHTS, runtime) if "cup_masks" in about else None
     segmenters = {
         row["model"]: DiscSegmenter(row["model"], run.folder / row["weights"], runtime)
-        for row in run.rows("models", task=SEGMENTATION)
+        for row in rows
+        if row["task"] == SEGMENTATION
     }
     classifiers: dict[str, Predictor] = {}
     remedied: dict[str, Predictor] = {}
-    for row in run.rows("models", task=CLASSIFICATION):
-        name, network = row["model"], TrainedClassifier(row["model"], run.folder / row["weights"], runtime)
+    for row in (row for row in rows if row["task"] == CLASSIFICATION and row["model"] in (only or [row["model"]])):
+        name = row["model"]
+        network = TrainedClassifier(name, classifier_weights(run.folder / row["weights"]), runtime)
         if row["parent"]:
             blends = tuple(Blend(**blend) for blend in json.loads(row["blends"] or "[]"))
             remedied[name] = RemediedClassifier(name, network, blends, cups)
         else:
             classifiers[name] = network
-    ious = (float(about[key]) for key in ("cropper_validation_iou", "cropper_crop_iou"))
-    cropper = Cropper(segmenters[about["cropper"]], *ious) if "cropper" in about else None
+    cropper, own_finder = None, run.folder / FINDER_WEIGHTS
+    if by_finder or _crops_by_finder(run):
+        cropper = Cropper(built_in_finder(runtime, own_finder if own_finder.exists() else FINDER_FILE))
+    elif "cropper" in about:
+        ious = (float(about[key]) for key in ("cropper_validation_iou", "cropper_crop_iou"))
+        cropper = Cropper(segmenters[about["cropper"]], *ious)
+    wanted = {name: model for name, model in segmenters.items() if name in (only or [name])}
     untuned = run.folder / UNTUNED_WEIGHTS
-    return StoredModels(segmenters, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
+    return StoredModels(wanted, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
+
+
+def _crops_by_finder(run: Run) -> bool:
+    """Where no segmenter crops, unless the classifiers learnt from whole photographs and would not know a crop."""
+    if "cropper" in run.meta or run.meta["profile"] == "paper":
+        return False
+    framing = run.table("splits", task=CLASSIFICATION, split=TRAIN).merge(
+        run.table("crops", ["image_id", "disc_origin"])
+    )
+    return not (framing["disc_origin"] == DiscOrigin.NO_SEGMENTER).mean() > 0.5
 
 
 def stored_tables(run: Run) -> Tables:
@@ -67,8 +99,11 @@ def stored_tables(run: Run) -> Tables:
     return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 
 
-def stored_cropping_probes(run: Run) -> Tables:
-    return Tables(probes=run.rows("probes", probe=[TRUE_DISC, PREDICTED_DISC]))
+def stored_probes(run: Run) -> Tables:
+    """With the gaps that they were for. A run that kept no exact crops has its other probes made again."""
+    if run.table("probed_crops", ["image_id"]).empty:
+        return Tables(probes=run.rows("probes", probe=[TRUE_DISC, PREDICTED_DISC]))
+    return Tables(probes=run.rows("probes"), causes=run.rows("causes"))
 
 
 def stored_crops(run: Run, size: int) -> dict[str, Crop]:
@@ -82,16 +117,15 @@ def stored_crops(run: Run, size: int) -> dict[str, Crop]:
     return crops | {key: replace(crops[key], pixels=pixels) for key, pixels in exact.items()}
 
 
-def with_stored_features(run: Run, new: list[Features]) -> list[Features]:
-    """Joined by space, since each t-SNE map must be one joint map."""
-    added = {each.space["space"]: each for each in new}
-    spaces = {name: each.space for name, each in added.items() if not each.space.get("model")}
-    spaces |= {row["space"]: row for row in run.rows("spaces")}
+def with_stored_features(run: Run, new: list[Features]) -> tuple[list[Features], Tables]:
+    """Joined by space, since each t-SNE map must be one joint map; and the rows of the spaces that gain nothing."""
+    stored = {row["space"]: row for row in run.rows("spaces")}
     joined = []
-    for name, space in spaces.items():
-        rows = run.table("embeddings", ["image_id", "vector"], space=name)
-        vectors = {
-            key: np.asarray(vector, np.float32) for key, vector in zip(rows["image_id"], rows["vector"], strict=True)
-        }
-        joined.append(Features(space, {**vectors, **(added[name].vectors if name in added else {})}))
-    return joined
+    for each in (
+        each for each in new if each.vectors and (each.space["space"] in stored or not each.space.get("model"))
+    ):
+        rows = run.table("embeddings", ["image_id", "vector"], space=each.space["space"])
+        vectors = dict(zip(rows["image_id"], (np.asarray(row, np.float32) for row in rows["vector"]), strict=True))
+        joined.append(Features(stored.pop(each.space["space"], each.space), {**vectors, **each.vectors}))
+    tables = "spaces", "embeddings", "spread", "neighbours", "shift"
+    return joined, Tables(**{table: run.rows(table, space=list(stored)) for table in tables})

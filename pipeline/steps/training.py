@@ -1,22 +1,17 @@
 """Run each model's search, and record every trial."""
 
-import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.settings import Recipe
 from pipeline.core.cache import TRAININGS, digest
 from pipeline.core.problems import InputError, Problem
-from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.learning.procedures import procedure_of
 from pipeline.learning.search import Search, advance, draw_recipes, restore_weights, run_searches
 from pipeline.learning.trials import TrainingData, Trial
 from pipeline.learning.workers import Workers
-from pipeline.remedies import Blend
 from pipeline.steps.context import RunContext
-from pipeline.store.schema import WEIGHTS
 from pipeline.store.tables import Tables, warnings
 
 MOST_CURVE_POINTS = 200
@@ -30,18 +25,6 @@ class TrainingRequest:
 
 
 @dataclass(frozen=True)
-class ModelRecord:
-    """What a run stores of a model, for `score` to load it again."""
-
-    task: str
-    name: str
-    weights: Path
-    trained_on: list[str]
-    parent: str | None = None
-    blends: tuple[Blend, ...] = ()
-
-
-@dataclass(frozen=True)
 class Trainer:
     context: RunContext
     workers: Workers
@@ -50,6 +33,7 @@ class Trainer:
         """Each model's winning trial. The requests must agree on their number of trials and on pruning."""
         if not requests:
             return {}, Tables()
+        self.context.runtime.unload()
         searches = {name: Search(self._trials(task, request)) for name, request in requests.items()}
         run_searches(searches, self.workers, title)
         for name, search in searches.items():
@@ -67,6 +51,7 @@ class Trainer:
             for name, winner in winners.items()
             for number in range(1, self.context.settings.seeds)
         }
+        self.context.runtime.unload()
         title = f"Training further seeds ({task})"
         outcomes = dict(zip(trials, advance(list(trials.values()), None, self.workers, title), strict=True))
         restore_weights(list(trials.values()), self.workers, title)
@@ -86,28 +71,6 @@ class Trainer:
         compute, seed = self.context.runtime.compute, self.context.seed(*job)
         inputs = recipe.of_one_training(), data_digest, seed, compute.device.type, compute.bf16, compute.compile
         return Trial(recipe, data, seed, self.context.cache.place(TRAININGS, *inputs))
-
-
-def describe_models(models: Sequence[ModelRecord]) -> tuple[Tables, dict[str, Path]]:
-    """Their rows, and their weights by the names that those have in a run."""
-    rows, files = [], {}
-    for place, model in enumerate(models):
-        # The number keeps apart two cohorts whose names differ only in what a file name cannot hold.
-        number = 1 + sum(earlier.task == model.task for earlier in models[:place])
-        file = f"{WEIGHTS}/{model.task}-{number}-{re.sub(r'[^A-Za-z0-9]+', '_', model.name)[:120]}.safetensors"
-        files[file] = model.weights
-        rows.append(
-            {
-                "task": model.task,
-                "model": model.name,
-                "weights": file,
-                "trained_on": model.trained_on,
-                "probabilities": model.task == CLASSIFICATION or None,
-                "parent": model.parent,
-                "blends": json.dumps([vars(blend) for blend in model.blends]) if model.blends else None,
-            }
-        )
-    return Tables(models=rows), files
 
 
 def _trial_rows(task: str, model: str, search: Search) -> Tables:

@@ -14,6 +14,7 @@ from pipeline.core.vocabulary import (
     TRAIN,
     VALIDATION,
 )
+from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.patients import warn_of_doubtful_ids
 from pipeline.study.shared_patients import STUDY_CURE, Place, ids_by_place, warn_of_overlapping_ids
 from pipeline.study.shortcuts import warn_of_shortcuts
@@ -34,6 +35,7 @@ def audit(study: Study, findings: Findings) -> None:
     _warn_of_small_tests(study, findings)
     _warn_of_pooling(study, findings)
     _warn_of_whole_photographs(study, findings)
+    _warn_of_finders_data(study, findings)
     warn_of_shortcuts(study, findings)
 
 
@@ -148,8 +150,14 @@ def _warn_of_pooling(study: Study, findings: Findings) -> None:
 
 def _warn_of_whole_photographs(study: Study, findings: Findings) -> None:
     uncroppable = [member for member in study.members(CLASSIFICATION) if not member.cropped and not member.disc_mask]
-    if uncroppable and not study.models(SEGMENTATION):
+    if uncroppable and not study.models(SEGMENTATION) and not study.crops_by_finder:
         findings.warn(
             "Classified whole, for want of a disc_mask or a segmenter to crop by: "
-            f"{counted(len(uncroppable), 'photograph')}. Add a segmentation manifest to have them cropped."
+            f"{counted(len(uncroppable), 'photograph')}. To have them cropped, add a segmentation manifest, or "
+            'set settings.crop.by = "finder".'
         )
+
+
+def _warn_of_finders_data(study: Study, findings: Findings) -> None:
+    if study.crops_by_finder or (study.models(SEGMENTATION) and study.settings.segmentation.network == "finder"):
+        warn_of_finders_data((study.photographs[use.image_id] for use in study.splits), findings)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.config.profiles import keys_of_training
 from pipeline.config.study_file import StudyFile, read_study_file
-from pipeline.core.problems import Findings, InputError, counted
+from pipeline.core.problems import Findings, InputError, counted, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.study.audit import audit
@@ -41,6 +42,10 @@ def check_study(
     in `results`. Raises InputError if the study file itself cannot be read.
     """
     file, settings = read_study_file(path, profile, findings)
+    if idle := keys_of_training(settings, file.settings):
+        findings.warn(
+            f'With a frozen backbone, nothing reads {some_of(idle)}. To train the whole network, set profile = "quick".'
+        )
     catalogue = Catalogue(path, findings)
     readings = read_tables(path, file, catalogue, findings)
     earlier, notes = EarlierSplits(), Findings()

@@ -22,12 +22,13 @@ _HEAD = """\
 # Read it through, then: fundusgap check {file}
 name = {name}
 seed = 0
+profile = "fast"  # minutes, with a frozen backbone; "quick" trains whole networks, in an hour or two
 # leave_out_unreadable = true  # count and skip missing or damaged files, instead of stopping
 """
 _TAIL = """
 # Any setting of the profile can be changed, for example:
-# [settings.classification]
-# steps = 1000
+# [settings.crop]
+# margin = 0.8
 """
 
 
@@ -42,24 +43,29 @@ class _Cohort:
     labels_from_readers: bool = False
 
 
+def named(argument: str) -> tuple[str, Path]:
+    """A cohort's name and a path: given as COHORT=path, or else the file's name, or its folder's for a manifest.csv."""
+    cohort, _, text = ("", "", argument) if "=" not in argument or Path(argument).exists() else argument.partition("=")
+    path = Path(text).expanduser()
+    own = path.resolve()
+    cohort = cohort or (own.name if path.is_dir() else own.parent.name if path.stem == "manifest" else path.stem)
+    return f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus"), path
+
+
+def drafted_cohorts(manifests: Sequence[str], folder: Path, findings: Findings) -> str:
+    """Their part of a study file that lies in `folder`."""
+    cohorts: dict[str, _Cohort] = {}
+    for cohort, manifest in map(named, manifests):
+        _add(cohorts.setdefault(cohort, _Cohort()), manifest, folder.resolve(), findings)
+    findings.raise_errors()
+    return "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
+
+
 def draft_study(manifests: Sequence[str], out: Path, name: str | None, findings: Findings) -> None:
-    """Each of `manifests` is a path, whose folder names its cohort, or COHORT=path."""
     if out.exists():
         raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
-    cohorts: dict[str, _Cohort] = {}
-    for argument in manifests:
-        cohort, _, path = (
-            ("", "", argument) if "=" not in argument or Path(argument).exists() else argument.partition("=")
-        )
-        manifest = Path(path).expanduser()
-        cohort = cohort or (manifest.resolve().parent.name if manifest.stem == "manifest" else manifest.stem)
-        cohort = f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus")
-        _add(cohorts.setdefault(cohort, _Cohort()), manifest, out.resolve().parent, findings)
-    findings.raise_errors()
-    if not any(cohort.files[SEGMENTATION] for cohort in cohorts.values()):
-        findings.warn("No manifest has disc masks, so no segmenter can be trained to crop whole photographs.")
     head = _HEAD.format(file=out.name, name=_toml(name or out.stem))
-    body = "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
+    body = drafted_cohorts(manifests, out.parent, findings)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(head + body + _TAIL, encoding="utf-8")

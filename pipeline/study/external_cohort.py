@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, check_sharing, read_study_file
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of, some_of
 from pipeline.core.progress import Progress
+from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, TRAIN, VALIDATION
 from pipeline.imaging.vessels import LEAST_LIKENESS, Pattern, candidate_pairs, likeness, vessel_pattern
 from pipeline.store.blobs import pixels_of
@@ -151,7 +152,7 @@ def _same_vessels(run: Run, patterns: Mapping[str, Pattern], progress: Progress)
     with progress.task("Looking for photographs that the run knows", len(starts)) as tick:
         for start in starts:
             rows = run.rows("pictures", image_id=images["image_id"][start : start + PICTURES_AT_ONCE].tolist())
-            old |= {row["image_id"]: vessel_pattern(pixels_of(row["photograph"])) for row in rows}
+            old.update(in_threads(lambda row: (row["image_id"], vessel_pattern(pixels_of(row["photograph"]))), rows))
             tick()
     everyone, old_ids = [*patterns.values(), *old.values()], list(old)
     for a, b in candidate_pairs(everyone):

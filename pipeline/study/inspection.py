@@ -12,7 +12,7 @@ from pipeline.core.threads import in_threads
 from pipeline.imaging.dicom import Tags, is_dicom, read_tags
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
-from pipeline.imaging.vessels import Pattern, vessel_pattern
+from pipeline.imaging.vessels import Pattern, has_few_vessels, vessel_pattern
 from pipeline.study.files import files_digest, unchanged
 from pipeline.study.photographs import Photograph
 
@@ -26,6 +26,7 @@ class Inspection:
     shape: tuple[int, ...] = (0, 0)
     tags: Tags | None = None
     photograph_fault: str | None = None
+    few_vessels: bool = False
     disc_fault: str | None = None
     problems: list[Problem] = field(default_factory=list)
 
@@ -73,6 +74,12 @@ def warn_of_implausible_files(
             odd_photographs[inspection.photograph_fault].append(photograph.name)
         if inspection.disc_fault and photograph.disc_mask:
             odd_discs[inspection.disc_fault].append(f"{photograph.disc_mask.name} (of {photograph.name})")
+    if faint := [photographs[key].name for key, each in inspections.items() if each.few_vessels]:
+        findings.warn(
+            f"Too few vessels show on {counted(len(faint), 'photograph')} to match any but an exact copy.",
+            faint,
+            MOST_NAMED,
+        )
     for faults, noun, what in ((odd_photographs, "photograph", "a fundus"), (odd_discs, "disc mask", "an optic disc")):
         for fault, names in faults.items():
             findings.warn(
@@ -90,12 +97,14 @@ def _inspect(photograph: Photograph) -> Inspection:
         pixels = read_photograph(photograph.file)
     except PictureError as error:
         return Inspection(problems=[problem(f"the photograph {photograph.file}", error)])
+    pattern = vessel_pattern(pixels)
     inspection = Inspection(
         f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}",
-        vessel_pattern(pixels),
+        pattern,
         pixels.shape[:2],
         read_tags(photograph.file) if is_dicom(photograph.file) else None,
         photograph_fault(pixels),
+        has_few_vessels(pattern),
     )
     masks: dict[str, Flags] = {}
     for column, file in (("disc_mask", photograph.disc_mask), ("cup_mask", photograph.cup_mask)):

@@ -41,6 +41,11 @@ class Study:
             return pooled
         return {name: [name] for name in cohorts} | pooled
 
+    @property
+    def crops_by_finder(self) -> bool:
+        by = self.settings.crop.by
+        return by == "finder" or (by == "auto" and not self.models(SEGMENTATION))
+
     def classifier_trained_on(self, model: str, image_id: str) -> bool:
         """On that photograph or on its patient."""
         return self.groups[image_id] in self._training_patients[model]

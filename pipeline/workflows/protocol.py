@@ -28,10 +28,11 @@ from pipeline.steps.features import untuned_features
 from pipeline.steps.label_draws import draw_local_labels
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.probes import probe
+from pipeline.steps.records import describe_models, keep_finder
 from pipeline.steps.remedies import fit_and_test_remedies
 from pipeline.steps.resources import announce_resources
 from pipeline.steps.segmentation import train_and_test_segmenters
-from pipeline.steps.training import Trainer, describe_models
+from pipeline.steps.training import Trainer
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
@@ -56,7 +57,7 @@ def carry_out(
             crops, cropping = crop(context, readable, {use.image_id for use in study.splits}, cropper, draft.add)
             cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
         with progress.stage("Cups"):
-            cups = measure_cups(context, trainer, study, cropper, crops)
+            cups = measure_cups(context, trainer, study, segmentation.best, crops)
         with progress.stage("Classification"):
             classifiers = train_and_test_classifiers(context, trainer, study, starts.classifier, crops)
         with progress.stage("Remedies"):
@@ -64,10 +65,12 @@ def carry_out(
                 context, trainer, study, remedies, starts.remedies, crops, classifiers, cups
             )
             label_draws = draw_local_labels(context, study, crops, classifiers, remedied)
-    models, weights = describe_models([*segmentation.records, *classifiers.records.values(), *remedied.records])
-    draft.add_files(
-        weights | {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
-    )
+    others = {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
+    records = [*segmentation.records, *classifiers.records.values(), *remedied.records]
+    models, weights = describe_models(records, others, cache)
+    draft.add_files(weights)
+    if study.crops_by_finder:
+        models += keep_finder(draft)
     parts = [design, meta(device=compute.device, precision=compute.precision), starts.tables, models]
     tables = Tables.joined(
         [*parts, segmentation.tables, cropping, cups.tables, classifiers.tables, remedied.tables, label_draws]
@@ -99,6 +102,7 @@ def _workers(study: Study, hardware: Hardware, progress: Progress) -> Iterator[W
     settings = study.settings
     compute = choose_compute(hardware.device, settings.precision, settings.compile)
     local = Workers(compute, settings.checkpoint_seconds, progress)
+    progress.warn(compute.notices)
     with compute.repeatable():
         if not hardware.ray:
             yield local

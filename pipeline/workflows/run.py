@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES
+from pipeline.config.profiles import FAST, PROFILES
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Hardware
 from pipeline.config.study_file import default_results_folder
@@ -74,7 +74,7 @@ def run(
 def draw_demo(with_planted_causes: bool, out: Path | None, profile: str | None, progress: Progress) -> Path:
     """Returns its study file."""
     name, write = (planted.NAME, planted.write_planted) if with_planted_causes else (demo.NAME, demo.write_demo)
-    out, profile = out or ARTIFACTS / name, profile or DEFAULT_PROFILE
+    out, profile = out or ARTIFACTS / name, profile or FAST
     if profile not in PROFILES:
         raise InputError(Problem("--profile", f"there is no profile {profile!r}", f"Use {one_of(list(PROFILES))}"))
     cache = Cache(out)

@@ -94,11 +94,14 @@ class Evidence:
         }
         tested = self.photographs[self.photographs["split"] == TEST]
         cohorts, labelled = tested["cohort"].unique().tolist(), set(tested.dropna(subset="label")["cohort"])
+        scored = self.observed.frame("predictions")[["model", "image_id"]].merge(tested[["image_id", "cohort"]])
+        pairs = set(scored[["model", "cohort"]].drop_duplicates().itertuples(index=False, name=None))
         found = [
             gap
             for model, own_cohorts in self.observed.trained_on(CLASSIFICATION).items()
             for gap in (Gap(model, own, other) for own in own_cohorts for other in cohorts if other not in own_cohorts)
-            if model not in remedied and (gap in sizes or (gap.own in labelled and gap.other not in labelled))
+            if model not in remedied and (model, gap.other) in pairs
+            if gap in sizes or (gap.own in labelled and gap.other not in labelled)
         ]
         return sorted(found, key=lambda gap: -np.inf if sizes.get(gap) is None else -sizes[gap])[:MOST_GAPS]
 

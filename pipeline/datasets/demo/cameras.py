@@ -1,12 +1,15 @@
 """Two invented cameras: the difference between them is the demo's gap."""
 
 from dataclasses import dataclass
+from functools import cache
+from math import cos, sin
 
 import cv2
 import numpy as np
 
-from pipeline.core.arrays import Flags, Pixels
-from pipeline.datasets.demo.anatomy import SIDE, Eye, texture
+from pipeline.core.arrays import Flags, Floats, Pixels
+from pipeline.datasets.demo.anatomy import SIDE, Eye
+from pipeline.imaging.textures import texture
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,8 @@ class Camera:
     glare: float
 
 
-STUDIO = Camera("Studio camera", 600, 520, 0.62, 0.12, (1.0, 1.0, 0.95), (0.3, 0.7), (0.0, 0.05), 0.0)
-CLINIC = Camera("Clinic camera", 560, 560, 0.7, 0.24, (0.9, 0.88, 1.05), (0.6, 2.0), (0.1, 0.45), 0.55)
+STUDIO = Camera("Studio camera", 480, 416, 0.62, 0.12, (1.0, 1.0, 0.95), (0.3, 0.7), (0.0, 0.05), 0.0)
+CLINIC = Camera("Clinic camera", 448, 448, 0.7, 0.24, (0.9, 0.88, 1.05), (0.6, 2.0), (0.1, 0.45), 0.55)
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,29 @@ def photograph(eye: Eye, left: bool, camera: Camera, random: np.random.Generator
         view[0] = -view[0] + (0, 0, camera.width - 1)
     picture = np.asarray(cv2.warpAffine(eye.retina, view, size, borderMode=cv2.BORDER_REFLECT), np.float32)
 
-    rows, columns = np.indices(size[::-1], np.float32)
-    x, y = (columns - camera.width / 2) / radius, (rows - camera.height / 2) / radius
-    reach = np.hypot(x, y)
+    x, y, light, edge = _optics(camera)
     murk = random.beta(1.5, 2.5)
     blur, haze = (low + murk * (high - low) for low, high in (camera.blur, camera.haze))
-    picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), blur), np.float32)
-    picture += haze * (np.array([0.66, 0.42, 0.28], np.float32) - picture)
-    uneven = 0.05 * texture(random, 3, max(size))[: camera.height, : camera.width]
-    picture *= (random.uniform(0.88, 1.06) * (1 - 0.42 * reach**2.5 + uneven))[..., None] * np.array(
-        camera.tint, np.float32
+    tint = np.array(camera.tint) * random.uniform(0.88, 1.06)
+    through_haze = np.c_[np.diag((1 - haze) * tint), haze * tint * (0.66, 0.42, 0.28)]
+    planes = cv2.split(cv2.transform(cv2.GaussianBlur(picture, (0, 0), blur), through_haze))
+    light = light + 0.05 * texture(random, 3, max(size))[: camera.height, : camera.width]
+    towards, glare = random.uniform(0, 2 * np.pi), camera.glare * random.random() ** 2
+    flare = (
+        glare * (x * x + y * y).clip(0, 1) ** 4 * (0.5 + 0.5 * (x * cos(towards) + y * sin(towards))).clip(0, 1) ** 2
     )
-    towards = random.uniform(0, 2 * np.pi)
-    flare = reach.clip(0, 1) ** 9 * (0.5 + 0.5 * (x * np.cos(towards) + y * np.sin(towards))).clip(0, 1) ** 2
-    picture += (camera.glare * random.random() ** 2 * flare)[..., None] * np.array([1.0, 0.95, 0.8], np.float32)
-    picture += 0.006 * random.standard_normal(picture.shape, np.float32)
-    picture *= ((1 - reach) * radius / 1.5).clip(0, 1)[..., None]
+    noise = 0.005 * random.standard_normal(x.shape, np.float32)
+    lit = [(plane * light + flare * warm + noise) * edge for plane, warm in zip(planes, (1, 0.95, 0.8), strict=True)]
+    pixels = (255 * cv2.merge(lit).clip(0, 1)).astype(np.uint8)
 
     disc, cup = (cv2.warpAffine(mask.astype(np.uint8) * 255, view, size) > 127 for mask in (eye.disc, eye.cup))
-    return Shot((255 * picture.clip(0, 1)).astype(np.uint8), disc, cup, round(10 - 3 * blur - 6 * haze, 1))
+    return Shot(pixels, disc, cup, round(10 - 3 * blur - 6 * haze, 1))
+
+
+@cache
+def _optics(camera: Camera) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each pixel's place, in radii of the lit circle; how much light it gets; and whether it lies in that circle."""
+    radius, (rows, columns) = 0.485 * camera.width, np.indices((camera.height, camera.width), np.float32)
+    x, y = (columns - camera.width / 2) / radius, (rows - camera.height / 2) / radius
+    reach = np.hypot(x, y)
+    return x, y, 1 - 0.42 * reach**2.5, ((1 - reach) * radius / 1.5).clip(0, 1)

@@ -58,7 +58,7 @@ def write_planted(folder: Path, profile: str, progress: Progress) -> Path:
         name: [TEST] * tested + ([TRAIN] * tested + [VALIDATION] * (tested // 6)) * plant.trains
         for name, plant in PLANTS.items()
     }
-    lines = [f'name = "{NAME}"', "synthetic = true"]
+    lines = [f'name = "{NAME}"', "synthetic = true", f'profile = "{profile}"']
     with progress.task("Drawing synthetic eyes", sum(map(len, splits.values()))) as tick:
         for name, plant in PLANTS.items():
             _write_cohort(folder / name, plant, splits[name], tick)

@@ -75,7 +75,7 @@ def write_demo(folder: Path, profile: str, progress: Progress) -> Path:
             for task, count in patients.items():
                 _write_manifest(folder, cohort, task, count, tick)
     study = folder / STUDY_FILE
-    study.write_text(_STUDY + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8")
+    study.write_text(f'profile = "{profile}"\n' + _STUDY + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8")
     return study
 
 

@@ -15,7 +15,8 @@ from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.convolutions import LeanConv, make_lean
 from pipeline.learning.inference import classify, for_inference, outline_logits
 from pipeline.learning.networks import Classifier, Segmenter
-from pipeline.learning.weights import classifier_from, pretrained_deeplab, pretrained_resnet, pretrained_timm
+from pipeline.learning.pretrained import pretrained_deeplab, pretrained_resnet, pretrained_timm
+from pipeline.learning.weights import classifier_from
 from tests.drawing import speckles
 
 CPU = choose_compute("cpu", "float32")

@@ -11,10 +11,11 @@ from pipeline.core.problems import InputError
 from pipeline.learning.augmentation import as_published
 from pipeline.learning.classifier import ClassifierTask, Crops
 from pipeline.learning.compute import choose_compute, memory_guard
+from pipeline.learning.pretrained import pretrained_resnet
 from pipeline.learning.segmenter import Example, working_layers
 from pipeline.learning.training import Training, TrainingTask
 from pipeline.learning.trials import TrainingData, Trial, run_trial
-from pipeline.learning.weights import pretrained_resnet, save_weights
+from pipeline.learning.weights import save_weights
 from tests.drawing import circle, speckles
 
 CPU = choose_compute("cpu", "float32")

@@ -314,7 +314,7 @@ def test_score_without_labels_still_reports_shift_quality_and_discs(smoke_run, t
     manifest = write(tmp_path / "m.csv", "image", *(eye.name for eye in eyes))
     outcome = fundusgap("score", smoke_run.parent, manifest, "--cohort", "dark", "--out", tmp_path / "out")
     run = Run(locate_run(tmp_path / "out"))
-    assert "of the 8 without a mask" in outcome.out and run.table("metrics", test_cohort="dark").empty
+    assert "Of the 8 without a mask" in outcome.out and run.table("metrics", test_cohort="dark").empty
     assert (
         run.table("shift", space="untuned:whole:classification", group_b="dark", statistic="wasserstein_features")[
             "p_value"
@@ -346,7 +346,7 @@ def test_offline_a_profiles_remedy_is_left_out_aloud_and_a_named_one_stops_the_r
             raise OSError("no network")
         return tiny
 
-    monkeypatch.setattr("pipeline.learning.weights.hf_hub_download", offline)
+    monkeypatch.setattr("pipeline.learning.pretrained.hf_hub_download", offline)
     cohort(tmp_path / "a", 10), cohort(tmp_path / "b", 10)
     cohorts = [f"cohorts.{name}.classification = '{name}/manifest.csv'" for name in "ab"]
 

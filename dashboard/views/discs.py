@@ -1,0 +1,68 @@
+"""Which discs were found and which photographs are gradable, as pages and the report both say it."""
+
+import pandas as pd
+
+from dashboard.views.run_data import RunData
+from dashboard.views.table_views import Column, TableView
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, Disc
+from pipeline.core.wording import number
+
+_WORST_FIRST = {Disc.NOT_FOUND: 0, Disc.DOUBTFUL: 1}
+
+
+def checked_photographs(data: RunData) -> pd.DataFrame:
+    """A row for each photograph of each cohort that classifies: lost discs, then doubtful ones, then ungradables."""
+
+    def make() -> pd.DataFrame:
+        rows = data.members(CLASSIFICATION).join(data.crops(), on="image_id").join(data.disc_checks(), on="image_id")
+        # A run from before discs were checked has only their origin.
+        origin = rows["disc_origin"].replace(dict.fromkeys(["predicted", "untrusted"], Disc.FOUND.value))
+        rows = rows.assign(disc=rows["disc"].fillna(origin))
+        rows = rows[rows["disc"].isin(list(Disc))]
+        order = rows.assign(lost=rows["disc"].map(_WORST_FIRST), sound=rows["reason"].isna())
+        return rows.loc[order.sort_values(["lost", "sound", "confidence"], kind="stable").index]
+
+    return data.keep(("checked photographs",), make)
+
+
+def disc_counts(data: RunData) -> TableView:
+    checked = checked_photographs(data).dropna(subset="gradable")
+    rows = [
+        {"cohort": cohort, "photographs": len(own)}
+        | {disc.value.replace(" ", "_"): int((own["disc"] == disc).sum()) for disc in Disc}
+        | {"ungradable": int(own["reason"].count())}
+        | {"reasons": ", ".join(f"{why} {count:,}" for why, count in own["reason"].value_counts().items()) or None}
+        for cohort in data.cohorts
+        if len(own := checked[checked["cohort"] == cohort])
+    ]
+    columns: dict[str, Column] = {
+        "Cohort": "cohort",
+        "Photographs": "photographs",
+        "Mask given": "given",
+        "Disc found": "found",
+        "Doubtful": "doubtful",
+        "Not found": "not_found",
+        "Ungradable": "ungradable",
+        "Why": "reasons",
+    }
+    line = "Of all splits. Discs without a mask, and gradability, are model-labelled."
+    return TableView("discs", "Discs and gradability", line, pd.DataFrame(rows, dtype=object), columns)
+
+
+def how_cropped(data: RunData) -> str:
+    rows, meta = checked_photographs(data).drop_duplicates("image_id"), data.run.meta
+    sought = counted(int((rows["disc"] != Disc.GIVEN).sum()), "photograph")
+    order = "Discs that were not found come first, then doubtful ones, then ungradable photographs."
+    if (rows["disc"] == Disc.GIVEN).all():
+        return "Every photograph came with a mask. Ungradable ones come first."
+    if "cropper" not in meta:
+        return f"The built-in disc finder searched the {sought} without a mask. {order}"
+    checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")
+    by_split = checks.groupby("split")["iou"].mean()
+    also = " The built-in disc finder searched those of a later cohort." * ("finder" in meta)
+    return (
+        f"The {meta['cropper']} segmenter was best on validation, and searched the photographs without a mask.{also} "
+        f"Given only the crop of a held-out photograph, its IoU is {number(by_split.get(VALIDATION))} on validation "
+        f"and {number(by_split.get(TEST))} on test. {order}"
+    )

@@ -1,0 +1,56 @@
+"""A classifier's last layer on its own, so that many classifiers can share one backbone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pipeline.core.arrays import Floats
+from pipeline.core.cache import digest
+from pipeline.learning.networks import Look
+
+
+@dataclass(frozen=True)
+class Head:
+    """The logit of glaucoma is weights · features + intercept."""
+
+    weights: Floats
+    intercept: float
+    centre: Floats | None = None  # the training photographs' mean features, which maps are measured from
+
+    @classmethod
+    def of_layer(cls, weight: Tensor, bias: Tensor) -> Self:
+        """A layer's two outputs as their difference: glaucoma less normal."""
+        weights, biases = (each.detach().cpu().double().numpy() for each in (weight, bias))
+        return cls(weights[1] - weights[0], float(biases[1] - biases[0]))
+
+    @property
+    def digest(self) -> str:
+        return digest(self.weights, self.intercept, self.centre)
+
+    def logits(self, features: Floats) -> Floats:
+        return features @ self.weights + self.intercept
+
+    def maps(self, look: Look) -> Tensor | None:
+        """Class activation maps (Zhou et al., CVPR 2016): what each cell adds to the logit of the predicted class."""
+        if look.cells is None or look.shares is None or self.centre is None:
+            return None
+        weights, centre = (look.cells.new_tensor(each)[:, None, None] for each in (self.weights, self.centre))
+        pull = weights * look.shares
+        added = torch.einsum("nchw,chw->nhw", look.cells, pull) - (centre * pull).sum(dim=0)
+        towards_glaucoma = look.features @ weights.flatten() + self.intercept >= 0
+        if look.patches:
+            added = from_centres(added)
+        return torch.where(towards_glaucoma[:, None, None], added, -added).relu()
+
+
+def from_centres(maps: Tensor) -> Tensor:
+    """Values at the middles of tiles, on the stored grid: its first point is the picture's corner, as in ResNet.
+
+    Twice as many points keep every middle, so the map is the same once it is enlarged.
+    """
+    count = maps.shape[1]
+    framed = functional.pad(maps[:, None], (1, 1, 1, 1), mode="replicate")
+    return functional.interpolate(framed, 2 * count + 3, mode="bilinear", align_corners=True)[:, 0, 1:-2, 1:-2]

@@ -1,0 +1,69 @@
+"""Outline discs, and say of each how far it and its photograph can be relied on."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.problems import counted, some_of
+from pipeline.core.threads import in_threads
+from pipeline.core.vocabulary import Disc
+from pipeline.imaging.discs import enclosing_circle
+from pipeline.imaging.gradability import Ungradable, why_ungradable
+from pipeline.learning.disc_finding import Outline
+from pipeline.learning.models import DiscSegmenter
+from pipeline.store.tables import Row
+from pipeline.study.photographs import Photograph
+
+LEAST_CONFIDENCE = 0.75  # docs/finder.md says how it was set
+
+
+@dataclass(frozen=True)
+class DiscCheck:
+    disc: Disc
+    confidence: float | None
+    ungradable: Ungradable | None
+
+    def row(self, image_id: str) -> Row:
+        grade = {"gradable": self.ungradable is None, "reason": self.ungradable and self.ungradable.value}
+        return {"image_id": image_id, "disc": self.disc.value, "confidence": self.confidence} | grade
+
+
+def given_disc(pixels: Pixels, mask: Flags) -> DiscCheck:
+    return DiscCheck(Disc.GIVEN, None, why_ungradable(pixels, enclosing_circle(mask)))
+
+
+def checked_outlines(
+    segmenter: DiscSegmenter, photographs: Sequence[tuple[Pixels, bool]], careful: bool
+) -> list[tuple[Outline | None, DiscCheck]]:
+    """Each photograph comes with whether it is a crop already."""
+
+    def checked(found: tuple[tuple[Pixels, bool], Outline | None]) -> tuple[Outline | None, DiscCheck]:
+        (pixels, _), outline = found
+        if outline is None or (circle := outline.circle()) is None:
+            return None, DiscCheck(Disc.NOT_FOUND, None, Ungradable.NO_DISC)
+        sure = outline.agreement is None or outline.agreement >= LEAST_CONFIDENCE
+        disc = Disc.FOUND if sure else Disc.DOUBTFUL
+        return outline, DiscCheck(disc, outline.agreement, why_ungradable(pixels, circle))
+
+    return list(in_threads(checked, zip(photographs, segmenter.outline(photographs, careful), strict=True)))
+
+
+def doubts(members: Iterable[Photograph], checks: Mapping[str, DiscCheck]) -> list[str]:
+    """Sentences on doubtful discs and ungradable photographs."""
+    checked, notes = [(each, checks[each.id]) for each in members if each.id in checks], []
+    if sources := Counter(each.source for each, check in checked if check.disc == Disc.DOUBTFUL):
+        notes.append(
+            f"The disc is doubtful on {counted(sources.total(), 'photograph')} ({tally(sources)}). They are cropped "
+            "to it all the same, and have no attention measures."
+        )
+    if reasons := Counter(check.ungradable.value for _, check in checked if check.ungradable):
+        notes.append(
+            f"Judged ungradable: {counted(reasons.total(), 'photograph')} of {len(checked):,} ({tally(reasons, 5)}). "
+            "They stay in training and in the AUROC; the screening figures count them as ungradable."
+        )
+    return notes
+
+
+def tally(counts: Counter[str], most: int = 3) -> str:
+    return some_of((f"{name} {count:,}" for name, count in counts.most_common()), most)
