@@ -31,9 +31,10 @@ PROFILES: dict[str, dict[str, Any]] = {
     },
     FAST: {
         "segmentation": {"network": "finder", "steps": 60, "learning_rate": 5e-4},
-        "classification": {"frozen": True, "backbone": "vit_small_patch14_dinov2", "size": 112},
+        "classification": {"frozen": True, "backbone": "vit_small_patch14_dinov2", "size": 112, "penalty": 0.1},
         "crop": {"by": "finder"},
         "weights": {"backbone": DINOV2},
+        "shift": {"permutations": 99},
         "remedies": ["self_training"],
     },
     "quick": {"remedies": ["dinov2", "self_training", "dinov2+self_training"]},

@@ -20,7 +20,7 @@ UNUSED_BY = {
     "published": {"steps", "myopia"},
 }
 READ_WHEN_FROZEN = {"frozen", "backbone", "size", "standardise", "grey", "clahe", "even_colour", "balance_sources"}
-READ_WHEN_FROZEN |= {"sample", "validation_share", "test_share"}
+READ_WHEN_FROZEN |= {"penalty", "sample", "validation_share", "test_share"}
 _NEVER_SEARCHED = {"procedure", "size", "epochs", "backbone", "frozen", "cups", "network"}
 _BEYOND_ONE_TRAINING = {"validation_share", "test_share", "sample", "trials", "search", "pruning", "prune_after"}
 
@@ -127,6 +127,7 @@ class ClassifierRecipe(Recipe):
     balance_sources: bool = False
     backbone: str | None = None  # timm's name for a network in place of ResNet-50
     frozen: bool = False  # only the last layer is fitted
+    penalty: float = Field(default=2.5, gt=0)  # on that layer's weights, for each feature
     head_boost: float = Field(default=1, gt=0)
     gradient_limit: float | None = Field(default=None, gt=0)
 

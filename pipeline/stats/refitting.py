@@ -10,7 +10,6 @@ from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import has_both
 
 # For each feature, so that they mean the same for a backbone of any width.
-LAST_LAYER_PENALTY = 2.5
 SELF_TRAINING_PENALTY = 7.5
 LOCAL_PENALTY = 0.1
 LEAST_SLOPE = 1e-3
@@ -52,10 +51,10 @@ def platt(glaucoma: Flags, logits: Floats, balanced: bool) -> tuple[float, float
 
 
 def last_layer(
-    features: Floats, glaucoma: Flags, weights: Floats, held_out: Floats, held_out_glaucoma: Flags
+    features: Floats, glaucoma: Flags, weights: Floats, held_out: Floats, held_out_glaucoma: Flags, penalty: float
 ) -> tuple[Floats, float]:
-    """Calibrated on the held-out photographs. They do not pick the penalty: what is best at home travels badly."""
-    slopes = _direction(features, glaucoma, LAST_LAYER_PENALTY, weights)
+    """Calibrated on the held-out photographs. They are too few to pick the penalty, which is for each feature."""
+    slopes = _direction(features, glaucoma, penalty, weights)
     scale, intercept = platt(held_out_glaucoma, held_out @ slopes, balanced=True)
     if not has_both(held_out_glaucoma):
         scale, intercept = platt(glaucoma, features @ slopes, balanced=True)

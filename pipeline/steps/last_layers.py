@@ -30,6 +30,6 @@ def with_last_layer(context: RunContext, study: Study, plan: Plan, start: Path, 
     train, validation = (study.members(CLASSIFICATION, list(plan.cohorts), (each,)) for each in (TRAIN, VALIDATION))
     weights = balancing(glaucoma_of(train), [each.source for each in train] if plan.recipe.balance_sources else None)
     features = features_of(seen, train)
-    inputs = features, glaucoma_of(train), weights, features_of(seen, validation), glaucoma_of(validation)
+    inputs = features, glaucoma_of(train), weights, features_of(seen, validation), glaucoma_of(validation), plan.recipe.penalty
     head = context.cache.keep("last layers", inputs, lambda: Head(*last_layer(*inputs)))
     return ClassifierWeights(start, plan.recipe, replace(head, centre=weights @ features / len(train)))
