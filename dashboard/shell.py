@@ -13,6 +13,7 @@ from dashboard.pages import (
     audit,
     case,
     classification,
+    model,
     overview,
     remedies,
     run,
@@ -39,6 +40,7 @@ PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
     "Segmentation": (segmentation.show, SEGMENTATION),
     "Classification": (classification.show, CLASSIFICATION),
     "Screening": (screening.show, CLASSIFICATION),
+    "Model": (model.show, None),
     "Attention": (attention.show, CLASSIFICATION),
     "Shift": (shift.show, None),
     "Why": (why.show, CLASSIFICATION),
@@ -128,6 +130,8 @@ def _fill_bar(view: View, pages: dict[str, st.Page], studies: dict[str, Path]) -
     st.html(markup.brand(study), width="content")
     st.space("small")
     for title, page in pages.items():
+        if title == "Model" and not data.supplied:
+            continue
         carried = {"study": study, "run": run_id}
         if task := PAGES[title][1]:
             fitting = {"cohort": data.tested_cohorts(task), "model": list(data.models(task))}

@@ -7,7 +7,20 @@ from fundusgap.shadowing import require_own
 
 require_own("pipeline")
 
-from fundusgap.commands import cache, check, dashboard, discs, evaluate, export, import_, init, plan, run, score  # noqa: E402
+from fundusgap.commands import (  # noqa: E402
+    cache,
+    check,
+    dashboard,
+    discs,
+    evaluate,
+    export,
+    import_,
+    init,
+    plan,
+    run,
+    score,
+    validate,
+)
 from fundusgap.estimates import auroc  # noqa: E402
 from fundusgap.runs import Run, load  # noqa: E402
 from pipeline import __version__  # noqa: E402
@@ -30,4 +43,5 @@ __all__ = [
     "plan",
     "run",
     "score",
+    "validate",
 ]

@@ -27,6 +27,8 @@ Profile = Annotated[
     typer.Option(help="fast, quick, paper or smoke. Default: the study file's, else quick; fast for the demo."),
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Labels = Annotated[Path | None, typer.Option(metavar="SHEET", help="A table of labels with a row for each patient.")]
+Pattern = Annotated[str | None, typer.Option(help="How the files are named, as in {patient}_{eye}_*.jpg.")]
 Data = Annotated[
     list[str], typer.Argument(help="Each a manifest, COHORT=manifest, a study file or a folder of photographs.")
 ]
@@ -115,7 +117,10 @@ def score(
     cohort: Annotated[str, typer.Option(help="The new cohort's name.")],
     out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")] = None,
     run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
-    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A model to run. Default: all.")] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A model to run, or its model file if that has moved. Default: all."),
+    ] = None,
     finder: Annotated[
         bool, typer.Option("--finder", help="Crop by the built-in disc finder, not by the run's segmenter.")
     ] = False,
@@ -148,6 +153,44 @@ def score(
         bands=bands,
     )
     printing.print_scored(published._stored, cohort)
+
+
+@app.command()
+def validate(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The results folder.")],
+    model: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A model file. Repeat it to compare.")
+    ] = None,
+    labels: Labels = None,
+    pattern: Pattern = None,
+    device: Device = "auto",
+    threshold: screening_flags.Threshold = None,
+    prevalence: screening_flags.Prevalence = None,
+    min_sensitivity: screening_flags.MinSensitivity = None,
+    min_specificity: screening_flags.MinSpecificity = None,
+    margin: screening_flags.Margin = None,
+    against: screening_flags.Against = None,
+    bands: screening_flags.Bands = None,
+) -> None:
+    """Test models that you already have on your photographs. A validation that was stopped goes on."""
+    reuse_freed_memory()
+    published = fundusgap.validate(
+        data,
+        model or (),
+        out=out,
+        labels=labels,
+        pattern=pattern,
+        device=device,
+        threshold=threshold,
+        prevalence=prevalence,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        margin=margin,
+        against=against,
+        bands=bands,
+    )
+    printing.print_validated(published._stored)
 
 
 @app.command()
@@ -278,7 +321,7 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
     run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
-    only: Annotated[str, typer.Option(help="What to write.")] = EXPORTS,
+    only: Annotated[str, typer.Option(help="What to write; also model, for classifiers as ONNX.")] = EXPORTS,
     photographs: Annotated[
         bool, typer.Option("--photographs", help="Put photographs in the report and bundle.")
     ] = False,
@@ -286,6 +329,9 @@ def export(
     width_mm: Annotated[float, typer.Option(help="The figures' printed width, from 80 to 400.")] = 160,
     attribute: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A column that names nobody, to share as subgroups.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --only model. Default: all without a remedy.")
     ] = None,
 ) -> None:
     """Write a report, tables, figures and a bundle to host, with pseudonyms."""
@@ -298,7 +344,11 @@ def export(
         key=key,
         width_mm=width_mm,
         attribute=attribute or (),
+        model=model or (),
     )
+    if only.strip() == "model":
+        print(f"Wrote {out / 'model'}, which holds no photograph. `fundusgap validate` takes its model files.")
+        return
     print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
     print(f"It names cohorts, models and readers, and has subgroups by {', '.join(exported.shared)}.")
     if exported.withheld:
@@ -340,13 +390,27 @@ def import_(
 
 @app.command()
 def init(
-    manifests: Annotated[list[str], typer.Argument(help="Each a path, or COHORT=path to name or share a cohort.")],
-    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.toml"),
-    name: Annotated[str | None, typer.Option(help="The study's name. Default: the file's.")] = None,
+    manifests: Annotated[
+        list[str] | None, typer.Argument(help="Each a manifest or a folder, or COHORT=path to name or share a cohort.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Default: study.toml, or the model's name.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The study's or model's name. Default: the file's.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A model's file, module:function, or a Hugging Face name.")
+    ] = None,
+    labels: Labels = None,
+    pattern: Pattern = None,
 ) -> None:
-    """Write a commented study file for some manifests."""
-    fundusgap.init(manifests, out, name=name)
-    print(f"Wrote {out}. Read it through, then: fundusgap check {shlex.quote(str(out))}")
+    """Write a commented study file for some manifests or folders, or with --model a model file."""
+    file = shlex.quote(
+        str(fundusgap.init(manifests or (), out, name=name, model=model, labels=labels, pattern=pattern))
+    )
+    if manifests:
+        print(f"Wrote {file}. Read it through, then: fundusgap check {file}")
+    else:
+        print(f"Wrote {file}. Check each line marked GUESS, then: fundusgap validate DATA --model {file} --out DIR")
 
 
 def _in_plain_characters(error: UnicodeError) -> tuple[str, int]:

@@ -24,11 +24,12 @@ from fundusgap.arguments import (
     as_screening,
     as_sources,
     as_table,
+    as_values,
     require_between,
 )
 from fundusgap.runs import Run, load
 from fundusgap.shadowing import require_own
-from pipeline.core.problems import Findings, InputError, Problem, one_of
+from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 
@@ -170,16 +171,16 @@ def score(
 
     `folder` holds the study's results, and `run` is an id there, by default the latest. `manifest` lists the new
     photographs, or is a study file that defines `cohort`. Paths in a DataFrame start from the working folder.
-    `model` names those to run, if not all. With `finder`, the built-in disc finder crops, whatever the run did.
+    `model` names those to run, if not all, or is the model file of a validated model that has moved.
+    With `finder`, the built-in disc finder crops, whatever the run did.
     From `threshold` on, see `evaluate`. What is not given stays as the earlier run had it.
     """
     screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     from pipeline.study.external_cohort import read_external_cohort
+    from pipeline.study.model_files import wanted_models
 
     earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
-    only, known = as_list(model), earlier.table("models")["model"].unique().tolist()
-    if unknown := [name for name in only if name not in known]:
-        raise InputError(Problem("--model", f"the run has no model {unknown[0]!r}", f"Name {one_of(known)}"))
+    wanted = wanted_models(earlier, as_list(model))
     with progress.stage("Inputs"):
         external = read_external_cohort(earlier, as_table(manifest), cohort, findings, progress)
     progress.warn(findings.warnings)
@@ -187,8 +188,50 @@ def score(
     from pipeline.workflows.score import score
 
     results = as_path(out) if out else earlier.folder.parent
-    published = score(earlier, external, only, finder, findings.warnings, results, device, screening, progress)
+    published = score(earlier, external, wanted, finder, findings.warnings, results, device, screening, progress)
     return _announced(published, progress)
+
+
+def validate(
+    data: Data,
+    model: Location | Iterable[Location] = (),
+    *,
+    out: Location,
+    labels: Location | None = None,
+    pattern: str | None = None,
+    device: str = "auto",
+    threshold: Thresholds = None,
+    prevalence: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    margin: float | None = None,
+    against: Names | None = None,
+    bands: Pairs | None = None,
+    quiet: bool = False,
+) -> Run:
+    """Test models that you have on your photographs, and publish the results in `out`. One that was stopped goes on.
+
+    `data` is a manifest, "COHORT=manifest", a study file, a folder of photographs or a DataFrame, or several of those.
+    `model` is a model file, or several. `pattern` reads patient and eye from file names, as "{patient}_{eye}_*.jpg"
+    does, and `labels` is a sheet with a row for each patient. From `threshold` on, see `evaluate`.
+    """
+    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
+    from pipeline.study.data import read_data
+    from pipeline.study.drafting import Naming
+    from pipeline.study.model_files import check_trained_on, read_model_files
+
+    progress, findings, paths = Progress(quiet), Findings(), [as_path(each) for each in as_values(model)]
+    read_model_files(paths)  # Their faults are the quickest to find.
+    found = read_data(as_sources(data), Naming(pattern, as_path(labels) if labels else None), findings)
+    if not (files := read_model_files(paths or found.models)):
+        raise InputError(
+            Problem("--model", "none is given", "Name a model file, which `fundusgap init --model` drafts")
+        )
+    check_trained_on(files, [name for name, each in found.file.cohorts.items() if each.classification], findings)
+    findings.raise_errors()
+    from pipeline.workflows.validate import validate
+
+    return _announced(validate(found, files, findings, as_path(out), device, screening, progress), progress)
 
 
 def discs(data: Data, out: Location, *, device: str = "auto", quiet: bool = False) -> pd.DataFrame:
@@ -287,12 +330,14 @@ def export(
     key: Location | None = None,
     width_mm: float = 160,
     attribute: Names = (),
+    model: Names = (),
     quiet: bool = False,
 ) -> Exported:
     """Write a report, tables, figures and a bundle to host, or `only` some, with pseudonyms, to a new folder.
 
     `key` is a CSV file to write the key to the pseudonyms to. `attribute` names columns that identify nobody. The
-    result lists the attributes that were `shared` as subgroups, and those `withheld`.
+    result lists the attributes that were `shared` as subgroups, and those `withheld`. With "model" in `only`, it
+    writes the classifiers that `model` names, or all without a remedy, as ONNX files with their model files.
     """
     require_between("--width-mm", width_mm, 80, 400)
     require_own("dashboard")
@@ -300,7 +345,15 @@ def export(
 
     kinds = [kind.strip() for each in as_list(only) for kind in each.split(",")] or [""]
     request = Request(kinds, run, photographs, as_path(key) if key else None, width_mm, as_list(attribute))
-    return export(as_path(folder), as_path(out), request, Progress(quiet))
+    progress, more = Progress(quiet), None
+    if "model" in kinds:
+        from pipeline.workflows.export_models import export_models, exportable
+
+        stored = load(folder, run)._stored
+        more = partial(export_models, stored, exportable(stored, as_list(model)), progress=progress)
+    elif as_list(model):
+        raise InputError(Problem("--model", "it chooses the classifiers to write as ONNX", "Add --only model"))
+    return export(as_path(folder), as_path(out), request, progress, more)
 
 
 def import_(
@@ -330,23 +383,39 @@ def import_(
 
 
 def init(
-    manifests: Location | Iterable[Location] | Mapping[str, object],
-    out: Location = "study.toml",
+    manifests: Location | Iterable[Location] | Mapping[str, object] = (),
+    out: Location | None = None,
     *,
     name: str | None = None,
+    model: Location | None = None,
+    labels: Location | None = None,
+    pattern: str | None = None,
     quiet: bool = False,
 ) -> Path:
-    """Write a commented study file for some manifests' files, and return its path. A mapping names their cohorts."""
-    from pipeline.study.drafting import draft_study
+    """Write a commented study file for some manifests or folders, and return its path. A mapping names their cohorts.
 
-    findings = Findings()
+    `labels` and `pattern` are as for `validate`. With `model` in their place, it drafts that model's model file:
+    from an ONNX, torch or weights file, "module:function", or a Hugging Face name.
+    """
+    from pipeline.study.drafting import Naming, draft_study
+
     if hasattr(manifests, "columns"):
         raise InputError(
             Problem("init", "a study file cannot name a DataFrame", "Save it with to_csv, and give that file")
         )
-    draft_study(as_pairs(manifests), as_path(out), name, findings)
+    findings, listed, model = Findings(), as_pairs(manifests), None if model is None else str(as_path(model))
+    if bool(listed) == bool(model) and not (listed and str(model).lower().endswith(".toml")):
+        raise InputError(Problem("init", "it drafts one file at a time", "Give it either manifests, or --model FILE"))
+    if model and not listed:
+        from pipeline.learning.supplied.drafting import draft_model_file
+
+        file = as_path(out or f"{Path(model.partition(':')[0] if '/' not in model else model).stem}.toml")
+        draft_model_file(model, file, name)
+        return file
+    file, naming = as_path(out or "study.toml"), Naming(pattern, as_path(labels) if labels else None)
+    draft_study(listed, file, name, naming, [Path(model)] if model else [], findings)
     Progress(quiet).warn(findings.warnings)
-    return as_path(out)
+    return file
 
 
 def cache(folder: Location = ARTIFACTS, *, clear: bool = False) -> dict[Path, list[Usage]]:

@@ -15,6 +15,7 @@ from rich.table import Table
 from fundusgap.screening_summary import screening_tables
 from pipeline.core import wording
 from pipeline.core.problems import counted
+from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import (
     LABELS,
     SPLITS,
@@ -74,6 +75,28 @@ def _discs_in_words(rows: pd.DataFrame) -> str:
         f"the disc was found on {discs[Disc.FOUND]:,}, is doubtful on {discs[Disc.DOUBTFUL]:,} and was not found on "
         f"{discs[Disc.NOT_FOUND]:,}. Ungradable: {f'{reasons.sum():,} ({why})' if why else 'none'}."
     )
+
+
+def print_validated(run: Run) -> None:
+    checks = run.table("disc_checks").loc[lambda rows: rows["disc"] != Disc.GIVEN]
+    print(f"Scored {counted(len(run.table('disc_checks', ['image_id'])), 'photograph')}, in {run.folder / SCORES}")
+    if len(checks):
+        print(f"Of the {len(checks):,} without a mask, {_discs_in_words(checks)}")
+    stress = {(row["model"], row["test_cohort"], row["change"], row["metric"]): row for row in run.rows("stress")}
+    rows = [
+        [
+            f"{model} on {cohort}",
+            change,
+            wording.with_interval(found, digits=2)
+            if (found := stress.get((model, cohort, change, "auroc_change")))
+            else "–",
+            percent(row["value"], 0),
+        ]
+        for (model, cohort, change, metric), row in stress.items()
+        if metric == "calls_changed"
+    ]
+    _print_table("Stress test", ["model", "photographs", "change in AUROC (95% interval)", "calls changed"], rows)
+    print_run(run)
 
 
 def print_scored(run: Run, cohort: str) -> None:

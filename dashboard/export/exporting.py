@@ -1,6 +1,6 @@
 """`fundusgap export`: all of it is written, or none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from pipeline.store.reader import Run, locate_run
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.writing import as_csv
 
-KINDS = ("report", "tables", "figures", "bundle")
+KINDS = ("report", "tables", "figures", "bundle", "model")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Exported:
     withheld: list[str]
 
 
-def export(folder: Path, out: Path, request: Request, progress: Progress) -> Exported:
+def export(
+    folder: Path, out: Path, request: Request, progress: Progress, write_models: Callable[[Path], None] | None = None
+) -> Exported:
+    """`write_models` fills a folder with the run's classifiers, which takes torch."""
     run = Run(locate_run(folder, request.run))
     run.verify()
     held = run.table("subgroups", ["attribute"])["attribute"].unique().tolist()
@@ -54,6 +57,8 @@ def export(folder: Path, out: Path, request: Request, progress: Progress) -> Exp
                 data = RunData(shareable)
                 _write(data, run.folder.resolve().parent.name, draft, request, progress)
                 attributes = data.sliced_by()
+            if write_models:
+                write_models(draft / "model")
             if request.key:
                 request.key.write_bytes(as_csv(key, run.synthetic))
             out.mkdir(exist_ok=True)
@@ -98,7 +103,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
 
                 charts = [chart for part in contents for chart in part.charts]
                 write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic)
-            else:
+            elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
 

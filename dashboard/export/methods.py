@@ -6,6 +6,7 @@ from typing import Any
 
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_methods import screening_methods
+from dashboard.views.supplied import methods_sentences
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -24,6 +25,7 @@ from pipeline.core.wording import SYNTHETIC, number
 
 _MAPS = {
     "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the predicted class",
+    "occlusion": "Occlusion maps were made on a sample, by covering each of 7 × 7 tiles in turn",
     "class activation": "Class activation maps were taken of the frozen backbone's patches for the predicted class",
 }
 
@@ -55,6 +57,8 @@ def _data(data: RunData) -> Iterator[str]:
         yield f"We left {counted(count, 'photograph')} with {reason} out of {task}."
     if meta["profile"] == "evaluate":
         yield "The scores and splits were supplied; no model was trained by fundusgap."
+    elif meta["profile"] == "validate":
+        yield "Every photograph was a test photograph; no model was trained by fundusgap."
     else:
         yield (
             "Data were split by patient, stratified by label and source where no split was given "
@@ -72,10 +76,18 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if not settings:
         return
     meta = data.run.meta
+    yield from methods_sentences(data)
+    if meta["profile"] == "validate":
+        yield from _disc_checks(data)
+        yield from [f"Shift was measured in the features of {meta['weights']}."] * (meta["weights"] != "none")
+        return
+
+    def names(task: str) -> str:
+        return ", ".join(model for model in data.models(task, remedied=False) if model not in data.supplied)
 
     def trained(task: str) -> str:
         recipe = settings[task]
-        words = f"({', '.join(data.models(task, remedied=False))}) at {recipe['size']} × {recipe['size']} px "
+        words = f"({names(task)}) at {recipe['size']} × {recipe['size']} px "
         searched = recipe.get("search", {})
         steps, batch, rate = (
             "a searched number of" if key in searched else f"{recipe[key]:,g}"
@@ -131,10 +143,11 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             )
         yield from _disc_checks(data)
         if frozen:
-            size, names = settings[CLASSIFICATION]["size"], ", ".join(data.models(CLASSIFICATION, remedied=False))
+            size = settings[CLASSIFICATION]["size"]
             yield (
-                f"The glaucoma classifiers ({names}) were ridge-penalised logistic regressions, with balanced labels, "
-                f"on the features of one frozen backbone at {size} × {size} px, calibrated on validation data."
+                f"The glaucoma classifiers ({names(CLASSIFICATION)}) were ridge-penalised logistic regressions, "
+                f"with balanced labels, on the features of one frozen backbone at {size} × {size} px, "
+                "calibrated on validation data."
             )
         else:
             batches = "on cross-entropy" if published(CLASSIFICATION) else "on label-balanced batches"

@@ -9,14 +9,15 @@ from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences, table_views
 from dashboard.views.cards import attention_cards
-from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD
+from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD
 
 
 def show(view: View) -> None:
     data = view.data
     if data.table("attention").empty:
         st.html(markup.heading("Attention"))
-        widgets.note(sentences.missing(data, "maps"))
+        unlabelled = "Maps are measured on labelled photographs, and there are none. The Case page shows those made."
+        widgets.note(unlabelled if data.supplied else sentences.missing(data, "maps"))
         return
     title, *pickers = st.columns([4.4, 1.2, 1.2, 1, 1.2], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers)
@@ -56,6 +57,9 @@ def show(view: View) -> None:
         "For the predicted class; yellow is where it weighs most. Below each: its glaucoma score. "
         "A white disc is given, a cyan one predicted."
     )
+    if data.map_method(model) == OCCLUSION:
+        line = f"{model} has no gradients, so a sample of photographs was mapped by covering each part in turn. "
+        line += "Yellow is where that moves the score most, either way. A white disc is given, a cyan one predicted."
     st.html(markup.section(sentences.maps_title(data, models), line))
     view.gallery(rows, cards, per_page=6, width_rem=width)
     view.table(table_views.attention(data, test_cohort=cohort))

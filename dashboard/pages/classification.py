@@ -35,9 +35,10 @@ LARGEST_ON_A_SLIDER = 1e15  # A browser counts its steps in doubles.
 
 def show(view: View) -> None:
     data = view.data
-    if not data.models(CLASSIFICATION):
+    if not data.tested_cohorts(CLASSIFICATION):
         st.html(markup.heading("Glaucoma classification"))
-        widgets.note(sentences.missing(data, "classifiers"))
+        unlabelled = "No photograph has a label, so no score can be judged."
+        widgets.note(unlabelled if data.models(CLASSIFICATION) else sentences.missing(data, "classifiers"))
         return
     title, *pickers = st.columns([5.3, 1.3, 1.3], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers, resets=["threshold", "attribute", "level"])

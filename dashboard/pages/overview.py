@@ -1,5 +1,7 @@
 """The finding, the matrices, the cohorts and the warnings."""
 
+from functools import partial
+
 import streamlit as st
 
 from dashboard.figures.forest import gap_chart
@@ -21,30 +23,24 @@ def show(view: View) -> None:
     st.html(
         markup.heading(headline, detail + (f" See the {counted(len(warnings), 'warning')} below." if warnings else ""))
     )
-    tasks = [task for task in HEADLINE_METRIC if data.models(task)]
+    tasks = [task for task in HEADLINE_METRIC if data.tested_cohorts(task)]
     widths = [1 + min(len(data.tested_cohorts(task)), 3) for task in tasks]
-    metrics = {}
-    for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):
+    metrics, columns = {}, partial(st.columns, widths, gap="large") if tasks else list
+    for task, column in zip(tasks, columns(), strict=True):
         with column:
             metrics[task] = _matrix(view, task)
-    st.html(
-        markup.caption(
-            "With 95% intervals by patient. A framed cell is a cohort that the model trained on. "
-            "Click a cell for its photographs."
-        )
-    )
+    if tasks:
+        line = "A framed cell is a cohort that the model trained on. Click a cell for its photographs."
+        st.html(markup.caption(f"With 95% intervals by patient. {line}"))
     for cohort in data.members(CLASSIFICATION).groupby("cohort")["label"].count().loc[lambda counts: counts == 0].index:
-        link = view.address.link("why", cohort=cohort)
-        st.html(
-            markup.anchor(
-                link, markup.note(f"{cohort} has no labels, so it has no AUROC. See how its photographs differ.")
-            )
-        )
-    for task, column in zip(tasks, st.columns(widths, gap="large"), strict=True):
+        page, words = ("model", "its stress test") if data.supplied else ("why", "how its photographs differ")
+        note = markup.note(f"{cohort} has no labels, so it has no AUROC. See {words}.")
+        st.html(markup.anchor(view.address.link(page, cohort=cohort), note))
+    for task, column in zip(tasks, columns(), strict=True):
         if chart := gap_chart(data, task, metrics[task]):
             with column:
                 view.chart(chart)
-    for task in HEADLINE_METRIC.keys() - tasks:
+    for task in (task for task in HEADLINE_METRIC if not data.models(task)):
         widgets.note(sentences.missing(data, task))
     view.table(data.keep(("cohort sizes",), lambda: table_views.cohort_sizes(data)))
     view.table(disc_counts(data))

@@ -26,6 +26,8 @@ def show(view: View) -> None:
     made = (
         "from scores alone"
         if meta["profile"] == "evaluate"
+        else f"by validating finished models, on {meta['device']}"
+        if meta["profile"] == "validate"
         else f"with the {meta['profile']} profile and seed {meta['seed']}, on {meta['device']}"
     )
     for key, words in (("same_as", "repeats"), ("scored_from", "adds a cohort to")):

@@ -70,6 +70,7 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
     pictures = Pictures(data.run, ids)
     cams = {model: pictures.rows("cams", model=model) for model in models}
     scores = {model: pictures.rows("predictions", model=model) for model in models}
+    inputs = {model: pictures.rows("mapped_inputs", model=model) for model in models if model in data.supplied}
     cards = []
     for image_id in ids:
         image = data.images.loc[image_id]
@@ -86,7 +87,9 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
             )
             score = f"{model}: {wording.number(scores[model][image_id]['score'], 2)}"
             lines.append(f"{score}, {share}")
-            strip.append((pictures.attended(image_id, cam["map"]), f"{score}\n{share}"))
+            own = inputs.get(model, {}).get(image_id)
+            heated = pictures.own_input(image_id, own, cam["map"]) if own else pictures.attended(image_id, cam["map"])
+            strip.append((heated, f"{score}\n{share}"))
         drawn = encoded(*strip)
         cards.append(Card(drawn, "" if drawn else "; ".join([label, *lines]), image["path"], link(image_id)))
     return cards

@@ -57,7 +57,7 @@ def how_cropped(data: RunData) -> str:
     if (rows["disc"] == Disc.GIVEN).all():
         return "Every photograph came with a mask. Ungradable ones come first."
     if "cropper" not in meta:
-        return f"The built-in disc finder searched the {sought} without a mask. {order}"
+        return f"{meta.get('segmenter', 'The built-in disc finder')} searched the {sought} without a mask. {order}"
     checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")
     by_split = checks.groupby("split")["iou"].mean()
     also = " The built-in disc finder searched those of a later cohort." * ("finder" in meta)

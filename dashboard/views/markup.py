@@ -16,7 +16,7 @@ MOST_MATRIX_COHORTS = 8
 
 @dataclass(frozen=True)
 class Card:
-    pictures: Sequence[tuple[bytes, str]]  # each a JPEG and its caption
+    pictures: Sequence[tuple[bytes, str]]  # each a JPEG or PNG, and its caption
     title: str
     detail: str = ""
     link: str | None = None
@@ -154,8 +154,9 @@ def card(content: Card) -> str:
     return anchor(content.link, f'<div class="fg-strip">{figures}</div>{text}', "fg-card")
 
 
-def data_address(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def data_address(picture: bytes) -> str:
+    kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def _grid(lines: Iterable[str]) -> str:

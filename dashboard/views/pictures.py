@@ -1,4 +1,4 @@
-"""Stored pictures, with outlines and Grad-CAM maps drawn on them."""
+"""Stored pictures, with outlines and maps drawn on them."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,6 +48,16 @@ class Pictures:
         row = self._crops[image_id]
         if row["disc"] is not None:
             _trace(picture, opened(row["disc"]), TRUE_OUTLINE if row["disc_origin"] == "given" else PREDICTED_OUTLINE)
+        return picture
+
+    def own_input(self, image_id: str, row: Row, cam: Any, side: int = 192) -> Image.Image | None:
+        """A map on what its model received, which is a row of `mapped_inputs`, and need be no crop."""
+        if row["picture"] is None:
+            return None
+        picture = _heated(opened(row["picture"]).resize((side, side)), np.array(list(cam), np.float32))
+        if row["disc"] is not None:
+            given = self._crops[image_id]["disc_origin"] == "given"
+            _trace(picture, opened(row["disc"]), TRUE_OUTLINE if given else PREDICTED_OUTLINE)
         return picture
 
     def outlined_crop(

@@ -39,6 +39,7 @@ class RunData:
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         remedied = self.table("models").dropna(subset="parent")
         self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
+        self.supplied = [model for model in self.all_models if f"model_{model}" in run.meta]  # the user's own
         self.colours = palette([*self.cohorts, *(model for model in self.all_models if model not in self.parents)])
         self.colours |= dict.fromkeys(self.parents, COLOURS[-1])  # Remedies are too many for a colour each.
 

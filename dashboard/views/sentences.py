@@ -54,6 +54,12 @@ def default_pair(data: RunData, task: str) -> tuple[str, str]:
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
     """A headline and its small print. A notable fall at the threshold in use is always in the headline."""
+    if data.table("metrics", task=task).empty:
+        scored = counted(data.table("predictions")["image_id"].nunique(), "photograph")
+        return (
+            f"{scored} were scored, and none has a label.",
+            "Without labels there is no AUROC. The stress test needs none.",
+        )
     headline, detail = _in_headline_metric(data, task)
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
@@ -123,6 +129,8 @@ def size_of(photographs: pd.DataFrame) -> str:
 def missing(data: RunData, what: str) -> str:
     if data.run.meta["profile"] == "evaluate":
         return f"This run has no {what}: it was made by “fundusgap evaluate”, from scores alone."
+    if data.run.meta["profile"] == "validate":
+        return f"This run has no {what}: “fundusgap validate” tests finished models, and trains nothing."
     return f"This run has no {what}: its study does not have that task."
 
 

@@ -369,7 +369,10 @@ def timings(data: RunData) -> TableView:
 
 def provenance(data: RunData) -> TableView:
     """Everything that `meta` records, with settings and versions one to a row."""
-    meta = {key: _META_TYPES.get(key, str)(value) for key, value in data.run.meta.items()}
+    meta = {
+        key: _META_TYPES.get(key, json.loads if key.startswith(("model_", "reference_of_")) else str)(value)
+        for key, value in data.run.meta.items()
+    }
     flat = pd.json_normalize(meta).iloc[0].map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
     rows = pd.DataFrame({"key": flat.index, "value": flat.to_numpy()})
     return TableView(

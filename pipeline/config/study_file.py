@@ -4,9 +4,9 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
 from pipeline.config.screening import ScreeningSettings
@@ -56,6 +56,23 @@ class Terms(Section):
         return values
 
 
+class LabelSheet(Section):
+    """A table with a row for each patient, and its headings."""
+
+    file: str
+    patient: str | None = None
+    right: str | None = None
+    left: str | None = None
+    label: str | None = None
+    eye: str | None = None
+
+    @model_validator(mode="after")
+    def _by_eye_or_in_one_column(self) -> Self:
+        if bool(self.right) != bool(self.left) or (self.right and (self.label or self.eye)):
+            raise ValueError("Name right and left, or else label")
+        return self
+
+
 class Cohort(Terms):
     segmentation: Texts = Field(default_factory=list)
     classification: Texts = Field(default_factory=list)
@@ -63,6 +80,10 @@ class Cohort(Terms):
     test_only: bool = False
     labels_from_readers: bool = False
     folder: str | None = None
+    pattern: str | None = None
+    labels: Annotated[
+        LabelSheet | None, BeforeValidator(lambda one: {"file": one} if isinstance(one, str) else one)
+    ] = None
     columns: Mapping[Column, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     suspects: Literal["glaucoma", "normal"] | None = None
     shares_patients_with: Texts | None = None  # None where the user has not said
@@ -83,6 +104,7 @@ class StudyFile(Section):
     synthetic: bool = False
     leave_out_unreadable: bool = False
     splits: str | None = None
+    models: Texts = Field(default_factory=list)
     cohorts: dict[str, Cohort] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
     screening: ScreeningSettings = Field(default_factory=ScreeningSettings)
@@ -98,13 +120,13 @@ def read_study_file(
     path: Path, profile: str | None, findings: Findings, must_train: bool = True
 ) -> tuple[StudyFile, Settings]:
     """A faulty entry is reported and passed over, so that the manifests are still checked."""
-    content = _parse(path)
+    content = parse_toml(path)
     while True:
         try:
             study = StudyFile.model_validate(content)
             break
         except ValidationError as error:
-            _report(error, (), path, findings)
+            report_faults(error, (), path, findings)
             for fault in error.errors():
                 _remove(content, fault["loc"])
     study = study.model_copy(update={"name": study.name or path.stem, "profile": profile or study.profile})
@@ -118,7 +140,7 @@ def read_study_file(
     try:
         settings = resolve_settings(study.profile, study.settings)
     except ValidationError as error:
-        _report(error, ("settings",), path, findings)
+        report_faults(error, ("settings",), path, findings)
         return study, Settings()
     for key in idle_keys(settings, study.settings):
         cure = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
@@ -130,21 +152,24 @@ def default_results_folder(path: Path, profile: str | None) -> Path:
     return ARTIFACTS / read_study_file(path, profile, Findings())[0].name
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except OSError as error:
-        problem = Problem(str(path), f"it cannot be read ({error.strerror})", "Name the study's .toml file")
+        problem = Problem(str(path), f"it cannot be read ({error.strerror})", "Name a .toml file that is there")
     except tomllib.TOMLDecodeError as error:
         cure = "Mend that line: text goes in straight quotes, and paths take forward slashes"
         problem = Problem(str(path), f"it is not valid TOML: {error}", cure)
     raise InputError(problem)
 
 
-def _report(error: ValidationError, within: tuple[str, ...], path: Path, findings: Findings) -> None:
+def report_faults(error: ValidationError, within: tuple[str, ...], path: Path, findings: Findings) -> None:
     for fault in error.errors():
         key = ".".join(map(str, (*within, *fault["loc"]))).removesuffix(".[key]")
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        if not key or fault["type"] == "missing":
+            what = f"{key} is missing" if key else "its keys do not go together"
+            findings.error(str(path), what, fault["msg"].removeprefix("Value error, ") if not key else "Add it")
+        elif fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
         else:
             cure = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
@@ -154,7 +179,7 @@ def _report(error: ValidationError, within: tuple[str, ...], path: Path, finding
 
 def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
     key = str(location[0])
-    if len(location) > 1 and isinstance(content.get(key), dict):
+    if len(location) > 1 and isinstance(content.get(key), dict) and location[1] in content[key]:
         _remove(content[key], location[1:])
     else:
         content.pop(key, None)
@@ -173,7 +198,11 @@ def _check_names(study: StudyFile, file: str, findings: Findings, must_train: bo
     if not study.cohorts:
         findings.error(file, "it has no cohort", 'Add [cohorts.clinic] with classification = ["manifest.csv"]')
     elif must_train and all(cohort.test_only for cohort in study.cohorts.values()):
-        findings.error(file, "every cohort is test_only, so nothing can be trained", "Add a cohort to train on")
+        findings.error(
+            file,
+            "every cohort is test_only, so nothing can be trained",
+            "Add a cohort to train on, or use `fundusgap validate`",
+        )
     for name, cohort in study.cohorts.items():
         check_cohort_name(name, file, findings)
         if not cohort.segmentation and not cohort.classification:

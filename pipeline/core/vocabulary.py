@@ -48,6 +48,18 @@ SIGNIFICANT = 0.05
 FEWEST_PATIENTS_IN_A_LEVEL = 5  # A smaller subgroup stays out of exports.
 
 
+# The stress test's changes, each in words.
+STRESS = {
+    "blurred": "Blurred by a twentieth of the disc’s radius",
+    "darkened": "Half as bright",
+    "tinted": "15% less red, 30% more blue",
+    "compressed": "Saved as JPEG of quality 30",
+    "off centre": "Cropped off centre, to its upper left 85%",
+    "disc blanked": "With the disc blanked out",
+}
+OCCLUSION = "occlusion"
+
+
 class Framing(StrEnum):
     """What a classifier is shown of a photograph."""
 

@@ -49,8 +49,9 @@ def relit(crop: Pixels, gain: Floats | float = 1, contrast: float = 1) -> Pixels
 def blanked(crop: Pixels, disc: Circle) -> Pixels:
     """The disc painted over in the colour of the retina around it."""
     rows, columns = np.indices(crop.shape[:2]) + 0.5
-    inside = np.hypot(columns - disc.x, rows - disc.y) <= disc.radius
-    fill = np.median(crop[~inside], axis=0) if not inside.all() else 0
+    radii = np.hypot(columns - disc.x, rows - disc.y) / disc.radius
+    inside, around = radii <= 1, (radii > 1) & (radii < 2)
+    fill = np.median(crop[around], axis=0) if around.any() else 0
     return np.where(inside[..., None], fill, crop).astype(np.uint8)
 
 

@@ -51,6 +51,7 @@ def from_centres(maps: Tensor) -> Tensor:
 
     Twice as many points keep every middle, so the map is the same once it is enlarged.
     """
-    count = maps.shape[1]
     framed = functional.pad(maps[:, None], (1, 1, 1, 1), mode="replicate")
-    return functional.interpolate(framed, 2 * count + 3, mode="bilinear", align_corners=True)[:, 0, 1:-2, 1:-2]
+    return functional.interpolate(
+        framed, [2 * side + 3 for side in maps.shape[1:]], mode="bilinear", align_corners=True
+    )[:, 0, 1:-2, 1:-2]

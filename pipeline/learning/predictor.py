@@ -7,9 +7,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from pipeline.config.settings import CropSettings
 from pipeline.core.arrays import Floats, Pixels
 from pipeline.core.cache import digest
 from pipeline.core.threads import in_threads
+from pipeline.imaging.regions import Region
 from pipeline.imaging.windows import resized
 
 
@@ -27,17 +29,24 @@ class Picture:
     cohort: str
     digest: str  # equal only where every view is
     at: Callable[[View, int], Pixels]
+    region: Callable[[View, CropSettings | None], Region]  # in its own pixels, for a model that sizes them itself
     cropped: bool = True  # False where, for want of a disc, the crop is the whole field
 
     @classmethod
     def of_crop(cls, image_id: str, pixels: Pixels) -> Self:
         """One that exists only as these pixels, as an altered crop does."""
-        return cls(image_id, "", digest(pixels), lambda _, size: resized(pixels, size))
+        return cls(
+            image_id,
+            "",
+            digest(pixels),
+            lambda _, size: resized(pixels, size),
+            lambda *_: Region(pixels, None, sized=True),
+        )
 
 
 @dataclass(frozen=True)
 class Prediction:
-    score: float  # the probability of glaucoma
+    score: float  # the probability of glaucoma; NaN where the model refused the picture as ungradable
     logit: float  # the same, where the score is too near 0 or 1 to tell photographs apart
     features: Floats | None = None
     map: Floats | None = None  # where in the view the model looked
@@ -52,7 +61,7 @@ class Predictor(Protocol):
 
     @property
     def size(self) -> int:
-        """The side of its input, in pixels."""
+        """The side of its input, in pixels; 0 for a model that takes any."""
 
     @property
     def digest(self) -> str:

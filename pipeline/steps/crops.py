@@ -13,7 +13,8 @@ from pipeline.core.cache import digest
 from pipeline.core.vocabulary import Disc, DiscOrigin, Framing
 from pipeline.imaging.discs import crop_window, enclosing_circle
 from pipeline.imaging.quality import measure_quality
-from pipeline.imaging.windows import Window, cut, cut_mask, lit_window, resized
+from pipeline.imaging.regions import Region
+from pipeline.imaging.windows import Circle, Window, cut, cut_mask, lit_window, paste, resized
 from pipeline.learning.predictor import Picture, View
 from pipeline.steps.discs import DiscCheck
 from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
@@ -22,6 +23,7 @@ from pipeline.study.files import photograph_of
 from pipeline.study.photographs import Photograph
 
 DISPLAY_SIDE = 256
+MASK_SIDE = 448
 _ORIGINS = {
     Disc.GIVEN: DiscOrigin.GIVEN,
     Disc.FOUND: DiscOrigin.PREDICTED,
@@ -40,6 +42,7 @@ class Crop:
     window: Window
     field_of_view: float | None  # in disc diameters
     check: DiscCheck | None = None  # None where no disc was looked for
+    circle: Circle | None = None
 
     @property
     def disc(self) -> Flags | None:
@@ -87,6 +90,7 @@ def cut_crop(
         window,
         lit_window(pixels).side / (2 * disc.radius) if disc else None,
         check,
+        disc,
     )
 
 
@@ -104,8 +108,9 @@ def pictures_of(members: Iterable[Photograph], crops: Mapping[str, Crop]) -> lis
         Picture(
             each.id,
             each.cohort,
-            digest(each.digest, crop.window),
+            digest(each.digest, crop.window, crop.circle),
             partial(_view, each, crop),
+            partial(_region, each, crop),
             crop.framing != Framing.WHOLE,
         )
         for each in members
@@ -121,6 +126,27 @@ def _view(photograph: Photograph, crop: Crop, view: View, size: int) -> Pixels:
     if view == View.FULL:
         return cut(pixels, Window.whole(pixels.shape), size)
     return cut(pixels, crop.window if view == View.CROP else lit_window(pixels), size)
+
+
+def _region(photograph: Photograph, crop: Crop, view: View, margin: CropSettings | None) -> Region:
+    """One that arrived cropped is every view of itself."""
+    pixels = photograph_of(photograph)
+    left, top, (height, width) = 0, 0, pixels.shape[:2]
+    if view != View.FULL and not photograph.cropped:
+        window = crop.window if view == View.CROP else lit_window(pixels)
+        window = crop_window(crop.circle, margin) if view == View.CROP and margin and crop.circle else window
+        pixels, left, top, height, width = cut(pixels, window, window.side), window.left, window.top, *[window.side] * 2
+    disc = crop.disc
+    if disc is not None:
+        place, scale = (
+            Window(crop.window.left - left, crop.window.top - top, crop.window.side),
+            MASK_SIDE / max(height, width),
+        )
+        disc = (
+            paste(disc.astype(np.float32), place, (height, width), (round(height * scale), round(width * scale)), 0)
+            > 0.5
+        )
+    return Region(pixels, disc, photograph.cropped or (view == View.CROP and crop.framing != Framing.WHOLE))
 
 
 def disc_origins(crops: Mapping[str, Crop]) -> dict[str, DiscOrigin]:

@@ -15,7 +15,7 @@ from pipeline.learning.models import DiscSegmenter
 from pipeline.store.tables import Row
 from pipeline.study.photographs import Photograph
 
-LEAST_CONFIDENCE = 0.75  # docs/finder.md says how it was set
+LEAST_CONFIDENCE = 0.7  # docs/finder.md says how it was set
 
 
 @dataclass(frozen=True)

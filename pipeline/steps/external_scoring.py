@@ -1,6 +1,6 @@
-"""A finished run's models on a new cohort, a block of photographs at a time."""
+"""Finished models on new photographs, a block at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.shift import Features
+from pipeline.core.screening_terms import UNGRADABLE
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.stats.shift import sample_patients
 from pipeline.steps.classification import classifier_features
@@ -20,8 +21,8 @@ from pipeline.steps.features import untuned_features
 from pipeline.steps.prediction import Predictions, map_rows, predict, score_rows
 from pipeline.steps.segmentation import outline, outline_rows
 from pipeline.steps.stored_run import StoredModels
+from pipeline.steps.supplied import score_and_map, to_occlude
 from pipeline.store.tables import Tables, warnings
-from pipeline.study.external_cohort import ExternalCohort
 from pipeline.study.photographs import Photograph
 
 BLOCK = 128
@@ -37,69 +38,101 @@ class Scored:
 
 
 def score_in_blocks(
-    context: RunContext, external: ExternalCohort, models: StoredModels, write: Callable[[Tables], None]
+    context: RunContext,
+    photographs: Sequence[Photograph],
+    groups: Mapping[str, str],
+    unseen: Collection[str],
+    models: StoredModels,
+    write: Callable[[Tables], None],
 ) -> Scored:
-    photographs, quiet = external.photographs, context.quiet()
-    sample, notes = _sample(context, external)
-    sampled, starts = {each.id for each in sample}, range(0, len(photographs), BLOCK)
+    """`groups` are the patients, and `unseen` the photographs whose patients no segmenter trained on."""
+    quiet, (sampled, notes) = context.quiet(), _sample(context, photographs, groups)
+    occluded, starts = to_occlude(context, photographs), range(0, len(photographs), BLOCK)
     crops: dict[str, Crop] = {}
-    frozen = context.settings.classification.frozen  # Its features are the untuned network's.
-    kept: dict[str, Predictions] = {} if frozen else {name: {} for name in models.classifiers}
-    untuned: list[Features] = []
+    spaces: list[Features] = []
     parts = [notes]
-    with context.progress.task(f"Scoring {external.name} on {context.runtime.compute}", len(starts)) as tick:
+    with context.progress.task(f"Scoring on {context.runtime.compute}", len(starts)) as tick:
         for block in (photographs[start : start + BLOCK] for start in starts):
-            own, quality = crop(quiet, block, {each.id for each in block}, models.cropper, write)
-            parts += [quality, *_segment(quiet, external, models, block, own)]
+            own, measures = crop(quiet, block, {each.id for each in block}, models.cropper, write)
+            parts += [measures, *_segment(quiet, unseen, models, block, own)]
+            with_features: dict[str, Predictions] = {}
             for name, model in (models.classifiers | models.remedied).items():
                 found = predict(quiet, model, pictures_of(block, own))
                 parts += [score_rows(name, found, block), map_rows(name, found, block, own)]
-                if name in kept:  # Copied, or each would hold its whole block's features in memory.
-                    kept[name] |= {key: deepcopy(found[key]) for key in sampled & found.keys()}
-            if models.untuned:
-                chosen = [each for each in block if each.id in sampled]
-                masked = [each for each in chosen if each.disc_mask and models.segmenters]
-                members = {CLASSIFICATION: chosen, SEGMENTATION: masked}
-                untuned += deepcopy(list(untuned_features(quiet, models.untuned, members, own)))
+                if name in models.classifiers and not context.settings.classification.frozen:
+                    with_features[name] = found  # A frozen backbone's are the untuned network's.
+            for each in models.supplied:
+                with_features[each.name], rows = score_and_map(quiet, each, block, own, own, occluded, write)
+                parts.append(rows)
+            chosen = [each for each in block if each.id in sampled]
+            spaces += deepcopy(
+                list(_spaces(quiet, models, chosen, own, with_features))
+            )  # Or they would hold the block's.
             crops |= {key: each if key in sampled else _without_pictures(each) for key, each in own.items()}
             context.runtime.measured.clear()
             tick()
     parts.append(crop_warnings(context, photographs, crops, models.cropper))
-    features = [classifier_features(name, own) for name, own in kept.items()]
-    for name, space in {each.space["space"]: each.space for each in untuned}.items():
-        own_parts = (each.vectors for each in untuned if each.space["space"] == name)
-        features.append(Features(space, {key: row for part in own_parts for key, row in part.items()}))
-    if not models.untuned:
-        parts.append(
-            warnings("The run holds no untuned weights, so shift is measured only in its classifiers' features.")
-        )
-    return Scored(crops, features, Tables.joined(parts))
+    features: dict[str, Features] = {}
+    for part in spaces:
+        name = part.space["space"]
+        features[name] = Features(part.space, {**features.get(name, part).vectors, **part.vectors})
+    return Scored(crops, list(features.values()), Tables.joined(parts))
 
 
-def scores_table(external: ExternalCohort, scored: Scored) -> pd.DataFrame:
+def scores_table(
+    photographs: Sequence[Photograph], scored: Scored, has_trained_on: Callable[[str, str], bool] | None
+) -> pd.DataFrame:
     """A row for each photograph and model, in the columns that `evaluate` reads."""
     about = pd.DataFrame(
-        {"image_id": each.id, "image": each.path, "cohort": external.name, "patient": each.patient, "label": each.label}
-        | {"disc": crop.origin.value, "gradable": crop.check and str(not crop.check.ungradable).lower()}
-        for each in external.photographs
+        {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient, "label": each.label}
+        | {"disc": crop.origin.value, "gradable": _gradable(each, crop)}
+        for each in photographs
         for crop in [scored.crops[each.id]]
     )
-    rows = about.merge(scored.tables.frame("predictions"), on="image_id")
-    met = [external.classifier_trained_on(row.model, row.image_id) for row in rows.itertuples()]
+    refused = scored.tables.frame("refusals").assign(score=UNGRADABLE)
+    rows = about.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
+    met = [has_trained_on and has_trained_on(row.model, row.image_id) for row in rows.itertuples()]
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
     return rows.assign(seen_in_training=met)[columns]
 
 
-def _sample(context: RunContext, external: ExternalCohort) -> tuple[list[Photograph], Tables]:
-    patients = np.unique([external.groups[each.id] for each in external.photographs], return_inverse=True)[1]
-    chosen = sample_patients(patients, context.settings.shift.most_photographs, context.seed("sample", external.name))
-    note = f"Shift and altered crops are measured on a random {chosen.sum():,} photographs of {external.name}."
-    return list(compress(external.photographs, chosen)), Tables() if chosen.all() else warnings(note)
+def _gradable(photograph: Photograph, crop: Crop) -> str | None:
+    said = [each for each in (photograph.gradable, crop.check and not crop.check.ungradable) if each is not None]
+    return str(all(said)).lower() if said else None
+
+
+def _sample(
+    context: RunContext, photographs: Sequence[Photograph], groups: Mapping[str, str]
+) -> tuple[set[str], Tables]:
+    sampled, notes = set(), []
+    for cohort in dict.fromkeys(each.cohort for each in photographs):
+        ids = [each.id for each in photographs if each.cohort == cohort]
+        patients = np.unique([groups[key] for key in ids], return_inverse=True)[1]
+        chosen = sample_patients(patients, context.settings.shift.most_photographs, context.seed("sample", cohort))
+        sampled |= set(compress(ids, chosen))
+        notes += [f"Shift and altered crops are measured on a random {chosen.sum():,} photographs of {cohort}."] * (
+            not chosen.all()
+        )
+    return sampled, warnings(*notes)
+
+
+def _spaces(
+    context: RunContext,
+    models: StoredModels,
+    members: Sequence[Photograph],
+    crops: Mapping[str, Crop],
+    predictions: Mapping[str, Predictions],
+) -> Iterator[Features]:
+    for name, found in predictions.items():
+        yield classifier_features(name, {each.id: found[each.id] for each in members if each.id in found})
+    if models.untuned:
+        masked = [each for each in members if each.disc_mask and models.segmenters]
+        yield from untuned_features(context, models.untuned, {CLASSIFICATION: members, SEGMENTATION: masked}, crops)
 
 
 def _segment(
     context: RunContext,
-    external: ExternalCohort,
+    unseen: Collection[str],
     models: StoredModels,
     block: Sequence[Photograph],
     crops: Mapping[str, Crop],
@@ -107,7 +140,7 @@ def _segment(
     for name, model in models.segmenters.items():
         yield outline_rows(name, outline(context, model, [each for each in block if each.disc_mask]))
     if models.cups:
-        yield cup_ratio_rows(context, models.cups, pictures_of(external.unseen_by_segmenters(block), crops))
+        yield cup_ratio_rows(context, models.cups, pictures_of((each for each in block if each.id in unseen), crops))
 
 
 def _without_pictures(whole: Crop) -> Crop:

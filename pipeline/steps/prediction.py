@@ -16,17 +16,20 @@ from pipeline.study.photographs import Photograph
 Predictions = dict[str, Prediction]  # by image id
 
 
-def predict(context: RunContext, model: Predictor, pictures: Sequence[Picture]) -> Predictions:
+def predict(
+    context: RunContext, model: Predictor, pictures: Sequence[Picture], at_once: int = PICTURES_AT_ONCE
+) -> Predictions:
+    """Without the pictures that the model refused."""
     inputs = type(model).__name__, model.digest
-    found = context.in_chunks(
-        f"Running {model.name}", "predictions", pictures, inputs, model.predict, at_once=PICTURES_AT_ONCE
-    )
-    return {picture.id: prediction for picture, prediction in found}
+    found = context.in_chunks(f"Running {model.name}", "predictions", pictures, inputs, model.predict, at_once=at_once)
+    return {picture.id: prediction for picture, prediction in found if not np.isnan(prediction.score)}
 
 
-def score_rows(model: str, predictions: Predictions, members: Iterable[Photograph]) -> Tables:
+def score_rows(model: str, predictions: Predictions, members: Sequence[Photograph]) -> Tables:
+    rows = [{"model": model, "image_id": each.id} for each in members]
     return Tables(
-        predictions=({"model": model, "image_id": each.id, "score": predictions[each.id].score} for each in members)
+        predictions=(row | {"score": found.score} for row in rows if (found := predictions.get(row["image_id"]))),
+        refusals=(row for row in rows if row["image_id"] not in predictions),
     )
 
 

@@ -1,7 +1,6 @@
 """Run the classifiers again on altered crops, for `analysis.why` to weigh."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,23 +11,25 @@ from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evi
 from pipeline.core.arrays import Pixels
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, Cause, Framing
-from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.quality import SIDE, blanked, blurred, colour_statistics, measure_quality, relit
+from pipeline.imaging.quality import SIDE, blurred, colour_statistics, measure_quality
+from pipeline.imaging.regions import Region
 from pipeline.learning.predictor import Picture, Predictor
 from pipeline.stats.auroc import has_both
 from pipeline.stats.refitting import balancing, ridge_logistic
 from pipeline.stats.shift import sample_patients
+from pipeline.steps.alterations import Change, blur, relight, unchanged, without_disc
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
 from pipeline.steps.prediction import predict
 from pipeline.store.blobs import png
 from pipeline.store.tables import Row, Tables
 
-BLANKED_RADII = 1.15
+AT_ONCE = 48
+COLOUR_FOLDS = 5
 BLUR_SIGMAS = np.geomspace(0.3, 8, 16)
 BLUR_SAMPLE = 24
 
-Change = Callable[[Pixels], Pixels]
+Inputs = Callable[[str], Region | None]  # what a model receives of a photograph, by its id, if that is at hand
 
 
 def probe(
@@ -37,21 +38,27 @@ def probe(
     models: Mapping[str, Predictor],
     crops: Mapping[str, Crop],
     earlier: Tables | None = None,
+    inputs: Mapping[str, Inputs] | None = None,
 ) -> Tables:
-    """`earlier` has the probes and causes of the run that a cohort is added to, which are not made again.
+    """`earlier` has probes that need not be made again, and the causes of gaps that need none.
 
-    The crops that it uses are returned without loss, so that `score` can alter them to match a later cohort.
+    `inputs` has, by model, what those receive that do not take the crops as they are. The crops that it uses are
+    returned without loss, so that `score` can alter them to match a later cohort.
     """
-    chosen = {cohort: _sample(context, evidence, cohort, crops) for cohort in evidence.observed.cohorts}
+
+    def crop(key: str) -> Region:
+        return Region(crops[key].pixels, crops[key].disc)
+
+    chosen = {cohort: sample(context, evidence, cohort, crops) for cohort in evidence.observed.cohorts}
     rows = list((earlier := earlier or Tables())["probes"])
     explained = {Gap(row["model"], row["own_cohort"], row["other_cohort"]) for row in earlier["causes"]}
     gaps = [gap for gap in evidence.gaps if gap not in explained and gap.model in models]
     if names := list(dict.fromkeys(gap.model for gap in gaps)):
         with context.progress.task("Trying altered crops", len(names)) as tick:
             for name in names:
-                own = [gap for gap in gaps if gap.model == name]
+                own, seen = [gap for gap in gaps if gap.model == name], (inputs or {}).get(name, crop)
                 done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
-                rows += _probe_model(context, evidence, models[name], own, crops, chosen, done)
+                rows += _probe_model(context, evidence, models[name], seen, own, crops, chosen, done)
                 tick()
     ids = sorted({key for own in chosen.values() for key in own})
     return Tables(
@@ -63,20 +70,37 @@ def probe_rows(
     context: RunContext, model: Predictor, kind: str, pixels: Mapping[str, Pixels], against: str | None = None
 ) -> list[Row]:
     found = predict(context.quiet(), model, [Picture.of_crop(key, each) for key, each in pixels.items()])
-    return [
-        {"probe": kind, "model": model.name, "against": against, "image_id": key, "score": found[key].score}
-        for key in pixels
-    ]
+    place = {"probe": kind, "model": model.name, "against": against}
+    return [place | {"image_id": key, "score": found[key].score} for key in pixels if key in found]
 
 
-def _sample(context: RunContext, evidence: Evidence, cohort: str, crops: Mapping[str, Crop]) -> list[str]:
-    rows = evidence.tested(cohort).dropna(subset="label")
-    rows = rows[
-        [
-            key in crops and crops[key].pixels.size > 0 and crops[key].framing != Framing.WHOLE
-            for key in rows["image_id"]
-        ]
-    ]
+def altered_rows(
+    context: RunContext,
+    model: Predictor,
+    inputs: Inputs,
+    ids: Sequence[str],
+    changes: Mapping[str, Change],
+    against: str | None = None,
+) -> Iterator[Row]:
+    """`changes` are by the probe's name. Only a few inputs are held at once, since they may be whole photographs."""
+    for chunk in (ids[start : start + AT_ONCE] for start in range(0, len(ids) if changes else 0, AT_ONCE)):
+        regions = {key: each for key, each in zip(chunk, in_threads(inputs, chunk), strict=True) if each}
+        for kind, change in changes.items():
+            altered = zip(regions, in_threads(change, regions.values()), strict=True)
+            yield from probe_rows(
+                context, model, kind, {key: each for key, each in altered if each is not None}, against
+            )
+
+
+def sample(
+    context: RunContext, evidence: Evidence, cohort: str, crops: Mapping[str, Crop], unlabelled: bool = False
+) -> list[str]:
+    """Of a cohort's labelled test photographs; with `unlabelled`, of them all if none has a label."""
+    rows = evidence.tested(cohort)
+    rows = rows if unlabelled and rows["label"].isna().all() else rows.dropna(subset="label")
+    at_hand = [key in crops and crops[key].pixels.size > 0 for key in rows["image_id"]]
+    rows = rows.loc[at_hand]
+    rows = rows if unlabelled else rows.loc[[crops[key].framing != Framing.WHOLE for key in rows["image_id"]]]
     if rows.empty:
         return []
     most, seed = context.settings.why.most_photographs, context.seed("why", cohort)
@@ -87,30 +111,28 @@ def _probe_model(
     context: RunContext,
     evidence: Evidence,
     model: Predictor,
+    inputs: Inputs,
     gaps: Sequence[Gap],
     crops: Mapping[str, Crop],
     chosen: Mapping[str, list[str]],
     done: Collection[tuple[str, str]],
 ) -> Iterator[Row]:
     """`chosen` has each cohort's photographs to try, and `done` the probes and photographs that have a score."""
-    ids = sorted({key for gap in gaps for cohort in (gap.own, gap.other) for key in chosen[cohort]})
-    ids = [key for key in ids if (COLOUR_ALONE, key) not in done and (BLANKED, key) not in done]
-    without = {key: pixels for key in ids if (pixels := without_disc(crops[key])) is not None}
-    yield from probe_rows(context, model, BLANKED, without)
+
+    def lacking(kind: str, cohorts: Iterable[str]) -> list[str]:
+        return sorted({key for cohort in cohorts for key in chosen[cohort] if (kind, key) not in done})
+
+    both = [cohort for gap in gaps for cohort in (gap.own, gap.other)]
+    yield from altered_rows(context, model, inputs, lacking(BLANKED, both), {BLANKED: without_disc})
     trained_on = evidence.observed.trained_on(CLASSIFICATION)[model.name]
-    for key, score in _colour_scores(evidence.photographs, trained_on, ids, crops).items():
+    for key, score in _colour_scores(evidence.photographs, trained_on, lacking(COLOUR_ALONE, both), crops).items():
         yield {"probe": COLOUR_ALONE, "model": model.name, "image_id": key, "score": score}
-    changes = [
-        (gap, cause, change)
-        for gap in gaps
-        if chosen[gap.own]
-        for cause, change in _changes(evidence, gap, chosen[gap.own], crops).items()
-    ]
-    altered = sorted({key for gap, _, _ in changes for key in chosen[gap.own] if (UNCHANGED, key) not in done})
-    yield from probe_rows(context, model, UNCHANGED, {key: crops[key].pixels for key in altered})
-    for gap, cause, change in changes:  # The model's own cohort is made like the other.
-        alike = {key: change(crops[key].pixels) for key in chosen[gap.own]}
-        yield from probe_rows(context, model, f"{cause} of {gap.own}", alike, gap.other)
+    changes = {gap: own for gap in gaps if chosen[gap.own] and (own := _changes(evidence, gap, chosen[gap.own], crops))}
+    controls = lacking(UNCHANGED, (gap.own for gap in changes))
+    yield from altered_rows(context, model, inputs, controls, {UNCHANGED: unchanged})
+    for gap, own in changes.items():  # The model's own cohort is made like the other.
+        named = {f"{cause} of {gap.own}": change for cause, change in own.items()}
+        yield from altered_rows(context, model, inputs, chosen[gap.own], named, gap.other)
 
 
 def _changes(evidence: Evidence, gap: Gap, ids: list[str], crops: Mapping[str, Crop]) -> dict[Cause, Change]:
@@ -124,45 +146,47 @@ def _changes(evidence: Evidence, gap: Gap, ids: list[str], crops: Mapping[str, C
     }
     changes: dict[Cause, Change] = {}
     if (sharpness := found.get("sharpness")) and sharpness.other < sharpness.own:  # Nothing can be sharpened.
-        sample = [crops[key].shown(SIDE) for key in ids[:BLUR_SAMPLE]]
+        some = [crops[key].shown(SIDE) for key in ids[:BLUR_SAMPLE]]
         reached = np.array(
-            [np.median([measure_quality(blurred(each, sigma)).sharpness for each in sample]) for sigma in BLUR_SIGMAS]
+            [np.median([measure_quality(blurred(each, sigma)).sharpness for each in some]) for sigma in BLUR_SIGMAS]
         )
         enough = np.flatnonzero(reached <= sharpness.other)
-        changes[Cause.SHARPNESS] = partial(blurred, sigma=BLUR_SIGMAS[enough[0] if len(enough) else reached.argmin()])
+        changes[Cause.SHARPNESS] = partial(blur, sigma=BLUR_SIGMAS[enough[0] if len(enough) else reached.argmin()])
     if (exposure := found.get("exposure")) and exposure.own:
-        changes[Cause.EXPOSURE] = partial(relit, gain=exposure.other / exposure.own)
+        changes[Cause.EXPOSURE] = partial(relight, gain=exposure.other / exposure.own)
     if (contrast := found.get("contrast")) and contrast.own:
-        changes[Cause.CONTRAST] = partial(relit, contrast=contrast.other / contrast.own)
+        changes[Cause.CONTRAST] = partial(relight, contrast=contrast.other / contrast.own)
     if "redness" in found:
         red, blue = found["redness"], found["blueness"]
         own, other = np.array(
             [[red.own, 1 - red.own - blue.own, blue.own], [red.other, 1 - red.other - blue.other, blue.other]]
         )
-        changes[Cause.COLOUR] = partial(relit, gain=other / np.maximum(own, 0.01))
+        changes[Cause.COLOUR] = partial(relight, gain=other / np.maximum(own, 0.01))
     return changes
-
-
-def without_disc(crop: Crop) -> Pixels | None:
-    """None where there is no disc to trust: a guess would leave part of it showing, and pass for a cue outside it."""
-    disc = None if crop.disc is None else enclosing_circle(crop.disc)
-    return None if disc is None else blanked(crop.pixels, replace(disc, radius=BLANKED_RADII * disc.radius))
 
 
 def _colour_scores(
     photographs: pd.DataFrame, trained_on: Sequence[str], ids: list[str], crops: Mapping[str, Crop]
 ) -> dict[str, float]:
-    """A logistic regression on the photographs that the model trained on."""
-    train = photographs[photographs["cohort"].isin(trained_on) & (photographs["split"] == TRAIN)].drop_duplicates(
-        "image_id"
-    )
-    train = train[[key in crops for key in train["image_id"]]]
-    glaucoma = train["glaucoma"].to_numpy(bool)
-    if not ids or not has_both(glaucoma):
+    """A logistic regression on the photographs that the model trained on.
+
+    For a model that was trained elsewhere, it is fitted on the cohort that stands for those, in folds of patients.
+    """
+    own = photographs[photographs["cohort"].isin(trained_on)].dropna(subset="label").drop_duplicates("image_id")
+    own = own.loc[[key in crops and bool(crops[key].picture) for key in own["image_id"]]]
+    train = own[own["split"] == TRAIN] if (own["split"] == TRAIN).any() else own
+    if not ids or train.empty:
         return {}
     seen, unseen = (
-        np.stack([colour_statistics(crops[key].shown(32)) for key in keys]) for keys in (train["image_id"], ids)
+        np.stack(list(in_threads(lambda key: colour_statistics(crops[key].shown(32)), keys)))
+        for keys in (train["image_id"], ids)
     )
-    mean, spread = seen.mean(axis=0), seen.std(axis=0) + 1e-9
-    slopes, intercept = ridge_logistic((seen - mean) / spread, glaucoma, 1, balancing(glaucoma))
-    return dict(zip(ids, expit((unseen - mean) / spread @ slopes + intercept).tolist(), strict=True))
+    glaucoma, folds = train["glaucoma"].to_numpy(bool), pd.factorize(train["patient_code"])[0] % COLOUR_FOLDS
+    fold_of = dict(zip(train["image_id"], folds, strict=True))
+    held_out, scores = np.array([fold_of.get(key, -1) for key in ids]), np.full(len(ids), np.nan)
+    for fold in (fold for fold in np.unique(held_out) if has_both(glaucoma[folds != fold])):
+        inputs, labels = seen[folds != fold], glaucoma[folds != fold]
+        mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-9
+        slopes, intercept = ridge_logistic((inputs - mean) / spread, labels, 1, balancing(labels))
+        scores[held_out == fold] = expit((unseen[held_out == fold] - mean) / spread @ slopes + intercept)
+    return {key: score for key, score in zip(ids, scores.tolist(), strict=True) if not np.isnan(score)}

@@ -19,6 +19,7 @@ from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
 
 FINDER_WEIGHTS = f"{WEIGHTS}/finder.safetensors"
+SEGMENTER_WEIGHTS = f"{WEIGHTS}/segmenter.safetensors"  # that came with a user's model
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A published run, read back so that a cohort can be added to it."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,15 +9,16 @@ import numpy as np
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, Framing
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
+from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.learning.weights import classifier_weights
 from pipeline.remedies import Blend
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.steps.crops import Crop
-from pipeline.steps.records import FINDER_WEIGHTS
+from pipeline.steps.records import FINDER_WEIGHTS, SEGMENTER_WEIGHTS
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run
@@ -25,7 +26,18 @@ from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
 
 # Tables that are copied as they are, and those that the statistics read. All others are computed anew.
-COPIED = ("pictures", "crops", "left_out", "trials", "training_curves", "crop_checks", "remedies", "label_draws")
+COPIED = (
+    "pictures",
+    "crops",
+    "left_out",
+    "trials",
+    "training_curves",
+    "crop_checks",
+    "remedies",
+    "label_draws",
+    "model_inputs",
+    "mapped_inputs",
+)
 READ = (
     *("warnings", "cohorts", "images", "attributes", "splits", "copies", "readings", "models"),
     *(
@@ -50,11 +62,12 @@ class StoredModels:
     cropper: Cropper | None
     cups: CupSegmenter | None
     untuned: Path | None
+    supplied: Sequence[SuppliedModel] = ()
 
 
 def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_finder: bool = False) -> StoredModels:
     """`only` names the models that are wanted, if not all are."""
-    about, rows = run.meta, run.rows("models")
+    about, rows = run.meta, [row for row in run.rows("models") if row["weights"]]
     cups = CupSegmenter(CUPS, run.folder / CUP_WEIGHTS, runtime) if "cup_masks" in about else None
     segmenters = {
         row["model"]: DiscSegmenter(row["model"], run.folder / row["weights"], runtime)
@@ -77,19 +90,22 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
     elif "cropper" in about:
         ious = (float(about[key]) for key in ("cropper_validation_iou", "cropper_crop_iou"))
         cropper = Cropper(segmenters[about["cropper"]], *ious)
+    elif "segmenter" in about:
+        cropper = Cropper(DiscSegmenter(about["segmenter"], run.folder / SEGMENTER_WEIGHTS, runtime))
     wanted = {name: model for name, model in segmenters.items() if name in (only or [name])}
     untuned = run.folder / UNTUNED_WEIGHTS
     return StoredModels(wanted, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
 
 
 def _crops_by_finder(run: Run) -> bool:
-    """Where no segmenter crops, unless the classifiers learnt from whole photographs and would not know a crop."""
-    if "cropper" in run.meta or run.meta["profile"] == "paper":
-        return False
-    framing = run.table("splits", task=CLASSIFICATION, split=TRAIN).merge(
-        run.table("crops", ["image_id", "disc_origin"])
-    )
-    return not (framing["disc_origin"] == DiscOrigin.NO_SEGMENTER).mean() > 0.5
+    """Where no segmenter crops, unless the classifiers would not know a crop."""
+    has_own = run.meta.keys() & {"cropper", "segmenter"}
+    return not has_own and run.meta["profile"] != "paper" and not learnt_from_whole_photographs(run)
+
+
+def learnt_from_whole_photographs(run: Run) -> bool:
+    rows = run.table("splits", task=CLASSIFICATION, split=TRAIN).merge(run.table("crops", ["image_id", "framing"]))
+    return bool((rows["framing"] == Framing.WHOLE).mean() > 0.5)
 
 
 def stored_tables(run: Run) -> Tables:

@@ -66,6 +66,7 @@ _SOURCES = {
         SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)""",
     "ungradable_rates": """(SELECT * FROM run.ungradable_rates r WHERE attribute IS NULL OR attribute = 'label'
         OR EXISTS (FROM safe WHERE (safe.attribute, safe.level) = (r.attribute, r.level)) ORDER BY r.rowid)""",
+    "missing_values": "(SELECT * FROM run.missing_values WHERE attribute IN (SELECT attribute FROM safe))",
     "fairness": """(SELECT * FROM run.fairness f
         SEMI JOIN safe a ON (a.attribute, a.level) = (f.attribute, f.level)
         SEMI JOIN safe b ON (b.attribute, b.level) = (f.attribute, f.reference_level) ORDER BY f.rowid)""",

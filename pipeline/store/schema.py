@@ -99,6 +99,8 @@ TABLES: dict[str, dict[str, str]] = {
     "seed_results": _text("task model") | _whole("seed") | _text("image_id") | _real("value"),
     "quality": _text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view"),
     "probes": _text("probe model against image_id") | _real("score"),
+    "model_inputs": _text("model image_id change") | _blob("picture"),
+    "mapped_inputs": _text("model image_id") | _blob("picture disc"),
     "probed_crops": _text("image_id") | _blob("picture"),
     "cup_ratios": _text("image_id") | _real("ratio"),
     # The statistics.
@@ -114,6 +116,7 @@ TABLES: dict[str, dict[str, str]] = {
     | _text("method"),
     "measure_checks": _text("measure cohort attribute statistic") | _ESTIMATE,
     "baselines": _text("baseline test_cohort metric") | _ESTIMATE,
+    "stress": _text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE,
     "label_draws": _text("model target_cohort") | _whole("patients draw n_images") | _real("auroc"),
     "metrics": _text("task model test_cohort metric") | _ESTIMATE,
     "comparisons": _text("task test_cohort metric model_a model_b") | _DIFFERENCE,

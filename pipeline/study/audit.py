@@ -39,6 +39,17 @@ def audit(study: Study, findings: Findings) -> None:
     warn_of_shortcuts(study, findings)
 
 
+def audit_test_sets(study: Study, findings: Findings) -> None:
+    """For a study that trains nothing."""
+    _warn_of_left_out(study, findings)
+    _warn_of_missing_ids(study, findings)
+    warn_of_doubtful_ids(study.photographs.values(), findings)
+    _warn_of_copies(study, findings)
+    _warn_of_sharing(study, findings)
+    _warn_of_small_tests(study, findings)
+    _warn_of_finders_data(study, findings)
+
+
 def _require_enough_to_train(study: Study, findings: Findings) -> None:
     file = str(study.path)
     for task in TASKS:
@@ -77,9 +88,10 @@ def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
     counts = Counter(photograph.source for photograph in used if photograph.patient is None)
     if counts:
         sources = some_of((f"{source} {count:,}" for source, count in sorted(counts.items())), most=6)
+        leak = "two photographs of one person may lie in training and test, and " * any(map(study.models, TASKS))
         findings.warn(
             f"No patient id for {counted(counts.total(), 'photograph')} ({sources}). Each counts as its own patient, "
-            "so two photographs of one person may lie in training and test, and intervals may be too narrow."
+            f"so {leak}intervals may be too narrow."
         )
 
 
@@ -127,6 +139,8 @@ def _warn_of_small_tests(study: Study, findings: Findings) -> None:
     for task in TASKS:
         for cohort in study.cohorts(task):
             tested = study.members(task, [cohort], (TEST,))
+            if task == CLASSIFICATION and tested and not any(member.label for member in tested):
+                continue
             for label in LABELS if task == CLASSIFICATION else [None]:
                 patients = {study.groups[member.id] for member in tested if label in (None, member.label)}
                 if len(patients) < FEW_TEST_PATIENTS:

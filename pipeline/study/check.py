@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from pipeline.study.audit import audit
 from pipeline.study.copies import find_copies
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
+from pipeline.study.folders import add_photographs
 from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
 from pipeline.study.manifests import Catalogue
+from pipeline.study.model_files import check_trained_on, read_model_files
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
 from pipeline.study.sampling import UNSAMPLED, unsampled
@@ -68,6 +71,10 @@ def check_study(
     split = partial(assign_splits, usable, photographs, groups, test_only, settings, file.seed)
     splits = split(findings, earlier)
     study = Study(path, file, settings, photographs, groups, copies, splits, left_out, readings, notes.warnings)
+    with _reported(findings):
+        models = read_model_files([path.parent / name for name in file.models], study.models(CLASSIFICATION))
+        check_trained_on(models, study.cohorts(CLASSIFICATION), findings)
+        study = replace(study, model_files=models)
     if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
         audit(study, findings)
         if file.splits and not any(earlier.of(use, photographs[use.image_id]) for use in usable):
@@ -122,7 +129,9 @@ def read_tables(
         for task in TASKS:
             for manifest in getattr(dialect.cohort, task):
                 with _reported(findings):
-                    catalogue.add_manifest(dialect.table_path(manifest) if frame is None else frame, task, dialect)
+                    add_photographs(
+                        catalogue, dialect.table_path(manifest) if frame is None else frame, task, dialect, findings
+                    )
     grades: dict[tuple[str, str], Reading] = {}
     for dialect in dialects:
         readings = _read_cohort_readings(dialect, catalogue, grades, findings)

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +10,7 @@ import pandas as pd
 from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
 from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.study.check import read_tables
-from pipeline.study.drafting import drafted_cohorts, named
-from pipeline.study.folders import pictures_in
+from pipeline.study.drafting import Naming, drafted_cohorts, named
 from pipeline.study.manifests import Catalogue
 from pipeline.study.readings import Reading
 from pipeline.tables.sheets import location_of
@@ -25,36 +24,52 @@ class Data:
     file: StudyFile  # with the cohorts of all sources
     catalogue: Catalogue
     readings: list[Reading]
+    models: list[Path]  # the model files that study files list
 
 
-def read_data(sources: Sequence[Source], findings: Findings) -> Data:
+def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> Data:
     if not sources:
         raise InputError(Problem("DATA", "none is given", "Name a manifest, a study file or a folder of photographs"))
-    parts = [_as_study(source, findings) for source in sources]
+    parts = [_as_study(source, naming, findings) for source in sources]
     findings.raise_errors()
-    catalogue = Catalogue(parts[0][0], findings)
-    readings = [each for path, file, frame in parts for each in read_tables(path, file, catalogue, findings, frame)]
-    findings.raise_errors()
+    catalogue, readings = Catalogue(parts[0][0], findings), []
+    for path, file, frame in parts:
+        readings += read_tables(path, file, catalogue, findings, frame)
+        if path.suffix.lower() != ".toml":
+            findings.errors[:] = [_without_study_file(problem) for problem in findings.errors]
+        findings.raise_errors()
     files = [file for _, file, _ in parts]
     whole = {flag: any(getattr(file, flag) for file in files) for flag in ("synthetic", "leave_out_unreadable")}
     cohorts = {name: cohort for file in files for name, cohort in file.cohorts.items()}
-    return Data(files[0].model_copy(update=whole | {"cohorts": cohorts}), catalogue, readings)
+    first = next((file for path, file, _ in parts if path.suffix.lower() == ".toml"), files[0])
+    models = [path.parent / name for path, file, _ in parts for name in file.models]
+    return Data(first.model_copy(update=whole | {"cohorts": cohorts}), catalogue, readings, models)
 
 
-def _as_study(source: Source, findings: Findings) -> tuple[Path, StudyFile, pd.DataFrame | None]:
+def _as_study(source: Source, naming: Naming, findings: Findings) -> tuple[Path, StudyFile, pd.DataFrame | None]:
     """Where its paths start from, its cohorts, and the table that stands in for a manifest."""
     if not isinstance(source, str):
         name, frame = source if isinstance(source, tuple) else (UNNAMED, source)
-        return location_of(frame), _one_cohort(name, findings), frame
+        sheet = naming.labels and {"file": str(naming.labels.absolute())}
+        cohort = Cohort.model_validate({"classification": ["."], "pattern": naming.pattern, "labels": sheet})
+        check_cohort_name(name, "DATA", findings)
+        return location_of(frame), StudyFile(cohorts={name: cohort}), frame
     name, path = named(source)
-    if path.is_dir():
-        return path / name, _one_cohort(name, findings), pd.DataFrame({"image": list(map(str, pictures_in(path)))})
     if path.suffix.lower() == ".toml":
         return path, read_study_file(path, None, findings, must_train=False)[0], None
     check_cohort_name(name, "DATA", findings)
-    return path, StudyFile.model_validate(tomllib.loads(drafted_cohorts([source], path.parent, Findings()))), None
+    place = path.resolve().parent / "DATA" if path.is_dir() else path
+    drafted = tomllib.loads(drafted_cohorts([source], place.parent, naming, Findings()))["cohorts"][name]
+    listed = dict.fromkeys([*drafted.get("classification", []), *drafted.pop("segmentation", [])])
+    cohort = Cohort.model_validate(drafted | {"classification": list(listed)})
+    if guesses := [f"{' and '.join(theirs)} as {ours}" for ours, theirs in cohort.columns.items()]:
+        findings.warn(f"Columns of {name} are read by their headings: {', '.join(guesses)}.")
+    if cohort.pattern and not naming.pattern:
+        findings.warn(f"The file names of {name} are read as {cohort.pattern}. To change that, give --pattern.")
+    return place, StudyFile(cohorts={name: cohort}), None
 
 
-def _one_cohort(name: str, findings: Findings) -> StudyFile:
-    check_cohort_name(name, "DATA", findings)
-    return StudyFile(cohorts={name: Cohort(classification=["."])})
+def _without_study_file(problem: Problem) -> Problem:
+    if "under [cohorts." not in problem.cure:
+        return problem
+    return replace(problem, cure=f"{problem.cure} in a study file, which `fundusgap init` drafts")

@@ -39,8 +39,11 @@ class Dialect:
         names = numbered_names(self._terms.columns)
         needed = {*optional, *names}
         table = read_table(source, required, self._findings, needed, names, self._terms.ignore_columns, self.naming)
-        self._headings |= table.headings.keys()
+        self.note_headings(table)
         return one_row_a_photograph(table, self._terms.columns, self._findings)
+
+    def note_headings(self, table: Table) -> None:
+        self._headings |= table.headings.keys()
 
     def choices(self, table: Table, column: str, without: str | None = None) -> list[str | None]:
         """`without` is a meaning that this table may not hold."""

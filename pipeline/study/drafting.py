@@ -4,16 +4,21 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from pipeline.config.study_file import LabelSheet
 from pipeline.core.problems import Findings, InputError, Problem, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
 from pipeline.study import headings
+from pipeline.study.folders import folder_table
+from pipeline.study.label_sheets import read_sheet
+from pipeline.study.patterns import suggested
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
 from pipeline.tables import spellings
 from pipeline.tables.both_eyes import side_of, without_side
-from pipeline.tables.cells import MISSING_WORDS, as_word
+from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_word
 from pipeline.tables.icd import label_of_codes
 from pipeline.tables.reading import Table, read_table
 
@@ -32,6 +37,14 @@ _TAIL = """
 """
 
 
+@dataclass(frozen=True)
+class Naming:
+    """What a command says of photographs whose manifest or folder does not."""
+
+    pattern: str | None = None
+    labels: Path | None = None
+
+
 @dataclass
 class _Cohort:
     files: dict[str, list[str]] = field(default_factory=lambda: {SEGMENTATION: [], CLASSIFICATION: [], "readings": []})
@@ -39,6 +52,9 @@ class _Cohort:
     ignored: list[str] = field(default_factory=list)
     unknown_labels: list[str] = field(default_factory=list)
     folder: str | None = None
+    pattern: str | None = None
+    possible_pattern: str | None = None
+    sheet: dict[str, str] = field(default_factory=dict)
     icd_labels: bool = False
     labels_from_readers: bool = False
 
@@ -52,20 +68,39 @@ def named(argument: str) -> tuple[str, Path]:
     return f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus"), path
 
 
-def drafted_cohorts(manifests: Sequence[str], folder: Path, findings: Findings) -> str:
+def drafted_cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: Findings) -> str:
     """Their part of a study file that lies in `folder`."""
     cohorts: dict[str, _Cohort] = {}
     for cohort, manifest in map(named, manifests):
-        _add(cohorts.setdefault(cohort, _Cohort()), manifest, folder.resolve(), findings)
+        own = cohorts.setdefault(cohort, _Cohort())
+        if not manifest.is_dir():
+            images = _add(own, manifest, folder.resolve(), findings)
+        elif naming.labels and _lists_pictures(naming.labels):
+            images, own.folder = _add(own, naming.labels, folder.resolve(), findings), _relative(manifest, folder)
+        else:
+            images = folder_table(manifest).columns["image"]
+            own.files[CLASSIFICATION].append(_relative(manifest, folder))
+        by_sheet = naming.labels and not (manifest.is_dir() and own.folder)
+        if naming.labels and by_sheet:
+            _add_sheet(own, naming.labels, folder, findings)
+        found = naming.pattern or suggested(images)
+        # Two eyes under one name leave little doubt. A shared prefix alone could be a camera's or a day's.
+        sure = naming.pattern or by_sheet or (manifest.is_dir() and "{eye}" in (found or ""))
+        own.pattern, own.possible_pattern = (found, None) if sure else (None, found)
     findings.raise_errors()
     return "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
 
 
-def draft_study(manifests: Sequence[str], out: Path, name: str | None, findings: Findings) -> None:
+def draft_study(
+    manifests: Sequence[str], out: Path, name: str | None, naming: Naming, models: Sequence[Path], findings: Findings
+) -> None:
     if out.exists():
         raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
     head = _HEAD.format(file=out.name, name=_toml(name or out.stem))
-    body = drafted_cohorts(manifests, out.parent, findings)
+    head += f"models = {_toml([_relative(each, out.parent) for each in models])}  # your own, tested too\n" * bool(
+        models
+    )
+    body = drafted_cohorts(manifests, out.parent, naming, findings)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(head + body + _TAIL, encoding="utf-8")
@@ -75,10 +110,39 @@ def draft_study(manifests: Sequence[str], out: Path, name: str | None, findings:
         ) from None
 
 
-def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> None:
-    def relative(path: Path) -> str:
-        return Path(os.path.relpath(path.resolve(), base)).as_posix()
+def _relative(path: Path, base: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), base.resolve())).as_posix()
 
+
+def _lists_pictures(sheet: Path) -> bool:
+    try:
+        return bool(headings.image_heading(sheet))
+    except InputError:
+        return False
+
+
+def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> None:
+    table, sheet = read_sheet(path, LabelSheet(file=_relative(path, base)), findings)
+    cohort.sheet = sheet.model_dump(exclude_none=True)
+    cells = (
+        cell for each in (sheet.right, sheet.left, sheet.label) if each for cell in table.columns[as_column_name(each)]
+    )
+    _note_unknown_labels(
+        cohort, [cell for cell in dict.fromkeys(cells) if cell.casefold() not in MISSING_WORDS], path, findings
+    )
+
+
+def _note_unknown_labels(cohort: _Cohort, labels: list[str], manifest: Path, findings: Findings) -> None:
+    unknown = [cell for cell in labels if as_word(cell) not in spellings.OF_COLUMN["label"]]
+    cohort.icd_labels |= any(label_of_codes(cell) == GLAUCOMA for cell in unknown)
+    if unknown := [cell for cell in unknown if not (cohort.icd_labels and label_of_codes(cell))]:
+        cohort.unknown_labels += unknown
+        findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
+
+
+def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> list[str]:
+    """Returns its photographs, unless it names their patients."""
+    relative = partial(_relative, base=base)
     image_heading = headings.image_heading(manifest)
     table = read_table(manifest, [image_heading], findings)
     own = {"image": headings.for_each_eye(image_heading, table.columns)}
@@ -102,11 +166,7 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
             f"Name it in the study file: one of {some_of(table.columns, 20)}."
         )
         cohort.files[CLASSIFICATION].append(relative(manifest))
-    unknown = [cell for cell in labelled if as_word(cell) not in spellings.OF_COLUMN["label"]]
-    cohort.icd_labels |= any(label_of_codes(cell) == GLAUCOMA for cell in unknown)
-    if unknown := [cell for cell in unknown if not (cohort.icd_labels and label_of_codes(cell))]:
-        cohort.unknown_labels += unknown
-        findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
+    _note_unknown_labels(cohort, labelled, manifest, findings)
     folder = headings.PictureFinder(manifest.parent).folder_of(next(filter(None, images), ""))
     if folder and folder != manifest.parent:
         cohort.folder = relative(folder)
@@ -115,6 +175,7 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> Non
         cohort.labels_from_readers |= _majority_is_label(
             read_table(readings, READING_COLUMNS, findings), images, labels
         )
+    return [] if "patient" in own or "patient" in table.columns or len(own["image"]) > 1 else images
 
 
 def _choose_labels_by_eye(table: Table, own: dict[str, list[str]], findings: Findings) -> list[str]:
@@ -165,6 +226,13 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
         yield "labels_from_readers = true  # every label equals the readers' majority"
     if cohort.folder:
         yield f"folder = {_toml(cohort.folder)}  # where the photographs lie"
+    if cohort.pattern or cohort.possible_pattern:
+        yield (
+            "# " * (not cohort.pattern)
+            + f"pattern = {_toml(cohort.pattern or cohort.possible_pattern or '')}  # how the files are named"
+        )
+    if cohort.sheet:
+        yield f"labels = {{ {', '.join(f'{key} = {_toml(each)}' for key, each in cohort.sheet.items())} }}"
     if cohort.icd_labels:
         yield "icd_labels = true  # glaucoma codes are glaucoma, suspects are left out, and other codes are normal"
     if cohort.ignored:

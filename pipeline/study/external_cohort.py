@@ -45,6 +45,7 @@ class ExternalCohort:
     copies: list[Copies]
     readings: list[Reading]
     trained_by: dict[str, set[tuple[str, str]]]  # by image id, the tasks and models that trained on its patient
+    unreadable: list[Photograph]
 
     def classifier_trained_on(self, model: str, image_id: str) -> bool:
         return (CLASSIFICATION, model) in self.trained_by[image_id]
@@ -56,12 +57,15 @@ class ExternalCohort:
         """Every photograph is of the classification task, even with no classifier, since that gets it its features."""
         uses = [Use(CLASSIFICATION, self.name, each.id) for each in self.photographs]
         uses += [Use(SEGMENTATION, self.name, each.id) for each in self.photographs if each.disc_mask and segmented]
+        place = {"task": CLASSIFICATION, "cohort": self.name, "reason": "an unreadable file"}
         from_readers = self.file.cohorts[self.name].labels_from_readers
         return (
             Tables(cohorts=[{"cohort": self.name, "test_only": True, "labels_from_readers": from_readers}])
             + (meta(synthetic="true") if self.file.synthetic else Tables())
             + describe_copies(self.copies, first_copy_set)
             + describe_photographs(self.photographs, self.groups, dict.fromkeys(uses, TEST), self.readings)
+            + describe_photographs(self.unreadable, {each.id: each.id for each in self.unreadable}, {}, [])
+            + Tables(left_out=(place | {"image_id": each.id} for each in self.unreadable))
         )
 
 
@@ -98,7 +102,16 @@ def read_external_cohort(
     trained_by = {key: set().union(*(trained[old] for old in known.get(group, ()))) for key, group in groups.items()}
     groups = {key: min(known.get(group, [group])) for key, group in groups.items()}
     kept = [reading for reading in readings if reading.image_id in groups]
-    external = ExternalCohort(name, file, photographs, groups, copies, kept, trained_by)
+    external = ExternalCohort(
+        name,
+        file,
+        photographs,
+        groups,
+        copies,
+        kept,
+        trained_by,
+        [each for each in catalogue.photographs.values() if not each.readable],
+    )
     _warn(external, findings)
     _warn_of_known_patients(run, external, known.values(), findings)
     if cohort.shares_patients_with is None:
@@ -109,8 +122,8 @@ def read_external_cohort(
 
 
 def _require_weights(run: Run) -> None:
-    files = run.table("models")["weights"]
-    if files.isna().any() or not all((run.folder / file).is_file() for file in files):
+    files = run.table("models").loc[lambda rows: ~("model_" + rows["model"]).isin(run.meta.keys()), "weights"]
+    if run.pseudonymised or files.isna().any() or not all((run.folder / file).is_file() for file in files):
         cure = "Name results that `fundusgap run` wrote, with their weights folder: `evaluate` and exports keep none"
         raise InputError(Problem(str(run.folder), "this run has no weights to score with", cure))
     for file in sorted(run.folder.glob(f"{WEIGHTS}/*.safetensors")):

@@ -1,10 +1,54 @@
-"""A folder of photographs in place of a manifest."""
+"""A cohort's photographs: those of a manifest or of a folder, with what their names and a sheet add."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from pipeline.core.problems import InputError, Problem
-from pipeline.core.vocabulary import PICTURE_SUFFIXES
+from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.vocabulary import LABELS, PICTURE_SUFFIXES
 from pipeline.imaging.dicom import is_dicom, is_without_picture
+from pipeline.study.dialect import CohortDialect
+from pipeline.study.label_sheets import with_labels
+from pipeline.study.manifests import COLUMNS, Catalogue
+from pipeline.study.patterns import with_pattern
+from pipeline.tables import spellings
+from pipeline.tables.cells import as_word
+from pipeline.tables.reading import Table
+from pipeline.tables.sheets import TableSource, location_of
+
+
+def add_photographs(
+    catalogue: Catalogue, source: TableSource, task: str, dialect: CohortDialect, findings: Findings
+) -> None:
+    cohort, place = dialect.cohort, location_of(source)
+    if isinstance(source, Path) and source.is_dir():
+        table, place = folder_table(source), source / "folder"
+        table = table if cohort.labels or "{label}" in (cohort.pattern or "") else _labelled_by_folder(table, findings)
+    else:
+        table = dialect.read(source, ["image"], COLUMNS)
+    if cohort.pattern:
+        table = with_pattern(table, cohort.pattern, findings)
+    if cohort.labels and not findings.errors:
+        table = with_labels(table, dialect.table_path(cohort.labels.file), dialect, findings)
+    catalogue.add_table(table, place, task, dialect)
+
+
+def folder_table(folder: Path) -> Table:
+    images = [file.relative_to(folder.absolute()).as_posix() for file in pictures_in(folder)]
+    return Table(str(folder), list(range(1, len(images) + 1)), {"image": images}, {}, decimal_commas=False)
+
+
+def _labelled_by_folder(table: Table, findings: Findings) -> Table:
+    """Only where every photograph lies under one that names a label, and both labels are there."""
+    words = {word: label for word, label in spellings.OF_COLUMN["label"].items() if len(word) > 5}
+    named = (
+        [words[word] for word in map(as_word, image.split("/")[:-1]) if word in words]
+        for image in table.columns["image"]
+    )
+    labels = [own[-1] if own else "" for own in named]
+    if not all(labels) or not set(LABELS) <= set(labels):
+        return table
+    findings.warn("The labels are taken from the names of the folders.")
+    return replace(table, columns=table.columns | {"label": labels})
 
 
 def pictures_in(folder: Path) -> list[Path]:

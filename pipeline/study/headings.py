@@ -41,6 +41,16 @@ def identifies(heading: str) -> bool:
     )
 
 
+def patient_heading(sheet: Path) -> str | None:
+    """In the first row that has one."""
+    with open_sheets(sheet) as sheets:
+        rows = [
+            list(map(as_column_name, cells)) for each in sheets for _, cells in islice(each.rows, HEADER_WITHIN_ROWS)
+        ]
+    names = [name for row in rows if sum(map(bool, row)) > 1 for name in row]
+    return next(filter(looks_like_patient, names), "id" if "id" in names else None)
+
+
 def image_heading(manifest: Path) -> str:
     """`image`; else the column whose files exist; else one with pictures' suffixes; else one that sounds like it."""
     found: list[tuple[tuple[int, ...], str]] = []

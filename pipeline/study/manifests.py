@@ -13,7 +13,7 @@ from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.tables.both_eyes import side_of
 from pipeline.tables.cells import as_word
 from pipeline.tables.paths import is_file
-from pipeline.tables.sheets import TableSource, location_of
+from pipeline.tables.reading import Table
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
 _COLUMN_OF_FIELD = {
@@ -45,8 +45,8 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(*self._scope, self._relative(file))
 
-    def add_manifest(self, source: TableSource, task: str, dialect: CohortDialect) -> None:
-        table, manifest = dialect.read(source, ["image"], COLUMNS), location_of(source)
+    def add_table(self, table: Table, manifest: Path, task: str, dialect: CohortDialect) -> None:
+        """`manifest` is the place that its paths are relative to."""
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
         labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
         eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)

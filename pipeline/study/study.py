@@ -1,10 +1,12 @@
 """A checked study: its photographs, and who trains and is tested on which."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from pipeline.config.model_file import ModelFile
+from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Settings
 from pipeline.config.study_file import StudyFile
 from pipeline.core.problems import Notice
@@ -26,6 +28,7 @@ class Study:
     left_out: dict[Use, str]  # with the reason
     readings: list[Reading]
     split_notes: list[Notice]  # apart from the other warnings, since they tell of earlier runs and not of the study
+    model_files: dict[Path, ModelFile] = field(default_factory=dict)  # of the user's own models
 
     def with_settings(self, **values: object) -> Self:
         return replace(self, settings=self.settings.changed(**values))
@@ -40,6 +43,17 @@ class Study:
         if pooled and task == SEGMENTATION and self.settings.segmenters == POOLED:
             return pooled
         return {name: [name] for name in cohorts} | pooled
+
+    @property
+    def classifiers(self) -> list[str]:
+        """Those that it trains, and the user's own."""
+        return [*self.models(CLASSIFICATION), *(each.name for each in self.model_files.values())]
+
+    @property
+    def screening(self) -> ScreeningSettings:
+        """The study file's, over the thresholds of its models' makers."""
+        makers = {each.name: each.threshold for each in self.model_files.values() if each.threshold is not None}
+        return ScreeningSettings(thresholds=makers).overridden_by(self.file.screening)
 
     @property
     def crops_by_finder(self) -> bool:

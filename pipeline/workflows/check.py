@@ -9,7 +9,7 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import default_results_folder
 from pipeline.core.problems import Findings, InputError, Notice, Problem
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, LABELS, SPLITS, TASKS
+from pipeline.core.vocabulary import LABELS, SPLITS, TASKS
 from pipeline.remedies.planning import Remedies, read_remedies
 from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
@@ -50,10 +50,8 @@ def report(path: Path, out: Path | None, progress: Progress) -> StudyReport:
     try:
         study, _ = check(path, None, out or default_results_folder(path, None), findings, progress)
         if not findings.errors:
-            ranges = dict.fromkeys(study.models(CLASSIFICATION), PROBABILITIES)
-            state_screening(
-                ScreeningSettings(), describe_study(study), ranges, findings, study.file.screening, str(path)
-            )
+            ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
+            state_screening(ScreeningSettings(), describe_study(study), ranges, findings, study.screening, str(path))
     except InputError as error:
         findings.errors.extend(error.problems)
         return StudyReport(0, dict.fromkeys(LABELS, 0), 0, [], findings.distinct_errors(), findings.warnings, {})

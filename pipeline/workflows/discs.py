@@ -20,6 +20,7 @@ from pipeline.steps.discs import DiscCheck, checked_outlines
 from pipeline.store.blobs import png
 from pipeline.store.writer import writing_to
 from pipeline.study.data import Source, read_data
+from pipeline.study.drafting import Naming
 from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
@@ -38,7 +39,7 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
     if (out / DISCS).exists():
         raise InputError(Problem(str(out / DISCS), "it exists already", "Remove it, or choose another --out"))
     findings = Findings()
-    data = read_data(sources, findings)
+    data = read_data(sources, Naming(), findings)
     photographs, faults = list(data.catalogue.photographs.values()), Findings()
 
     def read(each: Photograph, whole: bool = True) -> Read | None:

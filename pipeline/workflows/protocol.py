@@ -7,7 +7,6 @@ from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
 from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
 from pipeline.config.settings import Hardware
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Notice
@@ -15,6 +14,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.learning.cluster import ray_workers
 from pipeline.learning.compute import choose_compute
+from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
@@ -22,20 +22,21 @@ from pipeline.steps.classification import train_and_test_classifiers
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop, crop_warnings
 from pipeline.steps.cropping_probe import probe_cropping
-from pipeline.steps.crops import disc_origins
 from pipeline.steps.cups import held_out_from_segmenters, measure_cups
 from pipeline.steps.features import untuned_features
 from pipeline.steps.label_draws import draw_local_labels
 from pipeline.steps.pretrained import fetch_weights
-from pipeline.steps.probes import probe
 from pipeline.steps.records import describe_models, keep_finder
 from pipeline.steps.remedies import fit_and_test_remedies
 from pipeline.steps.resources import announce_resources
-from pipeline.steps.segmentation import train_and_test_segmenters
+from pipeline.steps.segmentation import Cropper, train_and_test_segmenters
+from pipeline.steps.supplied import check_references, load_models, test_supplied_models
 from pipeline.steps.training import Trainer
+from pipeline.steps.why import find_causes
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
+from pipeline.study.model_files import note_model_files
 from pipeline.study.study import Study
 
 
@@ -49,6 +50,9 @@ def carry_out(
         trainer, starts = Trainer(context, workers), fetch_weights(study, remedies, cache)
         progress.say(f"Running on {compute}, from {starts.description}")
         progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
+        supplied = load_models(study.model_files, compute, progress)
+        finder = Cropper(built_in_finder(context.runtime))
+        design += check_references(context, supplied, study.photographs.values(), finder)
         announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
         with progress.stage("Segmentation"):
             segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
@@ -60,6 +64,7 @@ def carry_out(
             cups = measure_cups(context, trainer, study, segmentation.best, crops)
         with progress.stage("Classification"):
             classifiers = train_and_test_classifiers(context, trainer, study, starts.classifier, crops)
+            own_features, own_rows = test_supplied_models(context, supplied, study, crops, draft.add)
         with progress.stage("Remedies"):
             remedied = fit_and_test_remedies(
                 context, trainer, study, remedies, starts.remedies, crops, classifiers, cups
@@ -69,27 +74,31 @@ def carry_out(
     records = [*segmentation.records, *classifiers.records.values(), *remedied.records]
     models, weights = describe_models(records, others, cache)
     draft.add_files(weights)
+    note_model_files({each.name: each.path for each in supplied}, draft.folder)
     if study.crops_by_finder:
         models += keep_finder(draft)
     parts = [design, meta(device=compute.device, precision=compute.precision), starts.tables, models]
     tables = Tables.joined(
-        [*parts, segmentation.tables, cropping, cups.tables, classifiers.tables, remedied.tables, label_draws]
+        [*parts, segmentation.tables, cropping, cups.tables, classifiers.tables, own_rows, remedied.tables, label_draws]
     )
     observed = Observations(tables)
     with compute.repeatable():
         with progress.stage("Untuned features"):
             members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
-            features = [*untuned_features(context, starts.classifier, members, crops), *classifiers.features]
+            features = [
+                *untuned_features(context, starts.classifier, members, crops),
+                *classifiers.features,
+                *own_features,
+            ]
         with progress.stage("Statistics"):
             statistics = measure(observed, progress)
         with progress.stage("Why"):
             evidence, unseen = Evidence(observed, statistics), held_out_from_segmenters(study)
-            probes = probe(context, evidence, classifiers.models, crops)
-            probes += probe_cropping(context, classifiers.models, cropper, unseen, study.classifier_trained_on)
-            causes = explain(evidence, probes, disc_origins(crops))
+            probes = probe_cropping(context, classifiers.models, cropper, unseen, study.classifier_trained_on)
+            why = find_causes(context, evidence, classifiers.models, supplied, members[CLASSIFICATION], crops, probes)
     with progress.stage("Shift"):
         shift = measure_shift(observed, features, study.settings.shift, study.file.seed, progress, cache)
-    return Tables.joined([tables, statistics, probes, causes, shift]), starts.complete
+    return Tables.joined([tables, statistics, why, shift]), starts.complete
 
 
 def announce_only(study: Study, remedies: Remedies, hardware: Hardware, cache: Cache, progress: Progress) -> None:

@@ -11,7 +11,7 @@ from pipeline.config.study_file import default_results_folder
 from pipeline.core.cache import Cache, folder_digest, is_intact, load, store
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import ARTIFACTS, CLASSIFICATION
+from pipeline.core.vocabulary import ARTIFACTS
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
 from pipeline.store.schema import SPLIT_TABLE
@@ -47,10 +47,10 @@ def run(
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
     design = warnings(*findings.warnings) + describe_study(study)
-    ranges = dict.fromkeys(study.models(CLASSIFICATION), PROBABILITIES)
-    design += state_screening(screening, design, ranges, findings, study.file.screening, str(path))
+    ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
+    design += state_screening(screening, design, ranges, findings, study.screening, str(path))
     findings.raise_errors()
-    with _alone_in(out, cache, progress), draft_run(out) as draft:
+    with alone_in(out, cache, progress), draft_run(out) as draft:
         store(inspected, known)
         memo = memo_of(study, remedies, design, hardware.device, cache)
         if not estimate_only and (earlier := remembered_run(memo, out)):
@@ -79,7 +79,7 @@ def draw_demo(with_planted_causes: bool, out: Path | None, profile: str | None, 
         raise InputError(Problem("--profile", f"there is no profile {profile!r}", f"Use {one_of(list(PROFILES))}"))
     cache = Cache(out)
     folder, memo = (cache.place(kind, name, profile) for kind in ("demo", "demo digests"))
-    with _alone_in(out, cache, progress):
+    with alone_in(out, cache, progress):
         if not is_intact(memo) or load(memo) != folder_digest(folder):
             write(folder, profile, progress)
             store(memo, folder_digest(folder))
@@ -87,6 +87,6 @@ def draw_demo(with_planted_causes: bool, out: Path | None, profile: str | None, 
 
 
 @contextmanager
-def _alone_in(out: Path, cache: Cache, progress: Progress) -> Iterator[None]:
+def alone_in(out: Path, cache: Cache, progress: Progress) -> Iterator[None]:
     with writing_to(out), cache.held(lambda: progress.say(f"Waiting for another run in {out} to end")):
         yield

@@ -1,13 +1,12 @@
 """`score`: a finished run's models on a new cohort. Nothing is trained, and nothing about a model changes."""
 
-from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
 from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Settings
 from pipeline.core.cache import NoCache
@@ -19,9 +18,7 @@ from pipeline.learning.finder import FINDER
 from pipeline.learning.models import Runtime
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping_probe import probe_cropping
-from pipeline.steps.crops import disc_origins
 from pipeline.steps.external_scoring import score_in_blocks, scores_table
-from pipeline.steps.probes import probe
 from pipeline.steps.records import keep_finder
 from pipeline.steps.stored_run import (
     COPIED,
@@ -31,22 +28,26 @@ from pipeline.steps.stored_run import (
     stored_tables,
     with_stored_features,
 )
+from pipeline.steps.supplied import load_models, require_same, view_warnings
+from pipeline.steps.why import find_causes
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.external_cohort import ExternalCohort
 from pipeline.study.finders_data import warn_of_finders_data
+from pipeline.study.model_files import Wanted, note_model_files, noted_model_files
 from pipeline.study.screening import PROBABILITIES, state_screening
 from pipeline.tables.writing import as_csv
 
 MOST_LOADED = 12
+NO_UNTUNED = "The run holds no untuned weights, so shift is measured only in its classifiers' features."
 
 
 def score(
     run: Run,
     external: ExternalCohort,
-    only: Collection[str],
+    wanted: Wanted,
     by_finder: bool,
     notices: list[Notice],
     out: Path,
@@ -55,43 +56,51 @@ def score(
     progress: Progress,
 ) -> Path:
     settings, seed = Settings.model_validate_json(run.meta["settings"]), int(run.meta["seed"])
-    compute = choose_compute(device, settings.precision)
+    compute, photographs = choose_compute(device, settings.precision), external.photographs
     context = RunContext(settings, seed, Runtime(compute, MOST_LOADED), NoCache(out), progress)
-    models, earlier = stored_models(run, context.runtime, only, by_finder), stored_tables(run)
+    models, earlier = stored_models(run, context.runtime, wanted.names, by_finder), stored_tables(run)
+    models = replace(models, supplied=load_models(wanted.files, compute, progress))
+    for model in models.supplied:
+        require_same(model, run.meta)
     about = meta(scored_from=run.meta["run"], **{f"scored_{external.name}_on": compute}) + warnings(*notices)
     about += external.describe(
         bool(models.segmenters), 1 + max((row["copy_set"] for row in earlier["copies"]), default=0)
     )
     findings, ranges = Findings(), dict.fromkeys(run.table("models", task=CLASSIFICATION)["model"], PROBABILITIES)
     if finds := bool(models.cropper and models.cropper.model.name == FINDER):
-        warn_of_finders_data(external.photographs, findings)
-    about += warnings(*compute.notices, *findings.warnings)
+        warn_of_finders_data(photographs, findings)
+    about += warnings(*compute.notices, *findings.warnings, *[NO_UNTUNED] * (not models.untuned))
     stated = ScreeningSettings.from_meta(run.meta).overridden_by(external.file.screening)
     about += state_screening(screening, earlier + about, ranges, findings, stated, "the study file")
     findings.raise_errors()
+    unseen = external.unseen_by_segmenters(photographs)
     with draft_run(out) as draft, compute.repeatable():
         draft.carry_over(run.folder, COPIED)
-        about += keep_finder(draft) if finds else Tables()
+        about += (keep_finder(draft) if finds else Tables()) + view_warnings(models.supplied, photographs)
+        note_model_files(
+            noted_model_files(run.folder) | {each.name: each.path for each in models.supplied}, draft.folder
+        )
         with progress.stage("Scores"):
-            scored = score_in_blocks(context, external, models, draft.add)
+            scored = score_in_blocks(
+                context, photographs, external.groups, {each.id for each in unseen}, models, draft.add
+            )
         tables = earlier + about + scored.tables
         observed, crops = Observations(tables), stored_crops(run, settings.classification.size) | scored.crops
         with progress.stage("Statistics"):
             statistics = measure(observed, progress)
         with progress.stage("Why"):
-            evidence, unseen = Evidence(observed, statistics), external.unseen_by_segmenters(external.photographs)
-            probes = probe(context, evidence, models.classifiers, crops, stored_probes(run))
+            probes = stored_probes(run)
             probes += probe_cropping(
                 context, models.classifiers, models.cropper, unseen, external.classifier_trained_on
             )
-            causes = explain(evidence, probes, disc_origins(crops))
+            evidence = Evidence(observed, statistics)
+            why = find_causes(context, evidence, models.classifiers, models.supplied, photographs, crops, probes)
         with progress.stage("Shift"):
             features, unchanged = with_stored_features(run, scored.features)
             shift = measure_shift(observed, features, settings.shift, seed, progress, context.cache, run.rows("shift"))
-        if models.classifiers or models.remedied:
-            (draft.folder / SCORES).write_bytes(
-                as_csv(scores_table(external, scored), run.synthetic or external.file.synthetic)
-            )
+        if scored.tables["predictions"]:
+            table = scores_table(photographs, scored, external.classifier_trained_on)
+            (draft.folder / SCORES).write_bytes(as_csv(table, run.synthetic or external.file.synthetic))
         return draft.publish(
-            Tables.joined([tables, statistics, probes, causes, shift, unchanged, timings(progress.stage_seconds)])
+            Tables.joined([tables, statistics, why, shift, unchanged, timings(progress.stage_seconds)])
         )

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from uuid import uuid4
 
 from pipeline.config.settings import is_weights_file
 from pipeline.core.cache import Cache, file_digest, folder_digest, is_intact, load, store
@@ -20,6 +21,8 @@ def memo_of(study: Study, remedies: Remedies, design: Tables, device: str, cache
     files = [study.path.parent / name for name in names if isinstance(name, str) and is_weights_file(name)]
     weights = [file.is_file() and file_digest(file) for file in files]
     code = [identity(part) for parts in remedies.values() for part in parts]
+    # A user's model can change in ways that only running it shows, so a study with one is never passed over.
+    code += [uuid4().hex] * bool(study.file.models)
     return cache.place("runs", design, [each.digest for each in study.photographs.values()], weights, code, device)
 
 

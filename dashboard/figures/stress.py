@@ -1,0 +1,18 @@
+"""How many of a model's calls each change to its photographs alters."""
+
+from dashboard.figures.forest import forest
+from dashboard.figures.style import Chart
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import STRESS
+from pipeline.core.wording import threshold_text
+
+
+def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
+    rows = data.table("stress", model=model, test_cohort=cohort, metric="calls_changed").dropna(subset="value")
+    if rows.empty:
+        return None
+    names = [f"{STRESS[row.change]} (n = {row.n_images:,})" for row in rows.itertuples()]
+    drawn = forest(rows, "value", names, [data.colours[model]] * len(rows), "Calls that change")
+    drawn.update_xaxes(tickformat=".0%", rangemode="tozero")
+    line = f"At the threshold of {threshold_text(rows['threshold'].iloc[0])}, with 95% intervals by patient."
+    return Chart(f"stress_{model}_on_{cohort}", f"Stress test: {model} on {cohort}", line, drawn)

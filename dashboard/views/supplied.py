@@ -1,0 +1,144 @@
+"""A user's own model: what it received, whether it gives its makers' scores, and how it bears the stress test."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from dashboard.views.cards import Link
+from dashboard.views.markup import Card
+from dashboard.views.run_data import RunData
+from dashboard.views.table_views import Column, TableView, unfiltered
+from pipeline.core.problems import counted
+from pipeline.core.screening_terms import percent, with_limits
+from pipeline.core.vocabulary import STRESS
+from pipeline.core.wording import number, threshold_text, with_reason
+
+BLANKED = "disc blanked"
+TELLING_AUROC = 0.7
+_VIEWS = {"full": "the photograph as it was saved", "field": "the lit field", "crop": "a square around the disc"}
+_ESTIMATE = ["value", "ci_low", "ci_high", "method"]
+
+
+def how_fed(data: RunData, model: str) -> str:
+    file = json.loads(data.run.meta[f"model_{model}"])
+    size = "at {} × {} px".format(*file["size"][::-1]) if "size" in file else "at a size of its own"
+    fitted = {"pad": ", padded with black", "centre crop": ", cut to its centre"}.get(file.get("resize"), "")
+    return f"{model} received {_VIEWS[file['view']]}{fitted}, {size}."
+
+
+def reference_check(data: RunData, model: str) -> tuple[str, bool]:
+    """In words, and whether one was made."""
+    if (stored := data.run.meta.get(f"reference_of_{model}")) is None:
+        return (
+            f"The scores of {model} were not compared with its makers’, so nothing shows that it was fed as they "
+            "intended. To check, name their scores as reference in its model file."
+        ), False
+    found = json.loads(stored)
+    photographs = counted(found["photographs"], "reference photograph")
+    return (
+        f"On {photographs}, the scores of {model} were within {found['largest_difference']:.2g} of its makers’.",
+        True,
+    )
+
+
+def stress_rows(data: RunData, **where: str) -> pd.DataFrame:
+    """A row for each model, cohort and change, with a column for each metric and each end of its interval."""
+    keys, rows = ["model", "test_cohort", "change"], data.table("stress", **where)
+    wide = rows.loc[rows["metric"] == "calls_changed", [*keys, "threshold", "n_images"]]
+    for metric in ("auroc_before", "auroc", "auroc_change", "calls_changed"):
+        names = {part: metric if part == "value" else f"{metric}_{part}" for part in _ESTIMATE}
+        wide = wide.merge(
+            rows.loc[rows["metric"] == metric, [*keys, *_ESTIMATE]].rename(columns=names), on=keys, how="left"
+        )
+    return wide
+
+
+def _estimate(row: Mapping[str, Any], metric: str) -> dict[str, Any]:
+    return {part: row[metric if part == "value" else f"{metric}_{part}"] for part in _ESTIMATE}
+
+
+def stress_table(data: RunData, **where: str) -> TableView:
+    rows = stress_rows(data, **where)
+    columns: dict[str, Column] = {
+        "Model": "model",
+        "Tested on": "test_cohort",
+        "The photographs": lambda row: STRESS[row["change"]],
+    }
+    if rows["auroc_method"].notna().any():
+        columns |= {
+            "AUROC before": lambda row: number(row["auroc_before"]),
+            "After": lambda row: number(row["auroc"]),
+            "Change (95% interval)": lambda row: (
+                None if pd.isna(row["auroc_method"]) else with_reason(_estimate(row, "auroc_change"))
+            ),
+        }
+    columns |= {
+        "Calls changed (95% interval)": lambda row: with_limits(_estimate(row, "calls_changed"), percent),
+        "At the threshold": lambda row: None if pd.isna(row["threshold"]) else threshold_text(row["threshold"]),
+        "Photographs": "n_images",
+    }
+    line = "On a sample of patients, paired. The intervals are by patient, and are not adjusted for their number."
+    return TableView("stress", "Stress test", line, rows, unfiltered(columns, where))
+
+
+def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
+    """Blanking is no fault of a photograph, and a sound model should fail it, so it has a sentence of its own."""
+    rows = stress_rows(data, model=model, test_cohort=cohort)
+    faults = rows[rows["change"] != BLANKED].dropna(subset="calls_changed")
+    if faults.empty:
+        return f"{model} on {cohort}", "No calls could be compared: the model has no threshold, or was not tested here."
+    worst = faults.loc[faults["calls_changed"].idxmax()]
+    if worst["calls_changed"]:
+        share = percent(worst["calls_changed"], 0)
+        headline = f"{model} changes {share} of its calls when the photographs are {worst['change']}."
+    else:
+        headline = f"{model} changes none of its calls when the photographs are made worse."
+    detail = f"The most of {len(faults)} changes, on {counted(int(worst['n_images']), 'photograph')} of {cohort}."
+    if lower := faults.loc[faults["auroc_change_ci_high"] < 0, "change"].tolist():
+        detail += f" Its AUROC falls when they are {', or '.join(lower)}."
+    elif faults["auroc_change_ci_high"].notna().any():
+        detail += " No change is shown to lower its AUROC."
+    for row in rows[rows["change"] == BLANKED].to_dict("records"):
+        detail += f" {_blanking(row)}"
+    return headline, detail
+
+
+def _blanking(row: Mapping[str, Any]) -> str:
+    if pd.isna(row["auroc"]):
+        return f"Blanking out the disc changes {percent(row['calls_changed'], 0)} of its calls."
+    said = f"With the disc blanked out, its AUROC goes from {number(row['auroc_before'])} to {number(row['auroc'])}"
+    outside = row["auroc"] >= TELLING_AUROC and row["auroc_ci_low"] > 0.5
+    return f"{said}, so it reads something outside the disc." if outside else f"{said}."
+
+
+def input_cards(data: RunData, model: str, cohort: str, link: Link) -> tuple[list[Card], list[Card]]:
+    """Photographs as they were, and one of them after each change."""
+    members = data.run.table("splits", ["image_id"], cohort=cohort).drop_duplicates()
+    rows = data.run.table("model_inputs", model=model).merge(members).dropna(subset="picture")
+
+    def card(row: Any, title: str) -> Card:
+        return Card([(bytes(row.picture), "")], title, data.images.at[row.image_id, "path"], link(row.image_id))
+
+    changed = rows["change"].isin(STRESS)
+    labels = data.images["label"].fillna("no label")
+    return (
+        [card(row, labels[row.image_id]) for row in rows[~changed].itertuples()],
+        [card(row, STRESS[row.change]) for row in rows[changed].itertuples()],
+    )
+
+
+def methods_sentences(data: RunData) -> list[str]:
+    sentences = []
+    for model in data.supplied:
+        sha256, (checked, was) = json.loads(data.run.meta[f"model_{model}"])["sha256"], reference_check(data, model)
+        kind = data.table("models", model=model)["kind"].iloc[0].removesuffix(", supplied")
+        sentences += [f"The model {model} ({kind}, sha256 {sha256}) was tested as supplied.", how_fed(data, model)]
+        sentences.append(checked if was else "Its scores were not compared with its makers' own.")
+    if len(data.table("stress")):
+        sentences.append(
+            "For a stress test, the inputs of a sample of patients were blurred, darkened, tinted, compressed, cropped "
+            "off centre, and had the disc blanked out."
+        )
+    return sentences

@@ -1,0 +1,78 @@
+"""What only a user's own model gets: the stress test, and warnings of scores that suggest it is fed wrongly."""
+
+from collections.abc import Collection, Iterator
+
+import pandas as pd
+
+from pipeline.analysis.why.evidence import UNCHANGED, Evidence, arrays
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.vocabulary import CLASSIFICATION, STRESS
+from pipeline.core.wording import number, with_interval
+from pipeline.stats.auroc import auroc
+from pipeline.stats.comparisons import paired_auroc
+from pipeline.stats.estimate import not_estimable
+from pipeline.stats.means import proportion
+from pipeline.store.tables import Row, Tables, warnings
+
+LEAST_SPREAD = 1e-9
+
+
+def measure_stress(evidence: Evidence, probed: Tables, models: Collection[str]) -> Tables:
+    """Calls are made at the threshold that was stated, else at the one in use."""
+    probes = probed.frame("probes")
+    stated = ScreeningSettings.from_meta({row["key"]: row["value"] for row in evidence.observed.rows("meta")})
+    rows: list[Row] = []
+    for model in models:
+        threshold = stated.threshold_of(model)
+        threshold = (evidence.threshold(model) or [None])[0] if threshold is None else threshold
+        before, *altered = (
+            probes.loc[(probes["model"] == model) & (probes["probe"] == kind), ["image_id", "score"]]
+            for kind in (UNCHANGED, *STRESS)
+        )
+        for cohort in evidence.observed.cohorts:
+            own = evidence.tested(cohort).merge(before, on="image_id")
+            for change, after in zip(STRESS, altered, strict=True):
+                if len(both := own.merge(after, on="image_id", suffixes=("", "_after"))):
+                    place = {"model": model, "test_cohort": cohort, "change": change, "threshold": threshold}
+                    rows += (place | row for row in _effects(both, threshold))
+    return Tables(stress=rows)
+
+
+def _effects(both: pd.DataFrame, threshold: float | None) -> Iterator[dict[str, object]]:
+    patients, labelled = both["patient_code"].to_numpy(), both.dropna(subset="label")
+    changed = not_estimable(patients, "the model has no threshold")
+    if threshold is not None:
+        changed = proportion(((both["score"] >= threshold) != (both["score_after"] >= threshold)).to_numpy(), patients)
+    yield {"metric": "calls_changed"} | changed.row()
+    if len(labelled):
+        glaucoma, before, patients = arrays(labelled)
+        after = auroc(*arrays(labelled, "score_after"))
+        change = paired_auroc(glaucoma, labelled["score_after"].to_numpy(float), before, patients)
+        yield {"metric": "auroc_before"} | auroc(glaucoma, before, patients).row()
+        yield {"metric": "auroc"} | after.row()
+        limits = {"value": change.difference, "ci_low": change.ci_low, "ci_high": change.ci_high, "std_error": None}
+        yield {"metric": "auroc_change"} | after.row() | limits | {"method": change.method}
+
+
+def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
+    notes, predictions = [], evidence.observed.frame("predictions")
+    for model in models:
+        scores = predictions.loc[predictions["model"] == model, "score"]
+        if len(scores) > 1 and scores.max() - scores.min() <= LEAST_SPREAD * scores.abs().max():
+            notes.append(
+                f"{model} gives every photograph the same score, {number(scores.iloc[0])}. Constant scores mostly mean "
+                "that a model is fed wrongly: check mean, std and scale."
+            )
+        if scores.min() < 0 or scores.max() > 1:
+            notes.append(
+                f"The probabilities of {model} lie outside 0 to 1, from {number(scores.min())} "
+                f'to {number(scores.max())}, so it gets no calibration. If they are logits, set output = "logits".'
+            )
+    notes += (
+        f"The AUROC of {row['model']} on {row['test_cohort']} is {with_interval(row)}, clearly under 0.5: it ranks "
+        "normal above glaucoma. It is reported as it is, and never flipped. Check positive, and the labels."
+        for row in evidence.statistics["metrics"]
+        if (row["task"], row["metric"]) == (CLASSIFICATION, "auroc") and row["model"] in models
+        if row["ci_high"] is not None and row["ci_high"] < 0.5
+    )
+    return warnings(*notes)

@@ -1,0 +1,110 @@
+"""The model file: where a user's own model is, and how to feed it and read it. docs/validate.md explains each key."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from pipeline.config.settings import Section, Share
+from pipeline.config.study_file import LONGEST_NAME, parse_toml, report_faults
+from pipeline.core.problems import Findings, InputError, Problem
+
+Resize = Literal["stretch", "pad", "centre crop"]
+Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos", "opencv linear", "opencv area"]
+Side = Annotated[int, Field(ge=8, le=4096)]
+FORMS = ("file", "function", "huggingface")
+
+
+def _repeated(count: int) -> BeforeValidator:
+    return BeforeValidator(lambda given: [given] * count if isinstance(given, int | float) else given)
+
+
+def _by_channel(given: Any) -> Any:
+    one = given[0] if isinstance(given, list) and len(given) == 1 else given
+    return [one] * 3 if isinstance(one, int | float) else one
+
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class ModelFile(Section):
+    """None is what the model says of itself, or else the default that docs/validate.md gives."""
+
+    name: str = Field(default="", max_length=LONGEST_NAME)
+    file: str | None = None
+    architecture: str | None = None
+    function: str | None = Field(default=None, pattern=r"^[\w.]+:[\w.]+$")
+    huggingface: str | None = None
+
+    view: Literal["full", "field", "crop"]
+    margin: float | None = Field(default=None, ge=0, le=10)
+    margin_px: int | None = Field(default=None, ge=0, le=10_000)
+    segmenter: str | None = None
+    size: Annotated[tuple[Side, Side], _repeated(2)] | None = None  # height and width
+    resize: Resize | None = None
+    crop_share: float = Field(default=1, gt=0, le=1)
+    interpolation: Interpolation | None = None
+    enhance: list[Literal["even_colour", "clahe"]] = Field(default_factory=list)
+
+    channels: Literal["rgb", "bgr", "grey"] | None = None
+    layout: Literal["nchw", "nhwc"] | None = None
+    mean: Annotated[tuple[float, float, float], BeforeValidator(_by_channel)] | None = None
+    std: Annotated[tuple[Positive, Positive, Positive], BeforeValidator(_by_channel)] | None = None
+    scale: Positive = 1
+
+    output: Literal["logits", "probabilities", "multi-label logits"] | None = None
+    output_name: str | None = None
+    positive: Annotated[list[Annotated[int, Field(ge=0)]], _repeated(1), Field(min_length=1)] | None = None
+    invert: bool = False
+
+    threshold: Share | None = None
+    trained_on: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = (
+        Field(default_factory=list)
+    )
+    reference: str | None = None
+    tolerance: float = Field(default=0.01, gt=0, lt=1)
+    synthetic: bool = False  # whether it learnt from drawn eyes
+
+    @model_validator(mode="after")
+    def _make_sense(self) -> Self:
+        if sum(getattr(self, form) is not None for form in FORMS) != 1:
+            raise ValueError("Give exactly one of file, function and huggingface")
+        if self.architecture and not self.file:
+            raise ValueError("architecture goes with a file of weights")
+        if self.view != "crop" and (self.margin is not None or self.margin_px is not None):
+            raise ValueError('A margin goes with view = "crop"')
+        if self.crop_share < 1 and self.resize != "centre crop":
+            raise ValueError('crop_share goes with resize = "centre crop"')
+        if max(*self.mean or (0,), *self.std or (0,)) > 1.5:
+            raise ValueError("mean and std are of values from 0 to 1: divide those of values up to 255 by 255")
+        return self
+
+    def feeding(self) -> dict[str, Any]:
+        """All that decides its scores, beside the model itself."""
+        beside = {"name", *FORMS, "segmenter", "threshold", "trained_on", "reference", "tolerance", "synthetic"}
+        return self.model_dump(mode="json", exclude=beside, exclude_defaults=True)
+
+
+def read_model_file(path: Path) -> ModelFile:
+    if path.suffix.lower() != ".toml":
+        cure = f"Draft one with: fundusgap init --model {path.name}"
+        raise InputError(
+            Problem(str(path), "it is no model file, which ends in .toml and says how to feed a model", cure)
+        )
+    findings = Findings()
+    try:
+        found = ModelFile.model_validate(parse_toml(path))
+    except ValidationError as error:
+        report_faults(error, (), path, findings)
+        raise InputError(*findings.errors) from None
+    if "+" in (name := found.name.strip() or path.stem):
+        raise InputError(
+            Problem(str(path), f"a model cannot be named {name!r}", "Leave out the +, which marks a remedy")
+        )
+    return found.changed(name=name)
+
+
+def as_toml(value: Any) -> str:
+    single = isinstance(value, list | tuple) and len(set(value)) == 1 and not isinstance(value[0], str)
+    return json.dumps(value[0] if single else value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Models that the user already has, each as a `Predictor`."""

@@ -1,0 +1,151 @@
+"""From a model file to a model that is known to run, within seconds."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.config.model_file import ModelFile
+from pipeline.core.cache import digest
+from pipeline.core.problems import InputError, Notice, Problem, one_of
+from pipeline.imaging.textures import texture
+from pipeline.learning.compute import Compute
+from pipeline.learning.supplied.form import Form, Unusable
+from pipeline.learning.supplied.function_form import FunctionForm
+from pipeline.learning.supplied.model import SuppliedModel, explained
+from pipeline.learning.supplied.torch_forms import ExportedForm, HuggingFaceForm, ScriptForm, TimmForm
+
+TRIAL_SIDE = 256
+LARGEST_WOBBLE = 0.002  # in a score, from one call to the next
+
+
+def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedModel:
+    """`path` is the model file's. The model is tried on drawn pictures, alone and together."""
+    with loading(path):
+        form = open_form(given, path.parent, compute)
+        model = SuppliedModel(path, _settled(given, form), form)
+    pictures = [model.sized(each) for each in trial_pictures()]
+    with explained(path, "it fails on pictures of the shape that this file describes", _shape_cure(model.file)):
+        values = model.outputs(pictures).values
+        alone = model.outputs(pictures[:1]).values
+    with loading(path):
+        model = replace(model, file=_with_output(model.file, form, values), width=values.shape[1])
+    scores = model.scores(values)
+    if (np.isnan(scores) != model.refused(values)).any():
+        cure = "Check mean, std and scale against its makers' code, and that its weights are finite"
+        raise InputError(Problem(str(path), "the model gives NaN or infinite scores", cure))
+    if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
+        what = "the model scores one picture differently from call to call, or beside other pictures"
+        raise InputError(Problem(str(path), what, "Put it in evaluation mode, with eval(), and save it again"))
+    # The trial's outputs are in the digest, since a function can load weights that nothing here sees.
+    known = digest(form.sha256, model.file.feeding(), np.nan_to_num(model.logits(values)).round(5))
+    return replace(
+        model, digest=known, mapped=_has_gradients(model, pictures), notices=tuple(_doubts(model, given, values))
+    )
+
+
+def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:
+    if given.function:
+        return FunctionForm(given.function, folder)
+    if given.huggingface:
+        return HuggingFaceForm(given.huggingface, folder, compute)
+    file = folder / (given.file or "").replace("\\", "/")
+    if not file.is_file():
+        cure = (
+            "Correct the path, which is relative to the model file. For a Hugging Face model, use the key huggingface"
+        )
+        raise Unusable(f"there is no file {given.file}", cure)
+    if given.architecture:
+        return TimmForm(file, given.architecture, given.size, compute)
+    if file.suffix.lower() == ".onnx":
+        from pipeline.learning.supplied.onnx_form import OnnxForm
+
+        return OnnxForm(file, given.output_name, compute)
+    if whole := whole_torch_form(file):
+        return whole(file, given.output_name, compute)
+    what = f"{file.name} is no ONNX file, exported torch program or TorchScript"
+    raise Unusable(what, 'If it holds weights, add timm\'s name for their network, as in architecture = "resnet50"')
+
+
+def whole_torch_form(file: Path) -> type[ExportedForm] | type[ScriptForm] | None:
+    """By what the archive holds, since all of torch's files may end in .pt."""
+    if not zipfile.is_zipfile(file):
+        return None
+    with zipfile.ZipFile(file) as archive:
+        names = {Path(name).name for name in archive.namelist()}
+    exported = names & {"archive_format", "serialized_exported_program.json"}
+    return ExportedForm if exported else ScriptForm if "constants.pkl" in names else None
+
+
+@contextmanager
+def loading(path: Path) -> Iterator[None]:
+    with explained(path, "the model cannot be loaded", "Check that it is whole, and that this file names it rightly"):
+        yield
+
+
+def trial_pictures() -> list[np.ndarray]:
+    """Orange and mottled, since a flat picture would make a model that standardises it divide by zero."""
+    random = np.random.default_rng(0)
+    mottling = (np.dstack([texture(random, 12, TRIAL_SIDE) for _ in range(3)]) for _ in range(3))
+    return [
+        ((170, 90, 50) * (0.5 + 0.25 * number + 0.15 * each)).clip(0, 255).astype(np.uint8)
+        for number, each in enumerate(mottling)
+    ]
+
+
+def _settled(given: ModelFile, form: Form) -> ModelFile:
+    stated, declared = given.model_dump(exclude_defaults=True), form.declared()
+    for key in (
+        key
+        for key in ("size", "layout", "channels")
+        if stated.get(key, declared.get(key)) != declared.get(key, stated.get(key))
+    ):
+        if not isinstance(form, FunctionForm):
+            wanted, said = (str(list(each)) if key == "size" else repr(each) for each in (declared[key], stated[key]))
+            raise Unusable(f"the model wants another shape: its {key} is {wanted}, not {said}", f"Set {key} = {wanted}")
+    settled = ModelFile.model_validate(form.usual() | declared | stated)
+    if settled.size is None and form.sizes is None and not isinstance(form, FunctionForm):
+        raise Unusable("the model does not say which size it wants", "Add its makers' own, as in size = 224")
+    return settled
+
+
+def _with_output(file: ModelFile, form: Form, values: np.ndarray) -> ModelFile:
+    count, names = values.shape[1], form.classes()
+    choices = one_of([f"{number}" + (f" ({names[number]})" if names else "") for number in range(min(count, 12))])
+    if file.positive is None and count > 1:
+        raise Unusable(f"the model has {count:,} outputs", f"Set positive to the one that means glaucoma: {choices}")
+    if file.positive and (max(file.positive) >= count or len(set(file.positive)) == count > 1):
+        cure = f"Set it to {choices}" if count > 1 else "Leave it out, as for any model with one output"
+        raise Unusable(f"positive is {file.positive}, and the model has {count:,} outputs, numbered from 0", cure)
+    return file.changed(output=file.output or ("probabilities" if isinstance(form, FunctionForm) else "logits"))
+
+
+def _shape_cure(file: ModelFile) -> str:
+    if file.function:
+        return "It gets a batch of RGB pictures, from 0 to 255, and must return one score for each"
+    return "Check size, layout (nchw or nhwc) and channels against its makers' code"
+
+
+def _has_gradients(model: SuppliedModel, pictures: list[np.ndarray]) -> bool:
+    try:
+        return model.outputs(pictures[:1], with_maps=True).maps is not None
+    except RuntimeError:  # Frozen and quantised operators have none.
+        return False
+
+
+def _doubts(model: SuppliedModel, given: ModelFile, values: np.ndarray) -> Iterator[Notice]:
+    name, file = model.name, model.file
+    shares = values.min() >= 0 and values.max() <= 1 and (values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1))
+    if shares and file.output != "probabilities" and (values.shape[1] > 1 or model.form.declared().get("output")):
+        yield Notice(
+            f'The outputs of {name} look like probabilities, but are read as logits. Set output = "probabilities".'
+        )
+    if model.form.raw and (given.mean or given.std or given.scale != 1):
+        yield Notice(f"{name} takes pixels from 0 to 255 as they are, so its mean, std and scale are not applied.")
+    if file.synthetic:
+        yield Notice(
+            f"{name} learnt from synthetic eyes, so its results say nothing about a model trained on real ones."
+        )

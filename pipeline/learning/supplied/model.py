@@ -1,0 +1,157 @@
+"""A user's model as a `Predictor`: fed as its model file says, whatever its form."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit, logit, logsumexp
+
+from pipeline.config.model_file import ModelFile
+from pipeline.config.settings import CropSettings
+from pipeline.core.arrays import Flags, Floats, Pixels
+from pipeline.core.problems import InputError, Notice, Problem
+from pipeline.core.threads import one_ahead
+from pipeline.imaging.discs import resize_mask
+from pipeline.imaging.regions import Region, enhanced, sized
+from pipeline.learning.predictor import Picture, Prediction, View
+from pipeline.learning.supplied.form import Form, Outputs, Unusable
+from pipeline.learning.supplied.function_form import REFUSED
+
+AT_ONCE = 8
+AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.
+NEAR_ZERO = 1e-15
+
+
+@dataclass(frozen=True)
+class SuppliedModel:
+    path: Path  # of its model file
+    file: ModelFile
+    form: Form
+    width: int = 1  # its number of outputs
+    digest: str = ""
+    mapped: bool = False  # whether it has the gradients for Grad-CAM
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def view(self) -> View:
+        return View(self.file.view)
+
+    @property
+    def size(self) -> int:
+        return max(self.file.size or (0,))
+
+    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
+        """The next few photographs are decoded while the model works on these."""
+        step, found = max(AT_ONCE, self.form.batch or 0), []
+        for regions in one_ahead(
+            lambda start: list(map(self.received, pictures[start : start + step])), range(0, len(pictures), step)
+        ):
+            found += self.predict_pixels([each.pixels for each in regions], self.mapped and not regions[0].sized)
+        return found
+
+    def predict_pixels(self, inputs: Sequence[Pixels], with_maps: bool = False) -> list[Prediction]:
+        with explained(self.path, "the model fails on a photograph", "Mend it, and give the command again"):
+            outputs = self.outputs(inputs, with_maps)
+        scores, logits = self.scores(outputs.values), self.logits(outputs.values)
+        if (np.isnan(scores) != self.refused(outputs.values)).any():
+            cure = "Look for blank photographs, and check mean, std and scale against its makers' code"
+            raise InputError(Problem(str(self.path), "the model gives NaN or an infinite score for a photograph", cure))
+        nothing, maps = [None] * len(inputs), outputs.maps
+        of_call = nothing if maps is None else list((np.where(scores >= 0.5, 1, -1)[:, None, None] * maps).clip(0))
+        features = nothing if outputs.features is None else list(outputs.features)
+        return list(map(Prediction, scores.tolist(), logits.tolist(), features, of_call))
+
+    def received(self, picture: Picture) -> Region:
+        """The very pixels that it is given, before they become its numbers, with the disc in the same frame."""
+        margins = self.file.model_dump(include={"margin", "margin_px"}, exclude_none=True)
+        region = picture.region(self.view, CropSettings(**margins) if margins else None)
+        if region.sized:
+            return region
+        pixels, disc = enhanced(self.sized(region.pixels), self.file), region.disc
+        if disc is not None:
+            disc = resize_mask(self.sized(np.dstack([disc * np.uint8(255)] * 3))[..., 0] > 127, pixels.shape)
+        return Region(pixels, disc if disc is not None and disc.any() else None, region.close)
+
+    def sized(self, pixels: Pixels) -> Pixels:
+        own_way = self.file.size or self.file.resize or self.file.interpolation
+        return self.form.sizes(pixels) if self.form.sizes and not own_way else sized(pixels, self.file)
+
+    def outputs(self, inputs: Sequence[Pixels], with_maps: bool = False) -> Outputs:
+        step, parts = self.form.batch or (AT_ONCE_WITH_MAPS if with_maps else AT_ONCE), []
+        direction = self._direction() if with_maps else None
+        for start in range(0, len(inputs), step):
+            own = list(inputs[start : start + step])
+            # A fixed batch is filled up with repeats. An exported program may refuse a batch of one.
+            filled = own + own[-1:] * ((self.form.batch or self.form.least_batch) - len(own))
+            found = self.form.run(self._as_numbers(filled), direction)
+            if len(found.values) != len(filled):
+                what = f"the model gives {len(found.values)} results for {len(filled)} pictures"
+                raise Unusable(what, "It must give one for each")
+            parts.append([None if each is None else each[: len(own)] for each in vars(found).values()])
+        return Outputs(*(None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+    def refused(self, values: Floats) -> Flags:
+        return np.asarray((values == REFUSED).all(axis=1))
+
+    def scores(self, values: Floats) -> Floats:
+        """The probability of glaucoma; NaN where there is none."""
+        if self.file.output == "probabilities":
+            given = values[:, self.file.positive or [0]].sum(axis=1)
+            scores = 1 - given if self.file.invert else given
+        else:
+            scores = expit(self.logits(values))
+        return np.where(np.isfinite(values).all(axis=1) & ~self.refused(values), scores, np.nan)
+
+    def logits(self, values: Floats) -> Floats:
+        if self.file.output == "probabilities":
+            return np.asarray(logit(self.scores(values).clip(NEAR_ZERO, 1 - NEAR_ZERO)))
+        positive = np.isin(np.arange(values.shape[1]), self.file.positive or [0])
+        if positive.all() or self.file.output == "multi-label logits":
+            found = values[:, positive].max(axis=1)
+        else:
+            found = logsumexp(values[:, positive], axis=1) - logsumexp(values[:, ~positive], axis=1)
+        return np.asarray(-found if self.file.invert else found)
+
+    def _direction(self) -> Floats:
+        """Among its outputs, towards glaucoma."""
+        positive = np.isin(np.arange(self.width), self.file.positive or [0])
+        against = ~positive / max(1, (~positive).sum()) * (self.file.output == "logits")
+        return np.asarray((positive / positive.sum() - against) * (-1 if self.file.invert else 1))
+
+    def _as_numbers(self, inputs: Sequence[Pixels]) -> Any:
+        file = self.file
+        if file.channels == "grey":
+            inputs = [np.asarray(Image.fromarray(each).convert("L"))[..., None] for each in inputs]
+        elif file.channels == "bgr":
+            inputs = [each[..., ::-1] for each in inputs]
+        if file.size is None and self.form.raw:
+            return [np.array(each) for each in inputs]
+        batch, channels = np.stack(inputs), inputs[0].shape[2]
+        if not self.form.raw:
+            mean, std = (np.array(each[:channels], np.float32) for each in (file.mean or [0], file.std or [1]))
+            batch = (batch.astype(np.float32) / 255 - mean) / std * file.scale
+        return np.ascontiguousarray(batch if file.layout == "nhwc" else batch.transpose(0, 3, 1, 2))
+
+
+@contextmanager
+def explained(path: Path, what: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Unusable as error:
+        raise InputError(Problem(str(path), *error.args)) from None
+    except Exception as error:  # A user's model can raise anything.
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+        said = lines[-1] if "TorchScript" in lines[0] else " ".join(lines)
+        raise InputError(
+            Problem(str(path), f"{what} ({type(error).__name__}: {said[:300].rstrip('.')})", cure)
+        ) from None

@@ -1,0 +1,57 @@
+"""An ONNX file, through ONNX Runtime."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+
+from pipeline.core.arrays import Floats
+from pipeline.learning.compute import Compute
+from pipeline.learning.supplied.form import Form, Outputs, Unusable, chosen_outputs, declared_by_shape, sha256_of
+
+_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": float,
+    "tensor(uint8)": np.uint8,
+}
+_ONLY_ERRORS = 4
+
+
+class OnnxForm(Form):
+    kind = "ONNX file"
+
+    def __init__(self, file: Path, output_name: str | None, compute: Compute) -> None:
+        graph = onnx.load(file, load_external_data=False).graph
+        beside = {each.value for tensor in graph.initializer for each in tensor.external_data if each.key == "location"}
+        self._last_operators = {output: node.op_type for node in graph.node for output in node.output}
+        del graph
+        options, self._output_name = onnxruntime.SessionOptions(), output_name
+        options.log_severity_level, options.intra_op_num_threads = _ONLY_ERRORS, torch.get_num_threads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Decoding needs the cores too.
+        on_card = compute.device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+        card = "CUDAExecutionProvider", {"device_id": compute.device.index or 0, "use_tf32": 0}
+        onnxruntime.disable_telemetry_events()
+        self._session = onnxruntime.InferenceSession(file, options, [*[card] * on_card, "CPUExecutionProvider"])
+        self.sha256 = sha256_of(file, *(file.parent / name for name in sorted(beside)))
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or inputs[0].type not in _TYPES:
+            wanted = ", ".join(f"{each.name}, a {each.type}" for each in inputs)
+            raise Unusable(f"it wants {wanted}", "Wrap it in a Python function that takes pictures alone")
+        self._input, self.raw = inputs[0], inputs[0].type == "tensor(uint8)"
+        first = next(iter(self._input.shape), None)
+        self.batch = first if isinstance(first, int) and first > 0 else None
+
+    def declared(self) -> dict[str, Any]:
+        names = [self._output_name] if self._output_name else [each.name for each in self._session.get_outputs()]
+        squashed = all(self._last_operators.get(name) in ("Softmax", "Sigmoid") for name in names)
+        shaped = declared_by_shape(self._input.shape) if self._input.shape else {}
+        return shaped | ({"output": "probabilities"} if squashed else {})
+
+    def run(self, batch: Any, direction: Floats | None = None) -> Outputs:
+        values = self._session.run(None, {self._input.name: np.ascontiguousarray(batch, _TYPES[self._input.type])})
+        names = (each.name for each in self._session.get_outputs())
+        return chosen_outputs(dict(zip(names, values, strict=True)), self._output_name)

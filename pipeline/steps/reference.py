@@ -1,0 +1,132 @@
+"""Compare our scores with those of a model's makers, and where they differ, find the settings that would agree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from typing import Any, get_args
+
+import numpy as np
+
+from pipeline.config.model_file import Interpolation, as_toml
+from pipeline.core.arrays import Floats
+from pipeline.core.problems import InputError, Problem, counted
+from pipeline.learning.predictor import Picture
+from pipeline.learning.supplied.model import SuppliedModel, explained
+from pipeline.steps.context import RunContext
+from pipeline.steps.prediction import predict
+
+MOST_TRIED = 6  # photographs, for each other setting
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_PLAIN = {"mean": (0, 0, 0), "std": (1, 1, 1)}
+_SCALES: dict[str, dict[str, Any]] = {
+    "values from 0 to 255": _PLAIN | {"scale": 255},
+    "values from 0 to 1": _PLAIN | {"scale": 1},
+    "ImageNet's mean and std": _IMAGENET | {"scale": 1},
+    "values from −1 to 1": {"mean": (0.5,) * 3, "std": (0.5,) * 3, "scale": 1},
+    "values from 0 to 255, less ImageNet's mean": _PLAIN | {"mean": (0.4850, 0.4580, 0.4076), "scale": 255},
+}
+_LETTERS = {"rgb": "RGB, not BGR", "bgr": "BGR, not RGB"}
+
+Change = tuple[str, dict[str, Any]]  # the mistake in words, and the keys that mend it
+
+
+def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequence[Picture], expected: Floats) -> float:
+    """Returns the largest difference, or raises with its likely cause."""
+    found = predict(context.quiet(), model, pictures)
+    apart = np.nan_to_num(np.abs([found[each.id].score for each in pictures] - expected), nan=1)
+    if apart.max() <= model.file.tolerance:
+        return float(apart.max())
+    context.progress.say(f"  The scores of {model.name} differ from its makers'. Looking for the cause")
+    worst = np.argsort(-apart, kind="stable")[:MOST_TRIED]
+    remembered = [replace(pictures[place], region=cache(pictures[place].region)) for place in worst]
+    what = (
+        f"our scores differ from those in {model.file.reference} by up to {apart.max():.3f}, on "
+        f"{(apart > model.file.tolerance).sum():,} of {counted(len(apart), 'photograph')}"
+    )
+    with explained(model.path, what, "Check how the model is fed against its makers' code"):
+        left, changes = _best_changes(model, remembered, expected[worst])
+    causes, keys = (
+        " and ".join(words for words, _ in changes),
+        {key: each for _, own in changes for key, each in own.items()},
+    )
+    setting = ", ".join(f"{key} = {as_toml(value)}" for key, value in keys.items())
+    if changes and left <= model.file.tolerance:
+        cure = f"The likely cause is {causes}. They agree to {left:.4f} with {setting}"
+    elif changes and left < apart.max() / 3:
+        cure = f"One likely cause is {causes}: with {setting} they differ by {left:.3f}. Check the rest"
+    else:
+        cure = "No usual setting explains it. Check the model, the photographs and this file against its makers' own"
+        cure += ". If they cropped the discs themselves, list their crops, with a column view that says crop" * (
+            model.file.view == "crop"
+        )
+    raise InputError(Problem(str(model.path), what, cure))
+
+
+def _best_changes(model: SuppliedModel, pictures: Sequence[Picture], expected: Floats) -> tuple[float, list[Change]]:
+    """The fewest changes that agree, or else those that come nearest, with the difference that is left."""
+    tolerance = model.file.tolerance
+
+    def changed(changes: Sequence[Change]) -> SuppliedModel:
+        keys = {key: each for _, own in changes for key, each in own.items()}
+        return replace(model, file=model.file.model_copy(update=keys))
+
+    def tried(feeding: list[Change]) -> tuple[float, list[Change]]:
+        fed = changed(feeding)
+        values = fed.outputs([fed.received(each).pixels for each in pictures]).values
+        candidates = (feeding + reading for reading in [[], *([each] for each in _readings(model))])
+        gaps = [
+            (np.nan_to_num(np.abs(changed(each).scores(values) - expected), nan=1).max(), each) for each in candidates
+        ]
+        return min(gaps, key=lambda pair: rank(*pair))
+
+    def rank(gap: float, changes: list[Change]) -> tuple[bool, float, float]:
+        return gap > tolerance, gap if gap > tolerance else len(changes), gap
+
+    def best(candidates: Iterator[list[Change]], so_far: tuple[float, list[Change]]) -> tuple[float, list[Change]]:
+        return min([so_far, *map(tried, candidates)], key=lambda pair: rank(*pair))
+
+    found = tried([])
+    if found[0] > tolerance:
+        orders, scales = ([[], *([each] for each in own(model))] for own in (_orders, _scales))
+        found = best((order + scale for order, scale in product(orders, scales) if order or scale), found)
+    if found[0] > tolerance:
+        kept = [each for each in found[1] if each not in _readings(model)]
+        found = best(([*start, each] for start in ([[], kept] if kept else [[]]) for each in _framings(model)), found)
+    return found
+
+
+def _orders(model: SuppliedModel) -> Iterator[Change]:
+    if model.file.channels != "grey":
+        other = "rgb" if model.file.channels == "bgr" else "bgr"
+        yield f"the channel order ({_LETTERS[other]})", {"channels": other}
+        if (mean := model.file.mean) and (std := model.file.std) and (mean, std) != (mean[::-1], std[::-1]):
+            yield f"the channel order ({_LETTERS[other]})", {"channels": other, "mean": mean[::-1], "std": std[::-1]}
+
+
+def _scales(model: SuppliedModel) -> Iterator[Change]:
+    if not model.form.raw:
+        yield from ((f"the scale ({words})", keys) for words, keys in _SCALES.items())
+
+
+def _framings(model: SuppliedModel) -> Iterator[Change]:
+    file = model.file
+    yield from ((f"the view ({view})", {"view": view}) for view in ("full", "field", "crop") if view != file.view)
+    ways: list[Mapping[str, Any]] = [{"resize": way, "crop_share": 1} for way in ("stretch", "pad", "centre crop")]
+    ways.append({"resize": "centre crop", "crop_share": 0.875})
+    for way, method in product(ways if file.size else (), get_args(Interpolation)):
+        same_way = (way["resize"], way["crop_share"]) == (file.resize or "stretch", file.crop_share)
+        if same_way or method in ("bilinear", "bicubic", "opencv linear"):
+            yield f"the resizing ({way['resize']}, {method})", {**({} if same_way else way), "interpolation": method}
+
+
+def _readings(model: SuppliedModel) -> list[Change]:
+    file, words = model.file, "the positive class"
+    kinds = [kind for kind in ("logits", "probabilities", "multi-label logits") if kind != file.output]
+    classes = [number for number in range(min(model.width, 100)) if model.width > 1 and [number] != file.positive]
+    return [
+        *((f"{words} (output {number})", {"positive": [number]}) for number in classes),
+        *[(f"{words} (its one output is for the other class)", {"invert": not file.invert})]
+        * (model.width == 1 or file.invert),
+        *((f"the kind of output ({kind})", {"output": kind}) for kind in kinds),
+    ]

@@ -1,0 +1,237 @@
+"""A user's own models: load them, hold them to their makers' scores, and score, map and stress them."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from pipeline.analysis.shift import Features
+from pipeline.analysis.why.evidence import UNCHANGED, Evidence
+from pipeline.core.problems import InputError, Problem
+from pipeline.core.progress import Progress
+from pipeline.core.threads import in_threads
+from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, TEST, VALIDATION
+from pipeline.imaging.regions import Region
+from pipeline.imaging.windows import shrink
+from pipeline.learning.compute import Compute
+from pipeline.learning.predictor import Picture, View
+from pipeline.learning.supplied.loading import load_supplied
+from pipeline.learning.supplied.model import SuppliedModel
+from pipeline.learning.supplied.occlusion import Occluded
+from pipeline.stats.attention import attention
+from pipeline.steps.alterations import STRESS_CHANGES
+from pipeline.steps.classification import classifier_features
+from pipeline.steps.context import RunContext
+from pipeline.steps.cropping import crop
+from pipeline.steps.crops import Crop, pictures_of
+from pipeline.steps.prediction import Predictions, predict, score_rows
+from pipeline.steps.probes import AT_ONCE, Inputs, altered_rows, sample
+from pipeline.steps.reference import check_reference
+from pipeline.steps.segmentation import Cropper
+from pipeline.store.blobs import jpeg, png
+from pipeline.store.tables import Row, Tables, meta, warnings
+from pipeline.study.inspection import inspect_files
+from pipeline.study.model_files import ModelFiles, read_reference
+from pipeline.study.photographs import Photograph
+from pipeline.study.study import Study
+
+MOST_OCCLUDED = 20  # photographs of a cohort
+MOST_SHOWN = 12
+SHOWN_SIDE = 256
+LARGEST_EXACT_SIDE = 1024
+
+Write = Callable[[Tables], None]
+
+
+def load_models(files: ModelFiles, compute: Compute, progress: Progress) -> list[SuppliedModel]:
+    models = [load_supplied(path, file, compute) for path, file in files.items()]
+    progress.warn(notice for model in models for notice in model.notices)
+    return models
+
+
+def identity(model: SuppliedModel) -> dict[str, object]:
+    """What a run records of it, and what must be the same when it is scored again."""
+    return {"sha256": model.form.sha256} | model.file.feeding()
+
+
+def check_references(
+    context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph], cropper: Cropper | None
+) -> Tables:
+    about: dict[str, object] = {}
+    for model in (model for model in models if model.file.reference):
+        photographs, expected = read_reference(model.path, model.file, known)
+        inspections = inspect_files(photographs, lambda: None, {})
+        if problems := [problem for each in inspections.values() for problem in each.problems]:
+            raise InputError(*problems)
+        crops, _ = crop(context.quiet(), photographs, {each.id for each in photographs}, cropper, lambda _: None)
+        largest = check_reference(context, model, pictures_of(photographs, crops), np.array(expected))
+        context.progress.say(
+            f"  {model.name} gives its makers' scores on {len(expected):,} photographs, to {largest:.2g}"
+        )
+        about[f"reference_of_{model.name}"] = json.dumps({"photographs": len(expected), "largest_difference": largest})
+    return meta(**about)
+
+
+def to_occlude(context: RunContext, members: Sequence[Photograph]) -> set[str]:
+    """A few of each cohort at random, the labels in turn, and one a patient where that leaves enough."""
+    chosen: set[str] = set()
+    for cohort in {each.cohort for each in members}:
+        own = sorted((each for each in members if each.cohort == cohort), key=lambda each: each.id)
+        own = [own[place] for place in np.random.default_rng(context.seed(OCCLUSION, cohort)).permutation(len(own))]
+        first = {each.patient_key: each.id for each in own}
+        own.sort(key=lambda each: first[each.patient_key] != each.id)
+        labels = sorted({each.label for each in own}, key=str)
+        in_turn = zip_longest(*([each.id for each in own if each.label == label] for label in labels))
+        chosen.update([key for keys in in_turn for key in keys if key][:MOST_OCCLUDED])
+    return chosen
+
+
+def score_and_map(
+    context: RunContext,
+    model: SuppliedModel,
+    members: Sequence[Photograph],
+    crops: Mapping[str, Crop],
+    mapped: Collection[str],
+    occluded: Collection[str],
+    write: Write,
+) -> tuple[Predictions, Tables]:
+    """Maps are of those that are `mapped`, or without gradients, of those `occluded`. Their pictures go to `write`."""
+    pictures = pictures_of(members, crops)
+    found = maps = predict(context, model, pictures, at_once=AT_ONCE)
+    pictures = [each for each in pictures if each.id in found and each.id in (mapped if model.mapped else occluded)]
+    if not model.mapped:
+        maps = predict(context, Occluded(model), pictures, at_once=1)
+
+    def with_map(picture: Picture) -> tuple[Row, Row]:
+        region, cam, place = (
+            model.received(picture),
+            maps[picture.id].map,
+            {"model": model.name, "image_id": picture.id},
+        )
+        assert cam is not None
+        shown = {
+            "picture": jpeg(shrink(region.pixels, SHOWN_SIDE)),
+            "disc": None if region.disc is None else png(region.disc),
+        }
+        return place | {"map": cam.tolist()} | vars(attention(cam, region.disc)), place | shown
+
+    rows = list(in_threads(with_map, pictures))
+    write(Tables(mapped_inputs=(shown for _, shown in rows)))
+    return found, score_rows(model.name, found, members) + Tables(cams=(cam for cam, _ in rows))
+
+
+def test_supplied_models(
+    context: RunContext, models: Sequence[SuppliedModel], study: Study, crops: Mapping[str, Crop], write: Write
+) -> tuple[list[Features], Tables]:
+    """On the photographs that the study's own classifiers are held to, so that all are compared on the same."""
+    held_out, tested = (study.members(CLASSIFICATION, splits=splits) for splits in ((VALIDATION, TEST), (TEST,)))
+    features, tables, occluded = [], Tables(), to_occlude(context, tested)
+    for model in models:
+        found, rows = score_and_map(context, model, held_out, crops, {each.id for each in tested}, occluded, write)
+        features.append(classifier_features(model.name, found))
+        tables += rows
+    return features, tables + describe_supplied_models(models, tables, held_out)
+
+
+def inputs_of(
+    models: Sequence[SuppliedModel], members: Collection[Photograph], crops: Mapping[str, Crop]
+) -> dict[str, Inputs]:
+    """By model. An earlier run's photographs are not at hand."""
+    pictures = {each.id: each for each in pictures_of((each for each in members if each.id in crops), crops)}
+
+    def of(model: SuppliedModel) -> Inputs:
+        return lambda key: model.received(pictures[key]) if key in pictures else None
+
+    return {model.name: of(model) for model in models}
+
+
+def stress(
+    context: RunContext,
+    evidence: Evidence,
+    models: Sequence[SuppliedModel],
+    inputs: Mapping[str, Inputs],
+    crops: Mapping[str, Crop],
+    cohorts: Sequence[str],
+) -> Tables:
+    """Each model's scores on a sample of each cohort, as it is and after each change; and some of those pictures."""
+    rows: list[Row] = []
+    shown: list[Row] = []
+    samples = [sample(context, evidence, cohort, crops, unlabelled=True) for cohort in cohorts]
+    ids = sorted({key for own in samples for key in own})
+    chunks = [ids[start : start + AT_ONCE // 3] for start in range(0, len(ids), AT_ONCE // 3)]
+    for model in models:
+        scores = {
+            row["image_id"]: row["score"] for row in evidence.observed.rows("predictions") if row["model"] == model.name
+        }
+        rows += (
+            {"probe": UNCHANGED, "model": model.name, "image_id": key, "score": scores[key]}
+            for key in ids
+            if key in scores
+        )
+        with context.progress.task(f"Stress test of {model.name}", len(chunks)) as tick:
+            for chunk in chunks:
+                rows += altered_rows(
+                    context, model, inputs[model.name], [key for key in chunk if key in scores], STRESS_CHANGES
+                )
+                tick()
+        for own in samples:
+            shown += _examples(model.name, {key: inputs[model.name](key) for key in own[:MOST_SHOWN]})
+    return Tables(probes=rows, model_inputs=shown)
+
+
+def _examples(model: str, regions: Mapping[str, Region | None]) -> Iterator[Row]:
+    """Without loss; and one of them after each change."""
+    present = {key: each for key, each in regions.items() if each}
+    pictures = [(key, UNCHANGED, each.pixels) for key, each in present.items()]
+    if first := max(present, key=lambda key: present[key].disc is not None, default=None):
+        pictures += [
+            (first, name, found)
+            for name, change in STRESS_CHANGES.items()
+            if (found := change(present[first])) is not None
+        ]
+    for key, change, pixels in pictures:
+        yield {"model": model, "image_id": key, "change": change, "picture": png(shrink(pixels, LARGEST_EXACT_SIDE))}
+
+
+def describe_supplied_models(
+    models: Sequence[SuppliedModel], scored: Tables, members: Collection[Photograph]
+) -> Tables:
+    scores = scored.frame("predictions").groupby("model")["score"]
+    within = (scores.min() >= 0) & (scores.max() <= 1)
+    rows = (
+        {
+            "task": CLASSIFICATION,
+            "model": each.name,
+            "trained_on": each.file.trained_on,
+            "kind": f"{each.form.kind}, supplied",
+        }
+        | {"probabilities": bool(within.get(each.name, True))}
+        for each in models
+    )
+    about = {f"model_{each.name}": json.dumps(identity(each)) for each in models}
+    about |= {f"maps_of_{each.name}": OCCLUSION for each in models if not each.mapped}
+    return Tables(models=rows) + meta(**about) + view_warnings(models, members)
+
+
+def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograph]) -> Tables:
+    cropped = sum(each.cropped for each in members)
+    return warnings(
+        *(notice for model in models for notice in model.notices),
+        *(
+            f"{model.name} wants whole photographs, but {cropped:,} arrived cropped to the disc, and it got them so."
+            for model in models
+            if cropped and model.view != View.CROP
+        ),
+    )
+
+
+def require_same(model: SuppliedModel, recorded: Mapping[str, str]) -> None:
+    before, now = json.loads(recorded.get(f"model_{model.name}", "null")), identity(model)
+    if before is None:
+        raise InputError(
+            Problem(str(model.path), f"the run has no model {model.name!r}", "Give it to `fundusgap validate`")
+        )
+    if changed := [key for key in before | now if before.get(key) != now.get(key)]:
+        what = f"it is not the model that the run tested: it differs in {', '.join(changed)}"
+        raise InputError(Problem(str(model.path), what, "Restore that one, or give this one to `fundusgap validate`"))

@@ -1,0 +1,145 @@
+"""Labels from a sheet with a row for each patient, joined to photographs by patient and eye."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.config.study_file import LabelSheet
+from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.vocabulary import GLAUCOMA
+from pipeline.study import headings
+from pipeline.study.dialect import CohortDialect
+from pipeline.study.patients import patient_ids
+from pipeline.study.photographs import comparable_id
+from pipeline.tables.both_eyes import side_of, without_side
+from pipeline.tables.cells import as_column_name, as_word
+from pipeline.tables.reading import Table, read_table
+
+SIDES = ("right", "left")
+_NAMING = 'in a study file, as in labels = { file = "...", patient = "ID", right = "OD", left = "OS" }'
+
+
+def read_sheet(path: Path, sheet: LabelSheet, findings: Findings) -> tuple[Table, LabelSheet]:
+    """With the headings that were not given guessed, as the table spells them."""
+    patient = as_column_name(sheet.patient) if sheet.patient else headings.patient_heading(path)
+    if patient is None:
+        raise InputError(
+            Problem(str(path), "no column looks like patient ids", f"Head it patient, or name it {_NAMING}")
+        )
+    named = {key: as_column_name(each) for key in (*SIDES, "label", "eye") if (each := getattr(sheet, key))}
+    table = read_table(path, [patient, *named.values()], findings)
+    if not named.keys() - {"eye"}:
+        named = _guessed(table) | named
+    return table, sheet.changed(**{key: table.headings[each] for key, each in (named | {"patient": patient}).items()})
+
+
+def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings: Findings) -> Table:
+    """The sheet's other columns become attributes, but for those that identify a person or are about one eye."""
+    assert dialect.cohort.labels is not None
+    table, sheet = read_sheet(path, dialect.cohort.labels, findings)
+    own = {key: as_column_name(each) for key in ("patient", "label", "eye", *SIDES) if (each := getattr(sheet, key))}
+    by_eye = own.keys() & {"eye", *SIDES}
+    for needed in ("patient", *["eye"] * bool(by_eye)):
+        if not all(photographs.text(needed)):
+            cure = f"Give a pattern with {{{needed}}}, as in {{patient}}_{{eye}}_*.jpg, which `fundusgap init` suggests"
+            raise InputError(
+                Problem(photographs.file, f"to be labelled from {path.name}, each photograph needs its {needed}", cure)
+            )
+    rows = _rows(table, own, dialect, findings)
+    eyes = dialect.meanings(photographs, "eye")
+    keys = [
+        (comparable_id(patient), eyes.get(as_word(eye)) if by_eye else None)
+        for patient, eye in zip(
+            patient_ids(photographs, findings, "by the pattern"), photographs.text("eye"), strict=True
+        )
+    ]
+    _report_join(photographs, keys, set(rows), path, sheet, findings)
+    ignored = {*own.values(), *map(as_column_name, dialect.cohort.ignore_columns), *photographs.columns, "split"}
+    kept = {
+        name: cells
+        for name, cells in table.attributes(ignored).items()
+        if not headings.identifies(name) and not side_of(name)
+    }
+    dialect.note_headings(table)
+    found = [rows.get(key, (None, "")) for key in keys]
+    joined = {name: ["" if index is None else cells[index] for index, _ in found] for name, cells in kept.items()}
+    return replace(photographs, columns=photographs.columns | joined | {"label": [label for _, label in found]})
+
+
+def _guessed(table: Table) -> dict[str, str]:
+    pairs = {
+        tuple(sorted(headings.for_each_eye(name, table.columns), key=lambda each: side_of(each) == "left"))
+        for name in table.columns
+    }
+    labelling = [
+        pair
+        for pair in pairs
+        if len(pair) == 2
+        and (
+            not (words := without_side(pair[0]))
+            or words == ["eye"]
+            or any(map(headings.names_label, words))
+            or any(as_word(cell) == GLAUCOMA for name in pair for cell in table.columns[name])
+        )
+    ]
+    if len(labelling) == 1:
+        return dict(zip(SIDES, labelling[0], strict=True))
+    guesses = headings.guessed(table.columns) | {name: name for name in ("label", "eye") if name in table.columns}
+    if labelling or "label" not in guesses:
+        what = "several pairs of columns could be the labels" if labelling else "no column looks like labels"
+        raise InputError(
+            Problem(table.file, f"{what}, among {some_of(table.headings.values(), 20)}", f"Name them {_NAMING}")
+        )
+    return {key: guesses[key] for key in ("label", "eye") if key in guesses}
+
+
+def _rows(
+    table: Table, own: dict[str, str], dialect: CohortDialect, findings: Findings
+) -> dict[tuple[str, str | None], tuple[int, str]]:
+    """By patient and eye: the row's place and its label."""
+
+    def column(ours: str, key: str) -> Table:
+        return replace(table, columns={ours: table.columns[own[key]]})
+
+    patients = patient_ids(column("patient", "patient"), findings, _NAMING)
+    eyes = dialect.choices(column("eye", "eye"), "eye") if "eye" in own else [None] * len(patients)
+    rows: dict[tuple[str, str | None], tuple[int, str]] = {}
+    for key in own.keys() & {"label", *SIDES}:
+        for index, label in enumerate(dialect.choices(column("label", key), "label")):
+            place = comparable_id(patients[index]), key if key in SIDES else eyes[index]
+            first, known = rows.setdefault(place, (index, label or ""))
+            if patients[index] and known != (label or ""):
+                what = f"the patient {patients[index]} has another label in row {table.rows[first]}"
+                findings.error(table.file, what, "Keep one row for each patient", table.rows[index])
+    return rows
+
+
+def _report_join(
+    photographs: Table,
+    keys: list[tuple[str, str | None]],
+    listed: set[tuple[str, str | None]],
+    path: Path,
+    sheet: LabelSheet,
+    findings: Findings,
+) -> None:
+    spelt = defaultdict(set)
+    for (patient, _), written in zip(keys, photographs.columns["patient"], strict=True):
+        spelt[patient].add(written)
+    known = {patient for patient, _ in listed} - {""}
+    if not known & spelt.keys():
+        what = f"none of its patients ({some_of(sorted(known))}) is one of the photographs' ({some_of(sorted(spelt))})"
+        raise InputError(Problem(str(path), what, "Mend the pattern, so that {patient} is the id as the sheet has it"))
+    for written in (sorted(each) for each in spelt.values() if len(each) > 1):
+        what = f"the patients {' and '.join(written)} would take one row of {path.name}"
+        findings.error(photographs.file, what, "If they are one person, spell them alike; if not, rename one")
+    if absent := [image for image, key in zip(photographs.columns["image"], keys, strict=True) if key not in listed]:
+        findings.warn(f"{path.name} has no row for {counted(len(absent), 'photograph')}, which get no label.", absent)
+    if idle := sorted(known - spelt.keys()):
+        findings.warn(f"{path.name} lists {counted(len(idle), 'patient')} without a photograph.", idle)
+    if sheet.label and not sheet.eye:
+        findings.warn(
+            f"{path.name} has one label for each patient, {sheet.label}: "
+            "a healthy eye counts as glaucoma where its fellow eye has it."
+        )
+    elif not sheet.label:
+        findings.warn(f"In {path.name}, {sheet.right} labels the right eye and {sheet.left} the left.")

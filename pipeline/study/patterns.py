@@ -1,0 +1,71 @@
+"""Patient, eye and label from the names of files and folders, by a pattern such as {patient}_{eye}_*.jpg."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.tables import spellings
+from pipeline.tables.cells import as_column_name, as_word
+from pipeline.tables.reading import Table
+
+MOST_OF_ONE_PATIENT = 12  # photographs, on average, for a part of their names to be taken for a patient's id
+_WITH_EYE = (
+    *("{patient}_{eye}_*", "{patient}_{eye}", "{patient}_*_{eye}_*", "{patient}_*_{eye}", "{eye}_{patient}_*"),
+    *("{eye}_{patient}", "{patient}/{eye}/*", "{patient}/*/{eye}/*", "{patient}/{eye}_*", "{patient}/{eye}"),
+    *("{patient}/*_{eye}_*", "{patient}/*_{eye}", "{patient}{eye}_*", "{patient}{eye}"),
+)
+_WITHOUT_EYE = ("{patient}/*", "{patient}_*")
+
+
+def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
+    """It matches the end of a path, in any letter case. `*` and each {name} stay within one file's or folder's name."""
+    parts, names = re.split(r"\{([^{}]*)\}", pattern.replace("\\", "/")), []
+    expression = ""
+    for place, part in enumerate(parts):
+        if place % 2:
+            names.append(as_column_name(part))
+            eyes = "|".join(sorted(spellings.EYE, key=len, reverse=True))
+            expression += f"(?P<{names[-1]}>{eyes if names[-1] == 'eye' else '[^/]+?'})"
+        else:
+            expression += re.escape(part).replace(r"\*", "[^/]*")
+    if not names or len(set(names)) < len(names) or not all(map(str.isidentifier, names)) or "image" in names:
+        cure = "Name each part once, in braces, as in {patient}_{eye}_*.jpg"
+        raise InputError(Problem(given_in, f"the pattern {pattern!r} cannot be used", cure))
+    return re.compile(f"(?:^|/){expression}$", re.IGNORECASE)
+
+
+def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
+    """Its parts fill the cells that are empty. A name that does not fit is an error: it would be its own patient."""
+    images, expression = table.columns["image"], compiled(pattern, table.file)
+    found = [expression.search(image.replace("\\", "/")) for image in images]
+    if unfit := [image for image, match in zip(images, found, strict=True) if image and not match]:
+        better = suggested(images)
+        cure = "Mend the pattern, in which * is any text, or those names" + f". {better} fits all" * bool(better)
+        findings.error(
+            table.file, f"the pattern {pattern} does not fit {counted(len(unfit), 'name')}: {some_of(unfit)}", cure
+        )
+    filled = {
+        name: [cell or (match[name] if match else "") for cell, match in zip(table.text(name), found, strict=True)]
+        for name in expression.groupindex
+    }
+    return replace(table, columns=table.columns | filled)
+
+
+def suggested(images: Sequence[str]) -> str | None:
+    """The first usual pattern that fits every name, and gives some patient a second photograph."""
+    paths = [image.replace("\\", "/") for image in images if image]
+    suffixes = {PurePosixPath(path).suffix.lower() for path in paths}
+    suffix = suffixes.pop() if len(suffixes) == 1 else ".*"
+    for pattern in (each.replace("_", gap) + suffix for each in (*_WITH_EYE, *_WITHOUT_EYE) for gap in "_- "):
+        found = list(map(compiled(pattern).search, paths))
+        patients = Counter(match["patient"] for match in found if match)
+        if paths and all(found) and len(patients) > 1 and len(paths) / len(patients) <= MOST_OF_ONE_PATIENT:
+            is_label = any(as_word(each) in spellings.LABEL and len(each) > 5 for each in patients)
+            # In {patient}{eye}, the end of any word could pass for an eye.
+            joined = "}{" in pattern and not all(each[-1].isdigit() for each in patients)
+            if not is_label and not joined and ("{eye}" in pattern or len(patients) < len(paths)):
+                return pattern
+    return None

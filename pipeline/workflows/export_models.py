@@ -1,0 +1,88 @@
+"""`export --only model`: a run's classifiers as ONNX files with their model files, for another hospital to validate."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.model_file import as_toml
+from pipeline.config.settings import CropSettings, Settings
+from pipeline.core.problems import InputError, Problem, one_of
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
+from pipeline.learning.exporting import write_onnx
+from pipeline.learning.heads import Head
+from pipeline.learning.weights import classifier_weights, head_of
+from pipeline.remedies import Blend
+from pipeline.steps.stored_run import learnt_from_whole_photographs
+from pipeline.store.reader import Run
+from pipeline.store.tables import Row
+
+SEGMENTER = "segmenter.safetensors"
+
+
+def exportable(run: Run, names: Sequence[str]) -> list[Row]:
+    """Those named, or else all without a remedy."""
+    trained = {row["model"]: row for row in run.rows("models", task=CLASSIFICATION) if row["weights"]}
+    if not trained or not all((run.folder / row["weights"]).is_file() for row in trained.values()):
+        cure = "Name results that `fundusgap run` wrote, with their weights folder"
+        raise InputError(Problem("--only model", "this run holds no classifier's weights", cure))
+    for name in names:
+        if name not in trained:
+            raise InputError(
+                Problem("--model", f"the run trained no classifier {name!r}", f"Name {one_of(list(trained))}")
+            )
+        if any(blend.cup_slope for blend in _blends(trained[name])):
+            raise InputError(
+                Problem("--model", f"{name} also needs the cup segmenter, so it is no one network", "Name another")
+            )
+    return [row for name, row in trained.items() if (name in names if names else not row["parent"])]
+
+
+def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progress) -> None:
+    folder.mkdir(parents=True)
+    crop, stems = Settings.model_validate_json(run.meta["settings"]).crop, set[str]()
+    if cropper := run.meta.get("cropper"):
+        shutil.copyfile(
+            run.folder / run.table("models", task=SEGMENTATION, model=cropper)["weights"].item(), folder / SEGMENTER
+        )
+    with progress.task("Writing models as ONNX", len(models)) as tick:
+        for number, row in enumerate(models):
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", row["model"]).strip("_")[:80] or "model"
+            stem += f"_{number + 1}" * (stem.casefold() in stems)
+            stems.add(stem.casefold())
+            weights = classifier_weights(run.folder / row["weights"])
+            head = head_of(weights)
+            for blend in _blends(row):
+                head = Head(blend.slope * head.weights, blend.slope * head.intercept + blend.intercept)
+            write_onnx(weights, head, folder / f"{stem}.onnx")
+            enhance = [name for name in ("even_colour", "clahe") if getattr(weights.recipe, name)]
+            keys = {"name": row["model"].replace("+", " with ")[:60], "file": f"{stem}.onnx"} | _framing(run, crop)
+            keys |= {
+                "size": weights.recipe.size,
+                "resize": "pad",
+                "interpolation": "opencv area",
+                "enhance": enhance or None,
+            }
+            keys |= {"output": "logits", "output_name": "logit", "synthetic": run.synthetic or None}
+            keys["threshold"] = run.rows("thresholds", model=row["model"], rule=Rule.VALIDATION)[0]["threshold"]
+            lines = [
+                f"# From fundusgap, run {run.meta['run']}. A research tool, not a diagnostic device.",
+                "# It takes RGB values from 0 to 1. Its threshold was frozen on its own validation photographs.",
+                *(f"{key} = {as_toml(value)}" for key, value in keys.items() if value is not None),
+            ]
+            (folder / f"{stem}.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
+            tick()
+
+
+def _framing(run: Run, crop: CropSettings) -> dict[str, Any]:
+    if learnt_from_whole_photographs(run):
+        return {"view": "field"}
+    margin = {"margin": crop.margin} if crop.margin_px is None else {"margin_px": crop.margin_px}
+    return {"view": "crop", **margin, "segmenter": SEGMENTER if "cropper" in run.meta else None}
+
+
+def _blends(model: Row) -> list[Blend]:
+    return [Blend(**blend) for blend in json.loads(model["blends"] or "[]")]

@@ -1,0 +1,128 @@
+"""`validate`: models that the user already has, on the user's photographs. Nothing is trained."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.shift import measure_shift
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.cache import Cache, is_intact, load, store
+from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.finder import built_in_finder
+from pipeline.learning.models import DiscSegmenter, Runtime
+from pipeline.learning.supplied.loading import loading
+from pipeline.learning.supplied.model import SuppliedModel
+from pipeline.steps.context import RunContext
+from pipeline.steps.external_scoring import score_in_blocks, scores_table
+from pipeline.steps.pretrained import fetch_weights
+from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_finder
+from pipeline.steps.segmentation import Cropper
+from pipeline.steps.stored_run import StoredModels
+from pipeline.steps.supplied import check_references, describe_supplied_models, load_models
+from pipeline.steps.why import find_causes
+from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
+from pipeline.store.tables import Tables, meta, timings, warnings
+from pipeline.store.writer import Draft, draft_run
+from pipeline.study.data import Data
+from pipeline.study.describing import describe_study
+from pipeline.study.model_files import ModelFiles, note_model_files
+from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.study import Study
+from pipeline.study.validation import inspected, planned_validation
+from pipeline.tables.writing import as_csv
+from pipeline.workflows.run import alone_in
+
+MOST_LOADED = 3
+
+
+def validate(
+    data: Data,
+    files: ModelFiles,
+    findings: Findings,
+    out: Path,
+    device: str,
+    screening: ScreeningSettings,
+    progress: Progress,
+) -> Path:
+    """`findings` has what reading the data gave. Returns the run's folder."""
+    study, cache = planned_validation(data, files, out), Cache(out)
+    ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
+    about = state_screening(screening, describe_study(study), ranges, findings, study.screening, "the study file")
+    findings.raise_errors()
+    compute = choose_compute(device, "float32")  # Its makers' scores must come out.
+    context = RunContext(study.settings, study.file.seed, Runtime(compute, MOST_LOADED), cache, progress)
+    with progress.stage("Models"), compute.repeatable():
+        supplied = load_models(files, compute, progress)
+        cropper = _cropper(context.runtime, supplied)
+    with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
+        with progress.stage("Inputs"):
+            about += check_references(context, supplied, study.photographs.values(), cropper)
+            known = load(cache.place("inspections")) if is_intact(cache.place("inspections")) else {}
+            study = inspected(study, findings, progress, known)
+            store(cache.place("inspections"), known)
+        progress.warn([*findings.warnings, *compute.notices])
+        untuned, of_weights = _untuned(study, cache, draft)
+        about += describe_study(study) + warnings(*findings.warnings) + of_weights + _kept(cropper, draft)
+        note_model_files({each.name: each.path for each in supplied}, draft.folder)
+        photographs = [each for each in study.photographs.values() if each.readable]
+        with progress.stage("Scores"):
+            models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
+            scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
+        tables = about + scored.tables + describe_supplied_models(supplied, scored.tables, photographs)
+        observed = Observations(tables := tables + meta(device=compute.device, precision=compute.precision))
+        with progress.stage("Statistics"):
+            statistics = measure(observed, progress)
+        with progress.stage("Stress test and Why"):
+            why = find_causes(
+                context, Evidence(observed, statistics), {}, supplied, photographs, scored.crops, Tables()
+            )
+        with progress.stage("Shift"):
+            shift = measure_shift(observed, scored.features, study.settings.shift, study.file.seed, progress, cache)
+        (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, None), study.file.synthetic))
+        return draft.publish(Tables.joined([tables, statistics, why, shift, timings(progress.stage_seconds)]))
+
+
+def _cropper(runtime: Runtime, models: Sequence[SuppliedModel]) -> Cropper:
+    """The built-in finder, unless the models bring the segmenter that cropped for them in training."""
+    own = {
+        each.name: DiscSegmenter(f"The segmenter of {each.name}", each.path.parent / name, runtime)
+        for each in models
+        if (name := each.file.segmenter)
+    }
+    for model in (each for each in models if each.name in own):
+        with loading(model.path):
+            own[model.name].network()
+    wanting = {own[each.name].digest if each.name in own else None for each in models if each.file.view == "crop"}
+    if len(wanting) > 1:
+        raise InputError(
+            Problem(
+                "--model", "the models name different segmenters to crop by", "Remove that key from their model files"
+            )
+        )
+    return Cropper(next(iter(own.values())) if own else built_in_finder(runtime))
+
+
+def _kept(cropper: Cropper, draft: Draft) -> Tables:
+    if cropper.model.weights == built_in_finder(cropper.model.runtime).weights:
+        return keep_finder(draft)
+    (draft.folder / SEGMENTER_WEIGHTS).parent.mkdir(exist_ok=True)
+    (draft.folder / SEGMENTER_WEIGHTS).write_bytes(cropper.model.weights.read_bytes())
+    return meta(segmenter=cropper.model.name)
+
+
+def _untuned(study: Study, cache: Cache, draft: Draft) -> tuple[Path | None, Tables]:
+    """A pretrained network to measure shift in, where there are two cohorts or sources to tell apart."""
+    if len({each.source for each in study.photographs.values()}) < 2 > len(study.cohorts(CLASSIFICATION)):
+        return None, meta(weights="none")
+    try:
+        starts = fetch_weights(study, {}, cache)
+    except InputError:
+        note = "The network that measures shift could not be downloaded, so shift is only in the models' own features."
+        return None, meta(weights="none") + warnings(note)
+    draft.add_files({UNTUNED_WEIGHTS: starts.classifier})
+    return starts.classifier, starts.tables

@@ -1,0 +1,230 @@
+"""Each form of a user's model against a plain script that calls it, and the guards against feeding it wrongly."""
+
+import pickle
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from torchvision import transforms
+
+import fundusgap as api
+from pipeline.config.model_file import read_model_file
+from pipeline.core.problems import InputError
+from pipeline.imaging.regions import Region
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.predictor import Picture
+from pipeline.learning.supplied.loading import load_supplied
+from tests.drawing import save, speckles, write
+from tests.supplied import IMAGENET, SIZE, model_file, plain_inputs, save_onnx, small_network
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+
+@pytest.fixture
+def files(tmp_path):
+    return [save(tmp_path / f"{number}.png", speckles(number, (70, 90)) // (1 + number % 3)) for number in range(5)]
+
+
+def loaded(path):
+    return load_supplied(path, read_model_file(path), choose_compute("cpu", "float32"))
+
+
+def predicted(path, files):
+    def picture(file):
+        return Picture(file.name, "", "", None, lambda *_: Region(np.asarray(Image.open(file)), None, False))
+
+    return loaded(path).predict(list(map(picture, files)))
+
+
+def scores(path, files):
+    return [each.score for each in predicted(path, files)]
+
+
+def expected(network, files, size=SIZE):
+    with torch.no_grad():
+        return pytest.approx(network(plain_inputs(files, size)).softmax(dim=1)[:, 1].tolist(), abs=1e-4)
+
+
+class ChannelsLast(torch.nn.Sequential):
+    def forward(self, pictures):
+        logits = super().forward(pictures.permute(0, 3, 1, 2))
+        return logits.repeat(1, 16), logits.softmax(dim=1), logits.argmax(dim=1)
+
+
+def exported(network, file, free):
+    shapes = ({0: torch.export.Dim("batch")},) if free else None
+    torch.export.save(torch.export.export(network, (torch.zeros(3, 3, SIZE, SIZE),), dynamic_shapes=shapes), file)
+
+
+FORMS = {
+    "free.onnx": lambda network, file: save_onnx(network, file),
+    "one.onnx": lambda network, file: save_onnx(network, file, free=False),
+    "four.onnx": lambda network, file: save_onnx(network, file, (4, 3, SIZE, SIZE), free=False),
+    "free.pt2": lambda network, file: exported(network, file, True),
+    "three.pt2": lambda network, file: exported(network, file, False),
+    "scripted.pt": lambda network, file: torch.jit.script(network).save(file),
+    "traced.pt": lambda network, file: torch.jit.trace(network, torch.zeros(1, 3, SIZE, SIZE)).save(file),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_file_gives_a_plain_scripts_scores(tmp_path, files, name):
+    FORMS[name](small_network(), tmp_path / name)
+    path = model_file(tmp_path, f"file = '{name}'", f"size = {SIZE}", "positive = 1", *IMAGENET)
+    assert scores(path, files) == expected(small_network(), files)
+    assert loaded(path).mapped == (not name.endswith("onnx"))
+
+
+def test_channels_last_with_several_outputs(tmp_path, files):
+    save_onnx(ChannelsLast(small_network()), tmp_path / "m.onnx", (1, SIZE, SIZE, 3))
+    found = predicted(
+        model_file(tmp_path, "file = 'm.onnx'", "output = 'probabilities'", "positive = 1", *IMAGENET), files
+    )
+    assert [each.score for each in found] == expected(small_network(), files) and found[0].features.shape == (32,)
+
+
+def test_one_output_is_the_logit_of_glaucoma(tmp_path, files):
+    save_onnx(network := small_network(1), tmp_path / "m.onnx")
+    found = scores(model_file(tmp_path, "file = 'm.onnx'", *IMAGENET), files)
+    assert found == pytest.approx(network(plain_inputs(files)).sigmoid().flatten().tolist(), abs=1e-4)
+
+
+def test_a_centre_crop_is_torchvisions(tmp_path, files):
+    save_onnx(network := small_network(), tmp_path / "m.onnx")
+    steps = (
+        transforms.Resize(54, transforms.InterpolationMode.BICUBIC),
+        transforms.CenterCrop(SIZE),
+        transforms.ToTensor(),
+    )
+    inputs = torch.stack([transforms.Compose(steps)(Image.open(file)) for file in files])
+    lines = "resize = 'centre crop'", "crop_share = 0.875", "interpolation = 'bicubic'", "positive = 0"
+    found = scores(model_file(tmp_path, "file = 'm.onnx'", *lines), files)
+    assert found == pytest.approx(network(inputs).softmax(dim=1)[:, 0].tolist(), abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def resnet18():
+    torch.manual_seed(0)
+    return timm.create_model("resnet18", num_classes=2, zero_init_last=False).eval()
+
+
+def test_timm_weights_keep_their_own_head_and_give_grad_cam(tmp_path, files, resnet18):
+    torch.save(
+        {"epoch": 3, "state_dict": {f"module.{key}": each for key, each in resnet18.state_dict().items()}},
+        tmp_path / "m.pth",
+    )
+    found = predicted(
+        model_file(tmp_path, "file = 'm.pth'", "architecture = 'resnet18'", "size = 64", "positive = 1"), files
+    )
+    assert [each.score for each in found] == expected(resnet18, files, 64)
+    cells = resnet18.forward_features(plain_inputs(files, 64))
+    logits = resnet18.forward_head(cells)
+    (gradients,) = torch.autograd.grad((logits[:, 1] - logits[:, 0]).abs().sum(), cells)
+    cams = (gradients.mean(dim=(2, 3), keepdim=True) * cells).sum(dim=1).relu().detach().numpy()
+    assert cams.any() and np.stack([each.map for each in found]) == pytest.approx(cams, abs=1e-3 * float(cams.max()))
+
+
+def test_a_hugging_face_classifier_is_fed_by_its_own_processor(tmp_path, files):
+    import transformers
+
+    torch.manual_seed(0)
+    shape = {"image_size": 32, "patch_size": 8, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.ViTConfig(
+        **shape, intermediate_size=16, initializer_range=0.3, id2label={0: "Glaucoma", 1: "No glaucoma"}
+    )
+    network, processor = transformers.ViTForImageClassification(config).eval(), transformers.ViTImageProcessor(size=32)
+    network.save_pretrained(tmp_path / "vit"), processor.save_pretrained(tmp_path / "vit")
+    path = api.init(model=tmp_path / "vit", out=tmp_path / "m.toml")
+    found, logits = (
+        predicted(path, files),
+        network(**processor(list(map(Image.open, files)), return_tensors="pt")).logits,
+    )
+    assert [each.score for each in found] == pytest.approx(logits.softmax(dim=1)[:, 0].tolist(), abs=1e-4)
+    assert found[0].map.shape == (8, 8) and any(each.map.any() for each in found)
+    network.vit.save_pretrained(tmp_path / "vit")
+    with pytest.raises(InputError, match="lacks classifier"):
+        loaded(path)
+
+
+def test_a_function_gets_rgb_at_any_size_and_may_refuse(tmp_path, files):
+    write(
+        tmp_path / "mine.py",
+        "def f(pictures):",
+        "    return [p[..., 0].mean() / 255 if p.mean() > 50 else 'ungradable' for p in pictures]",
+    )
+    means = [np.asarray(Image.open(file))[..., 0].mean() / 255 for file in files]
+    means[2] = np.nan
+    assert scores(model_file(tmp_path, "function = 'mine:f'"), files) == pytest.approx(means, nan_ok=True)
+
+
+def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
+    class Corner(torch.nn.Sequential):
+        def forward(self, pictures):
+            return super().forward(pictures[:, :, :16, :16])
+
+    torch.jit.trace(Corner(small_network(1)), torch.zeros(1, 3, SIZE, SIZE)).save(tmp_path / "m.pt")
+    assert not loaded(model_file(tmp_path, "file = 'm.pt'", f"size = {SIZE}")).mapped
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["file = 'absent.onnx'"], "there is no file absent.onnx"),
+        (["file = 'text.onnx'"], "cannot be loaded"),
+        (["file = 'm.onnx'"], "has 2 outputs. Set positive to the one that means glaucoma: 0 or 1"),
+        (["file = 'm.onnx'", "positive = 2"], "Set it to 0 or 1"),
+        (["file = 'm.onnx'", "size = 224"], r"another shape: its size is \[48, 48\]"),
+        (["file = 'm.onnx'", "function = 'a:b'"], "exactly one of"),
+        (["file = 'm.onnx'", "mean = [123, 116, 103]"], "divide"),
+        (["file = 'm.onnx'", "treshold = 0.4"], "treshold is not a known key"),
+        (["function = 'faulty:nan'"], "NaN"),
+        (["function = 'faulty:one'"], "1 results for 3 pictures"),
+        (["function = 'faulty:random'"], "differently from call to call"),
+        (["function = 'faulty:absent'"], "cannot be loaded"),
+    ],
+)
+def test_a_model_that_cannot_be_used_gets_the_cure(tmp_path, lines, message):
+    save_onnx(small_network(), tmp_path / "m.onnx")
+    write(tmp_path / "text.onnx", "not a model")
+    functions = (
+        "nan = lambda x: [float('nan')] * len(x)",
+        "one = lambda x: [0.5]",
+        "random = lambda x: numpy.random.default_rng().permutation(len(x) + 999)[: len(x)]",
+    )
+    write(tmp_path / "faulty.py", "import numpy", *functions)
+    with pytest.raises(InputError, match=message):
+        loaded(model_file(tmp_path, *lines))
+
+
+def test_pickled_code_in_weights_is_not_run(tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    (tmp_path / "m.pth").write_bytes(pickle.dumps(Touches(), 2))
+    with pytest.raises(InputError, match="pickled objects"):
+        loaded(model_file(tmp_path, "file = 'm.pth'", "architecture = 'resnet18'"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_weights_that_do_not_all_fit_are_refused(tmp_path, resnet18):
+    save_file(
+        {key: each for key, each in resnet18.state_dict().items() if key != "bn1.bias"}, tmp_path / "m.safetensors"
+    )
+    with pytest.raises(InputError, match=r"does not fit timm's resnet18 in bn1\.bias"):
+        loaded(model_file(tmp_path, "file = 'm.safetensors'", "architecture = 'resnet18'"))
+
+
+def test_a_drafted_model_file_runs_and_marks_only_what_it_guessed(tmp_path, files, resnet18):
+    save_onnx(torch.nn.Sequential(small_network(), torch.nn.Softmax(dim=1)), tmp_path / "m.onnx")
+    path = api.init(model=tmp_path / "m.onnx", out=tmp_path / "in/m.toml")
+    guessed = {line.split()[0] for line in path.read_text().splitlines() if "# GUESS" in line}
+    assert guessed == {"view", "resize", "channels", "mean", "std", "positive"}
+    assert scores(path, files) == expected(small_network(), files)
+    save_file(resnet18.state_dict(), tmp_path / "w.safetensors")
+    assert scores(api.init(model=tmp_path / "w.safetensors", out=tmp_path / "w.toml"), files) == expected(
+        resnet18, files, 224
+    )

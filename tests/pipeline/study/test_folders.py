@@ -1,0 +1,109 @@
+"""A folder of photographs and a sheet of patients, as a clinic has them."""
+
+import pytest
+
+import fundusgap as api
+from pipeline.core.problems import Findings, InputError
+from pipeline.study.data import read_data
+from pipeline.study.drafting import Naming
+from pipeline.study.patterns import suggested
+from tests.drawing import checked, save, workbook, write
+
+NAMES = "007_OD_1.jpg", "007_OS_1.JPG", "12_OD_1.jpg", "12_OD_2.jpg", "30_OS_1.jpg"
+SHEET = [
+    ["Glaucoma clinic"],
+    ["MRN", "Name", "Age", "Glaucoma OS", "Glaucoma OD"],
+    [7, "A", 61, "no", "yes"],
+    [12, "B", 70, "yes", "no"],
+    [99, "C", 50, "no", "no"],
+]
+EXPECTED = [
+    ("007", "right", "glaucoma"),
+    ("007", "left", "normal"),
+    *[("12", "right", "normal")] * 2,
+    ("30", "left", None),
+]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for name in NAMES:
+        save(tmp_path / "photos" / name, format="JPEG")
+    return tmp_path / "photos"
+
+
+def read(folder, pattern=None, labels=None):
+    findings = Findings()
+    found = read_data([str(folder)], Naming(pattern, labels), findings).catalogue.photographs.values()
+    return list(found), str(findings.warnings)
+
+
+def described(photographs):
+    return [(each.patient, each.eye, each.label) for each in photographs]
+
+
+def test_each_eye_gets_its_own_label_and_what_did_not_join_is_counted(photos):
+    found, warnings = read(photos, labels=workbook(photos.parent / "sheet.xlsx", SHEET))
+    assert described(found) == EXPECTED and found[0].attributes == {"age": "61"}
+    assert all(
+        words in warnings
+        for words in ("no row for 1 photograph", "1 patient without", "Glaucoma OD labels the right eye")
+    )
+
+
+def test_init_writes_the_pattern_and_the_sheets_headings(photos):
+    study = api.init(
+        photos, photos.parent / "drafted.toml", labels=workbook(photos.parent / "sheet.xlsx", SHEET), quiet=True
+    )
+    assert 'pattern = "{patient}_{eye}_*.jpg"' in study.read_text()
+    assert described(checked(photos.parent, study.read_text())[0].photographs.values()) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["patient,OD,OS", "7,yes,no", "007,no,no"], "row 3: the patient 007 has another label in row 2"),
+        (["patient,OD,OS", "7,maybe,no"], "row 2: label is 'maybe'"),
+        (["patient,OD,OS", "A7,yes,no"], "none of its patients"),
+        (["patient,IOP OD,IOP OS", "7,21,14"], "no column looks like labels"),
+        (["who,OD,OS", "7,yes,no"], "no column looks like patient ids"),
+    ],
+)
+def test_a_sheet_that_cannot_be_joined_names_the_cause(photos, lines, message):
+    with pytest.raises(InputError, match=message):
+        read(photos, labels=write(photos.parent / "sheet.csv", *lines))
+
+
+def test_a_sheet_with_a_row_for_each_eye_or_each_file(photos):
+    by_eye = write(photos.parent / "eyes.csv", "patient,eye,diagnosis", "7,R,glaucoma", "7,L,normal", "12,R,normal")
+    assert described(read(photos, labels=by_eye)[0]) == EXPECTED
+    by_file = write(photos.parent / "files.csv", "file,label", "12_OD_2.jpg,glaucoma")
+    assert described(read(photos, "{patient}_{eye}_*", by_file)[0]) == [("12", "right", "glaucoma")]
+
+
+def test_a_name_that_does_not_fit_the_pattern_is_refused(photos):
+    with pytest.raises(InputError, match=r"does not fit 1 name: 12_OD_2\.jpg"):
+        read(photos, "{patient}_{eye}_1.jpg")
+
+
+def test_folders_named_after_both_labels_give_them(tmp_path):
+    save(tmp_path / "Glaucoma/a/1.png"), save(tmp_path / "Glaucoma/b/2.png")
+    assert described(read(tmp_path)[0]) == [(None, None, None)] * 2
+    save(tmp_path / "healthy/3.png")
+    assert [each.label for each in read(tmp_path)[0]] == ["glaucoma", "glaucoma", "normal"]
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["1_left.png", "1_right.png", "2_left.png"], "{patient}_{eye}.png"),
+        (["a/OD/x.jpg", "b/OS/y.tif"], "{patient}/{eye}/*.*"),
+        (["RET002OD.jpg", "RET004OS.jpg"], "{patient}{eye}.jpg"),
+        (["0_0.jpg", "0_1.jpg", "1_0.jpg"], "{patient}_*.jpg"),
+        (["IMG_001.jpg", "IMG_002.jpg"], None),
+        (["paper.jpg", "label.jpg"], None),
+        (["glaucoma/1.jpg", "glaucoma/2.jpg", "normal/1.jpg"], None),
+    ],
+)
+def test_the_pattern_that_is_suggested(names, pattern):
+    assert suggested(names) == pattern
