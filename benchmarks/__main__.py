@@ -5,14 +5,30 @@ import importlib
 import json
 from pathlib import Path
 
-NAMES = ("speed", "scale", "score", "evaluate", "dashboard", "coverage", "screening", "check")
+NAMES = (
+    "speed",
+    "fast",
+    "discs",
+    "validate",
+    "scale",
+    "score",
+    "evaluate",
+    "dashboard",
+    "coverage",
+    "screening",
+    "check",
+)
 DEFAULT = ("speed",)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("names", nargs="*", help=f"Any of {', '.join(NAMES)}. Default: {' and '.join(DEFAULT)}.")
-    parser.add_argument("--study", type=Path, help="For check, and for dashboard and score once that study has run.")
+    parser.add_argument(
+        "--study",
+        type=Path,
+        help="For check, discs, fast and validate; and for dashboard and score once that study has run.",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")

@@ -15,7 +15,6 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.colours import prepared
 from pipeline.learning.compute import Compute
-from pipeline.learning.fusion import fuse_blocks
 from pipeline.learning.heads import Head
 from pipeline.learning.networks import Classifier, Look, Segmenter, TimmBody
 
@@ -44,8 +43,6 @@ def for_inference(network: Network, compute: Compute) -> Network:
                         conv.to(torch.bfloat16)
                     setattr(parent, name, nn.Identity())
     compute.place(network)
-    if compute.native_bf16_processor:
-        fuse_blocks(network)
     return network
 
 

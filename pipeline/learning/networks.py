@@ -11,7 +11,7 @@ from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 from torchvision.ops import Conv2dNormActivation
 
 from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
-from pipeline.learning.convolutions import make_lean
+from pipeline.learning.convolutions import skip_padding
 
 State = dict[str, Tensor]
 
@@ -59,7 +59,6 @@ class ResNetBody(ResNet):
         super().__init__(Bottleneck, [3, 4, 6, 3], replace_stride_with_dilation=dilate)
         del self.fc
         self.colours = Colours(recipe, _IMAGENET_MEAN, _IMAGENET_SPREAD)
-        make_lean(self)
 
     def forward(self, pictures: Tensor) -> Tensor:
         stem = self.maxpool(self.relu(self.bn1(self.conv1(self.colours(pictures)))))
@@ -163,7 +162,7 @@ class Segmenter(nn.Module):
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout
-        make_lean(self.classifier)
+        skip_padding(self.classifier)
 
     def forward(self, pictures: Tensor) -> Tensor:
         coarse = self.classifier(self.backbone(pictures)).float()

@@ -5,14 +5,13 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from torchvision.models import resnet18, resnet50
-from torchvision.models.resnet import Bottleneck
 from torchvision.models.segmentation import deeplabv3_resnet50
 
 from pipeline.config.settings import ClassifierRecipe, SegmenterRecipe
 from pipeline.core.problems import InputError
 from pipeline.learning.adaptation import adapt_batch_norm
 from pipeline.learning.compute import Compute, choose_compute
-from pipeline.learning.convolutions import LeanConv, make_lean
+from pipeline.learning.convolutions import WideConv, skip_padding
 from pipeline.learning.inference import classify, for_inference, outline_logits
 from pipeline.learning.networks import Classifier, Segmenter
 from pipeline.learning.pretrained import pretrained_deeplab, pretrained_resnet, pretrained_timm
@@ -36,22 +35,10 @@ def network(resnet):
     return made
 
 
-@pytest.mark.parametrize(
-    ("side", "kernel", "reach"),
-    [
-        ((8, 12), 3, 1),
-        ((16, 16), 3, 2),
-        ((16, 16), 3, 4),
-        ((8, 8), 3, 3),
-        ((8, 6), 3, 7),
-        ((8, 8), 3, 12),
-        ((9, 9), 3, 1),
-        ((5, 7), 1, 1),
-    ],
-)
-def test_a_lean_convolution_equals_torchs_forwards_and_backwards(side, kernel, reach):
+@pytest.mark.parametrize(("side", "reach"), [((16, 16), 2), ((8, 8), 3), ((8, 6), 7), ((8, 8), 12)])
+def test_a_convolution_that_skips_padding_equals_torchs_forwards_and_backwards(side, reach):
     torch.manual_seed(0)
-    layer = torch.nn.Conv2d(128, 24, kernel, padding=reach * (kernel // 2), dilation=reach)
+    layer = torch.nn.Conv2d(128, 24, 3, padding=reach, dilation=reach)
     pictures, pull = torch.randn(3, 128, *side, requires_grad=True), torch.randn(3, 24, *side)
 
     def outputs():
@@ -59,8 +46,8 @@ def test_a_lean_convolution_equals_torchs_forwards_and_backwards(side, kernel, r
         return answer, *torch.autograd.grad(answer, (pictures, layer.weight, layer.bias), pull)
 
     expected = outputs()
-    make_lean(layer)
-    assert isinstance(layer, LeanConv)
+    skip_padding(layer)
+    assert isinstance(layer, WideConv)
     for ours, theirs in zip(outputs(), expected, strict=True):
         assert (ours - theirs).abs().max() < 2e-5 * theirs.abs().max()
 
@@ -89,16 +76,6 @@ def test_scores_from_a_bf16_backbone_do_not_tie_and_stay_near(network, device):
     compute = Compute(torch.device(device), bf16=True)
     exact, coarse = (classify(for_inference(network, each), CROPS[:6], each).scores for each in (CPU, compute))
     assert len(set(coarse)) == 6 and coarse == pytest.approx(exact, abs=0.03)
-
-
-@pytest.mark.skipif(not choose_compute("cpu").bf16, reason="needs a processor with bf16")
-def test_fused_blocks_give_the_float32_features_at_every_size_and_batch(network):
-    coarse = choose_compute("cpu")
-    fused, exact = for_inference(network, coarse), for_inference(network, CPU)
-    assert not any(type(layer) is Bottleneck for layer in fused.modules())
-    for crops in (CROPS[:1], CROPS, np.tile(CROPS[:3], (1, 2, 2, 1)), CROPS[:1]):
-        ours, expected = classify(fused, crops, coarse).features, classify(exact, crops, CPU).features
-        assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)
 
 
 def test_the_published_segmenter_is_torchvisions_deeplab(resnet):
