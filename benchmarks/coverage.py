@@ -70,13 +70,18 @@ def measure(study: Path | None) -> Tables:
 
 
 def auroc_coverage(scenario: Scenario, draws: int = AUROC_DRAWS) -> dict[str, float]:
-    """Ours; Wald's and the logit interval with the same variance by patient; and Wald's by photograph."""
+    """Ours; Wald's and the logit interval with the same variance by patient; and Wald's by photograph.
+
+    Among the draws that gave an interval.
+    """
     random, truth = _random(scenario), scenario.auroc
     held: Counter[str] = Counter()
     for _ in range(draws):
         glaucoma, scores, patients = scenario.draw(random)
         ours, naive = auroc(glaucoma, scores, patients), auroc(glaucoma, scores, np.arange(len(scores)))
-        assert ours.value is not None and ours.std_error is not None and naive.std_error is not None
+        if ours.value is None or ours.std_error is None or naive.std_error is None:
+            draws -= 1  # One label has too few patients for an interval.
+            continue
         reach = Z_95 * ours.std_error / (ours.value * (1 - ours.value)) if 0 < ours.value < 1 else 0
         held["ours"] += _holds(ours, truth)
         held["naive"] += abs(ours.value - truth) <= Z_95 * naive.std_error

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums, variance_of
@@ -26,7 +27,8 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
 
     The standard error is Obuchowski's (Biometrics 1997;53:567), which with one photograph a patient is
     DeLong's (Biometrics 1988;44:837). The interval is Newcombe's score interval (Stat Med 2006;25:559),
-    with his variance scaled to the observed one. It is never narrower than for independent photographs.
+    with his variance scaled to the observed one and Student's t in place of z. It is never narrower than for
+    independent photographs.
     """
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
@@ -36,7 +38,12 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
         return without_interval(area, patients, FEW_OF_A_LABEL)
     units = [patients] if count(patients) == len(patients) else [patients, np.arange(len(patients))]
     variances = [_variance_at(glaucoma, scores, placed, each) for each in units]
-    limits = score_limits(area, lambda theta: max(each(theta) for each in variances))
+    at_deviate = score_limits(area, lambda theta: max(each(theta) for each in variances))
+    degrees = _degrees_of_freedom(glaucoma, patients, area)
+
+    def limits(z: float) -> tuple[float, float]:
+        return at_deviate(float(-stdtrit(degrees, ndtr(-z))) if degrees < np.inf else z)
+
     name = "DeLong" if len(units) == 1 else "DeLong by patient (Obuchowski)"
     variance = clustered_variance(glaucoma, placed, patients)
     return estimated(area, variance, limits, patients, f"{name} variance, score interval")
@@ -55,6 +62,17 @@ def _variance_at(glaucoma: Flags, scores: Floats, placed: Floats, patients: Inte
     degrees = 2 * (min(count(patients[glaucoma]), count(patients[~glaucoma])) - 1)
     ratio = cautious_ratio(variance, cautious(area), min(degrees, 4 * min(cases, controls) * min(area, 1 - area)))
     return lambda theta: ratio * cautious(theta)
+
+
+def _degrees_of_freedom(glaucoma: Flags, patients: Integers, area: float) -> float:
+    """Satterthwaite's, so that a rare label's few patients widen the interval.
+
+    They grow without bound as errors vanish, since the variance is then a formula's and not the sample's.
+    """
+    cases, controls = (max(effective_patients(patients[own]), 2) for own in (glaucoma, ~glaucoma))
+    degrees = (1 / cases + 1 / controls) ** 2 / sum(1 / (each**2 * (each - 1)) for each in (cases, controls))
+    errors = 4 * min(cases, controls) * min(area, 1 - area)
+    return degrees * (1 + 1 / errors) if errors > 0 else np.inf
 
 
 def placements(glaucoma: Flags, scores: Floats) -> Floats:

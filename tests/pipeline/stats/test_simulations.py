@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from benchmarks.coverage import auroc_coverage, false_rejections, false_shifts, iou_coverage, metric_coverage
 from benchmarks.simulation import Scenario
+from pipeline.stats.auroc import auroc
 from pipeline.stats.calibration import calibration_slope
 from pipeline.stats.calls import balanced_accuracy
 
@@ -52,3 +53,9 @@ def test_scores_rounded_to_two_decimals_keep_their_calibration_slope_roughly():
     logits = random.normal(0, 1.2, 20_000)
     glaucoma, rounded = random.random(len(logits)) < expit(logits), expit(3 * logits).round(2)
     assert calibration_slope(glaucoma, rounded, np.arange(len(logits))).value == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_the_auroc_is_covered_when_glaucoma_is_rare():
+    scenario, random = Scenario(150, 0.85, prevalence=0.1), np.random.default_rng(0)
+    found = (auroc(*scenario.draw(random)) for _ in range(1500))
+    assert np.mean([each.ci_low <= 0.85 <= each.ci_high for each in found if each.ci_low is not None]) >= 0.935
