@@ -51,6 +51,7 @@ class Observations:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._frames: dict[str, pd.DataFrame] = {}
+        self._photographs: dict[tuple[str, bool], pd.DataFrame] = {}
 
     def rows(self, table: str) -> Sequence[Row]:
         return self._tables[table]
@@ -86,7 +87,13 @@ class Observations:
         """A row for each photograph in each cohort that uses it for the task.
 
         A scored cohort may lack labels. Such photographs are left out of classification, unless they are asked for.
+        It is shared, as a `frame` is.
         """
+        if (task, unlabelled) not in self._photographs:
+            self._photographs[task, unlabelled] = self._joined(task, unlabelled)
+        return self._photographs[task, unlabelled]
+
+    def _joined(self, task: str, unlabelled: bool) -> pd.DataFrame:
         images = self.frame("images")[["image_id", "source", "label", "patient_group"]]
         images = images.assign(
             image_row=np.arange(len(images)),

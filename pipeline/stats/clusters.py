@@ -8,17 +8,21 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.core.arrays import Floats, Integers
+from pipeline.stats.estimate import is_compact, photographs_of_each
 
 
 def patient_sums(patients: Integers, *columns: Floats) -> Floats:
     """One row per patient, one column per argument."""
+    if is_compact(patients):
+        present = np.bincount(patients) > 0
+        return np.column_stack([np.bincount(patients, weights=column)[present] for column in columns])
     codes = np.unique(patients, return_inverse=True)[1]
     return np.column_stack([np.bincount(codes, weights=column) for column in columns])
 
 
 def effective_patients(patients: Integers) -> float:
     """(Σn)² / Σn² over patients' numbers of photographs: the sample size if a patient's photographs always agree."""
-    sizes = np.unique(patients, return_counts=True)[1]
+    sizes = photographs_of_each(patients)
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 

@@ -62,5 +62,17 @@ def not_estimable(patients: Integers, reason: str) -> Estimate:
 
 
 def count(patients: Integers) -> int:
-    """Sorting is several times faster here than `np.unique`, which hashes."""
-    return int(np.count_nonzero(np.diff(np.sort(patients)))) + bool(len(patients))
+    return len(photographs_of_each(patients))
+
+
+def photographs_of_each(patients: Integers) -> Integers:
+    """In the order of the patients' numbers."""
+    if not is_compact(patients):
+        return np.unique(patients, return_counts=True)[1]
+    sizes = np.bincount(patients)
+    return sizes[sizes > 0]
+
+
+def is_compact(patients: Integers) -> bool:
+    """Whether counting into an array beats sorting, which a large run would do thousands of times."""
+    return len(patients) > 1000 and patients.min() >= 0 and patients.max() < 20 * len(patients)

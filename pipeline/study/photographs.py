@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from pipeline.tables.cells import folded
 
 _ABSOLUTE = re.compile(r"[A-Za-z]:[/\\]|[/\\]+[^/\\]+[/\\]")
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Use:
 
 def comparable_id(patient: str) -> str:
     """The same for ids that differ only in letter case or leading zeros, as two exports of one id can."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", folded(patient))
+    return _LEADING_ZEROS.sub("", folded(patient))
 
 
 def short_id(*parts: str) -> str:

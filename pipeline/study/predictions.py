@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from pipeline.config.study_file import Terms
@@ -52,7 +53,7 @@ def read_predictions(
     _refuse_unclear_splits(table, dialect.meanings(table, "split"), findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)
-    ids = [short_id(cohort, _one_spelling(image)) for cohort, image in zip(cohorts, images, strict=True)]
+    ids = list(map(cache(lambda cohort, image: short_id(cohort, _one_spelling(image))), cohorts, images))
     predictions, gradable = SuppliedScores(rows_read=len(table.rows)), gradability(table, dialect, findings)
     _add_photographs(predictions, table, ids, dialect, findings)
     scores = _scores(table, gradable, findings)
@@ -156,7 +157,7 @@ def _add_photographs(
         "label": dialect.choices(table, "label", without=SUSPECT),
         "split": [split or TEST for split in dialect.choices(table, "split")],
         "view": dialect.choices(table, "view"),
-        "eye": [eyes.get(as_word(cell), cell) for cell in table.text("eye")],
+        "eye": list(map(cache(lambda cell: eyes.get(as_word(cell), cell)), table.text("eye"))),
         "patient": patient_ids(table, findings, dialect.naming("patient")),
         "source": table.names("source"),
     }
@@ -178,11 +179,12 @@ def _add_photographs(
     for name in [name for name, cells in attributes.items() if conflicts(cells)]:
         findings.warn(f"No subgroups by {name}: it differs between the rows of one photograph.")
         del attributes[name]
+    no_file = Path()
     for image_id, index in firsts.items():
         shown = shareable_path(images[index])
         predictions.photographs[image_id] = Photograph(
             id=image_id,
-            file=Path(),
+            file=no_file,
             path=shown,
             name=shown,
             listed_in=table.file,

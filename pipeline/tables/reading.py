@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from operator import itemgetter
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of
 from pipeline.tables.cells import (
@@ -80,7 +81,7 @@ class Table:
             elif value is None:
                 cure = f"Write a finite number such as 0.85, without a unit or a thousands separator{or_else}"
                 findings.error(self.file, f"{column} is {cell!r}", cure, row)
-            elif _GROUPED_THOUSANDS.fullmatch(cell) and not self.decimal_commas:
+            elif "," in cell and _GROUPED_THOUSANDS.fullmatch(cell) and not self.decimal_commas:
                 what = f"the comma in the {column} {cell!r} could mark decimals or thousands"
                 findings.error(self.file, what, "Write a decimal point and no thousands separator", row)
             values.append(math.nan if value is None else value)
@@ -164,15 +165,15 @@ def _body(file: str, names: list[str], sheet: Sheet, findings: Findings) -> tupl
     for number, cells in sheet.rows:
         if not sheet.delimiter:
             cells = cells[:width]  # Notes beside a workbook's table are no part of it.
-        if not any(cells):
+        if not (joined := "".join(cells)):
             continue
         if any(cells[width:]):
             cure = "Put quotes around a value that holds the delimiter, or name the extra column"
             problems.append(Problem(file, "it has more cells than the header", cure, number))
-        elif sheet.delimiter and any("\n" in cell and cell.count(sheet.delimiter) >= width - 1 for cell in cells):
+        elif "\n" in joined and sheet.delimiter and any(_holds_a_row(cell, sheet.delimiter, width) for cell in cells):
             what = "a quote opens and swallows the rows below"
             problems.append(Problem(file, what, "Close or remove the quote", number))
-        elif (longest := max(map(len, cells))) > LONGEST_CELL:
+        elif len(joined) > LONGEST_CELL and (longest := max(map(len, cells))) > LONGEST_CELL:
             what = f"a cell is too long: it has {longest:,} characters, and the limit is {LONGEST_CELL:,}"
             problems.append(Problem(file, what, "Shorten it, or remove its column", number))
         else:
@@ -182,9 +183,15 @@ def _body(file: str, names: list[str], sheet: Sheet, findings: Findings) -> tupl
         empty = Problem(file, "it has no usable row below its header", "Add a row for each photograph")
         raise InputError(*problems or [empty])
     findings.errors += problems
-    return numbers, {
-        name: [unescaped_formula(cells[index]) for cells in kept] for index, name in enumerate(names) if name
-    }
+    return numbers, {name: _unescaped(map(itemgetter(index), kept)) for index, name in enumerate(names) if name}
+
+
+def _holds_a_row(cell: str, delimiter: str, width: int) -> bool:
+    return "\n" in cell and cell.count(delimiter) >= width - 1
+
+
+def _unescaped(cells: Iterable[str]) -> list[str]:
+    return [unescaped_formula(cell) if cell[:1] == "'" else cell for cell in cells]
 
 
 def _deal_with_failed_cells(table: Table, needed: Collection[str], findings: Findings) -> None:

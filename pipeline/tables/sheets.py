@@ -100,7 +100,7 @@ def _text(path: Path) -> list[Sheet]:
 
     def rows(delimiter: str) -> NumberedRows:
         for number, cells in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1):
-            yield number, [cell.strip() for cell in cells]
+            yield number, list(map(str.strip, cells))
 
     return [Sheet(rows(delimiter), delimiter=delimiter) for delimiter in DELIMITERS]
 

@@ -10,9 +10,10 @@ from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import Terms
+from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.store.tables import meta, warnings
+from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
 from pipeline.study.predictions import read_predictions
@@ -32,20 +33,31 @@ def evaluate(
     progress: Progress,
 ) -> Path:
     """`labels_from_readers` names the cohorts whose labels are their readers' majority. Returns the run's folder."""
-    findings = Findings()
-    supplied = read_predictions(table, readings, terms, findings)
-    require_readings(supplied, labels_from_readers, findings)
-    findings.raise_errors()
     about = meta(
         study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
     )
     about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
-    design = describe_supplied(supplied, labels_from_readers)
-    about += state_screening(screening, design, score_ranges(supplied), findings)
-    findings.raise_errors()
-    tables = warnings(*findings.warnings) + about + design
+    tables = about + _read(table, readings, terms, labels_from_readers, screening)
     with draft_run(out) as draft:
         observed = Observations(tables)
         statistics = measure(observed, progress)
         causes = explain(Evidence(observed, statistics))
         return draft.publish(tables + statistics + causes)
+
+
+@without_cycle_collection()
+def _read(
+    table: TableSource,
+    readings: TableSource | None,
+    terms: Terms,
+    labels_from_readers: Collection[str],
+    screening: ScreeningSettings,
+) -> Tables:
+    findings = Findings()
+    supplied = read_predictions(table, readings, terms, findings)
+    require_readings(supplied, labels_from_readers, findings)
+    findings.raise_errors()
+    design = describe_supplied(supplied, labels_from_readers)
+    design += state_screening(screening, design, score_ranges(supplied), findings)
+    findings.raise_errors()
+    return warnings(*findings.warnings) + design

@@ -71,3 +71,9 @@ def test_one_class_has_no_area():
     one_class = auroc(np.ones(4, bool), np.array([0.1, 0.2, 0.8, 0.9]), np.arange(4))
     assert one_class.value is None
     assert "one label" in one_class.method
+
+
+def test_a_large_sample_is_counted_as_it_would_be_sorted():
+    random = np.random.default_rng(0)
+    glaucoma, scores, patients = random.random(4000) < 0.5, random.random(4000), random.integers(0, 3000, 4000)
+    assert auroc(glaucoma, scores, patients) == auroc(glaucoma, scores, 1000 * patients - 7)
