@@ -1,26 +1,33 @@
 """What an export holds, in the order of the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from dashboard.export.checklists import checklists
 from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
+from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
-from dashboard.views import table_views, why_views
+from dashboard.views import participants, screening_sentences, screening_tables, table_views, why_views
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import Selection, screening_of
+from dashboard.views.sentences import default_pair
 from dashboard.views.table_views import TableView
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC, metric_name, with_interval
 
 MOST_COHORTS_DRAWN = 8
+MOST_SCREENINGS_DRAWN = 4
+PARTICIPANTS, SCREENING = "Participants", "Screening"
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Part:
     title: str
     charts: list[Chart]
     tables: list[TableView]
+    paragraphs: Sequence[tuple[str, str]] = ()  # each with its headline
 
 
 def parts(data: RunData) -> list[Part]:
@@ -76,7 +84,58 @@ def parts(data: RunData) -> list[Part]:
         Part(title, [chart for chart in charts if chart], [table for table in tables if len(table.rows)])
         for title, charts, tables in everything
     )
-    return [part for part in found if part.charts or part.tables]
+    held = [part for part in (*_screening_parts(data), *found) if part.charts or part.tables]
+    if not data.tested_cohorts(CLASSIFICATION):
+        return held
+    charts = [chart for part in held for chart in part.charts]
+    tables = [table_views.cohort_sizes(data), *(table for part in held for table in part.tables)]
+    return [*held, Part("Checklists", [], list(checklists(data, charts, tables)))]
+
+
+def numbered_charts(contents: Sequence[Part]) -> list[Chart]:
+    """Those of screening come last, so that the others keep the file names that scripts know them by."""
+    in_order = sorted(contents, key=lambda part: part.title in (PARTICIPANTS, SCREENING))
+    return [chart for part in in_order for chart in part.charts]
+
+
+def screenings_drawn(data: RunData) -> list[Selection]:
+    """The finding's model and cohort come first, then models away from their own cohorts."""
+    screening, own = screening_of(data), data.models(CLASSIFICATION, remedied=False)
+    leading = default_pair(data, CLASSIFICATION) if data.tested_cohorts(CLASSIFICATION) else None
+    pairs = [pair for pair in screening.screened if pair[0] in own]
+    pairs.sort(key=lambda pair: (pair != leading, pair[1] in own[pair[0]]))
+    return [screening.as_stated(*pair) for pair in pairs[:MOST_SCREENINGS_DRAWN]]
+
+
+def _screening_parts(data: RunData) -> Iterator[Part]:
+    screening, drawn = screening_of(data), screenings_drawn(data)
+    if not drawn:
+        return
+    tables = [participants.participants(data), participants.flow(screening), participants.missing_data(screening)]
+    one_a_cohort = {cohort: model for model, cohort in reversed(screening.screened)}
+    flows = [(each.model, each.cohort) for each in drawn]
+    undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(each.cohort != name for each in drawn)]
+    flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
+    yield Part(PARTICIPANTS, [flow_chart(screening, *pair) for pair in flows], tables)
+    charts = (draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart))
+    tables = [
+        view(screening)
+        for view in (
+            screening_tables.accuracy,
+            screening_tables.at_prevalence,
+            screening_tables.verdicts,
+            screening_tables.two_by_two,
+            screening_tables.ungradable_rates,
+            screening_tables.fairness,
+        )
+    ]
+    paragraphs = []
+    for each in drawn:
+        headline, paragraph = screening_sentences.answer(screening, each)
+        paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, each)])))
+    if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
+        paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
+    yield Part(SCREENING, list(filter(None, charts)), [table for table in tables if len(table.rows)], paragraphs)
 
 
 def matrices(data: RunData) -> Iterator[TableView]:

@@ -5,15 +5,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from dashboard.export.bundle import write_bundle
-from dashboard.export.contents import Part, matrices, parts
+from dashboard.export.contents import Part, matrices, numbered_charts, parts, screenings_drawn
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
-from dashboard.views import table_views
+from dashboard.export.word import write_word
+from dashboard.views import screening_tables, table_views
 from dashboard.views.run_data import PER_IMAGE, RunData
+from dashboard.views.screening_data import screening_of
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.progress import Progress
+from pipeline.core.screening_terms import GRADABLE, UNGRADABLE
 from pipeline.store.drafts import draft_folder
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
@@ -101,8 +106,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
             elif kind == "figures":
                 from dashboard.export.printing import write_figures
 
-                charts = [chart for part in contents for chart in part.charts]
-                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic)
+                write_figures(numbered_charts(contents), draft / "figures", request.width_mm, data.run.synthetic)
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
@@ -111,7 +115,14 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
 def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
     folder.mkdir()
     synthetic = data.run.synthetic
-    for view in (*matrices(data), table_views.cohort_sizes(data), *(view for part in contents for view in part.tables)):
+    views = [*matrices(data), table_views.cohort_sizes(data), *(view for part in contents for view in part.tables)]
+    write_word(
+        views, f"Tables of {data.run.meta['study']}, run {data.run.meta['run']}", synthetic, folder / "tables.docx"
+    )
+    if drawn := screenings_drawn(data):
+        curves = screening_tables.decision_curves(screening_of(data), drawn)
+        (folder / "decision_curves.csv").write_bytes(as_csv(curves, synthetic))
+    for view in views:
         (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows, synthetic))
         (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
     # The rows from which every metric can be recomputed. `evaluate` reads predictions.csv as it is.
@@ -121,11 +132,26 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
             data.images["patient_group"].map(data.images["patient"]).rename("patient"), on="image_id"
         )
         rows = rows.dropna(subset="label") if table == "predictions" else rows
-        rows = rows.merge(data.run.table(table, ["image_id", "model", *values]), on="image_id").rename(
-            columns={"image_id": "image"}
-        )
+        found = data.run.table(table, ["image_id", "model", *values])
+        found = _with_ungradable(data, found) if table == "predictions" else found
+        rows = rows.merge(found, on="image_id").rename(columns={"image_id": "image"})
         if len(rows):
             trained_on = {model: "+".join(cohorts) for model, cohorts in data.models(task).items()}
             (folder / f"{table}.csv").write_bytes(
                 as_csv(rows.assign(trained_on=rows["model"].map(trained_on)), synthetic)
             )
+
+
+def _with_ungradable(data: RunData, scores: pd.DataFrame) -> pd.DataFrame:
+    """In the form that `evaluate` reads, whoever found a photograph ungradable."""
+    ids = data.images.index
+    marked = [
+        pd.DataFrame({"image_id": ids[each.image_rows[each.ungradable]], "model": each.model, GRADABLE: False})
+        for each in screening_of(data).screened.values()
+        if each.ungradable.any()
+    ]
+    if not marked:
+        return scores
+    rows = scores.merge(pd.concat(marked).drop_duplicates(), how="outer", on=["image_id", "model"])
+    rows = rows.sort_values("model", key=lambda names: names.map(data.all_models.index), kind="stable")
+    return rows.assign(score=rows["score"].astype(object).fillna(UNGRADABLE), gradable=rows[GRADABLE].isna())

@@ -46,6 +46,7 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
     ]
     for part in parts:
         body.append(f'<h2 id="{part.title}">{part.title}</h2>')
+        body += (markup.section(headline) + f"<p>{escape(text)}</p>" for headline, text in part.paragraphs)
         body.append(f'<div class="charts">{"".join(_chart(chart, data.run.synthetic) for chart in part.charts)}</div>')
         body += map(_table, part.tables)
     if photographs:

@@ -8,8 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
+from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, tsne_chart
 from dashboard.figures.style import Chart, plain
@@ -17,6 +19,7 @@ from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from dashboard.views.sentences import default_pair, main_task
 from pipeline.core.problems import InputError, Problem, one_of, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
@@ -49,9 +52,17 @@ def _tsne(data: RunData, space: str) -> Chart | None:
     return tsne_chart(*coloured(data, space, "source"), "tsne", f"t-SNE: {space}") if len(data.points(space)) else None
 
 
+def _of_screening(draw: Callable[[ScreeningData, Selection], Chart | None]) -> Callable[..., Chart | None]:
+    return lambda data, model, cohort: draw(screening_of(data), screening_of(data).as_stated(model, cohort))
+
+
 FIGURES: dict[str, Callable[..., Chart | None]] = {
     "roc": _roc,
     "calibration": lambda data, model, cohort: reliability_chart(data, model, cohort),
+    "screening": _of_screening(thousand_chart),
+    "decision": _of_screening(decision_chart),
+    "fairness": _of_screening(fairness_chart),
+    "flow": lambda data, model, cohort: flow_chart(screening_of(data), model, cohort),
     "gaps": lambda data, task, metric: gap_chart(data, task, metric),
     "subgroups": lambda data, task, model, cohort, metric: subgroup_chart(data, task, model, cohort, metric),
     "iou": lambda data, cohort: iou_chart(data, cohort),

@@ -33,7 +33,8 @@ def whole_numbers(shares: pd.Series) -> dict[Outcome, int]:
 
 def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     outcomes = screening.selected("screening_outcomes", chosen)
-    if outcomes.empty or screening.selected("screening", chosen)["value"].iloc[:2].isna().any():
+    rates = screening.selected("screening", chosen).set_index("metric").loc[["sensitivity", "specificity"]]
+    if rates["ci_low"].isna().any():  # A thousand marks would lend a handful of patients a certainty that they lack.
         return None
     drawn, start = figure(330), 0
     for outcome, count in whole_numbers(outcomes.set_index("outcome")["value"]).items():
@@ -58,7 +59,7 @@ def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
 def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     rows = screening.decision_curve(chosen)
     modelled = rows[rows["strategy"].isin([AT_THRESHOLD, AS_RISK])]
-    if not modelled["value"].count():
+    if not modelled["ci_low"].count():
         return None
     drawn = figure(380, "Threshold probability", "Net benefit of 1,000 screened")
     lines = {
@@ -81,7 +82,10 @@ def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
             x=x.tolist(), y=value.tolist(), mode="lines", line=lines[strategy], name=strategy, hovertemplate=hover
         )
     top = SCREENED * max(rows["prevalence"].iloc[0], modelled["ci_high"].fillna(0).max())
-    drawn.update_xaxes(tickformat=".0%", range=[0, rows["threshold_probability"].max()])
+    # At a low prevalence, every line has left the picture long before the last threshold probability.
+    visible = modelled.loc[SCREENED * modelled["value"] > -0.3 * top, "threshold_probability"]
+    last = min(max(1.3 * max(visible, default=0), 0.1), rows["threshold_probability"].max())
+    drawn.update_xaxes(tickformat=".0%", range=[0, last])
     drawn.update_yaxes(range=[-0.3 * top, 1.05 * top])
     line = (
         "A threshold probability of 10% says that finding one case is worth nine needless referrals. At yours, the "
@@ -98,12 +102,14 @@ def fairness_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     if tested.empty:
         return None
     rows = tested.nsmallest(MOST_ROWS, "p_value").sort_index()
-    labels = [f"{row.metric}, {row.attribute}: {row.level} − {row.reference_level}" for row in rows.itertuples()]
+    labels = [f"{row.metric}, {row.attribute}: {row.level}" for row in rows.itertuples()]
     colours = [COLOURS[0 if metric == "sensitivity" else 2] for metric in rows["metric"]]
     drawn = forest(rows, "difference", labels, colours, "Subgroup − largest subgroup")
     reference_line(drawn, 0)
-    drawn.update_xaxes(tickformat="+.0%")
+    drawn.update_xaxes(tickformat=".0%")
     line = f"By {chosen.unit}, with 95% intervals that are not adjusted for their number. Left of 0 is worse."
+    largest = rows.drop_duplicates("attribute")
+    line += f" The largest are {'; '.join(largest['attribute'] + ': ' + largest['reference_level'])}."
     line += f" The clearest {len(rows)} of {len(tested):,} are drawn." * (len(rows) < len(tested))
     title = f"Subgroup differences: {chosen.model} on {chosen.cohort}"
     return Chart(f"fairness_{chosen.model}_on_{chosen.cohort}", title, line + withheld_levels(screening.data), drawn)

@@ -52,7 +52,9 @@ def show(view: View) -> None:
         if chart := decision_chart(screening, chosen):
             view.chart(chart)
             view.download("decision_curve", screening.decision_curve(chosen))
-    _goals(screening, chosen)
+    has_threshold = screening.screened[model, cohort].threshold is not None
+    if has_threshold:
+        _goals(screening, chosen)
     for table in (screening_tables.accuracy, screening_tables.at_prevalence, screening_tables.verdicts):
         view.table(table(screening, chosen))
     left, right = st.columns(2, gap="large")
@@ -60,7 +62,7 @@ def show(view: View) -> None:
         view.table(screening_tables.two_by_two(screening, chosen))
     with right:
         view.table(screening_tables.ungradable_rates(screening, chosen))
-    if screening.screened[model, cohort].threshold is not None:
+    if has_threshold:
         st.html(markup.section("Fairness") + markup.note(screening_sentences.fairness_finding(screening, chosen)))
     if chart := fairness_chart(screening, chosen):
         view.chart(chart)

@@ -103,9 +103,13 @@ class ScreeningData:
 
     @cached_property
     def _worked_out(self) -> Tables:
-        attributes = self.data.run.table("levels", ["attribute"])["attribute"].unique()
-        levels = {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes}
+        levels = {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes(self.data)}
         return measure_screening(self.observed, self.screened, levels)
+
+
+def attributes(data: RunData) -> list[str]:
+    """Those that have levels, in test or not."""
+    return data.keep(("with levels",), lambda: data.run.table("levels", ["attribute"])["attribute"].unique().tolist())
 
 
 def screening_of(data: RunData) -> ScreeningData:

@@ -67,8 +67,9 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
         tests = ["Tango's for the same patients"] * int((~own).any())
         tests += ["Miettinen and Nurminen's between cohorts"] * int(own.any())
         yield (
-            f"Non-inferiority in sensitivity and specificity to {some_of(names, 8)} was judged within a margin of "
-            f"{-100 * compared['bound'].iloc[0]:.6g} percentage points, by score intervals at the effective sample "
+            f"Non-inferiority in sensitivity and specificity was judged within a margin of "
+            f"{-100 * compared['bound'].iloc[0]:.6g} percentage points (comparators: {some_of(names, 8)}), "
+            f"by score intervals at the effective sample "
             f"size ({'; '.join(tests)})."
         )
     if len(verdicts):

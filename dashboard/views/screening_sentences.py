@@ -1,5 +1,6 @@
 """The screening results in words."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -34,7 +35,11 @@ from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import threshold_text
 
 Row = Mapping[str, Any]
-MOST_GOALS_NAMED = 3
+_TALLIES = {
+    GoalVerdict.MET: "met",
+    GoalVerdict.NOT_MET: "not met",
+    GoalVerdict.TOO_FEW: "that this sample cannot tell",
+}
 
 
 def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
@@ -44,31 +49,32 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     subject = f"{chosen.model} on {chosen.cohort}"
     if outcomes.empty:
         return f"{subject} has no threshold to screen at.", f"That is because {NO_THRESHOLD}."
-    rest = [*_sample(chosen, outcomes), *_ungradable(screening, chosen), *_goals(screening, chosen)]
-    first = metrics.iloc[0]
-    threshold = (
-        f"At the threshold of {threshold_text(first['threshold'])} ({THRESHOLD_ORIGINS[first['threshold_rule']]})"
-    )
-    rates = [f"{name} is {_found(metrics.loc[name], percent)}" for name in ("sensitivity", "specificity")]
-    opening = f"{threshold}, {' and '.join(rates)}."
-    if metrics.loc[["sensitivity", "specificity"], "value"].isna().any():
-        return f"{subject}: this sample cannot say whom screening would refer and miss.", " ".join([opening, *rest])
+    first, unit = metrics.iloc[0], chosen.unit
+    opening = [
+        f"The model refers from a score of {threshold_text(first['threshold'])} "
+        f"({THRESHOLD_ORIGINS[first['threshold_rule']]}).",
+        *_counts(chosen, outcomes, metrics),
+    ]
+    closing = [*_ungradable(screening, chosen), *_goals(screening, chosen), *[PATIENT_RULE] * (unit == Unit.PATIENT)]
+    if metrics.loc[["sensitivity", "specificity"], "ci_low"].isna().any():
+        return f"{subject}: too few patients to say whom screening would refer and miss.", " ".join(opening + closing)
     referred, missed = metrics.loc["referred"], outcomes.loc[Outcome.FALSE_NEGATIVE]
-    units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{chosen.unit}s"
+    units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{unit}s"
     prevalence = percent(first["prevalence"]) if chosen.prevalence is None else stated_percent(chosen.prevalence)
-    ill = per_thousand(first["prevalence"])
+    misses = f"miss about {per_thousand(missed['value'])}"
+    if missed["count"] == 0:  # None in a sample is not none in a clinic.
+        misses = f"could miss up to {per_thousand(missed['ci_high'])}"
     headline = (
-        f"Of {units} like those of {chosen.cohort}, {chosen.model} would refer {per_thousand(referred['value'])} "
-        f"and miss {per_thousand(missed['value'])} of the {ill} with glaucoma."
+        f"Of {units} like those of {chosen.cohort}, {chosen.model} would refer about {per_thousand(referred['value'])} "
+        f"and {misses} of the {per_thousand(first['prevalence'])} with glaucoma."
     )
-    sentences = [
-        opening,
+    middle = [
         f"At {'the sample’s' if chosen.prevalence is None else 'a'} prevalence of {prevalence}, screening {units} "
-        f"means {_found(referred, per_thousand, ' referred')} and {_found(missed, per_thousand, ' missed')}.",
+        f"means {_found(referred, per_thousand, ' referred')} and {_found(missed, per_thousand, ' missed')}."
     ]
     if pd.notna(metrics.at["ppv", "value"]):
-        sentences.append(f"Of those referred, {_found(metrics.loc['ppv'], percent)} have glaucoma.")
-    return headline, " ".join([*sentences, *rest])
+        middle.append(f"Of those referred, {_found(metrics.loc['ppv'], percent)} have glaucoma.")
+    return headline, " ".join(opening + middle + closing)
 
 
 def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
@@ -94,12 +100,14 @@ def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
         )
 
 
-def _found(row: Row, shown: Callable[[Any], str], noun: str = "") -> str:
+def _found(row: Row, shown: Callable[[Any], str], noun: str = "", brackets: str = "") -> str:
     if pd.isna(row["value"]):
         return f"unknown ({row['method'].partition(': ')[2]})"
     if pd.isna(row["ci_low"]):
         return f"{shown(row['value'])}{noun} ({row['method']})"
-    return f"{shown(row['value'])}{noun} ({shown(row['ci_low']).removesuffix('%')} to {shown(row['ci_high'])})"
+    return (
+        f"{shown(row['value'])}{noun} ({brackets}{shown(row['ci_low']).removesuffix('%')} to {shown(row['ci_high'])})"
+    )
 
 
 def _leaves_some_out(screening: ScreeningData, chosen: Selection) -> bool:
@@ -107,15 +115,19 @@ def _leaves_some_out(screening: ScreeningData, chosen: Selection) -> bool:
     return chosen.handling == Handling.LEFT_OUT and bool(ungradable.any())
 
 
-def _sample(chosen: Selection, outcomes: pd.DataFrame) -> Iterator[str]:
-    counts = outcomes["count"]
-    ill = int(counts[Outcome.TRUE_POSITIVE] + counts[Outcome.FALSE_NEGATIVE])
-    yield (
-        f"This rests on {counted(int(counts.sum()), f'test {chosen.unit}')}, {ill:,} with glaucoma; "
-        "brackets hold 95% intervals by patient."
+def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[str]:
+    found, missed, false, cleared = (int(count) for count in outcomes["count"][list(Outcome)])
+    sensitivity, specificity = (
+        _found(metrics.loc[name], percent, brackets="95% interval " * (name == "sensitivity"))
+        for name in ("sensitivity", "specificity")
     )
-    if chosen.unit == Unit.PATIENT:
-        yield PATIENT_RULE
+    yield (
+        f"In the test set, {found:,} of {counted(found + missed, chosen.unit)} with glaucoma were referred, a "
+        f"sensitivity of {sensitivity}, and {cleared:,} of {false + cleared:,} without it were not, a specificity of "
+        f"{specificity}."
+        if found + missed and false + cleared
+        else f"Sensitivity is {sensitivity}, and specificity is {specificity}."
+    )
 
 
 def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
@@ -128,10 +140,11 @@ def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     sensitivity, specificity = (
         "unknown" if pd.isna(rates[name]) else percent(rates[name]) for name in ("sensitivity", "specificity")
     )
-    share = f"{whole['count']:,} of {counted(int(whole['total']), chosen.unit)} ({percent(whole['value'])})"
+    having = "have an ungradable photograph" if chosen.unit == Unit.PATIENT else "are ungradable"
     yield (
-        f"Ungradable photographs, {'in ' * (chosen.unit == Unit.PATIENT)}{share}, are {chosen.handling} here; "
-        f"with them {other.handling}, sensitivity is {sensitivity} and specificity {specificity}."
+        f"Of {counted(int(whole['total']), chosen.unit)}, {whole['count']:,} {having}. Such photographs are "
+        f"{chosen.handling} here; with them {other.handling}, sensitivity is {sensitivity} and specificity "
+        f"{specificity}."
     )
 
 
@@ -147,7 +160,7 @@ def _by_goal(screening: ScreeningData, chosen: Selection) -> dict[str, list[Row]
 
 def _joint(rows: list[Row]) -> str:
     verdict = joint_verdict(row["verdict"] for row in rows)
-    open_rows = [row for row in rows if row["verdict"] == GoalVerdict.TOO_FEW]
+    open_rows = [row for row in rows if row["verdict"] != GoalVerdict.MET]
     if verdict != GoalVerdict.TOO_FEW:
         return verdict.value
     if any(pd.isna(row["value"]) for row in open_rows):
@@ -161,12 +174,12 @@ def _joint(rows: list[Row]) -> str:
 
 def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     goals = _by_goal(screening, chosen)
-    if len(goals) > MOST_GOALS_NAMED:
-        verdicts = [joint_verdict(row["verdict"] for row in rows) for rows in goals.values()]
-        met, failed, open_ = (verdicts.count(each) for each in GoalVerdict)
-        yield f"Goals met: {met}; not met: {failed}; too few patients to tell: {open_}."
-    else:
-        yield from (f"The goal of {name}: {_joint(rows)}." for name, rows in goals.items())
+    if len(goals) == 1:
+        yield from (f"On the goal of {name}, the verdict is: {_joint(rows)}." for name, rows in goals.items())
+    elif goals:
+        verdicts = Counter(joint_verdict(row["verdict"] for row in rows) for rows in goals.values())
+        parts = (f"{verdicts[each]} {words}" for each, words in _TALLIES.items() if verdicts[each])
+        yield f"Of the {len(goals)} goals set beforehand: {', '.join(parts)}."
 
 
 def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple[str, str, str, str]]:

@@ -55,7 +55,8 @@ def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> 
     }
     line = (
         "PPV is the share of those referred who have glaucoma, and NPV that of the others who do not. Net benefit "
-        "is cases found, less needless referrals weighted by the odds of the threshold. With 95% intervals by patient."
+        "is cases found, less needless referrals weighted by the odds of the model’s threshold; if you weigh them "
+        "otherwise, read the decision curve. With 95% intervals by patient."
     )
     if (chosen or screening.settings).prevalence is None:
         line += f" {SAMPLE_PREVALENCE}"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.observations import Observations, Sample
+from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.stats.bands import MISSING, levels_of, named_bands
 from pipeline.stats.estimate import Estimate, count
 from pipeline.store.tables import Row, Tables, warnings
@@ -37,7 +38,15 @@ def subgroup_levels(observed: Observations) -> tuple[dict[str, pd.Categorical], 
         for name in levels
         if name not in kept
     )
-    return kept, Tables(levels=rows) + warnings(*notes)
+    return kept, Tables(levels=rows, missing_values=_missing_values(observed, kept)) + warnings(*notes)
+
+
+def _missing_values(observed: Observations, levels: Mapping[str, pd.Categorical]) -> Iterator[Row]:
+    """An export cannot count these, since there a withheld level looks missing too."""
+    for cohort, rows in observed.photographs(CLASSIFICATION, unlabelled=True).groupby("cohort")["image_row"]:
+        for attribute, level_of_image in levels.items():
+            missing = int((level_of_image.codes[rows] < 0).sum())
+            yield {"cohort": cohort, "attribute": attribute, "n_missing": missing, "n_images": len(rows)}
 
 
 def subgroup_rows(

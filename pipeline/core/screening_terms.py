@@ -21,8 +21,8 @@ THRESHOLD_ORIGINS: dict[str, str] = {
 }
 PATIENT_RULE = "A patient has glaucoma if either eye has, and is referred if any photograph is."
 SAMPLE_PREVALENCE = (
-    "No prevalence was stated, so the sample’s is used. A case-control sample’s prevalence is not a clinic’s, and "
-    "nor then are its predictive values, referrals or net benefit."
+    "The prevalence here is the sample’s own. A case-control sample’s prevalence is not a clinic’s, and neither then "
+    "are its predictive values, referrals or net benefit."
 )
 
 
@@ -73,7 +73,9 @@ class GoalVerdict(StrEnum):
 def joint_verdict(verdicts: Iterable[str]) -> GoalVerdict:
     """Met only if every part is, which needs no adjustment for their number (an intersection-union test)."""
     found = set(verdicts)
-    return next(each for each in (GoalVerdict.NOT_MET, GoalVerdict.TOO_FEW, GoalVerdict.MET) if each in found)
+    if GoalVerdict.NOT_MET in found:
+        return GoalVerdict.NOT_MET
+    return GoalVerdict.MET if found == {GoalVerdict.MET} else GoalVerdict.TOO_FEW
 
 
 def percent(share: Any, digits: int = 1) -> str:
@@ -99,8 +101,8 @@ def per_thousand(share: Any) -> str:
     """With a decimal below 10, where a whole number would hide much of it."""
     if pd.isna(share):
         return "–"
-    if 1e-12 < SCREENED * share < 0.05:
-        return "<0.1"
+    if 0 <= SCREENED * share < 0.05:
+        return "<0.1" if share > 1e-12 else "0"
     return f"{SCREENED * share:z,.{int(abs(SCREENED * share) < 9.95)}f}".replace("-", "−")
 
 

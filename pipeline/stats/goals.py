@@ -11,13 +11,18 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from pipeline.core.arrays import Flags
 from pipeline.core.screening_terms import POWER, GoalVerdict
 from pipeline.stats.clusters import variance_of
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95
 from pipeline.stats.intervals import cautious_ratio
+from pipeline.stats.screening import Referrals
 from pipeline.stats.shares import WILSON, Share
 
 MOST_PATIENTS = 1_000_000
+# Continuity corrections, in observations. With less, some small samples pass an inferior model over 3% of the time.
+PAIRED_CORRECTION = 1 / 8
+INDEPENDENT_CORRECTION = 1 / 3
 _EDGE = 1e-12
 
 
@@ -30,26 +35,30 @@ class Contrast:
     bounds: tuple[float, float]
     patients: int  # in the smaller of its samples
     method: str
+    correction: float = 0  # for continuity, on the scale of `value`
 
     def limits(self) -> tuple[float, float]:
         def excess(theta: float) -> float:
-            return abs(self.value - theta) - Z_95 * math.sqrt(self.variance_at(theta))
+            return abs(self.value - theta) - self.correction - Z_95 * math.sqrt(self.variance_at(theta))
 
         least, most = self.bounds
         inner = min(max(self.value, least + _EDGE), most - _EDGE)
-        low, high = (bound if excess(bound) <= 0 else brentq(excess, bound, inner) for bound in self.bounds)
+        low, high = (bound if excess(bound) <= 0 else float(brentq(excess, bound, inner)) for bound in self.bounds)
         return low, high
 
     def power(self, bound: float, growth: float) -> float:
         """The chance that a sample `growth` times as large tells it from `bound`, if the truth is `value`."""
-        clearance = abs(self.value - bound) * math.sqrt(growth) - Z_95 * math.sqrt(self.variance_at(bound))
+        gap = abs(self.value - bound) - self.correction / growth
+        clearance = gap * math.sqrt(growth) - Z_95 * math.sqrt(self.variance_at(bound))
         return float(ndtr(clearance / math.sqrt(max(self.variance_at(self.value), 1e-300))))
 
     def growth_needed(self, bound: float) -> float:
         """The `growth` at which that chance is POWER."""
         at_bound, at_value = (math.sqrt(self.variance_at(each)) for each in (bound, self.value))
-        gap = abs(self.value - bound)
-        return ((Z_95 * at_bound + ndtri(POWER) * at_value) / gap) ** 2 if gap > _EDGE else math.inf
+        gap, reach = abs(self.value - bound), Z_95 * at_bound + float(ndtri(POWER)) * at_value
+        if gap < _EDGE:
+            return math.inf
+        return ((reach + math.sqrt(reach**2 + 4 * gap * self.correction)) / (2 * gap)) ** 2
 
 
 @dataclass(frozen=True)
@@ -89,10 +98,12 @@ def alone(rate: Share) -> Contrast | str:
     return Contrast(rate.value, lambda theta: theta * (1 - theta) / rate.sample_size, (0, 1), rate.patients, WILSON)
 
 
-def paired(wins: Share, losses: Share) -> Contrast | str:
-    """The share that only the first caller gets right, minus that which only the second does."""
+def paired(ours: Referrals, theirs: Referrals, among: Flags) -> Contrast | str:
+    """Of those `among`, the share that only the first caller gets right, minus that which only the second does."""
+    right, also_right = (each.referred == each.glaucoma for each in (ours, theirs))
+    wins, losses = ours.share(right & ~also_right, among), ours.share(also_right & ~right, among)
     if not wins.patients:
-        return wins.if_empty
+        return "the two have no photograph of this label in common"
     size = _paired_sample_size(wins, losses)
     return Contrast(
         wins.value - losses.value,
@@ -100,6 +111,7 @@ def paired(wins: Share, losses: Share) -> Contrast | str:
         (-1, 1),
         wins.patients,
         "Tango's paired score interval at the sample size that patients amount to",
+        PAIRED_CORRECTION / size,
     )
 
 
@@ -122,7 +134,8 @@ def independent(a: Share, b: Share) -> Contrast | str:
         return max(0.0, rate_a * (1 - rate_a) / size_a + rate_b * (1 - rate_b) / size_b) * both / (both - 1)
 
     method = "Miettinen and Nurminen's score interval at the sample sizes that patients amount to"
-    return Contrast(a.value - b.value, variance_at, (-1, 1), min(a.patients, b.patients), method)
+    correction = INDEPENDENT_CORRECTION / min(size_a, size_b)
+    return Contrast(a.value - b.value, variance_at, (-1, 1), min(a.patients, b.patients), method, correction)
 
 
 def _likeliest_rate(a: float, b: float, ratio: float, difference: float) -> float:
@@ -134,7 +147,7 @@ def _likeliest_rate(a: float, b: float, ratio: float, difference: float) -> floa
     v = (square / (3 * cubic)) ** 3 - square * linear / (6 * cubic**2) + constant / (2 * cubic)
     u = math.copysign(math.sqrt(max(0.0, (square / (3 * cubic)) ** 2 - linear / (3 * cubic))), v)
     angle = (math.pi + math.acos(min(1.0, max(-1.0, v / u**3)))) / 3 if abs(u) > _EDGE else 0
-    return min(max(2 * u * math.cos(angle) - square / (3 * cubic), 0, difference), 1, 1 + difference)
+    return min(max(2 * u * math.cos(angle) - square / (3 * cubic), 0.0, difference), 1.0, 1 + difference)
 
 
 def _paired_sample_size(wins: Share, losses: Share) -> float:

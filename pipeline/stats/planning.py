@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from pipeline.stats.estimate import FEWEST_PATIENTS, Z_95
-from pipeline.stats.goals import Contrast, paired_variance
+from pipeline.stats.goals import PAIRED_CORRECTION, Contrast, paired_variance
 
 MOST_PLANNED = 100_000_000
 _LARGEST_EXACT = 2000
@@ -77,7 +77,11 @@ def patients_for_margin(population: Population, margin: float, shared_errors: fl
 
     def of_one_patient(rate: float, amount: float) -> tuple[Contrast, float]:
         one_way = rate * (1 - rate) * (1 - shared_errors)
-        return Contrast(0, lambda theta: paired_variance(one_way, one_way, theta) / amount, (-1, 1), 1, ""), -margin
+
+        def variance_at(difference: float) -> float:
+            return paired_variance(one_way, one_way, difference) / amount
+
+        return Contrast(0, variance_at, (-1, 1), 1, "", PAIRED_CORRECTION / amount), -margin
 
     return _for_power(population, [of_one_patient(*each) for each in population.rates().values()], power)
 

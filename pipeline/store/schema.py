@@ -56,6 +56,7 @@ TABLES: dict[str, dict[str, str]] = {
     | _flag("gradable"),
     "attributes": _text("image_id attribute value"),
     "levels": _text("image_id attribute level") | _whole("rank"),
+    "missing_values": _text("cohort attribute") | _whole("n_missing n_images"),
     "splits": _text("task cohort image_id split"),
     "left_out": _text("task cohort image_id reason"),
     "copies": _whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ"),

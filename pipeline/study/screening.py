@@ -36,6 +36,7 @@ def state_screening(
     for name in settings.against:
         wanted = as_word(name).replace(": ", ":")
         found = [each for each in comparators if wanted in (as_word(each), as_word(each.partition(":")[2]))]
+        found = [each for each in found if name in (each, each.partition(":")[2])] or found
         against += found
         if len(found) > 1:
             faults.append(("against", f"{name!r} could mean several", f"Write {' or '.join(found)}"))

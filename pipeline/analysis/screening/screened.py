@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -30,11 +31,16 @@ class Screened:
     probabilities: bool
     image_rows: Integers
     glaucoma: Flags
-    patients: Integers  # numbered from 0 within the cohort
+    patient_codes: Integers  # the same in every cohort
     scores: Floats  # NaN where the model gave none
     marked: dict[MarkedBy, Flags]  # No photograph is in two.
 
-    @property
+    @cached_property
+    def patients(self) -> Integers:
+        """Numbered from 0."""
+        return pd.factorize(self.patient_codes)[0]
+
+    @cached_property
     def ungradable(self) -> Flags:
         return np.logical_or.reduce(list(self.marked.values()))
 
@@ -79,7 +85,7 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
     }
     photographs = observed.photographs(CLASSIFICATION)
     cohorts = {
-        cohort: (rows["image_row"].to_numpy(), rows["glaucoma"].to_numpy(bool), pd.factorize(rows["patient_code"])[0])
+        cohort: (rows["image_row"].to_numpy(), rows["glaucoma"].to_numpy(bool), rows["patient_code"].to_numpy())
         for cohort, rows in photographs[photographs["split"] == TEST].groupby("cohort")
     }
     found = {}

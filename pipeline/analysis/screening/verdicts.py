@@ -98,12 +98,9 @@ def _against(screened: Screened, caller: Caller, margin: float, unit: Unit, hand
         referrals_of(caller.truth & caller.seen, each.called | each.ungradable, screened.patients, kept, unit)
         for each in (screened, caller)
     )
-    right, also_right = (each.referred == each.glaucoma for each in (ours, theirs))
     size = len(np.unique(screened.patients[caller.seen]))
     for metric, among in zip(THRESHOLD_METRICS, (ours.glaucoma, ~ours.glaucoma), strict=True):
-        if_empty = getattr(ours, metric).if_empty
-        contrast = paired(*(ours.share(only, among, if_empty) for only in (right & ~also_right, also_right & ~right)))
-        row = _row(caller.goal, caller.name, metric, -margin, contrast, size)
+        row = _row(caller.goal, caller.name, metric, -margin, paired(ours, theirs, among), size)
         yield {**row, **_values(metric, ours, theirs), "method": row["method"] + caller.note}
 
 
@@ -113,9 +110,8 @@ def _against_own_cohorts(
     own_cohorts = observed.trained_on(CLASSIFICATION)[screened.model]
     if screened.cohort in own_cohorts or not _is_asked(observed, Goal.OWN_COHORT):
         return
-    groups = observed.frame("images")["patient_group"]
     for own in (everything[key] for cohort in own_cohorts if (key := (screened.model, cohort)) in everything):
-        shared = groups.iloc[screened.image_rows].isin(groups.iloc[own.image_rows]).any()
+        shared = bool(np.isin(screened.patient_codes, own.patient_codes).any())
         ungradable = bool(screened.ungradable.any() or own.ungradable.any())
         yield from in_every_way(screened, ungradable, partial(_against_cohort, screened, own, shared, margin))
 
@@ -129,7 +125,7 @@ def _against_cohort(
         if shared:
             contrast = "the two test sets share patients, so they are not independent"
         row = _row(Goal.OWN_COHORT, own.cohort, metric, -margin, contrast, int(screened.patients.max()) + 1)
-        yield {**row, **_values(metric, ours, theirs)}
+        yield {**row, **_values(metric, ours, theirs), "verdict": None if shared else row["verdict"]}
 
 
 def _values(metric: str, ours: Referrals, theirs: Referrals) -> Row:

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from pipeline.stats.bands import levels_of
+from pipeline.stats.bands import levels_of, named_bands
 
 
 def counts(values):
@@ -28,3 +28,10 @@ def test_top_coded_ages_join_the_outer_bands():
 
 def test_none_is_a_grade_and_letter_case_makes_no_level():
     assert counts(["None", "Mild", "mild", "Mild", "N/A", "1+"]) == {"1+": 1, "Mild": 3, "None": 1, "(other)": 0}
+
+
+def test_named_bands_start_at_their_edges_and_do_not_guess_at_an_open_ended_age():
+    ages = pd.Series(["39.9", "40", "60", "79", "80", "90+", "<18", "<40", "<=40", "70+", "NA", None])
+    expected = ["under 40", "40 to under 60", *["60 to under 80"] * 2, *["80 and over"] * 2, *["under 40"] * 2]
+    bands = named_bands(ages, [40, 60, 80])
+    assert bands[:8].tolist() == expected and bands[8:].isna().all()

@@ -1,0 +1,66 @@
+"""The tables as one Word file, to paste into a manuscript."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from docx import Document, document
+from docx.enum.section import WD_ORIENT
+from docx.oxml import OxmlElement
+from docx.shared import Mm, Pt
+
+from dashboard.views.table_views import TableView
+from pipeline.core.arrays import Floats
+from pipeline.core.wording import SYNTHETIC
+
+MOST_ROWS = 150
+PAGE_MM, MARGIN_MM = (297, 210), 15  # A4, on its side
+LETTER_MM, PADDING_MM = 1.9, 5
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Path) -> None:
+    word = Document()
+    page = word.sections[0]
+    page.orientation, (page.page_width, page.page_height) = WD_ORIENT.LANDSCAPE, map(Mm, PAGE_MM)
+    page.left_margin = page.right_margin = page.bottom_margin = Mm(MARGIN_MM)
+    page.header.paragraphs[0].text = SYNTHETIC * synthetic
+    word.styles["Normal"].font.name, word.styles["Normal"].font.size = "Arial", Pt(9)
+    word.core_properties.author, word.core_properties.comments = "fundusgap", ""
+    word.add_heading(_legal(title), 1)
+    for view in views:
+        word.add_heading(_legal(view.title), 2)
+        rest = len(view.rows) - MOST_ROWS
+        line = f"{view.line} {SYNTHETIC * synthetic}" + f" {view.name}.csv has {rest:,} more rows." * (rest > 0)
+        word.add_paragraph(_legal(line.strip())).paragraph_format.keep_with_next = True
+        _add_table(word, view)
+    word.save(str(path))
+
+
+def _add_table(word: document.Document, view: TableView) -> None:
+    shown = view.shown(MOST_ROWS)
+    lines = [list(shown.columns), *shown.to_numpy().tolist()]
+    table = word.add_table(0, len(shown.columns), "Table Grid")
+    table.autofit = False
+    for column, width in zip(table.columns, _widths(lines), strict=True):
+        column.width = Mm(width)
+    for number, line in enumerate(lines):
+        for cell, text in zip(table.add_row().cells, line, strict=True):
+            cell.paragraphs[0].add_run(_legal(text)).bold = number == 0 or None
+    table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # It repeats on each page.
+
+
+def _widths(lines: list[list[str]]) -> Floats:
+    """In mm. Each column gets room for its longest word first, and then a share of the rest for its longest cell."""
+    columns, page = list(zip(*lines, strict=True)), PAGE_MM[0] - 2 * MARGIN_MM
+    words = np.array([max(len(word) for text in column for word in text.split() or [""]) for column in columns])
+    least = PADDING_MM + LETTER_MM * words
+    wanted = LETTER_MM * (np.array([max(map(len, column)) for column in columns]) - words)
+    if least.sum() >= page:
+        return least * page / least.sum()
+    return least + wanted * min(1, (page - least.sum()) / max(wanted.sum(), 1))
+
+
+def _legal(text: str) -> str:
+    return _NOT_IN_XML.sub(" ", text)

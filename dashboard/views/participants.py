@@ -1,0 +1,125 @@
+"""Who was in the study: the flow of photographs, the participants of each cohort, and what is missing."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import pandas as pd
+
+from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import ScreeningData, attributes
+from dashboard.views.sentences import withheld_levels
+from dashboard.views.table_views import Column, TableView
+from pipeline.analysis.screening.flow import flow_of
+from pipeline.core.problems import counted
+from pipeline.core.screening_terms import percent
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS
+from pipeline.stats.bands import MISSING
+
+MOST_GROUPS_ACROSS = 8
+
+
+def flow_line(data: RunData) -> str:
+    line = "A patient can have photographs in two branches, so only photographs add up."
+    if rows := data.run.meta.get("rows_read"):
+        line = (
+            f"The table’s {counted(int(rows), 'row')}, one for each photograph and model, were all read, and name "
+            f"{counted(len(data.images), 'photograph')} in all. {line}"
+        )
+    return f"{line} Exclusions made before the data reached fundusgap are for the authors to add."
+
+
+def flow(screening: ScreeningData) -> TableView:
+    rows = pd.DataFrame(
+        {"model": each.model, "test_cohort": each.cohort} | asdict(box)
+        for each in screening.screened.values()
+        if each.model not in screening.data.parents
+        for box in flow_of(screening.observed, each)
+    ).rename(columns={"name": "stage", "parent": "out_of"})
+    columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
+    columns |= {"Photographs": "photographs", "With glaucoma": "glaucoma", "Patients": "patients"}
+    rows = rows.drop(columns="goes_on", errors="ignore")
+    return TableView("flow", "Flow of photographs", flow_line(screening.data), rows, columns)
+
+
+def participants(data: RunData) -> TableView:
+    """A column for each cohort and split; where those would not fit across, a row for each figure."""
+    members = data.members(CLASSIFICATION)
+    rows = pd.DataFrame(
+        [
+            (cohort, split, *figure)
+            for (cohort, split), own in _in_order(data, members)
+            for figure in _characteristics(data, own)
+        ],
+        columns=["cohort", "split", "characteristic", "count", "share"],
+    )
+    line = (
+        "A patient has glaucoma if either eye has, and counts under each level of which they have a photograph, so "
+        f"shares can pass 100%.{withheld_levels(data)}"
+    )
+
+    def figure(count: int, share: float) -> str:
+        return f"{count:,}" if pd.isna(share) else f"{count:,} ({percent(share)})"
+
+    groups = rows["cohort"] + ", " + rows["split"]
+    columns: dict[str, Column] = {"Cohort": "cohort", "Split": "split", "Characteristic": "characteristic"}
+    columns["Number"] = lambda row: figure(row["count"], row["share"])
+    if 0 < groups.nunique() <= MOST_GROUPS_ACROSS:
+        cells = rows.assign(group=groups, cell=list(map(figure, rows["count"], rows["share"])))
+        wide = cells.pivot(index="characteristic", columns="group", values="cell")
+        wide = wide.loc[rows["characteristic"].unique(), groups.unique()]
+        rows = wide[(wide != figure(0, 0)).any(axis="columns")].reset_index()
+        columns = {"Characteristic": "characteristic"} | {group: group for group in groups.unique()}
+    return TableView("participants", "Participants by cohort", line, rows, columns)
+
+
+def _in_order(data: RunData, members: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+    places = {cohort: place for place, cohort in enumerate(data.cohorts)}
+    return sorted(members.groupby(["cohort", "split"]), key=lambda each: (places[each[0][0]], SPLITS.index(each[0][1])))
+
+
+def _characteristics(data: RunData, own: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:
+    patients, ill = own["patient_code"].nunique(), own[own["glaucoma"]]
+    yield "Photographs", len(own), None
+    yield "Photographs with glaucoma", len(ill), len(ill) / len(own)
+    yield "Patients", patients, None
+    yield "Patients with glaucoma", ill["patient_code"].nunique(), ill["patient_code"].nunique() / patients
+    for attribute in attributes(data):
+        levels = data.levels(attribute).loc[own["image_id"]].array
+        if attribute == "source" and (levels == own["cohort"].iloc[0]).all():
+            continue  # It is the cohort's name again.
+        for level, count in own.groupby(levels, observed=attribute == "source")["patient_code"].nunique().items():
+            name = level if level != MISSING else "missing" + " or withheld" * data.run.pseudonymised
+            yield f"Patients by {attribute}: {name}", int(count), count / patients
+
+
+def missing_data(screening: ScreeningData) -> TableView:
+    data, rows = screening.data, []
+    members, left_out = data.members(CLASSIFICATION), data.table("left_out", task=CLASSIFICATION)
+    values = data.table("missing_values")
+    values = values[values["attribute"].isin(attributes(data)) & (values["attribute"] != "source")]
+    ids = dict(iter(members.groupby("cohort")["image_id"]))
+    for cohort in filter(ids.__contains__, data.cohorts):
+        usable = data.images.loc[ids[cohort]]
+        listed = pd.concat([usable, data.images.loc[left_out.loc[left_out["cohort"] == cohort, "image_id"]]])
+        rows += [
+            (cohort, "Label", int(listed["label"].isna().sum()), len(listed), "left out"),
+            (cohort, "Patient id", int((~usable["has_patient_id"]).sum()), len(usable), "taken as its own patient"),
+        ]
+        for each in (each for each in screening.screened.values() if each.cohort == cohort):
+            if each.model not in data.parents:
+                counts = int(pd.isna(each.scores).sum()), len(each.scores)
+                rows.append((cohort, f"Test score of {each.model}", *counts, "taken as ungradable"))
+        for row in values[values["cohort"] == cohort].itertuples():
+            rows.append((cohort, row.attribute, row.n_missing, row.n_images, "in no subgroup by it"))
+    table = pd.DataFrame(rows, columns=["cohort", "field", "missing", "photographs", "handling"])
+    columns: dict[str, Column] = {
+        "Cohort": "cohort",
+        "Field": "field",
+        "Missing": lambda row: (
+            f"{row['missing']:,} of {row['photographs']:,} ({percent(row['missing'] / row['photographs'])})"
+        ),
+        "Such a photograph is": "handling",
+    }
+    line = "Counts are of photographs. Nothing is imputed."
+    line += " This run was stored without counts for its attributes." * (not screening.was_stored)
+    return TableView("missing_data", "Missing data", line, table, columns)
