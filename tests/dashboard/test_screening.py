@@ -137,7 +137,7 @@ def test_every_source_of_a_checklist_item_exists_in_some_export(worked, studies)
 
 def test_the_word_file_has_the_tables_with_names_as_text(tmp_path):
     run = fundusgap.evaluate(worked_table().assign(model=ODD), tmp_path / "run", threshold=0.4, synthetic=True)
-    word = docx.Document(fundusgap.export(run, tmp_path / "out", only="tables").folder / "tables/tables.docx")
+    word = docx.Document(fundusgap.export(run, tmp_path / "out", only="tables").folder / "tables.docx")
     titles = [each.text for each in word.paragraphs if each.style.name == "Heading 2"]
     cells = [cell.text for cell in word.tables[titles.index("2 × 2 tables")].rows[1].cells]
     assert cells == [ODD.replace("\x0b", " "), "clinic", "patient", "referred", "referred", "9", "6", "15"]
