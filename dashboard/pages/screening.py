@@ -24,7 +24,8 @@ def show(view: View) -> None:
     data = view.data
     if not data.tested_cohorts(CLASSIFICATION):
         st.html(markup.heading("Screening"))
-        widgets.note(sentences.missing(data, "classifiers"))
+        unlabelled = "No test photograph has a label, so nobody can be counted as found or missed."
+        widgets.note(unlabelled if data.models(CLASSIFICATION) else sentences.missing(data, "classifiers"))
         return
     opening, controls = st.container(gap="xsmall"), st.columns([1.2, 1.2, 1, 1.1, 3], vertical_alignment="bottom")
     cohort, model = view.choose_cohort_and_model(CLASSIFICATION, controls[:2])
