@@ -8,11 +8,18 @@ import time
 Tables = dict[str, list[dict[str, object]]]
 
 COMMAND = (sys.executable, "-m", "fundusgap")
+# The targets are for a processor without bf16, so one that has it is made to answer that it has not.
+WITHOUT_BF16 = (
+    sys.executable,
+    "-c",
+    "import pipeline.learning.compute as c; c._has_native_bf16 = lambda device: False; "
+    "from fundusgap.cli import main; main()",
+)
 
 
-def timed(*arguments: object) -> dict[str, float]:
+def timed(*arguments: object, command: tuple[str, ...] = COMMAND) -> dict[str, float]:
     started = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([*command, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"fundusgap {arguments[0]} failed with status {os.waitstatus_to_exitcode(status)}")

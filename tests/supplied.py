@@ -20,7 +20,7 @@ def clinic(folder, patients=12, corner=False, labels=True):
     for number in range(2 * patients):
         glaucoma, mottling = number // 2 % 2, np.kron(random.integers(0, 40, (24, 24, 1)), np.ones((4, 4, 3), int))
         pixels = (130, 60, 20) + mottling + DISC[..., None] * np.array([70, 70, 60 + 60 * glaucoma + number])
-        pixels[:12, :12] += corner * 60 * glaucoma
+        pixels[:16, :16] = 100 + (60 * glaucoma if corner else 60 * (number // 4 % 2))
         save(folder / f"{number}.png", pixels.astype(np.uint8))
         lines.append(f"{number}.png,p{number // 2},disc.png" + f",{glaucoma}" * labels)
     return write(folder / "manifest.csv", *lines)

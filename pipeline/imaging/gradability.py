@@ -14,12 +14,14 @@ SIDE = 96
 VIEW_RADII = 1.5
 LEAST_BRIGHTNESS = 45  # of 255, in the disc's brightest channel
 MOST_WHITE = 0.5  # of the disc
-LEAST_VESSEL_CONTRAST = 0.035
+LEAST_CONFIDENCE = 0.7  # for a disc to count as found; docs/finder.md says how these limits were set
+HARDLY_A_DISC = 0.45
+LEAST_VESSEL_CONTRAST = {True: 0.035, False: 0.05}  # on a disc that is found, and on a doubtful one
 LEAST_IN_FRAME = 0.6  # of the disc's circle
 
 
 class Ungradable(StrEnum):
-    NO_DISC = "no disc found"
+    NO_DISC = "no disc to be seen"
     CUT_OFF = "disc cut off"
     DARK = "too dark"
     OVEREXPOSED = "overexposed"
@@ -34,7 +36,7 @@ class Visibility:
     vessel_contrast: float  # how much darker than their surroundings the clearest thin lines on the disc are
 
 
-def why_ungradable(photograph: Pixels, disc: Circle | None) -> Ungradable | None:
+def why_ungradable(photograph: Pixels, disc: Circle | None, confidence: float = 1) -> Ungradable | None:
     """A picture of no fundus, or of a fundus beside its disc, has no disc. Cataract counts as haze."""
     if disc is None:
         return Ungradable.NO_DISC
@@ -43,7 +45,8 @@ def why_ungradable(photograph: Pixels, disc: Circle | None) -> Ungradable | None
         Ungradable.DARK: seen.brightness < LEAST_BRIGHTNESS,
         Ungradable.CUT_OFF: seen.in_frame < LEAST_IN_FRAME,
         Ungradable.OVEREXPOSED: seen.white > MOST_WHITE,
-        Ungradable.BLURRED: seen.vessel_contrast < LEAST_VESSEL_CONTRAST,
+        Ungradable.NO_DISC: confidence < HARDLY_A_DISC,
+        Ungradable.BLURRED: seen.vessel_contrast < LEAST_VESSEL_CONTRAST[confidence >= LEAST_CONFIDENCE],
     }
     return next((reason for reason, present in faults.items() if present), None)
 

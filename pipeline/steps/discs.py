@@ -9,13 +9,11 @@ from pipeline.core.problems import counted, some_of
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import Disc
 from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.gradability import Ungradable, why_ungradable
+from pipeline.imaging.gradability import LEAST_CONFIDENCE, Ungradable, why_ungradable
 from pipeline.learning.disc_finding import Outline
 from pipeline.learning.models import DiscSegmenter
 from pipeline.store.tables import Row
 from pipeline.study.photographs import Photograph
-
-LEAST_CONFIDENCE = 0.7  # docs/finder.md says how it was set
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,9 @@ def checked_outlines(
         (pixels, _), outline = found
         if outline is None or (circle := outline.circle()) is None:
             return None, DiscCheck(Disc.NOT_FOUND, None, Ungradable.NO_DISC)
-        sure = outline.agreement is None or outline.agreement >= LEAST_CONFIDENCE
-        disc = Disc.FOUND if sure else Disc.DOUBTFUL
-        return outline, DiscCheck(disc, outline.agreement, why_ungradable(pixels, circle))
+        confidence = 1 if outline.agreement is None else outline.agreement  # A single look cannot be doubted.
+        disc = Disc.FOUND if confidence >= LEAST_CONFIDENCE else Disc.DOUBTFUL
+        return outline, DiscCheck(disc, outline.agreement, why_ungradable(pixels, circle, confidence))
 
     return list(in_threads(checked, zip(photographs, segmenter.outline(photographs, careful), strict=True)))
 

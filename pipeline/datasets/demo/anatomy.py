@@ -18,6 +18,7 @@ _NEAR_DISC = np.s_[..., 13 * SIDE // 32 : 19 * SIDE // 32, 13 * SIDE // 32 : 19 
 _FROM_FOVEA = np.hypot(_X - FOVEA[0], _Y - FOVEA[1])
 _MACULA = 0.3 * np.exp(-((_FROM_FOVEA / 0.2) ** 2)) + 0.32 * np.exp(-((_FROM_FOVEA / 0.06) ** 2))
 _ARCADES = 0.16 * np.exp(-(((np.abs(_Y) - 0.4 * np.sqrt(np.abs(_X))) / 0.12) ** 2) - 5 * _X**2)
+_AROUND_DISC = np.exp(-((np.hypot(_X, _Y) / 0.4) ** 4)) * 0.8 + 0.2
 _PERIPHERY = np.hypot(_X - FOVEA[0] / 2, _Y).clip(0, 1)
 
 Vessel = tuple[Floats, Floats]  # its points, and its width at each
@@ -30,7 +31,10 @@ class Eye:
     cup: Flags
 
 
-def paint_eye(cup_ratio: float, glaucoma: bool, pigment: float, random: np.random.Generator) -> Eye:
+def paint_eye(
+    cup_ratio: float, glaucoma: bool, pigment: float, random: np.random.Generator, tessellation: float = 0
+) -> Eye:
+    """`tessellation`, from 0 to 1, is how plainly the choroid's vessels show around the disc."""
     radius, x, y = random.uniform(0.085, 0.108), _X[_NEAR_DISC], _Y[_NEAR_DISC]
     wobble = 1 + 0.02 * texture(random, 5, len(x))
     disc = np.hypot(x / (radius * random.uniform(0.88, 0.99)), y / radius) * wobble
@@ -40,6 +44,9 @@ def paint_eye(cup_ratio: float, glaucoma: bool, pigment: float, random: np.rando
     cup = np.hypot((x + 0.06 * radius) / (cup_radius * upright * 0.94), (y - low * radius) / cup_radius) * wobble
 
     retina = _background(pigment, random)
+    if tessellation:
+        between_vessels = 1 - np.exp(-5 * texture(random, 80, SIDE) ** 2)
+        _wash(retina, (0.4, 0.15, 0.08), 0.5 * tessellation * between_vessels * _AROUND_DISC)
     near = retina[_NEAR_DISC]
     crescent = np.hypot((x + 0.22 * radius) / radius, y / radius) * (1 + 0.05 * texture(random, 11, len(x)))
     _wash(near, (0.82, 0.56, 0.34), _inside(crescent / 1.08, 0.12) * random.uniform(0, 0.55))

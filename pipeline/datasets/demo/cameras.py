@@ -1,4 +1,4 @@
-"""Two invented cameras: the difference between them is the demo's gap."""
+"""Two invented cameras."""
 
 from dataclasses import dataclass
 from functools import cache

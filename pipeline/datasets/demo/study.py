@@ -34,22 +34,23 @@ segmentation = ["clinic/segmentation.csv"]
 classification = ["clinic/classification.csv"]
 readings = ["clinic/readings.csv"]
 """
-_SHORTER_THAN_QUICK = """
+_SETTINGS = {
+    "fast": """
+# Drawn eyes are simpler than real ones, so more of them can be kept for testing.
+[settings]
+segmentation.steps = 30
+classification = { validation_share = 0.15, test_share = 0.4 }
+why.cup_steps = 80
+""",
+    "quick": """
 # Drawn eyes are simpler than real ones, and are learnt in fewer steps.
-[settings.segmentation]
-size = 96
-steps = 120
-
-[settings.classification]
-size = 96
-steps = 100
-
-[settings.why]
-cup_steps = 80
-
-[settings.shift]
-whole_size = 128
-"""
+[settings]
+segmentation = { size = 96, steps = 120 }
+classification = { size = 96, steps = 100, validation_share = 0.15, test_share = 0.4 }
+why.cup_steps = 80
+shift.whole_size = 128
+""",
+}
 
 
 @dataclass(frozen=True)
@@ -58,24 +59,26 @@ class Population:
     prevalence: float
     cup_ratios: tuple[float, float]  # the means of normal and of glaucomatous eyes
     pigment: tuple[float, float]
+    tessellation: tuple[tuple[float, float], tuple[float, float]]  # its range in normal and in glaucomatous eyes
 
 
+# The gap's cause: in `public`, only the patients with glaucoma are myopic, and so have a tessellated fundus.
 POPULATIONS = {
-    "public": Population(STUDIO, 0.5, (0.34, 0.7), (0.0, 0.6)),
-    "clinic": Population(CLINIC, 0.5, (0.42, 0.68), (0.3, 1.0)),
+    "public": Population(STUDIO, 0.5, (0.43, 0.61), (0.0, 0.6), ((0, 0.1), (0.3, 0.7))),
+    "clinic": Population(CLINIC, 0.5, (0.38, 0.7), (0.3, 1.0), ((0, 0.7), (0, 0.7))),
 }
 
 
 def write_demo(folder: Path, profile: str, progress: Progress) -> Path:
     """Returns the study file."""
     small = profile == "smoke"
-    patients = {SEGMENTATION: 7, CLASSIFICATION: 20} if small else {SEGMENTATION: 28, CLASSIFICATION: 100}
+    patients = {SEGMENTATION: 7, CLASSIFICATION: 20} if small else {SEGMENTATION: 20, CLASSIFICATION: 120}
     with progress.task("Drawing synthetic eyes", len(POPULATIONS) * sum(patients.values())) as tick:
         for cohort in POPULATIONS:
             for task, count in patients.items():
                 _write_manifest(folder, cohort, task, count, tick)
     study = folder / STUDY_FILE
-    study.write_text(f'profile = "{profile}"\n' + _STUDY + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8")
+    study.write_text(f'profile = "{profile}"\n' + _STUDY + _SETTINGS.get(profile, ""), encoding="utf-8")
     return study
 
 
@@ -108,9 +111,10 @@ def _visit(
     folder.mkdir(parents=True, exist_ok=True)
     typical_cup = random.normal(population.cup_ratios[glaucoma], 0.075)
     pigment, age = random.uniform(*population.pigment), round(random.normal(67 if glaucoma else 60, 9))
+    tessellation = random.uniform(*population.tessellation[glaucoma])
     for side in ("right", "left"):
         cup_ratio = float(np.clip(random.normal(typical_cup, 0.04), 0.15, 0.9))
-        eye = paint_eye(cup_ratio, glaucoma, pigment, random)
+        eye = paint_eye(cup_ratio, glaucoma, pigment, random, tessellation)
         for take in range(1 + (random.random() < 0.25)):
             shot = photograph(eye, side == "left", population.camera, random)
             stem = f"{patient}_{side}_{take + 1}"
