@@ -14,7 +14,11 @@ def measure(study: Path | None) -> Tables:
             took = timed("run", *given, "--profile", "fast", "--out", Path(scratch, name), command=WITHOUT_BF16)
             run = fundusgap.load(Path(scratch, name))
             size = sum(file.stat().st_size for file in run.folder.rglob("*") if file.is_file())
-            rows.append({"study": name, "precision": run.meta["precision"]} | took | {"folder MB": round(size / 1e6)})
+            rows.append(
+                {"study": name, "precision": run.table("meta", key="precision")["value"].item()}
+                | took
+                | {"folder MB": round(size / 1e6)}
+            )
             stages += [
                 {"study": name, "stage": stage, "seconds": round(each)}
                 for stage, each in run.table("timings").to_numpy()

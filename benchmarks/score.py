@@ -1,4 +1,4 @@
-"""Time and memory of `score` with a study's own models, on its whole photographs turned to several angles."""
+"""Time and memory of `score` with a study's first classifier, on its whole photographs turned to several angles."""
 
 import math
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.timing import Tables, timed
+from benchmarks.timing import WITHOUT_BF16, Tables, timed
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
@@ -38,5 +38,9 @@ def measure(study: Path | None) -> Tables:
         for count in COUNTS:
             write_table(folder / f"{count}.csv", manifest[:count])
             command = "score", ARTIFACTS / checked.file.name, folder / f"{count}.csv", "--cohort", "turned"
-            rows.append({"photographs": count} | timed(*command, "--out", folder / f"out-{count}"))
-    return {f"fundusgap score with the models of {checked.file.name}": rows}
+            command += "--model", next(iter(checked.models(CLASSIFICATION)))
+            rows.append(
+                {"photographs": count} | timed(*command, "--out", folder / f"out-{count}", command=WITHOUT_BF16)
+            )
+            print(rows[-1], flush=True)
+    return {f"fundusgap score with one model of {checked.file.name}": rows}

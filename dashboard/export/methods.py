@@ -185,6 +185,7 @@ def _statistics(data: RunData) -> Iterator[str]:
         )
         rules = set(data.table("thresholds").dropna(subset="threshold")["rule"])
         words = {
+            Rule.MAKERS: "its makers' threshold",
             Rule.PROTOCOL: "a threshold of 0.5",
             Rule.VALIDATION: "a threshold chosen by Youden's index on validation data",
         }

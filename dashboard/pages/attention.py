@@ -46,9 +46,10 @@ def show(view: View) -> None:
         with column:
             view.chart(attention_chart(data, cohort, measure))
 
+    threshold = data.default_threshold(model) or PROTOCOL_THRESHOLD
     scores = data.tested("predictions", model, cohort).set_index("image_id")["score"]
     rows = data.tested("cams", model, cohort).join(scores, on="image_id")
-    right, inside = (rows["score"] >= PROTOCOL_THRESHOLD) == rows["glaucoma"], rows["peak_in_disc"].astype(float)
+    right, inside = (rows["score"] >= threshold) == rows["glaucoma"], rows["peak_in_disc"].astype(float)
     if verdict != "any":
         rows = rows[right == (verdict == "right")]
     if peak != "anywhere":

@@ -95,6 +95,7 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     view.address.selected["threshold"] = str(threshold)
     rule = next((rule for rule, value in frozen.items() if value == threshold), None)
     line = {
+        "makers": "Its makers’ threshold.",
         "protocol": "The protocol’s threshold.",
         "validation": "Chosen on validation photographs, then frozen.",
         None: "For exploring only: a threshold picked on test photographs flatters the model.",

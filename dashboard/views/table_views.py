@@ -16,7 +16,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SPLITS, TASKS
 from pipeline.core.wording import metric_name, number, p_value, threshold_text, with_interval, with_reason
 
 Column = str | Callable[[Mapping[str, Any]], object]
-_RULES = {"protocol": "0.5", "validation": "from validation"}
+_RULES = {"makers": "its makers’", "protocol": "0.5", "validation": "from validation"}
 _META_TYPES: dict[str, Callable[[str], object]] = {
     "settings": json.loads,
     "versions": json.loads,
@@ -140,7 +140,7 @@ def threshold_gaps(data: RunData) -> TableView:
         "On the other": lambda row: number(row["other"]),
     }
     line = (
-        "At the threshold frozen on validation, or at 0.5 for a model without one. Holm’s family is all these gaps, "
+        "At the threshold frozen on validation or stated by the makers, else 0.5. Holm’s family is all these gaps, "
         "in both metrics."
     )
     rows = data.plain(data.threshold_gaps())
@@ -159,7 +159,7 @@ def comparisons(data: RunData, task: str, **where: str) -> TableView:
 
 def threshold_metrics(data: RunData, **where: str) -> TableView:
     threshold: dict[str, Column] = {"Threshold": lambda row: f"{threshold_text(row['threshold'])} ({row['rule']})"}
-    line = "At the protocol’s 0.5, and at the threshold chosen on validation photographs and then frozen."
+    line = "At the protocol’s 0.5, and at the threshold frozen on validation or stated by the model’s makers."
     columns = unfiltered(_PLACE | threshold | _METRIC | ESTIMATE, where)
     return TableView("thresholds", "At each threshold", line, data.table("threshold_metrics", **where), columns)
 

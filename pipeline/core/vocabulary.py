@@ -88,13 +88,14 @@ class DiscOrigin(StrEnum):
 class Rule(StrEnum):
     """Where a threshold comes from."""
 
+    MAKERS = "makers"
     PROTOCOL = "protocol"
     VALIDATION = "validation"
 
 
 def rule_in_use(rules: Collection[str]) -> Rule | None:
-    """Of those that give a model a threshold: the one frozen on validation, and 0.5 only where there is none."""
-    return next((rule for rule in (Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
+    """Of those that give a model a threshold: its makers', or one frozen on validation, or else 0.5."""
+    return next((rule for rule in (Rule.MAKERS, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
 
 
 def beats_parent(remedy: Mapping[str, Any]) -> bool:

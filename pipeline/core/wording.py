@@ -57,7 +57,8 @@ def is_notable_fall(gap: Mapping[str, Any]) -> bool:
 
 
 def threshold_name(rule: str, value: float) -> str:
-    return f"the {'frozen ' * (rule == Rule.VALIDATION)}threshold of {threshold_text(value)}"
+    whose = "its makers’" if rule == Rule.MAKERS else "the frozen" if rule == Rule.VALIDATION else "the"
+    return f"{whose} threshold of {threshold_text(value)}"
 
 
 def interval(row: Any, digits: int = 3) -> str:

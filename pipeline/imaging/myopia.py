@@ -23,7 +23,8 @@ def with_myopia(layers: Pixels, disc: Circle, random: np.random.Generator) -> Pi
     side, picture = len(layers), layers[..., :3].astype(np.float32) / 255
     across = side / disc.radius
     reach = 2 * int(np.clip(0.13 * disc.radius, 1, 7)) + 1
-    ground = cv2.blur(cv2.morphologyEx(picture, cv2.MORPH_CLOSE, np.ones((reach, reach), np.uint8)), (3, 3))
+    closed = cv2.morphologyEx(picture, cv2.MORPH_CLOSE, np.ones((reach, reach), np.uint8))
+    ground = np.asarray(cv2.blur(closed, (3, 3)), np.float32)
     vessels = ((picture + 0.02) / (ground + 0.02)).clip(0, 1.1) ** random.uniform(0.7, 1.2)
     lit = ((picture.max(axis=2) * 255 - BLACK / 2) / BLACK).clip(0, 1)
     light = cv2.blur(ground[..., 0], (side // 4, side // 4)) / (cv2.blur(lit, (side // 4, side // 4)) + 1e-3)

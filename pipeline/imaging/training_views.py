@@ -18,7 +18,9 @@ def draw_view(
 ) -> Pixels:
     """`layers` is a photograph with its mask as a fourth channel. `myopia` is the share of views painted with it."""
     myopic = disc is not None and random.random() < myopia
-    disc = disc or Circle(*field.centre + random.uniform(-0.3, 0.3, 2) * field.side, TYPICAL_RADIUS * field.side)
+    if disc is None:
+        x, y = field.centre + random.uniform(-0.3, 0.3, 2) * field.side
+        disc = Circle(x, y, TYPICAL_RADIUS * field.side)
     window = _draw_window(field, disc, 0.04 + myopia / 4, myopic, random)
     squeeze = random.uniform(0.55 if myopic else 0.88, 1)  # A myopic disc is often tilted, and so looks oval.
     axis, angle = random.uniform(-np.pi, np.pi, 2)

@@ -11,7 +11,7 @@ from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.problems import InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
-from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, TEST, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, VALIDATION, Rule
 from pipeline.imaging.regions import Region
 from pipeline.imaging.windows import shrink
 from pipeline.learning.compute import Compute
@@ -20,6 +20,7 @@ from pipeline.learning.supplied.loading import load_supplied
 from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.learning.supplied.occlusion import Occluded
 from pipeline.stats.attention import attention
+from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.steps.alterations import STRESS_CHANGES
 from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
@@ -211,7 +212,16 @@ def describe_supplied_models(
     )
     about = {f"model_{each.name}": json.dumps(identity(each)) for each in models}
     about |= {f"maps_of_{each.name}": OCCLUSION for each in models if not each.mapped}
-    return Tables(models=rows) + meta(**about) + view_warnings(models, members)
+    thresholds = (row for each in models for row in _thresholds(each, bool(within.get(each.name, True))))
+    return Tables(models=rows, thresholds=thresholds) + meta(**about) + view_warnings(models, members)
+
+
+def _thresholds(model: SuppliedModel, probabilities: bool) -> Iterator[Row]:
+    """None is chosen here, or it would no longer be the model as supplied."""
+    fixed = (PROTOCOL_THRESHOLD, "fixed") if probabilities else (None, f"not estimable: {NOT_PROBABILITIES}")
+    makers = {} if model.file.threshold is None else {Rule.MAKERS: (model.file.threshold, "from its model file")}
+    for rule, (threshold, method) in (makers | {Rule.PROTOCOL: fixed}).items():
+        yield {"model": model.name, "rule": rule.value, "threshold": threshold, "method": method}
 
 
 def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograph]) -> Tables:

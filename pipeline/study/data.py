@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from pipeline.study.manifests import Catalogue
 from pipeline.study.readings import Reading
 from pipeline.tables.sheets import location_of
 
-Source = str | pd.DataFrame | tuple[str, pd.DataFrame]
+Source: TypeAlias = str | pd.DataFrame | tuple[str, pd.DataFrame]
 UNNAMED = "photographs"  # the cohort of a DataFrame that comes without a name
 
 

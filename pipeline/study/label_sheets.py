@@ -129,8 +129,8 @@ def _report_join(
     if not known & spelt.keys():
         what = f"none of its patients ({some_of(sorted(known))}) is one of the photographs' ({some_of(sorted(spelt))})"
         raise InputError(Problem(str(path), what, "Mend the pattern, so that {patient} is the id as the sheet has it"))
-    for written in (sorted(each) for each in spelt.values() if len(each) > 1):
-        what = f"the patients {' and '.join(written)} would take one row of {path.name}"
+    for alike in (sorted(each) for each in spelt.values() if len(each) > 1):
+        what = f"the patients {' and '.join(alike)} would take one row of {path.name}"
         findings.error(photographs.file, what, "If they are one person, spell them alike; if not, rename one")
     if absent := [image for image, key in zip(photographs.columns["image"], keys, strict=True) if key not in listed]:
         findings.warn(f"{path.name} has no row for {counted(len(absent), 'photograph')}, which get no label.", absent)

@@ -1,7 +1,9 @@
 """`discs`: outline discs with the built-in finder, and write their masks with a manifest."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +15,6 @@ from pipeline.core.threads import in_threads, one_ahead
 from pipeline.core.vocabulary import SUSPECT, Disc
 from pipeline.imaging.reading import PictureError, check_header, read_reduced
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.disc_finding import Outline
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.steps.discs import DiscCheck, checked_outlines
@@ -31,7 +32,11 @@ AT_ONCE = 32
 LEAST_SIDE = 1000  # A disc then has more pixels than the finder looks at.
 UNREADABLE = "unreadable file"
 
-Read = tuple[Pixels, tuple[int, int]]
+
+@dataclass(frozen=True)
+class _Read:
+    pixels: Pixels
+    shape: tuple[int, int]  # the photograph's own
 
 
 def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress) -> pd.DataFrame:
@@ -40,65 +45,75 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
         raise InputError(Problem(str(out / DISCS), "it exists already", "Remove it, or choose another --out"))
     findings = Findings()
     data = read_data(sources, Naming(), findings)
-    photographs, faults = list(data.catalogue.photographs.values()), Findings()
-
-    def read(each: Photograph, whole: bool = True) -> Read | None:
-        try:
-            return read_reduced(each.file, LEAST_SIDE) if whole else check_header(each.file)  # type: ignore[func-returns-value]
-        except PictureError as error:
-            faults.error(each.listed_in, f"the photograph {each.file} {error.what}", error.cure, each.row)
-            return None
-
-    def stop_at_faults() -> None:
-        if not data.file.leave_out_unreadable:
-            faults.raise_errors()
-
+    photographs, faults = (
+        list(data.catalogue.photographs.values()),
+        None if data.file.leave_out_unreadable else findings,
+    )
     for each in photographs:
-        read(each, whole=False)
-    stop_at_faults()
+        with _noted(each, faults):
+            check_header(each.file)
+    findings.raise_errors()
     warn_of_finders_data(photographs, findings)
     compute = choose_compute(device)
     progress.warn([*findings.warnings, *compute.notices])
-    finder, rows = built_in_finder(Runtime(compute)), []
-    chunks = [list(enumerate(photographs))[start : start + AT_ONCE] for start in range(0, len(photographs), AT_ONCE)]
-
-    def written(number: int, found: Read | None, outline: Outline | None, check: DiscCheck | None) -> dict[str, object]:
-        each, mask = photographs[number], None
-        if found and outline:
-            mask = f"{MASKS}/{number + 1:0{len(str(len(photographs)))}d}_{each.file.stem[:100]}.png"
-            (out / mask).write_bytes(png(outline.mask(found[1])))
-        return _row(each, out, mask, check)
-
-    with writing_to(out), progress.task("Finding discs", len(chunks)) as tick:
+    finder, starts = built_in_finder(Runtime(compute)), range(0, len(photographs), AT_ONCE)
+    masks = {
+        each.id: f"{MASKS}/{number:0{len(str(len(photographs)))}d}_{each.file.stem[:100]}.png"
+        for number, each in enumerate(photographs, 1)
+    }
+    checks: dict[str, DiscCheck] = {}
+    with writing_to(out), progress.task("Finding discs", len(starts)) as tick:
         (out / MASKS).mkdir(parents=True, exist_ok=True)
-        for chunk in one_ahead(lambda chunk: [(number, read(each)) for number, each in chunk], chunks):
-            stop_at_faults()
-            pictures = [(found[0], photographs[number].cropped) for number, found in chunk if found]
-            outlined = iter(checked_outlines(finder, pictures, careful=True) if pictures else ())
-            answers = [(number, found, *(next(outlined) if found else (None, None))) for number, found in chunk]
-            rows += in_threads(lambda answer: written(*answer), answers)
+        for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
+            findings.raise_errors()
+            pictures = [(each.pixels, data.catalogue.photographs[key].cropped) for key, each in read.items()]
+            found = dict(zip(read, checked_outlines(finder, pictures, careful=True), strict=True))
+            checks |= {key: check for key, (_, check) in found.items()}
+            outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
+            list(in_threads(lambda each: each[2].write_bytes(png(each[0].mask(each[1]))), outlined))
             tick()
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame(_row(each, out, masks[each.id], checks.get(each.id)) for each in photographs)
         table = table[[name for name in table if table[name].notna().any() or name in ("disc_mask", "reason")]]
-        (out / DISCS).write_bytes(
-            as_csv(table.assign(gradable=table["gradable"].map({True: "true", False: "false"})), data.file.synthetic)
-        )
+        written = table.assign(gradable=table["gradable"].map({True: "true", False: "false"}))
+        (out / DISCS).write_bytes(as_csv(written, data.file.synthetic))
     return table
 
 
-def _row(photograph: Photograph, out: Path, mask: str | None, check: DiscCheck | None) -> dict[str, object]:
+@contextmanager
+def _noted(photograph: Photograph, faults: Findings | None) -> Iterator[None]:
+    try:
+        yield
+    except PictureError as error:
+        if faults:
+            what = f"the photograph {photograph.file} {error.what}"
+            faults.error(photograph.listed_in, what, error.cure, photograph.row)
+
+
+def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[str, _Read]:
+    """Those that can be."""
+
+    def read(photograph: Photograph) -> _Read | None:
+        with _noted(photograph, faults):
+            return _Read(*read_reduced(photograph.file, LEAST_SIDE))
+        return None
+
+    return {each.id: found for each, found in zip(photographs, in_threads(read, photographs), strict=True) if found}
+
+
+def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None) -> dict[str, object]:
     """With what its own manifest said of it, so that a study can name this one in that one's place."""
     reason = (check.ungradable and check.ungradable.value) if check else UNREADABLE
+    outlined = check is not None and check.disc != Disc.NOT_FOUND
     found = {
         "image": Path(
             os.path.relpath(photograph.file.parent.resolve() / photograph.file.name, out.resolve())
         ).as_posix(),
-        "disc_mask": mask,
+        "disc_mask": mask if outlined else None,
         "disc": (check.disc if check else Disc.NOT_FOUND).value,
         "gradable": reason is None,
         "reason": reason,
         "confidence": check and check.confidence and round(check.confidence, 3),
-        "mask_origin": mask and "model-labelled",
+        "mask_origin": "model-labelled" if outlined else None,
     }
     given = {
         "source": photograph.source,

@@ -117,8 +117,8 @@ def _drawn(vessels: list[Vessel]) -> Floats:
         cuts = [0, *np.flatnonzero(np.diff(pixels)) + 1, len(pixels)]
         for first, last in pairwise(cuts):
             stretches[int(pixels[first])].append(fixed[first : last + 1])
-    for pixels, lines in sorted(stretches.items()):
-        cv2.polylines(layer, lines, False, (min(255, 70 + 35 * pixels),), pixels, shift=4)
+    for thickness, lines in sorted(stretches.items()):
+        cv2.polylines(layer, lines, False, (min(255, 70 + 35 * thickness),), thickness, shift=4)
     small = cv2.GaussianBlur(cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 0.6)
     return small.astype(np.float32)
 

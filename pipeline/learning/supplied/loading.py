@@ -91,7 +91,7 @@ def trial_pictures() -> list[np.ndarray]:
     random = np.random.default_rng(0)
     mottling = (np.dstack([texture(random, 12, TRIAL_SIDE) for _ in range(3)]) for _ in range(3))
     return [
-        ((170, 90, 50) * (0.5 + 0.25 * number + 0.15 * each)).clip(0, 255).astype(np.uint8)
+        (np.array([170, 90, 50]) * (0.5 + 0.25 * number + 0.15 * each)).clip(0, 255).astype(np.uint8)
         for number, each in enumerate(mottling)
     ]
 

@@ -134,7 +134,8 @@ class SuppliedModel:
             inputs = [each[..., ::-1] for each in inputs]
         if file.size is None and self.form.raw:
             return [np.array(each) for each in inputs]
-        batch, channels = np.stack(inputs), inputs[0].shape[2]
+        batch: np.ndarray = np.stack(inputs)
+        channels = batch.shape[3]
         if not self.form.raw:
             mean, std = (np.array(each[:channels], np.float32) for each in (file.mean or [0], file.std or [1]))
             batch = (batch.astype(np.float32) / 255 - mean) / std * file.scale

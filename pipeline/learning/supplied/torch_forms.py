@@ -38,7 +38,7 @@ class TorchForm(Form):
             with torch.no_grad():
                 return self._chosen(self._named(self._network(pictures)))
         # TorchScript's optimiser would fuse away the layer that is looked for.
-        with torch.enable_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+        with torch.enable_grad(), torch.jit.optimized_execution(False):
             with LastSpatialLayer(len(pictures)) as layer:
                 named = self._named(self._network(pictures.requires_grad_()))
             values = self._chosen(named).values
@@ -136,12 +136,14 @@ class HuggingFaceForm(TorchForm):
         network, loading = transformers.AutoModelForImageClassification.from_pretrained(
             place, weights_only=True, output_loading_info=True, **safely
         )
-        if missing := list(without(dict.fromkeys(loading["missing_keys"]))):  # It would fill them in at random.
+        if missing := [
+            key for key in loading["missing_keys"] if not key.endswith("num_batches_tracked")
+        ]:  # It would fill them in at random.
             raise Unusable(f"it lacks {some_of(sorted(missing))}", "Name a finished image classifier")
         super().__init__(network.eval(), "logits", compute)
         self.kind, self.sha256 = f"Hugging Face's {Path(name).name}", state_digest(network.state_dict())
 
-    def sizes(self, pixels: Pixels) -> Pixels:  # type: ignore[override]
+    def sizes(self, pixels: Pixels) -> Pixels:
         found = self._processor(images=Image.fromarray(pixels), do_rescale=False, do_normalize=False)["pixel_values"]
         return np.asarray(found[0]).transpose(1, 2, 0).round().clip(0, 255).astype(np.uint8)
 
