@@ -36,15 +36,15 @@ def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     rates = screening.selected("screening", chosen).set_index("metric").loc[["sensitivity", "specificity"]]
     if rates["ci_low"].isna().any():  # A thousand marks would lend a handful of patients a certainty that they lack.
         return None
-    drawn, start = figure(330), 0
-    for outcome, count in whole_numbers(outcomes.set_index("outcome")["value"]).items():
+    drawn, start, shares = figure(330), 0, outcomes.set_index("outcome")["value"]
+    for outcome, count in whole_numbers(shares).items():
         (words, colour, symbol), places = _MARKS[outcome], np.arange(start, start + count)
         drawn.add_scatter(
             x=(places % ACROSS).astype(float).tolist() or [np.nan],  # An empty trace would drop out of the legend.
             y=(places // ACROSS).astype(float).tolist() or [np.nan],
             mode="markers",
             marker={"color": colour, "symbol": symbol, "size": 8},
-            name=f"{count:,} {words}",
+            name=f"{count:,} {words}" if count or not shares[outcome] else f"under 1 {words}",
             hoverinfo="skip",
         )
         start += count

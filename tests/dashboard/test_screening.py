@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 import fundusgap
 from dashboard.export.contents import parts
 from dashboard.export.guidelines import METHODS, STARD_AI, TRAINING, TRIPOD_AI
+from dashboard.figures.screening import thousand_chart
 from dashboard.views import screening_tables
 from dashboard.views.screening_data import screening_of
 from dashboard.views.screening_sentences import answer, caveats
@@ -77,6 +78,15 @@ def test_the_answer_claims_no_more_than_a_small_sample_shows(tmp_path, kept, cla
     run = fundusgap.evaluate(worked_table().query(kept), tmp_path / "run", threshold=0.4, prevalence=0.1, margin=0.1)
     assert claim in words(run) and "nan" not in words(run).split()
     assert "Screening" in [part.title for part in parts(run._data)]
+
+
+def test_a_share_that_rounds_to_no_mark_is_not_called_none(worked):
+    screening = screening_of(worked._data)
+    chart = thousand_chart(screening, replace(screening.as_stated("m", "clinic"), prevalence=0.001))
+    assert [trace.name for trace in chart.figure.data[:2]] == [
+        "under 1 with glaucoma, missed",
+        "1 with glaucoma, referred",
+    ]
 
 
 def test_a_run_stored_without_screening_results_gets_them_from_its_scores(tmp_path):
