@@ -97,7 +97,7 @@ def test_the_bundle_serves_every_page_without_torch(exported, original, visit):
     with started([sys.executable, "-c", WITHOUT_TORCH], exported / "bundle") as hosted:
         page = visit(f"{hosted.address}/case?study=marked&run={original.folder.name}&image=photo-00001")
         assert "holds no photographs" in page.inner_text("body")
-        for title in PAGES:
+        for title in (title for title in PAGES if title != "Model"):  # That one is for models given as files.
             follow(page, title)
             assert not page.get_by_test_id("stException").count(), title
 

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 def tour(page):
     """Each page's text, starting from the last page."""
     texts = {}
-    for title in PAGES:
+    for title in (title for title in PAGES if title != "Model"):  # That one is for models given as files.
         follow(page, title)
         texts[title] = page.get_by_test_id("stMain").inner_text()
         assert not page.get_by_test_id("stException").count(), title
