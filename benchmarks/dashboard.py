@@ -52,7 +52,7 @@ def _page_times(browser: Browser, name: str, folder: Path) -> Tables:
         page = context.new_page()
         page.goto(f"{server.address}/run")
         settle(page)
-        for title in [*PAGES] * (1 + WARM_ROUNDS):
+        for title in [title for title in PAGES if title != "Model"] * (1 + WARM_ROUNDS):
             started = time.perf_counter()
             follow(page, title)
             seconds[title].append(time.perf_counter() - started)

@@ -13,11 +13,13 @@ from dashboard.figures.remedies import labels_chart, remedies_chart
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
+from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
-from dashboard.views import participants, screening_sentences, screening_tables, table_views, why_views
+from dashboard.views import participants, screening_sentences, screening_tables, supplied, table_views, why_views
 from dashboard.views.colouring import coloured
+from dashboard.views.discs import disc_counts
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import Selection, screening_of
 from dashboard.views.sentences import default_pair
@@ -66,7 +68,7 @@ def parts(data: RunData) -> list[Part]:
         ),
         ("Remedies", _remedy_charts(data), [why_views.remedies(data), why_views.labels(data)]),
         ("Readers", [], [view(data) for view in of_readers]),
-        ("Segmentation", _task_charts(data, SEGMENTATION), _task_tables(data, SEGMENTATION)),
+        ("Segmentation", _task_charts(data, SEGMENTATION), [*_task_tables(data, SEGMENTATION), disc_counts(data)]),
         ("Attention", _attention_charts(data), [table_views.attention(data)]),
         ("Shift", _shift_charts(data), [table_views.shift(data), table_views.spread(data)]),
         (
@@ -84,7 +86,7 @@ def parts(data: RunData) -> list[Part]:
         Part(title, [chart for chart in charts if chart], [table for table in tables if len(table.rows)])
         for title, charts, tables in everything
     )
-    held = [part for part in (*_screening_parts(data), *found) if part.charts or part.tables]
+    held = [part for part in (*_screening_parts(data), _supplied_part(data), *found) if part.charts or part.tables]
     if not data.tested_cohorts(CLASSIFICATION):
         return held
     charts = [chart for part in held for chart in part.charts]
@@ -136,6 +138,17 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
     yield Part(SCREENING, list(filter(None, charts)), [table for table in tables if len(table.rows)], paragraphs)
+
+
+def _supplied_part(data: RunData) -> Part:
+    pairs = list(data.table("stress")[["model", "test_cohort"]].drop_duplicates().to_numpy()[:MOST_COHORTS_DRAWN])
+    paragraphs = [supplied.stress_finding(data, *pair) for pair in pairs]
+    paragraphs += [
+        (f"How {model} was fed", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}")
+        for model in data.supplied
+    ]
+    charts = [chart for pair in pairs if (chart := stress_chart(data, *pair))]
+    return Part("Stress test", charts, [supplied.stress_table(data)] if pairs else [], paragraphs)
 
 
 def matrices(data: RunData) -> Iterator[TableView]:

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 from dashboard.export.contents import MOST_COHORTS_DRAWN, Part
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.style import Chart
-from dashboard.views import markup, sentences, table_views
+from dashboard.views import markup, sentences, supplied, table_views
 from dashboard.views.cards import attention_cards, outline_cards, scored_cards
 from dashboard.views.pictures import OUTLINE_KEY
 from dashboard.views.run_data import RunData
@@ -68,12 +68,13 @@ def _summary(data: RunData) -> Iterator[str]:
     if data.run.synthetic:
         yield markup.note(SYNTHETIC, warning=True)
     yield markup.heading(*sentences.finding(data, sentences.main_task(data)))
+    yield markup.caption(sentences.kinds_of_model(data))
     for task, metric in HEADLINE_METRIC.items():
         if len(rows := data.plain(data.table("metrics", task=task, metric=metric))):
             line = "With 95% intervals by patient. A framed cell is a cohort that the model trained on."
             yield markup.section(f"{task.capitalize()}: {metric_name(metric)}", line)
             yield markup.matrix(rows, data.models(task), data.colours)
-        else:
+        elif not data.models(task):
             yield markup.note(sentences.missing(data, task))
     if len(data.cohorts) > MOST_COHORTS_DRAWN:
         yield markup.note(f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all.")
@@ -100,7 +101,13 @@ def _table(view: TableView) -> str:
 
 def _examples(data: RunData) -> Iterator[str]:
     """The worst cases of the model and cohort that the finding is about."""
-    if data.models(CLASSIFICATION):
+    for model in data.supplied:
+        yield markup.section(f"What {model} received", supplied.how_fed(data, model))
+        yield from (
+            markup.gallery(cards[:EXAMPLES])
+            for cards in supplied.input_cards(data, model, data.cohorts[0], lambda _: None)
+        )
+    if data.tested_cohorts(CLASSIFICATION):
         model, cohort = sentences.default_pair(data, CLASSIFICATION)
         rows = data.tested("predictions", model, cohort)
         worst = rows.loc[(rows["score"].rank(pct=True) - rows["glaucoma"]).abs().nlargest(EXAMPLES).index]

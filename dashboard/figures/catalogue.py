@@ -14,6 +14,7 @@ from dashboard.figures.remedies import labels_chart, remedies_chart
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, tsne_chart
+from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart, plain
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
@@ -63,6 +64,7 @@ FIGURES: dict[str, Callable[..., Chart | None]] = {
     "decision": _of_screening(decision_chart),
     "fairness": _of_screening(fairness_chart),
     "flow": lambda data, model, cohort: flow_chart(screening_of(data), model, cohort),
+    "stress": lambda data, model, cohort: stress_chart(data, model, cohort),
     "gaps": lambda data, task, metric: gap_chart(data, task, metric),
     "subgroups": lambda data, task, model, cohort, metric: subgroup_chart(data, task, model, cohort, metric),
     "iou": lambda data, cohort: iou_chart(data, cohort),
@@ -99,6 +101,8 @@ def _candidates(data: RunData, name: str, takes: list[str], selection: Mapping[s
     """Every way to complete the selection, those nearest to the headline first."""
     if "space" in takes:
         rows = data.table("spaces")
+    elif name == "stress":
+        rows = data.table("stress").rename(columns={"test_cohort": "cohort"})
     elif "measure" in takes:
         rows = pd.DataFrame({"measure": list(QUALITY_MEASURES)})
     else:

@@ -35,7 +35,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "crop": {"by": "finder"},
         "weights": {"backbone": DINOV2},
         "shift": {"permutations": 99},
-        "remedies": ["self_training"],
+        "remedies": ["regularise", "self_training", "regularise+self_training"],
     },
     "quick": {"remedies": ["dinov2", "self_training", "dinov2+self_training"]},
     "paper": {

@@ -33,6 +33,15 @@ class Normalise(Remedy):
         return plan.with_recipe(even_colour=True)
 
 
+class Regularise(Remedy):
+    """Its last layer is fitted with a stronger penalty, so that it leans less on the fine cues of its own cohort."""
+
+    penalty: float = Field(default=2.5, gt=0)
+
+    def plan(self, plan: Plan, target: str | None) -> Plan | None:
+        return plan.with_recipe(penalty=self.penalty) if plan.frozen else None
+
+
 class Balance(Remedy):
     """Pooled so that each source weighs the same within each label."""
 
@@ -138,6 +147,7 @@ class Recalibrate(Remedy):
 BUILTIN: dict[str, type[Remedy]] = {
     "augment": Augment,
     "normalise": Normalise,
+    "regularise": Regularise,
     "balance": Balance,
     "leave_out": LeaveOut,
     "backbone": Backbone,

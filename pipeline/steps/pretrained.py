@@ -82,6 +82,6 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
     if named and (idle := [name for name in remedies if name not in files]):
         notes.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "
-            "cup_ratio needs cup masks, and a frozen backbone cannot be augmented."
+            "cup_ratio needs cup masks, augment a network that trains, and regularise a frozen one."
         )
     return StartingWeights(classifier, segmenter, files, about["weights"], not failed, meta(**about) + warnings(*notes))
