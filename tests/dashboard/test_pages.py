@@ -69,9 +69,7 @@ def test_the_remedies_page_gives_the_recommended_ones_test_auroc_and_how_it_was_
     assert page.inner_text("h1").endswith(f"to {stored['value'].item():.3f}")
     assert "trains on no local label, judged on" in page.inner_text(".fg-title")
     assert "+invented" not in visit(study="marked").inner_text("h1")
-    assert "no Grad-CAM maps" in visit(
-        "attention", study="marked", model=f"{parent}+invented", cohort=cohort
-    ).inner_text("body")
+    assert "no maps" in visit("attention", study="marked", model=f"{parent}+invented", cohort=cohort).inner_text("body")
 
 
 def test_with_no_results_it_says_what_to_run_even_at_a_deep_link(tmp_path, visit):

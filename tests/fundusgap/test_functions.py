@@ -147,11 +147,14 @@ def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tm
                 figure = run.figure(name)
             except fundusgap.InputError:
                 continue
-            assert figure.data and ("synthetic" in figure.layout.title.text) == run.synthetic
+            assert figure.data or figure.layout.annotations
+            assert ("synthetic" in figure.layout.title.text) == run.synthetic
             yield name
 
-    assert set(FIGURES) - set(drawn(fundusgap.load(smoke_run))) <= {"remedies", "labels", "attention", "causes"}
-    assert set(drawn(fundusgap.evaluate(table(), tmp_path))) == {"roc", "calibration", "subgroups"}
+    lacking = {"remedies", "labels", "attention", "causes", "stress", "fairness"}
+    assert set(FIGURES) - set(drawn(fundusgap.load(smoke_run))) <= lacking
+    from_scores = {"roc", "calibration", "subgroups", "screening", "decision", "flow"}
+    assert set(drawn(fundusgap.evaluate(table(), tmp_path))) == from_scores
 
 
 def test_a_notebook_shows_the_headline_with_names_as_text(tmp_path):

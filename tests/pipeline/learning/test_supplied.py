@@ -151,13 +151,13 @@ def test_a_hugging_face_classifier_is_fed_by_its_own_processor(tmp_path, files):
 
 def test_a_function_gets_rgb_at_any_size_and_may_refuse(tmp_path, files):
     write(
-        tmp_path / "mine.py",
+        tmp_path / "reddish.py",
         "def f(pictures):",
         "    return [p[..., 0].mean() / 255 if p.mean() > 50 else 'ungradable' for p in pictures]",
     )
     means = [np.asarray(Image.open(file))[..., 0].mean() / 255 for file in files]
     means[2] = np.nan
-    assert scores(model_file(tmp_path, "function = 'mine:f'"), files) == pytest.approx(means, nan_ok=True)
+    assert scores(model_file(tmp_path, "function = 'reddish:f'"), files) == pytest.approx(means, nan_ok=True)
 
 
 def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):

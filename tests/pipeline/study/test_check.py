@@ -61,7 +61,7 @@ def test_every_problem_is_listed_at_once_with_file_and_row(tmp_path, fundusgap):
         (["name = "], "not valid TOML"),
         (["seed = 0"], "it has no cohort"),
         (['name = "../up"', *ONE], "cannot be a folder's"),
-        (['profile = "fast"', *ONE], "there is no profile 'fast'"),
+        (['profile = "swift"', *ONE], "there is no profile 'swift'"),
         (["[cohorts.pooled]", ONE[1]], "cannot be named 'pooled'"),
         ([*ONE, "test_only = true"], "every cohort is test_only"),
         ([*ONE, 'segmentation = "a/manifest.csv"'], "no segmentation photograph with a disc_mask"),

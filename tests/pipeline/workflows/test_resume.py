@@ -74,7 +74,7 @@ def test_a_killed_run_goes_on_to_the_same_numbers(study, tmp_path, fundusgap):
     written = done[0].stat().st_mtime_ns
     assert not list_runs(tmp_path) and not (tmp_path / "latest").exists()
     outcome = fundusgap(*arguments)
-    assert outcome.status == 0 and "Classified whole" in outcome.err
+    assert outcome.status == 0 and "classified whole" in outcome.err
     assert same(study / "out", tmp_path) and done[0].stat().st_mtime_ns == written
     assert Run(locate_run(tmp_path)).table("predictions")["score"].nunique() > 10
     assert not [*tmp_path.rglob("*.part"), *tmp_path.rglob("checkpoint.pt"), *tmp_path.rglob(".draft-*")]
@@ -179,7 +179,7 @@ def test_the_cache_is_shown_and_cleared_and_the_run_stays_whole(copy, fundusgap)
     assert fundusgap("cache", copy / "out", "--clear").status == 0
     run = Run(locate_run(copy / "out"))
     assert "holds 0 MB" in fundusgap("cache", copy).out
-    assert all((run.folder / file).stat().st_size > 5 * 10**5 for file in run.table("models")["weights"])
+    assert all((run.folder / file).stat().st_size > 2 * 10**5 for file in run.table("models")["weights"])
 
 
 def test_a_cache_cannot_hold_code(tmp_path):

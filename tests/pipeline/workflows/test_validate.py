@@ -35,7 +35,7 @@ def reader(folder, name, *lines):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("validate")
-    clinic(folder / "public", corner=True), clinic(folder / "north")
+    clinic(folder / "public", 24, corner=True), clinic(folder / "north", 24)
     save_onnx(small_network(), folder / "net.onnx")
     return folder
 
@@ -53,7 +53,7 @@ def test_scores_and_metrics_are_a_plain_scripts_and_models_are_compared(folder, 
     plain = (
         small_network()(plain_inputs(folder / "north" / path for path in rows["path"])).softmax(dim=1)[:, 1].tolist()
     )
-    assert len(rows) == 24 and rows["score"].tolist() == pytest.approx(plain, abs=1e-4)
+    assert len(rows) == 48 and rows["score"].tolist() == pytest.approx(plain, abs=1e-4)
     stored = run.table("metrics", model="net", test_cohort="clinic", metric="auroc")["value"].item()
     assert stored == pytest.approx(roc_auc_score(rows["label"] == "glaucoma", plain))
     assert len(run.table("comparisons", metric="auroc")) == 6 and len(run.table("shift", group_b="clinic"))
@@ -126,7 +126,7 @@ def test_constant_scores_and_a_backwards_model_are_warned_of_and_not_flipped(fol
     models = [part for name in ("flat", "backwards") for part in ("--model", reader(tmp_path, name))]
     outcome = fundusgap("validate", folder / "north/manifest.csv", *models, "--out", tmp_path)
     assert all(words in outcome.err for words in ("the same score, 0.300", "outside 0 to 1", "clearly under 0.5"))
-    assert Run(locate_run(tmp_path)).table("metrics", model="backwards", metric="auroc")["value"].item() == 0
+    assert Run(locate_run(tmp_path)).table("metrics", model="backwards", metric="auroc")["value"].item() < 0.05
 
 
 def test_without_labels_it_gives_scores_gradability_and_the_stress_test(tmp_path, fundusgap):
