@@ -29,8 +29,9 @@ Printed = tuple[str, list[str], list[list[str]], str]  # a title, headings, rows
 
 
 def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterator[Printed]:
-    """Only where the user asked the screening question. `hidden` models are passed over."""
-    if not ScreeningSettings.from_meta(run.meta).given():
+    """Only where the user gave a screening flag or a model of their own. `hidden` models are passed over."""
+    has_own_model = any(f"model_{row['model']}" in run.meta for row in run.rows("models"))
+    if not has_own_model and not ScreeningSettings.from_meta(run.meta).given():
         return
 
     def stored(table: str, **more: str) -> list[dict[str, Any]]:

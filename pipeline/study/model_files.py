@@ -38,23 +38,36 @@ def check_trained_on(files: ModelFiles, cohorts: Collection[str], findings: Find
         cure = (
             f"Name {one_of(list(cohorts))}, or add that cohort's photographs as {name}=manifest, or remove trained_on"
         )
-        findings.error(str(path), f"trained_on names {name!r}, which is no cohort here", cure)
+        findings.error(str(path), f"trained_on names {name!r}, which is not a cohort here", cure)
+
+
+class _ReferenceDialect(CohortDialect):
+    """No study file speaks for this table, so a message must not point to one."""
+
+    def naming(self, column: str) -> str:
+        return ""
+
+    def explaining(self, column: str) -> str:
+        return "in the usual words"
 
 
 def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -> tuple[list[Photograph], list[float]]:
     """Its first photographs, with their makers' scores. Each lies beside the table, or is one of those `known`."""
     findings = Findings()
-    dialect = CohortDialect("reference", Cohort(), path, findings)
+    dialect = _ReferenceDialect("reference", Cohort(), path, findings)
     source = dialect.table_path(file.reference or "")
     table = dialect.read(source, ["image", "score"], COLUMNS)
     scores, catalogue = table.numbers("score", findings), Catalogue(path, findings, "reference")
     catalogue.add_table(table, source, "", dialect)
     findings.raise_errors()
     by_file = {each.file.resolve(): each for each in known}
+    spelt = [([folded(path.as_posix()) for path in (each.file, each.file.with_suffix(""))], each) for each in known]
     photographs = []
     for own, score in list(zip(catalogue.photographs.values(), scores, strict=True))[:MOST_REFERENCE_ROWS]:
-        ending = "/" + own.path.replace("\\", "/")
-        alike = [] if is_file(own.file) else [each for each in known if each.file.as_posix().endswith(ending)]
+        ending = folded("/" + own.path.replace("\\", "/").removeprefix("./"))
+        alike = (
+            [] if is_file(own.file) else [each for paths, each in spelt if any(path.endswith(ending) for path in paths)]
+        )
         photographs.append(by_file.get(own.file.resolve(), alike[0] if len(alike) == 1 else own))
         if not 0 <= score <= 1:
             findings.error(

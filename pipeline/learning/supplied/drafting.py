@@ -1,6 +1,7 @@
 """`fundusgap init --model`: a model file from what a model says of itself, with every guess marked."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,15 @@ from pipeline.config.model_file import ModelFile, as_toml
 from pipeline.core.problems import InputError, Problem
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.supplied.form import Form, Unusable
-from pipeline.learning.supplied.loading import loading, open_form, trial_pictures, whole_torch_form
+from pipeline.learning.supplied.loading import (
+    GUESS,
+    TENSORFLOW_SUFFIXES,
+    loading,
+    open_form,
+    refuse_tensorflow,
+    sample_pictures,
+    whole_torch_form,
+)
 from pipeline.learning.supplied.model import SuppliedModel, explained
 from pipeline.learning.supplied.torch_forms import read_state
 from pipeline.learning.weights import without
@@ -26,9 +35,12 @@ USUAL_ARCHITECTURES = (
     *("densenet121", "densenet201", "inception_v3", "mobilenetv3_large_100", "resnext50_32x4d", "vgg16", "vgg19"),
 )
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+_FILE_SUFFIXES = (".onnx", ".pt", ".pt2", ".pth", ".ckpt", ".bin", ".safetensors", *TENSORFLOW_SUFFIXES)
+_NOT_GLAUCOMA = re.compile(r"^no(?!rmal.tension)|(?<![a-z])(no[nt]?|without|free|absent|neg[a-z]*|suspect)(?![a-z])|-$")
 _HEAD = """\
 # A fundusgap model file. Paths are relative to it.
-# A model that is fed wrongly still gives scores, so check each line marked GUESS against its makers' code.
+# With the wrong preprocessing a model still gives scores, but not the right ones. Check each line marked GUESS
+# against its makers' code, and then delete the mark.
 """
 _TAIL = """
 # threshold = 0.5  # its makers', on the probability
@@ -53,7 +65,7 @@ def draft_model_file(model: str, out: Path, name: str | None) -> None:
             *source,
             *_feeding(out, file, open_form(file, folder, choose_compute("cpu"))),
         ]
-    text = "".join(f"{key} = {as_toml(value)}{f'  # GUESS: {check}' * bool(check)}\n" for key, value, check in lines)
+    text = "".join(f"{key} = {as_toml(value)}{f'  {GUESS}: {check}' * bool(check)}\n" for key, value, check in lines)
     with explained(out, "it cannot be written", "Choose another --out"):
         out.write_text(_HEAD + text + _TAIL, encoding="utf-8")
 
@@ -62,6 +74,7 @@ def _source(model: str, folder: Path) -> Iterator[Line]:
     path = Path(model).expanduser()
     relative = Path(os.path.relpath(path.resolve(), folder)).as_posix() if path.exists() else model
     if path.is_file():
+        refuse_tensorflow(path)
         yield "file", relative, ""
         if path.suffix.lower() != ".onnx" and not whole_torch_form(path):
             yield (
@@ -71,7 +84,9 @@ def _source(model: str, folder: Path) -> Iterator[Line]:
             )
     elif ":" in model and "/" not in model and "\\" not in model:
         yield "function", model, ""
-    elif path.is_dir() or (model.count("/") == 1 and not path.parent.exists() and path.suffix not in (".onnx", ".pt")):
+    elif path.is_dir() or (
+        model.count("/") == 1 and not path.parent.exists() and path.suffix.lower() not in _FILE_SUFFIXES
+    ):
         yield "huggingface", relative, ""
     else:
         raise Unusable("there is no such file", "Name a model's file, module:function, or a Hugging Face model")
@@ -113,17 +128,21 @@ def _feeding(out: Path, file: ModelFile, form: Form) -> Iterator[Line]:
     yield (
         "output",
         own.output or ("probabilities" if shares else "logits"),
-        "" if own.output else "from its outputs on drawn pictures",
+        "" if own.output else "logits or probabilities, judged by its outputs on test patterns",
     )
     if (count := values.shape[1]) > 1:
-        names = [each.casefold() for each in form.classes()]
-        named = [place for place, each in enumerate(names) if "glaucoma" in each and not each.startswith("no")]
-        listed = f": {as_toml(form.classes()[:12])}" * bool(names)
-        yield (
-            "positive",
-            [*named, 1][0],
-            "" if len(named) == 1 else f"which of its {count:,} outputs means glaucoma, from 0{listed}",
-        )
+        yield _positive(count, form.classes())
+
+
+def _positive(count: int, classes: list[str]) -> Line:
+    """Certain only where one of two classes is named glaucoma and nothing more."""
+    names = [each.casefold().strip() for each in classes]
+    named = [place for place, each in enumerate(names) if "glaucoma" in each and not _NOT_GLAUCOMA.search(each)]
+    if count == 2 and [names[place] for place in named] == ["glaucoma"]:
+        return "positive", named, ""
+    likely = named if 0 < len(named) < count else [1]
+    listed = f": {as_toml(classes[:12])}" * bool(classes)
+    return "positive", likely, f"which of its {count:,} outputs mean glaucoma, counted from 0{listed}"
 
 
 def _that_runs(out: Path, file: ModelFile, form: Form) -> tuple[ModelFile, np.ndarray]:
@@ -137,7 +156,7 @@ def _that_runs(out: Path, file: ModelFile, form: Form) -> tuple[ModelFile, np.nd
     ):
         model = SuppliedModel(out, own, form)
         try:
-            return own, model.outputs([model.sized(each) for each in trial_pictures()]).values
+            return own, model.outputs([model.sized(each) for each in sample_pictures()]).values
         except Exception as error:  # A wrong shape fails in as many ways as there are forms.
             failure = failure or error
     assert failure is not None

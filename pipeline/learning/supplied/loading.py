@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.config.model_file import ModelFile
 from pipeline.core.cache import digest
-from pipeline.core.problems import InputError, Notice, Problem, one_of
+from pipeline.core.problems import InputError, Notice, Problem, counted, one_of
 from pipeline.imaging.textures import texture
 from pipeline.learning.compute import Compute
 from pipeline.learning.supplied.form import Form, Unusable
@@ -18,7 +18,9 @@ from pipeline.learning.supplied.function_form import FunctionForm
 from pipeline.learning.supplied.model import SuppliedModel, explained
 from pipeline.learning.supplied.torch_forms import ExportedForm, HuggingFaceForm, ScriptForm, TimmForm
 
-TRIAL_SIDE = 256
+GUESS = "# GUESS"  # marks a line of a drafted model file
+SAMPLE_SIDE = 256
+TENSORFLOW_SUFFIXES = (".h5", ".hdf5", ".keras", ".pb", ".tflite")
 LARGEST_WOBBLE = 0.002  # in a score, from one call to the next
 
 
@@ -27,7 +29,7 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
     with loading(path):
         form = open_form(given, path.parent, compute)
         model = SuppliedModel(path, _settled(given, form), form)
-    pictures = [model.sized(each) for each in trial_pictures()]
+    pictures = [model.sized(each) for each in sample_pictures()]
     with explained(path, "it fails on pictures of the shape that this file describes", _shape_cure(model.file)):
         values = model.outputs(pictures).values
         alone = model.outputs(pictures[:1]).values
@@ -40,7 +42,7 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
     if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
         what = "the model scores one picture differently from call to call, or beside other pictures"
         raise InputError(Problem(str(path), what, "Put it in evaluation mode, with eval(), and save it again"))
-    # The trial's outputs are in the digest, since a function can load weights that nothing here sees.
+    # These outputs are in the digest, since a function can load weights that nothing here sees.
     known = digest(form.sha256, model.file.feeding(), np.nan_to_num(model.logits(values)).round(5))
     return replace(
         model, digest=known, mapped=_has_gradients(model, pictures), notices=tuple(_doubts(model, given, values))
@@ -58,6 +60,7 @@ def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:
             "Correct the path, which is relative to the model file. For a Hugging Face model, use the key huggingface"
         )
         raise Unusable(f"there is no file {given.file}", cure)
+    refuse_tensorflow(file)
     if given.architecture:
         return TimmForm(file, given.architecture, given.size, compute)
     if file.suffix.lower() == ".onnx":
@@ -66,8 +69,16 @@ def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:
         return OnnxForm(file, given.output_name, compute)
     if whole := whole_torch_form(file):
         return whole(file, given.output_name, compute)
-    what = f"{file.name} is no ONNX file, exported torch program or TorchScript"
+    what = f"{file.name} is not an ONNX file, an exported torch program or TorchScript"
     raise Unusable(what, 'If it holds weights, add timm\'s name for their network, as in architecture = "resnet50"')
+
+
+def refuse_tensorflow(file: Path) -> None:
+    if file.suffix.lower() in TENSORFLOW_SUFFIXES:
+        raise Unusable(
+            f"{file.name} is a Keras or TensorFlow file, which fundusgap does not read",
+            "Convert it to ONNX, or call it from a Python function and name that as module:function",
+        )
 
 
 def whole_torch_form(file: Path) -> type[ExportedForm] | type[ScriptForm] | None:
@@ -82,14 +93,14 @@ def whole_torch_form(file: Path) -> type[ExportedForm] | type[ScriptForm] | None
 
 @contextmanager
 def loading(path: Path) -> Iterator[None]:
-    with explained(path, "the model cannot be loaded", "Check that it is whole, and that this file names it rightly"):
+    with explained(path, "the model cannot be loaded", "Check its name, and that its file is not damaged"):
         yield
 
 
-def trial_pictures() -> list[np.ndarray]:
+def sample_pictures() -> list[np.ndarray]:
     """Orange and mottled, since a flat picture would make a model that standardises it divide by zero."""
     random = np.random.default_rng(0)
-    mottling = (np.dstack([texture(random, 12, TRIAL_SIDE) for _ in range(3)]) for _ in range(3))
+    mottling = (np.dstack([texture(random, 12, SAMPLE_SIDE) for _ in range(3)]) for _ in range(3))
     return [
         (np.array([170, 90, 50]) * (0.5 + 0.25 * number + 0.15 * each)).clip(0, 255).astype(np.uint8)
         for number, each in enumerate(mottling)
@@ -119,7 +130,9 @@ def _with_output(file: ModelFile, form: Form, values: np.ndarray) -> ModelFile:
         raise Unusable(f"the model has {count:,} outputs", f"Set positive to the one that means glaucoma: {choices}")
     if file.positive and (max(file.positive) >= count or len(set(file.positive)) == count > 1):
         cure = f"Set it to {choices}" if count > 1 else "Leave it out, as for any model with one output"
-        raise Unusable(f"positive is {file.positive}, and the model has {count:,} outputs, numbered from 0", cure)
+        raise Unusable(
+            f"positive is {file.positive}, and the model has {counted(count, 'output')}, numbered from 0", cure
+        )
     return file.changed(output=file.output or ("probabilities" if isinstance(form, FunctionForm) else "logits"))
 
 
@@ -145,6 +158,14 @@ def _doubts(model: SuppliedModel, given: ModelFile, values: np.ndarray) -> Itera
         )
     if model.form.raw and (given.mean or given.std or given.scale != 1):
         yield Notice(f"{name} takes pixels from 0 to 255 as they are, so its mean, std and scale are not applied.")
+    lines = model.path.read_bytes().decode(errors="replace").splitlines()
+    guessed = [line.partition("=")[0].strip() for line in lines if "=" in line.partition("#")[0] and GUESS in line]
+    if guessed and not file.reference:
+        yield Notice(
+            f"The model file of {name} has no reference scores, and still marks these as guesses: "
+            f"{', '.join(guessed)}. A wrong one changes every result without an error. Confirm each with the "
+            "model's makers, and delete its GUESS mark."
+        )
     if file.synthetic:
         yield Notice(
             f"{name} learnt from synthetic eyes, so its results say nothing about a model trained on real ones."

@@ -58,7 +58,7 @@ class SuppliedModel:
         return found
 
     def predict_pixels(self, inputs: Sequence[Pixels], with_maps: bool = False) -> list[Prediction]:
-        with explained(self.path, "the model fails on a photograph", "Mend it, and give the command again"):
+        with explained(self.path, "the model fails on a photograph", "Correct the model, and run the command again"):
             outputs = self.outputs(inputs, with_maps)
         scores, logits = self.scores(outputs.values), self.logits(outputs.values)
         if (np.isnan(scores) != self.refused(outputs.values)).any():

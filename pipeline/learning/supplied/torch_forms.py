@@ -132,25 +132,41 @@ class HuggingFaceForm(TorchForm):
             raise Unusable("it needs transformers", 'Install that with: pip install ".[huggingface]"') from None
         transformers.logging.disable_progress_bar()
         place, safely = folder / name if (folder / name).is_dir() else name, {"trust_remote_code": False}
-        self._processor = transformers.AutoImageProcessor.from_pretrained(place, **safely)
+        try:
+            self._processor = transformers.AutoImageProcessor.from_pretrained(place, **safely)
+        except OSError:
+            raise Unusable(
+                f"no Hugging Face image classifier could be found as {name}",
+                "Check its name, your connection, and that you are logged in if it is private. "
+                "A folder needs config.json, preprocessor_config.json and the weights",
+            ) from None
+        self._timm_config = getattr(self._processor, "data_config", None)
+        config = transformers.AutoConfig.from_pretrained(place, **safely)
+        if self._timm_config and config.model_args:  # timm saves it there, and transformers then passes it twice.
+            config.model_args.pop("num_classes", None)
         network, loading = transformers.AutoModelForImageClassification.from_pretrained(
-            place, weights_only=True, output_loading_info=True, **safely
+            place, config=config, weights_only=True, output_loading_info=True, **safely
         )
-        if missing := [
-            key for key in loading["missing_keys"] if not key.endswith("num_batches_tracked")
-        ]:  # It would fill them in at random.
+        missing = [key for key in loading["missing_keys"] if not key.endswith("num_batches_tracked")]
+        if missing:  # It would fill them in at random.
             raise Unusable(f"it lacks {some_of(sorted(missing))}", "Name a finished image classifier")
         super().__init__(network.eval(), "logits", compute)
         self.kind, self.sha256 = f"Hugging Face's {Path(name).name}", state_digest(network.state_dict())
 
     def sizes(self, pixels: Pixels) -> Pixels:
-        found = self._processor(images=Image.fromarray(pixels), do_rescale=False, do_normalize=False)["pixel_values"]
-        return np.asarray(found[0]).transpose(1, 2, 0).round().clip(0, 255).astype(np.uint8)
+        options = {} if self._timm_config else {"do_rescale": False, "do_normalize": False}
+        found = np.asarray(self._processor(images=Image.fromarray(pixels), **options)["pixel_values"][0])
+        found = found.transpose(1, 2, 0)
+        if self._timm_config:  # Its processor cannot be told to leave the values alone.
+            found = 255 * (found * self._timm_config["std"] + self._timm_config["mean"])
+        return found.round().clip(0, 255).astype(np.uint8)
 
     def usual(self) -> dict[str, Any]:
         own, found = self._processor, {"output": "logits"}
         if self._network.config.problem_type == "multi_label_classification":
             found = {"output": "multi-label logits"}
+        if self._timm_config:
+            return found | {name: self._timm_config[name] for name in ("mean", "std")}
         factor = 255 * own.rescale_factor if own.do_rescale else 255
         if not own.do_normalize:
             return found | {"scale": factor}

@@ -149,6 +149,25 @@ def test_a_hugging_face_classifier_is_fed_by_its_own_processor(tmp_path, files):
         loaded(path)
 
 
+@pytest.mark.parametrize(
+    ("classes", "line"),
+    [
+        (["Glaucoma", "No glaucoma"], "positive = 0\n"),
+        (["Glaucoma_Negative", "Glaucoma_Positive"], "positive = 1  # GUESS"),
+        (["early glaucoma", "normal", "normal tension glaucoma"], "positive = [0, 2]  # GUESS"),
+    ],
+)
+def test_a_timm_model_in_hugging_faces_layout_and_the_class_that_is_drafted(tmp_path, files, classes, line):
+    torch.manual_seed(0)
+    network = timm.create_model("test_resnet", num_classes=len(classes)).eval()
+    timm.models._hub.save_for_hf(network, tmp_path / "hub", {"label_names": classes}, safe_serialization=True)
+    path = api.init(model=tmp_path / "hub", out=tmp_path / "m.toml")
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    shares = network(torch.stack([transform(Image.open(file)) for file in files])).softmax(dim=1)
+    assert line in path.read_text()
+    assert scores(path, files) == pytest.approx(shares[:, read_model_file(path).positive].sum(dim=1).tolist(), abs=1e-4)
+
+
 def test_a_function_gets_rgb_at_any_size_and_may_refuse(tmp_path, files):
     write(
         tmp_path / "reddish.py",
@@ -174,6 +193,8 @@ def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
     [
         (["file = 'absent.onnx'"], "there is no file absent.onnx"),
         (["file = 'text.onnx'"], "cannot be loaded"),
+        (["file = 'text.h5'"], "Keras or TensorFlow file"),
+        (["huggingface = '.'"], "A folder needs config.json"),
         (["file = 'm.onnx'"], "has 2 outputs. Set positive to the one that means glaucoma: 0 or 1"),
         (["file = 'm.onnx'", "positive = 2"], "Set it to 0 or 1"),
         (["file = 'm.onnx'", "size = 224"], r"another shape: its size is \[48, 48\]"),
@@ -188,7 +209,7 @@ def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
 )
 def test_a_model_that_cannot_be_used_gets_the_cure(tmp_path, lines, message):
     save_onnx(small_network(), tmp_path / "m.onnx")
-    write(tmp_path / "text.onnx", "not a model")
+    write(tmp_path / "text.onnx", "not a model"), write(tmp_path / "text.h5", "not a model")
     functions = (
         "nan = lambda x: [float('nan')] * len(x)",
         "one = lambda x: [0.5]",
@@ -223,6 +244,9 @@ def test_a_drafted_model_file_runs_and_marks_only_what_it_guessed(tmp_path, file
     path = api.init(model=tmp_path / "m.onnx", out=tmp_path / "in/m.toml")
     guessed = {line.split()[0] for line in path.read_text().splitlines() if "# GUESS" in line}
     assert guessed == {"view", "resize", "channels", "mean", "std", "positive"}
+    assert "guesses: view, resize, channels, mean, std, positive." in str(loaded(path).notices)
+    with pytest.raises(InputError, match="there is no such file"):
+        api.init(model="absent/weights.pth", out=tmp_path / "absent.toml")
     assert scores(path, files) == expected(small_network(), files)
     save_file(resnet18.state_dict(), tmp_path / "w.safetensors")
     assert scores(api.init(model=tmp_path / "w.safetensors", out=tmp_path / "w.toml"), files) == expected(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -126,6 +127,7 @@ def test_constant_scores_and_a_backwards_model_are_warned_of_and_not_flipped(fol
     models = [part for name in ("flat", "backwards") for part in ("--model", reader(tmp_path, name))]
     outcome = fundusgap("validate", folder / "north/manifest.csv", *models, "--out", tmp_path)
     assert all(words in outcome.err for words in ("the same score, 0.300", "outside 0 to 1", "clearly under 0.5"))
+    assert "Screening by patient" in outcome.out
     assert Run(locate_run(tmp_path)).table("metrics", model="backwards", metric="auroc")["value"].item() < 0.05
 
 
@@ -157,7 +159,9 @@ def test_a_reference_stops_a_model_that_is_fed_wrongly_and_names_the_mistake(
     names = [f"{number}.png" for number in range(6)]
     scores = makers(small_network(), plain_inputs(folder / "north" / name for name in names)).tolist()
     write(
-        tmp_path / "theirs.csv", "image,score", *(f"{name},{score}" for name, score in zip(names, scores, strict=True))
+        tmp_path / "theirs.csv",
+        "image,score",
+        *(f"{Path(name).stem},{score}" for name, score in zip(names, scores, strict=True)),
     )
     path = model_file(
         tmp_path, f"file = '{folder / 'net.onnx'}'", "positive = 1", "reference = 'theirs.csv'", *IMAGENET
