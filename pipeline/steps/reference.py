@@ -44,7 +44,7 @@ def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequenc
         f"our scores differ from those in {model.file.reference} by up to {apart.max():.3f}, on "
         f"{(apart > model.file.tolerance).sum():,} of {counted(len(apart), 'photograph')}"
     )
-    with explained(model.path, what, "Check how the model is fed against its makers' code"):
+    with explained(model.path, what, "Check its preprocessing against its makers' code"):
         left, changes = _best_changes(model, remembered, expected[worst])
     causes, keys = (
         " and ".join(words for words, _ in changes),

@@ -17,8 +17,8 @@ def warn_of_finders_data(photographs: Iterable[Photograph], findings: Findings) 
         names = some_of((f"{name} {count:,}" for name, count in sorted(sets.items())), len(_SETS))
         findings.warn(
             f"By their names, {counted(sets.total(), 'photograph')} come from sets that the built-in disc finder "
-            f"learnt from ({names}). Its discs there, and the IoU of any segmenter tuned from it, are flattered. "
-            "It learnt from no glaucoma label."
+            f"learnt from ({names}). Its results there, and the IoU of any segmenter tuned from it, are too "
+            "optimistic. It never saw a glaucoma label."
         )
 
 

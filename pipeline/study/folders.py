@@ -8,7 +8,7 @@ from pipeline.core.vocabulary import LABELS, PICTURE_SUFFIXES
 from pipeline.imaging.dicom import is_dicom, is_without_picture
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.label_sheets import with_labels
-from pipeline.study.manifests import COLUMNS, Catalogue
+from pipeline.study.manifests import COLUMNS, DISCS_MASKS, DISCS_TABLE, Catalogue
 from pipeline.study.patterns import with_pattern
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_word
@@ -27,7 +27,11 @@ def add_photographs(
         table = dialect.read(source, ["image"], COLUMNS)
     if cohort.pattern:
         table = with_pattern(table, cohort.pattern, findings)
-    if cohort.labels and not findings.errors:
+    if cohort.labels and any(table.text("label")):
+        findings.warn(
+            f"{Path(table.file).name} has labels of its own, so it takes none from {Path(cohort.labels.file).name}."
+        )
+    elif cohort.labels and not findings.errors:
         table = with_labels(table, dialect.table_path(cohort.labels.file), dialect, findings)
     catalogue.add_table(table, place, task, dialect)
 
@@ -52,8 +56,13 @@ def _labelled_by_folder(table: Table, findings: Findings) -> Table:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """In its subfolders too, in the order of their paths. Hidden files, such as macOS's `._` ones, are passed over."""
-    files = (file for file in sorted(folder.absolute().rglob("*")) if file.is_file())
+    """In its subfolders too, in the order of their paths.
+
+    Hidden files, such as macOS's `._` ones, and the masks that `discs` wrote are passed over.
+    """
+    found = sorted(folder.absolute().rglob("*"))
+    of_masks = {file.with_name(DISCS_MASKS) for file in found if file.name == DISCS_TABLE}
+    files = (file for file in found if file.is_file() and file.parent not in of_masks)
     shown = (file for file in files if not any(part[0] == "." for part in file.relative_to(folder.absolute()).parts))
     pictures = [
         file

@@ -14,7 +14,7 @@ def gradability(table: Table, dialect: Dialect, findings: Findings) -> list[bool
     if GRADABLE not in table.columns:
         for name in (name for name in _SIMILAR_HEADINGS if name in table.columns):
             findings.warn(
-                f"The column {name} is only an attribute: it marks no photograph as ungradable. For that, head a "
+                f"The column {name} is only an attribute: it marks no photograph as ungradable. For that, name a "
                 f"column {GRADABLE}, and write false where a photograph cannot be graded."
             )
         return [None] * len(table.rows)

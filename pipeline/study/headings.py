@@ -53,6 +53,10 @@ def patient_heading(sheet: Path) -> str | None:
 
 def image_heading(manifest: Path) -> str:
     """`image`; else the column whose files exist; else one with pictures' suffixes; else one that sounds like it."""
+    if manifest.suffix.casefold() in PICTURE_SUFFIXES:
+        raise InputError(
+            Problem(str(manifest), "it is a single photograph", "Name its folder, or a table that lists it")
+        )
     found: list[tuple[tuple[int, ...], str]] = []
     finder = PictureFinder(manifest.parent)
     with open_sheets(manifest) as sheets:
@@ -74,7 +78,8 @@ def image_heading(manifest: Path) -> str:
                     photographs = not _MASK.search(heading)
                     found.append(((len(header), photographs, exist, suffixes, sounds, len(names)), heading))
     if not found:
-        raise InputError(Problem(str(manifest), "no headed column holds the names of picture files", "Head it image"))
+        cure = "List them in a column named image. If this is a sheet of patients, give it with --labels"
+        raise InputError(Problem(str(manifest), "no column holds the names of picture files", cure))
     return max(found, key=lambda each: each[0])[1]
 
 

@@ -14,6 +14,7 @@ from pipeline.study.photographs import comparable_id
 from pipeline.tables.both_eyes import side_of, without_side
 from pipeline.tables.cells import as_column_name, as_word
 from pipeline.tables.reading import Table, read_table
+from pipeline.tables.writing import SYNTHETIC, SYNTHETIC_COLUMN
 
 SIDES = ("right", "left")
 _NAMING = 'in a study file, as in labels = { file = "...", patient = "ID", right = "OD", left = "OS" }'
@@ -24,7 +25,7 @@ def read_sheet(path: Path, sheet: LabelSheet, findings: Findings) -> tuple[Table
     patient = as_column_name(sheet.patient) if sheet.patient else headings.patient_heading(path)
     if patient is None:
         raise InputError(
-            Problem(str(path), "no column looks like patient ids", f"Head it patient, or name it {_NAMING}")
+            Problem(str(path), "no column looks like patient ids", f"Rename that column patient, or name it {_NAMING}")
         )
     named = {key: as_column_name(each) for key in (*SIDES, "label", "eye") if (each := getattr(sheet, key))}
     table = read_table(path, [patient, *named.values()], findings)
@@ -63,6 +64,7 @@ def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings
     dialect.note_headings(table)
     found = [rows.get(key, (None, "")) for key in keys]
     joined = {name: ["" if index is None else cells[index] for index, _ in found] for name, cells in kept.items()}
+    joined |= {SYNTHETIC_COLUMN: [SYNTHETIC] * len(keys)} if table.synthetic else {}
     return replace(photographs, columns=photographs.columns | joined | {"label": [label for _, label in found]})
 
 
@@ -128,7 +130,9 @@ def _report_join(
     known = {patient for patient, _ in listed} - {""}
     if not known & spelt.keys():
         what = f"none of its patients ({some_of(sorted(known))}) is one of the photographs' ({some_of(sorted(spelt))})"
-        raise InputError(Problem(str(path), what, "Mend the pattern, so that {patient} is the id as the sheet has it"))
+        raise InputError(
+            Problem(str(path), what, "Correct the pattern, so that {patient} is the id as the sheet has it")
+        )
     for alike in (sorted(each) for each in spelt.values() if len(each) > 1):
         what = f"the patients {' and '.join(alike)} would take one row of {path.name}"
         findings.error(photographs.file, what, "If they are one person, spell them alike; if not, rename one")

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.core.problems import Findings, counted
-from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
+from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT, Disc
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.gradability import gradability
 from pipeline.study.patients import patient_ids
@@ -16,6 +16,8 @@ from pipeline.tables.paths import is_file
 from pipeline.tables.reading import Table
 
 COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
+DISCS_TABLE, DISCS_MASKS = "discs.csv", "masks"  # what `discs` writes
+MODEL_LABELLED = "model-labelled"  # in that table's mask_origin
 _COLUMN_OF_FIELD = {
     "given_source": "source",
     "patient": "patient",
@@ -31,6 +33,7 @@ class Catalogue:
     def __init__(self, study_file: Path, findings: Findings, *scope: str) -> None:
         """`scope` keeps these photographs' ids apart from those of another study with the same file names."""
         self._scope = scope
+        self.synthetic = False  # whether any of its tables is marked so
         self.photographs: dict[str, Photograph] = {}
         self._uses: dict[tuple[str, str, str], Use] = {}
         self._folder = study_file.parent.resolve()
@@ -52,7 +55,9 @@ class Catalogue:
         eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)
+        self.synthetic |= table.synthetic
         self._warn_of_unread_photographs(manifest, attributes, dialect)
+        self._warn_of_model_labelled_masks(manifest, table)
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
@@ -93,6 +98,17 @@ class Catalogue:
                     "which are not read. If they are fundus photographs, list both headings "
                     f"{dialect.naming('image')}. If not, add it to ignore_columns."
                 )
+
+    def _warn_of_model_labelled_masks(self, manifest: Path, table: Table) -> None:
+        rows = zip(*map(table.text, ("disc_mask", "mask_origin", "disc")), strict=True)
+        if discs := [
+            as_word(disc) for mask, origin, disc in rows if mask and as_word(origin) == as_word(MODEL_LABELLED)
+        ]:
+            self._findings.warn(
+                f"{manifest.name} has {counted(len(discs), 'model-labelled disc mask')} "
+                f"({discs.count(Disc.DOUBTFUL):,} doubtful), and each is used as if an expert had drawn it. An IoU "
+                "against them shows only agreement with the disc finder."
+            )
 
     def _relative(self, file: Path) -> str:
         # Only the folder is resolved: a link to a photograph is listed under its own name.

@@ -37,7 +37,7 @@ def patient_ids(table: Table, findings: Findings, naming: str) -> list[str]:
     if "patient" not in table.columns:
         for name in filter(looks_like_patient, table.columns):
             what = f"the column {name} looks like patient ids, but would not be read so"
-            findings.error(table.file, what, f"Head it patient, or name it {naming}")
+            findings.error(table.file, what, f"Rename it patient, or name it {naming}")
         return row_ids
     cells = table.columns["patient"]
     ids = {cell: _as_written(cell) for cell in set(cells)}
@@ -77,8 +77,8 @@ def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) 
     if divided := [sorted({key[-1] for key in found}) for found in keys.values() if len(found) > 1]:
         findings.warn(
             f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources, "
-            "in several letter cases, or with and without leading zeros. If each is one person, they may lie in both "
-            "training and test: spell them alike, and head a column of cameras camera, not source.",
+            "in several letter cases, or with and without leading zeros. If each is one person, they may be in both "
+            "training and test: spell them alike, and name a column of cameras camera, not source.",
             (" and ".join(spellings) for spellings in divided),
         )
 

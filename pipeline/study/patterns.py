@@ -41,9 +41,11 @@ def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
     """Its parts fill the cells that are empty. A name that does not fit is an error: it would be its own patient."""
     images, expression = table.columns["image"], compiled(pattern, table.file)
     found = [expression.search(image.replace("\\", "/")) for image in images]
+    if not any(found) and all(table.text("patient")):
+        return table  # The pattern is for another of the command's sources.
     if unfit := [image for image, match in zip(images, found, strict=True) if image and not match]:
         better = suggested(images)
-        cure = "Mend the pattern, in which * is any text, or those names" + f". {better} fits all" * bool(better)
+        cure = "Correct the pattern, in which * is any text, or those names" + f". {better} fits all" * bool(better)
         findings.error(
             table.file, f"the pattern {pattern} does not fit {counted(len(unfit), 'name')}: {some_of(unfit)}", cure
         )

@@ -36,6 +36,7 @@ class SuppliedScores:
     scores: dict[str, dict[str, float]] = field(default_factory=dict)  # by model and image id; NaN where it gave none
     refusals: list[tuple[str, str]] = field(default_factory=list)  # each a model and an image id
     rows_read: int = 0
+    synthetic: bool = False  # whether the table is marked so
     trained_on: dict[str, list[str]] = field(default_factory=dict)
     readings: list[Reading] = field(default_factory=list)
 
@@ -54,7 +55,8 @@ def read_predictions(
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)
     ids = list(map(cache(lambda cohort, image: short_id(cohort, _one_spelling(image))), cohorts, images))
-    predictions, gradable = SuppliedScores(rows_read=len(table.rows)), gradability(table, dialect, findings)
+    predictions = SuppliedScores(rows_read=len(table.rows), synthetic=table.synthetic)
+    gradable = gradability(table, dialect, findings)
     _add_photographs(predictions, table, ids, dialect, findings)
     scores = _scores(table, gradable, findings)
     _add_ungradable(predictions, ids, models, scores, gradable)
@@ -132,7 +134,7 @@ def _refuse_unclear_splits(table: Table, meanings: dict[str, str], findings: Fin
         if name != "split" and TRAIN in splits:
             what = f"the column {name} marks training rows, which would be scored as test"
             findings.error(
-                table.file, what, "Head it split; or, if these models never trained on them, add a split column"
+                table.file, what, "Rename it split; or, if these models never trained on them, add a split column"
             )
         elif name == "split" and TEST in splits:
             for row, cell in zip(table.rows, table.columns[name], strict=True):
@@ -214,7 +216,7 @@ def _add_training_cohorts(predictions: SuppliedScores, table: Table, findings: F
             cohorts[key] for key in dict.fromkeys(map(str.casefold, named)) if key in cohorts
         ]
         if cell and (unknown := [name for name in named if name.casefold() not in cohorts]):
-            findings.warn(f"{model} is trained_on {some_of(unknown)}, which is no cohort here: it gives no gap.")
+            findings.warn(f"{model} is trained_on {some_of(unknown)}, which is not a cohort here: it gives no gap.")
     if len(cohorts) > 1 and (silent := [model for model in predictions.scores if model not in stated]):
         findings.warn(
             f"No gap is measured for {some_of(silent)}: add a trained_on column that names each model's own cohort."
@@ -281,6 +283,6 @@ def _warn_of_patients(predictions: SuppliedScores, findings: Findings) -> None:
     if leaks:
         findings.warn(
             f"The test set shares {counted(len(leaks), 'patient')} with "
-            f"{'training' if any(TRAIN in splits for splits in leaks) else 'validation'}, which flatters the models. "
-            "They have no say in any threshold chosen here."
+            f"{'training' if any(TRAIN in splits for splits in leaks) else 'validation'}, which makes the "
+            "results too optimistic. They have no say in any threshold chosen here."
         )

@@ -68,7 +68,7 @@ def warn_of_overlapping_ids(
     if found:
         findings.warn(
             f"More patient ids overlap than chance numbering explains: {some_of((pair for pair, _ in found), 6)} "
-            "in common. They are taken for different patients, so one person may lie in both training and test. "
+            "in common. They are taken for different patients, so one person may be in both training and test. "
             f"If they are the same people, {cure}.",
             sorted(set().union(*(shared for _, shared in found))),
         )

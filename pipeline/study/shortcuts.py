@@ -37,7 +37,7 @@ def warn_of_shortcuts(study: Study, findings: Findings) -> None:
                 area, size = max(strong)
                 findings.warn(
                     f"In {scope}, {name} alone predicts the label (AUROC {area:.2f} on {size:,} photographs). "
-                    "If that is no sign of the disease itself, a high score here proves little."
+                    "If that is not a sign of the disease itself, a high AUROC here proves little."
                 )
 
 

@@ -24,7 +24,7 @@ def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[
         supplied.photographs.values(), supplied.groups, supplied.splits, supplied.readings
     )
     parts = [meta(rows_read=supplied.rows_read), Tables(cohorts=cohorts), photographs, _describe_models(supplied)]
-    return Tables.joined(parts)
+    return Tables.joined([*parts, *[meta(synthetic="true")] * supplied.synthetic])
 
 
 def score_ranges(supplied: SuppliedScores) -> ScoreRanges:
@@ -51,7 +51,7 @@ def _describe_models(supplied: SuppliedScores) -> Tables:
         if refused := len(supplied.scores[model]) - len(scores):
             notes.append(
                 f"{model} refused {counted(refused, 'photograph')} as ungradable. Its AUROC and other metrics leave "
-                "them out, which flatters it; the screening results count them."
+                "them out, which makes them too optimistic; the screening results count them."
             )
         if not probabilities:
             notes.append(f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.")

@@ -59,7 +59,7 @@ def inspected(study: Study, findings: Findings, progress: Progress, known: dict[
     if count := sum(use.given_split == TRAIN for use in splits):
         findings.warn(
             f"The split column is not used, so {counted(count, 'photograph')} marked train count as test. If a model "
-            "trained on them, its figures are flattered: remove those rows."
+            "trained on them, its figures are too optimistic: remove those rows."
         )
     audit_test_sets(study, findings)
     return study

@@ -20,13 +20,14 @@ from pipeline.tables.cells import (
     unescaped_formula,
 )
 from pipeline.tables.sheets import Sheet, TableSource, location_of, open_sheets
+from pipeline.tables.writing import SYNTHETIC, SYNTHETIC_COLUMN
 
 HEADER_WITHIN_ROWS = 20
 MOST_COLUMNS = 1000
 LONGEST_CELL = 131_072
 _CURES = {
     True: "Open the workbook in a spreadsheet and save it, which stores the values",
-    False: "Mend the formula, or write the value in its place",
+    False: "Correct the formula, or write the value in its place",
 }
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -87,8 +88,13 @@ class Table:
             values.append(math.nan if value is None else value)
         return values
 
+    @property
+    def synthetic(self) -> bool:
+        return SYNTHETIC in map(as_word, set(self.columns.get(SYNTHETIC_COLUMN, ())))
+
     def attributes(self, known: Iterable[str]) -> dict[str, list[str]]:
-        """The other columns, less one that only numbers the rows."""
+        """The other columns, less one that only numbers the rows or marks them as synthetic."""
+        known = {*known, *[SYNTHETIC_COLUMN] * self.synthetic}
         numbering = [[str(start + place) for place in range(len(self.rows))] for start in (0, 1)]
         return {name: cells for name, cells in self.columns.items() if name not in known and cells not in numbering}
 
@@ -145,7 +151,8 @@ def _header(
                 break
     if not found:
         missing = [name for name in required if name not in nearest]
-        cure = f"Head a column so, or name yours {naming(missing[0])}" if naming else "Head a column so"
+        own_heading = naming and naming(missing[0])
+        cure = "Add or rename a column" + f", or give your own heading {own_heading}" * bool(own_heading)
         raise InputError(Problem(file, f"no column is named {', '.join(missing)}", cure, 1))
     if len(found) > 1 and found[0][0].title:
         titles = " and ".join(sheet.title for sheet, *_ in found)

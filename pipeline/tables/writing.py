@@ -8,6 +8,8 @@ import pandas as pd
 
 from pipeline.tables.cells import escaped_formula
 
+SYNTHETIC_COLUMN, SYNTHETIC = "data", "synthetic"  # the mark of a synthetic table, on each of its rows
+
 
 def as_csv(rows: pd.DataFrame, synthetic: bool) -> bytes:
     """For a spreadsheet, which must show text and never run it. Excel misreads UTF-8 without a byte-order mark."""
@@ -15,7 +17,7 @@ def as_csv(rows: pd.DataFrame, synthetic: bool) -> bytes:
     def defused(cell: object) -> object:
         return escaped_formula(cell) if isinstance(cell, str) else cell
 
-    rows = rows.assign(data="synthetic") if synthetic else rows
+    rows = rows.assign(**{SYNTHETIC_COLUMN: SYNTHETIC}) if synthetic else rows
     return rows.astype(object).map(defused).rename(columns=defused).to_csv(index=False).encode("utf-8-sig")
 
 

@@ -23,14 +23,14 @@ from pipeline.store.writer import writing_to
 from pipeline.study.data import Source, read_data
 from pipeline.study.drafting import Naming
 from pipeline.study.finders_data import warn_of_finders_data
+from pipeline.study.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
 
-DISCS = "discs.csv"
-MASKS = "masks"
 AT_ONCE = 32
 LEAST_SIDE = 1000  # A disc then has more pixels than the finder looks at.
 UNREADABLE = "unreadable file"
+MARKED_UNGRADABLE = "marked so in its manifest"
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class _Read:
 
 def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress) -> pd.DataFrame:
     """Returns the manifest, which is written last, so that a command that was stopped can be given again."""
-    if (out / DISCS).exists():
-        raise InputError(Problem(str(out / DISCS), "it exists already", "Remove it, or choose another --out"))
+    if (out / DISCS_TABLE).exists():
+        raise InputError(Problem(str(out / DISCS_TABLE), "it exists already", "Remove it, or choose another --out"))
     findings = Findings()
     data = read_data(sources, Naming(), findings)
     photographs, faults = (
@@ -58,12 +58,12 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
     progress.warn([*findings.warnings, *compute.notices])
     finder, starts = built_in_finder(Runtime(compute)), range(0, len(photographs), AT_ONCE)
     masks = {
-        each.id: f"{MASKS}/{number:0{len(str(len(photographs)))}d}_{each.file.stem[:100]}.png"
+        each.id: f"{DISCS_MASKS}/{number:0{len(str(len(photographs)))}d}_{each.file.stem[:100]}.png"
         for number, each in enumerate(photographs, 1)
     }
     checks: dict[str, DiscCheck] = {}
     with writing_to(out), progress.task("Finding discs", len(starts)) as tick:
-        (out / MASKS).mkdir(parents=True, exist_ok=True)
+        (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
         for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
             findings.raise_errors()
             pictures = [(each.pixels, data.catalogue.photographs[key].cropped) for key, each in read.items()]
@@ -72,10 +72,13 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
             outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
             list(in_threads(lambda each: each[2].write_bytes(png(each[0].mask(each[1]))), outlined))
             tick()
-        table = pd.DataFrame(_row(each, out, masks[each.id], checks.get(each.id)) for each in photographs)
+        splits = {use.image_id: use.given_split for use in data.catalogue.uses if use.given_split}
+        table = pd.DataFrame(
+            _row(each, out, masks[each.id], checks.get(each.id), splits.get(each.id)) for each in photographs
+        )
         table = table[[name for name in table if table[name].notna().any() or name in ("disc_mask", "reason")]]
         written = table.assign(gradable=table["gradable"].map({True: "true", False: "false"}))
-        (out / DISCS).write_bytes(as_csv(written, data.file.synthetic))
+        (out / DISCS_TABLE).write_bytes(as_csv(written, data.file.synthetic))
     return table
 
 
@@ -100,9 +103,10 @@ def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[st
     return {each.id: found for each, found in zip(photographs, in_threads(read, photographs), strict=True) if found}
 
 
-def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None) -> dict[str, object]:
+def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, split: str | None) -> dict[str, object]:
     """With what its own manifest said of it, so that a study can name this one in that one's place."""
     reason = (check.ungradable and check.ungradable.value) if check else UNREADABLE
+    reason = reason or (MARKED_UNGRADABLE if photograph.gradable is False else None)
     outlined = check is not None and check.disc != Disc.NOT_FOUND
     found = {
         "image": Path(
@@ -113,7 +117,7 @@ def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None) 
         "gradable": reason is None,
         "reason": reason,
         "confidence": check and check.confidence and round(check.confidence, 3),
-        "mask_origin": "model-labelled" if outlined else None,
+        "mask_origin": MODEL_LABELLED if outlined else None,
     }
     given = {
         "source": photograph.source,
@@ -121,5 +125,6 @@ def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None) 
         "eye": photograph.eye,
         "label": SUSPECT if photograph.suspect else photograph.label,
         "view": photograph.given_view,
+        "split": split,
     }
     return found | {name: value for name, value in (given | photograph.attributes).items() if name not in found}

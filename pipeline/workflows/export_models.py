@@ -36,7 +36,9 @@ def exportable(run: Run, names: Sequence[str]) -> list[Row]:
             )
         if any(blend.cup_slope for blend in _blends(trained[name])):
             raise InputError(
-                Problem("--model", f"{name} also needs the cup segmenter, so it is no one network", "Name another")
+                Problem(
+                    "--model", f"{name} also needs the cup segmenter, so it cannot be one ONNX file", "Name another"
+                )
             )
     return [row for name, row in trained.items() if (name in names if names else not row["parent"])]
 

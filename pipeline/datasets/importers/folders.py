@@ -87,5 +87,5 @@ DATASET = Dataset(
     published={},
     credit="",
     terms="",
-    advice="Unless the files are DICOM, add a patient column, or one person may lie in both training and test.",
+    advice="Unless the files are DICOM, add a patient column, or one person may be in both training and test.",
 )

@@ -81,6 +81,22 @@ def test_a_sheet_with_a_row_for_each_eye_or_each_file(photos):
     assert described(read(photos, "{patient}_{eye}_*", by_file)[0]) == [("12", "right", "glaucoma")]
 
 
+def test_a_sheet_and_a_pattern_leave_another_sources_own_labels_and_patients_alone(photos):
+    save(photos.parent / "eye.png")
+    public = write(photos.parent / "public.csv", "image,patient,eye,label", "eye.png,7,right,normal")
+    naming, findings = Naming("{patient}_{eye}_*.jpg", workbook(photos.parent / "sheet.xlsx", SHEET)), Findings()
+    found = read_data([str(public), str(photos)], naming, findings).catalogue.photographs.values()
+    assert described(found) == [("7", "right", "normal"), *EXPECTED]
+    assert "public.csv has labels of its own" in str(findings.warnings)
+
+
+def test_a_photograph_or_a_sheet_of_patients_in_place_of_a_manifest_is_told_apart(photos):
+    with pytest.raises(InputError, match="single photograph"):
+        read(photos / NAMES[0])
+    with pytest.raises(InputError, match="give it with --labels"):
+        read(workbook(photos.parent / "sheet.xlsx", SHEET))
+
+
 def test_a_name_that_does_not_fit_the_pattern_is_refused(photos):
     with pytest.raises(InputError, match=r"does not fit 1 name: 12_OD_2\.jpg"):
         read(photos, "{patient}_{eye}_1.jpg")

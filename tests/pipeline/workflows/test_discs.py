@@ -13,6 +13,7 @@ from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.stats.overlap import overlap
+from pipeline.study.folders import pictures_in
 from tests.drawing import checked, save, write
 
 
@@ -46,6 +47,20 @@ def test_a_manifest_gives_masks_and_a_manifest_in_its_order_with_its_columns(tmp
     assert [each.file.resolve() for each in study.photographs.values()] == [tmp_path / "in" / name for name in shots]
     assert all(each.readable and each.disc_mask.is_file() for each in study.photographs.values())
     assert "exists already" in fundusgap("discs", manifest, "--out", out).err
+
+
+def test_discs_csv_keeps_a_graders_verdict_and_the_split_and_its_masks_never_pass_for_an_experts(tmp_path):
+    for number in range(2):
+        save(tmp_path / f"{number}.png", shot(number).pixels)
+    lines = "image,label,gradable,split,data", "0.png,1,no,train,synthetic", "1.png,0,yes,test,synthetic"
+    api.discs(write(tmp_path / "m.csv", *lines), tmp_path / "out", quiet=True)
+    rows = pd.read_csv(tmp_path / "out/discs.csv", dtype=str)[["disc", "gradable", "split", "data"]]
+    assert rows.to_numpy().tolist() == [
+        ["found", "false", "train", "synthetic"],
+        ["found", "true", "test", "synthetic"],
+    ]
+    assert "has 2 model-labelled disc masks" in checked(tmp_path, "cohorts.a.segmentation = 'out/discs.csv'")[2]
+    assert [file.name for file in pictures_in(tmp_path)] == ["0.png", "1.png"]
 
 
 def test_a_large_turned_jpeg_gets_an_upright_mask_of_its_own_size(tmp_path):
