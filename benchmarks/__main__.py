@@ -16,6 +16,8 @@ NAMES = (
     "dashboard",
     "coverage",
     "screening",
+    "folds",
+    "remedies",
     "check",
 )
 DEFAULT = ("speed",)
@@ -27,7 +29,7 @@ def main() -> None:
     parser.add_argument(
         "--study",
         type=Path,
-        help="For check, discs, fast and validate; and for dashboard and score once that study has run.",
+        help="For check, discs, fast, remedies and validate; and for dashboard and score once that study has run.",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):

@@ -70,6 +70,10 @@ def run(
     profile: Profile = None,
     device: Device = "auto",
     seeds: Annotated[int | None, typer.Option(help="Train each model with this many seeds, up to 100.")] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Cross-validate the classifiers, so that every patient is tested. 1 is one split."),
+    ] = None,
     estimate: Annotated[bool, typer.Option("--estimate", help="Print the time and memory needed, and stop.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run trials on Ray: local, or host:port.")] = None,
     trials_at_once: Annotated[
@@ -94,6 +98,7 @@ def run(
         profile=profile,
         device=device,
         seeds=seeds,
+        folds=folds,
         estimate=estimate,
         ray=ray,
         trials_at_once=trials_at_once,

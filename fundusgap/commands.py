@@ -69,6 +69,7 @@ def run(
     profile: str | None = ...,
     device: str = ...,
     seeds: int | None = ...,
+    folds: int | None = ...,
     estimate: Literal[False] = ...,
     ray: str | None = ...,
     trials_at_once: int = ...,
@@ -90,6 +91,7 @@ def run(
     profile: str | None = ...,
     device: str = ...,
     seeds: int | None = ...,
+    folds: int | None = ...,
     estimate: bool,
     ray: str | None = ...,
     trials_at_once: int = ...,
@@ -110,6 +112,7 @@ def run(
     profile: str | None = None,
     device: str = "auto",
     seeds: int | None = None,
+    folds: int | None = None,
     estimate: bool = False,
     ray: str | None = None,
     trials_at_once: int = 1,
@@ -127,10 +130,9 @@ def run(
 
     Without `study` it runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
     `profile` is "fast", "quick", "paper" or "smoke"; `device` "auto", "cpu", "cuda", "cuda:N" or "mps".
-    `seeds` trains each model
-    several times. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it
-    prints the time and memory needed, and returns None. From `threshold` on, see `evaluate`.
-    They win over the study file's `[screening]`.
+    `seeds` trains each model several times, and `folds` cross-validates the classifiers, so that every patient is
+    tested. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it prints the
+    time and memory needed, and returns None. From `threshold` on, see `evaluate`; they win over the study file's.
     """
     screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
     require_between("--seeds", 1 if seeds is None else seeds, 1, 100)
@@ -139,12 +141,14 @@ def run(
         raise InputError(Problem("--trials-at-once", "it needs Ray", "Add --ray local"))
     if planted and study:
         raise InputError(Problem("--planted", "it is a study of its own", "Leave out the study file"))
-    from pipeline.config.settings import Hardware
+    from pipeline.config.settings import MOST_FOLDS, Hardware
     from pipeline.workflows.run import draw_demo, run
 
+    require_between("--folds", 1 if folds is None else folds, 1, MOST_FOLDS)
     progress, results = Progress(quiet), as_path(out) if out else None
     file = as_path(study) if study else draw_demo(planted, results, profile, progress)
-    published = run(file, results, profile, seeds, Hardware(device, ray, trials_at_once), estimate, screening, progress)
+    hardware = Hardware(device, ray, trials_at_once)
+    published = run(file, results, profile, seeds, folds, hardware, estimate, screening, progress)
     return _announced(published, progress) if published else None
 
 

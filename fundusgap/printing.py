@@ -14,6 +14,7 @@ from rich.table import Table
 
 from fundusgap.screening_summary import screening_tables
 from pipeline.core import wording
+from pipeline.core.advice import advice, is_clear_gain, local_update
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import (
@@ -41,6 +42,8 @@ MOST_ROWS = 40
 def print_study(report: StudyReport) -> None:
     rows = [[*where, *(f"{sizes[split]:,}" for split in SPLITS)] for where, sizes in report.splits.items()]
     _print_table("Photographs", ["task", "cohort", *SPLITS], rows)
+    if report.folds > 1:
+        print(f"For classification, that is the first of {report.folds} folds. Each patient is tested in one.")
     print(f"The study is ready to run, with {counted(report.images, 'photograph')}.")
 
 
@@ -138,12 +141,15 @@ def print_run(run: Run, **where: str) -> None:
         ]
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
+    if folds := run.meta.get("folds"):
+        print(f"Classifiers were cross-validated in {folds} folds, so each patient was tested once.")
+    if not where:
+        _print_whole_cohorts(run, remedied)
     _print_falls(run, remedied, where.get("test_cohort"))
     for title, heading, rows, line in screening_tables(run, () if where else remedied, **where):
         _print_table(title, heading, rows)
         Console(markup=False, emoji=False, highlight=False).print(line, end="\n" * bool(line))
-    if not where:
-        _print_remedies(run)
+    _print_remedies(run, **where)
     print(f"Published {run.folder}\nSee it with: fundusgap dashboard {shlex.quote(str(run.folder.parent))}")
 
 
@@ -167,24 +173,21 @@ def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> Non
     _print_table("Falls at the threshold in use", ["model", "metric", "from", "to", "p (Holm)"], rows)
 
 
-def _print_remedies(run: Run) -> None:
-    changes = {(row["model_a"], row["test_cohort"]): row for row in run.rows("comparisons", metric="auroc")}
-    tried = run.rows("remedies")
+def _print_whole_cohorts(run: Run, remedied: Collection[str]) -> None:
     rows = [
-        [row["model"], row["target_cohort"], wording.with_interval(changes[key], "difference")]
-        for row in tried
-        if row["recommended"] and (key := (row["model"], row["target_cohort"])) in changes
+        [row["model"], row["test_cohort"], wording.with_reason(row), f"{row['n_images']:,}", f"{row['n_patients']:,}"]
+        for row in run.rows("whole_cohort_metrics", metric="auroc")
+        if row["model"] not in remedied
     ]
-    _print_table("Remedies recommended on validation", ["model", "for", "change in test AUROC (95% interval)"], rows)
-    judged = {
-        (row["parent"], row["target_cohort"])
-        for row in tried
-        if row["needs"] != "labels" and row["validation_auroc"] is not None
-    }
-    for parent, cohort in sorted(
-        judged - {(row["parent"], row["target_cohort"]) for row in tried if row["recommended"]}
-    ):
-        print(f"Keep {parent} as it is on {cohort}: no remedy beats it on validation.")
+    heading = ["model", "tested on", "AUROC (95% interval)", "photographs", "patients"]
+    _print_table("On all of a cohort that the model used nothing of", heading, rows)
+
+
+def _print_remedies(run: Run, **where: str) -> None:
+    sentences = [] if where else [advice(row) for row in run.rows("recommendations")]
+    sentences += [local_update(row) for row in run.rows("local_updates", **where) if is_clear_gain(row)]
+    for sentence in sentences[:MOST_ROWS]:
+        Console(markup=False, emoji=False, highlight=False).print(sentence)
 
 
 def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:

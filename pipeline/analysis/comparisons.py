@@ -12,6 +12,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENT
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
 from pipeline.stats.estimate import Difference, Estimate
+from pipeline.stats.folds import widened_difference
 from pipeline.store.tables import Row, Tables, warnings
 
 _OF_CALLS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
@@ -26,15 +27,21 @@ def paired_segmenters(model_a: str, a: Sample, model_b: str, b: Sample) -> dict[
     return {name: paired_means(a.columns[name], b.columns[name], a.patients) for name in COMPARED[SEGMENTATION]}
 
 
+def paired_ranking(a: Sample, b: Sample) -> Difference:
+    found = paired_auroc(a.glaucoma, a.ranking, b.ranking, a.patients)
+    return widened_difference(found, max(a.variance_factor, b.variance_factor))
+
+
 def paired_classifiers(
     probabilities: Collection[str], model_a: str, a: Sample, model_b: str, b: Sample
 ) -> dict[str, Difference]:
-    ranking = {"auroc": paired_auroc(a.glaucoma, a.scores, b.scores, a.patients)}
+    ranking = {"auroc": paired_ranking(a, b)}
     if model_a not in probabilities or model_b not in probabilities:
         return dict.fromkeys(COMPARED[CLASSIFICATION], undecided(NOT_PROBABILITIES)) | ranking
     calls = paired_calls(a.glaucoma, a.scores >= PROTOCOL_THRESHOLD, b.scores >= PROTOCOL_THRESHOLD, a.patients)
     brier = paired_means((a.scores - a.glaucoma) ** 2, (b.scores - b.glaucoma) ** 2, a.patients)
-    return ranking | calls | {"brier": brier}
+    factor = max(a.variance_factor, b.variance_factor)
+    return ranking | {name: widened_difference(each, factor) for name, each in (calls | {"brier": brier}).items()}
 
 
 def compare_models(observed: Observations, task: str, samples: Samples, paired: Paired) -> Tables:
@@ -82,7 +89,7 @@ def _both_scored(a: Sample, b: Sample) -> tuple[Sample, Sample]:
 
 
 def _rank_alike(a: Sample, b: Sample) -> bool:
-    ranks_a, ranks_b = (np.unique(each.scores, return_inverse=True)[1] for each in (a, b))
+    ranks_a, ranks_b = (np.unique(each.ranking, return_inverse=True)[1] for each in (a, b))
     return np.array_equal(ranks_a, ranks_b)
 
 

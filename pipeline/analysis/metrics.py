@@ -7,8 +7,10 @@ import numpy as np
 
 from pipeline.analysis.attention import measure_attention
 from pipeline.analysis.comparisons import Paired, compare_cohorts, compare_models, paired_classifiers, paired_segmenters
+from pipeline.analysis.local_updates import move_thresholds
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.readers import measure_readers
+from pipeline.analysis.recommendations import measure_recommendations
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import screen
 from pipeline.analysis.seeds import measure_seeds
@@ -39,7 +41,10 @@ def measure(observed: Observations, progress: Progress) -> Tables:
         }
 
     def of_classifier(model: str, sample: Sample) -> dict[str, Estimate]:
-        return classification_metrics(sample.glaucoma, sample.scores, sample.patients, model in observed.probabilities)
+        probabilities = model in observed.probabilities
+        return sample.widened(
+            classification_metrics(sample.glaucoma, sample.scores, sample.patients, probabilities, sample.ranking)
+        )
 
     def measure_task(task: str, samples: Samples, metrics: Metrics, paired: Paired) -> Iterator[Tables]:
         if not samples:
@@ -64,17 +69,28 @@ def measure(observed: Observations, progress: Progress) -> Tables:
     scored = observed.samples(CLASSIFICATION, "predictions", ["score"])
     chosen = choose_thresholds(observed)
     thresholds = thresholds_in([*observed.rows("thresholds"), *chosen["thresholds"]])
+    classified = Tables.joined(
+        measure_task(CLASSIFICATION, scored, of_classifier, partial(paired_classifiers, observed.probabilities))
+    )
+    whole_cohorts = (
+        {"model": model, "test_cohort": cohort, "metric": name} | each.row()
+        for (model, cohort), sample in observed.samples(CLASSIFICATION, "unseen_predictions", ["score"], None).items()
+        for name, each in of_classifier(model, sample).items()
+    )
     return Tables.joined(
         [
             banding,
             *measure_task(SEGMENTATION, outlines, of_segmenter, paired_segmenters),
-            *measure_task(CLASSIFICATION, scored, of_classifier, partial(paired_classifiers, observed.probabilities)),
+            classified,
+            Tables(whole_cohort_metrics=whole_cohorts),
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
             chosen,
             measure_at_thresholds(observed, scored, thresholds),
             measure_screening(observed, screen(observed, scored, thresholds), levels),
             measure_readers(observed, scored, thresholds),
             measure_attention(observed),
+            measure_recommendations(observed, scored, classified),
+            move_thresholds(observed, scored, thresholds),
         ]
     )
 

@@ -1,8 +1,8 @@
 """A run's rows for each photograph, joined into the arrays that `stats` takes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, TEST, THRESHOLD_METRICS
+from pipeline.stats.estimate import Estimate
+from pipeline.stats.folds import on_one_scale, widened
 from pipeline.store.tables import Row, Tables
 
 
@@ -22,6 +24,7 @@ class Sample:
     """One model's rows on one cohort's split, in the order of the image ids, so that two models' rows pair up."""
 
     columns: dict[str, NDArray[Any]]
+    variance_factor: float = 1  # above 1 where cross-validated models trained on its other photographs
 
     def __len__(self) -> int:
         return len(self.patients)
@@ -38,8 +41,20 @@ class Sample:
     def scores(self) -> Floats:
         return self.columns["score"]
 
+    @property
+    def ranking(self) -> Floats:
+        """The scores, or where they come from several folds' models, what puts them on one scale."""
+        return self.columns.get("ranking", self.scores)
+
     def where(self, kept: Flags) -> Self:
-        return type(self)({name: column[kept] for name, column in self.columns.items()})
+        return replace(self, columns={name: column[kept] for name, column in self.columns.items()})
+
+    def widened(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+        """Those of sensitivity and specificity hold as they are, by simulation."""
+        return {
+            name: each if name in THRESHOLD_METRICS else widened(each, self.variance_factor)
+            for name, each in estimates.items()
+        }
 
 
 Samples = dict[tuple[str, str], Sample]  # by model and cohort
@@ -102,24 +117,42 @@ class Observations:
         )
         if task == CLASSIFICATION and not unlabelled:
             images = images.dropna(subset="label")
-        splits = self.frame("splits")
-        return splits[splits["task"] == task].merge(images, on="image_id").sort_values("image_id", kind="stable")
+        splits, folds = self.frame("splits"), self.frame("folds")
+        rows = splits[splits["task"] == task].merge(images, on="image_id")
+        if folds.empty:
+            rows = rows.assign(fold=FIRST_FOLD, first_fold_split=rows["split"])
+        else:
+            rows = rows.merge(folds, how="left").fillna({"fold": FIRST_FOLD})
+            rows = rows.assign(first_fold_split=rows["first_fold_split"].fillna(rows["split"]))
+        return rows.sort_values("image_id", kind="stable")
 
-    def samples(self, task: str, table: str, values: list[str], split: str = TEST) -> Samples:
-        """In the order of the run's models and then of its cohorts."""
+    def samples(self, task: str, table: str, values: list[str], split: str | None = TEST) -> Samples:
+        """In the order of the run's models and then of its cohorts. A `split` of None is every one."""
         if self.frame(table).empty:
             return {}
-        rows, photographs = self.frame(table)[["model", "image_id", *values]], self.photographs(task)
-        joined = photographs[photographs["split"] == split].merge(
-            rows.astype(dict.fromkeys(values, float)), on="image_id"
+        keys, photographs = self.frame(table).columns.intersection(["cohort", "image_id"]), self.photographs(task)
+        rows = self.frame(table)[["model", *keys, *values]].astype(dict.fromkeys(values, float))
+        joined = (photographs if split is None else photographs[photographs["split"] == split]).merge(
+            rows, on=list(keys)
         )
-        columns = {name: joined[name].to_numpy() for name in ("image_row", "glaucoma", "patient_code", *values)}
+        columns = {name: joined[name].to_numpy() for name in ("image_row", "glaucoma", "patient_code", "fold", *values)}
         positions = joined.groupby(["model", "cohort"]).indices
         return {
-            key: Sample({name: column[positions[key]] for name, column in columns.items()})
+            key: self._sample(task, key, {name: column[positions[key]] for name, column in columns.items()})
             for key in product(self.trained_on(task), self.cohorts)
             if key in positions
         }
+
+    def _sample(self, task: str, key: tuple[str, str], columns: dict[str, NDArray[Any]]) -> Sample:
+        if task != CLASSIFICATION or "score" not in columns or key not in self._variance_factors:
+            return Sample(columns)
+        ranking = on_one_scale(columns["glaucoma"], columns["score"], columns["fold"])
+        return Sample(columns | {"ranking": ranking}, self._variance_factors[key])
+
+    @cached_property
+    def _variance_factors(self) -> dict[tuple[str, str], float]:
+        """By cross-validated model and cohort."""
+        return {(row["model"], row["cohort"]): row["factor"] for row in self.rows("fold_variances")}
 
 
 def by_model(samples: Samples) -> dict[str, dict[str, Sample]]:

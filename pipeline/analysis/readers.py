@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.comparisons import with_holm
-from pipeline.analysis.observations import Observations, Samples
+from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.problems import counted, some_of
@@ -19,6 +19,7 @@ from pipeline.stats.calls import call_metrics
 from pipeline.stats.comparisons import paired_calls
 from pipeline.stats.curves import sensitivity_at_specificity
 from pipeline.stats.estimate import not_estimable
+from pipeline.stats.folds import widened_difference
 from pipeline.store.tables import Row, Tables, warnings
 
 
@@ -55,7 +56,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
         calls = grades.map(GRADE_CALLS.get).to_numpy(float)
         patients, labels = tested["patient_code"].to_numpy(), tested["glaucoma"].to_numpy(float)
         scores = {
-            model: sample.scores[np.isin(sample.columns["image_row"], tested["image_row"])]
+            model: sample.where(np.isin(sample.columns["image_row"], tested["image_row"]))
             for model, sample in own.items()
         }
         if refused := len(listed) - len(tested):
@@ -98,7 +99,7 @@ def _score_reader_and_models(
     cohort: str,
     test: ReaderTest,
     patients: Integers,
-    scores: dict[str, Floats],
+    scores: dict[str, Sample],
     thresholds: Thresholds,
 ) -> tuple[Tables, list[Row]]:
     """Both on exactly the same photographs; and their differences, model − reader, which are still to be adjusted."""
@@ -110,24 +111,28 @@ def _score_reader_and_models(
     specificity = own["specificity"].value
     of_models: list[Row] = []
     differences: list[Row] = []
-    for model, all_scores in scores.items():
-        score = all_scores[kept]
+    for model, sample in scores.items():
+        score, ranking = sample.scores[kept], sample.ranking[kept]
         matched = {
             None: {
-                "auroc": auroc(truth, score, patients),
+                "auroc": auroc(truth, ranking, patients),
                 "sensitivity_at_reader_specificity": not_estimable(patients, ONE_CLASS)
                 if specificity is None
-                else sensitivity_at_specificity(truth, score, patients, specificity),
+                else sensitivity_at_specificity(truth, ranking, patients, specificity),
             }
         } | {rule: call_metrics(truth, score >= threshold, patients) for rule, threshold in thresholds[model].items()}
         for rule, metrics in matched.items():
             of_models += (
-                place | {"model": model, "rule": rule, "metric": name} | each.row() for name, each in metrics.items()
+                place | {"model": model, "rule": rule, "metric": name} | each.row()
+                for name, each in sample.widened(metrics).items()
             )
         for rule, threshold in thresholds[model].items():
             paired = paired_calls(truth, score >= threshold, called, patients)
             differences += [
-                place | {"model": model, "rule": rule, "metric": name} | each.row() for name, each in paired.items()
+                place
+                | {"model": model, "rule": rule, "metric": name}
+                | widened_difference(each, sample.variance_factor).row()
+                for name, each in paired.items()
             ]
     return Tables(reader_metrics=of_reader, reader_matched_metrics=of_models), differences
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.observations import Observations, Sample, Samples
-from pipeline.core.vocabulary import CLASSIFICATION, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TEST
 from pipeline.core.wording import HEADLINE_METRIC
 from pipeline.stats.auroc import auroc
 from pipeline.stats.estimate import Z_95, Estimate
@@ -14,7 +14,7 @@ from pipeline.store.tables import Tables
 
 
 def measure_seeds(observed: Observations, task: str, first: Samples) -> Tables:
-    """`first` is of seed 0, the model that every other table describes."""
+    """`first` is of seed 0, the model that every other table describes. Further seeds train the first fold alone."""
     further = observed.frame("seed_results")
     further = further[further["task"] == task]
     if further.empty:
@@ -25,7 +25,9 @@ def measure_seeds(observed: Observations, task: str, first: Samples) -> Tables:
     )
     value = "score" if task == CLASSIFICATION else metric
     samples = {
-        (model, cohort, 0): sample for (model, cohort), sample in first.items() if model in set(further["model"])
+        (model, cohort, 0): sample.where(sample.columns["fold"] == FIRST_FOLD)
+        for (model, cohort), sample in first.items()
+        if model in set(further["model"])
     }
     for key, rows in joined.rename(columns={"value": value}).groupby(["model", "cohort", "seed"]):
         samples[key] = Sample({name: rows[name].to_numpy() for name in ("glaucoma", "patient_code", value)})

@@ -101,10 +101,11 @@ def _mapped(observed: Observations, features: Features, perplexity: float, seed:
     inputs = np.stack([features.vectors[key] for key in ids]), perplexity, seed_for(seed, "tsne", about["space"])
     plane = cache.keep("maps", inputs, partial(tsne, *inputs))
     positions = pd.DataFrame({"image_id": ids, "position": range(len(ids))})
+    photographs = observed.photographs(about["task"], unlabelled=True).merge(positions, on="image_id")
     return Space(
         about["space"],
         tuned=about.get("model") is not None,
-        photographs=observed.photographs(about["task"], unlabelled=True).merge(positions, on="image_id"),
+        photographs=photographs.assign(split=photographs["first_fold_split"]),
         ids=ids,
         features=inputs[0],
         plane=np.full((len(ids), 2), np.nan) if plane is None else plane,

@@ -67,7 +67,7 @@ def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: 
     for (model, cohort), sample in samples.items():
         for rule, threshold in thresholds[model].items():
             place = {"model": model, "test_cohort": cohort, "rule": rule, "threshold": threshold}
-            metrics = call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients)
+            metrics = sample.widened(call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients))
             measured += [place | {"metric": name} | each.row() for name, each in metrics.items()]
             if rule == rule_in_use(thresholds[model]):
                 in_use[model], estimates[model, cohort] = {"rule": rule, "threshold": threshold}, metrics

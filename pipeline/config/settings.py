@@ -10,6 +10,7 @@ WEIGHT_FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 COCO = "coco"
 IMAGENET = "imagenet"
 DINOV2 = "facebook/dinov2-small"
+MOST_FOLDS = 20
 
 Share = Annotated[float, Field(ge=0, le=1)]
 InputSize = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
@@ -20,7 +21,7 @@ UNUSED_BY = {
     "published": {"steps", "myopia"},
 }
 READ_WHEN_FROZEN = {"frozen", "backbone", "size", "standardise", "grey", "clahe", "even_colour", "balance_sources"}
-READ_WHEN_FROZEN |= {"penalty", "sample", "validation_share", "test_share"}
+READ_WHEN_FROZEN |= {"penalty", "class_tokens", "sample", "validation_share", "test_share"}
 _NEVER_SEARCHED = {"procedure", "size", "epochs", "backbone", "frozen", "cups", "network"}
 _BEYOND_ONE_TRAINING = {"validation_share", "test_share", "sample", "trials", "search", "pruning", "prune_after"}
 
@@ -128,6 +129,7 @@ class ClassifierRecipe(Recipe):
     backbone: str | None = None  # timm's name for a network in place of ResNet-50
     frozen: bool = False  # only the last layer is fitted
     penalty: float = Field(default=2.5, gt=0)  # on that layer's weights, for each feature
+    class_tokens: bool = False  # whether that layer reads only those of a vision transformer
     head_boost: float = Field(default=1, gt=0)
     gradient_limit: float | None = Field(default=None, gt=0)
 
@@ -166,6 +168,7 @@ class Settings(Section):
     compile: bool = False
     checkpoint_seconds: float = Field(default=120, ge=0)
     seeds: int = Field(default=1, ge=1, le=100)
+    folds: int = Field(default=1, ge=1, le=MOST_FOLDS)
     segmenters: Literal["all", "pooled"] = "all"
     segmentation: SegmenterRecipe = SegmenterRecipe()
     classification: ClassifierRecipe = ClassifierRecipe()

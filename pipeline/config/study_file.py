@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
 from pipeline.config.screening import ScreeningSettings
-from pipeline.config.settings import Section, Settings
+from pipeline.config.settings import MOST_FOLDS, Section, Settings
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import ARTIFACTS, POOLED
 from pipeline.tables import spellings
@@ -101,6 +101,7 @@ class StudyFile(Section):
     name: str = ""
     seed: int = 0
     profile: str = DEFAULT_PROFILE
+    folds: int | None = Field(default=None, ge=1, le=MOST_FOLDS)
     synthetic: bool = False
     leave_out_unreadable: bool = False
     splits: str | None = None
@@ -138,7 +139,7 @@ def read_study_file(
         findings.error(place, f"there is no profile {study.profile!r}", f"Use {one_of(list(PROFILES))}")
         return study, Settings()
     try:
-        settings = resolve_settings(study.profile, study.settings)
+        settings = resolve_settings(study.profile, study.settings | ({"folds": study.folds} if study.folds else {}))
     except ValidationError as error:
         report_faults(error, ("settings",), path, findings)
         return study, Settings()

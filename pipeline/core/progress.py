@@ -44,7 +44,7 @@ class Progress:
         self.say(name, "bold")
         started = time.perf_counter()
         yield
-        self.stage_seconds[name] = time.perf_counter() - started
+        self.stage_seconds[name] = self.stage_seconds.get(name, 0) + time.perf_counter() - started
 
     @contextmanager
     def task(self, name: str, total: int) -> Iterator[Tick]:
@@ -54,7 +54,8 @@ class Progress:
         shown = self._notebook_bar if in_notebook else self._bar if self._console.is_terminal else self._lines
         with shown(name, total) as tick:
             yield tick
-        self.say(f"  {name}: done in {clock(time.perf_counter() - started)}")
+        if (seconds := time.perf_counter() - started) >= 1:
+            self.say(f"  {name}: done in {clock(seconds)}")
 
     @contextmanager
     def _bar(self, name: str, total: int) -> Iterator[Tick]:

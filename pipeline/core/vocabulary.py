@@ -17,6 +17,7 @@ TRAIN = "train"
 VALIDATION = "validation"
 TEST = "test"
 SPLITS = (TRAIN, VALIDATION, TEST)
+FIRST_FOLD = 1  # whose models a run stores; a study without folds has only this one
 
 GLAUCOMA = "glaucoma"
 NORMAL = "normal"
@@ -101,6 +102,14 @@ def rule_in_use(rules: Collection[str]) -> Rule | None:
 def beats_parent(remedy: Mapping[str, Any]) -> bool:
     """Of a row of `remedies`: by more than rounding, on validation."""
     return bool((remedy["validation_auroc"] or 0) > (remedy["parent_validation_auroc"] or 0) + 1e-9)
+
+
+class Update(StrEnum):
+    """What is fitted to a cohort for a model that the study did not train."""
+
+    THRESHOLD = "local threshold"
+    SELF_TRAINING = "self-training"
+    LAST_LAYER = "local last layer"
 
 
 class Reference(StrEnum):

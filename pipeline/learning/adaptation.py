@@ -4,9 +4,8 @@ import math
 
 import torch
 
-from pipeline.core.arrays import Floats, Pixels
+from pipeline.core.arrays import Pixels
 from pipeline.learning.compute import Compute
-from pipeline.learning.heads import Head
 from pipeline.learning.networks import Classifier
 
 PICTURES_AT_ONCE = 32
@@ -24,15 +23,3 @@ def adapt_batch_norm(network: Classifier, crops: Pixels, compute: Compute) -> No
         with compute.autocast():
             network.backbone(compute.batch(part))
     network.eval()
-
-
-def head_weights(network: Classifier) -> tuple[Floats, float]:
-    """The logit of glaucoma is weights · features + intercept."""
-    head = Head.of_layer(network.head.weight, network.head.bias)
-    return head.weights, head.intercept
-
-
-@torch.no_grad()
-def set_head(network: Classifier, weights: Floats, intercept: float) -> None:
-    network.head.weight.zero_()[1] = torch.tensor(weights)
-    network.head.bias.zero_()[1] = intercept

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.core.arrays import Floats
+from pipeline.core.arrays import Flags, Floats
 from pipeline.core.cache import digest
 from pipeline.learning.networks import Look
 
@@ -25,6 +26,13 @@ class Head:
         """A layer's two outputs as their difference: glaucoma less normal."""
         weights, biases = (each.detach().cpu().double().numpy() for each in (weight, bias))
         return cls(weights[1] - weights[0], float(biases[1] - biases[0]))
+
+    @classmethod
+    def on_some(cls, width: int, used: Flags | slice, weights: Floats, intercept: float) -> Self:
+        """The other features get no weight."""
+        everywhere = np.zeros(width)
+        everywhere[used] = weights
+        return cls(everywhere, intercept)
 
     @property
     def digest(self) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import expit
 
 from pipeline.config.settings import ClassifierRecipe
-from pipeline.core.arrays import Floats, Pixels
+from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.core.cache import digest, file_digest
 from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import Outline, find_discs
 from pipeline.learning.heads import Head
 from pipeline.learning.inference import Network, classify, features_and_maps, for_inference, outline_logits
-from pipeline.learning.networks import Classifier, Segmenter
+from pipeline.learning.networks import Classifier, Segmenter, TimmBody
 from pipeline.learning.predictor import Picture, Prediction, View, stacked
 from pipeline.learning.weights import (
     ClassifierWeights,
@@ -98,17 +98,27 @@ class TrainedClassifier:
             maps = [known.get((head, each.digest)) for each in pictures]
         else:
             found = classify(self._network(), stacked(pictures, self.view, self.size), self.runtime.compute)
-            known |= {(self._backbone, each.digest): row for each, row in zip(pictures, found.features, strict=True)}
+            self.remember(pictures, list(found.features))
             maps = list(found.cams)
         return self.from_features(self.features(pictures), maps)
 
-    def features(self, pictures: Sequence[Picture]) -> Floats:
-        known = self.runtime.measured
-        self._measure([each for each in pictures if (self._backbone, each.digest) not in known])
-        return np.stack([known[self._backbone, each.digest] for each in pictures])
+    def features(self, pictures: Sequence[Picture]) -> list[Floats]:
+        """Not copied, so that all models on one backbone hold them once."""
+        self._measure(self.unmeasured(pictures))
+        return [self.runtime.measured[self._backbone, each.digest] for each in pictures]
 
-    def from_features(self, features: Floats, maps: Sequence[Floats | None] = ()) -> list[Prediction]:
-        logits = self.head.logits(features)
+    def unmeasured(self, pictures: Sequence[Picture]) -> list[Picture]:
+        return [each for each in pictures if (self._backbone, each.digest) not in self.runtime.measured]
+
+    def remember(self, pictures: Sequence[Picture], features: Sequence[Floats | None]) -> None:
+        for picture, row in zip(pictures, features, strict=True):
+            self.runtime.measured[self._backbone, picture.digest] = row
+
+    def logits(self, features: Sequence[Floats]) -> Floats:
+        return np.array([self.head.logits(row) for row in features], float)
+
+    def from_features(self, features: Sequence[Floats], maps: Sequence[Floats | None] = ()) -> list[Prediction]:
+        logits = self.logits(features)
         return list(map(Prediction, expit(logits).tolist(), logits, features, maps or [None] * len(logits)))
 
     @cached_property
@@ -137,6 +147,15 @@ class Backbone(TrainedClassifier):
     @cached_property
     def digest(self) -> str:
         return self._backbone
+
+    def class_tokens(self) -> Flags | slice:
+        """Of its features; all of them in a network that has none."""
+        key = self._backbone, "class tokens"
+        if key not in self.runtime.measured:
+            body = self._network().backbone
+            self.runtime.measured[key] = body.class_tokens().numpy() if isinstance(body, TimmBody) else slice(None)
+        found: Flags | slice = self.runtime.measured[key]
+        return found
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
         return [Prediction(0.5, 0, features) for features in self.features(pictures)]

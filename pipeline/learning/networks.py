@@ -86,6 +86,10 @@ class TimmBody(nn.Module):
             self.layers = sorted({len(network.blocks) * sixths // 6 - 1 for sixths in (3, 4, 5, 6)})
             self.width = 3 * len(self.layers) * network.embed_dim
 
+    def class_tokens(self) -> Tensor:
+        """Which features are; all of them in a network that has none."""
+        return torch.arange(self.width) // (self.network.embed_dim if self.layers else self.width) % 3 == 0
+
     def forward(self, pictures: Tensor) -> Tensor:
         return self.look(pictures).features[..., None, None]
 

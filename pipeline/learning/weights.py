@@ -44,6 +44,15 @@ def save_head(weights: ClassifierWeights, backbone: str, path: Path) -> None:
     save_weights(state, path, weights.recipe, backbone=backbone)
 
 
+def save_rescaled(weights: ClassifierWeights, slope: float, intercept: float, path: Path) -> None:
+    """The whole network, whose logit becomes slope · logit + intercept."""
+    state = load_file(weights.file)
+    weight, bias = (slope * state[name].float() for name in ("head.weight", "head.bias"))
+    save_weights(
+        state | {"head.weight": weight, "head.bias": bias + torch.tensor([0, intercept])}, path, weights.recipe
+    )
+
+
 def classifier_weights(path: Path) -> ClassifierWeights:
     with safe_open(path, "numpy") as file:
         about = file.metadata()

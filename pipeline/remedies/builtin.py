@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pipeline.config.settings import DINOV2, Share, is_weights_file
+from pipeline.core.arrays import Floats
 from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
 from pipeline.stats.refitting import platt, self_trained
 
@@ -34,12 +35,13 @@ class Normalise(Remedy):
 
 
 class Regularise(Remedy):
-    """Its last layer is fitted with a stronger penalty, so that it leans less on the fine cues of its own cohort."""
+    """Its last layer has a stronger penalty and fewer features, so that it relies less on its own cohort's details."""
 
     penalty: float = Field(default=2.5, gt=0)
+    class_tokens: bool = True
 
     def plan(self, plan: Plan, target: str | None) -> Plan | None:
-        return plan.with_recipe(penalty=self.penalty) if plan.frozen else None
+        return plan.with_recipe(penalty=self.penalty, class_tokens=self.class_tokens) if plan.frozen else None
 
 
 class Balance(Remedy):
@@ -101,19 +103,15 @@ class BatchNorm(Remedy):
 
 
 class SelfTraining(Remedy):
-    """Its last layer is fitted again to its own calls on the cohort's unlabelled training photographs."""
+    """Its last layer is fitted again to its own scores on the cohort's unlabelled training photographs."""
 
     needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
 
     rounds: int = Field(default=2, ge=1, le=100)
+    prevalence: float | None = Field(default=None, gt=0, lt=1)  # among those photographs
 
-    def adapt(self, network: "Classifier", target: Target | None) -> None:
-        from pipeline.learning.adaptation import head_weights, set_head
-
-        assert target is not None
-        features, (weights, intercept) = target.features(), head_weights(network)
-        if fitted := self_trained(features, features @ weights + intercept, self.rounds):
-            set_head(network, *fitted)
+    def refit(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
+        return self_trained(features, target.logits, self.rounds, self.prevalence)
 
 
 class CupRatio(Remedy):
@@ -124,7 +122,7 @@ class CupRatio(Remedy):
     share: Share = 0.5
 
     def blend(self, own: Outputs, target: Outputs | None) -> Blend:
-        """Fixed shares of the two spreads. Fitted at home, the ratio would get none: there the network is better."""
+        """Fixed shares of the two spreads. If they were fitted, the better network would leave the ratio none."""
         measured = own.cup_ratios[~np.isnan(own.cup_ratios)]
         if len(measured) < 2 or not measured.std() or not own.logits.std():
             return Blend()

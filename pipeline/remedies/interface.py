@@ -81,6 +81,10 @@ class Remedy(Section):
     def adapt(self, network: "Classifier", target: Target | None) -> None:
         """After training: change the network in place."""
 
+    def refit(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
+        """A new last layer's weights and intercept, from its inputs for the target's training photographs."""
+        return None
+
     def blend(self, own: Outputs, target: Outputs | None) -> Blend:
         """Last. `own` is of the model's own validation photographs, and `target` of the target's training ones."""
         return Blend()

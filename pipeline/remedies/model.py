@@ -36,7 +36,7 @@ class RemediedClassifier:
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
         features = self.network.features(pictures)
-        logits = self.network.head.logits(features)
+        logits = self.network.logits(features)
         ratios = self._used_cups.ratios(pictures) if self._used_cups else np.full(len(pictures), np.nan)
         for blend in self.blends:
             logits = blend(logits, ratios)

@@ -29,10 +29,13 @@ def ranking_metrics(glaucoma: Flags, scores: Floats, patients: Integers) -> dict
 
 
 def classification_metrics(
-    glaucoma: Flags, scores: Floats, patients: Integers, probabilities: bool
+    glaucoma: Flags, scores: Floats, patients: Integers, probabilities: bool, ranking: Floats | None = None
 ) -> dict[str, Estimate]:
-    """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1."""
-    metrics = ranking_metrics(glaucoma, scores, patients)
+    """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1.
+
+    `ranking` stands in for the scores where only their order counts.
+    """
+    metrics = ranking_metrics(glaucoma, scores if ranking is None else ranking, patients)
     if not probabilities:
         return metrics | dict.fromkeys([*CALL_METRICS, *_CALIBRATION], not_estimable(patients, NOT_PROBABILITIES))
     metrics |= call_metrics(glaucoma, scores >= PROTOCOL_THRESHOLD, patients)

@@ -1,16 +1,18 @@
 """Small logistic regressions: a last layer, a recalibration, and a model updated with a few local patients."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse.linalg import lsqr
 from scipy.special import expit, log_expit
 
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.auroc import has_both
 
 # For each feature, so that they mean the same for a backbone of any width.
-SELF_TRAINING_PENALTY = 7.5
+SELF_TRAINING_PENALTY = 0.015  # and for each photograph
 LOCAL_PENALTY = 0.1
 LEAST_SLOPE = 1e-3
 
@@ -61,20 +63,36 @@ def last_layer(
     return scale * slopes, intercept
 
 
-def self_trained(features: Floats, logits: Floats, rounds: int) -> tuple[Floats, float] | None:
-    """A last layer that is fitted to its own calls: the upper half of the photographs against the lower.
+def self_trained(
+    features: Floats, logits: Floats, rounds: int, prevalence: float | None = None
+) -> tuple[Floats, float] | None:
+    """A last layer that is fitted, by ridge regression, to pseudo-labels from its own scores on these photographs.
 
-    A strong penalty lets it follow only the main ways in which these photographs vary, and so drop cues that belong
-    to another camera. Its logits keep their mean and spread. None where they do not vary.
+    A strong penalty lets it follow only the main ways in which they vary, and so drop cues that belong to another
+    camera. Its logits keep their mean and spread. None where they do not vary.
     """
-    current = logits
+    spread, current = _spread(features), logits
+    standard = (features - features.mean(axis=0, dtype=float)) / spread
     for _ in range(rounds):
-        if not has_both(called := current > np.median(current)):
+        if not current.std() or not (labels := pseudo_labels(current, prevalence)).std():
             return None
-        slopes = _direction(features, called, SELF_TRAINING_PENALTY, None)
+        slopes = lsqr(standard, labels - labels.mean(), damp=np.sqrt(SELF_TRAINING_PENALTY * standard.size))[0] / spread
         current = features @ slopes
+    if not current.std():
+        return None
     scale = logits.std() / current.std()
     return scale * slopes, float(logits.mean() - scale * current.mean())
+
+
+def pseudo_labels(scores: Floats, prevalence: float | None) -> Floats:
+    """With a prevalence, that share of the highest scores. Without, a soft label that rises most in the upper tail.
+
+    The highest scores are the likeliest to be glaucoma at any prevalence. A split at the median would mostly divide
+    normal eyes where glaucoma is rare.
+    """
+    if prevalence is not None:
+        return (scores > np.quantile(scores, 1 - prevalence)).astype(float)
+    return np.asarray(expit(2 * ((scores - scores.mean()) / scores.std() - 1)))
 
 
 def _direction(features: Floats, glaucoma: Flags, penalty: float, weights: Floats | None) -> Floats:
@@ -90,22 +108,37 @@ def _spread(features: Floats) -> Floats:
 
 
 def with_local_patients(
-    features: Floats, logits: Floats, glaucoma: Flags, patients: Integers, pool: Flags, size: int, draws: int, seed: int
-) -> Iterator[tuple[int, Floats]]:
-    """For each draw of `size` patients from the pool, their number of photographs and the new logits outside the pool.
+    features: Floats,
+    logits: Floats,
+    glaucoma: Flags,
+    patients: Integers,
+    pool: Flags,
+    sizes: Sequence[int],
+    draws: int,
+    seed: int,
+) -> Iterator[tuple[int, int, int, Floats]]:
+    """Each size and draw of patients from the pool, their number of photographs, and the new logits outside it."""
+    corrected = local_correction(features, logits, glaucoma, pool)
+    for size, draw in product(sizes, range(draws)):
+        drawn = np.random.default_rng([seed, draw]).permutation(np.unique(patients[pool]))[:size]
+        chosen = pool & np.isin(patients, drawn)
+        yield size, draw, int(chosen.sum()), corrected(chosen)[~pool]
 
-    The model's own logit is kept, and a correction is fitted to its features. Only the drawn labels are read, and
-    features are scaled by the pool alone. A draw with one label changes nothing.
+
+def local_correction(features: Floats, logits: Floats, glaucoma: Flags, pool: Flags) -> Callable[[Flags], Floats]:
+    """Gives every photograph's new logit, for some of the pool whose labels may be read.
+
+    The model's own logit is kept, and a correction is fitted to its features, which are scaled by the pool alone.
+    Photographs of one label change nothing.
     """
     standard = (features - features[pool].mean(axis=0)) / _spread(features[pool])
     offset = (logits - logits[pool].mean()) / (logits[pool].std() + 1e-9)
-    for draw in range(draws):
-        chosen = pool & np.isin(
-            patients, np.random.default_rng([seed, draw]).permutation(np.unique(patients[pool]))[:size]
-        )
+
+    def corrected(chosen: Flags) -> Floats:
         if not has_both(glaucoma[chosen]):
-            yield int(chosen.sum()), logits[~pool]
-            continue
+            return logits
         penalty, weights = LOCAL_PENALTY * features.shape[1], balancing(glaucoma[chosen])
-        slopes, _ = ridge_logistic(standard[chosen].astype(float), glaucoma[chosen], penalty, weights, offset[chosen])
-        yield int(chosen.sum()), offset[~pool] + standard[~pool] @ slopes
+        slopes, intercept = ridge_logistic(standard[chosen], glaucoma[chosen], penalty, weights, offset[chosen])
+        return offset + standard @ slopes + intercept
+
+    return corrected

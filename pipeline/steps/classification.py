@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.analysis.shift import Features
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TEST, TRAIN, VALIDATION
 from pipeline.learning.classifier import Crops
@@ -16,8 +14,8 @@ from pipeline.learning.weights import classifier_weights
 from pipeline.remedies import Plan
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.last_layers import frozen_features, with_last_layer
-from pipeline.steps.prediction import Predictions, glaucoma_of, map_rows, predict, score_rows, vectors_of
+from pipeline.steps.last_layers import on_the_folds_scale, remember, shared_features, with_last_layer
+from pipeline.steps.prediction import Predictions, glaucoma_of, map_rows, predict, vectors_of
 from pipeline.steps.records import ModelRecord, classifier_kind
 from pipeline.steps.remedy_plans import parent_plans
 from pipeline.steps.training import Trainer, TrainingRequest
@@ -45,16 +43,16 @@ _Made = tuple[dict[str, TrainedClassifier], dict[str, Predictions], Tables]
 
 
 def train_and_test_classifiers(
-    context: RunContext, trainer: Trainer, study: Study, start: Path, crops: Mapping[str, Crop]
+    context: RunContext, trainer: Trainer, study: Study, start: Path, crops: Mapping[str, Crop], stored: bool = True
 ) -> Classification:
+    """Only models that are to be `stored` get maps and further seeds."""
     plans = parent_plans(study)
     if context.settings.classification.frozen:
-        models, predictions, tables = _fitted(context, study, plans, start, crops)
+        models, predictions, tables = _fitted(context, study, plans, start, crops, stored)
     else:
-        models, predictions, tables = _trained(context, trainer, study, plans, start, crops)
-    held_out, tested = (study.members(CLASSIFICATION, splits=splits) for splits in ((VALIDATION, TEST), (TEST,)))
-    for name, own in predictions.items():  # A score on a training photograph would mean nothing.
-        tables += score_rows(name, own, held_out) + map_rows(name, own, tested, crops)
+        models, predictions, tables = _trained(context, trainer, study, plans, start, crops, stored)
+    tested = study.members(CLASSIFICATION, splits=(TEST,)) if stored else []
+    tables = Tables.joined([tables, *(map_rows(name, own, tested, crops) for name, own in predictions.items())])
     records = {
         name: ModelRecord(CLASSIFICATION, name, models[name].weights, list(plan.cohorts), classifier_kind(plan))
         for name, plan in plans.items()
@@ -69,47 +67,48 @@ def _trained(
     plans: Mapping[str, Plan],
     start: Path,
     crops: Mapping[str, Crop],
+    stored: bool,
 ) -> _Made:
-    def model(name: str, file: Path) -> TrainedClassifier:
-        return TrainedClassifier(name, classifier_weights(file), context.runtime)
-
     recipe = context.settings.classification
     requests = {
         name: TrainingRequest(recipe, training_data(study, list(plan.cohorts), crops, recipe.size, start), name)
         for name, plan in plans.items()
     }
     winners, tables = trainer.train(CLASSIFICATION, requests, "Training classifiers")
-    models = {name: model(name, trial.weights) for name, trial in winners.items()}
     everyone, tested = (pictures_of(study.members(CLASSIFICATION, splits=each), crops) for each in (SPLITS, (TEST,)))
-    predictions = {name: predict(context, each, everyone) for name, each in models.items()}
-    seeds, notes = trainer.further_seeds(CLASSIFICATION, winners)
-    for (name, seed), weights in seeds.items():
-        found = predict(context, model(f"{name}, seed {seed}", weights), tested)
-        place = {"task": CLASSIFICATION, "model": name, "seed": seed}
+    models, predictions = {}, {}
+    for name, trial in winners.items():
+        weights = on_the_folds_scale(context, study, crops, plans[name], classifier_weights(trial.weights))
+        models[name] = TrainedClassifier(name, weights, context.runtime)
+        predictions[name] = predict(context, models[name], everyone)
+        remember(models[name], everyone, predictions[name])
+    seeds, notes = trainer.further_seeds(CLASSIFICATION, winners if stored else {})
+    for (name, seed), file in seeds.items():
+        model = TrainedClassifier(f"{name}, seed {seed}", classifier_weights(file), context.runtime)
+        place, found = {"task": CLASSIFICATION, "model": name, "seed": seed}, predict(context, model, tested)
         tables += Tables(seed_results=(place | {"image_id": key, "value": each.score} for key, each in found.items()))
     return models, predictions, tables + notes
 
 
 def _fitted(
-    context: RunContext, study: Study, plans: Mapping[str, Plan], start: Path, crops: Mapping[str, Crop]
+    context: RunContext, study: Study, plans: Mapping[str, Plan], start: Path, crops: Mapping[str, Crop], stored: bool
 ) -> _Made:
     """All last layers are fitted first, so that one pass over the test photographs gives each its maps."""
-    if not plans:
-        return {}, {}, Tables()
-    seen = frozen_features(context, study, crops, max(plans.values(), key=lambda plan: len(plan.cohorts)), start)
     models = {
-        name: TrainedClassifier(name, with_last_layer(context, study, plan, start, seen), context.runtime)
+        name: TrainedClassifier(name, with_last_layer(context, study, crops, plan, start, stored), context.runtime)
         for name, plan in plans.items()
     }
-    features = np.stack(list(vectors_of(seen).values()))
-    tested = pictures_of(study.members(CLASSIFICATION, splits=(TEST,)), crops)
-    predictions = {
-        name: dict(zip(seen, model.from_features(features), strict=True)) | predict(context, model, tested)
-        for name, model in models.items()
-    }
-    note = "Fitting a last layer involves no chance, so the classifiers have no further seeds."
+    everyone = pictures_of(study.members(CLASSIFICATION), crops)
+    mapped = pictures_of(study.members(CLASSIFICATION, splits=(TEST,)), crops) if stored else []
+    predictions = {}
+    for name, model in models.items():
+        with_maps = predict(context, model, mapped)
+        remember(model, mapped, with_maps)
+        found = model.from_features(shared_features(context, model.weights, everyone))
+        predictions[name] = {picture.id: each for picture, each in zip(everyone, found, strict=True)} | with_maps
+    notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
     maps = meta(**{f"maps_of_{name}": "class activation" for name in models})
-    return models, predictions, maps + (warnings(note) if context.settings.seeds > 1 else Tables())
+    return models, predictions, maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1))
 
 
 def training_data(study: Study, cohorts: list[str], crops: Mapping[str, Crop], size: int, start: Path) -> TrainingData:

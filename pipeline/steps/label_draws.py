@@ -1,7 +1,6 @@
 """What 10, 25, 50 or 100 labelled local patients would add."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,60 +8,62 @@ import pandas as pd
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN
 from pipeline.stats.auroc import has_both, placements
 from pipeline.stats.refitting import with_local_patients
-from pipeline.steps.classification import Classification
 from pipeline.steps.context import RunContext
-from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.prediction import Predictions, features_of, glaucoma_of, logits_of, predict
-from pipeline.steps.remedies import Remedied
-from pipeline.store.tables import Row, Tables
-from pipeline.study.photographs import Photograph
+from pipeline.steps.prediction import Predictions, features_of, glaucoma_of, logits_of
+from pipeline.steps.recommending import Advice
+from pipeline.store.tables import Row
 from pipeline.study.study import Study
 
 
 def draw_local_labels(
-    context: RunContext, study: Study, crops: Mapping[str, Crop], parents: Classification, remedied: Remedied
-) -> Tables:
-    """For each model on each cohort that it did not train on, and for its recommended remedy there."""
+    context: RunContext, study: Study, predictions: Mapping[str, Predictions], choices: Sequence[Row]
+) -> list[Row]:
+    """In one fold: for each model on each cohort that it did not train on, and after the fold's choice of remedy."""
     trained_on = study.models(CLASSIFICATION)
     training = {cohort for own in trained_on.values() for cohort in own}
-    jobs = [(model, cohort) for model, own in trained_on.items() for cohort in sorted(training - set(own))]
-    jobs += [(row["model"], row["target_cohort"]) for row in remedied.tables["remedies"] if row["recommended"]]
-
-    def predictions(model: str, members: Sequence[Photograph]) -> Predictions:
-        return parents.predictions.get(model) or predict(context, remedied.models[model], pictures_of(members, crops))
-
-    return Tables(
-        label_draws=(
-            {"model": model, "target_cohort": cohort, **row}
-            for model, cohort in jobs
-            for row in _draws(context, study, cohort, partial(predictions, model))
-        )
-    )
+    chosen = {(row["parent"], row["target_cohort"]): row["model"] for row in choices}
+    rows = []
+    for model, cohort in ((name, other) for name, own in trained_on.items() for other in sorted(training - set(own))):
+        place, remedy = {"model": model, "target_cohort": cohort}, chosen.get((model, cohort))
+        plain = _draws(context, study, cohort, predictions[model])
+        remedied = _draws(context, study, cohort, predictions[remedy]) if remedy else plain
+        rows += [{**place, **row, "remedied": after["auroc"]} for row, after in zip(plain, remedied, strict=True)]
+    return rows
 
 
-def _draws(
-    context: RunContext, study: Study, cohort: str, predictions_on: Callable[[Sequence[Photograph]], Predictions]
-) -> list[Row]:
+def mean_over_folds(folds: Sequence[Sequence[Row]], advice: Advice) -> Iterator[Row]:
+    """Rows of `label_draws`, for the numbers of patients that every fold can draw.
+
+    Folds are weighed by their glaucoma photographs, as in the cross-validated AUROC.
+    """
+    rows, keys = pd.DataFrame([row for own in folds for row in own]), ["model", "target_cohort", "patients", "draw"]
+    if rows.empty:
+        return
+    complete = rows[rows.groupby(keys)["auroc"].transform("size") == len(folds)]
+    for (model, cohort, size, draw), own in complete.groupby(keys, sort=False):
+        place = {"target_cohort": cohort, "patients": size, "draw": draw, "n_images": round(own["n_images"].mean())}
+        for name, column in ((model, "auroc"), (advice.get((model, cohort)), "remedied")):
+            if name:
+                yield {"model": name, **place, "auroc": np.average(own[column], weights=own["cases"])}
+
+
+def _draws(context: RunContext, study: Study, cohort: str, predictions: Predictions) -> list[Row]:
     pool, tested = (study.members(CLASSIFICATION, [cohort], (split,)) for split in (TRAIN, TEST))
     patients = pd.factorize(np.array([study.groups[each.id] for each in pool + tested]), sort=True)[0]
     sizes = sorted({size for size in context.settings.labels.patients if size <= len(set(patients[: len(pool)]))})
     truth = glaucoma_of(tested)
     if not sizes or not has_both(truth):
         return []
-    predictions = predictions_on(pool + tested)
     features, logits = features_of(predictions, pool + tested), logits_of(predictions, pool + tested)
     known = np.r_[glaucoma_of(pool), np.zeros(len(tested), bool)]
     inputs = features, logits, known, patients, np.arange(len(logits)) < len(pool)
     draws, seed = context.settings.labels.draws, context.seed("labels", cohort)
 
     def work() -> list[Row]:
-        scored = [(0, 0, 0, logits[len(pool) :])] + [
-            (size, draw, *found)
-            for size in sizes
-            for draw, found in enumerate(with_local_patients(*inputs, size, draws, seed))
-        ]
+        scored = [(0, 0, 0, logits[len(pool) :]), *with_local_patients(*inputs, sizes, draws, seed)]
         return [
-            {"patients": size, "draw": draw, "n_images": count, "auroc": float(placements(truth, scores)[truth].mean())}
+            {"patients": size, "draw": draw, "n_images": count, "cases": int(truth.sum())}
+            | {"auroc": float(placements(truth, scores)[truth].mean())}
             for size, draw, count, scores in scored
         ]
 

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from pipeline.core.arrays import Flags, Floats
-from pipeline.core.vocabulary import GLAUCOMA
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TRAIN, VALIDATION
 from pipeline.learning.predictor import Picture, Prediction, Predictor
 from pipeline.stats.attention import attention
 from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
 from pipeline.steps.crops import Crop
 from pipeline.store.tables import Tables
 from pipeline.study.photographs import Photograph
+from pipeline.study.study import Study
 
 Predictions = dict[str, Prediction]  # by image id
 
@@ -30,6 +31,20 @@ def score_rows(model: str, predictions: Predictions, members: Sequence[Photograp
     return Tables(
         predictions=(row | {"score": found.score} for row in rows if (found := predictions.get(row["image_id"]))),
         refusals=(row for row in rows if row["image_id"] not in predictions),
+    )
+
+
+def unseen_rows(study: Study, model: str, predictions: Predictions, cohorts: Sequence[str], used: list[str]) -> Tables:
+    """On all of each cohort that the model used nothing of, where that is more than its test set."""
+    known = {study.groups[each.id] for each in study.members(CLASSIFICATION, used, (TRAIN, VALIDATION))}
+    return Tables(
+        unseen_predictions=(
+            {"model": model, "cohort": cohort, "image_id": each.id, "score": predictions[each.id].score}
+            for cohort in cohorts
+            if cohort not in used and study.members(CLASSIFICATION, [cohort], (TRAIN, VALIDATION))
+            for each in study.members(CLASSIFICATION, [cohort])
+            if each.id in predictions and study.groups[each.id] not in known
+        )
     )
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap
 from pipeline.core.arrays import Pixels
 from pipeline.core.threads import in_threads
-from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, Cause, Framing
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TRAIN, Cause, Framing
 from pipeline.imaging.quality import SIDE, blurred, colour_statistics, measure_quality
 from pipeline.imaging.regions import Region
 from pipeline.learning.predictor import Picture, Predictor
@@ -96,7 +96,7 @@ def sample(
     context: RunContext, evidence: Evidence, cohort: str, crops: Mapping[str, Crop], unlabelled: bool = False
 ) -> list[str]:
     """Of a cohort's labelled test photographs; with `unlabelled`, of them all if none has a label."""
-    rows = evidence.tested(cohort)
+    rows = evidence.tested(cohort).loc[lambda rows: rows["fold"] == FIRST_FOLD]  # The run has that fold's models.
     rows = rows if unlabelled and rows["label"].isna().all() else rows.dropna(subset="label")
     at_hand = [key in crops and crops[key].pixels.size > 0 for key in rows["image_id"]]
     rows = rows.loc[at_hand]

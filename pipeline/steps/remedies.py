@@ -1,6 +1,6 @@
-"""Fit and test each remedied model, and recommend one where it helps."""
+"""Fit and test each remedied model of one fold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.problems import some_of
-from pipeline.core.vocabulary import CLASSIFICATION, POOLED, TEST, VALIDATION, beats_parent
-from pipeline.learning.predictor import Predictor
+from pipeline.core.vocabulary import CLASSIFICATION, POOLED, TEST, VALIDATION
 from pipeline.remedies import Needs
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
 from pipeline.steps.classification import Classification
 from pipeline.steps.context import RunContext
-from pipeline.steps.crops import Crop, pictures_of
+from pipeline.steps.crops import Crop
 from pipeline.steps.cups import Cups, seen_by_segmenters
-from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of, predict, score_rows
+from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
+from pipeline.steps.recommending import choose_remedies
 from pipeline.steps.records import ModelRecord, classifier_kind
 from pipeline.steps.remedy_fitting import RemedyFitter
 from pipeline.steps.remedy_plans import parent_plans, planned
@@ -28,15 +28,20 @@ from pipeline.study.study import Study
 
 @dataclass(frozen=True)
 class Remedied:
-    models: dict[str, Predictor]
+    """The mappings are by the model's name."""
+
     records: list[ModelRecord]
+    predictions: dict[str, Predictions]  # on every photograph
+    used: dict[str, list[str]]  # the cohorts whose photographs it learnt from, labelled or not
+    tested_on: dict[str, list[str]]
     tables: Tables
 
 
 def fit_and_test_remedies(
     context: RunContext,
     trainer: Trainer,
-    study: Study,
+    whole: Study,
+    fold: int,
     remedies: Remedies,
     starts: Mapping[str, Path],
     crops: Mapping[str, Crop],
@@ -44,40 +49,26 @@ def fit_and_test_remedies(
     cups: Cups,
 ) -> Remedied:
     """`starts` are the weights of each remedy that has any."""
+    study = whole.in_fold(fold)
     recipes = {name: model.recipe for name, model in parents.models.items()}  # those that won their searches
     fitter, plans = RemedyFitter(context, trainer, study, crops, cups.model), parent_plans(study, recipes)
-    models: dict[str, Predictor] = {}
-    records, parts, rows = [], [], []
+    records, parts, rows, predictions, used, tested_on = [], [], [], {}, {}, {}
     for each in (each for each in planned(study, remedies, recipes) if each.remedy in starts):
         model, trials = fitter.fit(each, plans[each.parent], parents.models[each.parent].weights, starts[each.remedy])
-        models[each.name], trained_on, kind = model, list(each.plan.cohorts), classifier_kind(each.plan)
+        name, trained_on, kind = each.name, list(each.plan.cohorts), classifier_kind(each.plan)
         records.append(
-            ModelRecord(CLASSIFICATION, each.name, model.network.weights, trained_on, kind, each.parent, model.blends)
+            ModelRecord(CLASSIFICATION, name, model.network.weights, trained_on, kind, each.parent, model.blends)
         )
-        cohorts, notes = _testable_cohorts(study, each)
-        held_out = study.members(CLASSIFICATION, cohorts, (VALIDATION, TEST))
-        predictions = predict(context, model, pictures_of(held_out, crops))
-        parts += [trials, notes, score_rows(each.name, predictions, held_out)]
-        others = [name for name in cohorts if each.parent == POOLED or name not in plans[each.parent].cohorts]
-        for target in [each.target] if each.target else others or cohorts:
-            validation = pictures_of(study.members(CLASSIFICATION, [target], (VALIDATION,)), crops)
-            own = predictions if target in cohorts else predict(context, model, validation)
-            rows.append(_on_validation(study, each, target, own, parents.predictions[each.parent], cups))
-    return Remedied(models, records, Tables.joined([*parts, Tables(remedies=with_recommendation(rows))]))
-
-
-def with_recommendation(rows: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """For each parent and target, the best on the target's validation set of those that need no local label.
-
-    Where none is better there than the parent, none is recommended.
-    """
-    best: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in rows:
-        if row["needs"] != Needs.LABELS and beats_parent(row):
-            place = row["parent"], row["target_cohort"]
-            if row["validation_auroc"] > best.setdefault(place, row)["validation_auroc"]:
-                best[place] = row
-    return (row | {"recommended": best.get((row["parent"], row["target_cohort"])) is row} for row in rows)
+        predictions[name] = fitter.predict(model, study.members(CLASSIFICATION))
+        used[name] = trained_on + ([each.target] if each.target and each.needs != Needs.NOTHING else [])
+        used[name] += cups.trained_on * each.uses_cup_ratio
+        tested_on[name], notes = _testable_cohorts(whole, each)
+        parts += [trials, notes]
+        others = [own for own in tested_on[name] if each.parent == POOLED or own not in plans[each.parent].cohorts]
+        for target in [each.target] if each.target else others or tested_on[name]:
+            rows.append(_on_validation(study, each, target, predictions[name], parents.predictions[each.parent], cups))
+    parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
+    return Remedied(records, predictions, used, tested_on, Tables.joined(parts))
 
 
 def _on_validation(

@@ -1,7 +1,8 @@
-"""Make each remedied model. Everything here reads training and validation photographs alone."""
+"""Make each remedied model, from training and validation photographs alone."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.imaging.colours import prepared
 from pipeline.learning.heads import Head
 from pipeline.learning.models import CupSegmenter, TrainedClassifier
-from pipeline.learning.predictor import stacked
+from pipeline.learning.predictor import Picture, stacked
 from pipeline.learning.weights import (
     ClassifierWeights,
     backbone_digest,
@@ -24,10 +25,10 @@ from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.remedies.planning import RemedyPlan, identity
 from pipeline.steps.classification import training_data
-from pipeline.steps.context import RunContext
+from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.last_layers import frozen_features, with_last_layer
-from pipeline.steps.prediction import features_of, glaucoma_of, logits_of, predict
+from pipeline.steps.last_layers import on_the_folds_scale, shared_features, with_last_layer
+from pipeline.steps.prediction import Predictions, features_of, glaucoma_of, logits_of
 from pipeline.steps.training import Trainer, TrainingRequest
 from pipeline.store.tables import Tables
 from pipeline.study.photographs import Photograph
@@ -52,15 +53,17 @@ class RemedyFitter:
         if plan == parent:
             weights = parent_weights
         elif plan.frozen:
-            seen = frozen_features(self.context, self.study, self.crops, plan, start)
-            weights = with_last_layer(self.context, self.study, plan, start, seen)
+            weights = with_last_layer(self.context, self.study, self.crops, plan, start)
         else:
             data = training_data(self.study, list(plan.cohorts), self.crops, plan.recipe.size, start)
             request = TrainingRequest(plan.recipe, data, plan.cohorts[0] if len(plan.cohorts) == 1 else remedy.parent)
             winners, trials = self.trainer.train(CLASSIFICATION, {remedy.name: request}, f"Training {remedy.name}")
-            weights = classifier_weights(winners[remedy.name].weights)
+            trained = classifier_weights(winners[remedy.name].weights)
+            weights = on_the_folds_scale(self.context, self.study, self.crops, plan, trained)
         for part in (part for part in remedy.parts if part.has("adapt")):
             weights = self._adapted(self._model(remedy.name, weights), part, remedy)
+        for part in (part for part in remedy.parts if part.has("refit")):
+            weights = self._refitted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
             own = self._outputs(model, part, self._members(plan.cohorts, VALIDATION), labelled=True)
@@ -68,6 +71,19 @@ class RemedyFitter:
             target = self._outputs(model, part, local, part.needs == Needs.LABELS) if local else None
             model = replace(model, blends=(*model.blends, part.blend(own, target)))
         return model, trials
+
+    def predict(self, model: RemediedClassifier, members: list[Photograph]) -> Predictions:
+        pictures = self._pictures(members)
+        shared_features(self.context, model.network.weights, pictures)
+        chunks = (pictures[start : start + PICTURES_AT_ONCE] for start in range(0, len(pictures), PICTURES_AT_ONCE))
+        return {picture.id: each for chunk in chunks for picture, each in zip(chunk, model.predict(chunk), strict=True)}
+
+    @cached_property
+    def _by_id(self) -> dict[str, Picture]:
+        return {each.id: each for each in pictures_of(self.study.members(CLASSIFICATION), self.crops)}
+
+    def _pictures(self, members: list[Photograph]) -> list[Picture]:
+        return [self._by_id[each.id] for each in members]
 
     def _model(self, name: str, weights: ClassifierWeights) -> RemediedClassifier:
         return RemediedClassifier(name, TrainedClassifier(name, weights, self.context.runtime), cups=self.cups)
@@ -80,12 +96,21 @@ class RemedyFitter:
         return self._members((remedy.target,), TRAIN) if remedy.target and part.needs != Needs.NOTHING else []
 
     def _features(self, model: RemediedClassifier, members: list[Photograph]) -> Floats:
-        return features_of(predict(self.context, model, pictures_of(members, self.crops)), members)
+        return features_of(self.predict(model, members), members)
+
+    def _refitted(self, model: RemediedClassifier, part: Remedy, remedy: RemedyPlan) -> ClassifierWeights:
+        """A feature that the last layer does not read stays unread."""
+        network, local = model.network, self._local(part, remedy)
+        if not local or not (used := network.head.weights != 0).any():
+            return network.weights
+        target = self._outputs(model, part, local, part.needs == Needs.LABELS)
+        fitted = part.refit(self._features(model, local)[:, used], target)
+        return replace(network.weights, head=Head.on_some(len(used), used, *fitted)) if fitted else network.weights
 
     def _adapted(self, model: RemediedClassifier, part: Remedy, remedy: RemedyPlan) -> ClassifierWeights:
         """Where only the last layer changed, that alone is kept."""
         runtime, before, local = self.context.runtime, model.network.weights, self._local(part, remedy)
-        compute, pictures, seed = runtime.compute, pictures_of(local, self.crops), self.context.seed(remedy.name)
+        compute, pictures, seed = runtime.compute, self._pictures(local), self.context.seed(remedy.name)
         labels = glaucoma_of(local) if part.needs == Needs.LABELS else None
         inputs = model.digest, identity(part), [each.digest for each in pictures], labels, seed, str(compute)
         whole, head = (self.context.cache.place(REMEDIED, kind, *inputs) for kind in ("whole", "head"))
@@ -105,9 +130,9 @@ class RemedyFitter:
         return replace(before, head=load(head)) if is_intact(head) else ClassifierWeights(whole, before.recipe)
 
     def _outputs(self, model: RemediedClassifier, part: Remedy, members: list[Photograph], labelled: bool) -> Outputs:
-        pictures = pictures_of(members, self.crops)
+        pictures = self._pictures(members)
         return Outputs(
-            logits_of(predict(self.context, model, pictures), members),
+            logits_of(self.predict(model, members), members),
             self.cups.ratios(pictures) if self.cups and part.uses_cup_ratio else np.full(len(members), np.nan),
             glaucoma_of(members) if labelled else None,
         )

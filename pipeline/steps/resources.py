@@ -1,7 +1,7 @@
 """How long a study will take, and how much memory, from a few measured steps."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from socket import gethostname
 
@@ -48,7 +48,7 @@ class Resources:
 def announce_resources(
     study: Study, remedies: Remedies, workers: Workers, cache: Cache, always: bool, check_memory: bool
 ) -> None:
-    jobs = jobs_of(study, remedies)
+    study, jobs = study.in_fold(), jobs_of(study, remedies)
     if always or is_long(study, jobs):
         workers.progress.say(in_words(estimate(study, remedies, jobs, workers, cache, check_memory), workers))
 
@@ -66,7 +66,9 @@ def jobs_of(study: Study, remedies: Remedies) -> list[Job]:
     retrained = (
         each for each in planned(study, remedies) if each.plan != parents[each.parent] and not each.plan.frozen
     )
-    return jobs + [Job(CLASSIFICATION, each.name, each.plan.recipe, each.plan.cohorts) for each in retrained]
+    jobs += [Job(CLASSIFICATION, each.name, each.plan.recipe, each.plan.cohorts) for each in retrained]
+    in_later_folds = [replace(job, seeds=1) for job in jobs if job.task == CLASSIFICATION]
+    return jobs + in_later_folds * (len(study.fold_numbers) - 1)
 
 
 def is_long(study: Study, jobs: Sequence[Job]) -> bool:

@@ -26,31 +26,11 @@ from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
 
 # Tables that are copied as they are, and those that the statistics read. All others are computed anew.
-COPIED = (
-    "pictures",
-    "crops",
-    "left_out",
-    "trials",
-    "training_curves",
-    "crop_checks",
-    "remedies",
-    "label_draws",
-    "model_inputs",
-    "mapped_inputs",
-)
+COPIED = ("pictures", "crops", "left_out", "trials", "training_curves", "crop_checks", "model_inputs", "mapped_inputs")
 READ = (
-    *("warnings", "cohorts", "images", "attributes", "splits", "copies", "readings", "models"),
-    *(
-        "segmentations",
-        "predictions",
-        "cams",
-        "seed_results",
-        "quality",
-        "cup_ratios",
-        "thresholds",
-        "disc_checks",
-        "refusals",
-    ),
+    *("warnings", "cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models", "thresholds"),
+    *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
+    *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "label_draws"),
 )
 
 
@@ -104,7 +84,8 @@ def _crops_by_finder(run: Run) -> bool:
 
 
 def learnt_from_whole_photographs(run: Run) -> bool:
-    rows = run.table("splits", task=CLASSIFICATION, split=TRAIN).merge(run.table("crops", ["image_id", "framing"]))
+    rows = run.stored_models_splits().merge(run.table("crops", ["image_id", "framing"]))
+    rows = rows[(rows["task"] == CLASSIFICATION) & (rows["split"] == TRAIN)]
     return bool((rows["framing"] == Framing.WHOLE).mean() > 0.5)
 
 

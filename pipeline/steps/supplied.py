@@ -11,7 +11,7 @@ from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.problems import InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
-from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, VALIDATION, Rule
+from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
 from pipeline.imaging.regions import Region
 from pipeline.imaging.windows import shrink
 from pipeline.learning.compute import Compute
@@ -26,7 +26,7 @@ from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.prediction import Predictions, predict, score_rows
+from pipeline.steps.prediction import Predictions, predict, score_rows, unseen_rows
 from pipeline.steps.probes import AT_ONCE, Inputs, altered_rows, sample
 from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
@@ -125,13 +125,15 @@ def score_and_map(
 def test_supplied_models(
     context: RunContext, models: Sequence[SuppliedModel], study: Study, crops: Mapping[str, Crop], write: Write
 ) -> tuple[list[Features], Tables]:
-    """On the photographs that the study's own classifiers are held to, so that all are compared on the same."""
+    """On the photographs that the study's classifiers are held to, and on all of each cohort that is not its own."""
     held_out, tested = (study.members(CLASSIFICATION, splits=splits) for splits in ((VALIDATION, TEST), (TEST,)))
     features, tables, occluded = [], Tables(), to_occlude(context, tested)
     for model in models:
         found, rows = score_and_map(context, model, held_out, crops, {each.id for each in tested}, occluded, write)
         features.append(classifier_features(model.name, found))
-        tables += rows
+        others = [name for name in study.cohorts(CLASSIFICATION) if name not in model.file.trained_on]
+        rest = predict(context, model, pictures_of(study.members(CLASSIFICATION, others, (TRAIN,)), crops), AT_ONCE)
+        tables += rows + unseen_rows(study, model.name, found | rest, others, [])
     return features, tables + describe_supplied_models(models, tables, held_out)
 
 

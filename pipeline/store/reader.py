@@ -105,6 +105,11 @@ class Run:
         with self._damage_reported(), self._connection.cursor() as cursor:
             return cursor.execute(*self._query(name, columns, where)).df()
 
+    def stored_models_splits(self) -> pd.DataFrame:
+        """`splits` as the stored models know them: with folds, those of the first."""
+        rows = self.table("splits").merge(self.table("folds"), how="left")
+        return rows.assign(split=rows["first_fold_split"].fillna(rows["split"]))[list(TABLES["splits"])]
+
     def rows(self, name: str, **where: str | Collection[str]) -> list[dict[str, Any]]:
         """The same as plain values, with None for NULL, as `Tables` holds them."""
         with self._damage_reported(), self._connection.cursor() as cursor:

@@ -58,6 +58,7 @@ TABLES: dict[str, dict[str, str]] = {
     "levels": _text("image_id attribute level") | _whole("rank"),
     "missing_values": _text("cohort attribute") | _whole("n_missing n_images"),
     "splits": _text("task cohort image_id split"),
+    "folds": _text("task cohort image_id") | _whole("fold") | _text("first_fold_split"),
     "left_out": _text("task cohort image_id reason"),
     "copies": _whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ"),
     "readings": _text("image_id reader grade"),
@@ -79,7 +80,11 @@ TABLES: dict[str, dict[str, str]] = {
     | _flag("recommended")
     | _real("validation_auroc parent_validation_auroc")
     | _whole("validation_patients")
-    | _text("description"),
+    | _text("description")
+    | _real("selection_gain selection_ci_low selection_ci_high")
+    | _whole("selection_patients"),
+    "remedy_choices": _text("parent target_cohort") | _whole("fold") | _text("model"),
+    "fold_variances": _text("model cohort") | _real("factor"),
     # One row per photograph.
     "segmentations": _text("model image_id")
     | _real("iou dice sensitivity precision boundary_distance")
@@ -89,6 +94,7 @@ TABLES: dict[str, dict[str, str]] = {
     "crop_checks": _text("model image_id") | _real("iou"),
     "crops": _text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc"),
     "predictions": _text("model image_id") | _real("score"),
+    "unseen_predictions": _text("model cohort image_id") | _real("score"),
     "refusals": _text("model image_id"),
     "cams": _text("model image_id")
     | {"map": "FLOAT[][]"}
@@ -119,6 +125,19 @@ TABLES: dict[str, dict[str, str]] = {
     "baselines": _text("baseline test_cohort metric") | _ESTIMATE,
     "stress": _text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE,
     "label_draws": _text("model target_cohort") | _whole("patients draw n_images") | _real("auroc"),
+    "label_needs": _text("model target_cohort")
+    | _real("local_auroc")
+    | _whole("patients most_tried")
+    | _text("finding"),
+    "recommendations": _text("parent target_cohort model")
+    | _real("parent_auroc auroc gain ci_low ci_high gap gap_ci_low gap_ci_high share")
+    | _whole("n_images n_patients n_folds folds_with_remedy")
+    | _text("method"),
+    "local_updates": _text("model test_cohort change metric")
+    | _real("threshold before after")
+    | _whole("n_images n_patients")
+    | _DIFFERENCE,
+    "whole_cohort_metrics": _text("model test_cohort metric") | _ESTIMATE,
     "metrics": _text("task model test_cohort metric") | _ESTIMATE,
     "comparisons": _text("task test_cohort metric model_a model_b") | _DIFFERENCE,
     "gaps": _text("task model metric own_cohort other_cohort") | _DIFFERENCE,

@@ -40,6 +40,9 @@ class Tables:
     def __getitem__(self, name: str) -> Sequence[Row]:
         return self._rows.get(name, ())
 
+    def without(self, *names: str) -> "Tables":
+        return Tables(**{name: rows for name, rows in self._rows.items() if name not in names})
+
     def items(self) -> Iterable[tuple[str, Sequence[Row]]]:
         return self._rows.items()
 

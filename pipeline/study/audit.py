@@ -9,6 +9,7 @@ from pipeline.core.vocabulary import (
     LABELS,
     POOLED,
     SEGMENTATION,
+    SPLITS,
     TASKS,
     TEST,
     TRAIN,
@@ -138,7 +139,7 @@ def _warn_of_sharing(study: Study, findings: Findings) -> None:
 def _warn_of_small_tests(study: Study, findings: Findings) -> None:
     for task in TASKS:
         for cohort in study.cohorts(task):
-            tested = study.members(task, [cohort], (TEST,))
+            tested = study.members(task, [cohort], SPLITS if study.folds and task == CLASSIFICATION else (TEST,))
             if task == CLASSIFICATION and tested and not any(member.label for member in tested):
                 continue
             for label in LABELS if task == CLASSIFICATION else [None]:

@@ -18,6 +18,7 @@ from pipeline.study.copies import find_copies
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
 from pipeline.study.folders import add_photographs
+from pipeline.study.folds import with_folds
 from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
 from pipeline.study.manifests import Catalogue
@@ -38,6 +39,7 @@ def check_study(
     progress: Progress,
     known: dict[str, Inspection] | None = None,
     results: Path | None = None,
+    folds: int | None = None,
 ) -> Study:
     """The study as far as it could be read: it is fit to run only if `findings` has no error.
 
@@ -45,6 +47,7 @@ def check_study(
     in `results`. Raises InputError if the study file itself cannot be read.
     """
     file, settings = read_study_file(path, profile, findings)
+    settings = settings.changed(folds=folds) if folds else settings
     if idle := keys_of_training(settings, file.settings):
         findings.warn(
             f'With a frozen backbone, nothing reads {some_of(idle)}. To train the whole network, set profile = "quick".'
@@ -76,7 +79,8 @@ def check_study(
         check_trained_on(models, study.cohorts(CLASSIFICATION), findings)
         study = replace(study, model_files=models)
     if tables_are_sound:  # Otherwise the audit would report the same faults again, as empty cohorts.
-        audit(study, findings)
+        study = with_folds(study, findings)
+        audit(study.in_fold(), findings)
         if file.splits and not any(earlier.of(use, photographs[use.image_id]) for use in usable):
             findings.error(file.splits, "it names no photograph of this study", "Use the splits.csv of one of its runs")
         report_kept_splits(study, earlier, split(Findings()), notes)

@@ -7,6 +7,7 @@ from importlib import metadata
 from typing import TYPE_CHECKING
 
 from pipeline import __version__
+from pipeline.core.vocabulary import FIRST_FOLD
 from pipeline.store.tables import Tables, meta
 from pipeline.study.photographs import Photograph, Use, shareable_path
 from pipeline.study.readings import Reading
@@ -43,8 +44,13 @@ def describe_study(study: "Study") -> Tables:
             for name, cohort in study.file.cohorts.items()
         ),
         left_out=(_place(use) | {"reason": reason} for use, reason in study.left_out.items()),
+        folds=(
+            _place(use) | {"fold": fold, "first_fold_split": study.fold_splits[FIRST_FOLD][use]}
+            for use, fold in study.folds.items()
+        ),
     )
     photographs = describe_photographs(study.photographs.values(), study.groups, study.splits, study.readings)
+    about += meta(folds=len(study.fold_numbers)) if study.folds else Tables()
     return about + design + describe_copies(study.copies, 1) + photographs
 
 

@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 from pipeline.config.study_file import LabelSheet
@@ -28,8 +30,10 @@ _HEAD = """\
 name = {name}
 seed = 0
 profile = "fast"  # minutes, with a frozen backbone; "quick" trains whole networks, in an hour or two
+{folds}
 # leave_out_unreadable = true  # count and skip missing or damaged files, instead of stopping
 """
+FOLDS = 5
 _TAIL = """
 # Any setting of the profile can be changed, for example:
 # [settings.crop]
@@ -57,6 +61,8 @@ class _Cohort:
     sheet: dict[str, str] = field(default_factory=dict)
     icd_labels: bool = False
     labels_from_readers: bool = False
+    gives_splits: bool = False
+    patients: dict[str, set[object]] = field(default_factory=lambda: defaultdict(set))  # by label, as it is written
 
 
 def named(argument: str) -> tuple[str, Path]:
@@ -70,6 +76,23 @@ def named(argument: str) -> tuple[str, Path]:
 
 def drafted_cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: Findings) -> str:
     """Their part of a study file that lies in `folder`."""
+    return _as_text(_cohorts(manifests, folder, naming, findings))
+
+
+def _as_text(cohorts: Mapping[str, _Cohort]) -> str:
+    return "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
+
+
+def _folds_line(cohorts: Collection[_Cohort]) -> str:
+    line = f"folds = {FOLDS}  # cross-validation, so that every patient is tested"
+    if any(each.gives_splits for each in cohorts):
+        return f"# {line}; off, since a manifest gives a split"
+    if any(each.patients and sum(len(own) >= FOLDS for own in each.patients.values()) < 2 for each in cohorts):
+        return f"# {line}; off, since it needs {FOLDS} patients of each label"
+    return line
+
+
+def _cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: Findings) -> dict[str, _Cohort]:
     cohorts: dict[str, _Cohort] = {}
     for cohort, manifest in map(named, manifests):
         own = cohorts.setdefault(cohort, _Cohort())
@@ -88,7 +111,7 @@ def drafted_cohorts(manifests: Sequence[str], folder: Path, naming: Naming, find
         sure = naming.pattern or by_sheet or (manifest.is_dir() and "{eye}" in (found or ""))
         own.pattern, own.possible_pattern = (found, None) if sure else (None, found)
     findings.raise_errors()
-    return "".join(f"{line}\n" for key, cohort in cohorts.items() for line in _lines(key, cohort))
+    return cohorts
 
 
 def draft_study(
@@ -96,14 +119,14 @@ def draft_study(
 ) -> None:
     if out.exists():
         raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
-    head = _HEAD.format(file=out.name, name=_toml(name or out.stem))
+    cohorts = _cohorts(manifests, out.parent, naming, findings)
+    head = _HEAD.format(file=out.name, name=_toml(name or out.stem), folds=_folds_line(cohorts.values()))
     head += f"models = {_toml([_relative(each, out.parent) for each in models])}  # your own, tested too\n" * bool(
         models
     )
-    body = drafted_cohorts(manifests, out.parent, naming, findings)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(head + body + _TAIL, encoding="utf-8")
+        out.write_text(head + _as_text(cohorts) + _TAIL, encoding="utf-8")
     except OSError as error:
         raise InputError(
             Problem(str(out), f"it cannot be written ({error.strerror})", "Choose another --out")
@@ -124,12 +147,19 @@ def _lists_pictures(sheet: Path) -> bool:
 def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> None:
     table, sheet = read_sheet(path, LabelSheet(file=_relative(path, base)), findings)
     cohort.sheet = sheet.model_dump(exclude_none=True)
-    cells = (
-        cell for each in (sheet.right, sheet.left, sheet.label) if each for cell in table.columns[as_column_name(each)]
-    )
+    columns = [table.columns[as_column_name(each)] for each in (sheet.right, sheet.left, sheet.label) if each]
+    cells = [cell for column in columns for cell in column]
+    _note_patients(cohort, cells, range(max(map(len, columns), default=0)))
     _note_unknown_labels(
         cohort, [cell for cell in dict.fromkeys(cells) if cell.casefold() not in MISSING_WORDS], path, findings
     )
+
+
+def _note_patients(cohort: _Cohort, labels: Sequence[str], patients: Sequence[object]) -> None:
+    """`labels` may have a column for each eye, one after the other."""
+    for label, patient in zip(labels, cycle(patients), strict=False):
+        if label.casefold() not in MISSING_WORDS:
+            cohort.patients[spellings.LABEL.get(as_word(label), label)].add(patient)
 
 
 def _note_unknown_labels(cohort: _Cohort, labels: list[str], manifest: Path, findings: Findings) -> None:
@@ -152,10 +182,12 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> lis
     cohort.columns |= {ours: theirs for ours, theirs in own.items() if theirs != [ours]}
     used = {heading for theirs in own.values() for heading in theirs}
     cohort.ignored += [name for name in table.columns if headings.identifies(name) and name not in used]
-    images, masks, labels = (
+    images, masks, labels, patients, splits = (
         [cell for heading in own.get(name, [name]) for cell in table.text(heading)]
-        for name in ("image", "disc_mask", "label")
+        for name in ("image", "disc_mask", "label", "patient", "split")
     )
+    cohort.gives_splits |= any(splits)
+    _note_patients(cohort, labels, [(manifest, each or row) for row, each in enumerate(patients)])
     labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
     for task, has in zip(TASKS, (any(masks), bool(labelled)), strict=True):
         if has:

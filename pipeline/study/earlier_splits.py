@@ -11,7 +11,7 @@ import pandas as pd
 
 from pipeline.config.settings import Settings
 from pipeline.core.problems import Findings, InputError
-from pipeline.core.vocabulary import ROW_ID, TASKS
+from pipeline.core.vocabulary import CLASSIFICATION, ROW_ID, TASKS
 from pipeline.store.reader import Run, list_runs
 from pipeline.study.photographs import Photograph, Use
 from pipeline.tables import spellings
@@ -48,13 +48,17 @@ def _keys(task: str, cohort: str, source: str, image: str, image_id: str, patien
     yield task, "path", cohort, source.casefold(), image
 
 
-def split_table(photographs: Mapping[str, Photograph], splits: Mapping[Use, str]) -> pd.DataFrame:
+def split_table(
+    photographs: Mapping[str, Photograph], splits: Mapping[Use, str], folds: Mapping[Use, int] | None = None
+) -> pd.DataFrame:
+    """With folds, `splits` are the first one's."""
     rows = (
         (use.task, use.cohort, each.source, each.path, each.id, each.patient, split)
         for use, split in splits.items()
         for each in [photographs[use.image_id]]
     )
-    return pd.DataFrame(rows, columns=COLUMNS)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.assign(fold=[str(folds.get(use, "")) for use in splits]) if folds else table
 
 
 def add_table(earlier: EarlierSplits, path: Path, findings: Findings) -> None:
@@ -85,6 +89,7 @@ def _rows_of(run: Run, settings: Settings) -> list[dict[str, str]]:
     tasks = [
         task for task in TASKS if all(stored[task][key] == getattr(getattr(settings, task), key) for key in _SHARES)
     ]
+    tasks = [task for task in tasks if task != CLASSIFICATION or stored.get("folds", 1) == 1]
     dealt = [row["cohort"] for row in run.rows("cohorts") if not row["test_only"]]
     rows = run.table("splits", task=tasks, cohort=dealt).merge(run.table("images"), on="image_id")
     rows = rows.assign(image=rows["path"], patient=rows["patient"].where(rows["has_patient_id"], ""))

@@ -179,7 +179,8 @@ def _trained_groups(run: Run) -> dict[str, set[tuple[str, str]]]:
     for row in run.rows("remedies", needs=["photographs", "labels"]):
         cohorts[CLASSIFICATION, row["model"]].add(row["target_cohort"])
     found: dict[str, set[tuple[str, str]]] = defaultdict(set)
-    for row in run.table("splits", split=TRAIN).merge(run.table("images")).itertuples():
+    splits = run.stored_models_splits()
+    for row in splits[splits["split"] == TRAIN].merge(run.table("images")).itertuples():
         found[row.patient_group] |= {key for key, own in cohorts.items() if key[0] == row.task and row.cohort in own}
     return found
 
@@ -188,7 +189,8 @@ def _warn_of_known_patients(
     run: Run, external: ExternalCohort, matches: Iterable[set[str]], findings: Findings
 ) -> None:
     """`matches` has the run's patient groups for each new patient whom it knows."""
-    validation = run.table("splits", task=CLASSIFICATION, split=VALIDATION).merge(run.table("images"))
+    splits = run.stored_models_splits().merge(run.table("images"))
+    validation = splits[(splits["task"] == CLASSIFICATION) & (splits["split"] == VALIDATION)]
     groups = set(validation["patient_group"])
     if count := sum(not groups.isdisjoint(own) for own in matches):
         findings.warn(

@@ -15,7 +15,7 @@ from pipeline.study.study import Study
 
 
 @dataclass
-class _Unit:
+class Unit:
     """Uses that must share a split: one patient within a task, or within both if a cohort uses them for both."""
 
     group: str
@@ -47,16 +47,9 @@ def assign_splits(
         unit.earlier = _most_held_out({earlier.of(use, photographs[use.image_id]) for use in unit.uses if earlier})
     _obey_given_splits(units, photographs, test_only, findings)
 
-    def deal(free: list[_Unit], splits: tuple[str, ...]) -> None:
-        strata = defaultdict(list)
-        for unit in free:
-            members = [photographs[use.image_id] for use in unit.uses]
-            labels = sorted({member.label or "" for member in members}) if unit.classified else []
-            sources = sorted({member.source for member in members})
-            strata[unit.places, tuple(labels)].append(((sources, seed_for(seed, unit.group), unit.group), unit))
-        for stratum in strata.values():
-            ordered = [unit for _, unit in sorted(stratum, key=lambda pair: pair[0])]
-            _assign(ordered, settings.classification if ordered[0].classified else settings.segmentation, splits)
+    def deal(free: list[Unit], splits: tuple[str, ...]) -> None:
+        for stratum in stratified(free, photographs, seed):
+            assign(stratum, settings.classification if stratum[0].classified else settings.segmentation, splits)
 
     deal([unit for unit in units if unit.split is None], SPLITS)
     validated = {place for unit in units if unit.split == VALIDATION for place in unit.places}
@@ -70,14 +63,29 @@ def assign_splits(
     return {use: unit.split for unit in units for use in unit.uses if unit.split}
 
 
+def stratified(units: Sequence[Unit], photographs: Mapping[str, Photograph], seed: int) -> list[list[Unit]]:
+    """By cohorts and labels. Each stratum is sorted by source, and within a source at random."""
+    strata = defaultdict(list)
+    for unit in units:
+        members = [photographs[use.image_id] for use in unit.uses]
+        labels = sorted({member.label or "" for member in members}) if unit.classified else []
+        sources = sorted({member.source for member in members})
+        strata[unit.places, tuple(labels)].append(((sources, seed_for(seed, unit.group), unit.group), unit))
+    return [[unit for _, unit in sorted(strata[key], key=lambda pair: pair[0])] for key in sorted(strata)]
+
+
 def report_kept_splits(study: Study, earlier: EarlierSplits, as_first_run: Mapping[Use, str], notes: Findings) -> None:
     """Nothing where the splits are those of a first run and nobody is new, as when a study is only run again."""
-    dealt = {use: split for use, split in study.splits.items() if not study.file.cohorts[use.cohort].test_only}
+    dealt = {
+        use: split
+        for use, split in study.splits.items()
+        if not study.file.cohorts[use.cohort].test_only and use not in study.folds
+    }
     before = {use: earlier.of(use, study.photographs[use.image_id]) for use in dealt}
     known = {study.groups[use.image_id] for use, split in before.items() if split}
     moved = {study.groups[use.image_id] for use, split in before.items() if split and split != dealt[use]}
     new = {study.groups[use.image_id] for use in dealt} - known
-    if not known or (not new and not moved and study.splits == as_first_run):
+    if not known or (not new and not moved and all(as_first_run[use] == dealt[use] for use in dealt)):
         return
     message = f"Kept the earlier split of {counted(len(known - moved), 'patient')}, from {earlier.origin}"
     message += f", and assigned {counted(len(new), 'new patient')} to splits" * bool(new) + "."
@@ -98,7 +106,7 @@ def _most_held_out(splits: Collection[str | None]) -> str | None:
     return next((split for split in reversed(SPLITS) if split in splits), None)
 
 
-def _units(uses: Sequence[Use], groups: Mapping[str, str]) -> list[_Unit]:
+def _units(uses: Sequence[Use], groups: Mapping[str, str]) -> list[Unit]:
     by_group = defaultdict(list)
     for use in uses:
         by_group[groups[use.image_id]].append(use)
@@ -107,12 +115,12 @@ def _units(uses: Sequence[Use], groups: Mapping[str, str]) -> list[_Unit]:
         by_task = [[use for use in members if use.task == task] for task in TASKS]
         if set.intersection(*({use.cohort for use in task_uses} for task_uses in by_task)):
             by_task = [members]
-        units += [_Unit(group, task_uses) for task_uses in by_task if task_uses]
+        units += [Unit(group, task_uses) for task_uses in by_task if task_uses]
     return units
 
 
 def _obey_given_splits(
-    units: list[_Unit], photographs: Mapping[str, Photograph], test_only: Collection[str], findings: Findings
+    units: list[Unit], photographs: Mapping[str, Photograph], test_only: Collection[str], findings: Findings
 ) -> None:
     """Where demands on one patient conflict, the most held-out wins: no test photograph is ever trained on."""
     divided = []
@@ -129,7 +137,7 @@ def _obey_given_splits(
         )
 
 
-def _assign(units: list[_Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
+def assign(units: list[Unit], recipe: Recipe, splits: tuple[str, ...]) -> None:
     """Earlier patients keep their split, and each other in turn goes to the one that is furthest behind its share.
 
     The patients come sorted by source, so each source is divided in those shares too, to within a patient or two.

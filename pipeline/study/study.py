@@ -10,7 +10,7 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Settings
 from pipeline.config.study_file import StudyFile
 from pipeline.core.problems import Notice
-from pipeline.core.vocabulary import CLASSIFICATION, POOLED, SEGMENTATION, SPLITS, TRAIN
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, SEGMENTATION, SPLITS, TRAIN
 from pipeline.study.copies import Copies
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import Reading
@@ -29,6 +29,19 @@ class Study:
     readings: list[Reading]
     split_notes: list[Notice]  # apart from the other warnings, since they tell of earlier runs and not of the study
     model_files: dict[Path, ModelFile] = field(default_factory=dict)  # of the user's own models
+    folds: dict[Use, int] = field(default_factory=dict)  # in which each is tested
+    fold_splits: dict[int, dict[Use, str]] = field(default_factory=dict)  # of classification, by fold
+
+    @property
+    def fold_numbers(self) -> list[int]:
+        return list(self.fold_splits) or [FIRST_FOLD]
+
+    def in_fold(self, fold: int = FIRST_FOLD) -> Self:
+        """The study as that fold's classifiers know it."""
+        if not self.folds:
+            return self
+        others = {use: split for use, split in self.splits.items() if use.task != CLASSIFICATION}
+        return replace(self, splits=others | self.fold_splits[fold])
 
     def with_settings(self, **values: object) -> Self:
         return replace(self, settings=self.settings.changed(**values))

@@ -27,9 +27,12 @@ class StudyReport:
     errors: list[Problem]
     warnings: list[Notice]
     splits: dict[tuple[str, str], dict[str, int]]  # by task and cohort, the photographs in each split
+    folds: int = 1  # With more, `splits` are the first fold's.
 
     def as_json(self) -> str:
-        return json.dumps({key: value for key, value in vars(self).items() if key != "splits"}, indent=2, default=str)
+        return json.dumps(
+            {key: value for key, value in vars(self).items() if key not in ("splits", "folds")}, indent=2, default=str
+        )
 
 
 def check(
@@ -39,8 +42,9 @@ def check(
     findings: Findings,
     progress: Progress,
     known: dict[str, Inspection] | None = None,
+    folds: int | None = None,
 ) -> tuple[Study, Remedies]:
-    study = check_study(path, profile, findings, progress, known, out)
+    study = check_study(path, profile, findings, progress, known, out, folds)
     return study, read_remedies(study.settings, str(path), findings)
 
 
@@ -55,7 +59,7 @@ def report(path: Path, out: Path | None, progress: Progress) -> StudyReport:
     except InputError as error:
         findings.errors.extend(error.problems)
         return StudyReport(0, dict.fromkeys(LABELS, 0), 0, [], findings.distinct_errors(), findings.warnings, {})
-    photographs = study.photographs.values()
+    photographs, first = study.photographs.values(), study.in_fold()
     labels = Counter(photograph.label for photograph in photographs)
     return StudyReport(
         images=len(photographs),
@@ -65,8 +69,9 @@ def report(path: Path, out: Path | None, progress: Progress) -> StudyReport:
         errors=findings.distinct_errors(),
         warnings=[*findings.warnings, *study.split_notes],
         splits={
-            (task, cohort): {split: len(study.members(task, [cohort], (split,))) for split in SPLITS}
+            (task, cohort): {split: len(first.members(task, [cohort], (split,))) for split in SPLITS}
             for task in TASKS
             for cohort in study.cohorts(task)
         },
+        folds=len(study.fold_numbers),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pipeline.analysis.local_updates import refit_last_layers
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
@@ -18,16 +19,14 @@ from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
-from pipeline.steps.classification import train_and_test_classifiers
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop, crop_warnings
 from pipeline.steps.cropping_probe import probe_cropping
+from pipeline.steps.cross_validation import cross_validate
 from pipeline.steps.cups import held_out_from_segmenters, measure_cups
 from pipeline.steps.features import untuned_features
-from pipeline.steps.label_draws import draw_local_labels
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import describe_models, keep_finder
-from pipeline.steps.remedies import fit_and_test_remedies
 from pipeline.steps.resources import announce_resources
 from pipeline.steps.segmentation import Cropper, train_and_test_segmenters
 from pipeline.steps.supplied import check_references, load_models, test_supplied_models
@@ -62,25 +61,18 @@ def carry_out(
             cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
         with progress.stage("Cups"):
             cups = measure_cups(context, trainer, study, segmentation.best, crops)
-        with progress.stage("Classification"):
-            classifiers = train_and_test_classifiers(context, trainer, study, starts.classifier, crops)
-            own_features, own_rows = test_supplied_models(context, supplied, study, crops, draft.add)
-        with progress.stage("Remedies"):
-            remedied = fit_and_test_remedies(
-                context, trainer, study, remedies, starts.remedies, crops, classifiers, cups
-            )
-            label_draws = draw_local_labels(context, study, crops, classifiers, remedied)
+        made = cross_validate(context, trainer, study, remedies, starts, crops, cups)
+        classifiers = made.parents
+        own_features, own_rows = test_supplied_models(context, supplied, study, crops, draft.add)
     others = {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
-    records = [*segmentation.records, *classifiers.records.values(), *remedied.records]
+    records = [*segmentation.records, *made.records]
     models, weights = describe_models(records, others, cache)
     draft.add_files(weights)
     note_model_files({each.name: each.path for each in supplied}, draft.folder)
     if study.crops_by_finder:
         models += keep_finder(draft)
     parts = [design, meta(device=compute.device, precision=compute.precision), starts.tables, models]
-    tables = Tables.joined(
-        [*parts, segmentation.tables, cropping, cups.tables, classifiers.tables, own_rows, remedied.tables, label_draws]
-    )
+    tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, made.tables, own_rows])
     observed = Observations(tables)
     with compute.repeatable():
         with progress.stage("Untuned features"):
@@ -92,9 +84,10 @@ def carry_out(
             ]
         with progress.stage("Statistics"):
             statistics = measure(observed, progress)
+            statistics += refit_last_layers(observed, own_features)
         with progress.stage("Why"):
             evidence, unseen = Evidence(observed, statistics), held_out_from_segmenters(study)
-            probes = probe_cropping(context, classifiers.models, cropper, unseen, study.classifier_trained_on)
+            probes = probe_cropping(context, classifiers.models, cropper, unseen, study.in_fold().classifier_trained_on)
             why = find_causes(context, evidence, classifiers.models, supplied, members[CLASSIFICATION], crops, probes)
     with progress.stage("Shift"):
         shift = measure_shift(observed, features, study.settings.shift, study.file.seed, progress, cache)

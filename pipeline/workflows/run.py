@@ -31,6 +31,7 @@ def run(
     out: Path | None,
     profile: str | None,
     seeds: int | None,
+    folds: int | None,
     hardware: Hardware,
     estimate_only: bool,
     screening: ScreeningSettings,
@@ -42,7 +43,7 @@ def run(
     inspected = cache.place("inspections")
     with progress.stage("Inputs"), writing_to(out):
         known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
-        study, remedies = check(path, profile, out, findings, progress, known)
+        study, remedies = check(path, profile, out, findings, progress, known, folds)
     progress.warn([*findings.warnings, *study.split_notes])
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
@@ -61,7 +62,7 @@ def run(
         if estimate_only:
             protocol.announce_only(study, remedies, hardware, cache, progress)
             return None
-        splits = split_table(study.photographs, study.splits)
+        splits = split_table(study.photographs, study.in_fold().splits, study.folds)
         (draft.folder / SPLIT_TABLE).write_bytes(as_csv(splits, study.file.synthetic))
         design += warnings(*study.split_notes)
         tables, complete = protocol.carry_out(study, remedies, design, hardware, cache, draft, progress)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.analysis.local_updates import refit_last_layers
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
@@ -87,7 +88,8 @@ def score(
         tables = earlier + about + scored.tables
         observed, crops = Observations(tables), stored_crops(run, settings.classification.size) | scored.crops
         with progress.stage("Statistics"):
-            statistics = measure(observed, progress)
+            statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
+            statistics += Tables(local_updates=run.rows("local_updates", metric="auroc"))
         with progress.stage("Why"):
             probes = stored_probes(run)
             probes += probe_cropping(

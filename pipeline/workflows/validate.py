@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline.analysis.local_updates import refit_last_layers
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
@@ -76,7 +77,7 @@ def validate(
         tables = about + scored.tables + describe_supplied_models(supplied, scored.tables, photographs)
         observed = Observations(tables := tables + meta(device=compute.device, precision=compute.precision))
         with progress.stage("Statistics"):
-            statistics = measure(observed, progress)
+            statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
         with progress.stage("Stress test and Why"):
             why = find_causes(
                 context, Evidence(observed, statistics), {}, supplied, photographs, scored.crops, Tables()

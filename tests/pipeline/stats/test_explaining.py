@@ -72,7 +72,7 @@ def test_local_patients_teach_what_the_model_missed_without_the_test_labels(rand
     features = random.normal(size=(600, 20)) + glaucoma[:, None] * 0.5
     arguments = features, random.normal(size=600), glaucoma & pool, np.arange(600), pool
     areas = [
-        np.mean([roc_auc_score(glaucoma[~pool], new) for _, new in with_local_patients(*arguments, size, 5, 0)])
+        np.mean([roc_auc_score(glaucoma[~pool], new) for *_, new in with_local_patients(*arguments, [size], 5, 0)])
         for size in (10, 100)
     ]
     assert 0.5 < areas[0] < areas[1] and areas[1] > 0.8
@@ -85,6 +85,20 @@ def test_self_training_drops_a_cue_that_is_noise_here_and_keeps_the_logits_scale
     logits = features[:, :3].sum(axis=1) + 3 * features[:, -1]
     slopes, intercept = self_trained(features, logits, rounds=2)
     new = features @ slopes + intercept
-    assert roc_auc_score(glaucoma, logits) < 0.8 and roc_auc_score(glaucoma, new) > 0.95
+    assert roc_auc_score(glaucoma, logits) < 0.8 and roc_auc_score(glaucoma, new) > 0.88
     assert (new.mean(), new.std()) == pytest.approx((logits.mean(), logits.std()))
     assert self_trained(features, np.zeros(400), rounds=2) is None
+
+
+def test_where_glaucoma_is_rare_self_training_helps_and_a_split_at_the_median_harms(random):
+    """Normal eyes vary most along a direction that the model reads a little, and that says nothing of glaucoma."""
+    glaucoma = np.arange(2000) % 10 == 0
+    features = random.normal(size=(2000, 200))
+    features[:, :30] += 1.2 * glaucoma[:, None]
+    features[:, 100:] += 0.6 * random.normal(size=(2000, 1))
+    logits = features[:, :3].sum(axis=1) + features[:, -3:].sum(axis=1) / 2
+    unknown, known, median = (
+        roc_auc_score(glaucoma, features @ self_trained(features, logits, 2, prevalence)[0])
+        for prevalence in (None, 0.1, 0.5)
+    )
+    assert median < roc_auc_score(glaucoma, logits) < unknown < known

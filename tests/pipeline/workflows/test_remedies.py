@@ -28,7 +28,6 @@ from pipeline.remedies.planning import read_remedies
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping_probe import probe_cropping
 from pipeline.steps.pretrained import fetch_weights
-from pipeline.steps.remedies import with_recommendation
 from pipeline.steps.stored_run import stored_models
 from pipeline.store.reader import Run, list_runs, locate_run
 from pipeline.study.external_cohort import read_external_cohort
@@ -154,34 +153,20 @@ def test_each_remedy_says_what_it_needed(run):
     assert needs["pooled+small+normalise", "b"] == needs["b+cup_ratio", "a"] == "labels"
 
 
-def test_the_recommended_remedy_is_the_best_on_validation_that_needs_no_label(run):
-    validation = (
-        run.table("splits", task="classification", split="validation")
-        .merge(run.table("images"))
-        .merge(run.table("predictions"))
-    )
-    areas = validation.groupby(["model", "cohort"]).apply(
-        lambda rows: roc_auc_score(rows["label"] == "glaucoma", rows["score"])
-    )
-    for (parent, target), rows in run.table("remedies").groupby(["parent", "target_cohort"]):
-        fair = [areas.get((model, target)) for model in rows.loc[rows["needs"] != "labels", "model"]]
-        chosen = [areas[model, target] for model in rows.loc[rows["recommended"], "model"]]
-        assert chosen == ([max(fair)] if target != "seen" and max(fair) > areas[parent, target] else [])
+def test_too_few_patients_to_choose_on_means_keeping_the_model(run):
+    assert not run.table("remedies")["recommended"].any()
+    advice = run.table("recommendations")
+    assert {("a", "b"), ("b", "a")} <= set(zip(advice["parent"], advice["target_cohort"], strict=True))
+    assert advice["model"].isna().all() and (advice["gain"] == 0).all() and "seen" not in set(advice["target_cohort"])
 
 
-@pytest.mark.parametrize(("parent", "chosen"), [(0.75, [0.8]), (0.8, []), (0.9, [])])
-def test_a_remedy_is_recommended_only_if_it_needs_no_label_and_beats_its_parent(parent, chosen):
-    rows = [
-        {
-            "parent": "p",
-            "target_cohort": "t",
-            "needs": needs,
-            "validation_auroc": area,
-            "parent_validation_auroc": parent,
-        }
-        for needs, area in (("nothing", 0.7), ("labels", 0.95), ("photographs", 0.8), ("nothing", None))
-    ]
-    assert [row["validation_auroc"] for row in with_recommendation(rows) if row["recommended"]] == chosen
+def test_a_model_is_also_tested_on_all_of_each_cohort_that_it_used_nothing_of(run):
+    whole = run.table("whole_cohort_metrics", metric="auroc").set_index(["model", "test_cohort"])
+    assert {("a", "b"), ("b", "a"), ("a+augment", "b"), ("pooled+leave_out@b", "b")} <= set(whole.index)
+    assert not {("a", "a"), ("pooled", "b"), ("a+spy", "b"), ("b+cup_ratio", "a"), ("a", "seen")} & set(whole.index)
+    rows = run.table("unseen_predictions", model="a").merge(run.table("images"))
+    assert len(rows) == whole["n_images"]["a", "b"] == len(run.table("splits", task="classification", cohort="b"))
+    assert whole["value"]["a", "b"] == pytest.approx(roc_auc_score(rows["label"] == "glaucoma", rows["score"]))
 
 
 def test_remedies_are_compared_with_their_parents_alone_in_a_family_of_their_own(run):
@@ -356,6 +341,6 @@ def test_offline_a_profiles_remedy_is_left_out_aloud_and_a_named_one_stops_the_r
 
     starts = fetched()
     assert list(starts.remedies) == ["self_training"] and not starts.complete
-    assert "dinov2 is left out" in str(starts.tables["warnings"])
+    assert "dinov2+regularise is left out" in str(starts.tables["warnings"])
     with pytest.raises(InputError, match="no network"):
         fetched("settings.remedies = ['dinov2']")

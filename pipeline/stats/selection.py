@@ -1,0 +1,36 @@
+"""Choose one of several remedies, or none."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from scipy.special import stdtrit
+
+from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.stats.comparisons import paired_auroc
+from pipeline.stats.estimate import Z_95, Difference, count
+
+
+def simultaneous_gains(
+    glaucoma: Flags, patients: Integers, parent: Floats, candidates: Mapping[str, Floats]
+) -> dict[str, Difference]:
+    """Each candidate's AUROC less the parent's, with intervals that hold for all of them together (Bonferroni).
+
+    Student's t allows for a rare label's few patients.
+    """
+    gains = {name: paired_auroc(glaucoma, scores, parent, patients) for name, scores in candidates.items()}
+    degrees = min(count(patients[glaucoma]), count(patients[~glaucoma])) - 1
+
+    def widened(gain: Difference) -> Difference:
+        if gain.difference is None or gain.ci_low is None or gain.ci_high is None:
+            return gain
+        factor = -stdtrit(degrees, 0.025 / len(gains)) / Z_95
+        low, high = (gain.difference + (end - gain.difference) * factor for end in (gain.ci_low, gain.ci_high))
+        return replace(gain, ci_low=max(float(low), -1.0), ci_high=min(float(high), 1.0))
+
+    return {name: widened(gain) for name, gain in gains.items()}
+
+
+def clearly_best(gains: Mapping[str, Difference]) -> str | None:
+    """The largest gain of those whose interval lies above zero; of equal ones, the first."""
+    clear = {name: each.difference or 0 for name, each in gains.items() if (each.ci_low or 0) > 0}
+    return max(clear, key=clear.__getitem__, default=None)

@@ -1,0 +1,63 @@
+"""Which remedy to recommend for a model on another cohort, if any. No test photograph has a say."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
+from pipeline.remedies import Needs
+from pipeline.stats.estimate import count
+from pipeline.stats.selection import clearly_best, simultaneous_gains
+from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
+from pipeline.store.tables import Row, Tables
+from pipeline.study.study import Study
+
+Advice = dict[tuple[str, str], str]  # the remedied model, by parent and target cohort
+
+
+def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: Mapping[str, Predictions]) -> Tables:
+    """`rows` of `remedies`, with the evidence for each, and the choices of one fold.
+
+    The evidence is on all of the target's photographs that are neither tested nor of a patient that the parent
+    trained on. A remedy that trains on the target's labels is no candidate.
+    """
+    candidates: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for row in (row for row in rows if row["needs"] != Needs.LABELS):
+        candidates[row["parent"], row["target_cohort"]].append(row["model"])
+    evidence, choices = {}, []
+    for (parent, target), names in candidates.items():
+        local = study.members(CLASSIFICATION, [target], (TRAIN, VALIDATION))
+        if not (local := [each for each in local if not study.classifier_trained_on(parent, each.id)]):
+            continue
+        patients = pd.factorize(np.array([study.groups[each.id] for each in local]), sort=True)[0]
+        logits = {name: logits_of(predictions[name], local) for name in names}
+        gains = simultaneous_gains(glaucoma_of(local), patients, logits_of(predictions[parent], local), logits)
+        choices.append({"parent": parent, "target_cohort": target, "fold": fold, "model": clearly_best(gains)})
+        for name, gain in gains.items():
+            interval = {"selection_ci_low": gain.ci_low, "selection_ci_high": gain.ci_high}
+            evidence[name, target] = interval | {
+                "selection_gain": gain.difference,
+                "selection_patients": count(patients),
+            }
+    return Tables(
+        remedies=({**row, **evidence.get((row["model"], row["target_cohort"]), {})} for row in rows),
+        remedy_choices=choices,
+    )
+
+
+def recommended(choices: Iterable[Row]) -> Advice:
+    """Where most folds chose a remedy, the one that was chosen most often."""
+    chosen = defaultdict(list)
+    for row in choices:
+        chosen[row["parent"], row["target_cohort"]].append(row["model"])
+    return {
+        place: Counter(filter(None, own)).most_common(1)[0][0]
+        for place, own in chosen.items()
+        if own.count(None) < len(own) / 2
+    }
+
+
+def with_recommendation(rows: Iterable[Row], advice: Advice) -> Iterator[Row]:
+    return ({**row, "recommended": advice.get((row["parent"], row["target_cohort"])) == row["model"]} for row in rows)
