@@ -44,13 +44,13 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
         model, cohort = row["model"], row["test_cohort"]
         cells = [with_limits(found[model, cohort, metric], percent) for metric in ("sensitivity", "specificity")]
         cells += [with_limits(each, per_thousand) for each in (found[model, cohort, "referred"], row)]
-        threshold = f"{threshold_text(row['threshold'])} ({THRESHOLD_ORIGINS[row['threshold_rule']]})"
-        rows.append([f"{model} on {cohort} at {threshold}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
+        rows.append([f"{model}\non {cohort}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
     if rows:
         stated = missed[0]["prevalence_stated"]
         line = f"At a prevalence of {stated_percent(missed[0]['prevalence'])}." if stated else SAMPLE_PREVALENCE
-        heading = ["model and threshold", "sensitivity", "specificity", "referred of 1,000", "missed of 1,000"]
-        yield "Screening by patient, ungradables referred (95% intervals)", heading, rows, f"{PATIENT_RULE} {line}"
+        heading = ["model", "sensitivity", "specificity", "referred\nper 1,000", "missed\nper 1,000"]
+        lines = "\n".join([*_thresholds(missed), line, PATIENT_RULE])
+        yield "Screening by patient, ungradables referred (95% intervals)", heading, rows, lines
     goals = [
         [
             f"{row['model']} on {row['test_cohort']}",
@@ -62,3 +62,8 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
     ]
     if goals:
         yield "Goals, by patient, ungradables referred", ["model", "goal", "found (95% interval)", "verdict"], goals, ""
+
+
+def _thresholds(rows: list[dict[str, Any]]) -> Iterator[str]:
+    for model, value, rule in dict.fromkeys((row["model"], row["threshold"], row["threshold_rule"]) for row in rows):
+        yield f"The threshold of {model} is {threshold_text(value)} ({THRESHOLD_ORIGINS[rule]})."

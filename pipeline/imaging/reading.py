@@ -101,7 +101,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise _too_large() from None
     except FileNotFoundError:
-        raise PictureError("does not exist", "Correct the path, which is relative to the manifest") from None
+        cure = "Correct the path, which is relative to the manifest, or to the folder that a study file gives"
+        raise PictureError("does not exist", cure) from None
     except PermissionError:
         raise PictureError("may not be read", "Give yourself permission to read it") from None
     except (OSError, SyntaxError, ValueError, cv2.error):

@@ -58,7 +58,7 @@ def doubts(members: Iterable[Photograph], checks: Mapping[str, DiscCheck]) -> li
     if reasons := Counter(check.ungradable.value for _, check in checked if check.ungradable):
         notes.append(
             f"Judged ungradable: {counted(reasons.total(), 'photograph')} of {len(checked):,} ({tally(reasons, 5)}). "
-            "They stay in training and in the AUROC; the screening figures count them as ungradable."
+            "They are not left out of the AUROC or of any training; the screening figures count them as ungradable."
         )
     return notes
 

@@ -41,7 +41,8 @@ def python(code, folder):
 def test_the_example_goes_from_a_dataframe_to_a_figure(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     scores = runpy.run_path(ROOT / "examples/from_scores.py")["scores"]
-    own, other = (roc_auc_score(rows["label"], rows["score"]) for _, rows in scores.groupby("cohort", sort=False))
+    cohorts = scores.groupby("cohort", sort=False)
+    own, other = (roc_auc_score(rows["label"] == "glaucoma", rows["score"]) for _, rows in cohorts)
     assert f"AUROC falls from {own:.3f} on public to {other:.3f} on clinic" in capsys.readouterr().out
     assert all(text in Path("roc.html").read_text() for text in ("synthetic data", f"ours {other:.3f}"))
 

@@ -129,7 +129,7 @@ class HuggingFaceForm(TorchForm):
         try:
             import transformers
         except ImportError:
-            raise Unusable("it needs transformers", 'Install that with: pip install ".[huggingface]"') from None
+            raise Unusable("it needs transformers", "Install that with: pip install transformers") from None
         transformers.logging.disable_progress_bar()
         place, safely = folder / name if (folder / name).is_dir() else name, {"trust_remote_code": False}
         try:

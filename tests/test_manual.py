@@ -1,0 +1,82 @@
+"""The manual's task pages run as written and show what the commands print, and its links lead somewhere."""
+
+import re
+import runpy
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_ELSEWHERE = ("fundusgap dashboard", "fundusgap run")  # One never ends, and the other takes a minute.
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    (folder / "examples").symlink_to(ROOT / "examples")
+    return folder
+
+
+def printed_by(command, fundusgap, monkeypatch):
+    program, *arguments = shlex.split(command)
+    if program == "cd":
+        monkeypatch.chdir(arguments[0])
+    elif program == "python":
+        if not Path("artifacts/clinic").exists():  # Two pages start with it.
+            runpy.run_path(arguments[0])
+    elif program == "fundusgap":
+        outcome = fundusgap(*arguments, *["--only", "tables"] * (arguments[0] == "export"))
+        assert outcome.status == 0, outcome.err
+        return outcome.err + outcome.out
+    else:
+        subprocess.run(command, shell=True, check=True)
+    return ""
+
+
+def comparable(text, exact):
+    """A network's last digits differ between processors."""
+    return " ".join((text if exact else re.sub(r"−?\d[\d.e-]*", "#", text)).split())
+
+
+@pytest.mark.parametrize(
+    ("page", "exact"),
+    [("i-have-scores", True), ("writing-the-paper", True), ("i-have-a-model", False), ("i-have-photographs", True)],
+)
+def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, monkeypatch, page, exact):
+    monkeypatch.chdir(clone)
+    monkeypatch.setenv("COLUMNS", "80")
+    blocks = re.findall(r"^```(sh|text|toml)\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.M | re.S)
+    printed, compared = None, 0
+    for kind, block in blocks:
+        if kind == "sh":
+            commands = [] if block.startswith(TESTED_ELSEWHERE) else block.replace("\\\n", "").splitlines()
+            printed = "\n".join(printed_by(each, fundusgap, monkeypatch) for each in commands) if commands else None
+        elif printed is not None:
+            real = printed if kind == "text" else Path(re.search(r"Wrote (\S+\.toml)", printed)[1]).read_text("utf-8")
+            for line in block.splitlines():
+                assert comparable(line, exact) in comparable(real, exact), f"{line}\nis not in\n{real}"
+                compared += 1
+    assert compared > 3
+
+
+def anchors(page):
+    text = re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
