@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from pipeline.config.study_file import read_study_file
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SPLITS, TEST
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
@@ -44,12 +44,14 @@ from pipeline.store.tables import Tables
 from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
 from pipeline.study.folds import with_folds
+from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 
 FOLDS = 5
 PREVALENCES = (None, 0.3, 0.1, 0.05)
 FURTHER = ("normalise", "balance", "leave_out")
 CHOICE = "the recommendation"
+DROPPED = "dropped"
 
 
 class OnlyFor(Remedy):
@@ -59,6 +61,15 @@ class OnlyFor(Remedy):
 
     def targets(self, plan: Plan, training_cohorts: Sequence[str]) -> Sequence[str]:
         return [self.cohort] * (self.cohort not in plan.cohorts)
+
+
+class Thinned(Study):
+    """A dropped patient is in no split of that fold, but is scored there, as every photograph is."""
+
+    def members(
+        self, task: str, cohorts: list[str] | None = None, splits: tuple[str, ...] = (*SPLITS, DROPPED)
+    ) -> list[Photograph]:
+        return super().members(task, cohorts, splits)
 
 
 @dataclass(frozen=True)
@@ -170,8 +181,8 @@ def thinned(study: Study, cohort: str, prevalence: float, seed: int) -> Study:
         wanted = prevalence / (1 - prevalence) * (len(own) - len(ill))
         dropped = set(sizes.index[sizes.cumsum() - sizes / 2 > max(wanted, sizes.iloc[0])])
         gone = {use for use in own if study.groups[use.image_id] in dropped}
-        fold_splits[fold] = {use: split for use, split in splits.items() if use not in gone}
-    return replace(study, fold_splits=fold_splits)
+        fold_splits[fold] = splits | dict.fromkeys(gone, DROPPED)
+    return Thinned(**{each.name: getattr(study, each.name) for each in fields(study)} | {"fold_splits": fold_splits})
 
 
 def _shuffled(bench: Bench, seed: int, remedies: Remedies) -> tuple[pd.DataFrame, pd.DataFrame]:
