@@ -3,28 +3,61 @@
 from collections.abc import Callable, Sequence
 
 import pandas as pd
+from PIL import Image
 
 from dashboard.views.markup import Card
+from dashboard.views.names import model_label
 from dashboard.views.pictures import Pictures, encoded, outlined
 from dashboard.views.run_data import RunData
-from pipeline.core import wording
+from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import Disc
+from pipeline.core.wording import number
 
 Link = Callable[[str], str | None]
+MISSED_IOU = 0.2
+
+
+def no_link(image_id: str) -> None:
+    return None
+
+
+def why_no_picture(data: RunData) -> str:
+    if data.has_photographs:
+        return "Its file could not be read."
+    if data.run.meta["profile"] == "evaluate":
+        return "No picture: this run was made from scores alone."
+    return "No picture: photographs were left out of this export."
 
 
 def crop_cards(
-    data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, with_disc: bool = False
+    data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, with_disc: bool = False, brief: bool = False
 ) -> list[Card]:
-    ids = rows["image_id"].tolist()
-    pictures = Pictures(data.run, ids)
+    """A photograph that was never cropped is shown whole. A `brief` card has its title alone."""
+    pictures = Pictures(data.run, ids := rows["image_id"].tolist())
     draw = pictures.attended if with_disc else pictures.crop
+    return _cards(data, {image_id: draw(image_id) or pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief)
+
+
+def whole_cards(data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, brief: bool = False) -> list[Card]:
+    pictures = Pictures(data.run, ids := rows["image_id"].tolist())
+    return _cards(data, {image_id: pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief)
+
+
+def _cards(
+    data: RunData,
+    pictures: dict[str, Image.Image | None],
+    ids: Sequence[str],
+    titles: Sequence[str],
+    link: Link,
+    brief: bool,
+) -> list[Card]:
     return [
         Card(
-            encoded((draw(image_id), "")),
-            title + doubts(data, image_id),
-            data.images.at[image_id, "path"],
+            encoded((pictures[image_id], "")),
+            title if brief else title + doubts(data, image_id),
+            "" if brief else data.images.at[image_id, "path"],
             link(image_id),
+            why_no_picture(data),
         )
         for image_id, title in zip(ids, titles, strict=True)
     ]
@@ -36,32 +69,33 @@ def doubts(data: RunData, image_id: str) -> str:
     if image_id not in checks.index:
         return ""
     disc, reason = checks.loc[image_id, ["disc", "reason"]]
-    return "; doubtful disc" * (disc == Disc.DOUBTFUL) + ("" if pd.isna(reason) else f"; ungradable: {reason}")
+    found = {Disc.DOUBTFUL: "; doubtful disc", Disc.NOT_FOUND: "; no disc found"}.get(disc, "")
+    return found + ("" if pd.isna(reason) else "; ungradable" if disc == Disc.NOT_FOUND else f"; ungradable: {reason}")
 
 
 def scored_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
-    return crop_cards(
-        data, rows, [f"{row.label}, scored {wording.number(row.score)}" for row in rows.itertuples()], link
-    )
+    return crop_cards(data, rows, [f"{row.label}, scored {number(row.score)}" for row in rows.itertuples()], link)
 
 
-def outline_cards(data: RunData, model: str, ids: Sequence[str], link: Link, with_whole: bool = False) -> list[Card]:
-    """A disc that was missed, or found elsewhere, is shown on the whole photograph."""
+def outline_cards(
+    data: RunData, model: str, ids: Sequence[str], link: Link, with_whole: bool = False, versus: str | None = None
+) -> list[Card]:
+    """With the outline of `versus` on the same photograph. One that misses the disc is shown on the whole of it."""
     pictures = Pictures(data.run, ids)
-    stored, found = pictures.rows("pictures"), pictures.rows("segmentations", model=model)
+    stored = pictures.rows("pictures")
+    found = [pictures.rows("segmentations", model=name) for name in (model, versus) if name]
     cards = []
     for image_id in ids:
-        image, given, row = data.images.loc[image_id], stored.get(image_id, {}), found[image_id]
-        masks = given.get("disc_mask"), row["mask"]
-        missed = row["iou"] < 0.2
+        image, given = data.images.loc[image_id], stored.get(image_id, {})
+        rows = [each[image_id] for each in found if image_id in each]
+        masks = given.get("disc_mask"), *(row["mask"] for row in rows)
+        missed = any(row["iou"] < MISSED_IOU for row in rows)
         whole = outlined(given.get("photograph"), *masks) if with_whole or missed else None
-        close = (
-            pictures.outlined_crop(image_id, (image["width"], image["height"]), *masks)
-            if with_whole or not missed
-            else None
-        )
-        title = f"IoU {wording.number(row['iou'])}{'' if row['predicted_pixels'] else ', no disc found'}"
-        cards.append(Card(encoded((whole, ""), (close, "")), title, image["path"], link(image_id)))
+        size = image["width"], image["height"]
+        close = pictures.outlined_crop(image_id, size, *masks) if with_whole or not missed else None
+        overlaps = (f"{number(row['iou'])}{'' if row['predicted_pixels'] else ' (no disc found)'}" for row in rows)
+        title, drawn = f"IoU {' against '.join(overlaps)}", encoded((whole, ""), (close, ""))
+        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data)))
     return cards
 
 
@@ -74,22 +108,21 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
     cards = []
     for image_id in ids:
         image = data.images.loc[image_id]
-        label = "no label" if pd.isna(image["label"]) else image["label"]
-        strip, lines = [(pictures.attended(image_id), label)], []
+        label = ("no label" if pd.isna(image["label"]) else image["label"]) + doubts(data, image_id)
+        strip = [(pictures.attended(image_id), label)]
         for model in (model for model in models if image_id in cams[model]):
             cam = cams[model][image_id]
             share = (
-                "no disc"
+                "no disc outline"
                 if cam["disc_share"] is None
-                else "no map"
+                else "empty map"
                 if cam["mass_in_disc"] is None
-                else f"{cam['mass_in_disc']:.0%} on disc"
+                else f"{percent(cam['mass_in_disc'], 0)} on disc"
             )
-            score = f"{model}: {wording.number(scores[model][image_id]['score'], 2)}"
-            lines.append(f"{score}, {share}")
             own = inputs.get(model, {}).get(image_id)
             heated = pictures.own_input(image_id, own, cam["map"]) if own else pictures.attended(image_id, cam["map"])
-            strip.append((heated, f"{score}\n{share}"))
-        drawn = encoded(*strip)
-        cards.append(Card(drawn, "" if drawn else "; ".join([label, *lines]), image["path"], link(image_id)))
+            score = number(scores[model][image_id]["score"], 2)
+            strip.append((heated, f"{model_label(data, model)}\nscore {score}, {share}"))
+        title = "" if (drawn := encoded(*strip)) else "\n".join(words.replace("\n", ": ") for _, words in strip)
+        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data)))
     return cards

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from dashboard.views.attention import call_threshold
 from dashboard.views.colours import COLOURS, GREY, palette
+from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, PROTOCOL_THRESHOLD
 from pipeline.stats.bands import MISSING
@@ -25,12 +27,10 @@ def colourings(data: RunData, task: str) -> list[str]:
     return ["cohort", "source", *of_classifiers, *(ATTRIBUTE + name for name in sliced)]
 
 
-def colouring_name(colouring: str) -> str:
-    return (
-        f"errors of {colouring.removeprefix(ERROR)}"
-        if colouring.startswith(ERROR)
-        else colouring.removeprefix(ATTRIBUTE)
-    )
+def colouring_name(data: RunData, colouring: str) -> str:
+    if colouring.startswith(ERROR):
+        return f"errors: {model_label(data, colouring.removeprefix(ERROR))}"
+    return colouring.removeprefix(ATTRIBUTE)
 
 
 def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> tuple[pd.DataFrame, dict[str, str]]:
@@ -39,7 +39,7 @@ def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> t
     if colouring.startswith(ERROR):
         scores = data.table("predictions", model=colouring.removeprefix(ERROR)).set_index("image_id")["score"]
         score = points["image_id"].map(scores)
-        right = (score >= PROTOCOL_THRESHOLD) == points["glaucoma"]
+        right = (score >= call_threshold(data, colouring.removeprefix(ERROR))) == points["glaucoma"]
         level = pd.Series(
             np.where(score.isna() | points["label"].isna(), "not scored", np.where(right, "right", "wrong"))
         )

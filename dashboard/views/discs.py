@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
-from dashboard.views.table_views import Column, TableView
+from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, Disc
 from pipeline.core.wording import number
@@ -44,10 +45,25 @@ def disc_counts(data: RunData) -> TableView:
         "Doubtful": "doubtful",
         "Not found": "not_found",
         "Ungradable": "ungradable",
-        "Why": "reasons",
+        "Why ungradable": "reasons",
     }
     line = "Of all splits. Discs without a mask, and gradability, are model-labelled."
     return TableView("discs", "Discs and gradability", line, pd.DataFrame(rows, dtype=object), columns)
+
+
+def disc_finding(data: RunData) -> tuple[str, str] | None:
+    """For a run that tests no segmenter."""
+    rows = checked_photographs(data).drop_duplicates("image_id")
+    if rows.empty:
+        return None
+    counts, checked = rows["disc"].value_counts(), rows["gradable"].count()
+    searched = counted(int(len(rows) - counts.get(Disc.GIVEN, 0)), "photograph")
+    found, doubtful, lost = (f"{counts.get(disc, 0):,}" for disc in (Disc.FOUND, Disc.DOUBTFUL, Disc.NOT_FOUND))
+    headline = f"The disc was found on {found} of the {searched} without a mask, doubtful on {doubtful}, and not found on {lost}."
+    if counts.get(Disc.GIVEN, 0) == len(rows):
+        headline = f"All {counted(len(rows), 'photograph')} came with a disc mask."
+    ungradable = f"Of {counted(int(checked), 'photograph')}, {rows['reason'].count():,} were judged ungradable. "
+    return headline, f"{ungradable * bool(checked)}These judgements are model-labelled, so look the photographs over."
 
 
 def how_cropped(data: RunData) -> str:
@@ -62,7 +78,7 @@ def how_cropped(data: RunData) -> str:
     by_split = checks.groupby("split")["iou"].mean()
     also = " The built-in disc finder searched those of a later cohort." * ("finder" in meta)
     return (
-        f"The {meta['cropper']} segmenter was best on validation, and searched the photographs without a mask.{also} "
-        f"Given only the crop of a held-out photograph, its IoU is {number(by_split.get(VALIDATION))} on validation "
-        f"and {number(by_split.get(TEST))} on test. {order}"
+        f"{capitalised(model_phrase(data, meta['cropper'], SEGMENTATION))} did best on the validation set, so it "
+        f"searched the photographs without a mask.{also} Shown only a crop, its IoU is "
+        f"{number(by_split.get(VALIDATION))} on validation and {number(by_split.get(TEST))} on test. {order}"
     )

@@ -1,17 +1,18 @@
 """HTML for the pages and the report. Every piece of text passes through `escape` here, and none through Markdown."""
 
 import base64
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 import pandas as pd
 
+from dashboard.views.glossary import MEANINGS, TERM
 from pipeline.core import wording
 
 STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-MOST_MATRIX_COHORTS = 8
+MOST_COLUMNS_ON_A_PHONE = 3  # A wider table shows each row as a list there.
 
 
 @dataclass(frozen=True)
@@ -20,34 +21,57 @@ class Card:
     title: str
     detail: str = ""
     link: str | None = None
+    absent: str = ""  # why it has no picture
+
+
+def with_terms(text: str) -> str:
+    """Escaped, with the first use of each term made to explain itself on hover, focus or touch."""
+    parts, seen, end = [], set(), 0
+    for found in TERM.finditer(text):
+        if (place := (found.lastindex or 0) - 1) not in seen:
+            seen.add(place)
+            term = f'<span class="fg-term" tabindex="0" data-meaning="{escape(MEANINGS[place])}">'
+            parts += [escape(text[end : found.start()]), term, escape(found[0]), "</span>"]
+            end = found.end()
+    return "".join([*parts, escape(text[end:])])
 
 
 def heading(title: str, line: str = "") -> str:
-    return f'<div class="fg-title"><h1>{escape(title)}</h1><p>{escape(line)}</p></div>'
+    """A page's answer."""
+    return f'<div class="fg-title"><h1>{with_terms(title)}</h1><p>{with_terms(line)}</p></div>'
 
 
 def section(title: str, line: str = "") -> str:
-    return f'<div class="fg-section"><h2>{escape(title)}</h2><p>{escape(line)}</p></div>'
+    return f'<div class="fg-section"><h2>{with_terms(title)}</h2><p>{with_terms(line)}</p></div>'
+
+
+def paragraph(text: str) -> str:
+    return f'<p class="fg-text">{with_terms(text)}</p>'
 
 
 def caption(text: str) -> str:
-    return f'<p class="fg-caption">{escape(text)}</p>'
+    return f'<p class="fg-caption">{with_terms(text)}</p>'
 
 
 def note(text: str, warning: bool = False) -> str:
-    return f'<div class="fg-note{" warning" * warning}">{escape(text)}</div>'
+    return f'<div class="fg-note{" warning" * warning}">{with_terms(text)}</div>'
+
+
+def finding(title: str, verdict: str, text: str, style: str, inner: str = "") -> str:
+    """`style` is a class of the style sheet, and `inner` is HTML already."""
+    return (
+        f'<div class="fg-finding {escape(style)}"><b>{with_terms(title)}</b> '
+        f'<span class="fg-verdict">{escape(verdict)}</span><p>{with_terms(text)}</p>{inner}</div>'
+    )
 
 
 def findings(items: Iterable[tuple[str, str, str, str]]) -> str:
-    """Each a title, a verdict, its reasons, and a class of the style sheet."""
-    return (
-        "".join(
-            f'<div class="fg-finding {escape(style)}"><b>{escape(title)}</b> '
-            f"<span>{escape(verdict)}</span><p>{escape(text)}</p></div>"
-            for title, verdict, text, style in items
-        )
-        or "<div></div>"
-    )
+    return "".join(finding(*item) for item in items) or "<div></div>"
+
+
+def links(targets: Iterable[tuple[str, str]]) -> str:
+    """Each an address and its words."""
+    return f'<div class="fg-links">{"".join(anchor(link, escape(words)) for link, words in targets)}</div>'
 
 
 def anchor(link: str | None, inner: str, style: str = "") -> str:
@@ -65,7 +89,7 @@ def brand(study: str) -> str:
 
 def tiles(items: Iterable[tuple[str, str, str]]) -> str:
     inner = (
-        f'<div class="fg-tile"><span>{escape(a)}</span> <b>{escape(b)}</b> <span>{escape(c)}</span></div>'
+        f'<div class="fg-tile"><span>{with_terms(a)}</span> <b>{escape(b)}</b> <span>{escape(c)}</span></div>'
         for a, b, c in items
     )
     return f'<div class="fg-tiles">{"".join(inner)}</div>'
@@ -79,50 +103,15 @@ def metric_tiles(rows: pd.DataFrame) -> str:
 
 
 def table(shown: pd.DataFrame) -> str:
-    head = "".join(f"<th>{escape(str(name))}</th>" for name in shown.columns)
-    body = "".join(f"<tr>{''.join(f'<td>{escape(str(cell))}</td>' for cell in row)}</tr>" for row in shown.to_numpy())
+    head = "".join(f"<th>{with_terms(str(name))}</th>" for name in shown.columns)
+    openings = [f'<td data-heading="{escape(str(name))}">' for name in shown.columns]
+    body = "".join(
+        f"<tr>{''.join(f'{td}{escape(str(cell))}</td>' for td, cell in zip(openings, row, strict=True))}</tr>"
+        for row in shown.to_numpy()
+    )
+    style = "fg-table" + " wide" * (len(shown.columns) > MOST_COLUMNS_ON_A_PHONE)
     inner = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
-    return f'<div class="fg-scroll"><table class="fg-table">{inner}</table></div>'
-
-
-def matrix(
-    rows: pd.DataFrame,
-    trained_on: Mapping[str, list[str]],
-    colours: Mapping[str, str],
-    link: Callable[[str, str], str | None] = lambda model, cohort: None,
-) -> str:
-    """One metric's rows as models × cohorts, or turned the other way where the cohorts would not fit across."""
-    cells = {(row["model"], row["test_cohort"]): row for row in rows.to_dict("records")}
-    sizes = rows.groupby("test_cohort", sort=False)[["n_images", "n_patients"]].max()
-    shade = _shades(rows)
-
-    def name(text: str, small: str = "") -> str:
-        dot = f'<span class="fg-dot" style="background:{colours[text]}"></span>'
-        return f"<th>{dot}{escape(text)}<small>{small}</small></th>"
-
-    def cell(model: str, cohort: str) -> str:
-        if (row := cells.get((model, cohort))) is None:
-            return "<td><small>not tested</small></td>"
-        below = "not estimable" if pd.isna(row["value"]) else wording.interval(row)
-        inner = anchor(
-            link(model, cohort), f"<b>{escape(wording.number(row['value']))}</b> <small>{escape(below)}</small>"
-        )
-        own = "own" * (cohort in trained_on[model])
-        style = f"background:rgba(0,140,210,{shade(row['value']):.2f})"
-        return f'<td class="{own}" title="{escape(row["method"])}" style="{style}">{inner}</td>'
-
-    models = {model: name(model) for model in dict.fromkeys(rows["model"])}
-    cohorts = {
-        cohort: name(cohort, f"{n:,} photographs<br>{patients:,} patients")
-        for cohort, n, patients in sizes.itertuples()
-    }
-    if len(cohorts) <= MOST_MATRIX_COHORTS:
-        corner, head = "tested on →<br>model ↓", cohorts
-        lines = [label + "".join(cell(model, cohort) for cohort in cohorts) for model, label in models.items()]
-    else:
-        corner, head = "model →<br>tested on ↓", models
-        lines = [label + "".join(cell(model, cohort) for model in models) for cohort, label in cohorts.items()]
-    return _grid([f"<th><small>{corner}</small></th>{''.join(head.values())}", *lines])
+    return f'<div class="fg-scroll"><table class="{style}">{inner}</table></div>'
 
 
 def pair_matrix(names: Sequence[str], cells: Mapping[tuple[str, str], tuple[str, str]]) -> str:
@@ -135,7 +124,7 @@ def pair_matrix(names: Sequence[str], cells: Mapping[tuple[str, str], tuple[str,
         return f'<td style="background:#008cd222"><b>{escape(found[0])}</b> <small>{escape(found[1])}</small></td>'
 
     head = "<th></th>" + "".join(f"<th>{escape(name)}</th>" for name in names)
-    return _grid([head, *(f"<th>{escape(a)}</th>" + "".join(cell(a, b) for b in names) for a in names)])
+    return grid([head, *(f"<th>{escape(a)}</th>" + "".join(cell(a, b) for b in names) for a in names)])
 
 
 def gallery(cards: Iterable[Card], width_rem: float = 10, most_across: int = 6) -> str:
@@ -144,12 +133,23 @@ def gallery(cards: Iterable[Card], width_rem: float = 10, most_across: int = 6) 
     return f'<div class="fg-gallery" style="{style}">{"".join(map(card, cards))}</div>'
 
 
+def groups(titled: Iterable[tuple[str, Sequence[Card]]]) -> str:
+    """A few cards under each title, side by side."""
+    inner = (
+        f'<div style="--cards:{len(cards)}"><h3>{escape(title)}</h3><div>{"".join(map(card, cards))}</div></div>'
+        for title, cards in titled
+        if cards
+    )
+    return f'<div class="fg-groups">{"".join(inner)}</div>'
+
+
 def card(content: Card) -> str:
     figures = "".join(
         f'<figure><img src="{data_address(picture)}" alt="{escape(label or content.title)}">'
         f"{f'<figcaption>{escape(label)}</figcaption>' if label else ''}</figure>"
         for picture, label in content.pictures
     )
+    figures = figures or (content.absent and f'<div class="fg-absent">{escape(content.absent)}</div>')
     text = f"<p>{escape(content.title)} <span>{escape(content.detail)}</span></p>"
     return anchor(content.link, f'<div class="fg-strip">{figures}</div>{text}', "fg-card")
 
@@ -159,15 +159,7 @@ def data_address(picture: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
-def _grid(lines: Iterable[str]) -> str:
+def grid(lines: Iterable[str]) -> str:
     return (
         f'<div class="fg-scroll"><table class="fg-matrix">{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>'
     )
-
-
-def _shades(rows: pd.DataFrame) -> Callable[[float], float]:
-    """Deeper is better, on a fixed scale from 0.5 to 1, so that a trifling difference never looks large."""
-    higher_is_better = (
-        not rows["metric"].isin(["brier", "boundary_distance", "calibration_slope", "calibration_intercept"]).any()
-    )
-    return lambda value: 0.05 + 0.45 * (2 * value - 1) ** 2 if higher_is_better and value > 0.5 else 0.05

@@ -5,10 +5,11 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from dashboard.views.names import model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
-from dashboard.views.table_views import Column, TableView
+from dashboard.views.tables import Column, TableView, table_view
 from pipeline.analysis.screening.flow import flow_of
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import percent
@@ -38,7 +39,7 @@ def flow(screening: ScreeningData) -> TableView:
     columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
     columns |= {"Photographs": "photographs", "With glaucoma": "glaucoma", "Patients": "patients"}
     rows = rows.drop(columns="goes_on", errors="ignore")
-    return TableView("flow", "Flow of photographs", flow_line(screening.data), rows, columns)
+    return table_view(screening.data, "flow", "Flow of photographs", flow_line(screening.data), rows, columns)
 
 
 def participants(data: RunData) -> TableView:
@@ -53,7 +54,7 @@ def participants(data: RunData) -> TableView:
         columns=["cohort", "split", "characteristic", "count", "share"],
     )
     line = (
-        "A patient has glaucoma if either eye has, and counts under each level of which they have a photograph, so "
+        "A patient has glaucoma if either eye has, and counts in each subgroup in which they have a photograph, so "
         f"shares can pass 100%.{withheld_levels(data)}"
     )
 
@@ -108,7 +109,7 @@ def missing_data(screening: ScreeningData) -> TableView:
         for each in (each for each in screening.screened.values() if each.cohort == cohort):
             if each.model not in data.parents:
                 counts = int(pd.isna(each.scores).sum()), len(each.scores)
-                rows.append((cohort, f"Test score of {each.model}", *counts, "taken as ungradable"))
+                rows.append((cohort, f"Test score of {each.model if each.model not in data.cohorts else model_phrase(data, each.model)}", *counts, "taken as ungradable"))
         for row in values[values["cohort"] == cohort].itertuples():
             rows.append((cohort, row.attribute, row.n_missing, row.n_images, "in no subgroup by it"))
     table = pd.DataFrame(rows, columns=["cohort", "field", "missing", "photographs", "handling"])

@@ -13,6 +13,7 @@ from pipeline.store.reader import Run
 
 TRUE_OUTLINE = "#FFFFFF"
 PREDICTED_OUTLINE = "#00D5FF"
+SECOND_OUTLINE = "#7CFF00"
 OUTLINE_KEY = "White is the true outline and cyan the predicted one."
 _HEAT = np.array([(0, 0, 0), (40, 20, 130), (0, 150, 200), (110, 230, 110), (255, 255, 60)])
 
@@ -38,6 +39,12 @@ class Pictures:
         picture.draft("RGB", (side, side))
         return picture.resize((side, side))
 
+    def whole(self, image_id: str, side: int = 320) -> Image.Image | None:
+        blob = next(iter(self._run.table("pictures", ["photograph"], image_id=image_id)["photograph"].dropna()), None)
+        if picture := outlined(blob):
+            picture.thumbnail((side, side))
+        return picture
+
     def attended(self, image_id: str, cam: Any = None, side: int = 192) -> Image.Image | None:
         """The crop with the disc that attention is judged by, under a map if one is given."""
         picture = self.crop(image_id, side)
@@ -60,15 +67,13 @@ class Pictures:
             _trace(picture, opened(row["disc"]), TRUE_OUTLINE if given else PREDICTED_OUTLINE)
         return picture
 
-    def outlined_crop(
-        self, image_id: str, size: tuple[int, int], truth: bytes | None, predicted: bytes | None
-    ) -> Image.Image | None:
-        """`size` is the photograph's, in which the crop's place is measured."""
+    def outlined_crop(self, image_id: str, size: tuple[int, int], *masks: bytes | None) -> Image.Image | None:
+        """`size` is the photograph's, in which the crop's place is measured. `masks` are as for `outlined`."""
         picture = self.crop(image_id)
         if picture is None:
             return None
         row = self._crops[image_id]
-        for mask, colour in _outlines(truth, predicted):
+        for mask, colour in _outlines(masks):
             across, down = mask.width / size[0], mask.height / size[1]
             box = (
                 row["x"] * across,
@@ -82,11 +87,12 @@ class Pictures:
         return picture
 
 
-def outlined(photograph: bytes | None, truth: bytes | None, predicted: bytes | None) -> Image.Image | None:
+def outlined(photograph: bytes | None, *masks: bytes | None) -> Image.Image | None:
+    """`masks` are the true one, then a model's, then another model's."""
     if photograph is None:
         return None
     picture = opened(photograph).convert("RGB")
-    for mask, colour in _outlines(truth, predicted):
+    for mask, colour in _outlines(masks):
         _trace(picture, mask, colour)
     return picture
 
@@ -101,8 +107,10 @@ def as_jpeg(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def _outlines(truth: bytes | None, predicted: bytes | None) -> list[tuple[Image.Image, str]]:
-    pairs = ((truth, TRUE_OUTLINE), (predicted, PREDICTED_OUTLINE))
+def _outlines(masks: Sequence[bytes | None]) -> list[tuple[Image.Image, str]]:
+    """In the order to draw them, with the first model's on top."""
+    pairs = list(zip(masks, (TRUE_OUTLINE, PREDICTED_OUTLINE, SECOND_OUTLINE), strict=False))
+    pairs[1:] = reversed(pairs[1:])
     return [(opened(mask).convert("L"), colour) for mask, colour in pairs if mask is not None]
 
 

@@ -1,6 +1,8 @@
 """A run's tables, joined as the pages and the report need them. A run never changes, so everything is kept."""
 
+from collections import OrderedDict
 from collections.abc import Callable
+from threading import Lock
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -20,7 +22,8 @@ from pipeline.stats.bands import MISSING
 from pipeline.store.reader import Run
 
 Kept = TypeVar("Kept")
-MOST_KEPT = 96
+Pair = tuple[str, str]  # a model, and a cohort that it was tested on
+MOST_KEPT = 256
 
 PER_IMAGE = {
     "predictions": (CLASSIFICATION, ["score"]),
@@ -34,9 +37,11 @@ class RunData:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._kept: dict[tuple[object, ...], Any] = {}
+        self._kept: OrderedDict[tuple[object, ...], Any] = OrderedDict()
+        self._lock = Lock()
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
+        self.trained_on = self.models(SEGMENTATION) | self.models(CLASSIFICATION)
         remedied = self.table("models").dropna(subset="parent")
         self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
         self.supplied = [model for model in self.all_models if f"model_{model}" in run.meta]  # the user's own
@@ -44,11 +49,16 @@ class RunData:
         self.colours |= dict.fromkeys(self.parents, COLOURS[-1])  # Remedies are too many for a colour each.
 
     def keep(self, key: tuple[object, ...], make: Callable[[], Kept]) -> Kept:
-        value = self._kept.get(key)
-        if value is None:
-            if len(self._kept) >= MOST_KEPT:
-                self._kept = {}
-            value = self._kept[key] = make()
+        """What was used longest ago goes first."""
+        with self._lock:
+            if key in self._kept:
+                self._kept.move_to_end(key)
+                return self._kept[key]
+        value = make()
+        with self._lock:
+            self._kept[key] = value
+            if len(self._kept) > MOST_KEPT:
+                self._kept.popitem(last=False)
         return value
 
     def table(self, name: str, **where: str) -> pd.DataFrame:
@@ -63,6 +73,16 @@ class RunData:
             return images.assign(patient_code=pd.factorize(images["patient_group"], sort=True)[0])
 
         return self.keep(("images by id",), make)
+
+    @property
+    def has_photographs(self) -> bool:
+        """Not after `evaluate`, and in an export only if they were asked for."""
+
+        def make() -> bool:
+            some = self.run.table("splits", ["image_id"])["image_id"][:1].tolist()
+            return bool(self.run.table("pictures", ["photograph"], image_id=some)["photograph"].count())
+
+        return self.keep(("has photographs",), make)
 
     def plain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Without the rows of remedied models."""
@@ -79,6 +99,15 @@ class RunData:
     def tested_models(self, task: str, cohort: str, remedied: bool = True) -> list[str]:
         metrics = self.table("metrics", task=task) if remedied else self.plain(self.table("metrics", task=task))
         return list(dict.fromkeys(metrics.loc[metrics["test_cohort"] == cohort, "model"]))
+
+    def pairs(self, table: str, **where: str) -> list[Pair]:
+        """The models and test cohorts that have rows in it."""
+
+        def make() -> list[Pair]:
+            rows = self.table(table, **where)
+            return list(dict.fromkeys(zip(rows["model"], rows["test_cohort"], strict=True)))
+
+        return self.keep(("pairs", table, *where.items()), make)
 
     def metrics(self, task: str, model: str, cohort: str) -> pd.DataFrame:
         """Indexed by metric."""

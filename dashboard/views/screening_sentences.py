@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dashboard.views.names import model_phrase
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import stated_p, withheld_levels
 from pipeline.analysis.screening.screened import NO_THRESHOLD
@@ -46,9 +47,9 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     """A headline, and one paragraph that can be read without the rest of the page."""
     metrics = screening.selected("screening", chosen).set_index("metric")
     outcomes = screening.selected("screening_outcomes", chosen).set_index("outcome")
-    subject = f"{chosen.model} on {chosen.cohort}"
+    model = model_phrase(screening.data, chosen.model)
     if outcomes.empty:
-        return f"{subject} has no threshold to screen at.", f"That is because {NO_THRESHOLD}."
+        return f"There is no threshold at which {model} could screen {chosen.cohort}.", f"That is because {NO_THRESHOLD}."
     first, unit = metrics.iloc[0], chosen.unit
     opening = [
         f"The model refers from a score of {threshold_text(first['threshold'])} "
@@ -57,7 +58,8 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     ]
     closing = [*_ungradable(screening, chosen), *_goals(screening, chosen), *[PATIENT_RULE] * (unit == Unit.PATIENT)]
     if metrics.loc[["sensitivity", "specificity"], "ci_low"].isna().any():
-        return f"{subject}: too few patients to say whom screening would refer and miss.", " ".join(opening + closing)
+        headline = f"The test set of {chosen.cohort} has too few patients to say whom {model} would refer and miss."
+        return headline, " ".join(opening + closing)
     referred, missed = metrics.loc["referred"], outcomes.loc[Outcome.FALSE_NEGATIVE]
     units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{unit}s"
     prevalence = percent(first["prevalence"]) if chosen.prevalence is None else stated_percent(chosen.prevalence)
@@ -65,7 +67,7 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     if missed["count"] == 0:  # None in a sample is not none in a clinic.
         misses = f"could miss up to {per_thousand(missed['ci_high'])}"
     headline = (
-        f"Of {units} like those of {chosen.cohort}, {chosen.model} would refer about {per_thousand(referred['value'])} "
+        f"Of {units} like those of {chosen.cohort}, {model} would refer about {per_thousand(referred['value'])} "
         f"and {misses} of the {per_thousand(first['prevalence'])} with glaucoma."
     )
     middle = [
@@ -184,7 +186,7 @@ def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
 
 def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple[str, str, str, str]]:
     """For `markup.findings`."""
-    styles = {GoalVerdict.MET: "", GoalVerdict.NOT_MET: "costs", GoalVerdict.TOO_FEW: "differs"}
+    styles = {GoalVerdict.MET: "gains", GoalVerdict.NOT_MET: "costs", GoalVerdict.TOO_FEW: "differs"}
     for name, rows in _by_goal(screening, chosen).items():
         parts = (
             f"{row['metric'].capitalize()}: {goal_figure(row)}, {row['verdict']}."

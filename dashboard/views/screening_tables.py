@@ -8,7 +8,7 @@ import pandas as pd
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.screening_sentences import goal_figure
 from dashboard.views.sentences import withheld_levels
-from dashboard.views.table_views import Column, TableView
+from dashboard.views.tables import Column, TableView, table_view
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
     POWER,
@@ -41,7 +41,7 @@ def accuracy(screening: ScreeningData, chosen: Selection | None = None) -> Table
     line = f"With 95% intervals by patient. {PATIENT_RULE}"
     rows = _wide(screening, chosen, ["sensitivity", "specificity"])
     columns = _place(chosen) | {"Threshold": threshold} | rates
-    return TableView("screening_accuracy", "Sensitivity and specificity in screening", line, rows, columns)
+    return _view(screening, chosen, "screening_accuracy", "Sensitivity and specificity in screening", line, rows, columns)
 
 
 def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -61,7 +61,7 @@ def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> 
     if (chosen or screening.settings).prevalence is None:
         line += f" {SAMPLE_PREVALENCE}"
     rows = _wide(screening, chosen, ["ppv", "npv", "referred", "missed", "net_benefit"])
-    return TableView("screening_referrals", "Referrals and missed cases", line, rows, _place(chosen) | columns)
+    return _view(screening, chosen, "screening_referrals", "Referrals and missed cases", line, rows, _place(chosen) | columns)
 
 
 def two_by_two(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -78,7 +78,7 @@ def two_by_two(screening: ScreeningData, chosen: Selection | None = None) -> Tab
     table = pd.DataFrame(rows, columns=[*_KEYS, "result", "glaucoma", "normal", "total"])
     columns = _place(chosen) | {"Result": "result", "Glaucoma": "glaucoma", "No glaucoma": "normal", "Total": "total"}
     line = "As counted in the test set. A patient is left out only if none of their photographs is gradable."
-    return TableView("two_by_two", "2 × 2 tables", line, table, columns)
+    return _view(screening, chosen, "two_by_two", "2 × 2 tables", line, table, columns)
 
 
 def verdicts(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -92,7 +92,7 @@ def verdicts(screening: ScreeningData, chosen: Selection | None = None) -> Table
     rows = screening.table("verdicts", chosen)
     # A reader's own ungradable photographs can set the two handlings apart.
     rows = rows[~rows.drop(columns="ungradable").duplicated() | _has_ungradable(screening, rows)]
-    return TableView("screening_goals", "Goals set beforehand", line, rows, _place(chosen) | columns)
+    return _view(screening, chosen, "screening_goals", "Goals set beforehand", line, rows, _place(chosen) | columns)
 
 
 def fairness(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -107,13 +107,13 @@ def fairness(screening: ScreeningData, chosen: Selection | None = None) -> Table
         "Holm p": lambda row: p_value(row["p_holm"]),
     }
     line = (
-        "Each subgroup minus the largest; n counts patients. Holm’s family is all of one model’s comparisons on one "
-        "cohort, by one unit and handling; intervals are not adjusted. Whoever has no value, or several, is in no "
+        "Each subgroup minus the largest; n counts patients. Holm p allows for all of one model’s comparisons in one "
+        "analysis of one cohort; the intervals do not. Whoever has no value, or several, is in no "
         f"subgroup.{withheld_levels(screening.data)}"
     )
     rows = screening.selected("fairness", chosen) if chosen else screening.table("fairness")
     place = {} if chosen else _place(None)
-    return TableView(
+    return _view(screening, chosen, 
         "fairness", "Differences between subgroups", line, _once_if_alike(screening, rows), place | columns
     )
 
@@ -128,11 +128,24 @@ def ungradable_rates(screening: ScreeningData, chosen: Selection | None = None) 
     rows = screening.selected("ungradable_rates", chosen) if chosen else screening.table("ungradable_rates")
     place = {title: name for title, name in _place(chosen).items() if name != "ungradable"}
     rows = rows[_has_ungradable(screening, rows)]
-    return TableView("ungradable", "Ungradable photographs", line, rows, place | columns)
+    return _view(screening, chosen, "ungradable", "Ungradable photographs", line, rows, place | columns)
 
 
 def decision_curves(screening: ScreeningData, selections: list[Selection]) -> pd.DataFrame:
     return pd.concat([screening.decision_curve(each) for each in selections], ignore_index=True)
+
+
+def _view(
+    screening: ScreeningData,
+    chosen: Selection | None,
+    name: str,
+    title: str,
+    line: str,
+    rows: pd.DataFrame,
+    columns: Mapping[str, Column],
+) -> TableView:
+    where = {"model": chosen.model, "test_cohort": chosen.cohort} if chosen else {}
+    return table_view(screening.data, name, title, line, rows, columns, **where)
 
 
 def _place(chosen: Selection | None) -> dict[str, Column]:

@@ -1,11 +1,10 @@
-"""Findings in words."""
-
-from collections.abc import Iterable, Mapping
-from typing import Any
+"""The main finding in words, and the phrases that other sentences share."""
 
 import pandas as pd
 
-from dashboard.views.run_data import RunData
+from dashboard.views.names import NOUN, capitalised, model_phrase
+from dashboard.views.run_data import Pair, RunData
+from dashboard.views.tables import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import (
@@ -18,19 +17,19 @@ from pipeline.core.wording import (
     threshold_name,
 )
 
-NOUN = {CLASSIFICATION: "classifier", SEGMENTATION: "segmenter"}
+_FALLS = {"sensitivity": "misses more glaucoma", "specificity": "flags more normal photographs"}
 
 
 def main_task(data: RunData) -> str:
     return CLASSIFICATION if data.models(CLASSIFICATION) else SEGMENTATION
 
 
-def largest_gap(data: RunData, task: str) -> Mapping[str, Any] | None:
+def largest_gap(data: RunData, task: str) -> Row | None:
     gaps = data.plain(data.table("gaps", task=task, metric=HEADLINE_METRIC[task])).dropna(subset="difference")
     return None if gaps.empty else gaps.loc[gaps["difference"].idxmax()]
 
 
-def largest_fall_at_threshold(data: RunData) -> Mapping[str, Any] | None:
+def largest_fall_at_threshold(data: RunData) -> Row | None:
     """In sensitivity or specificity, at each model's threshold in use. One that is notable comes first."""
     falls = data.plain(data.threshold_gaps())
     falls = falls[falls["difference"] > 0]
@@ -38,79 +37,110 @@ def largest_fall_at_threshold(data: RunData) -> Mapping[str, Any] | None:
     return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
 
 
-def _is_clear_fall(gap: Mapping[str, Any] | None) -> bool:
+def _is_clear_fall(gap: Row | None) -> bool:
     return gap is not None and gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT
 
 
-def default_pair(data: RunData, task: str) -> tuple[str, str]:
+def default_pair(data: RunData, task: str) -> Pair:
     """The model and cohort that a page opens on: those of the finding."""
     gap, fall = largest_gap(data, task), largest_fall_at_threshold(data) if task == CLASSIFICATION else None
     leading = fall if fall is not None and is_notable_fall(fall) and not _is_clear_fall(gap) else gap
     if leading is not None:
         return leading["model"], leading["other_cohort"]
-    first = data.table("metrics", task=task).iloc[0]
-    return first["model"], first["test_cohort"]
+    return data.pairs("metrics", task=task)[0]
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline and its small print. A notable fall at the threshold in use is always in the headline."""
+    """A headline, and the sentences that bear it out. A notable fall at the threshold in use is always in the first."""
     if data.table("metrics", task=task).empty:
         scored = counted(data.table("predictions")["image_id"].nunique(), "photograph")
-        return (
-            f"{scored} were scored, and none has a label.",
-            "Without labels there is no AUROC. The stress test needs none.",
-        )
-    headline, detail = _in_headline_metric(data, task)
+        return f"{scored} were scored, and none has a label.", "Without labels there is no AUROC. The stress test needs none."
+    if (gap := largest_gap(data, task)) is None:
+        headline, detail = _without_a_gap(data, task)
+    else:
+        name = metric_name(gap["metric"])
+        headline = f"{capitalised(model_phrase(data, gap['model'], task))} {_does(gap)}: its {name} {change(data, gap)}."
+        detail = evidence(gap, data.plain(data.table("gaps", task=task, metric=gap["metric"])), name)
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
-    sentence = (
-        f"At {threshold_name(fall['rule'], fall['threshold'])}, the {fall['model']} classifier’s {fall['metric']} "
-        f"{'falls' if _is_clear_fall(fall) else 'goes'} from {number(fall['own'])} on {fall['own_cohort']} to "
-        f"{number(fall['other'])} on {fall['other_cohort']}{' (no interval)' * bool(pd.isna(fall['ci_low']))}."
-    )
-    evidence = _evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
+    whose, threshold = model_phrase(data, fall["model"]), threshold_name(fall["rule"], fall["threshold"])
+    moved = _from_to(fall, fall["own"], fall["other"]) + " (no interval)" * bool(pd.isna(fall["ci_low"]))
+    same = gap is not None and gap["model"] == fall["model"]
+    subject = f"its {fall['metric']}" if same else f"the {fall['metric']} of {whose}"
+    sentence = f"At {threshold}, {subject} {moved}."
+    support = evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
     if not is_notable_fall(fall):
-        return headline, f"{detail} {sentence} {evidence}"
-    if _is_clear_fall(largest_gap(data, task)):
-        return f"{headline} {sentence}", f"{detail} {evidence}"
-    return sentence, f"{evidence} {headline} {detail}"
+        return headline, f"{detail} {sentence} {support}"
+    if _is_clear_fall(gap):
+        return f"{headline} {sentence}", f"{detail} {support}"
+    does = f"{_FALLS[fall['metric']]} when tested" if _is_clear_fall(fall) else "may do worse when tested"
+    if gap is not None:
+        headline = f"{'Its AUROC' if same else 'The AUROC of ' + model_phrase(data, gap['model'])} {change(data, gap)}."
+    return (
+        f"{capitalised(whose)} {does} on {fall['other_cohort']}: at {threshold}, its {fall['metric']} {moved}.",
+        f"{support} {headline} {detail}",
+    )
 
 
-def _in_headline_metric(data: RunData, task: str) -> tuple[str, str]:
-    metric = HEADLINE_METRIC[task]
-    name = metric_name(metric)
-    gap = largest_gap(data, task)
-    if gap is None:
-        model, cohort = default_pair(data, task)
-        row = data.metrics(task, model, cohort).loc[metric]
-        if pd.isna(row["value"]):
-            return f"The {model} {NOUN[task]} has no {name} on {cohort}.", f"It is {row['method']}."
-        return (
-            f"The {model} {NOUN[task]} has an {name} of {number(row['value'])} on {cohort}.",
-            f"95% interval: {interval(row)}, from {sample_size(row)}. No gap is measured: that takes a model with "
-            f"an {name} both on a cohort that it trained on and on another.",
-        )
+def _without_a_gap(data: RunData, task: str) -> tuple[str, str]:
+    name = metric_name(HEADLINE_METRIC[task])
+    headline, detail = result(data, task, *default_pair(data, task))
+    return headline, (
+        f"{detail} No gap is measured: that takes a model with an {name} both on a cohort that it was trained on "
+        "and on another."
+    )
+
+
+def result(data: RunData, task: str, model: str, cohort: str) -> tuple[str, str]:
+    """One model's headline metric on one cohort."""
+    row = data.metrics(task, model, cohort).loc[HEADLINE_METRIC[task]]
+    subject, name = capitalised(model_phrase(data, model, task)), metric_name(row["metric"])
+    if pd.isna(row["value"]):
+        return f"{subject} has no {name} when tested on {cohort}.", f"It is {row['method']}."
+    limits = capitalised(row["method"]) if pd.isna(row["ci_low"]) else f"95% interval {interval(row)}"
+    article = "an" if task == CLASSIFICATION else "a mean"
+    return (
+        f"{subject} has {article} {name} of {number(row['value'])} when tested on {cohort}.",
+        f"{limits}, from {sample_size(row)}.",
+    )
+
+
+def _does(gap: Row) -> str:
+    """The largest of several gaps is picked, so its own interval would overstate it: the adjusted p-value decides."""
+    if gap["p_holm"] < SIGNIFICANT:
+        return f"does {'worse' if gap['difference'] > 0 else 'better'} when tested on {gap['other_cohort']}"
+    return f"{'was' if pd.isna(gap['p_holm']) else 'is not shown to do worse when'} tested on {gap['other_cohort']}"
+
+
+def change(data: RunData, gap: Row) -> str:
+    """Of a row of `gaps`: “falls from 0.950 on public to 0.766 on clinic”."""
     own, other = (
-        data.metrics(task, gap["model"], gap[side]).at[metric, "value"] for side in ("own_cohort", "other_cohort")
+        data.metrics(gap["task"], gap["model"], gap[side]).at[gap["metric"], "value"]
+        for side in ("own_cohort", "other_cohort")
     )
-    # The largest of several gaps is picked, so its own interval would overstate it.
+    return _from_to(gap, own, other)
+
+
+def _from_to(gap: Row, own: float, other: float) -> str:
     verb = ("falls" if gap["difference"] > 0 else "rises") if gap["p_holm"] < SIGNIFICANT else "goes"
-    headline = (
-        f"The {gap['model']} {NOUN[task]}’s {name} {verb} from {number(own)} on {gap['own_cohort']} "
-        f"to {number(other)} on {gap['other_cohort']}."
-    )
-    return headline, _evidence(gap, data.plain(data.table("gaps", task=task, metric=metric)), name)
+    return f"{verb} from {number(own)} on {gap['own_cohort']} to {number(other)} on {gap['other_cohort']}"
 
 
-def _evidence(gap: Mapping[str, Any], family: pd.DataFrame, metric: str) -> str:
-    size = f"A gap in {metric} of {number(gap['difference'])}"
+def evidence(gap: Row, family: pd.DataFrame, metric: str) -> str:
+    size = f"The gap in {metric} is {number(gap['difference'])}"
     if pd.isna(gap["ci_low"]):
         return f"{size}, with {gap['method']}."
     tests = family["p_value"].count()
     largest = "the largest" if gap["difference"] >= family["difference"].max() else "one"
-    among = f", {largest} of {tests}" if tests > 1 else ""
-    doubt = " These data cannot tell it from no gap." if gap["p_holm"] >= SIGNIFICANT else ""
-    return f"{size} (95% interval {interval(gap)}){among}; Holm-adjusted {stated_p(gap['p_holm'])}.{doubt}"
+    among = f", {largest} of {tests} tested" if tests > 1 else ""
+    doubt = " That could be chance." if gap["p_holm"] >= SIGNIFICANT else ""
+    return f"{size} (95% interval {interval(gap)}; Holm-adjusted {stated_p(gap['p_holm'])}){among}.{doubt}"
+
+
+def warned(data: RunData) -> str:
+    """To follow a figure wherever it is shown without the warnings themselves."""
+    count = len(data.table("warnings"))
+    return f" Read the run’s {counted(count, 'warning')} before quoting this." * bool(count)
 
 
 def stated_p(value: float) -> str:
@@ -118,7 +148,7 @@ def stated_p(value: float) -> str:
     return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
 
 
-def sample_size(row: Mapping[str, Any]) -> str:
+def sample_size(row: Row) -> str:
     return f"{counted(int(row['n_images']), 'photograph')} of {counted(int(row['n_patients']), 'patient')}"
 
 
@@ -132,11 +162,6 @@ def missing(data: RunData, what: str) -> str:
     if data.run.meta["profile"] == "validate":
         return f"This run has no {what}: “fundusgap validate” tests finished models, and trains nothing."
     return f"This run has no {what}: its study does not have that task."
-
-
-def maps_title(data: RunData, models: Iterable[str]) -> str:
-    methods = " and ".join(dict.fromkeys(map(data.map_method, models)))
-    return f"{methods[:1].upper()}{methods[1:]} maps"
 
 
 def kinds_of_model(data: RunData) -> str:
@@ -156,20 +181,9 @@ def kinds_of_model(data: RunData) -> str:
 
 
 def withheld_levels(data: RunData) -> str:
-    few = f" Levels of fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients are withheld"
-    return f"{few}, as is any attribute that could name a patient." * data.run.pseudonymised
-
-
-def shift_finding(data: RunData, space: str) -> tuple[str, str]:
-    rows = data.table("shift", space=space, contrast="cohorts", statistic="wasserstein_features").dropna(subset="value")
-    rows = rows[rows["null_mean"] > 0]
-    if rows.empty:
-        return "Shift", "These features have no two cohorts to compare."
-    row = rows.loc[(rows["value"] / rows["null_mean"]).idxmax()]
-    furthest = f", the most of {len(rows)} pairs" if len(rows) > 1 else ""
+    """The rule of `store.pseudonyms`, which counts the patients of all splits."""
     return (
-        f"{row['group_a']} and {row['group_b']} lie {row['value'] / row['null_mean']:.2f} times "
-        "as far apart as by chance.",
-        f"Wasserstein distance {number(row['value'], 2)} in feature space, against {number(row['null_mean'], 2)} with "
-        f"patients dealt at random (unadjusted {stated_p(row['p_value'])}){furthest}.",
-    )
+        f" A subgroup with fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients in the whole study is withheld, unless it "
+        "is a source or those with no value, and so is any attribute that could name a patient. One that is shown "
+        "can have fewer test patients than that."
+    ) * data.run.pseudonymised

@@ -8,8 +8,9 @@ import pandas as pd
 
 from dashboard.views.cards import Link
 from dashboard.views.markup import Card
+from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
-from dashboard.views.table_views import Column, TableView, unfiltered
+from dashboard.views.tables import PLACE, Column, TableView, table_view
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import percent, with_limits
 from pipeline.core.vocabulary import STRESS
@@ -18,6 +19,7 @@ from pipeline.core.wording import number, threshold_text, with_reason
 BLANKED = "disc blanked"
 TELLING_AUROC = 0.7
 _VIEWS = {"full": "the photograph as it was saved", "field": "the lit field", "crop": "a square around the disc"}
+_WORSENED = {"off centre": "cropped off centre"}
 _ESTIMATE = ["value", "ci_low", "ci_high", "method"]
 
 
@@ -61,11 +63,7 @@ def _estimate(row: Mapping[str, Any], metric: str) -> dict[str, Any]:
 
 def stress_table(data: RunData, **where: str) -> TableView:
     rows = stress_rows(data, **where)
-    columns: dict[str, Column] = {
-        "Model": "model",
-        "Tested on": "test_cohort",
-        "The photographs": lambda row: STRESS[row["change"]],
-    }
+    columns: dict[str, Column] = PLACE | {"The photographs": lambda row: STRESS[row["change"]]}
     if rows["auroc_method"].notna().any():
         columns |= {
             "AUROC before": lambda row: number(row["auroc_before"]),
@@ -79,25 +77,28 @@ def stress_table(data: RunData, **where: str) -> TableView:
         "At the threshold": lambda row: None if pd.isna(row["threshold"]) else threshold_text(row["threshold"]),
         "Photographs": "n_images",
     }
-    line = "On a sample of patients, paired. The intervals are by patient, and are not adjusted for their number."
-    return TableView("stress", "Stress test", line, rows, unfiltered(columns, where))
+    line = "The same photographs before and after each change. The intervals are not adjusted for their number."
+    return table_view(data, "stress", "Stress test", line, rows, columns, **where)
 
 
 def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     """Blanking is no fault of a photograph, and a sound model should fail it, so it has a sentence of its own."""
     rows = stress_rows(data, model=model, test_cohort=cohort)
     faults = rows[rows["change"] != BLANKED].dropna(subset="calls_changed")
+    subject = f"Tested on {cohort}, {model_phrase(data, model)}"
     if faults.empty:
-        return f"{model} on {cohort}", "No calls could be compared: the model has no threshold, or was not tested here."
+        why = "It has no threshold, and so makes no calls." if len(rows) else "It scored no photograph of that cohort."
+        return f"{capitalised(model_phrase(data, model))} has no stress test on {cohort}.", why
     worst = faults.loc[faults["calls_changed"].idxmax()]
     if worst["calls_changed"]:
         share = percent(worst["calls_changed"], 0)
-        headline = f"{model} changes {share} of its calls when the photographs are {worst['change']}."
+        headline = f"{subject} changes {share} of its calls when the photographs are {_WORSENED.get(worst['change'], worst['change'])}."
     else:
-        headline = f"{model} changes none of its calls when the photographs are made worse."
-    detail = f"The most of {len(faults)} changes, on {counted(int(worst['n_images']), 'photograph')} of {cohort}."
+        headline = f"{subject} changes none of its calls when the photographs are made worse."
+    tried = f"{len(faults)} ways to make a photograph worse were each tried on {counted(int(worst['n_images']), 'photograph')}"
+    detail = tried + ", and this one changes the most calls" * bool(worst["calls_changed"]) + "."
     if lower := faults.loc[faults["auroc_change_ci_high"] < 0, "change"].tolist():
-        detail += f" Its AUROC falls when they are {', or '.join(lower)}."
+        detail += f" Its AUROC falls when they are {', or '.join(_WORSENED.get(change, change) for change in lower)}."
     elif faults["auroc_change_ci_high"].notna().any():
         detail += " No change is shown to lower its AUROC."
     for row in rows[rows["change"] == BLANKED].to_dict("records"):
@@ -110,7 +111,7 @@ def _blanking(row: Mapping[str, Any]) -> str:
         return f"Blanking out the disc changes {percent(row['calls_changed'], 0)} of its calls."
     said = f"With the disc blanked out, its AUROC goes from {number(row['auroc_before'])} to {number(row['auroc'])}"
     outside = row["auroc"] >= TELLING_AUROC and row["auroc_ci_low"] > 0.5
-    return f"{said}, so it reads something outside the disc." if outside else f"{said}."
+    return f"{said}, so it uses something outside the disc." if outside else f"{said}."
 
 
 def input_cards(data: RunData, model: str, cohort: str, link: Link) -> tuple[list[Card], list[Card]]:

@@ -1,0 +1,63 @@
+"""A classifier's calls at one threshold, and the photographs behind each kind."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dashboard.views.run_data import RunData
+from pipeline.core.problems import counted
+from pipeline.core.wording import threshold_text
+from pipeline.stats.calls import call_metrics
+
+ERRORS, ALL = "errors", "all"
+RULE_LINES = {
+    "makers": "Its makers’ threshold.",
+    "protocol": "The default threshold.",
+    "validation": "Chosen on validation photographs, then frozen.",
+    None: "For exploring only: a threshold picked on test photographs flatters the model.",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A selection of calls. `glaucoma` and `called` are set for the four of the confusion matrix."""
+
+    title: str
+    order: str
+    glaucoma: bool | None = None
+    called: bool | None = None
+
+
+CELLS = {
+    ERRORS: Cell("Wrong calls", "The most confidently wrong first."),
+    ALL: Cell("All calls", "From the most confidently wrong to the most confidently right."),
+    "true_positive": Cell("Glaucoma found", "Right calls, the least confident first.", True, True),
+    "false_negative": Cell("Glaucoma missed", "Wrong calls, the lowest score first.", True, False),
+    "false_positive": Cell("Normal wrongly flagged", "Wrong calls, the highest score first.", False, True),
+    "true_negative": Cell("Normal cleared", "Right calls, the least confident first.", False, False),
+}
+
+
+def calls(data: RunData, model: str, cohort: str, threshold: float) -> pd.DataFrame:
+    """Its test photographs, from the most confidently wrong to the most confidently right."""
+    rows = data.tested("predictions", model, cohort)
+    wrongness = (rows["score"] - threshold).where(~rows["glaucoma"], threshold - rows["score"])
+    return rows.assign(called=rows["score"] >= threshold).iloc[(-wrongness).argsort(kind="stable")]
+
+
+def in_cell(called: pd.DataFrame, cell: str) -> pd.DataFrame:
+    if cell in (ERRORS, ALL):
+        return called if cell == ALL else called[called["glaucoma"] != called["called"]]
+    return called[(called["glaucoma"] == CELLS[cell].glaucoma) & (called["called"] == CELLS[cell].called)]
+
+
+def calls_sentence(called: pd.DataFrame, threshold: float) -> str:
+    ill, well = (called.loc[called["glaucoma"] == label, "called"] for label in (True, False))
+    parts = [f"misses {(~ill).sum():,} of {counted(len(ill), 'glaucoma photograph')}"] * bool(len(ill))
+    parts += [f"wrongly flags {well.sum():,} of {counted(len(well), 'normal photograph')}"] * bool(len(well))
+    return f"At a threshold of {threshold_text(threshold)}, it {' and '.join(parts)}."
+
+
+def rates(called: pd.DataFrame) -> pd.DataFrame:
+    estimates = call_metrics(*(called[column].to_numpy() for column in ("glaucoma", "called", "patient_code")))
+    return pd.DataFrame({"metric": name} | estimates[name].row() for name in ("sensitivity", "specificity", "accuracy"))

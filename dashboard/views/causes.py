@@ -1,0 +1,206 @@
+"""Why a classifier does worse on another cohort: each gap's answer, its causes in order, and the figures behind them."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from dashboard.views import sentences
+from dashboard.views.names import all_of, capitalised, model_phrase
+from dashboard.views.run_data import Pair, RunData
+from dashboard.views.tables import ESTIMATE, GAP, Column, Row, TableView, explained, table_view
+from pipeline.core.vocabulary import CLASSIFICATION, Cause, Verdict
+from pipeline.core.wording import metric_name, number, p_value
+
+CAUSE_NAMES: dict[str, str] = {
+    Cause.RANKING: "The gap in AUROC",
+    Cause.THRESHOLD: "A shift in the scores",
+    Cause.SHARPNESS: "Blur",
+    Cause.EXPOSURE: "Brightness",
+    Cause.COLOUR: "A colour cast",
+    Cause.SHORTCUT: "A shortcut outside the disc",
+    Cause.COLOUR_SHORTCUT: "A shortcut in the colours",
+    "quality": "Image quality",
+}
+VERDICT_NAMES = {
+    Verdict.COSTS: "Shown to harm",
+    Verdict.DIFFERS: "Differs, no harm shown",
+    Verdict.NOT_SEEN: "Not seen",
+    Verdict.CANNOT_TELL: "Cannot tell",
+}
+NAMED = (Verdict.COSTS, Verdict.DIFFERS)
+LIMITS = (
+    "What these data cannot tell: whether the two cohorts were labelled by the same standard, or hold equally advanced "
+    "disease. Either can lower the AUROC without showing here. “Not seen” is no proof of absence, least of all "
+    "with few patients, and an altered photograph only approximates another camera."
+)
+_MEASURE_NAMES = {
+    "drift": "Shift of the scores",
+    "local_threshold": "Balanced accuracy with a local threshold",
+    "made_alike": "AUROC when altered to match",
+    "discs_lost": "Share with no disc found",
+    "calls_changed": "Share of calls that predicted discs change",
+}
+# The row of `explanations` that says how much each cause takes from the model, where one can.
+_LOSSES = {Cause.RANKING: "auroc", Cause.THRESHOLD: "local_threshold", Cause.SHORTCUT: "auroc"}
+_LOSSES |= dict.fromkeys([Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR], "made_alike")
+_LOSSES |= {Cause.CROPPING: "predicted_discs"}
+
+
+class Gap(NamedTuple):
+    model: str
+    own_cohort: str
+    other_cohort: str
+
+
+def cause_name(cause: str) -> str:
+    return CAUSE_NAMES.get(cause, cause.capitalize())
+
+
+def explained_gaps(data: RunData) -> list[Gap]:
+    """Those that can be tested come first, and among them the largest, as they are stored."""
+    rows = data.table("causes", cause=Cause.RANKING.value)
+    rows = rows.sort_values("verdict", key=lambda verdicts: verdicts == Verdict.CANNOT_TELL, kind="stable")
+    return [Gap(*row) for row in rows[list(Gap._fields)].to_numpy()]
+
+
+def explained_pairs(data: RunData) -> list[Pair]:
+    return list(dict.fromkeys((gap.model, gap.other_cohort) for gap in explained_gaps(data)))
+
+
+def why_none(data: RunData) -> str:
+    """Why no gap is explained, and what would change that."""
+    models = data.models(CLASSIFICATION, remedied=False)
+    if not models:
+        return sentences.missing(data, "classifiers")
+    needed = "That takes a classifier that is tested both on a cohort like its training data and on another."
+    if any(models.values()):
+        return f"{needed} Add another cohort, with “fundusgap score” or in the study file."
+    where = "as trained_on in its model file" if data.supplied else "in a column trained_on of the table of scores"
+    how = "name the cohort that stands for its training data"
+    if len(data.cohorts) < 2:
+        how = "add a second cohort that stands for its training data, name that cohort"
+    return (
+        f"{needed} This run does not say what {model_phrase(data, next(iter(models)))} was trained on. To make this "
+        f"page work, {how} {where}, and run again."
+    )
+
+
+def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
+    """Its rows of `causes`, each with the loss that it was measured to cause. The gap is first, then the worst."""
+
+    def make() -> pd.DataFrame:
+        rows = data.table("causes", **gap._asdict())
+        losses = data.table("explanations", **gap._asdict())
+        losses = losses.loc[losses["measure"] == losses["cause"].map(_LOSSES)]
+        rows = rows.merge(losses[["cause", "difference", "ci_low", "ci_high", "n_images"]], on="cause", how="left")
+        # These two are always measured, but are a loss only where the cause was seen.
+        unseen = rows["cause"].isin([Cause.THRESHOLD, Cause.SHORTCUT]) & ~rows["verdict"].isin(NAMED)
+        rows.loc[unseen, ["difference", "ci_low", "ci_high"]] = float("nan")
+        order = pd.DataFrame(
+            {
+                "gap": rows["cause"] != Cause.RANKING,
+                "verdict": rows["verdict"].map(list(Verdict).index),
+                "loss": -rows["difference"],
+            }
+        )
+        return rows.loc[order.sort_values(list(order), kind="stable").index]
+
+    return data.keep(("ranked causes", gap), make)
+
+
+def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
+    """A headline that names the causes, and then the gap itself."""
+    causes = ranked_causes(data, gap).iloc[1:]
+    harms, differs = (
+        [cause_name(cause).lower() for cause in causes.loc[causes["verdict"] == verdict, "cause"]] for verdict in NAMED
+    )
+    model, other = model_phrase(data, gap.model), gap.other_cohort
+    detail, falls = _the_gap(data, gap), ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.COSTS
+    if harms:
+        verb = "is" if len(harms) == 1 else "are"
+        headline = f"{capitalised(all_of(harms))} {verb} shown to harm {model}, tested on {other}."
+        return headline, detail + f" Also seen, with no harm shown: {all_of(differs)}." * bool(differs)
+    if differs:
+        detail += f" Seen, with no harm shown: {all_of(differs)}."
+    if falls:
+        return f"{capitalised(model)} does worse when tested on {other}, but no cause is shown.", detail
+    return f"Nothing is shown to harm {model}, tested on {other}.", detail
+
+
+def _the_gap(data: RunData, gap: Gap) -> str:
+    family = data.plain(data.table("gaps", task=CLASSIFICATION, metric="auroc"))
+    rows = family.merge(pd.DataFrame([gap])).dropna(subset="difference")
+    if rows.empty:
+        return str(ranked_causes(data, gap)["finding"].iloc[0])
+    return f"Its AUROC {sentences.change(data, rows.iloc[0])}. {sentences.evidence(rows.iloc[0], family, 'AUROC')}"
+
+
+def cause_finding(row: Row) -> tuple[str, str, str, str]:
+    """For `markup.finding`."""
+    return cause_name(row["cause"]), VERDICT_NAMES[row["verdict"]], row["finding"], row["verdict"].replace(" ", "-")
+
+
+def unnamed(data: RunData, gap: Gap) -> str:
+    """The causes that were looked for in vain, by name alone."""
+    causes = ranked_causes(data, gap).iloc[1:]
+    said = (
+        f"{VERDICT_NAMES[verdict]}: {', '.join(cause_name(cause).lower() for cause in own['cause'])}."
+        for verdict in (Verdict.NOT_SEEN, Verdict.CANNOT_TELL)
+        if len(own := causes[causes["verdict"] == verdict])
+    )
+    scores_only = "Image quality, shortcuts and cropping need the photographs: this run was made from scores alone."
+    return " ".join([*said, *[scores_only] * data.table("quality").empty])
+
+
+def causes(data: RunData) -> TableView:
+    columns: dict[str, Column] = GAP | {
+        "Cause": lambda row: cause_name(row["cause"]),
+        "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
+        "Finding": "finding",
+    }
+    return table_view(data, "causes", "Causes of each gap", LIMITS, data.table("causes"), columns)
+
+
+def explanations(data: RunData, **where: str) -> TableView:
+    def measure(row: Row) -> str:
+        if row["measure"].startswith("matched_"):
+            return f"AUROC among photographs of like {row['measure'].removeprefix('matched_').replace('_', ' ')}"
+        return _MEASURE_NAMES.get(row["measure"], metric_name(row["measure"]))
+
+    columns: dict[str, Column] = GAP | {
+        "Cause": lambda row: cause_name(row["cause"]),
+        "Measure": measure,
+        "Training cohort, or before": lambda row: number(row["own"]),
+        "Other cohort, or after": lambda row: number(row["other"]),
+        "Difference (95% interval)": explained("difference"),
+        "p": lambda row: p_value(row["p_value"]),
+        "Photographs": "n_images",
+    }
+    line = (
+        "For a measure of image quality, the values are medians, and the difference is the chance that a photograph "
+        "of the other cohort measures higher, less 0.5. For an AUROC it is the loss, and for the local threshold the "
+        "gain. p is not adjusted."
+    )
+    rows = data.table("explanations", **where)
+    return table_view(data, "explanations", "The figures behind the causes", line, rows, columns, **where)
+
+
+def baselines(data: RunData) -> TableView:
+    line = (
+        "The AUROC of the vertical cup-to-disc ratio alone, model-labelled on test photographs that the cup segmenter "
+        "was not trained on. Where it falls too, the eyes may be harder to judge, or the cups harder to see."
+    )
+    columns = {"Tested on": "test_cohort"} | ESTIMATE
+    return TableView("baselines", "The cup-to-disc ratio as a baseline", line, data.table("baselines"), columns)
+
+
+def measure_checks(data: RunData) -> TableView:
+    columns: dict[str, Column] = {
+        "Our measure": lambda row: metric_name(row["measure"]),
+        "Your column": "attribute",
+        "Cohort": "cohort",
+        "Statistic": lambda row: metric_name(row["statistic"]),
+    }
+    line = "Cups count only on photographs that the cup segmenter was not trained on."
+    title = "Our measures against those in your tables"
+    return TableView("measure_checks", title, line, data.table("measure_checks"), columns | ESTIMATE)

@@ -1,0 +1,190 @@
+"""The comparison with physicians: its sentence, and the tables behind it."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dashboard.views.gaps import RULE_NAMES
+from dashboard.views.names import all_of, capitalised, model_phrase
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import stated_p
+from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, Row, TableView, table_view
+from pipeline.core.problems import counted, some_of
+from pipeline.core.vocabulary import MAJORITY, SIGNIFICANT, Reference, rule_in_use
+from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval
+
+JUDGED_BY = "balanced_accuracy"  # Sensitivity or specificity alone can be bought with the other.
+COMPARED = (JUDGED_BY, "sensitivity", "specificity")
+BETTER, WORSE, UNCLEAR, UNTESTED = "better", "worse", "not shown to differ", "cannot be compared"
+_AGAINST = {
+    BETTER: "does better than",
+    WORSE: "does worse than",
+    UNCLEAR: "is not shown to differ from",
+    UNTESTED: "cannot be compared with",
+}
+_STYLES = {WORSE: "costs", BETTER: "gains"}
+_KEYS = ["test_cohort", "reference", "reader"]
+
+
+def ungraded(data: RunData, cohort: str) -> str | None:
+    """Why there is no comparison, if there is none."""
+    graded = data.table("reader_metrics")["test_cohort"].unique().tolist()
+    if cohort in graded:
+        return None
+    return f"No reader graded the test photographs of {cohort}." + f" Readers graded {some_of(graded)}." * bool(graded)
+
+
+def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
+    """Against the readers' majority where there is one, and else against each of them."""
+    subject = f"Tested on {cohort}, {model_phrase(data, model)}"
+    rows = _compared(data, model, cohort)
+    if rows.empty:
+        return f"{subject} cannot be compared with the readers.", "It has no threshold, and so makes no calls."
+    judged = rows[rows["metric"] == JUDGED_BY]
+    readers, rule = int((judged["reader"] != MAJORITY).sum()), rows["rule"].iloc[0]
+    threshold = threshold_name(rule, data.thresholds(model)[rule])
+    if MAJORITY in set(judged["reader"]) or readers == 1:
+        row = judged.loc[(judged["reader"] == MAJORITY).idxmax()]
+        whom = f"the majority vote of {readers} readers" if readers > 1 else f"the reader {row['reader']}"
+        headline = f"{subject} {_AGAINST[_verdict(row)]} {whom}."
+        detail = f"At {threshold}, on the {counted(int(row['n_images']), 'photograph')} that both graded, its "
+        detail += f"balanced accuracy is {_figures(row)}."
+    else:
+        counts = pd.Series([_verdict(row) for row in judged.to_dict("records")]).value_counts()
+        parts = [f"{words} {counts[verdict]}" for verdict, words in _AGAINST.items() if verdict in counts]
+        whom = f"{_AGAINST[counts.index[0]]} each" if len(counts) == 1 else all_of(parts)
+        headline = f"{subject} {whom} of the {readers} readers."
+        each = (f"{row['reader']}: {_difference(row)}" for row in judged.to_dict("records"))
+        detail = f"At {threshold}, its balanced accuracy minus each reader’s is, for {'; for '.join(each)}."
+    if rows["reference"].iloc[0] == Reference.OTHER_READERS:
+        detail += " The readers made the labels, so each is judged against the other readers’ majority."
+    elif rows["flattered"].any():
+        detail += " The labels came from this reader, which flatters the reader."
+    if any(_verdict(row) == UNCLEAR for row in judged.to_dict("records")) and "not shown" in headline:
+        detail += " That no difference is shown does not make them equally good."
+    return headline, detail
+
+
+def findings_by_reader(data: RunData, model: str, cohort: str) -> Iterator[tuple[str, str, str, str]]:
+    """For `markup.findings`."""
+    for reader, own in _compared(data, model, cohort).groupby("reader", sort=False):
+        rows = own.set_index("metric", drop=False).loc[list(COMPARED)].to_dict("records")
+        text = " ".join(f"{metric_name(row['metric'])} is {_figures(row)}: {_verdict(row)}." for row in rows)
+        verdict, whom = _verdict(rows[0]), "the readers’ majority" if reader == MAJORITY else reader
+        yield f"The model against {whom}", capitalised(verdict), text, _STYLES.get(verdict, "")
+
+
+def _compared(data: RunData, model: str, cohort: str) -> pd.DataFrame:
+    if (rule := rule_in_use(data.thresholds(model))) is None:
+        return pd.DataFrame()
+    where = {"model": model, "test_cohort": cohort, "reference": fair_reference(data, cohort), "rule": rule.value}
+    return model_against_readers(data, **where).rows
+
+
+def _verdict(row: Row) -> str:
+    if pd.isna(row["p_holm"]):
+        return UNTESTED
+    return UNCLEAR if row["p_holm"] >= SIGNIFICANT else BETTER if row["difference"] > 0 else WORSE
+
+
+def _figures(row: Row) -> str:
+    if pd.isna(row["difference"]):
+        return str(row["method"])
+    return f"{number(row['model_value'])} against {number(row['reader_value'])}, a difference of {_difference(row)}"
+
+
+def _difference(row: Row) -> str:
+    if pd.isna(row["ci_low"]):
+        return str(row["method"]) if pd.isna(row["difference"]) else f"{number(row['difference'])} ({row['method']})"
+    return f"{number(row['difference'])} (95% interval {interval(row)}; Holm-adjusted {stated_p(row['p_holm'])})"
+
+
+def fair_reference(data: RunData, cohort: str) -> str:
+    """Where the readers made the labels, the other readers."""
+    references = set(data.table("reader_metrics", test_cohort=cohort)["reference"])
+    return (Reference.OTHER_READERS if Reference.OTHER_READERS in references else Reference.LABEL).value
+
+
+def _reference(row: Row) -> str:
+    return row["reference"] + " (flatters the reader)" * row["flattered"]
+
+
+def _with_flattery(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.merge(data.table("reader_metrics")[[*_KEYS, "flattered"]].drop_duplicates(), on=_KEYS)
+
+
+def readers(data: RunData, **where: str) -> TableView:
+    rows = data.table("reader_metrics", **where)
+    rows = rows[rows["metric"].isin(["sensitivity", "specificity", "accuracy"])]
+    wide = rows[rows["metric"] == "accuracy"].drop(
+        columns=["metric", "value", "std_error", "ci_low", "ci_high", "method"]
+    )
+    for metric, own in rows.groupby("metric"):
+        names = {"value": metric, "ci_low": f"{metric}_low", "ci_high": f"{metric}_high"}
+        wide = wide.merge(own[[*_KEYS, *names]].rename(columns=names), on=_KEYS)
+
+    def rate(metric: str) -> Column:
+        return lambda row: with_interval(
+            {"value": row[metric], "ci_low": row[f"{metric}_low"], "ci_high": row[f"{metric}_high"]}
+        )
+
+    columns: dict[str, Column] = {
+        "Cohort": "test_cohort",
+        "Reader": "reader",
+        "Against": _reference,
+        **{metric_name(metric): rate(metric) for metric in ("sensitivity", "specificity", "accuracy")},
+        "Photographs": "n_images",
+        "Nongradable": "n_nongradable",
+        "Anomalous": "n_anomalous",
+        "Ties": "n_ties",
+    }
+    line = "On the test photographs that each reader graded. Nongradable, anomalous and tied ones are left out."
+    return table_view(data, "readers", "Readers", line, wide.sort_values(_KEYS), columns, **where)
+
+
+def model_against_readers(data: RunData, **where: str) -> TableView:
+    keys = [*_KEYS, "metric"]
+    rows = _with_flattery(data, data.table("reader_comparisons", **where))
+    rows = rows[rows["metric"].isin(COMPARED)]
+    of_readers = data.table("reader_metrics")[[*keys, "value", "n_images"]]
+    of_models = data.table("reader_matched_metrics")[[*keys, "model", "rule", "value"]]
+    rows = rows.merge(of_readers.rename(columns={"value": "reader_value"}), on=keys)
+    rows = rows.merge(of_models.rename(columns={"value": "model_value"}), on=[*keys, "model", "rule"])
+    about: dict[str, Column] = {
+        "Against": _reference,
+        "Reader": "reader",
+        "Threshold": lambda row: RULE_NAMES[row["rule"]],
+    }
+    values: dict[str, Column] = {
+        "The model’s": lambda row: number(row["model_value"]),
+        "The reader’s": lambda row: number(row["reader_value"]),
+    }
+    line = "The model minus the reader, on exactly the photographs that the reader graded."
+    columns = PLACE | about | METRIC | values | DIFFERENCE
+    return table_view(data, "model_against_readers", "Model against readers", line, rows, columns, **where)
+
+
+def model_at_readers(data: RunData, **where: str) -> TableView:
+    rows = _with_flattery(data, data.table("reader_matched_metrics", **where))
+    columns = PLACE | {"Against": _reference, "Reader": "reader"} | METRIC | ESTIMATE
+    title, line = "The model on each reader’s photographs", "Read off the model’s ROC curve on those photographs."
+    return table_view(data, "model_at_readers", title, line, rows[rows["rule"].isna()], columns, **where)
+
+
+def agreement(data: RunData, **where: str) -> TableView:
+    columns: dict[str, Column] = {
+        "Cohort": "test_cohort",
+        "Statistic": lambda row: metric_name(row["statistic"]),
+        "Readers": lambda row: "all" if pd.isna(row["reader_a"]) else f"{row['reader_a']} and {row['reader_b']}",
+    }
+    line = "On whether a photograph shows glaucoma. A kappa of 0 is the agreement of chance, and 1 is perfect."
+    rows = data.table("agreement", **where)
+    return table_view(data, "agreement", "Agreement between readers", line, rows, columns | ESTIMATE, **where)
+
+
+def disagreements(data: RunData, called: pd.DataFrame) -> pd.DataFrame:
+    """Of photographs that the model has `called`: those on which most readers differ from it, the most united first."""
+    rows = called.join(data.votes(), on="image_id", how="inner")
+    lead = (2 * rows["for_glaucoma"] - rows["calls"]) / rows["calls"].clip(lower=1)
+    against = lead.where(~rows["called"], -lead)
+    return rows[against > 0].iloc[(-against[against > 0]).argsort(kind="stable")]

@@ -1,0 +1,87 @@
+"""How far cohorts lie apart in a network's features, and how varied each is."""
+
+import pandas as pd
+
+from dashboard.views import markup
+from dashboard.views.names import capitalised, model_phrase
+from dashboard.views.run_data import RunData
+from dashboard.views.sentences import stated_p
+from dashboard.views.tables import Column, Row, TableView, table_view
+from pipeline.core.vocabulary import SIGNIFICANT
+from pipeline.core.wording import metric_name, number, p_value, with_interval
+
+
+def space_name(data: RunData, space: str) -> str:
+    row = data.table("spaces", space=space).iloc[0]
+    return capitalised(model_phrase(data, row["model"], row["task"])) if pd.notna(row["model"]) else row["title"]
+
+
+def shift_finding(data: RunData, space: str) -> tuple[str, str]:
+    rows = data.table("shift", space=space, contrast="cohorts", statistic="wasserstein_features").dropna(subset="value")
+    rows = rows[rows["null_mean"] > 0]
+    if rows.empty:
+        return "There are no two cohorts to compare in these features.", "The map shows how the photographs vary."
+    row = rows.loc[(rows["value"] / rows["null_mean"]).idxmax()]
+    about = data.table("spaces", space=space).iloc[0]
+    viewer = model_phrase(data, about["model"], about["task"]) if pd.notna(about["model"]) else "a network trained on neither"
+    # The furthest of several pairs is picked, so it must pass a stricter test.
+    look = "look different" if row["p_value"] * len(rows) <= SIGNIFICANT else "are not shown to look different"
+    if row["p_value"] <= SIGNIFICANT < row["p_value"] * len(rows):
+        look = "look the most different"
+    furthest = f" They are the furthest apart of {len(rows)} pairs of cohorts." * (len(rows) > 1)
+    return (
+        f"The photographs of {row['group_a']} and {row['group_b']} {look} to {viewer}: they lie "
+        f"{row['value'] / row['null_mean']:.2f} times as far apart as two random groups of their patients.",
+        f"The Wasserstein distance between their features is {number(row['value'], 2)}, against "
+        f"{number(row['null_mean'], 2)} by chance (unadjusted {stated_p(row['p_value'])}).{furthest} "
+        "Looking different does not by itself lower a model’s AUROC.",
+    )
+
+
+def cohort_distances(data: RunData, space: str, statistic: str) -> str | None:
+    """As a matrix."""
+    rows = data.table("shift", space=space, statistic=statistic, contrast="cohorts")
+    cells = {
+        (row.group_a, row.group_b): (
+            number(row.value, 2),
+            f"chance {number(row.null_mean, 2)}" + f", {stated_p(row.p_value)}" * bool(pd.notna(row.p_value)),
+        )
+        for row in rows.itertuples()
+    }
+    names = [name for name in data.cohorts if any(name in pair for pair in cells)]
+    return markup.pair_matrix(names, cells) if cells else None
+
+
+def distances(data: RunData, **where: str) -> TableView:
+    def value(row: Row) -> str:
+        if pd.isna(row["value"]):
+            return str(row["method"])
+        return number(row["value"]) if pd.isna(row["ci_low"]) else with_interval(row)
+
+    columns: dict[str, Column] = {
+        "Features": "space",
+        "Groups": lambda row: f"{row['group_a']} and {row['group_b']}",
+        "Statistic": lambda row: metric_name(row["statistic"]),
+        "Value": value,
+        "By chance": lambda row: number(row["null_mean"]),
+        "p": lambda row: p_value(row["p_value"]),
+        "Photographs": lambda row: f"{row['n_a']:,} and {row['n_b']:,}",
+    }
+    line = (
+        "By chance is the mean distance after assigning the patients to the two groups at random. "
+        "p is not adjusted, and cannot fall below 1 / (permutations + 1)."
+    )
+    return table_view(data, "shift", "All distances", line, data.table("shift", **where), columns, **where)
+
+
+def spread(data: RunData, **where: str) -> TableView:
+    columns: dict[str, Column] = {
+        "Features": "space",
+        "By": "grouping",
+        "Group": "group_name",
+        "In the t-SNE plane": lambda row: number(row["tsne"]),
+        "In feature space": lambda row: number(row["features"]),
+        "Photographs": "n_images",
+    }
+    line = "How varied each group is: the trace of its covariance. The whole t-SNE map has a spread of 1."
+    return table_view(data, "spread", "Spread", line, data.table("spread", **where), columns, **where)
