@@ -1,8 +1,8 @@
 """What surrounds every page: the study and run, the navigation, and the link to share."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from html import escape
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -26,28 +26,42 @@ from dashboard.ui.access import admitted
 from dashboard.ui.address import Address, Gone
 from dashboard.ui.widgets import View, note
 from dashboard.views import markup, sentences
-from dashboard.views.run_data import RunData
-from pipeline.core.problems import InputError
+from dashboard.views.causes import explained_pairs
+from dashboard.views.remedies import remedy_pairs
+from dashboard.views.run_data import Pair, RunData
+from pipeline.core.problems import InputError, counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import SYNTHETIC
 from pipeline.store.reader import Run, find_studies, latest_run, list_runs
 
 MOST_RUNS_OFFERED = 10
+_STYLE = (Path(__file__).parent / "ui" / "streamlit.css").read_text(encoding="utf-8")
 
-# Each page's layout, and the task whose cohort and model follow a viewer to it.
-PAGES: dict[str, tuple[Callable[[View], None], str | None]] = {
-    "Overview": (overview.show, None),
-    "Segmentation": (segmentation.show, SEGMENTATION),
-    "Classification": (classification.show, CLASSIFICATION),
-    "Screening": (screening.show, CLASSIFICATION),
-    "Model": (model.show, None),
-    "Attention": (attention.show, CLASSIFICATION),
-    "Shift": (shift.show, None),
-    "Why": (why.show, CLASSIFICATION),
-    "Remedies": (remedies.show, CLASSIFICATION),
-    "Case": (case.show, None),
-    "Audit": (audit.show, None),
-    "Run": (run.show, None),
+
+@dataclass(frozen=True)
+class Page:
+    show: Callable[[View], None]
+    pairs: Callable[[RunData], list[Pair]] = lambda data: []  # the selections that can follow a viewer to it
+    offered: Callable[[RunData], object] = lambda data: True  # in the navigation; its address always opens
+
+
+def _tested(task: str) -> Callable[[RunData], list[Pair]]:
+    return lambda data: data.pairs("metrics", task=task)
+
+
+PAGES = {
+    "Overview": Page(overview.show),
+    "Classification": Page(classification.show, _tested(CLASSIFICATION)),
+    "Screening": Page(screening.show, _tested(CLASSIFICATION)),
+    "Why": Page(why.show, explained_pairs),
+    "Remedies": Page(remedies.show, remedy_pairs),
+    "Model": Page(model.show, lambda data: data.pairs("stress"), lambda data: data.supplied),
+    "Attention": Page(attention.show, lambda data: data.pairs("attention")),
+    "Segmentation": Page(segmentation.show, _tested(SEGMENTATION)),
+    "Shift": Page(shift.show),
+    "Case": Page(case.show),
+    "Audit": Page(audit.show),
+    "Run": Page(run.show),
 }
 
 
@@ -58,13 +72,13 @@ def _open(study: Path, run_id: str) -> RunData:
 
 def show(folder: Path) -> None:
     # Streamlit's pages only route: their layouts are drawn below, once the run is known.
-    pages = {
+    routes = {
         title: st.Page(lambda: None, title=title, url_path=title.lower(), default=title == "Overview")
         for title in PAGES
     }
-    current = st.navigation(list(pages.values()), position="hidden")
+    current = st.navigation(list(routes.values()), position="hidden")
     st.set_page_config(page_title=f"{current.title} · fundusgap", page_icon="👁", layout="wide")
-    st.html(f"<style>{markup.STYLE}</style>")
+    st.html(f"<style>{markup.STYLE}{_STYLE}</style>")
     if not admitted():
         return
     studies = find_studies(folder)
@@ -74,43 +88,49 @@ def show(folder: Path) -> None:
         )
         st.html(markup.heading("No results yet", line))
         return
-    bar = st.container(horizontal=True, vertical_alignment="center", key="bar", gap="xsmall")
-    body = st.empty()
-    address = Address()
+    bar, body, address = st.container(key="bar", gap=None), st.empty(), Address()
     try:
-        view = _select_run(studies, address)
+        data, other_runs, open_run = _select_run(studies, address)
         with body.container(gap="xsmall"):
-            if view.data.run.synthetic:
-                note(SYNTHETIC, warning=True)
-            st.html(markup.caption(sentences.kinds_of_model(view.data)))
-            PAGES[current.title][0](view)
+            st.html(_status(data, address))
+            opening = st.container(gap="xxsmall")
+            pickers = st.container(horizontal=True, vertical_alignment="bottom", key="pickers")
+            view = View(data, address, other_runs, open_run, current.url_path, opening, pickers)
+            PAGES[current.title].show(view)
     except (Gone, InputError) as error:
         with body.container():
             st.html(
                 markup.heading("This link cannot be shown", "Nothing is shown in its place, since that could mislead.")
             )
             note(str(error), warning=True)
-            st.html("".join(_ways_onward(studies, address, isinstance(error, Gone))))
+            st.html(markup.links(_ways_onward(studies, address, isinstance(error, Gone))))
         return
     with bar:
-        _fill_bar(view, pages, studies)
+        _fill_bar(view, routes, studies)
     address.spell_out()
 
 
-def _ways_onward(studies: dict[str, Path], address: Address, gone: bool) -> Iterator[str]:
+def _status(data: RunData, address: Address) -> str:
+    """What must be known beside any figure."""
+    count = len(data.table("warnings"))
+    flags = [(None, SYNTHETIC)] * data.run.synthetic
+    warned = [(address.link("audit"), f"Read {counted(count, 'warning')} before quoting.")] * bool(count)
+    return markup.status([*flags, *warned], sentences.kinds_of_model(data))
+
+
+def _ways_onward(studies: dict[str, Path], address: Address, gone: bool) -> Iterator[tuple[str, str]]:
     """A run that cannot be opened may itself be the newest."""
     if gone:
-        yield markup.anchor("./", "Open the newest results")
+        yield "./", "Open the newest results"
         return
     runs = sorted(((run_id, name) for name, folder in studies.items() for run_id in list_runs(folder)), reverse=True)
     others = [(run_id, name) for run_id, name in runs if run_id != address.selected.get("run")]
     for run_id, name in others[:MOST_RUNS_OFFERED]:
-        yield markup.anchor(
-            f"./?{urlencode({'study': name, 'run': run_id})}", f"<p>{escape(f'Open run {run_id} of {name}')}</p>"
-        )
+        yield f"./?{urlencode({'study': name, 'run': run_id})}", f"Open run {run_id} of {name}"
 
 
-def _select_run(studies: dict[str, Path], address: Address) -> View:
+def _select_run(studies: dict[str, Path], address: Address) -> tuple[RunData, list[str], Callable[[str], RunData]]:
+    """With the study's other runs, and the way to open them."""
     newest = max(studies, key=lambda name: latest_run(studies[name]))
     holders = [name for name, folder in studies.items() if address.asked.get("run") in list_runs(folder)]
     study = studies[address.read("study", list(studies), holders[0] if holders else newest)]
@@ -121,33 +141,36 @@ def _select_run(studies: dict[str, Path], address: Address) -> View:
     for parameter, known in (("cohort", data.cohorts), ("model", data.all_models), ("image", data.images.index)):
         if parameter in address.asked and address.asked[parameter] not in known:
             raise Gone(parameter, address.asked[parameter])
-    return View(data, address, [other for other in runs if other != run_id], partial(_open, study))
+    return data, [other for other in runs if other != run_id], partial(_open, study)
 
 
-def _fill_bar(view: View, pages: dict[str, st.Page], studies: dict[str, Path]) -> None:
+def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) -> None:
     address, data = view.address, view.data
     study, run_id = address.selected["study"], address.selected["run"]
-    st.html(markup.brand(study), width="content")
-    st.space("small")
-    for title, page in pages.items():
-        if title == "Model" and not data.supplied:
-            continue
-        carried = {"study": study, "run": run_id}
-        if task := PAGES[title][1]:
-            fitting = {"cohort": data.tested_cohorts(task), "model": list(data.models(task))}
-            carried |= {key: address.selected[key] for key in fitting if address.selected.get(key) in fitting[key]}
-        st.page_link(page, query_params=carried)
-    st.space("stretch")
-    latest = latest_run(studies[study])
     others = [key for key in address.selected if key != "study"]
-    with st.popover("Latest run" if run_id == latest else "Earlier run", icon=":material/history:"):
-        address.choose("Study", "study", list(studies), study, resets=others)
-        runs = sorted([run_id, *view.other_runs], reverse=True)
-        address.choose("Run", "run", runs, run_id, resets=[key for key in others if key != "run"])
-    with st.popover("Link", icon=":material/link:"):
-        st.html(
-            markup.caption(
-                "It names this run and all that is selected, so it will show this view after newer runs land."
-            )
-        )
-        st.code(f"{st.context.url}?{urlencode(address.selected)}", language=None, wrap_lines=True)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="masthead"):
+        st.html(markup.brand(study), width="content")
+        with st.container(horizontal=True, gap=None, key="navigation"):
+            for title, page in PAGES.items():
+                if page.offered(data):
+                    carried = {"study": study, "run": run_id} | _carried(address, page.pairs(data))
+                    label = "Case search" if title == "Case" else title
+                    st.page_link(routes[title], label=label, query_params=carried)
+        with st.popover("Latest run" if run_id == latest_run(studies[study]) else "Earlier run"):
+            address.choose("Study", "study", list(studies), study, resets=others)
+            runs = sorted([run_id, *view.other_runs], reverse=True)
+            address.choose("Run", "run", runs, run_id, resets=[key for key in others if key != "run"])
+        with st.popover("Link"):
+            line = "It names this run and all that is selected, so it will show this view after newer runs land."
+            st.html(markup.caption(line))
+            st.code(f"{st.context.url}?{urlencode(address.selected)}", language=None, wrap_lines=True)
+
+
+def _carried(address: Address, pairs: list[Pair]) -> dict[str, str]:
+    """As much of the selection as the next page has something for."""
+    model, cohort = address.selected.get("model", ""), address.selected.get("cohort", "")
+    if (model, cohort) in pairs:
+        return {"cohort": cohort, "model": model}
+    if any(model == each for each, _ in pairs):
+        return {"model": model}
+    return {"cohort": cohort} if any(cohort == each for _, each in pairs) else {}

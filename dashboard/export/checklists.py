@@ -7,7 +7,7 @@ import pandas as pd
 from dashboard.export.guidelines import METHODS, STARD_AI, TRAINING, TRIPOD_AI, Item
 from dashboard.figures.style import Chart
 from dashboard.views.run_data import RunData
-from dashboard.views.table_views import Column, TableView
+from dashboard.views.tables import Column, TableView
 from pipeline.core.vocabulary import CLASSIFICATION
 
 ANSWERED, IN_PART, AUTHORS = "the export", "the export in part", "the authors"

@@ -1,35 +1,49 @@
 """What an export holds, in the order of the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-
-import pandas as pd
 
 from dashboard.export.checklists import checklists
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
-from dashboard.figures.remedies import labels_chart, remedies_chart
+from dashboard.figures.remedies import remedy_charts
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
-from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
-from dashboard.views import participants, screening_sentences, screening_tables, supplied, table_views, why_views
+from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
+from dashboard.views import (
+    attention,
+    causes,
+    gaps,
+    metric_tables,
+    participants,
+    provenance,
+    readers,
+    screening_sentences,
+    screening_tables,
+    shift,
+    supplied,
+)
+from dashboard.views.calls import calls_finding
+from dashboard.views.cohorts import cohort_sizes
 from dashboard.views.colouring import coloured
-from dashboard.views.discs import disc_counts
-from dashboard.views.run_data import RunData
+from dashboard.views.discs import disc_counts, disc_finding
+from dashboard.views.outlines import outline_finding
+from dashboard.views.remedies import remedy_paragraphs, remedy_tables
+from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import Selection, screening_of
 from dashboard.views.sentences import default_pair
-from dashboard.views.table_views import TableView
+from dashboard.views.tables import TableView
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
-from pipeline.core.wording import HEADLINE_METRIC, metric_name, with_interval
+from pipeline.core.wording import HEADLINE_METRIC
 
 MOST_COHORTS_DRAWN = 8
 MOST_SCREENINGS_DRAWN = 4
-PARTICIPANTS, SCREENING = "Participants", "Screening"
+PARTICIPANTS, SCREENING, WHY = "Participants", "Screening", "Why"
 
 
 @dataclass(frozen=True)
@@ -42,55 +56,12 @@ class Part:
 
 def parts(data: RunData) -> list[Part]:
     """Those that the run has."""
-    of_readers = (
-        table_views.readers,
-        table_views.model_against_readers,
-        table_views.model_at_readers,
-        table_views.agreement,
-    )
-    everything: list[tuple[str, Iterator[Chart | None] | list[Chart | None], list[TableView]]] = [
-        (
-            "Classification",
-            _task_charts(data, CLASSIFICATION),
-            [
-                *_task_tables(data, CLASSIFICATION),
-                table_views.threshold_metrics(data),
-                table_views.threshold_gaps(data),
-            ],
-        ),
-        (
-            "Why",
-            _why_charts(data),
-            [
-                view(data)
-                for view in (why_views.causes, why_views.explanations, why_views.baselines, why_views.measure_checks)
-            ],
-        ),
-        ("Remedies", _remedy_charts(data), [why_views.remedies(data), why_views.labels(data)]),
-        ("Readers", [], [view(data) for view in of_readers]),
-        ("Segmentation", _task_charts(data, SEGMENTATION), [*_task_tables(data, SEGMENTATION), disc_counts(data)]),
-        ("Attention", _attention_charts(data), [table_views.attention(data)]),
-        ("Shift", _shift_charts(data), [table_views.shift(data), table_views.spread(data)]),
-        (
-            "The run",
-            [training_chart(data, task) for task in TASKS],
-            [
-                table_views.seed_gaps(data),
-                table_views.seed_metrics(data),
-                table_views.trials(data),
-                table_views.provenance(data),
-            ],
-        ),
-    ]
-    found = (
-        Part(title, [chart for chart in charts if chart], [table for table in tables if len(table.rows)])
-        for title, charts, tables in everything
-    )
-    held = [part for part in (*_screening_parts(data), _supplied_part(data), *found) if part.charts or part.tables]
+    makers = (_stress, _classification, _why, _remedies, _readers, _segmentation, _attention, _shift, _run)
+    held = [part for part in (*_screening_parts(data), *(make(data) for make in makers)) if part.charts or part.tables]
     if not data.tested_cohorts(CLASSIFICATION):
         return held
     charts = [chart for part in held for chart in part.charts]
-    tables = [table_views.cohort_sizes(data), *(table for part in held for table in part.tables)]
+    tables = [cohort_sizes(data), *(table for part in held for table in part.tables)]
     return [*held, Part("Checklists", [], list(checklists(data, charts, tables)))]
 
 
@@ -120,58 +91,102 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
     yield Part(PARTICIPANTS, [flow_chart(screening, *pair) for pair in flows], tables)
     charts = (draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart))
-    tables = [
-        view(screening)
-        for view in (
-            screening_tables.accuracy,
-            screening_tables.at_prevalence,
-            screening_tables.verdicts,
-            screening_tables.two_by_two,
-            screening_tables.ungradable_rates,
-            screening_tables.fairness,
-        )
-    ]
+    tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness)]
     paragraphs = []
     for each in drawn:
         headline, paragraph = screening_sentences.answer(screening, each)
         paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, each)])))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
-    yield Part(SCREENING, list(filter(None, charts)), [table for table in tables if len(table.rows)], paragraphs)
+    yield _part(SCREENING, charts, tables, paragraphs)
 
 
-def _supplied_part(data: RunData) -> Part:
-    pairs = list(data.table("stress")[["model", "test_cohort"]].drop_duplicates().to_numpy()[:MOST_COHORTS_DRAWN])
+def _part(
+    title: str, charts: Iterable[Chart | None], tables: Iterable[TableView], paragraphs: Iterable[tuple[str, str]] = ()
+) -> Part:
+    return Part(title, list(filter(None, charts)), [table for table in tables if len(table.rows)], list(paragraphs))
+
+
+def _stress(data: RunData) -> Part:
+    pairs = data.pairs("stress")[:MOST_COHORTS_DRAWN]
     paragraphs = [supplied.stress_finding(data, *pair) for pair in pairs]
     paragraphs += [
-        (f"How {model} was fed", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}")
+        (f"What {model} received", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}")
         for model in data.supplied
     ]
-    charts = [chart for pair in pairs if (chart := stress_chart(data, *pair))]
-    return Part("Stress test", charts, [supplied.stress_table(data)] if pairs else [], paragraphs)
+    charts = (stress_chart(data, *pair) for pair in pairs)
+    return _part("Stress test", charts, [supplied.stress_table(data)] if pairs else [], paragraphs)
 
 
-def matrices(data: RunData) -> Iterator[TableView]:
-    """The headline metrics, with a row for each cohort and a column for each model."""
-    for task, metric in HEADLINE_METRIC.items():
-        rows = data.plain(data.table("metrics", task=task, metric=metric))
-        if len(rows):
-            cohorts: dict[str, dict[str, object]] = {}
-            for row in rows.to_dict("records"):
-                sizes = {"Tested on": row["test_cohort"], "Photographs": row["n_images"], "Patients": row["n_patients"]}
-                cohorts.setdefault(row["test_cohort"], sizes)[f"Model {row['model']}"] = with_interval(row)
-            wide = pd.DataFrame(list(cohorts.values()))
-            title = f"{metric_name(metric)} of each model on each cohort"
-            yield TableView(
-                f"{task}_matrix", title, "With 95% intervals by patient.", wide, {name: name for name in wide}
-            )
+def _classification(data: RunData) -> Part:
+    tables = [*_task_tables(data, CLASSIFICATION), metric_tables.threshold_metrics(data), gaps.threshold_gaps(data)]
+    paragraphs = [
+        calls_finding(data, *pair, threshold)
+        for pair in _leading(data, CLASSIFICATION)
+        if (threshold := data.default_threshold(pair[0])) is not None
+    ]
+    return _part("Classification", _task_charts(data, CLASSIFICATION), tables, paragraphs)
+
+
+def _why(data: RunData) -> Part:
+    explained = causes.explained_gaps(data)[:MOST_COHORTS_DRAWN]
+    charts = [
+        *(causes_chart(data, gap) for gap in explained),
+        *(quality_chart(data, measure, data.cohorts[:MOST_COHORTS_DRAWN]) for measure in QUALITY_MEASURES),
+        *(matched_chart(data, gap) for gap in explained),
+    ]
+    tables = (view(data) for view in (causes.causes, causes.explanations, causes.baselines, causes.measure_checks))
+    return _part(WHY, charts, tables, (causes.why_finding(data, gap) for gap in explained))
+
+
+def _remedies(data: RunData) -> Part:
+    most = MOST_COHORTS_DRAWN
+    return _part("Remedies", remedy_charts(data, most), remedy_tables(data), remedy_paragraphs(data, most))
+
+
+def _readers(data: RunData) -> Part:
+    views = readers.readers, readers.model_against_readers, readers.model_at_readers, readers.agreement
+    paragraphs = (readers.reader_finding(data, *pair) for pair in readers.graded_pairs(data)[:MOST_COHORTS_DRAWN])
+    return _part("Readers", [], (view(data) for view in views), paragraphs)
+
+
+def _segmentation(data: RunData) -> Part:
+    paragraphs = [outline_finding(data, *pair) for pair in _leading(data, SEGMENTATION)]
+    tables = [*_task_tables(data, SEGMENTATION), disc_counts(data)]
+    return _part(
+        "Segmentation", _task_charts(data, SEGMENTATION), tables, filter(None, [*paragraphs, disc_finding(data)])
+    )
+
+
+def _attention(data: RunData) -> Part:
+    cohorts = data.table("attention").dropna(subset="value")["test_cohort"].unique()[:MOST_COHORTS_DRAWN]
+    charts = (attention_chart(data, cohort, measure) for cohort in cohorts for measure in attention.MEASURE_NAMES)
+    pairs = [pair for pair in _leading(data, CLASSIFICATION) if pair in data.pairs("attention")]
+    paragraphs = (attention.attention_finding(data, *pair) for pair in pairs)
+    return _part("Attention", charts, [attention.attention(data)], paragraphs)
+
+
+def _shift(data: RunData) -> Part:
+    spaces = data.table("spaces")["space"].tolist()
+    charts = (chart for space in spaces for chart in _shift_charts(data, space))
+    paragraphs = (shift.shift_finding(data, space) for space in spaces[:1])
+    return _part("Shift", charts, [shift.distances(data), shift.spread(data)], paragraphs)
+
+
+def _run(data: RunData) -> Part:
+    views = gaps.seed_gaps, provenance.seed_metrics, provenance.trials, provenance.provenance
+    charts = (training_chart(data, task) for task in TASKS)
+    return _part("The run", charts, (view(data) for view in views), [provenance.run_finding(data)])
+
+
+def _leading(data: RunData, task: str) -> list[Pair]:
+    """The model and cohort of the task's finding, if it has one."""
+    return [default_pair(data, task)] if data.tested_cohorts(task) else []
 
 
 def _task_tables(data: RunData, task: str) -> list[TableView]:
-    return [
-        view(data, task)
-        for view in (table_views.gaps, table_views.comparisons, table_views.metrics, table_views.subgroups)
-    ]
+    views = gaps.gaps, metric_tables.comparisons, metric_tables.metrics, metric_tables.subgroups
+    return [view(data, task) for view in views]
 
 
 def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
@@ -187,29 +202,9 @@ def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
                 yield subgroup_chart(data, task, model, cohort, metric)
 
 
-def _why_charts(data: RunData) -> Iterator[Chart | None]:
-    gaps = data.table("causes")[["model", "own_cohort", "other_cohort"]].drop_duplicates()
-    yield from (effects_chart(data, *gap) for gap in gaps.to_numpy()[:MOST_COHORTS_DRAWN])
-    yield from (quality_chart(data, measure, data.cohorts[:MOST_COHORTS_DRAWN]) for measure in QUALITY_MEASURES)
-
-
-def _remedy_charts(data: RunData) -> Iterator[Chart | None]:
-    for parent in data.models(CLASSIFICATION, remedied=False) if data.parents or len(data.table("label_draws")) else ():
-        for cohort in data.tested_cohorts(CLASSIFICATION)[:MOST_COHORTS_DRAWN]:
-            yield from (remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort))
-
-
-def _attention_charts(data: RunData) -> Iterator[Chart]:
-    for cohort in data.table("attention").dropna(subset="value")["test_cohort"].unique()[:MOST_COHORTS_DRAWN]:
-        yield from (attention_chart(data, cohort, measure) for measure in ("mass_in_disc", "peak_in_disc"))
-
-
-def _shift_charts(data: RunData) -> Iterator[Chart | None]:
-    for space, title in data.table("spaces")[["space", "title"]].to_numpy():
-        if len(data.points(space)):
-            yield tsne_chart(*coloured(data, space, "source"), f"tsne_{space}", f"t-SNE: {title}")
-        for chart in (
-            distance_chart(data, space, "wasserstein_features"),
-            spread_chart(data, space, "source", "features"),
-        ):
-            yield chart and replace(chart, title=f"{chart.title}: {title}")
+def _shift_charts(data: RunData, space: str) -> Iterator[Chart | None]:
+    seen_by = shift.space_name(data, space)
+    if len(data.points(space)):
+        yield tsne_chart(*coloured(data, space, "source"), f"tsne_{space}", f"t-SNE: {seen_by}")
+    for chart in (distance_chart(data, space, "wasserstein_features"), spread_chart(data, space, "source", "features")):
+        yield chart and replace(chart, title=f"{chart.title}: {seen_by}")

@@ -8,12 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from dashboard.export.bundle import write_bundle
-from dashboard.export.contents import Part, matrices, numbered_charts, parts, screenings_drawn
+from dashboard.export.contents import Part, numbered_charts, parts, screenings_drawn
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
 from dashboard.export.word import write_word
-from dashboard.views import screening_tables, table_views
+from dashboard.views import screening_tables
+from dashboard.views.cohorts import cohort_sizes
+from dashboard.views.matrices import matrix_tables
 from dashboard.views.run_data import PER_IMAGE, RunData
 from dashboard.views.screening_data import screening_of
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
@@ -115,7 +117,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
 def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
     folder.mkdir()
     synthetic = data.run.synthetic
-    views = [*matrices(data), table_views.cohort_sizes(data), *(view for part in contents for view in part.tables)]
+    views = [*matrix_tables(data), cohort_sizes(data), *(view for part in contents for view in part.tables)]
     write_word(
         views, f"Tables of {data.run.meta['study']}, run {data.run.meta['run']}", synthetic, folder.with_suffix(".docx")
     )

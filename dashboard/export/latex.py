@@ -1,6 +1,6 @@
 """Tables as LaTeX, for the booktabs and longtable packages."""
 
-from dashboard.views.table_views import TableView
+from dashboard.views.tables import TableView
 from pipeline.core.wording import SYNTHETIC
 
 MOST_ROWS_IN_A_FLOAT = 40

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_methods import screening_methods
 from dashboard.views.supplied import methods_sentences
@@ -38,7 +39,8 @@ def methods_paragraph(data: RunData) -> str:
         _statistics(data),
         screening_methods(data),
         _attention_and_shift(data, settings),
-        _why_and_remedies(data, settings),
+        _why(data, settings),
+        remedy_methods(data),
     )
     return " ".join(sentence for part in parts for sentence in part)
 
@@ -236,7 +238,7 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
             yield "In a classifier's own features, cohorts were compared on test photographs alone."
 
 
-def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
+def _why(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if len(data.table("causes")) and len(data.table("quality")):
         yield (
             "To explain a gap, we compared the cohorts' scores, crop quality and lost discs, gave one cohort's "
@@ -247,18 +249,4 @@ def _why_and_remedies(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {data.run.meta['cup_masks']} "
             "cup masks, and are reported only for patients that it did not train on."
-        )
-    if data.parents:
-        names = dict.fromkeys(
-            model.removeprefix(f"{parent}+").partition("@")[0] for model, parent in data.parents.items()
-        )
-        yield (
-            f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
-            "in Holm families of their own. Of those that trained on no local label, we recommended the one with the "
-            "highest AUROC on the target cohort's validation set, if it was higher than its parent's."
-        )
-    if len(data.table("label_draws")):
-        yield (
-            "To see what local labels add, a ridge correction to the last layer was fitted on "
-            f"{settings['labels']['draws']} random draws of each number of training patients."
         )

@@ -6,16 +6,19 @@ from html import escape
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from dashboard.export.contents import MOST_COHORTS_DRAWN, Part
+from dashboard.export.contents import MOST_COHORTS_DRAWN, WHY, Part
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.style import Chart
-from dashboard.views import markup, sentences, supplied, table_views
-from dashboard.views.cards import attention_cards, outline_cards, scored_cards
+from dashboard.views import cohorts, markup, matrices, sentences, summary, supplied
+from dashboard.views.cards import attention_cards, no_link, outline_cards, scored_cards
+from dashboard.views.cause_examples import evidence
+from dashboard.views.causes import explained_gaps
+from dashboard.views.names import pair_label
 from dashboard.views.pictures import OUTLINE_KEY
 from dashboard.views.run_data import RunData
-from dashboard.views.table_views import TableView
+from dashboard.views.tables import TableView
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
-from pipeline.core.wording import HEADLINE_METRIC, SYNTHETIC, metric_name
+from pipeline.core.wording import HEADLINE_METRIC, SYNTHETIC
 
 MOST_TABLE_ROWS = 2000
 MOST_OPEN_ROWS = 25
@@ -27,12 +30,28 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; }
 body { max-width: 72rem; margin: 1.5rem auto; padding: 0 1.5rem; }
 body > div, body > details, body > nav { margin: 1rem 0; }
 body > h2 { font-size: 1.5rem; border-bottom: 1px solid #8886; margin: 2.5rem 0 0.5rem; }
-nav a { margin-right: 1rem; color: #0072b2; }
+nav { display: flex; flex-wrap: wrap; gap: 0 1rem; }
+nav a { color: #0072b2; }
 summary { cursor: pointer; font-weight: 600; }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 30rem), 1fr)); gap: 1rem 2rem; }
-.charts > div { break-inside: avoid; min-width: 0; }
-@media print { .fg-scroll { max-height: none; overflow: visible; } }
+.charts > div { break-inside: avoid; min-width: 0; max-width: 40rem; }
+@media screen and (max-width: 640px) { body { padding: 0 0.8rem; } }
+@media print {
+  body { margin: 0; padding: 0; font-size: 13px; print-color-adjust: exact; }
+  nav { display: none; }
+  .charts { display: block; }
+  .fg-scroll { max-height: none; overflow: visible; }
+  .fg-table, .fg-matrix small { font-size: 9px; }
+  .fg-table th, .fg-table td { padding-right: 0.4rem; overflow-wrap: anywhere; min-width: 4.6em; }
+  .fg-matrix td { white-space: normal; }
+  .fg-term { text-decoration: none; }
+  tr, .fg-card, .fg-finding { break-inside: avoid; }
+  h2, summary, .fg-section { break-after: avoid; }
+  details::details-content { content-visibility: visible; }
+}
 """
+# For browsers that cannot open a collapsed table by a style.
+_PRINT_ALL = "onbeforeprint = () => document.querySelectorAll('details').forEach(each => each.open = true)"
 
 
 def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
@@ -42,11 +61,13 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
         markup.brand(f"{meta['study']}, run {meta['run']}, published {meta['published']}"),
         "<nav>" + "".join(f'<a href="#{title}">{title}</a>' for title in titles) + "</nav>",
         *_summary(data),
-        f'<h2 id="Methods">Methods</h2><p>{escape(methods_paragraph(data))}</p>',
+        f'<h2 id="Methods">Methods</h2>{markup.paragraph(methods_paragraph(data))}',
     ]
     for part in parts:
         body.append(f'<h2 id="{part.title}">{part.title}</h2>')
-        body += (markup.section(headline) + f"<p>{escape(text)}</p>" for headline, text in part.paragraphs)
+        body += (markup.section(headline) + markup.paragraph(text) for headline, text in part.paragraphs)
+        if part.title == WHY:
+            body += _evidence(data)
         body.append(f'<div class="charts">{"".join(_chart(chart, data.run.synthetic) for chart in part.charts)}</div>')
         body += map(_table, part.tables)
     if photographs:
@@ -60,28 +81,31 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(meta["study"])} · fundusgap</title>'
         f'<meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script></head><body>{''.join(body)}</body></html>"
+        f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script><script>{_PRINT_ALL}</script>"
+        f"</head><body>{''.join(body)}</body></html>"
     )
 
 
 def _summary(data: RunData) -> Iterator[str]:
     if data.run.synthetic:
         yield markup.note(SYNTHETIC, warning=True)
-    yield markup.heading(*sentences.finding(data, sentences.main_task(data)))
+    yield markup.heading(*summary.main_finding(data))
+    yield markup.warnings(cohorts.warnings(data))
     yield markup.caption(sentences.kinds_of_model(data))
     for task, metric in HEADLINE_METRIC.items():
-        if len(rows := data.plain(data.table("metrics", task=task, metric=metric))):
-            line = "With 95% intervals by patient. A framed cell is a cohort that the model trained on."
-            yield markup.section(f"{task.capitalize()}: {metric_name(metric)}", line)
-            yield markup.matrix(rows, data.models(task), data.colours)
-        elif not data.models(task):
-            yield markup.note(sentences.missing(data, task))
+        if len(rows := matrices.matrix_rows(data, task, metric)):
+            yield markup.section(matrices.TITLES[task], matrices.matrix_line(task, metric))
+            yield matrices.matrix(data, rows)
+    yield from (markup.lead(lead.text) for lead in summary.further_findings(data))
     if len(data.cohorts) > MOST_COHORTS_DRAWN:
         yield markup.note(f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all.")
-    yield _table(table_views.cohort_sizes(data))
-    if warnings := table_views.warnings(data):
-        yield markup.section("Warnings")
-        yield from (markup.note(warning, warning=True) for warning in warnings)
+    yield _table(cohorts.cohort_sizes(data))
+
+
+def _evidence(data: RunData) -> Iterator[str]:
+    for gap in explained_gaps(data)[:1]:
+        yield markup.section(f"The evidence: {pair_label(data, gap.model, gap.other_cohort)}")
+        yield f"<div>{evidence(data, gap, no_link)}</div>"
 
 
 def _chart(chart: Chart, synthetic: bool) -> str:
@@ -104,22 +128,21 @@ def _examples(data: RunData) -> Iterator[str]:
     for model in data.supplied:
         yield markup.section(f"What {model} received", supplied.how_fed(data, model))
         yield from (
-            markup.gallery(cards[:EXAMPLES])
-            for cards in supplied.input_cards(data, model, data.cohorts[0], lambda _: None)
+            markup.gallery(cards[:EXAMPLES]) for cards in supplied.input_cards(data, model, data.cohorts[0], no_link)
         )
     if data.tested_cohorts(CLASSIFICATION):
         model, cohort = sentences.default_pair(data, CLASSIFICATION)
         rows = data.tested("predictions", model, cohort)
         worst = rows.loc[(rows["score"].rank(pct=True) - rows["glaucoma"]).abs().nlargest(EXAMPLES).index]
-        yield markup.section(f"The photographs of {cohort} that {model} ranks worst")
+        yield markup.section(f"The worst ranked photographs: {pair_label(data, model, cohort)}")
         if len(data.table("attention")):
             yield markup.gallery(
-                attention_cards(data, worst["image_id"].tolist(), list(data.models(CLASSIFICATION)), lambda _: None), 30
+                attention_cards(data, worst["image_id"].tolist(), list(data.models(CLASSIFICATION)), no_link), 30
             )
         else:
-            yield markup.gallery(scored_cards(data, worst, lambda _: None))
+            yield markup.gallery(scored_cards(data, worst, no_link))
     if data.models(SEGMENTATION):
         model, cohort = sentences.default_pair(data, SEGMENTATION)
         ids = data.tested("segmentations", model, cohort).nsmallest(EXAMPLES, "iou")["image_id"].tolist()
-        yield markup.section(f"The worst outlines of {model} on {cohort}", OUTLINE_KEY)
-        yield markup.gallery(outline_cards(data, model, ids, lambda _: None))
+        yield markup.section(f"The worst outlines: {pair_label(data, model, cohort)}", OUTLINE_KEY)
+        yield markup.gallery(outline_cards(data, model, ids, no_link))

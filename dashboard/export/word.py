@@ -10,7 +10,7 @@ from docx.enum.section import WD_ORIENT
 from docx.oxml import OxmlElement
 from docx.shared import Mm, Pt
 
-from dashboard.views.table_views import TableView
+from dashboard.views.tables import TableView
 from pipeline.core.arrays import Floats
 from pipeline.core.wording import SYNTHETIC
 

@@ -17,7 +17,8 @@ from dashboard.figures.shift import distance_chart, tsne_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart, plain
 from dashboard.figures.training import training_chart
-from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart
+from dashboard.figures.why import QUALITY_MEASURES, causes_chart, quality_chart
+from dashboard.views.causes import Gap
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
@@ -41,7 +42,7 @@ def _attention(data: RunData, cohort: str) -> Chart | None:
 
 def _causes(data: RunData, model: str, cohort: str) -> Chart | None:
     own = data.table("causes", model=model, other_cohort=cohort)["own_cohort"]
-    return effects_chart(data, model, own.iloc[0], cohort) if len(own) else None
+    return causes_chart(data, Gap(model, own.iloc[0], cohort)) if len(own) else None
 
 
 def _distances(data: RunData, space: str) -> Chart | None:

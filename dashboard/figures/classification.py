@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, error_bars, figure, plain, translucent
 from dashboard.views.colours import GREY
+from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import size_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, Reference
@@ -25,7 +26,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
     glaucoma = first["glaucoma"].to_numpy()
     if not has_both(glaucoma):
         return None
-    drawn = _unit_square(430, "1 − specificity", "Sensitivity")
+    drawn = _unit_square(400, "1 − specificity", "Sensitivity")
     for model in dict.fromkeys([*data.tested_models(CLASSIFICATION, cohort, remedied=False), *banded]):
         colour = data.colours[model]
         rates, heights = data.keep(("roc", model, cohort), partial(_curve, data, model, cohort))
@@ -39,7 +40,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             y=heights,
             mode="lines",
             line={"color": colour, "width": 3 if model in banded else 1.6},
-            name=plain(f"{model} {number(area)}"),
+            name=plain(f"{model_label(data, model)}: {number(area)}"),
             hovertemplate="sensitivity %{y:.2f} at 1 − specificity %{x:.2f}",
         )
     if threshold is not None:
@@ -62,13 +63,14 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             "y": 0.02,
             "yanchor": "bottom",
             "bgcolor": "rgba(0,0,0,0)",
+            "font": {"size": 12},
         }
     )
     line = (
         f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. "
         f"Up and left is better; shading is a pointwise 95% band.{readers}"
     )
-    return Chart(f"roc_{cohort}", f"ROC curves on {cohort}", line, drawn)
+    return Chart(f"roc_{cohort}", f"ROC curves and AUROC, tested on {cohort}", line, drawn)
 
 
 def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
@@ -94,7 +96,7 @@ def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
         f"On the diagonal, scores are true probabilities. Slope {number(metrics['calibration_slope'], 2)} (ideally 1), "
         f"intercept {number(metrics['calibration_intercept'], 2)} (ideally 0)."
     )
-    return Chart(f"calibration_{model}_on_{cohort}", f"Calibration: {model} on {cohort}", line, drawn)
+    return Chart(f"calibration_{model}_on_{cohort}", f"Calibration: {pair_label(data, model, cohort)}", line, drawn)
 
 
 def _unit_square(height: int, x_title: str, y_title: str) -> go.Figure:
@@ -131,11 +133,11 @@ def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.Data
         return ""
     rows = tested.merge(data.table("cup_ratios").dropna(), on="image_id")
     x, y = _thinned_curve(rows, "ratio")
-    name = f"cup-to-disc ratio {number(baseline['value'].iloc[0])}"
+    name = f"cup-to-disc ratio: {number(baseline['value'].iloc[0])}"
     drawn.add_scatter(
         x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"
     )
-    some = f" The cup-to-disc ratio is of only {len(rows):,}: it has no disc on the rest, or trained on them."
+    some = f" The cup-to-disc ratio is of only {len(rows):,}: the rest have no disc, or trained its segmenter."
     return some * (len(rows) < len(tested))
 
 
@@ -165,5 +167,5 @@ def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:
                 hovertemplate="%{hovertext}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
                 name=name,
             )
-    flattered = " They are flattered: their majority is the label." if rows["flattered"].any() else ""
+    flattered = " That flatters them, since their majority is the label." if rows["flattered"].any() else ""
     return f" Readers stand at their own sensitivity and specificity.{flattered}"

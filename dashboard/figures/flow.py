@@ -4,6 +4,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, figure, plain
 from dashboard.views.colours import GREY
+from dashboard.views.names import pair_label
 from dashboard.views.participants import flow_line
 from dashboard.views.screening_data import ScreeningData
 from pipeline.analysis.screening.flow import GRADED, Box, flow_of
@@ -46,7 +47,7 @@ def flow_chart(screening: ScreeningData, model: str, cohort: str) -> Chart:
         line += " Ungradable photographs are referred in the primary analysis, and left out in the second."
     if screened.threshold is not None and screened.rule:
         line += f" The threshold is {threshold_text(screened.threshold)} ({THRESHOLD_ORIGINS[screened.rule]})."
-    return Chart(f"flow_{model}_on_{cohort}", f"Flow diagram: {model} on {cohort}", line, drawn)
+    return Chart(f"flow_{model}_on_{cohort}", f"Flow diagram: {pair_label(screening.data, model, cohort)}", line, drawn)
 
 
 def _draw(drawn: go.Figure, box: Box, side: tuple[float, float], top: float) -> None:

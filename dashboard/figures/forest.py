@@ -6,7 +6,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
+from dashboard.views.attention import MEASURE_NAMES
 from dashboard.views.colours import GREY
+from dashboard.views.gaps import gap_rows, how_to_read
+from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
 from pipeline.core.problems import counted
@@ -17,7 +20,7 @@ MOST_ROWS = 30
 
 def forest(rows: pd.DataFrame, column: str, labels: Sequence[str], colours: Sequence[str], x_title: str) -> go.Figure:
     """A point's `customdata` is its row's position."""
-    drawn = figure(70 + 32 * len(rows), x_title)
+    drawn = figure(0, x_title)
     rows = rows.assign(
         row=range(len(rows)),
         colour=list(colours),
@@ -47,26 +50,22 @@ def reference_line(drawn: go.Figure, x: float) -> None:
 
 
 def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
-    gaps = data.plain(data.table("gaps", task=task, metric=metric)).dropna(subset="difference")
+    gaps = gap_rows(data, task, metric).dropna(subset="difference")
     if gaps.empty:
         return None
-    rows = gaps.nlargest(MOST_ROWS, "difference")
-    sizes = data.table("metrics", task=task, metric=metric).set_index(["model", "test_cohort"])["n_images"]
+    rows = gaps.head(MOST_ROWS)
     labels = [
-        f"{row.model}: {row.own_cohort} → {row.other_cohort} "
-        f"(n = {sizes[row.model, row.own_cohort]:,}, {sizes[row.model, row.other_cohort]:,})"
+        f"{model_label(data, row.model)}\n{row.own_cohort} − {row.other_cohort} (n = {row.n_own:,} and {row.n_other:,})"
         for row in rows.itertuples()
     ]
-    name = metric_name(metric)
-    drawn = forest(
-        rows, "difference", labels, [data.colours[model] for model in rows["model"]], f"{name}, own cohort − other"
-    )
+    drawn = forest(rows, "difference", labels, [data.colours[model] for model in rows["model"]], "Gap")
     reference_line(drawn, 0)
     line = (
-        "Each model on its own cohort minus on another, with a 95% interval. An interval across 0 shows no clear gap."
+        f"Each model’s result on its training cohort minus that on another. {how_to_read(metric)} A 95% interval that "
+        "crosses 0 shows no clear gap; these are not adjusted for their number."
     )
-    shown = f" The largest {len(rows)} of {len(gaps):,} are drawn." if len(rows) < len(gaps) else ""
-    return Chart(f"gaps_{task}_{metric}", f"The gap in {name}", line + shown, drawn)
+    shown = f" The worst {len(rows)} of {len(gaps):,} are drawn." if len(rows) < len(gaps) else ""
+    return Chart(f"gaps_{task}_{metric}", f"The gap in {metric_name(metric)}", line + shown, drawn)
 
 
 def subgroup_rows(data: RunData, task: str, model: str, cohort: str, metric: str) -> pd.DataFrame:
@@ -76,7 +75,7 @@ def subgroup_rows(data: RunData, task: str, model: str, cohort: str, metric: str
 def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: str) -> Chart:
     rows = subgroup_rows(data, task, model, cohort, metric)
     labels = [
-        f"{row.attribute}: {row.level} (n = {row.n_images:,}{', not estimable' * bool(pd.isna(row.value))})"
+        f"{row.attribute}: {row.level} (n = {row.n_images:,}){', not estimable' * bool(pd.isna(row.value))}"
         for row in rows.itertuples()
     ]
     drawn = forest(rows, "value", labels, [data.colours[model]] * len(rows), metric_name(metric))
@@ -87,15 +86,15 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     if parts := int((rows["n_images"] < whole["n_images"]).sum()):
         line += f" With {counted(parts, 'subgroup')}, one may stand out by chance."
     line += withheld_levels(data)
-    return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {model} on {cohort}", line, drawn)
+    return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {pair_label(data, model, cohort)}", line, drawn)
 
 
 def attention_chart(data: RunData, cohort: str, measure: str) -> Chart:
     rows = data.table("attention", test_cohort=cohort, measure=measure)
-    labels = [f"{row.model} (n = {row.n_images:,})" for row in rows.itertuples()]
-    title, line = {
-        "mass_in_disc": ("Share of the map on the disc", "Chance is the disc’s share of the crop."),
-        "peak_in_disc": ("Maps that peak on the disc", "Chance is the share of the map’s cells that lie on the disc."),
+    labels = [f"{model_label(data, row.model)} (n = {row.n_images:,})" for row in rows.itertuples()]
+    line = {
+        "mass_in_disc": "Chance is the disc’s share of the crop.",
+        "peak_in_disc": "Chance is the share of the map’s cells that lie on the disc.",
     }[measure]
     drawn = forest(rows, "value", labels, [data.colours[model] for model in rows["model"]], "")
     mark = {"symbol": "line-ns", "size": 22, "line": {"color": GREY, "width": 3}}
@@ -109,5 +108,8 @@ def attention_chart(data: RunData, cohort: str, measure: str) -> Chart:
     )
     drawn.update_xaxes(range=[-0.02, 1.02], tickformat=".0%")
     return Chart(
-        f"{measure}_{cohort}", f"{title}: {cohort}", f"Points have 95% intervals; grey marks are chance. {line}", drawn
+        f"{measure}_{cohort}",
+        f"{MEASURE_NAMES[measure]}, tested on {cohort}",
+        f"Points have 95% intervals; grey marks are chance. {line}",
+        drawn,
     )

@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, plain, translucent
 from dashboard.views.colours import GREY
-from dashboard.views.remedies import label_curves, remedy_rows
+from dashboard.views.remedies import label_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.core.wording import number
@@ -65,3 +65,8 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         "gain more."
     )
     return Chart(f"labels_{parent}_on_{cohort}", f"How many labels: {parent} on {cohort}", line, drawn)
+
+
+def remedy_charts(data: RunData, most: int) -> list[Chart | None]:
+    """For the report."""
+    return [draw(data, *pair) for pair in remedy_pairs(data)[:most] for draw in (remedies_chart, labels_chart)]

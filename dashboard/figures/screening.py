@@ -6,6 +6,7 @@ import pandas as pd
 from dashboard.figures.forest import MOST_ROWS, forest, reference_line
 from dashboard.figures.style import Chart, figure, translucent
 from dashboard.views.colours import COLOURS, GREY
+from dashboard.views.names import pair_label
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import withheld_levels
 from pipeline.analysis.screening.accuracy import AS_RISK, AT_THRESHOLD, REFER_ALL, REFER_NONE
@@ -52,7 +53,7 @@ def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     drawn.update_yaxes(visible=False, range=[SCREENED // ACROSS, -1], fixedrange=True)
     drawn.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
     line = f"Each mark is one {chosen.unit}, rounded to whole ones. {_setting(screening, chosen, outcomes)}"
-    title = f"{SCREENED:,} {chosen.unit}s: {chosen.model} on {chosen.cohort}"
+    title = f"{SCREENED:,} {chosen.unit}s: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"thousand_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
 
 
@@ -93,7 +94,7 @@ def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     )
     if (rows["strategy"] == AS_RISK).any():
         line += " The score taken as the risk refers from that probability up, and is not recalibrated."
-    title = f"Decision curve: {chosen.model} on {chosen.cohort}"
+    title = f"Decision curve: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"decision_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
 
 
@@ -104,14 +105,14 @@ def fairness_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     rows = tested.nsmallest(MOST_ROWS, "p_value").sort_index()
     labels = [f"{row.metric}, {row.attribute}: {row.level}" for row in rows.itertuples()]
     colours = [COLOURS[0 if metric == "sensitivity" else 2] for metric in rows["metric"]]
-    drawn = forest(rows, "difference", labels, colours, "Subgroup − largest subgroup")
+    drawn = forest(rows, "difference", labels, colours, "Subgroup − largest")
     reference_line(drawn, 0)
     drawn.update_xaxes(tickformat=".0%")
     line = f"By {chosen.unit}, with 95% intervals that are not adjusted for their number. Left of 0 is worse."
     largest = rows.drop_duplicates("attribute")
     line += f" The largest are {'; '.join(largest['attribute'] + ': ' + largest['reference_level'])}."
     line += f" The clearest {len(rows)} of {len(tested):,} are drawn." * (len(rows) < len(tested))
-    title = f"Subgroup differences: {chosen.model} on {chosen.cohort}"
+    title = f"Subgroup differences: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"fairness_{chosen.model}_on_{chosen.cohort}", title, line + withheld_levels(screening.data), drawn)
 
 

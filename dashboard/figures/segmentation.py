@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures.style import MOST_VECTOR_POINTS, Chart, figure, plain, thinned, translucent
 from dashboard.views.colours import GREY
+from dashboard.views.names import model_label, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import size_of
 from pipeline.core.vocabulary import SEGMENTATION
@@ -29,23 +30,25 @@ def iou_chart(data: RunData, cohort: str, marked: tuple[str, str] | None = None)
         rows = rows.assign(across=[place + _jitter(image_id) for image_id in rows["image_id"]])
         ringed = marked[0] if marked and marked[1] == model else None
         _add_points(drawn, rows, "across", model, colour, ringed, len(models))
-    drawn.update_xaxes(tickvals=list(range(len(models))), ticktext=[plain(model) for model in models], showgrid=False)
+    names = [plain(model_label(data, model)).replace("trained on ", "trained on<br>") for model in models]
+    drawn.update_xaxes(tickvals=list(range(len(models))), ticktext=names, showgrid=False)
     line = f"{size_of(tested)}. Boxes span the middle half.{note}"
-    return Chart(f"iou_{cohort}", f"IoU on {cohort}", line, drawn)
+    return Chart(f"iou_{cohort}", f"IoU of each photograph, tested on {cohort}", line, drawn)
 
 
 def versus_chart(data: RunData, cohort: str, model: str, other: str, marked: str | None = None) -> Chart:
     theirs = data.tested("segmentations", other, cohort).set_index("image_id")["iou"].rename("other")
     both = data.tested("segmentations", model, cohort).join(theirs, on="image_id")
-    drawn = figure(HEIGHT, f"IoU of {other}", f"IoU of {model}")
+    drawn = figure(HEIGHT, f"IoU, {model_label(data, other)}", f"IoU, {model_label(data, model)}")
     lowest = max(-0.02, both[["iou", "other"]].min().min() - 0.02)
     drawn.add_shape(
         type="line", x0=lowest, y0=lowest, x1=1, y1=1, line={"color": GREY, "dash": "dash", "width": 1}, layer="below"
     )
     rows, note = thinned(both)
     _add_points(drawn, rows, "other", model, data.colours[model], marked)
-    line = f"Above the line, {model} is better: on {(both['iou'] > both['other']).sum():,} of {len(both):,}.{note}"
-    return Chart(f"iou_{model}_against_{other}_{cohort}", f"{model} against {other}", line, drawn)
+    better = f"{(both['iou'] > both['other']).sum():,} of {len(both):,} photographs"
+    line = f"Above the line, {model_phrase(data, model, SEGMENTATION)} is the better: on {better}.{note}"
+    return Chart(f"iou_{model}_against_{other}_{cohort}", f"Two segmenters, tested on {cohort}", line, drawn)
 
 
 def _add_points(

@@ -1,6 +1,6 @@
 """t-SNE maps, spread, and distances beside their null. A point's `customdata` is its image id."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,23 @@ from dashboard.views.sentences import size_of
 from pipeline.core.wording import metric_name
 
 THUMBNAILS_ACROSS = 11
-HEIGHT = 450
+HEIGHT = 400
 THUMBNAILS_HEIGHT = 720
 
 
-def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, title: str) -> Chart:
-    """`points` has a `level` to colour by; those without one are grey."""
+def tsne_chart(
+    points: pd.DataFrame, colours: Mapping[str, str], name: str, title: str, hidden: Collection[str] = ()
+) -> Chart:
+    """`points` has a `level` to colour by; those without one are grey. A trace's `meta` is its level's place."""
     drawn = figure(HEIGHT)
     rows, note = thinned(points)
     add = drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter
-    groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25})]
+    groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25}, {})]
     for place, (level, colour) in enumerate(colours.items()):
         style = {"color": colour, "opacity": 0.8, "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)]}
-        groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style))
-    for label, own, style in groups:
+        about = {"meta": place, "visible": "legendonly" if level in hidden else True}
+        groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style, about))
+    for label, own, style, about in groups:
         if len(own):
             add(
                 x=own["x"].to_numpy(),
@@ -40,9 +43,10 @@ def tsne_chart(points: pd.DataFrame, colours: Mapping[str, str], name: str, titl
                 name=plain(label),
                 hoverinfo="name",
                 hoverlabel={"namelength": -1},
+                **about,
             )
-    hidden = {"showticklabels": False, "showgrid": False}
-    drawn.update_xaxes(**hidden).update_yaxes(**hidden, scaleanchor="x").update_layout(showlegend=True)
+    bare = {"showticklabels": False, "showgrid": False}
+    drawn.update_xaxes(**bare).update_yaxes(**bare, scaleanchor="x").update_layout(showlegend=True)
     line = (
         f"{size_of(points.drop_duplicates('image_id'))}. "
         f"Near points look alike to the network; the distance between clusters means little.{note}"
@@ -64,9 +68,7 @@ def add_thumbnails(
     images = []
     for row in rows.itertuples():
         picture = (
-            outlined(photographs.get(row.image_id, {}).get("photograph"), None, None)
-            if whole
-            else pictures.crop(row.image_id, 64)
+            outlined(photographs.get(row.image_id, {}).get("photograph")) if whole else pictures.crop(row.image_id, 64)
         )
         if picture is not None:
             framed = ImageOps.expand(ImageOps.pad(picture, (64, 64)), 5, colours[row.level])
@@ -93,7 +95,7 @@ def add_lasso(drawn: go.Figure, polygon: np.ndarray) -> None:
 def spread_chart(data: RunData, space: str, grouping: str, column: str) -> Chart:
     rows = data.table("spread", space=space, grouping=grouping)
     where = {"tsne": "in the t-SNE plane", "features": "in feature space"}[column]
-    drawn = figure(70 + 30 * len(rows), f"Trace of the covariance {where}")
+    drawn = figure(0, "Spread")
     cohorts = [name.rpartition("/")[0] if grouping == "cohort and split" else name for name in rows["group_name"]]
     colours = GREY if grouping == "source" else [data.colours[cohort] for cohort in cohorts]
     drawn.add_bar(
@@ -104,8 +106,9 @@ def spread_chart(data: RunData, space: str, grouping: str, column: str) -> Chart
         hovertemplate="%{x:.3g}<extra></extra>",
     )
     label_rows(drawn, (f"{row.group_name} (n = {row.n_images:,})" for row in rows.itertuples()))
-    line = "A longer bar is a more varied group." + " The whole map has 1; t-SNE evens out density." * (
-        column == "tsne"
+    line = (
+        "A longer bar is a more varied group: it is the trace of the covariance."
+        + " The whole map has 1; t-SNE evens out density." * (column == "tsne")
     )
     return Chart(f"spread_{space}_{grouping}_{column}", f"Spread {where}", line, drawn)
 
@@ -114,7 +117,7 @@ def distance_chart(data: RunData, space: str, statistic: str) -> Chart | None:
     rows = data.table("shift", space=space, statistic=statistic).dropna(subset="value")
     if rows.empty:
         return None
-    drawn = figure(100 + 32 * len(rows), metric_name(statistic))
+    drawn = figure(0, "AUROC" if statistic == "classifier_auroc" else "Distance").update_layout(showlegend=True)
     places = list(range(len(rows)))
     drawn.add_bar(
         x=rows["value"].tolist(), y=places, orientation="h", name="observed", marker_color=GREY, opacity=0.5, width=0.6
@@ -128,5 +131,7 @@ def distance_chart(data: RunData, space: str, statistic: str) -> Chart | None:
         chance, name = rows["null_high"], "95th percentile of chance"
         line = "Two samples of one population lie apart too, but their bar passes the mark only one time in twenty."
     drawn.add_scatter(x=chance.tolist(), y=places, mode="markers", marker=mark, name=name)
-    label_rows(drawn, (f"{row.group_a} – {row.group_b} (n = {row.n_a:,}, {row.n_b:,})" for row in rows.itertuples()))
-    return Chart(f"{statistic}_{space}", "Distances beside chance", line, drawn)
+    label_rows(
+        drawn, (f"{row.group_a} and {row.group_b} (n = {row.n_a:,} and {row.n_b:,})" for row in rows.itertuples())
+    )
+    return Chart(f"{statistic}_{space}", f"{metric_name(statistic)}, beside chance", line, drawn)

@@ -2,6 +2,7 @@
 
 from dashboard.figures.forest import forest
 from dashboard.figures.style import Chart
+from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import STRESS
 from pipeline.core.wording import threshold_text
@@ -15,4 +16,4 @@ def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     drawn = forest(rows, "value", names, [data.colours[model]] * len(rows), "Calls that change")
     drawn.update_xaxes(tickformat=".0%", rangemode="tozero")
     line = f"At the threshold of {threshold_text(rows['threshold'].iloc[0])}, with 95% intervals by patient."
-    return Chart(f"stress_{model}_on_{cohort}", f"Stress test: {model} on {cohort}", line, drawn)
+    return Chart(f"stress_{model}_on_{cohort}", f"Stress test: {pair_label(data, model, cohort)}", line, drawn)

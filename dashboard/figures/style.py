@@ -1,5 +1,6 @@
 """What all figures share."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +11,10 @@ import plotly.graph_objects as go
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 FAINT = "rgba(138,138,138,0.22)"
-LONGEST_LABEL = 44
+LONGEST_LINE = 25  # of a row's label, so that a phone has room for the plot
+LINE_HEIGHT = 16
+LEAST_ROW_HEIGHT = 28
+LEAST_HEIGHT = 134  # Any lower, and an axis's title covers its ticks.
 MOST_POINTS = 6000
 MOST_VECTOR_POINTS = 2500  # beyond this, WebGL
 
@@ -38,7 +42,7 @@ def figure(height: int, x_title: str = "", y_title: str = "") -> go.Figure:
     axis = {"automargin": True, "zeroline": False, "gridcolor": FAINT, "showgrid": True, "tickfont": {"size": 13}}
     return go.Figure(
         layout={
-            "height": max(height, 134),  # Any lower, and an axis's title covers its ticks.
+            "height": max(height, LEAST_HEIGHT),
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "font": {"size": 14},
             "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 14}},
@@ -55,15 +59,18 @@ def error_bars(rows: pd.DataFrame, column: str = "value") -> dict[str, object]:
 
 
 def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
-    """Rows are numbered from the top and labelled apart, since Plotly would read a label such as 007 as a number."""
-    texts = ["<br>".join(map(plain, _on_two_lines(label))) for label in labels]
+    """Makes room for them, too. Rows are numbered from the top, since Plotly would read a label such as 007 as 7."""
+    lines = [[line for part in label.split("\n") for line in _wrapped(part)] for label in labels]
+    texts = ["<br>".join(map(plain, own)) for own in lines]
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
+    row_height = max(LEAST_ROW_HEIGHT, 6 + LINE_HEIGHT * max(map(len, lines), default=0))
+    drawn.update_layout(height=max(LEAST_HEIGHT, 70 + row_height * len(lines) + 30 * bool(drawn.layout.showlegend)))
 
 
-def _on_two_lines(label: str) -> list[str]:
-    """A long cohort name would otherwise squeeze the plot to nothing."""
-    first, *rest = textwrap.wrap(label, max(LONGEST_LABEL, len(label) // 2 + 6), break_on_hyphens=False) or [""]
-    return [first, " ".join(rest)] if rest else [first]
+def _wrapped(text: str) -> list[str]:
+    """An n in brackets stays on one line."""
+    joined = re.sub(r"\(n = [\d,]+( and [\d,]+)?\)", lambda n: n[0].replace(" ", "\0"), text)
+    return [line.replace("\0", " ") for line in textwrap.wrap(joined, LONGEST_LINE, break_on_hyphens=False)]
 
 
 def thinned(rows: pd.DataFrame, traces: int = 1) -> tuple[pd.DataFrame, str]:

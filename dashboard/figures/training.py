@@ -1,6 +1,7 @@
 """Training curves."""
 
 from dashboard.figures.style import Chart, figure, plain
+from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import TRAIN
 
@@ -16,13 +17,13 @@ def training_chart(data: RunData, task: str) -> Chart | None:
         size = members.loc[
             members["cohort"].isin(trained_on[model]) & (members["split"] == TRAIN), "image_id"
         ].nunique()
-        name = plain(f"{model} (n = {size:,})")
+        name = plain(f"{model_label(data, model)} (n = {size:,})")
         drawn.add_scatter(
             x=own["step"].tolist(), y=own["loss"].tolist(), mode="lines", line_color=data.colours[model], name=name
         )
     drawn.update_layout(showlegend=True).update_yaxes(rangemode="tozero")
     line = (
-        "The selected trials’ mean loss on augmented training photographs. A curve still falling at its end may "
-        "want more steps."
+        "Each model’s error on its own training photographs as training goes on. One that is still falling at its "
+        "end may gain from more steps."
     )
     return Chart(f"training_{task}", f"Training: {task}", line, drawn)

@@ -4,12 +4,16 @@ import pandas as pd
 
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, label_rows
-from dashboard.views.colours import GREY
+from dashboard.views.cause_examples import quality_rows
+from dashboard.views.causes import NAMED, VERDICT_NAMES, Gap, cause_name, matched_on, ranked_causes
+from dashboard.views.colours import COLOURS, GREY
+from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
-from pipeline.core.vocabulary import CLASSIFICATION, Cause
+from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import metric_name
 
 QUALITY_MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
+_VERDICT_COLOURS = {Verdict.COSTS: COLOURS[1], Verdict.DIFFERS: COLOURS[4]}
 _MEANING = {
     "sharpness": "Fine detail over coarse detail, on the disc crop.",
     "exposure": "The crop’s mean brightness.",
@@ -20,18 +24,12 @@ _MEANING = {
 }
 
 
-def quality_rows(data: RunData) -> pd.DataFrame:
-    return data.keep(
-        ("quality rows",), lambda: data.members(CLASSIFICATION).merge(data.table("quality"), on="image_id")
-    )
-
-
 def quality_chart(data: RunData, measure: str, cohorts: list[str]) -> Chart | None:
     rows = quality_rows(data).dropna(subset=measure)
     shown = {cohort: values for cohort in cohorts if len(values := rows.loc[rows["cohort"] == cohort, measure])}
     if not shown:
         return None
-    drawn = figure(90 + 44 * len(shown), metric_name(measure))
+    drawn = figure(0, metric_name(measure))
     for place, (cohort, values) in enumerate(shown.items()):
         names = "lowerfence", "q1", "median", "q3", "upperfence"
         box = {name: [value] for name, value in zip(names, values.quantile([0.05, 0.25, 0.5, 0.75, 0.95]), strict=True)}
@@ -43,29 +41,45 @@ def quality_chart(data: RunData, measure: str, cohorts: list[str]) -> Chart | No
     return Chart(f"quality_{measure}", metric_name(measure), line, drawn)
 
 
-def effects_chart(data: RunData, model: str, own: str, other: str) -> Chart | None:
-    """Everything that is a difference in AUROC, on one axis."""
-    rows = data.table("explanations", model=model, own_cohort=own, other_cohort=other).dropna(subset="ci_low")
-    labels = pd.Series([_effect_label(row.cause, row.measure, own) for row in rows.itertuples()], rows.index, object)
-    rows = rows[labels.notna()]
-    if rows.empty:
+def causes_chart(data: RunData, gap: Gap) -> Chart | None:
+    """The gap, and then every cause from the worst down, with the loss that it was measured to cause."""
+    rows = ranked_causes(data, gap)
+    if not rows["difference"].count():
         return None
-    is_gap = rows["cause"].isin([Cause.RANKING, "quality"])
-    rows = pd.concat([rows[is_gap].sort_values("cause", ascending=False, kind="stable"), rows[~is_gap]])
-    names = [f"{labels[index]} (n = {count:,})" for index, count in rows["n_images"].items()]
-    colours = [data.colours[model] if is_gap[index] else GREY for index in rows.index]
-    drawn = forest(rows, "difference", names, colours, "AUROC lost")
+    labels = [cause_name(cause) + "*" * (cause == Cause.THRESHOLD) for cause in rows["cause"]]
+    colours = [data.colours[gap.model], *(_VERDICT_COLOURS.get(verdict, GREY) for verdict in rows["verdict"].iloc[1:])]
+    drawn = forest(rows, "difference", labels, colours, "AUROC lost")
+    reference_line(drawn, 0)
+    for place, row in enumerate(rows.to_dict("records")):
+        if pd.isna(row["difference"]):
+            words = "differs; loss not measured" if row["verdict"] in NAMED else VERDICT_NAMES[row["verdict"]].lower()
+            text = {"text": words, "font": {"size": 12, "color": GREY}, "showarrow": False}
+            drawn.add_annotation(x=1, xref="paper", xanchor="right", y=place, **text)
+    sizes = rows["n_images"][rows["difference"].notna()]
+    counts = " to ".join(f"{count:,.0f}" for count in sorted({sizes.min(), sizes.max()}))
+    line = (
+        f"Each with a 95% interval, from {counts} photographs. Red is shown to harm, and amber differs with no harm "
+        "shown. The losses overlap, and do not add up to the gap. *This one is in balanced accuracy: what a local "
+        "threshold wins back."
+    )
+    name = f"why_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
+    return Chart(name, f"Causes, ranked: {pair_label(data, gap.model, gap.other_cohort)}", line, drawn)
+
+
+def matched_chart(data: RunData, gap: Gap) -> Chart | None:
+    rows = data.table("explanations", **gap._asdict()).dropna(subset="ci_low")
+    rows = pd.concat([rows[rows["cause"] == cause] for cause in (Cause.RANKING, "quality")])
+    if not (rows["cause"] == "quality").any():
+        return None
+    labels = [
+        f"{'As it is' if row.cause == Cause.RANKING else f'At equal {matched_on(row.measure)}'} (n = {row.n_images:,})"
+        for row in rows.itertuples()
+    ]
+    drawn = forest(rows, "difference", labels, [data.colours[gap.model]] * len(rows), "Gap in AUROC")
     reference_line(drawn, 0)
     line = (
-        "With 95% intervals by patient, not adjusted for their number. The losses overlap, and do not add up to "
-        "the gap."
+        "Photographs are weighted so that the two cohorts match in a measure; quality is sharpness, exposure and "
+        "contrast together. A gap that shrinks then goes with that measure. With 95% intervals."
     )
-    return Chart(f"why_{model}_{own}_to_{other}", f"What is lost: {model}, {own} → {other}", line, drawn)
-
-
-def _effect_label(cause: str, measure: str, own: str) -> str | None:
-    if cause == Cause.RANKING:
-        return "The gap"
-    if measure.startswith("matched_"):
-        return f"The gap at {measure.replace('_', ' ')}"
-    return {"made_alike": f"{own} with the other’s {cause}", "predicted_discs": "Predicted discs for true"}.get(measure)
+    name = f"matched_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
+    return Chart(name, f"The gap at equal quality: {pair_label(data, gap.model, gap.other_cohort)}", line, drawn)

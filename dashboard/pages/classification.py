@@ -1,4 +1,4 @@
-"""ROC curves, the photographs behind each kind of error, calibration, subgroups and readers."""
+"""A classifier's ROC curve and its errors, and on request readers, calibration and subgroups."""
 
 import math
 from collections.abc import Mapping
@@ -11,97 +11,74 @@ import streamlit as st
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.forest import subgroup_chart, subgroup_rows
 from dashboard.ui import widgets
-from dashboard.ui.address import Gone
+from dashboard.ui.address import Changes, Gone
 from dashboard.ui.restart import run_app
-from dashboard.ui.widgets import Changes, View
-from dashboard.views import markup, sentences, table_views
-from dashboard.views.cards import crop_cards, scored_cards
-from pipeline.core.problems import some_of
+from dashboard.ui.widgets import View
+from dashboard.views import calls, markup, metric_tables, readers, sentences
+from dashboard.views.calls import ALL, CELLS, ERRORS
+from dashboard.views.cards import scored_cards
+from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, Rule
-from pipeline.core.wording import interval, metric_name, number, threshold_text
-from pipeline.stats.calls import call_metrics
+from pipeline.core.wording import metric_name
 from pipeline.tables.cells import as_number
 
-# Each cell of the confusion matrix: its words, its label and its call.
-CELLS = {
-    "true_positive": ("Glaucoma found", True, True),
-    "false_negative": ("Glaucoma missed", True, False),
-    "false_positive": ("Falsely flagged", False, True),
-    "true_negative": ("Normal cleared", False, False),
-}
-ERRORS = "errors"
 LARGEST_ON_A_SLIDER = 1e15  # A browser counts its steps in doubles.
 
 
 def show(view: View) -> None:
     data = view.data
-    if not data.tested_cohorts(CLASSIFICATION):
-        st.html(markup.heading("Glaucoma classification"))
-        unlabelled = "No photograph has a label, so no score can be judged."
-        widgets.note(unlabelled if data.models(CLASSIFICATION) else sentences.missing(data, "classifiers"))
+    if not (pairs := data.pairs("metrics", task=CLASSIFICATION)):
+        view.answer(*sentences.nothing_classified(data))
         return
-    title, *pickers = st.columns([5.3, 1.3, 1.3], vertical_alignment="bottom")
-    cohort, model = view.choose_cohort_and_model(CLASSIFICATION, pickers, resets=["threshold", "attribute", "level"])
-    if model not in data.tested_models(CLASSIFICATION, cohort):
-        widgets.note(f"{model} was not tested on {cohort}.")
+    default = sentences.default_pair(data, CLASSIFICATION)
+    if not (pair := view.pick_pair(pairs, default, "no test result", ["threshold", "attribute", "level"])):
         return
-    tested = data.tested("predictions", model, cohort)
-    area = data.metrics(CLASSIFICATION, model, cohort).loc["auroc"]
-    detail = area["method"].capitalize() if pd.isna(area["ci_low"]) else f"95% interval {interval(area)}"
-    title.html(
-        markup.heading(
-            f"The {model} classifier on {cohort}: AUROC {number(area['value'])}",
-            f"{detail}; {sentences.size_of(tested)}.",
-        )
-    )
-    view.linked_photograph(tested, lambda rows: scored_cards(data, rows, view.case_link))
+    model, cohort = pair
+    where = {"model": model, "test_cohort": cohort}
+    threshold = _threshold(view, model, data.tested("predictions", model, cohort))
+    called = calls.calls(data, model, cohort, threshold)
+    view.answer(*calls.calls_finding(data, model, cohort, threshold))
+    if (ungraded := readers.ungraded(data, cohort)) is None:
+        view.opening.html(markup.note(" ".join(readers.reader_finding(data, model, cohort))))
+    view.linked_photograph(called, lambda rows: scored_cards(data, rows, view.case_link))
 
-    left, right = st.columns(2, gap="large")
-    with right:
-        threshold = _threshold(view, model, tested)
-        tested = tested.assign(called=tested["score"] >= threshold)
-        cell = _confusion(view, tested)
+    left, right = st.columns([1, 1.35], gap="large")
     with left:
         if chart := roc_chart(data, cohort, [model], threshold):
             view.chart(chart)
         else:
             widgets.note("There is no ROC curve: the test photographs all have one label.")
-    _photographs(view, model, cohort, tested, cell, threshold)
-
-    left, right = st.columns(2, gap="large")
-    with left:
-        if chart := reliability_chart(data, model, cohort):
-            view.chart(chart)
-        else:
-            widgets.note("There is no calibration: this model’s scores are not probabilities.")
+        st.html(markup.metric_tiles(calls.rates(called)) + markup.caption("At this threshold, with 95% intervals."))
     with right:
-        _subgroups(view, model, cohort)
-    _readers(view, model, cohort, tested)
-    view.table(table_views.metrics(data, CLASSIFICATION, model=model, test_cohort=cohort))
-    view.table(table_views.threshold_metrics(data, model=model, test_cohort=cohort))
-    view.table(table_views.comparisons(data, CLASSIFICATION, test_cohort=cohort))
+        _photographs(view, where, called, _confusion(view, called), threshold)
+
+    readers_detail = partial(widgets.note, ungraded) if ungraded else partial(_readers, view, where, called)
+    view.detail("readers", "Against physicians and other readers", readers_detail, ["disagreements_page"])
+    view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort), ["metric"])
+    view.detail("calibration", "Calibration", partial(_calibration, view, model, cohort))
+    view.tables_detail(
+        "metrics",
+        "Every metric, and model against model",
+        lambda: [
+            metric_tables.metrics(data, CLASSIFICATION, **where),
+            metric_tables.threshold_metrics(data, **where),
+            metric_tables.comparisons(data, CLASSIFICATION, test_cohort=cohort),
+        ],
+    )
 
 
 def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
-    frozen = view.data.thresholds(model)
-    scores = [tested["score"].min(), tested["score"].max(), *frozen.values()]
+    fixed = view.data.thresholds(model)
+    scores = [tested["score"].min(), tested["score"].max(), *fixed.values()]
     low, high = (
-        (0.0, 1.0) if Rule.PROTOCOL in frozen else (float(math.floor(min(scores))), math.floor(max(scores)) + 1.0)
+        (0.0, 1.0) if Rule.PROTOCOL in fixed else (float(math.floor(min(scores))), math.floor(max(scores)) + 1.0)
     )
-    asked = view.address.asked.get("threshold", str(next(iter(frozen.values()), low / 2 + high / 2)))
+    asked = view.address.asked.get("threshold", str(next(iter(fixed.values()), low / 2 + high / 2)))
     threshold = as_number(asked)
     if threshold is None or not low <= threshold <= high:
         raise Gone("threshold", asked)
     view.address.selected["threshold"] = str(threshold)
-    rule = next((rule for rule, value in frozen.items() if value == threshold), None)
-    line = {
-        "makers": "Its makers’ threshold.",
-        "protocol": "The protocol’s threshold.",
-        "validation": "Chosen on validation photographs, then frozen.",
-        None: "For exploring only: a threshold picked on test photographs flatters the model.",
-    }[rule]
-    st.html(markup.section(f"At a threshold of {threshold_text(threshold)}", line))
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with view.pickers:
         st.session_state["threshold"] = threshold
         if max(-low, high) <= LARGEST_ON_A_SLIDER:
             st.slider(
@@ -110,107 +87,80 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
                 high,
                 step=(high - low) / 100,
                 key="threshold",
-                label_visibility="collapsed",
                 on_change=lambda: view.address.change({"threshold": str(round(st.session_state["threshold"], 10))}),
             )
-        for rule, value in frozen.items():
-            st.button(rule.capitalize(), on_click=partial(view.address.change, {"threshold": str(value)}))
+        for rule, value in fixed.items():
+            st.button(calls.RULE_BUTTONS[rule], on_click=partial(view.address.change, {"threshold": str(value)}))
     return threshold
 
 
-def _confusion(view: View, tested: pd.DataFrame) -> str:
-    chosen = view.address.read("cell", [ERRORS, "all", *CELLS])
-    with st.container(key="confusion"):
-        for is_case in (True, False):
-            cells = {cell: about for cell, about in CELLS.items() if about[1] == is_case}
-            for column, (cell, (words, _, called)) in zip(st.columns(2), cells.items(), strict=True):
-                count = ((tested["glaucoma"] == is_case) & (tested["called"] == called)).sum()
-                column.button(
-                    f"**{count:,}** {words.lower()}",
-                    key=cell,
-                    width="stretch",
-                    type="primary" if cell == chosen else "secondary",
-                    on_click=partial(
-                        view.address.change,
-                        {"cell": ERRORS if cell == chosen else cell, "attribute": None, "level": None},
-                    ),
-                )
-    estimates = call_metrics(*(tested[column].to_numpy() for column in ("glaucoma", "called", "patient_code")))
-    rows = [{"metric": name} | estimates[name].row() for name in ("sensitivity", "specificity", "accuracy")]
-    st.html(markup.metric_tiles(pd.DataFrame(rows)))
-    st.html(markup.caption("With 95% intervals by patient. Click a count to see its photographs below."))
+def _confusion(view: View, called: pd.DataFrame) -> str:
+    chosen = view.address.read("cell", list(CELLS))
+    with st.container(key="confusion", horizontal=True):
+        for cell in (cell for cell in CELLS if cell not in (ERRORS, ALL)):
+            changes = {"cell": ERRORS if cell == chosen else cell, "attribute": None, "level": None}
+            st.button(
+                f"**{len(calls.in_cell(called, cell)):,}** {CELLS[cell].title.lower()}",
+                key=cell,
+                width="stretch",
+                type="primary" if cell == chosen else "secondary",
+                on_click=partial(view.address.change, changes),
+            )
     return chosen
 
 
-def _photographs(view: View, model: str, cohort: str, tested: pd.DataFrame, cell: str, threshold: float) -> None:
-    if cell in CELLS:
-        title, is_case, called = CELLS[cell]
-        rows = tested[(tested["glaucoma"] == is_case) & (tested["called"] == called)]
-    else:
-        title, rows = ("Errors", tested[tested["glaucoma"] != tested["called"]]) if cell == ERRORS else ("All", tested)
+def _photographs(view: View, where: dict[str, str], called: pd.DataFrame, cell: str, threshold: float) -> None:
+    data, rows, title = view.data, calls.in_cell(called, cell), CELLS[cell].title
+    name = selection_name(title.lower(), **where, threshold=f"at_{threshold:.4g}")
     if "attribute" in view.address.asked:
-        known = subgroup_rows(view.data, CLASSIFICATION, model, cohort, "auroc")
+        known = subgroup_rows(data, CLASSIFICATION, where["model"], where["test_cohort"], "auroc")
         attribute = view.address.read("attribute", known["attribute"].tolist() or [""])
         level = view.address.read("level", known.loc[known["attribute"] == attribute, "level"].tolist())
-        rows = rows[rows["image_id"].map(view.data.levels(attribute)) == level]
-        title += f" with {attribute} {level}"
-    st.html(markup.section(title, "The most confidently wrong first."))
-    wrongness = (rows["score"] - threshold).where(~rows["glaucoma"], threshold - rows["score"])
-    view.gallery(
-        rows.iloc[(-wrongness).argsort(kind="stable")], lambda page: scored_cards(view.data, page, view.case_link)
-    )
+        rows = rows[rows["image_id"].map(data.levels(attribute)) == level]
+        title, name = f"{title} where {attribute} is {level}", f"{name}_{attribute}_{level}"
+    st.html(markup.section(title, f"{CELLS[cell].order} Click a count above for its photographs."))
+    view.gallery(name, rows, lambda page: scored_cards(data, page, view.case_link))
+
+
+def _calibration(view: View, model: str, cohort: str) -> None:
+    if chart := reliability_chart(view.data, model, cohort):
+        view.charts(chart)
+    else:
+        widgets.note("There is no calibration: this model’s scores are not probabilities.")
 
 
 def _subgroups(view: View, model: str, cohort: str) -> None:
     data = view.data
-    chart_place = st.container()
     options = data.metrics(CLASSIFICATION, model, cohort).index.tolist()
-    metric = view.address.choose(
-        "Metric of the subgroups. Click a point to see its photographs above.", "metric", options, shown=metric_name
-    )
+    label = "Metric. Click a point to see its photographs above."
+    metric = view.address.choose(label, "metric", options, shown=metric_name)
     rows = subgroup_rows(data, CLASSIFICATION, model, cohort, metric)
 
     def pick(selection: Mapping[str, Any]) -> Changes:
         row = rows.iloc[selection["points"][0]["customdata"][0]]
-        return {"cell": "all", "attribute": row["attribute"], "level": row["level"]}
+        return {"cell": ALL, "attribute": row["attribute"], "level": row["level"]}
 
-    with chart_place:
-        view.chart(subgroup_chart(data, CLASSIFICATION, model, cohort, metric), pick)
+    view.chart(subgroup_chart(data, CLASSIFICATION, model, cohort, metric), pick)
 
 
-def _readers(view: View, model: str, cohort: str, tested: pd.DataFrame) -> None:
-    data = view.data
-    readers = table_views.readers(data, test_cohort=cohort)
-    if readers.rows.empty:
-        graded = some_of(data.table("reader_metrics")["test_cohort"].unique())
-        widgets.note(
-            f"No reader graded the test photographs of {cohort}." + (f" Readers graded {graded}." if graded else "")
-        )
-        return
-    view.table(readers)
-    where = {"model": model, "test_cohort": cohort, "reference": table_views.fair_reference(data, cohort)}
-    rows = tested.join(data.votes(), on="image_id", how="inner")
-    lead = (2 * rows["for_glaucoma"] - rows["calls"]) / rows["calls"].clip(lower=1)
-    against = lead.where(~rows["called"], -lead)
-    rows = rows[against > 0].iloc[(-against[against > 0]).argsort(kind="stable")]
-    st.html(
-        markup.section(
-            "Where the model and the readers disagree",
-            "At the threshold above, against the readers’ majority; the most united first.",
-        )
+def _readers(view: View, where: dict[str, str], called: pd.DataFrame) -> None:
+    data, cohort = view.data, where["test_cohort"]
+    st.html(markup.findings(readers.findings_by_reader(data, where["model"], cohort)))
+    st.html(markup.section("Where the model and the readers disagree", readers.DISAGREEMENTS_LINE))
+    view.gallery(
+        selection_name("disagreements", **where),
+        readers.disagreements(data, called),
+        lambda page: readers.disagreement_cards(data, page, view.case_link),
+        per_page=6,
+        turned_by="disagreements_page",
     )
-
-    def cards(page: pd.DataFrame) -> list[markup.Card]:
-        titles = [
-            f"{row.for_glaucoma:.0f} of {row.calls} say glaucoma; scored {number(row.score)}; labelled {row.label}"
-            for row in page.itertuples()
-        ]
-        return crop_cards(data, page, titles, view.case_link)
-
-    view.gallery(rows, cards, per_page=6, name="disagreements")
-    view.table(table_views.model_against_readers(data, **where))
-    view.table(table_views.model_at_readers(data, **where))
-    view.table(table_views.agreement(data, test_cohort=cohort))
+    where = where | {"reference": readers.fair_reference(data, cohort)}
+    view.tables(
+        readers.readers(data, test_cohort=cohort),
+        readers.model_against_readers(data, **where),
+        readers.model_at_readers(data, **where),
+        readers.agreement(data, test_cohort=cohort),
+    )
 
 
 if __name__ == "__main__":

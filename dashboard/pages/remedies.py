@@ -3,55 +3,39 @@
 import streamlit as st
 
 from dashboard.figures.remedies import labels_chart, remedies_chart
-from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, sentences, why_views
-from dashboard.views.remedies import remedy_rows
+from dashboard.views import markup, matrices, remedies, sentences
 from pipeline.core.vocabulary import CLASSIFICATION
 
 
 def show(view: View) -> None:
-    data, address = view.data, view.address
-    rows, draws = remedy_rows(data), data.table("label_draws")
-    if rows.empty and draws.empty:
-        st.html(markup.heading("Remedies"))
-        widgets.note("This run tried no remedies. A study file names them in settings.remedies.")
+    data, asked = view.data, view.address.asked
+    if not (pairs := remedies.remedy_pairs(data)):
+        view.answer("This run tried no remedies.", "A study file names them in settings.remedies.")
         return
-    title, *pickers = st.columns([5.3, 1.3, 1.3], vertical_alignment="bottom")
-    model, cohort = sentences.default_pair(data, CLASSIFICATION)
-    if len(draws) and not ((draws["model"] == model) & (draws["target_cohort"] == cohort)).any():
-        model, cohort = draws.iloc[0][["model", "target_cohort"]]
-    with pickers[0]:
-        cohort = address.choose("For", "cohort", data.tested_cohorts(CLASSIFICATION), cohort)
-    with pickers[1]:
-        model = address.choose("Model", "model", list(data.models(CLASSIFICATION)), model)
-    parent = data.parents.get(model, model)
-    title.html(markup.heading(*why_views.remedy_finding(data, parent, cohort)))
-    charts = remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort)
-    for column, chart in zip(st.columns(2, gap="large"), filter(None, charts), strict=False):
-        with column:
-            view.chart(chart)
-    table = why_views.remedies(data, parent=parent, target_cohort=cohort)
-    view.table(table)
+    if asked.get("model") in data.parents:  # A link to a remedied model shows its parent's remedies.
+        asked["model"] = data.parents[asked["model"]]
+    if not (pair := view.pick_pair(pairs, sentences.default_pair(data, CLASSIFICATION), "no remedy")):
+        return
+    parent, cohort = pair
+    view.answer(*remedies.remedy_finding(data, parent, cohort))
+    view.charts(remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort))
+    if data.parents:
+        view.detail("remedies", "Each remedy, and what it needs", lambda: _each(view, parent, cohort))
+    if len(data.table("label_draws")):
+        view.tables_detail("labels", "What local labels add, in figures", lambda: [remedies.labels(data, cohort)])
+
+
+def _each(view: View, parent: str, cohort: str) -> None:
+    data = view.data
+    table = remedies.remedies(data, parent=parent, target_cohort=cohort)
+    view.tables(table)
     st.html(markup.findings((row.model, f"needs {row.needs}", row.description, "") for row in table.rows.itertuples()))
-    if len(rows):
-        st.html(
-            markup.section(
-                "Every model on every cohort", "AUROC, with 95% intervals. Click a cell for its photographs."
-            )
-        )
-        areas = data.table("metrics", task=CLASSIFICATION, metric="auroc")
-        family = areas[areas["model"].map(lambda name: data.parents.get(name, name) == parent)]
-        st.html(
-            markup.matrix(
-                family,
-                data.models(CLASSIFICATION),
-                data.colours,
-                lambda name, on: address.link(CLASSIFICATION, model=name, cohort=on),
-            )
-        )
-    view.table(why_views.labels(data, cohort))
+    st.html(markup.section("Each on every cohort", "AUROC, with 95% intervals. Click a cell for its photographs."))
+    areas = data.table("metrics", task=CLASSIFICATION, metric="auroc")
+    family = areas[areas["model"].map(lambda name: data.parents.get(name, name) == parent)]
+    st.html(matrices.matrix(data, family, lambda name, on: view.address.link(CLASSIFICATION, model=name, cohort=on)))
 
 
 if __name__ == "__main__":

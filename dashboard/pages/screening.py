@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
-from dashboard.ui import widgets
 from dashboard.ui.address import Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
@@ -22,52 +21,36 @@ PREVALENCES = [step / 1000 for step in (1, 2, *range(5, 100, 5), *range(100, 200
 
 def show(view: View) -> None:
     data = view.data
-    if not data.tested_cohorts(CLASSIFICATION):
-        st.html(markup.heading("Screening"))
-        unlabelled = "No test photograph has a label, so nobody can be counted as found or missed."
-        widgets.note(unlabelled if data.models(CLASSIFICATION) else sentences.missing(data, "classifiers"))
+    if not (pairs := data.pairs("metrics", task=CLASSIFICATION)):
+        view.answer(*sentences.nothing_classified(data))
         return
-    opening, controls = st.container(gap="xsmall"), st.columns([1.2, 1.2, 1, 1.1, 3], vertical_alignment="bottom")
-    cohort, model = view.choose_cohort_and_model(CLASSIFICATION, controls[:2])
+    if not (pair := view.pick_pair(pairs, sentences.default_pair(data, CLASSIFICATION), "no test result")):
+        return
     screening = screening_of(data)
-    if (model, cohort) not in screening.screened:
-        opening.html(markup.heading("Screening", f"{model} was not tested on {cohort}."))
-        return
-    with controls[2]:
-        unit = Unit(view.address.choose("By", "unit", [each.value for each in Unit]))
-    with controls[3]:
-        handling = Handling(view.address.choose("Ungradables", "ungradable", [each.value for each in Handling]))
-    with controls[4]:
-        sample = screening.screened[model, cohort].referrals(unit, handling).prevalence.estimate.value
-        chosen = Selection(model, cohort, _prevalence(view, screening, sample), unit, handling)
+    unit = Unit(view.pick("Counted by", "unit", [each.value for each in Unit]))
+    handling = Handling(view.pick("Ungradables are", "ungradable", [each.value for each in Handling]))
+    sample = screening.screened[pair].referrals(unit, handling).prevalence.estimate.value
+    chosen = Selection(*pair, _prevalence(view, screening, sample), unit, handling)
     headline, paragraph = screening_sentences.answer(screening, chosen)
-    opening.html(markup.heading(headline) + markup.note(paragraph))
-    for caveat in screening_sentences.caveats(screening, chosen):
-        widgets.note(caveat, warning=True)
-
-    left, right = st.columns(2, gap="large")
-    with left:
-        if chart := thousand_chart(screening, chosen):
+    view.answer(headline)
+    view.opening.html(markup.warnings(screening_sentences.caveats(screening, chosen)))
+    left, right = st.columns([1.15, 1], gap="large")
+    if chart := thousand_chart(screening, chosen):
+        with left:
             view.chart(chart)
-    with right:
-        if chart := decision_chart(screening, chosen):
-            view.chart(chart)
-            view.download("decision_curve", screening.decision_curve(chosen))
-    has_threshold = screening.screened[model, cohort].threshold is not None
-    if has_threshold:
-        _goals(screening, chosen)
-    for table in (screening_tables.accuracy, screening_tables.at_prevalence, screening_tables.verdicts):
-        view.table(table(screening, chosen))
-    left, right = st.columns(2, gap="large")
-    with left:
-        view.table(screening_tables.two_by_two(screening, chosen))
-    with right:
-        view.table(screening_tables.ungradable_rates(screening, chosen))
-    if has_threshold:
-        st.html(markup.section("Fairness") + markup.note(screening_sentences.fairness_finding(screening, chosen)))
-    if chart := fairness_chart(screening, chosen):
-        view.chart(chart)
-    view.table(screening_tables.fairness(screening, chosen))
+    (right if chart else left).html(markup.section("Where these figures come from") + markup.paragraph(paragraph))
+    if screening.screened[pair].threshold is not None:
+        st.html(
+            markup.section("Is it good enough?", screening_sentences.goals_line(screening, chosen))
+            + markup.findings(screening_sentences.goal_findings(screening, chosen))
+        )
+        view.detail("fairness", "Does it serve subgroups alike?", partial(_fairness, view, screening, chosen))
+    view.detail("decision", "The decision curve", partial(_decision, view, screening, chosen))
+    view.tables_detail(
+        "tables",
+        "The counts and rates as tables",
+        lambda: [table(screening, chosen) for table in screening_tables.RESULTS],
+    )
 
 
 def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> float | None:
@@ -81,7 +64,7 @@ def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> f
     view.address.selected["prevalence"] = selected = SAMPLE if prevalence is None else str(prevalence)
     stops = {str(each): each for each in (*PREVALENCES, stated, prevalence) if each} | {SAMPLE: sample or 0}
     st.session_state["prevalence"] = selected
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with view.pickers:
         st.select_slider(
             "Prevalence",
             sorted(stops, key=stops.__getitem__),
@@ -93,17 +76,18 @@ def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> f
     return prevalence
 
 
-def _goals(screening: ScreeningData, chosen: Selection) -> None:
-    if findings := list(screening_sentences.goal_findings(screening, chosen)):
-        primary = (chosen.unit, chosen.handling) == (Unit.PATIENT, Handling.REFERRED)
-        line = "" if primary else "This is a second analysis. The primary one is by patient, with ungradables referred."
-        st.html(markup.section("Is it good enough?", line) + markup.findings(findings))
+def _decision(view: View, screening: ScreeningData, chosen: Selection) -> None:
+    if chart := decision_chart(screening, chosen):
+        view.chart(chart)
+        view.download(chart.name, screening.decision_curve(chosen))
     else:
-        line = (
-            "No goal applies to this model on this cohort. Set goals before you see results, with --min-sensitivity, "
-            "--min-specificity or --margin."
-        )
-        st.html(markup.section("Is it good enough?", line))
+        st.html(markup.note("There is no decision curve: that takes a threshold, and enough patients of each label."))
+
+
+def _fairness(view: View, screening: ScreeningData, chosen: Selection) -> None:
+    st.html(markup.note(screening_sentences.fairness_finding(screening, chosen)))
+    view.chart(fairness_chart(screening, chosen))
+    view.tables(screening_tables.fairness(screening, chosen))
 
 
 if __name__ == "__main__":

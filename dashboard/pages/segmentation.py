@@ -1,85 +1,84 @@
-"""IoU per photograph, the outlines behind it, and the crops that follow from them."""
+"""A segmenter's outlines, alone or against another's, and the crops that the classifiers saw."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.segmentation import iou_chart, versus_chart
-from dashboard.ui import widgets
+from dashboard.ui.address import Changes
 from dashboard.ui.restart import run_app
-from dashboard.ui.widgets import Changes, View
-from dashboard.views import markup, sentences, table_views
-from dashboard.views.cards import crop_cards, outline_cards
-from dashboard.views.discs import checked_photographs, disc_counts, how_cropped
-from dashboard.views.pictures import OUTLINE_KEY
-from pipeline.core.vocabulary import SEGMENTATION, Disc
+from dashboard.ui.widgets import View
+from dashboard.views import discs, markup, metric_tables, outlines, sentences
+from dashboard.views.cards import outline_cards
+from dashboard.views.names import model_label
+from dashboard.views.tables import selection_name
+from pipeline.core.vocabulary import SEGMENTATION
 
 
 def show(view: View) -> None:
     data = view.data
-    if not data.models(SEGMENTATION):
-        st.html(markup.heading("Disc segmentation"))
-        widgets.note(sentences.missing(data, "segmenters"))
+    if not (pairs := data.pairs("metrics", task=SEGMENTATION)):
+        view.answer(*discs.disc_finding(data) or (sentences.missing(data, "segmenters"), ""))
         _crops(view)
         return
-    title, *pickers = st.columns([4, 1.3, 1.3, 1.3], vertical_alignment="bottom")
-    cohort, model = view.choose_cohort_and_model(SEGMENTATION, pickers, resets=["versus"])
-    if model not in data.tested_models(SEGMENTATION, cohort):
-        widgets.note(f"{model} was not tested on {cohort}.")
+    if not (pair := view.pick_pair(pairs, sentences.default_pair(data, SEGMENTATION), "no outlines", ["versus"])):
         return
-    metrics = data.metrics(SEGMENTATION, model, cohort)
-    tested = data.tested("segmentations", model, cohort).sort_values("iou", kind="stable")
-    lost = int(tested["precision"].isna().sum())
-    line = f"{sentences.size_of(tested)}; no disc found on {lost:,}. Means, with 95% intervals."
-    title.html(markup.heading(f"The {model} segmenter on {cohort}", line))
-    st.html(markup.metric_tiles(metrics))
-
+    model, cohort = pair
+    versus = None
+    if others := [other for other, on in pairs if on == cohort and other != model]:
+        versus = view.pick(
+            "Against", "versus", others, cohort if cohort in others else None, partial(model_label, data)
+        )
+    view.answer(*outlines.outline_finding(data, model, cohort, versus))
+    tested, key = outlines.worst_first(data, model, cohort), outlines.outline_key(data, model, versus)
     chosen = view.chosen_image(tested["image_id"])
     image_id = chosen or tested["image_id"].iloc[0]
-    others = [other for other in data.tested_models(SEGMENTATION, cohort) if other != model]
-    columns = st.columns([1, 1, 1.35] if others else [1, 1], gap="medium")
 
     def pick(selection: Mapping[str, Any]) -> Changes:
         picked, its_model = selection["points"][0]["customdata"]
-        return {"image": picked, "model": its_model} | ({} if its_model == model else {"versus": None})
+        return {"image": picked, "model": its_model} | ({} if its_model == model else {"versus": model})
 
-    with columns[0]:
+    def cards(rows: pd.DataFrame, with_whole: bool = False) -> list[markup.Card]:
+        return outline_cards(data, model, rows["image_id"].tolist(), view.case_link, with_whole, versus)
+
+    def against(other: str) -> None:
+        view.chart(versus_chart(data, cohort, model, other, image_id), pick)
+        view.tables(metric_tables.comparisons(data, SEGMENTATION, test_cohort=cohort))
+
+    def metrics() -> None:
+        view.chart(subgroup_chart(data, SEGMENTATION, model, cohort, "iou"))
+        view.tables(metric_tables.metrics(data, SEGMENTATION, test_cohort=cohort))
+
+    left, right = st.columns(2, gap="large")
+    with left:
         view.chart(iou_chart(data, cohort, (image_id, model)), pick)
-    if others:
-        with pickers[2]:
-            versus = view.address.choose("Against", "versus", others, cohort if cohort in others else others[0])
-        with columns[1]:
-            view.chart(versus_chart(data, cohort, model, versus, image_id), pick)
-    with columns[-1]:
-        st.html(markup.section("The chosen photograph" if chosen else "The worst photograph"))
-        st.html(markup.card(outline_cards(data, model, [image_id], view.case_link, with_whole=True)[0]))
-        st.html(markup.caption(f"{OUTLINE_KEY} Click a point to see another."))
-
-    st.html(markup.section("Worst first", OUTLINE_KEY))
-    view.gallery(tested, lambda rows: outline_cards(data, model, rows["image_id"].tolist(), view.case_link))
-    _crops(view)
-    view.chart(subgroup_chart(data, SEGMENTATION, model, cohort, "iou"))
-    view.table(table_views.comparisons(data, SEGMENTATION, test_cohort=cohort))
-    view.table(table_views.metrics(data, SEGMENTATION, test_cohort=cohort))
+    right.html(
+        markup.section("The chosen photograph" if chosen else "Its worst outline")
+        + markup.card(cards(tested[tested["image_id"] == image_id], with_whole=True)[0])
+        + markup.caption(f"{key} Click a point to see another.")
+    )
+    st.html(markup.section("All its outlines, the worst first", key))
+    view.gallery(selection_name("outlines", model=model, test_cohort=cohort), tested, cards)
+    if versus:
+        view.detail("against", "Model against model, photograph by photograph", partial(against, versus))
+    view.detail("metrics", "Subgroups, and every metric", metrics)
+    if len(discs.checked_photographs(data)):
+        view.detail("crops", "The crops that the classifiers saw", partial(_crops, view), ["crops_page"])
 
 
 def _crops(view: View) -> None:
-    """What the classifiers were shown, failures first."""
     data = view.data
-    rows = checked_photographs(data).drop_duplicates("image_id")
-    if rows.empty:
-        return
-    view.table(disc_counts(data))
-    st.html(markup.section("Crops for the classifiers", how_cropped(data)))
-
-    def cards(page: Any) -> list[markup.Card]:
-        lost = page["gradable"].isna() & (page["disc"] == Disc.NOT_FOUND)
-        titles = (page["source"] + lost.map({True: "; no disc found", False: ""})).tolist()
-        return crop_cards(data, page, titles, view.case_link, with_disc=True)
-
-    view.gallery(rows, cards, name="crops")
+    rows = discs.checked_photographs(data).drop_duplicates("image_id")
+    if len(rows):
+        st.html(markup.section("Crops for the classifiers", discs.how_cropped(data)))
+        view.gallery(
+            "crops", rows, lambda page: discs.checked_cards(data, page, view.case_link), turned_by="crops_page"
+        )
+        view.tables(discs.disc_counts(data))
 
 
 if __name__ == "__main__":

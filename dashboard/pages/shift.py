@@ -1,82 +1,71 @@
-"""t-SNE maps, the photographs in any region of them, spread, and distances beside their null."""
+"""t-SNE maps and the photographs in any region of them, and on request distances and spread."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from dashboard.figures.shift import add_lasso, add_thumbnails, distance_chart, spread_chart, tsne_chart
 from dashboard.ui import widgets
+from dashboard.ui.address import Changes, Gone
 from dashboard.ui.lasso import inside, lasso_polygon, lasso_text
+from dashboard.ui.points import opening_cases
 from dashboard.ui.restart import run_app
-from dashboard.ui.widgets import Changes, View
-from dashboard.views import markup, sentences, table_views
+from dashboard.ui.widgets import View
+from dashboard.views import markup, sentences, shift
 from dashboard.views.cards import crop_cards
 from dashboard.views.colouring import coloured, colouring_name, colourings
+from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import SPLITS
-from pipeline.core.wording import metric_name, number
+from pipeline.core.wording import metric_name
 
 CARDS = 6
 CARD_REM = 8.5
+NO_SELECTION = dict.fromkeys(["lasso", "hidden", "image"])
 
 
 def show(view: View) -> None:
-    data, address = view.data, view.address
+    data = view.data
     spaces = data.table("spaces").set_index("space")
     if spaces.empty:
-        st.html(markup.heading("Shift"))
-        widgets.note(sentences.missing(data, "features"))
+        view.answer(sentences.missing(data, "features"))
         return
-    title = st.container()
-    pickers = st.columns([2.4, 1.3, 1, 1])
-    of_model = spaces.index[spaces["model"] == address.asked.get("model")]
-    with pickers[0]:
-        default = of_model[0] if len(of_model) else None
-        space = address.choose(
-            "Features",
-            "space",
-            spaces.index.tolist(),
-            default,
-            spaces["title"].get,
-            resets=["colour", "lasso", "image"],
-        )
-    with pickers[1]:
-        colouring = address.choose(
-            "Coloured by", "colour", colourings(data, spaces.at[space, "task"]), shown=colouring_name
-        )
-    with pickers[2]:
-        split = address.choose("Split", "split", ["all", *SPLITS], resets=["image"])
-    with pickers[3]:
-        style = address.choose("Drawn as", "style", ["points", "thumbnails"])
-    title.html(markup.heading(*sentences.shift_finding(data, space)))
+    default = next(iter(spaces.index[spaces["model"] == view.address.asked.get("model")]), None)
+    space = view.pick(
+        "As seen by", "space", spaces.index, default, partial(shift.space_name, data), ["colour", *NO_SELECTION]
+    )
+    options = colourings(data, spaces.at[space, "task"])
+    colouring = view.pick("Coloured by", "colour", options, shown=partial(colouring_name, data), resets=["hidden"])
+    split = view.pick("Split", "split", ["all", *SPLITS], resets=["image"])
+    style = view.pick("Drawn as", "style", ["points", "thumbnails"])
+    view.answer(*shift.shift_finding(data, space))
     if data.points(space).empty:
         widgets.note("There are too few photographs here for a t-SNE map.")
     else:
-        _map(view, space, colouring, split, style)
-    _distances(view, space)
-    with st.columns([1, 3])[0]:
-        grouping = address.choose("Spread by", "spread", ["source", "cohort", "cohort and split"])
-    for column, name in zip(st.columns(2, gap="large"), ("features", "tsne"), strict=True):
-        with column:
-            view.chart(spread_chart(data, space, grouping, name))
-    view.table(table_views.shift(data, space=space))
-    view.table(table_views.spread(data, space=space))
+        _map(view, space, *coloured(data, space, colouring, split), thumbnails=style == "thumbnails")
+    view.detail(
+        "distances", "Distances between cohorts, beside chance", partial(_distances, view, space), ["statistic"]
+    )
+    view.detail("spread", "How varied each group is", partial(_spread, view, space), ["spread"])
 
 
-def _map(view: View, space: str, colouring: str, split: str, style: str) -> None:
+def _map(view: View, space: str, points: pd.DataFrame, colours: dict[str, str], thumbnails: bool) -> None:
     data, address = view.data, view.address
-    points, colours = coloured(data, space, colouring, split)
-    chart = tsne_chart(points, colours, "tsne", "t-SNE")
-    if style == "thumbnails":
-        add_thumbnails(chart.figure, data, points, colours, whole=":whole" in space)
+    hidden = _hidden_levels(view, list(colours))
+    chart = tsne_chart(points, colours, "tsne", "A t-SNE map of the photographs", hidden)
+    shown = points[points["level"].notna() & ~points["level"].isin(hidden)]
+    if thumbnails and len(shown):
+        add_thumbnails(chart.figure, data, shown, colours, whole=":whole" in space)
     chosen = None
     if "lasso" in address.asked:
         polygon = lasso_polygon(address.asked["lasso"])
         address.selected["lasso"] = address.asked["lasso"]
         add_lasso(chart.figure, polygon)
-        chosen = points[inside(polygon, points["x"].to_numpy(), points["y"].to_numpy())].dropna(subset="level")
+        chosen = shown[inside(polygon, shown["x"].to_numpy(), shown["y"].to_numpy())]
     elif image_id := view.chosen_image(points["image_id"]):
         chosen = points[points["image_id"] == image_id]
 
@@ -84,56 +73,68 @@ def _map(view: View, space: str, colouring: str, split: str, style: str) -> None
         titles = [", ".join(row.dropna().unique()) for _, row in page[["cohort", "label", "level"]].iterrows()]
         return crop_cards(data, page, titles, view.case_link)
 
-    left, right = st.columns([1.5, 1], gap="medium")
-    with left:
-        view.chart(chart, _pick, lasso=True)
+    left, right = st.columns([1.4, 1], gap="medium")
+    with left, opening_cases():
+        view.chart(chart, partial(_lassoed, chart.figure), lasso=True)
     with right:
         if chosen is None:
-            st.html(markup.section("A few at random", "Draw a lasso, or click a point, to see others."))
-            st.html(markup.gallery(cards(_few_of_each(points)), CARD_REM, most_across=3))
+            st.html(markup.section("A few at random", "Draw around points to see them here, or click one to open it."))
+            st.html(markup.gallery(cards(_few_of_each(shown)), CARD_REM, most_across=3))
             return
         counts = ", ".join(f"{count:,} {level}" for level, count in chosen["level"].value_counts().items())
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.html(markup.section("Chosen photographs", counts))
-            st.button("Clear", type="tertiary", on_click=partial(address.change, {"lasso": None, "image": None}))
-        view.gallery(chosen.drop_duplicates("image_id"), cards, per_page=CARDS, width_rem=CARD_REM)
+            st.button("Clear", type="tertiary", on_click=partial(address.change, NO_SELECTION))
+        view.gallery(selection_name("chosen", space=space), chosen.drop_duplicates("image_id"), cards, CARDS, CARD_REM)
+
+
+def _hidden_levels(view: View, levels: list[str]) -> list[str]:
+    """The address has their places in the legend."""
+    if not (asked := view.address.asked.get("hidden")):
+        return []
+    by_place = {str(place): level for place, level in enumerate(levels)}
+    if not by_place.keys() >= set(asked.split("_")):
+        raise Gone("hidden", asked)
+    view.address.selected["hidden"] = asked
+    return [by_place[place] for place in asked.split("_")]
+
+
+def _lassoed(figure: go.Figure, selection: Mapping[str, Any]) -> Changes:
+    """The browser does not say what its legend hides, but it selects no point of such a level."""
+    x, y = (selection["lasso"][-1][axis] for axis in "xy")
+    selected = {point["curve_number"] for point in selection["points"]}
+    hidden = [
+        str(trace.meta)
+        for place, trace in enumerate(figure.data)
+        if trace.meta is not None and place not in selected
+        if trace.visible == "legendonly" or inside(np.column_stack([x, y]), trace.x, trace.y).any()
+    ]
+    return {"lasso": lasso_text(x, y), "hidden": "_".join(hidden) or None, "image": None}
 
 
 def _few_of_each(points: pd.DataFrame) -> pd.DataFrame:
-    shuffled = points.dropna(subset="level").drop_duplicates("image_id").sample(frac=1, random_state=0)
+    shuffled = points.drop_duplicates("image_id").sample(frac=1, random_state=0)
     return shuffled.assign(turn=shuffled.groupby("level").cumcount()).sort_values(["turn", "level"]).head(CARDS)
-
-
-def _pick(selection: Mapping[str, Any]) -> Changes:
-    if selection["lasso"]:
-        return {"lasso": lasso_text(selection["lasso"][-1]["x"], selection["lasso"][-1]["y"]), "image": None}
-    return {"image": selection["points"][0]["customdata"][0], "lasso": None}
 
 
 def _distances(view: View, space: str) -> None:
     data = view.data
-    with st.columns([1, 3])[0]:
-        options = ["wasserstein_features", "wasserstein_tsne", "classifier_auroc"]
-        statistic = view.address.choose("Distance", "statistic", options, shown=metric_name)
+    options = ["wasserstein_features", "wasserstein_tsne", "classifier_auroc"]
+    statistic = view.address.choose("Distance", "statistic", options, shown=metric_name)
     left, right = st.columns(2, gap="large")
-    rows = data.table("shift", space=space, statistic=statistic, contrast="cohorts")
-    with left:
-        if rows.empty:
-            widgets.note("These features cover one cohort, so there is no distance between cohorts.")
-        else:
-            st.html(markup.section("Cohort against cohort", "Each distance, above what chance gives."))
-            cells = {
-                (row.group_a, row.group_b): (
-                    number(row.value, 2),
-                    f"chance {number(row.null_mean, 2)}"
-                    + f", {sentences.stated_p(row.p_value)}" * bool(pd.notna(row.p_value)),
-                )
-                for row in rows.itertuples()
-            }
-            st.html(markup.pair_matrix([name for name in data.cohorts if any(name in pair for pair in cells)], cells))
+    if matrix := shift.cohort_distances(data, space, statistic):
+        left.html(markup.section("Cohort against cohort", "Each distance, and below it what chance gives.") + matrix)
+    else:
+        left.html(markup.note("These features cover one cohort, so there is no distance between cohorts."))
     with right:
-        if chart := distance_chart(data, space, statistic):
-            view.chart(chart)
+        view.chart(distance_chart(data, space, statistic))
+    view.tables(shift.distances(data, space=space))
+
+
+def _spread(view: View, space: str) -> None:
+    grouping = view.address.choose("Grouped by", "spread", ["source", "cohort", "cohort and split"])
+    view.charts(*(spread_chart(view.data, space, grouping, name) for name in ("features", "tsne")))
+    view.tables(shift.spread(view.data, space=space))
 
 
 if __name__ == "__main__":

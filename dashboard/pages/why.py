@@ -1,101 +1,66 @@
-"""Each gap taken apart."""
+"""The causes of one gap, ranked, each with photographs that show it."""
 
-import pandas as pd
+from functools import partial
+
 import streamlit as st
 
-from dashboard.figures.why import QUALITY_MEASURES, effects_chart, quality_chart, quality_rows
+from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, why_views
-from dashboard.views.cards import crop_cards
-from pipeline.core.vocabulary import Verdict
-from pipeline.core.wording import metric_name, number
-
-EXAMPLES = 6
+from dashboard.views import cause_examples, causes, markup
+from dashboard.views.causes import Gap
+from dashboard.views.tables import Row
+from pipeline.core.wording import metric_name
 
 
 def show(view: View) -> None:
-    data, address = view.data, view.address
-    gaps = data.table("causes")[["model", "own_cohort", "other_cohort"]].drop_duplicates()
-    if gaps.empty:
-        st.html(markup.heading("Why"))
-        widgets.note(
-            "This run takes no gap apart. That needs a classifier that is tested both on a cohort that it trained on "
-            "and on another."
-        )
+    data = view.data
+    if not (gaps := causes.explained_gaps(data)):
+        view.answer("This run has no gap to explain.", causes.why_none(data))
         return
-    title, *pickers = st.columns([5, 1.2, 1.2, 1.2], vertical_alignment="bottom")
-    asked = gaps[gaps["model"] == address.asked.get("model")]
-    with pickers[0]:
-        default = (asked if len(asked) else gaps)["other_cohort"].iloc[0]
-        other = address.choose("Tested on", "cohort", data.cohorts, default, resets=["model", "own"])
-    gaps = gaps[gaps["other_cohort"] == other]
-    with pickers[1]:
-        model = address.choose("Model", "model", data.all_models, next(iter(gaps["model"]), None), resets=["own"])
-    gaps = gaps[gaps["model"] == model]
-    if gaps.empty:
-        title.html(markup.heading("Why"))
-        widgets.note(
-            f"No gap of {model} on {other} is taken apart. That is done for the largest gaps of models without a "
-            "remedy, on cohorts that they did not train on."
-        )
+    pairs = causes.explained_pairs(data)
+    lacking = "no gap to explain: that takes a model without a remedy, on a cohort that it was not trained on"
+    if not (pair := view.pick_pair(pairs, pairs[0], lacking, ["own"])):
         return
-    with pickers[2]:
-        own = address.choose("Against", "own", gaps["own_cohort"].tolist())
-    where = {"model": model, "own_cohort": own, "other_cohort": other}
-    causes = data.table("causes", **where)
-    title.html(markup.heading(*why_views.why_finding(causes)))
-    left, right = st.columns([1.35, 1], gap="large")
+    owns = [gap.own_cohort for gap in gaps if (gap.model, gap.other_cohort) == pair]
+    own = view.pick("Against its training cohort", "own", owns) if len(owns) > 1 else view.address.read("own", owns)
+    gap = Gap(pair[0], own, pair[1])
+    view.answer(*causes.why_finding(data, gap))
+    left, right = st.columns([1, 1.4], gap="large")
     with left:
-        st.html(_findings(causes))
-    with right:
-        if chart := effects_chart(data, model, own, other):
-            view.chart(chart)
-        _unmatched(data.table("explanations", cause="quality", **where))
-        widgets.note(why_views.LIMITS)
-    if data.table("quality").empty:
-        widgets.note("Quality, shortcuts and cropping need the photographs: this run was made from scores alone.")
-    else:
-        _quality(view, own, other)
-    view.table(why_views.baselines(data))
-    view.table(why_views.measure_checks(data))
-    view.table(why_views.explanations(data, **where))
-
-
-def _findings(causes: pd.DataFrame) -> str:
-    ordered = causes.sort_values("verdict", key=lambda column: column.map(list(Verdict).index), kind="stable")
-    return markup.findings(
-        (
-            why_views.cause_name(row.cause),
-            why_views.VERDICT_NAMES[row.verdict],
-            row.finding,
-            row.verdict.replace(" ", "-"),
+        view.chart(causes_chart(data, gap))
+    right.html(cause_examples.evidence(data, gap, view.case_link))
+    widgets.note(causes.LIMITS)
+    if unnamed := causes.other_causes(data, gap):
+        view.detail(
+            "causes", "The causes that were not seen, or cannot be told", lambda: st.html(_others(view, gap, unnamed))
         )
-        for row in ordered.itertuples()
+    if len(data.table("quality")):
+        view.detail("quality", "Image quality in the two cohorts", partial(_quality, view, gap), ["measure"])
+    view.tables_detail(
+        "figures",
+        "The figures behind the causes",
+        lambda: [causes.explanations(data, **gap._asdict()), causes.baselines(data), causes.measure_checks(data)],
     )
 
 
-def _unmatched(matched: pd.DataFrame) -> None:
-    if len(failed := matched[matched["difference"].isna()]):
-        names = ", ".join(measure.removeprefix("matched_").replace("_", " ") for measure in failed["measure"])
-        st.html(markup.caption(f"Too few photographs of the two cohorts are alike to give the gap at matched {names}."))
+def _others(view: View, gap: Gap, rows: list[Row]) -> str:
+    return "".join(cause_examples.with_examples(view.data, gap, row, view.case_link) for row in rows)
 
 
-def _quality(view: View, own: str, other: str) -> None:
+def _quality(view: View, gap: Gap) -> None:
     data = view.data
-    left, right = st.columns([1, 1.35], gap="large")
+    left, right = st.columns([1, 1.4], gap="large")
     with left:
-        measure = view.address.choose("Quality", "measure", QUALITY_MEASURES, shown=metric_name)
-        if chart := quality_chart(data, measure, [own, other]):
-            view.chart(chart)
-    rows = quality_rows(data).dropna(subset=measure).sort_values(measure, kind="stable")
-    with right:
-        for cohort in (own, other):
-            if len(ranked := rows[rows["cohort"] == cohort]):
-                shown = ranked.iloc[sorted({int((place + 0.5) * len(ranked) / EXAMPLES) for place in range(EXAMPLES)})]
-                st.html(markup.section(f"{cohort}, from low to high {metric_name(measure).lower()}"))
-                st.html(markup.gallery(crop_cards(data, shown, shown[measure].map(number).tolist(), view.case_link), 5))
+        measure = view.address.choose("Measure", "measure", QUALITY_MEASURES, shown=metric_name)
+        view.chart(quality_chart(data, measure, list(gap[1:])))
+        view.chart(matched_chart(data, gap))
+        st.html(markup.caption(causes.unmatched(data, gap)))
+    for cohort in gap[1:]:
+        if cards := cause_examples.from_low_to_high(data, cohort, measure, view.case_link):
+            title = f"{metric_name(measure)} in {cohort}, from low to high"
+            right.html(markup.section(title) + markup.gallery(cards, 5))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,9 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+Changes = Mapping[str, str | None]  # None removes a parameter.
+OPEN = "open"
+
 
 class Gone(Exception):
     """The address names something that is not here. The page says so, and never shows a substitute."""
@@ -35,21 +38,41 @@ class Address:
         default: str | None = None,
         shown: Callable[[str], str] = str,
         resets: Sequence[str] = (),
+        also: Callable[[str], Changes] = lambda value: {},
     ) -> str:
-        """A list to pick from. Its options are plain text, unlike those of Streamlit's radio buttons."""
+        """A list to pick from. Its options are plain text, unlike those of Streamlit's radio buttons.
+
+        A new choice removes the parameters in `resets`, and makes the changes that `also` gives for it.
+        """
         value = self.read(parameter, options, default)
         key = f"choose-{parameter}"
         st.session_state[key] = value
 
         def changed() -> None:
-            self.change({parameter: st.session_state[key]} | dict.fromkeys(resets))
+            self.change({parameter: st.session_state[key], **dict.fromkeys(resets), **also(st.session_state[key])})
 
         st.selectbox(label, options, format_func=shown, key=key, on_change=changed)
         return value
 
-    def change(self, changes: Mapping[str, str | None]) -> None:
-        """For callbacks. None removes a parameter. Galleries start again, unless it is a page that turns."""
-        turning = all(key.endswith("page") for key in changes)
+    def is_open(self, detail: str, parameters: Sequence[str]) -> bool:
+        """Where the address does not list the open details, those are open whose own `parameters` it has."""
+        if OPEN in self.asked:
+            is_open = not {detail, "all"}.isdisjoint(self.asked[OPEN].split("_"))
+        else:
+            is_open = any(parameter in self.asked for parameter in parameters)
+        if is_open:
+            self.selected[OPEN] = "_".join([*self._open_details(), detail])
+        return is_open
+
+    def toggle(self, detail: str) -> None:
+        self.change({OPEN: "_".join(sorted({*self._open_details()} ^ {detail})) or "none"})
+
+    def _open_details(self) -> list[str]:
+        return self.selected[OPEN].split("_") if OPEN in self.selected else []
+
+    def change(self, changes: Changes) -> None:
+        """For callbacks. Galleries start again, unless it is a page that turns or a detail that opens."""
+        turning = all(key.endswith("page") or key == OPEN for key in changes)
         kept = {key: value for key, value in self.selected.items() if turning or not key.endswith("page")}
         st.query_params.from_dict({key: value for key, value in (kept | dict(changes)).items() if value is not None})
 

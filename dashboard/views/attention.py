@@ -4,7 +4,7 @@ import pandas as pd
 
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
-from dashboard.views.sentences import sample_size
+from dashboard.views.sentences import missing, sample_size
 from dashboard.views.tables import ESTIMATE, PLACE, Column, TableView, table_view
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import OCCLUSION, PROTOCOL_THRESHOLD
@@ -33,6 +33,12 @@ def attention_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]
         f"95% interval {percent(row['ci_low'], 0)} to {percent(row['ci_high'], 0)}, from {sample_size(row)}.{omitted} "
         "A map is coarse, and does not show which feature the model uses."
     )
+
+
+def no_maps(data: RunData) -> tuple[str, str]:
+    if data.supplied:
+        return "Maps are measured on labelled photographs, and there are none.", "The Case page shows those made."
+    return missing(data, "maps"), ""
 
 
 def maps_title(data: RunData, models: list[str]) -> str:

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from dashboard.views.run_data import RunData
+from dashboard.views.sentences import result
 from pipeline.core.problems import counted
-from pipeline.core.wording import threshold_text
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.wording import threshold_name
 from pipeline.stats.calls import call_metrics
 
 ERRORS, ALL = "errors", "all"
-RULE_LINES = {
-    "makers": "Its makers’ threshold.",
-    "protocol": "The default threshold.",
-    "validation": "Chosen on validation photographs, then frozen.",
-    None: "For exploring only: a threshold picked on test photographs flatters the model.",
-}
+RULE_BUTTONS = {"makers": "Its makers’", "protocol": "Default 0.5", "validation": "Frozen on validation"}
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,16 @@ def in_cell(called: pd.DataFrame, cell: str) -> pd.DataFrame:
     return called[(called["glaucoma"] == CELLS[cell].glaucoma) & (called["called"] == CELLS[cell].called)]
 
 
-def calls_sentence(called: pd.DataFrame, threshold: float) -> str:
+def calls_finding(data: RunData, model: str, cohort: str, threshold: float) -> tuple[str, str]:
+    headline, detail = result(data, CLASSIFICATION, model, cohort)
+    called = calls(data, model, cohort, threshold)
     ill, well = (called.loc[called["glaucoma"] == label, "called"] for label in (True, False))
     parts = [f"misses {(~ill).sum():,} of {counted(len(ill), 'glaucoma photograph')}"] * bool(len(ill))
     parts += [f"wrongly flags {well.sum():,} of {counted(len(well), 'normal photograph')}"] * bool(len(well))
-    return f"At a threshold of {threshold_text(threshold)}, it {' and '.join(parts)}."
+    rule = next((rule for rule, value in data.thresholds(model).items() if value == threshold), None)
+    detail += f" At {threshold_name(rule or '', threshold)}, it {' and '.join(parts)}."
+    exploring = " For exploring only: a threshold picked on test photographs flatters the model."
+    return headline, detail + exploring * (rule is None)
 
 
 def rates(called: pd.DataFrame) -> pd.DataFrame:

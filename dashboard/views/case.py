@@ -18,7 +18,9 @@ def search(data: RunData, words: str) -> pd.DataFrame:
     def make() -> pd.DataFrame:
         images, wanted = data.images, words.strip().lower()
         patients = images["patient"].str.lower().where(images["has_patient_id"], "")
-        found = images["path"].str.lower().str.contains(wanted, regex=False) | patients.str.contains(wanted, regex=False)
+        found = images["path"].str.lower().str.contains(wanted, regex=False) | patients.str.contains(
+            wanted, regex=False
+        )
         exact = (patients == wanted) & bool(wanted)
         sound = data.disc_checks()["reason"].reindex(images.index).isna()
         order = pd.DataFrame({"others": ~exact, "sound": sound})[found].sort_values(["others", "sound"], kind="stable")
@@ -30,6 +32,10 @@ def search(data: RunData, words: str) -> pd.DataFrame:
 def listed(images: pd.DataFrame) -> pd.DataFrame:
     patients = images["patient"].where(images["has_patient_id"])
     return images[["path", "source", "label"]].assign(patient=patients).reset_index()
+
+
+def same_patient(data: RunData, image_id: str) -> pd.DataFrame:
+    return listed(data.images[data.images["patient_code"] == data.images.at[image_id, "patient_code"]].drop(image_id))
 
 
 def titles(rows: pd.DataFrame) -> list[str]:
@@ -80,7 +86,9 @@ def why_unscored(data: RunData, image_id: str) -> str | None:
     splits = set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"])
     if TRAIN in splits:
         return "It has no score and no map, since classifiers are not tested on training photographs."
-    return "No classifier scored it." if splits else "It has no score and no map, since it is not used for classification."
+    return (
+        "No classifier scored it." if splits else "It has no score and no map, since it is not used for classification."
+    )
 
 
 def why_unmapped(data: RunData, image_id: str) -> str | None:
@@ -88,7 +96,10 @@ def why_unmapped(data: RunData, image_id: str) -> str | None:
     if scores(data, image_id).rows.empty:
         return None
     if TEST in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
-        return "It has no map: a model without gradients is mapped on only a sample of photographs." * bool(data.supplied) or None
+        return (
+            "It has no map: a model without gradients is mapped on only a sample of photographs." * bool(data.supplied)
+            or None
+        )
     return "It has no map, since maps are made of test photographs only."
 
 

@@ -2,12 +2,15 @@
 
 import pandas as pd
 
-from dashboard.views.cards import Link, crop_cards, whole_cards
-from dashboard.views.causes import Gap
+from dashboard.views import markup
+from dashboard.views.cards import Link, crop_cards, whole_cards, why_no_picture
+from dashboard.views.causes import Gap, cause_finding, named_causes, ranked_causes
 from dashboard.views.discs import checked_photographs
 from dashboard.views.markup import Card
 from dashboard.views.run_data import RunData
-from pipeline.analysis.why.evidence import BLANKED, MEASURES, PREDICTED_DISC, TRUE_DISC, UNCHANGED, typical
+from dashboard.views.tables import Row
+from pipeline.analysis.why.evidence import BLANKED, PREDICTED_DISC, TRUE_DISC, UNCHANGED
+from pipeline.analysis.why.examples import typical
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Disc
 from pipeline.core.wording import number
 
@@ -21,9 +24,35 @@ ALTERED = {
     Cause.SHORTCUT: "disc blanked out",
 }
 HOW_CHOSEN = (
-    "The examples are typical ones: of each label, the test photograph nearest its cohort’s median in what is being "
-    "compared. Under each are its label and the classifier’s score. Two examples prove nothing by themselves."
+    "Each pair is one glaucoma and one normal test photograph, typical of its cohort in what is compared, with the "
+    "classifier’s score. They illustrate a finding, and do not prove it."
 )
+FROM_SCORES = "Image quality, shortcuts and cropping need the photographs, and this run was made from scores alone."
+IN_A_RANGE = 6
+
+
+def evidence(data: RunData, gap: Gap, link: Link) -> str:
+    """As HTML: each cause that was seen, with its examples. Without one, the gap itself."""
+    rows = named_causes(data, gap) or ranked_causes(data, gap).iloc[:1].to_dict("records")
+    if data.has_photographs:
+        line = HOW_CHOSEN + _lacking_examples(data)
+    else:
+        line = FROM_SCORES if data.table("quality").empty else why_no_picture(data)
+    return "".join(with_examples(data, gap, row, link) for row in rows) + markup.caption(line)
+
+
+def with_examples(data: RunData, gap: Gap, row: Row, link: Link) -> str:
+    """As HTML, for a row of `causes`."""
+    return markup.finding(*cause_finding(row), markup.groups(examples(data, gap, row["cause"], link)))
+
+
+def from_low_to_high(data: RunData, cohort: str, measure: str, link: Link) -> list[Card]:
+    rows = quality_rows(data).dropna(subset=measure)
+    rows = rows[rows["cohort"] == cohort].sort_values(measure, kind="stable")
+    if rows.empty or not data.has_photographs:
+        return []
+    shown = rows.iloc[sorted({int((place + 0.5) * len(rows) / IN_A_RANGE) for place in range(IN_A_RANGE)})]
+    return crop_cards(data, shown, shown[measure].map(number).tolist(), link, brief=True)
 
 
 def quality_rows(data: RunData) -> pd.DataFrame:
@@ -40,25 +69,29 @@ def examples(data: RunData, gap: Gap, cause: str, link: Link) -> Groups:
     stored = _stored(data, gap, cause)
     if cause == Cause.CROPPING:
         return _cropping(data, gap, stored, link)
-    if stored.empty:
-        return [(cohort, _typical_cards(data, gap, cohort, cause, link)) for cohort in gap[1:]]
-    groups = stored.groupby(["cohort", stored["probe"] != UNCHANGED], sort=False)
-    return [
-        (f"{cohort}, {ALTERED[Cause(cause)]}" if altered else cohort, _stored_cards(data, rows, link))
-        for (cohort, altered), rows in groups
-    ]
+    groups = []
+    for cohort in gap[1:]:
+        own = stored[stored["cohort"] == cohort]
+        plain, altered = (_stored_cards(data, own[(own["probe"] == UNCHANGED) == kept], link) for kept in (True, False))
+        groups.append((cohort, plain or _typical_cards(data, gap, cohort, cause, link)))
+        groups += [(f"{cohort}, {ALTERED.get(Cause(cause))}", altered)] * bool(altered)
+    return groups
 
 
-def lacking_examples(data: RunData) -> str:
+def _lacking_examples(data: RunData) -> str:
     """For a run from before altered photographs were stored."""
-    altered = data.run.table("probes", ["probe"], probe=BLANKED).size and data.has_photographs
-    lacks = altered and data.run.table("cause_examples", ["image_id"]).empty
-    return " This run was stored without its altered photographs: run it again to see them." * bool(lacks)
+
+    def lacks() -> bool:
+        altered = data.run.table("probes", ["probe"], probe=BLANKED).size
+        return bool(altered and data.run.table("cause_examples", ["image_id"]).empty)
+
+    said = " This run was stored without its altered photographs: run it again to see them."
+    return said * data.keep(("lacks examples",), lacks)
 
 
 def _stored(data: RunData, gap: Gap, cause: str) -> pd.DataFrame:
     where = {"cohort": gap.other_cohort} if cause == Cause.CROPPING else gap._asdict()
-    return data.run.table("cause_examples", None, **where | {"model": gap.model, "cause": cause})
+    return data.table("cause_examples", **where | {"model": gap.model, "cause": cause})
 
 
 def _stored_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
@@ -74,8 +107,7 @@ def _typical_cards(data: RunData, gap: Gap, cohort: str, cause: str, link: Link)
         rows = quality_rows(data)
         rows = rows[(rows["cohort"] == cohort) & (rows["split"] == TEST)]
         rows = rows.merge(data.table("predictions", model=gap.model)[["image_id", "score"]], on="image_id")
-        measures = ["redness", "blueness"] if cause == Cause.COLOUR_SHORTCUT else MEASURES.get(Cause(cause), ["score"])
-        return typical(rows, measures)
+        return typical(rows, Cause(cause))
 
     rows = data.keep(("typical", gap.model, cohort, cause), choose)
     titles = [_title(row.label, row.score) for row in rows.itertuples()]
@@ -86,8 +118,11 @@ def _cropping(data: RunData, gap: Gap, stored: pd.DataFrame, link: Link) -> Grou
     checked = checked_photographs(data)
     failed = checked[(checked["cohort"] == gap.other_cohort) & checked["disc"].isin([Disc.NOT_FOUND, Disc.DOUBTFUL])]
     titles = [f"disc {disc}" for disc in failed["disc"][:2]]
-    groups = [(f"{gap.other_cohort}, failures", crop_cards(data, failed[:2], titles, link, brief=True))]
-    for probe, words in ((TRUE_DISC, "cropped by the given mask"), (PREDICTED_DISC, "by the predicted disc")):
+    groups = [(f"{gap.other_cohort}, failed crops", crop_cards(data, failed[:2], titles, link, brief=True))]
+    for probe, words in (
+        (TRUE_DISC, "the most changed, by the given mask"),
+        (PREDICTED_DISC, "the same by the predicted disc"),
+    ):
         groups.append((f"{gap.other_cohort}, {words}", _stored_cards(data, stored[stored["probe"] == probe], link)))
     if any(cards for _, cards in groups):
         return groups

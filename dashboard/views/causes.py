@@ -1,4 +1,4 @@
-"""Why a classifier does worse on another cohort: each gap's answer, its causes in order, and the figures behind them."""
+"""Why a classifier does worse on another cohort: each gap's answer, its causes in order, and their figures."""
 
 from typing import NamedTuple
 
@@ -140,16 +140,25 @@ def cause_finding(row: Row) -> tuple[str, str, str, str]:
     return cause_name(row["cause"]), VERDICT_NAMES[row["verdict"]], row["finding"], row["verdict"].replace(" ", "-")
 
 
-def unnamed(data: RunData, gap: Gap) -> str:
-    """The causes that were looked for in vain, by name alone."""
+def named_causes(data: RunData, gap: Gap) -> list[Row]:
     causes = ranked_causes(data, gap).iloc[1:]
-    said = (
-        f"{VERDICT_NAMES[verdict]}: {', '.join(cause_name(cause).lower() for cause in own['cause'])}."
-        for verdict in (Verdict.NOT_SEEN, Verdict.CANNOT_TELL)
-        if len(own := causes[causes["verdict"] == verdict])
-    )
-    scores_only = "Image quality, shortcuts and cropping need the photographs: this run was made from scores alone."
-    return " ".join([*said, *[scores_only] * data.table("quality").empty])
+    return list(causes[causes["verdict"].isin(NAMED)].to_dict("records"))
+
+
+def other_causes(data: RunData, gap: Gap) -> list[Row]:
+    causes = ranked_causes(data, gap).iloc[1:]
+    return list(causes[~causes["verdict"].isin(NAMED)].to_dict("records"))
+
+
+def unmatched(data: RunData, gap: Gap) -> str:
+    rows = data.table("explanations", cause="quality", **gap._asdict())
+    names = [matched_on(measure) for measure in rows.loc[rows["difference"].isna(), "measure"]]
+    said = f"Too few photographs of the two cohorts are alike to give the gap at equal {', or at equal '.join(names)}."
+    return said * bool(names)
+
+
+def matched_on(measure: str) -> str:
+    return measure.removeprefix("matched_").replace("_", " ")
 
 
 def causes(data: RunData) -> TableView:
@@ -164,7 +173,7 @@ def causes(data: RunData) -> TableView:
 def explanations(data: RunData, **where: str) -> TableView:
     def measure(row: Row) -> str:
         if row["measure"].startswith("matched_"):
-            return f"AUROC among photographs of like {row['measure'].removeprefix('matched_').replace('_', ' ')}"
+            return f"AUROC at equal {matched_on(row['measure'])}"
         return _MEASURE_NAMES.get(row["measure"], metric_name(row["measure"]))
 
     columns: dict[str, Column] = GAP | {

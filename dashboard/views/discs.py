@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from dashboard.views.cards import Link, crop_cards
+from dashboard.views.markup import Card
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView
@@ -25,6 +27,12 @@ def checked_photographs(data: RunData) -> pd.DataFrame:
         return rows.loc[order.sort_values(["lost", "sound", "confidence"], kind="stable").index]
 
     return data.keep(("checked photographs",), make)
+
+
+def checked_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
+    unchecked_and_lost = rows["gradable"].isna() & (rows["disc"] == Disc.NOT_FOUND)
+    titles = rows["source"] + unchecked_and_lost.map({True: "; no disc found", False: ""})
+    return crop_cards(data, rows, titles.tolist(), link, with_disc=True)
 
 
 def disc_counts(data: RunData) -> TableView:
@@ -59,7 +67,10 @@ def disc_finding(data: RunData) -> tuple[str, str] | None:
     counts, checked = rows["disc"].value_counts(), rows["gradable"].count()
     searched = counted(int(len(rows) - counts.get(Disc.GIVEN, 0)), "photograph")
     found, doubtful, lost = (f"{counts.get(disc, 0):,}" for disc in (Disc.FOUND, Disc.DOUBTFUL, Disc.NOT_FOUND))
-    headline = f"The disc was found on {found} of the {searched} without a mask, doubtful on {doubtful}, and not found on {lost}."
+    headline = (
+        f"Of {searched} without a mask, the disc was found on {found}, doubtful on {doubtful} "
+        + f"and not found on {lost}."
+    )
     if counts.get(Disc.GIVEN, 0) == len(rows):
         headline = f"All {counted(len(rows), 'photograph')} came with a disc mask."
     ungradable = f"Of {counted(int(checked), 'photograph')}, {rows['reason'].count():,} were judged ungradable. "

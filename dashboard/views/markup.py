@@ -57,6 +57,21 @@ def note(text: str, warning: bool = False) -> str:
     return f'<div class="fg-note{" warning" * warning}">{with_terms(text)}</div>'
 
 
+def warnings(texts: Iterable[str]) -> str:
+    return f"<div>{''.join(note(text, warning=True) for text in texts)}</div>"
+
+
+def lead(text: str, link: str | None = None, words: str = "") -> str:
+    """A finding, with a link to what bears it out."""
+    return f'<div class="fg-note">{with_terms(text)} {anchor(link, escape(words)) if link else ""}</div>'
+
+
+def status(flags: Iterable[tuple[str | None, str]], text: str) -> str:
+    """Each flag is an address, if it has one, and its words."""
+    shown = "".join(anchor(link, escape(words), "fg-flag") for link, words in flags)
+    return f'<div class="fg-status">{shown}<div>{escape(text)}</div></div>'
+
+
 def finding(title: str, verdict: str, text: str, style: str, inner: str = "") -> str:
     """`style` is a class of the style sheet, and `inner` is HTML already."""
     return (
@@ -121,7 +136,8 @@ def pair_matrix(names: Sequence[str], cells: Mapping[tuple[str, str], tuple[str,
         found = cells.get((a, b)) or cells.get((b, a))
         if found is None:
             return "<td></td>"
-        return f'<td style="background:#008cd222"><b>{escape(found[0])}</b> <small>{escape(found[1])}</small></td>'
+        inner = f"<b>{escape(found[0])}</b> <small>{escape(found[1])}</small>"
+        return f'<td data-heading="{escape(b)}" style="background:#008cd222">{inner}</td>'
 
     head = "<th></th>" + "".join(f"<th>{escape(name)}</th>" for name in names)
     return grid([head, *(f"<th>{escape(a)}</th>" + "".join(cell(a, b) for b in names) for a in names)])

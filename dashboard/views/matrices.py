@@ -12,9 +12,11 @@ from dashboard.views.run_data import RunData
 from dashboard.views.sentences import warned
 from dashboard.views.tables import TableView
 from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, interval, metric_name, number, with_interval
 
 MOST_COHORTS_ACROSS = 8
+TITLES = {CLASSIFICATION: "Glaucoma classification", SEGMENTATION: "Disc segmentation"}
 
 
 def matrix_rows(data: RunData, task: str, metric: str) -> pd.DataFrame:
@@ -31,22 +33,24 @@ def matrix_line(task: str, metric: str) -> str:
 def matrix(data: RunData, rows: pd.DataFrame, link: Callable[[str, str], str | None] = lambda *_: None) -> str:
     """One metric's rows as models × cohorts, or turned the other way where the cohorts would not fit across."""
     cells = {(row["model"], row["test_cohort"]): row for row in rows.to_dict("records")}
-    shared = _shared_sizes(rows)
+    shared, across = _shared_sizes(rows), rows["test_cohort"].nunique() <= MOST_COHORTS_ACROSS
 
     def name(key: str, text: str, small: str = "") -> str:
         dot = f'<span class="fg-dot" style="background:{data.colours[key]}"></span>'
         return f"<th>{dot}{markup.with_terms(text)}<small>{small}</small></th>"
 
     def cell(model: str, cohort: str) -> str:
+        n = f"\n{_size(*shared[cohort])}" if cohort in shared else ""
+        heading = escape(f"tested on {cohort}{n}" if across else model_label(data, model))
         if (row := cells.get((model, cohort))) is None:
-            return "<td><small>not tested</small></td>"
+            return f'<td data-heading="{heading}"><small>not tested</small></td>'
         below = "not estimable" if pd.isna(row["value"]) else interval(row)
         size = "" if cohort in shared else f"<small>{_size(row['n_images'], row['n_patients'])}</small>"
         inner = f"<b>{escape(number(row['value']))}</b> <small>{escape(below)}</small>{size}"
         own = "own" * (cohort in data.models(row["task"])[model])
         depth = 0 if pd.isna(row["value"]) else max(0, 1 - shortfall(row["metric"], row["value"]))
         style = f"background:rgba(0,140,210,{0.05 + 0.45 * depth**2:.2f})"
-        attributes = f'class="{own}" title="{escape(row["method"])}" style="{style}"'
+        attributes = f'class="{own}" data-heading="{heading}" title="{escape(row["method"])}" style="{style}"'
         return f"<td {attributes}>{markup.anchor(link(model, cohort), inner)}</td>"
 
     models = {model: name(model, model_label(data, model)) for model in dict.fromkeys(rows["model"])}
@@ -54,7 +58,7 @@ def matrix(data: RunData, rows: pd.DataFrame, link: Callable[[str, str], str | N
         cohort: name(cohort, f"tested on {cohort}", _size(*shared[cohort]) if cohort in shared else "")
         for cohort in dict.fromkeys(rows["test_cohort"])
     }
-    if len(cohorts) <= MOST_COHORTS_ACROSS:
+    if across:
         head = cohorts
         lines = [label + "".join(cell(model, cohort) for cohort in cohorts) for model, label in models.items()]
     else:
@@ -89,4 +93,4 @@ def _shared_sizes(rows: pd.DataFrame) -> dict[str, tuple[int, int]]:
 
 
 def _size(photographs: int, patients: int) -> str:
-    return f"n = {photographs:,}, of {counted(patients, 'patient')}"
+    return f"n = {photographs:,} ({counted(patients, 'patient')})"

@@ -19,7 +19,7 @@ _META_TYPES: dict[str, Callable[[str], object]] = {
 }
 
 
-def how_made(data: RunData) -> str:
+def run_finding(data: RunData) -> tuple[str, str]:
     meta = data.run.meta
     if meta["profile"] == "evaluate":
         how = "from scores alone"
@@ -29,7 +29,7 @@ def how_made(data: RunData) -> str:
         how = f"with the {meta['profile']} profile and seed {meta['seed']}, on {meta['device']}"
     stems = {"same_as": "repeats", "scored_from": "adds a cohort to"}
     said = (f" It {words} run {meta[key]}." for key, words in stems.items() if key in meta)
-    return f"Run {meta['run']} was published on {meta['published']}, and made {how}.{''.join(said)}"
+    return f"Run {meta['run']} was made {how}.", f"It was published on {meta['published']}.{''.join(said)}"
 
 
 def trials(data: RunData) -> TableView:

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dashboard.views.cards import Link, crop_cards
 from dashboard.views.gaps import RULE_NAMES
+from dashboard.views.markup import Card
 from dashboard.views.names import all_of, capitalised, model_phrase
-from dashboard.views.run_data import RunData
-from dashboard.views.sentences import stated_p
+from dashboard.views.run_data import Pair, RunData
+from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, Row, TableView, table_view
 from pipeline.core.problems import counted, some_of
-from pipeline.core.vocabulary import MAJORITY, SIGNIFICANT, Reference, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference, rule_in_use
 from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval
 
 JUDGED_BY = "balanced_accuracy"  # Sensitivity or specificity alone can be bought with the other.
@@ -22,6 +24,7 @@ _AGAINST = {
     UNCLEAR: "is not shown to differ from",
     UNTESTED: "cannot be compared with",
 }
+DISAGREEMENTS_LINE = "At the threshold above, against the readers’ majority. Those on which they agree most come first."
 _STYLES = {WORSE: "costs", BETTER: "gains"}
 _KEYS = ["test_cohort", "reference", "reader"]
 
@@ -32,6 +35,15 @@ def ungraded(data: RunData, cohort: str) -> str | None:
     if cohort in graded:
         return None
     return f"No reader graded the test photographs of {cohort}." + f" Readers graded {some_of(graded)}." * bool(graded)
+
+
+def graded_pairs(data: RunData) -> list[Pair]:
+    """The models without a remedy on each cohort that readers graded, the nearest to the main finding first."""
+    graded = set(data.table("reader_metrics")["test_cohort"])
+    pairs = data.pairs("metrics", task=CLASSIFICATION)
+    pairs = [(model, cohort) for model, cohort in pairs if cohort in graded and model not in data.parents]
+    model, cohort = default_pair(data, CLASSIFICATION) if pairs else ("", "")
+    return sorted(pairs, key=lambda pair: (pair[0] != model, pair[1] != cohort))
 
 
 def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
@@ -76,9 +88,9 @@ def findings_by_reader(data: RunData, model: str, cohort: str) -> Iterator[tuple
 
 def _compared(data: RunData, model: str, cohort: str) -> pd.DataFrame:
     if (rule := rule_in_use(data.thresholds(model))) is None:
-        return pd.DataFrame()
+        return pd.DataFrame(columns=["reader"])
     where = {"model": model, "test_cohort": cohort, "reference": fair_reference(data, cohort), "rule": rule.value}
-    return model_against_readers(data, **where).rows
+    return data.keep(("against readers", model, cohort), lambda: model_against_readers(data, **where).rows)
 
 
 def _verdict(row: Row) -> str:
@@ -188,3 +200,11 @@ def disagreements(data: RunData, called: pd.DataFrame) -> pd.DataFrame:
     lead = (2 * rows["for_glaucoma"] - rows["calls"]) / rows["calls"].clip(lower=1)
     against = lead.where(~rows["called"], -lead)
     return rows[against > 0].iloc[(-against[against > 0]).argsort(kind="stable")]
+
+
+def disagreement_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
+    titles = [
+        f"{row.for_glaucoma:.0f} of {row.calls} readers say glaucoma; scored {number(row.score)}; labelled {row.label}"
+        for row in rows.itertuples()
+    ]
+    return crop_cards(data, rows, titles, link)

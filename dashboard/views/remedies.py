@@ -1,7 +1,11 @@
 """Remedies and label draws, joined with their test results: their tables and sentences."""
 
+import json
+from collections.abc import Iterator
+
 import pandas as pd
 
+from dashboard.views.gaps import remedied_gaps
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
 from dashboard.views.tables import Column, Row, TableView, explained, table_view
@@ -118,3 +122,31 @@ def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:
         share = row["difference"] / (local - before)
         detail += f" That is {share:.0%} of the way to {cohort}’s own model ({number(local)})."
     return headline, detail
+
+
+def remedy_paragraphs(data: RunData, most: int) -> list[tuple[str, str]]:
+    """For the report."""
+    return [remedy_finding(data, *pair) for pair in remedy_pairs(data)[:most]]
+
+
+def remedy_tables(data: RunData) -> list[TableView]:
+    """For the report."""
+    return [remedies(data), labels(data), remedied_gaps(data, CLASSIFICATION)]
+
+
+def remedy_methods(data: RunData) -> Iterator[str]:
+    settings = json.loads(data.run.meta["settings"])
+    if data.parents:
+        names = dict.fromkeys(
+            model.removeprefix(f"{parent}+").partition("@")[0] for model, parent in data.parents.items()
+        )
+        yield (
+            f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
+            "in Holm families of their own. Of those that trained on no local label, we recommended the one with the "
+            "highest AUROC on the target cohort's validation set, if it was higher than its parent's."
+        )
+    if len(data.table("label_draws")):
+        yield (
+            "To see what local labels add, a ridge correction to the last layer was fitted on "
+            f"{settings['labels']['draws']} random draws of each number of training patients."
+        )

@@ -49,7 +49,10 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     outcomes = screening.selected("screening_outcomes", chosen).set_index("outcome")
     model = model_phrase(screening.data, chosen.model)
     if outcomes.empty:
-        return f"There is no threshold at which {model} could screen {chosen.cohort}.", f"That is because {NO_THRESHOLD}."
+        return (
+            f"There is no threshold at which {model} could screen {chosen.cohort}.",
+            f"That is because {NO_THRESHOLD}.",
+        )
     first, unit = metrics.iloc[0], chosen.unit
     opening = [
         f"The model refers from a score of {threshold_text(first['threshold'])} "
@@ -182,6 +185,16 @@ def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
         verdicts = Counter(joint_verdict(row["verdict"] for row in rows) for rows in goals.values())
         parts = (f"{verdicts[each]} {words}" for each, words in _TALLIES.items() if verdicts[each])
         yield f"Of the {len(goals)} goals set beforehand: {', '.join(parts)}."
+
+
+def goals_line(screening: ScreeningData, chosen: Selection) -> str:
+    if screening.selected("verdicts", chosen).empty:
+        return (
+            "No goal applies to this model on this cohort. Set goals before you see results, with --min-sensitivity, "
+            "--min-specificity or --margin."
+        )
+    primary = (chosen.unit, chosen.handling) == (Unit.PATIENT, Handling.REFERRED)
+    return "" if primary else "This is a second analysis. The primary one is by patient, with ungradables referred."
 
 
 def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple[str, str, str, str]]:

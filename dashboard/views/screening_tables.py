@@ -41,7 +41,9 @@ def accuracy(screening: ScreeningData, chosen: Selection | None = None) -> Table
     line = f"With 95% intervals by patient. {PATIENT_RULE}"
     rows = _wide(screening, chosen, ["sensitivity", "specificity"])
     columns = _place(chosen) | {"Threshold": threshold} | rates
-    return _view(screening, chosen, "screening_accuracy", "Sensitivity and specificity in screening", line, rows, columns)
+    return _view(
+        screening, chosen, "screening_accuracy", "Sensitivity and specificity in screening", line, rows, columns
+    )
 
 
 def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -61,7 +63,9 @@ def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> 
     if (chosen or screening.settings).prevalence is None:
         line += f" {SAMPLE_PREVALENCE}"
     rows = _wide(screening, chosen, ["ppv", "npv", "referred", "missed", "net_benefit"])
-    return _view(screening, chosen, "screening_referrals", "Referrals and missed cases", line, rows, _place(chosen) | columns)
+    return _view(
+        screening, chosen, "screening_referrals", "Referrals and missed cases", line, rows, _place(chosen) | columns
+    )
 
 
 def two_by_two(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
@@ -113,8 +117,14 @@ def fairness(screening: ScreeningData, chosen: Selection | None = None) -> Table
     )
     rows = screening.selected("fairness", chosen) if chosen else screening.table("fairness")
     place = {} if chosen else _place(None)
-    return _view(screening, chosen, 
-        "fairness", "Differences between subgroups", line, _once_if_alike(screening, rows), place | columns
+    return _view(
+        screening,
+        chosen,
+        "fairness",
+        "Differences between subgroups",
+        line,
+        _once_if_alike(screening, rows),
+        place | columns,
     )
 
 
@@ -133,6 +143,9 @@ def ungradable_rates(screening: ScreeningData, chosen: Selection | None = None) 
 
 def decision_curves(screening: ScreeningData, selections: list[Selection]) -> pd.DataFrame:
     return pd.concat([screening.decision_curve(each) for each in selections], ignore_index=True)
+
+
+RESULTS = (accuracy, at_prevalence, verdicts, two_by_two, ungradable_rates)
 
 
 def _view(

@@ -54,12 +54,17 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     """A headline, and the sentences that bear it out. A notable fall at the threshold in use is always in the first."""
     if data.table("metrics", task=task).empty:
         scored = counted(data.table("predictions")["image_id"].nunique(), "photograph")
-        return f"{scored} were scored, and none has a label.", "Without labels there is no AUROC. The stress test needs none."
+        return (
+            f"{scored} were scored, and none has a label.",
+            "Without labels there is no AUROC. The stress test needs none.",
+        )
     if (gap := largest_gap(data, task)) is None:
         headline, detail = _without_a_gap(data, task)
     else:
         name = metric_name(gap["metric"])
-        headline = f"{capitalised(model_phrase(data, gap['model'], task))} {_does(gap)}: its {name} {change(data, gap)}."
+        headline = (
+            f"{capitalised(model_phrase(data, gap['model'], task))} {_does(gap)}: its {name} {change(data, gap)}."
+        )
         detail = evidence(gap, data.plain(data.table("gaps", task=task, metric=gap["metric"])), name)
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
@@ -161,7 +166,13 @@ def missing(data: RunData, what: str) -> str:
         return f"This run has no {what}: it was made by “fundusgap evaluate”, from scores alone."
     if data.run.meta["profile"] == "validate":
         return f"This run has no {what}: “fundusgap validate” tests finished models, and trains nothing."
-    return f"This run has no {what}: its study does not have that task."
+    return f"This run has no {what}: its study does not ask for them."
+
+
+def nothing_classified(data: RunData) -> tuple[str, str]:
+    if not data.models(CLASSIFICATION):
+        return missing(data, "classifiers"), ""
+    return "No test photograph has a label, so no score can be judged.", "The Case page shows each one’s score."
 
 
 def kinds_of_model(data: RunData) -> str:

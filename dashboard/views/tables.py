@@ -1,5 +1,6 @@
 """A stored table as people read it. The pages, the report, and the LaTeX and Word files all show these."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -56,6 +57,11 @@ def table_view(
 def selection_name(name: str, /, **where: str) -> str:
     """For a download, such as errors_public_on_clinic."""
     return "_".join([name, *(f"on_{value}" if key == "test_cohort" else value for key, value in where.items())])
+
+
+def file_name(name: str) -> str:
+    """A user's names can hold anything, and a file's cannot."""
+    return re.sub(r"[^\w.+@-]+", "_", name)[:150]
 
 
 def explained(column: str) -> Column:

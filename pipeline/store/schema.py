@@ -106,6 +106,9 @@ TABLES: dict[str, dict[str, str]] = {
     "seed_results": _text("task model") | _whole("seed") | _text("image_id") | _real("value"),
     "quality": _text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view"),
     "probes": _text("probe model against image_id") | _real("score"),
+    "cause_examples": _text("model own_cohort other_cohort cause cohort probe image_id")
+    | _real("score")
+    | _blob("picture"),
     "model_inputs": _text("model image_id change") | _blob("picture"),
     "mapped_inputs": _text("model image_id") | _blob("picture disc"),
     "probed_crops": _text("image_id") | _blob("picture"),

@@ -5,7 +5,7 @@ import pytest
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
-from dashboard.views import sentences, table_views, why_views
+from dashboard.views import metric_tables, readers, remedies, sentences
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from fundusgap import evaluate
@@ -49,9 +49,9 @@ def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(studies):
     stored = data.table("remedies")
     stored["validation_auroc"], stored["parent_validation_auroc"] = 0.669, 0.773
     parent, cohort = stored.iloc[0][["parent", "target_cohort"]]
-    headline, detail = why_views.remedy_finding(data, parent, cohort)
+    headline, detail = remedies.remedy_finding(data, parent, cohort)
     assert headline == f"Keep {parent} as it is on {cohort}" and "0.669 against 0.773" in detail
-    assert stored["recommended"].all() and not why_views.remedies(data).rows["recommended"].any()
+    assert stored["recommended"].all() and not remedies.remedies(data).rows["recommended"].any()
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_level_that_holds_every_photograph_is_not_counted_as_a_subgroup(scored
 
 
 def test_every_table_of_readers_says_when_they_made_the_labels(scored):
-    for view in (table_views.readers, table_views.model_against_readers, table_views.model_at_readers):
+    for view in (readers.readers, readers.model_against_readers, readers.model_at_readers):
         assert set(view(scored).shown()["Against"]) == {"label (flatters the reader)"}
 
 
@@ -97,9 +97,9 @@ def test_the_methods_claim_only_what_the_run_did(scored):
 
 
 def test_an_export_keeps_the_missing_subgroup_and_says_that_small_ones_are_withheld(exported):
-    view = table_views.subgroups(exported, "classification", attribute="sex", metric="accuracy")
+    view = metric_tables.subgroups(exported, "classification", attribute="sex", metric="accuracy")
     assert dict(view.rows[["level", "n_images"]].to_numpy()) == {"F": 20, "(missing)": 20}
-    assert "fewer than 5 patients are withheld" in view.line
+    assert "fewer than 5 patients in the whole study is withheld" in view.line
 
 
 def test_ids_in_the_eye_column_stay_behind(scored, exported):

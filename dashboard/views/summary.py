@@ -1,0 +1,51 @@
+"""What the Overview and the report open with."""
+
+from dataclasses import dataclass
+
+from dashboard.views import sentences
+from dashboard.views.causes import explained_gaps, why_finding
+from dashboard.views.readers import graded_pairs, reader_finding
+from dashboard.views.run_data import RunData
+from pipeline.core.vocabulary import CLASSIFICATION
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A finding, and the page that bears it out."""
+
+    text: str
+    words: str
+    page: str
+    selection: dict[str, str]
+
+
+def main_finding(data: RunData) -> tuple[str, str]:
+    def make() -> tuple[str, str]:
+        headline, detail = sentences.finding(data, sentences.main_task(data))
+        return headline, detail + sentences.warned(data)
+
+    return data.keep(("main finding",), make)
+
+
+def further_findings(data: RunData) -> list[Lead]:
+    """Of the main finding's model and cohort, where it has them."""
+
+    def make() -> list[Lead]:
+        leads = []
+        for gap in explained_gaps(data)[:1]:
+            selection = {"model": gap.model, "cohort": gap.other_cohort, "own": gap.own_cohort}
+            leads.append(Lead(why_finding(data, gap)[0], "See why", "why", selection))
+        for model, cohort in graded_pairs(data)[:1]:
+            selection = {"model": model, "cohort": cohort, "open": "readers"}
+            leads.append(
+                Lead(" ".join(reader_finding(data, model, cohort)), "See each reader", CLASSIFICATION, selection)
+            )
+        labelled = data.members(CLASSIFICATION).groupby("cohort")["label"].count()
+        page, words = ("model", "See its stress test") if data.supplied else ("shift", "See how its photographs differ")
+        for cohort in labelled.index[labelled == 0]:
+            leads.append(
+                Lead(f"The cohort {cohort} has no labels, so it has no AUROC.", words, page, {"cohort": cohort})
+            )
+        return leads
+
+    return data.keep(("further findings",), make)

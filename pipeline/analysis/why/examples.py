@@ -1,0 +1,19 @@
+"""Which photographs stand for their cohort beside a cause."""
+
+import pandas as pd
+
+from pipeline.analysis.why.evidence import MEASURES
+from pipeline.core.vocabulary import Cause
+
+
+def typical(photographs: pd.DataFrame, cause: Cause) -> pd.DataFrame:
+    """Of each label, the one nearest the median in what the cause is measured by, or else in its `score`.
+
+    Without labels, the two nearest.
+    """
+    measures = MEASURES.get(Cause.COLOUR if cause == Cause.COLOUR_SHORTCUT else cause, ["score"])
+    labelled = photographs.dropna(subset="label")
+    rows = (labelled if len(labelled) else photographs).sort_values("image_id")
+    ranks = (rows.groupby("label", dropna=False)[measures].rank(pct=True) - 0.5).abs().sum(axis=1, skipna=False)
+    rows = rows.loc[ranks.sort_values(kind="stable").index]
+    return rows.drop_duplicates("label").sort_values("label") if len(labelled) else rows.head(2)
