@@ -72,6 +72,15 @@ def follow(page: Page, title: str) -> None:
     settle(page)
 
 
+def offered(page: Page) -> list[str]:
+    """The pages in the navigation bar."""
+    return page.get_by_test_id("stPageLink-NavLink").all_inner_texts()
+
+
+def failed(page: Page) -> bool:
+    return bool(page.get_by_test_id("stException").count() or page.get_by_text("cannot be shown").count())
+
+
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as probe:
         return probe.getsockname()[1]

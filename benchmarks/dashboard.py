@@ -14,10 +14,9 @@ from urllib.parse import parse_qs, urlparse
 
 from playwright.sync_api import Browser, Page
 
-from benchmarks.browser import chromium, follow, served, settle
+from benchmarks.browser import chromium, failed, follow, offered, served, settle
 from benchmarks.invented_run import publish_invented_run
 from benchmarks.timing import Tables
-from dashboard.shell import PAGES
 from pipeline.core.wording import number
 from pipeline.store.reader import Run
 
@@ -52,11 +51,11 @@ def _page_times(browser: Browser, name: str, folder: Path) -> Tables:
         page = context.new_page()
         page.goto(f"{server.address}/run")
         settle(page)
-        for title in [title for title in PAGES if title != "Model"] * (1 + WARM_ROUNDS):
+        for title in offered(page) * (1 + WARM_ROUNDS):
             started = time.perf_counter()
             follow(page, title)
             seconds[title].append(time.perf_counter() - started)
-            if _failed(page):
+            if failed(page):
                 raise RuntimeError(f"the page {title} failed")
         peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     return {
@@ -86,7 +85,7 @@ def _crowd(browser: Browser, folder: Path, maker: ProcessPoolExecutor) -> dict[s
                 link = f"{server.address}/classification?model={model}&cohort={cohort}{f'&run={first.name}' * pinned}"
                 page.goto(link, wait_until="commit", timeout=CROWD_PATIENCE_SECONDS * 1000)
             for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
-                if _failed(settle(page, CROWD_PATIENCE_SECONDS)):
+                if failed(settle(page, CROWD_PATIENCE_SECONDS)):
                     errors += 1
                     continue
                 (run_id,) = parse_qs(urlparse(page.evaluate("location.href")).query)["run"]
@@ -101,10 +100,7 @@ def _is_right(page: Page, folder: Path, model: str, cohort: str) -> bool:
         area = run.table("metrics", model=model, test_cohort=cohort, metric="auroc")["value"].item()
         scores = run.table("predictions", model=model).merge(run.table("images")).set_index("path")["score"]
     cards = re.findall(r"scored (\S+)\s+(scans/\S+)", page.locator(".fg-gallery").first.inner_text())
-    headline = f"The {model} classifier on {cohort}: AUROC {number(area)}"
+    subject = f"{model} classifier" if model == "pooled" else f"classifier trained on {model}"
+    headline = f"The {subject} has an AUROC of {number(area)} when tested on {cohort}."
     right = [score == number(scores[path]) for score, path in cards]
     return page.locator(".fg-title h1").inner_text() == headline and bool(right) and all(right)
-
-
-def _failed(page: Page) -> bool:
-    return bool(page.get_by_test_id("stException").count() or page.get_by_text("cannot be shown").count())

@@ -43,6 +43,7 @@ class Page:
     show: Callable[[View], None]
     pairs: Callable[[RunData], list[Pair]] = lambda data: []  # the selections that can follow a viewer to it
     offered: Callable[[RunData], object] = lambda data: True  # in the navigation; its address always opens
+    label: str | None = None  # there, if not its title
 
 
 def _tested(task: str) -> Callable[[RunData], list[Pair]]:
@@ -59,7 +60,7 @@ PAGES = {
     "Attention": Page(attention.show, lambda data: data.pairs("attention")),
     "Segmentation": Page(segmentation.show, _tested(SEGMENTATION)),
     "Shift": Page(shift.show),
-    "Case": Page(case.show),
+    "Case": Page(case.show, label="Case search"),
     "Audit": Page(audit.show),
     "Run": Page(run.show),
 }
@@ -154,8 +155,7 @@ def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) 
             for title, page in PAGES.items():
                 if page.offered(data):
                     carried = {"study": study, "run": run_id} | _carried(address, page.pairs(data))
-                    label = "Case search" if title == "Case" else title
-                    st.page_link(routes[title], label=label, query_params=carried)
+                    st.page_link(routes[title], label=page.label, query_params=carried)
         with st.popover("Latest run" if run_id == latest_run(studies[study]) else "Earlier run"):
             address.choose("Study", "study", list(studies), study, resets=others)
             runs = sorted([run_id, *view.other_runs], reverse=True)

@@ -55,7 +55,8 @@ def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
         return None
     rows = gaps.head(MOST_ROWS)
     labels = [
-        f"{model_label(data, row.model)}\n{row.own_cohort} − {row.other_cohort} (n = {row.n_own:,} and {row.n_other:,})"
+        f"{model_label(data, row.model)}{f', from {row.own_cohort}' * (len(data.models(task)[row.model]) > 1)},\n"
+        f"tested on {row.other_cohort}\n(n = {row.n_own:,} and {row.n_other:,})"
         for row in rows.itertuples()
     ]
     drawn = forest(rows, "difference", labels, [data.colours[model] for model in rows["model"]], "Gap")

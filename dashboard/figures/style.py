@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 FAINT = "rgba(138,138,138,0.22)"
-LONGEST_LINE = 25  # of a row's label, so that a phone has room for the plot
+LONGEST_LINE = 27  # of a row's label, so that a phone has room for the plot
 LINE_HEIGHT = 16
 LEAST_ROW_HEIGHT = 28
 LEAST_HEIGHT = 134  # Any lower, and an axis's title covers its ticks.
@@ -63,7 +63,7 @@ def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
     lines = [[line for part in label.split("\n") for line in _wrapped(part)] for label in labels]
     texts = ["<br>".join(map(plain, own)) for own in lines]
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
-    row_height = max(LEAST_ROW_HEIGHT, 6 + LINE_HEIGHT * max(map(len, lines), default=0))
+    row_height = max(LEAST_ROW_HEIGHT, 12 + LINE_HEIGHT * max(map(len, lines), default=0))
     drawn.update_layout(height=max(LEAST_HEIGHT, 70 + row_height * len(lines) + 30 * bool(drawn.layout.showlegend)))
 
 

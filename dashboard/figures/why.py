@@ -14,6 +14,10 @@ from pipeline.core.wording import metric_name
 
 QUALITY_MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
 _VERDICT_COLOURS = {Verdict.COSTS: COLOURS[1], Verdict.DIFFERS: COLOURS[4]}
+_OTHER_LOSSES = {
+    Cause.THRESHOLD: " For the shift in the scores, it is the balanced accuracy that a local threshold wins back.",
+    Cause.SHORTCUT: " For the shortcut, it is the gap in AUROC with the disc blanked out.",
+}
 _MEANING = {
     "sharpness": "Fine detail over coarse detail, on the disc crop.",
     "exposure": "The crop’s mean brightness.",
@@ -46,7 +50,7 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
     rows = ranked_causes(data, gap)
     if not rows["difference"].count():
         return None
-    labels = [cause_name(cause) + "*" * (cause == Cause.THRESHOLD) for cause in rows["cause"]]
+    labels = [cause_name(cause) for cause in rows["cause"]]
     colours = [data.colours[gap.model], *(_VERDICT_COLOURS.get(verdict, GREY) for verdict in rows["verdict"].iloc[1:])]
     drawn = forest(rows, "difference", labels, colours, "AUROC lost")
     reference_line(drawn, 0)
@@ -59,9 +63,9 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
     counts = " to ".join(f"{count:,.0f}" for count in sorted({sizes.min(), sizes.max()}))
     line = (
         f"Each with a 95% interval, from {counts} photographs. Red is shown to harm, and amber differs with no harm "
-        "shown. The losses overlap, and do not add up to the gap. *This one is in balanced accuracy: what a local "
-        "threshold wins back."
+        "shown. The losses overlap, and do not add up to the gap."
     )
+    line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])
     name = f"why_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
     return Chart(name, f"Causes, ranked: {pair_label(data, gap.model, gap.other_cohort)}", line, drawn)
 

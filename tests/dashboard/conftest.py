@@ -2,11 +2,14 @@ import shutil
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, served, settle
 from benchmarks.invented_run import publish_invented_run
 from fundusgap import evaluate
 from tests.drawing import write
+
+expect.set_options(timeout=30_000)
 
 MARKUP = "<b id=x>**1**</b> $x$ 5%_&'\""
 FORMULA = "=SUM(1) [a](b) :red[c]"

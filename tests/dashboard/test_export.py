@@ -6,9 +6,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from benchmarks.browser import follow, started
+from benchmarks.browser import failed, follow, offered, started
 from dashboard.export.latex import escaped
-from dashboard.shell import PAGES
 from pipeline.store.reader import Run, locate_run
 from tests.drawing import write
 
@@ -96,10 +95,10 @@ def test_the_methods_paragraph_is_filled_in_from_the_run(exported):
 def test_the_bundle_serves_every_page_without_torch(exported, original, visit):
     with started([sys.executable, "-c", WITHOUT_TORCH], exported / "bundle") as hosted:
         page = visit(f"{hosted.address}/case?study=marked&run={original.folder.name}&image=photo-00001")
-        assert "holds no photographs" in page.inner_text("body")
-        for title in (title for title in PAGES if title != "Model"):  # That one is for models given as files.
+        assert "left out of this export" in page.inner_text("body")
+        for title in offered(page):
             follow(page, title)
-            assert not page.get_by_test_id("stException").count(), title
+            assert not failed(page), title
 
 
 def test_evaluate_gives_the_runs_own_metrics_from_the_exported_predictions(demo, tmp_path, fundusgap):

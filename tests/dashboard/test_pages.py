@@ -1,4 +1,4 @@
-"""Every page in Chromium, on every kind of run."""
+"""Every page, on every kind of run."""
 
 import shutil
 import socket
@@ -8,56 +8,56 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
-from benchmarks.browser import follow, served, started
+from benchmarks.browser import failed, served, settle, started
 from dashboard.launch import OPTIONS
-from dashboard.shell import PAGES
 from pipeline.store.reader import Run, list_runs, locate_run
+from tests.dashboard.reading import text_of, texts_of
 from tests.drawing import write
 
 ROOT = Path(__file__).parents[2]
 
 
-def tour(page):
-    """Each page's text, starting from the last page."""
-    texts = {}
-    for title in (title for title in PAGES if title != "Model"):  # That one is for models given as files.
-        follow(page, title)
-        texts[title] = page.get_by_test_id("stMain").inner_text()
-        assert not page.get_by_test_id("stException").count(), title
-        assert "cannot be shown" not in texts[title], title
-        assert not page.locator("#x, a[href='b']").count(), title
-    return texts
-
-
-def test_every_page_of_the_demo_is_marked_synthetic_and_gives_its_figures_as_text(demo, visit):
-    texts = tour(visit("run", study="demo"))
+def test_every_page_of_the_demo_is_marked_synthetic_and_gives_its_figures_as_text(demo):
+    texts = texts_of(demo)
     assert all("Synthetic data" in text for text in texts.values())
     for value in Run(locate_run(demo)).table("metrics", metric=["auroc", "iou"])["value"]:
         assert f"{value:.3f}" in texts["Overview"]
-    assert "Simulated A" in visit("classification", study="demo", cohort="clinic").inner_text("body")
+    assert "Simulated A" in text_of(demo, "Classification", cohort="clinic")
 
 
-def test_a_run_from_scores_alone_shows_the_rest_and_says_what_is_missing(visit):
-    texts = tour(visit("run", study="scores"))
-    assert all("from scores alone" in texts[title] for title in ("Segmentation", "Attention", "Shift", "Audit"))
+def test_a_run_from_scores_alone_shows_the_rest_and_says_what_is_missing(studies):
+    texts = texts_of(studies / "scores")
+    assert all("from scores alone" in texts[title] for title in ("Segmentation", "Attention", "Shift", "Audit", "Case"))
     assert "AUROC" in texts["Classification"] and "No reader graded" in texts["Classification"]
-    assert not any("Synthetic" in text for text in texts.values())
+    assert "trained_on" in texts["Why"] and not any("Synthetic" in text for text in texts.values())
 
 
 def test_names_that_look_like_markup_stay_text(visit, odd_names):
-    texts = tour(visit("run", study="marked"))
-    for title in ("Overview", "Segmentation", "Classification", "Attention", "Shift", "Why", "Remedies"):
-        assert all(name in texts[title] for name in odd_names), title
+    for title in ("", "segmentation", "classification", "screening", "attention", "shift", "why", "remedies"):
+        page = visit(title, study="marked", open="all")
+        assert all(name in page.inner_text("body") for name in odd_names), title
+        assert not failed(page) and not page.locator("#x, a[href='b']").count(), title
 
 
-def test_why_names_the_cause_in_its_headline(visit):
+def test_why_names_the_cause_in_its_headline_and_shows_both_cohorts_beside_it(visit):
     page = visit("why", study="invented", model="public", cohort="clinic")
-    assert "blur" in page.inner_text("h1") and "colour" not in page.inner_text("h1")
+    assert "Seen, with no harm shown: blur." in page.inner_text(".fg-title")
+    blur = page.locator(".fg-finding", has_text="Blur")
+    assert blur.locator("h3").all_inner_texts() == ["public", "clinic"] and blur.locator("img").count() == 4
     assert "What these data cannot tell" in page.inner_text("body")
-    assert "No gap of public on public" in visit("why", study="invented", model="public", cohort="public").inner_text(
-        "body"
-    )
+
+
+def test_a_link_to_a_pair_without_results_leads_to_those_that_have_them(visit):
+    page = visit("why", study="invented", model="public", cohort="public")
+    assert "“trained on public, tested on public” has no gap to explain" in page.inner_text("h1")
+    ways = page.locator(".fg-links a")
+    assert ways.all_inner_texts() == ["Trained on public, tested on clinic", "Trained on clinic, tested on public"]
+    ways.first.click()
+    expect(page.locator("h1")).to_contain_text("classifier trained on public does worse when tested on clinic")
+    settle(page).get_by_role("combobox", name="Model").click()
+    assert page.get_by_role("option").all_inner_texts() == ["trained on public"]
 
 
 def test_the_remedies_page_gives_the_recommended_ones_test_auroc_and_how_it_was_chosen(studies, visit, odd_names):
@@ -114,4 +114,6 @@ def test_huge_scores_and_a_deleted_or_damaged_newest_run_leave_a_way_to_every_pa
         page = visit(own.address)
         assert f"run {damaged}: its results.duckdb is damaged" in page.inner_text("body")
         link = page.get_by_role("link", name=f"Open run {sound}").get_attribute("href")
-        assert "AUROC" in tour(visit(f"{own.address}/run{link.removeprefix('./')}"))["Classification"]
+        assert "has an AUROC" in visit(f"{own.address}/classification{link.removeprefix('./')}").inner_text("h1")
+    shutil.rmtree(out / damaged)
+    assert "AUROC" in texts_of(out)["Why"]

@@ -115,7 +115,7 @@ def test_the_pack_has_the_flow_the_participants_the_missing_data_and_the_two_by_
     assert (people["Patients with glaucoma"], people["Patients by age: 60 and over"]) == ("12 (37.5%)", "17 (53.1%)")
     missing = table("missing_data", "field")["missing"]
     assert missing[["Label", "Test score of m", "age", "other"]].tolist() == [0, 2, 4, 0]
-    assert "Flow diagram: m on clinic" in (exported / "report.html").read_text()
+    assert "Flow diagram: m, tested on clinic" in (exported / "report.html").read_text()
 
 
 def test_a_small_subgroup_stays_out_of_the_screening_tables_of_an_export(worked, exported):

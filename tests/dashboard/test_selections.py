@@ -1,5 +1,6 @@
 """Clicks, lassos and links in Chromium."""
 
+import re
 import shutil
 from urllib.parse import parse_qsl, urlparse
 
@@ -10,8 +11,6 @@ from playwright.sync_api import expect
 from benchmarks.browser import follow, settle
 from benchmarks.invented_run import publish_invented_run
 from pipeline.store.reader import Run, locate_run
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -40,22 +39,24 @@ def shared_link(page):
     return page.get_by_test_id("stCode").inner_text().strip()
 
 
-def downloaded(page, name):
+def downloaded(page, named=None):
+    """The first gallery's."""
     with page.expect_download() as download:
-        page.locator(f".st-key-download-{name} button:visible").click()
+        page.locator(".st-key-gallery-page [data-testid='stDownloadButton'] button:visible").click()
+    assert named in (None, download.value.suggested_filename)
     return pd.read_csv(download.value.path(), dtype={"image_id": str})
 
 
 def test_two_clicks_lead_from_a_number_to_a_photograph(visit):
     page = visit(study="invented")
     page.locator(".fg-matrix a").nth(1).click()
-    expect(page.locator("h1")).to_contain_text("The public classifier on clinic")
+    expect(page.locator("h1")).to_contain_text("classifier trained on public has an AUROC")
     card = settle(page).locator("a.fg-card").first
-    name = card.locator("span").inner_text()
+    name = card.locator("p > span").inner_text()
     card.click()
     expect(page.locator("h1")).to_have_text(name)
     text = settle(page).inner_text("body")
-    assert all(part in text for part in ("Grad-CAM", "reader A", "other photographs", "Nearest in each cohort"))
+    assert all(part in text for part in ("Grad-CAM", "reader A", "other photographs", "most similar photographs"))
 
 
 def test_a_click_on_a_point_shows_that_photograph_and_model(visit, run):
@@ -88,7 +89,7 @@ def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(vis
     page.mouse.up()
     expect(page.get_by_text(f"{count} photographs, page 1")).to_be_visible()
     expected = set(run.table("embeddings").nsmallest(count, "x")["image_id"])
-    assert set(downloaded(visit(shared_link(settle(page))), "photographs")["image_id"]) == expected
+    assert set(downloaded(visit(shared_link(settle(page))))["image_id"]) == expected
 
 
 def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, scored):
@@ -100,7 +101,10 @@ def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, 
     page.get_by_role("button", name=f"{len(missed)} glaucoma missed").click()
     expect(page.get_by_role("heading", name="Glaucoma missed")).to_be_visible()
     assert threshold > 0.5
-    assert downloaded(settle(page), "photographs")["path"].tolist() == missed.sort_values("score")["path"].tolist()
+    assert (
+        downloaded(settle(page), f"glaucoma_missed_public_on_clinic_at_{threshold}.csv")["path"].tolist()
+        == missed.sort_values("score")["path"].tolist()
+    )
 
 
 @pytest.mark.parametrize("page", ["segmentation", "classification", "attention", "shift"])
@@ -114,7 +118,7 @@ def test_attention_filters(visit, run, scored):
     page = visit("attention", study="invented", cohort="clinic", model="public", verdict="wrong", peak="outside")
     rows = scored.merge(run.table("cams", model="public"), on="image_id")
     rows = rows[((rows["score"] >= 0.5) != (rows["label"] == "glaucoma")) & ~rows["peak_in_disc"]]
-    assert set(downloaded(page, "photographs")["path"]) == set(rows["path"])
+    assert set(downloaded(page, "maps_public_on_clinic_wrong_call_peak_outside.csv")["path"]) == set(rows["path"])
     assert page.locator(".fg-card").first.locator("img").count() == 4
 
 
@@ -122,11 +126,11 @@ def test_the_cohort_and_model_follow_a_viewer_and_back_returns(visit):
     page = visit("classification", study="invented", cohort="clinic", model="public")
     page.get_by_role("combobox", name="Model").click()
     page.get_by_role("option", name="pooled").click()
-    expect(page.locator("h1")).to_contain_text("The pooled classifier on clinic")
+    expect(page.locator("h1")).to_have_text(re.compile("The pooled classifier has .* on clinic."))
     follow(settle(page), "Attention")
-    expect(page.locator("h1")).to_contain_text("pooled on clinic")
+    expect(page.locator("h1")).to_contain_text("Tested on clinic, the pooled classifier")
     page.go_back()
-    expect(page.locator("h1")).to_contain_text("The pooled classifier on clinic")
+    expect(page.locator("h1")).to_have_text(re.compile("The pooled classifier has .* on clinic."))
 
 
 def test_a_link_shows_the_same_view_after_a_newer_run_lands_and_says_when_it_is_gone(visit, studies):
@@ -137,7 +141,7 @@ def test_a_link_shows_the_same_view_after_a_newer_run_lands_and_says_when_it_is_
     publish_invented_run(studies / "growing", 80, seed=1)
     assert visit("classification", study="growing").inner_text("h1") != headline
     assert visit(link).inner_text("h1") == headline
-    assert f"Beside {first.name}" in visit("run", study="growing").inner_text("body")
+    assert parameters(shared_link(visit("run", study="growing")))["against"] == "none"
     shutil.rmtree(first)
     assert visit(link).inner_text("h1") == "This link cannot be shown"
 

@@ -8,24 +8,14 @@ from pathlib import Path
 import pytest
 
 import fundusgap as api
-from benchmarks.browser import follow
-from dashboard.shell import PAGES
+from tests.dashboard.reading import html_of, texts_of
 from tests.drawing import write
 from tests.supplied import clinic, model_file
 
 ROOT = Path(__file__).parents[2]
 
 
-def tour(page):
-    texts = {}
-    for title in PAGES:
-        follow(page, title)
-        texts[title] = page.get_by_test_id("stMain").inner_text()
-        assert not page.get_by_test_id("stException").count() and "cannot be shown" not in texts[title], title
-    return texts
-
-
-def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap, studies, visit):
+def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples/clinic.py"))
     monkeypatch.chdir("artifacts/clinic")
@@ -34,18 +24,17 @@ def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap, s
     run = api.load("results")
     area = run.table("metrics", metric="auroc").iloc[0]
     assert area["value"] > 0.8 and (area["n_images"], area["n_patients"]) == (60, 30) and run.figure("stress").data
-    Path("results").rename(studies / "vendor")
-    texts = tour(visit("run", study="vendor"))
+    texts = texts_of(Path("results").resolve())
     assert all("Classifiers: ONNX file, supplied" in text for text in texts.values())
     assert "Occlusion maps" in texts["Attention"] and "were not compared with its makers’" in texts["Model"]
-    assert visit("model", study="vendor").locator("img[src^='data:image/png']").count() == 12 + 6
+    assert "".join(html_of(Path("results").resolve(), "Model")).count("data:image/png") == 12 + 6
 
 
 @pytest.mark.parametrize("labels", [False, True])
-def test_every_page_opens_without_labels_and_with_refused_photographs(tmp_path, studies, visit, labels):
+def test_every_page_opens_without_labels_and_with_refused_photographs(tmp_path, labels):
     write(tmp_path / "shy.py", "def f(x): return ['ungradable' if p.sum() % 4 == 0 else p.mean() / 255 for p in x]")
     model = model_file(tmp_path, "function = 'shy:f'", "size = 16")
-    run = api.validate(clinic(tmp_path / "new", 6, labels=labels), model, out=studies / f"shy {labels}", quiet=True)
+    run = api.validate(clinic(tmp_path / "new", 6, labels=labels), model, out=tmp_path / "out", quiet=True)
     assert len(run.table("refusals")) and len(run.table("refusals")) + len(run.table("predictions")) == 12
-    texts = tour(visit("run", study=f"shy {labels}"))
+    texts = texts_of(tmp_path / "out")
     assert ("none has a label" in texts["Overview"]) != labels and "Stress test" in texts["Model"]

@@ -35,7 +35,8 @@ def test_a_collapse_at_the_frozen_threshold_is_the_finding_though_the_auroc_hold
     headline, detail = sentences.finding(RunData(run), "classification")
     assert (
         headline
-        == "At the frozen threshold of 0.2, the m classifier’s sensitivity falls from 1.000 on home to 0.250 on away."
+        == "The m classifier misses more glaucoma when tested on away: at the frozen threshold of 0.2, its sensitivity "
+        "falls from 1.000 on home to 0.250 on away."
     )
     assert "AUROC goes from 1.000 on home to 1.000 on away" in detail and "0.250 on away" in printed
 

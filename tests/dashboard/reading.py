@@ -1,0 +1,41 @@
+"""Pages as their HTML, with every detail open and without a browser."""
+
+import re
+from html import unescape
+from unittest.mock import patch
+
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+from dashboard.shell import PAGES
+
+
+def _app(folder):
+    from dashboard.shell import show
+
+    show(folder)
+
+
+def html_of(folder, title, **parameters):
+    """Each piece of HTML on the page."""
+    app = AppTest.from_function(_app, args=[folder], default_timeout=120)
+    app.query_params.update({"open": "all"} | parameters)
+    with patch.object(st, "navigation", lambda pages, position: next(page for page in pages if page.title == title)):
+        app.run()
+    assert not app.exception, (title, app.exception[0].value, app.exception[0].stack_trace)
+    return [each.proto.body for each in app.get("html") if not each.proto.body.startswith(("<style", "<script"))]
+
+
+def as_text(html):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", re.sub(r"</?span[^>]*>", "", html))).split())
+
+
+def text_of(folder, title, **parameters):
+    return as_text(" ".join(html_of(folder, title, **parameters)))
+
+
+def texts_of(folder):
+    """Of every page."""
+    texts = {title: text_of(folder, title) for title in PAGES}
+    assert not [title for title, text in texts.items() if "cannot be shown" in text]
+    return texts
