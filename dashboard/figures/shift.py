@@ -27,6 +27,7 @@ def tsne_chart(
     drawn = figure(HEIGHT)
     rows, note = thinned(points)
     add = drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter
+    groups: list[tuple[str, pd.DataFrame, dict[str, object], dict[str, object]]]
     groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25}, {})]
     for place, (level, colour) in enumerate(colours.items()):
         style = {"color": colour, "opacity": 0.8, "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)]}

@@ -81,7 +81,9 @@ class View:
         return model, cohort
 
     def _lead_on(self, pairs: Sequence[Pair], lacking: str) -> None:
-        asked = {key: self.address.asked[key] for key in ("model", "cohort") if key in self.address.asked}
+        asked: dict[str, str] = {
+            key: self.address.asked[key] for key in ("model", "cohort") if key in self.address.asked
+        }
         self.address.selected |= asked
         words = {"model": model_label(self.data, asked.get("model", "")), "cohort": f"tested on {asked.get('cohort')}"}
         self.answer(f"The selection “{', '.join(words[key] for key in asked)}” has {lacking}.", "Choose one of these.")

@@ -33,7 +33,7 @@ def direction(metric: str) -> str:
     return f"{'Lower' if lower_is_better(metric) else 'Higher'} is better."
 
 
-def shortfall(metric: str, value: float | pd.Series) -> float | pd.Series:
+def shortfall(metric: str, value: pd.Series) -> pd.Series:
     """0 at the best value and 1 at a poor one, on a fixed scale, so that a trifling difference never looks large."""
     best, poor = _SCALES.get(metric, (1, 0.5))
     return abs(value - best) / abs(poor - best)

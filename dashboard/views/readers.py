@@ -178,7 +178,8 @@ def model_against_readers(data: RunData, **where: str) -> TableView:
 
 def model_at_readers(data: RunData, **where: str) -> TableView:
     rows = _with_flattery(data, data.table("reader_matched_metrics", **where))
-    columns = PLACE | {"Against": _reference, "Reader": "reader"} | METRIC | ESTIMATE
+    about: dict[str, Column] = {"Against": _reference, "Reader": "reader"}
+    columns = PLACE | about | METRIC | ESTIMATE
     title, line = "The model on each reader’s photographs", "Read off the model’s ROC curve on those photographs."
     return table_view(data, "model_at_readers", title, line, rows[rows["rule"].isna()], columns, **where)
 

@@ -77,9 +77,9 @@ def _changes(data: RunData, other: RunData) -> Iterator[pd.DataFrame]:
         ours, theirs = (each.run.table(table, ["image_id", *keys, column]) for each in (data, other))
         yield _differing(change, ours[ours["image_id"].isin(shared)], theirs[theirs["image_id"].isin(shared)], "outer")
     # A run holds no digest of a file, but what it measured on the file changes with it.
-    yield _differing("size", *(_sizes(each) for each in (data, other)), "inner")
-    yield _differing("disc mask", *(_mask_areas(each) for each in (data, other)), "inner")
-    yield _differing("picture", *(_looks(each) for each in (data, other)), "inner").assign(value=None, value_other=None)
+    yield _differing("size", _sizes(data), _sizes(other), "inner")
+    yield _differing("disc mask", _mask_areas(data), _mask_areas(other), "inner")
+    yield _differing("picture", _looks(data), _looks(other), "inner").assign(value=None, value_other=None)
 
 
 def _differing(change: str, ours: pd.DataFrame, theirs: pd.DataFrame, how: Any) -> pd.DataFrame:

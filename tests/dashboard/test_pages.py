@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import failed, served, settle, started
 from dashboard.launch import OPTIONS
 from pipeline.store.reader import Run, list_runs, locate_run
-from tests.dashboard.reading import text_of, texts_of
+from tests.dashboard.reading import as_text, html_of, text_of, texts_of
 from tests.drawing import write
 
 ROOT = Path(__file__).parents[2]
@@ -34,11 +34,13 @@ def test_a_run_from_scores_alone_shows_the_rest_and_says_what_is_missing(studies
     assert "trained_on" in texts["Why"] and not any("Synthetic" in text for text in texts.values())
 
 
-def test_names_that_look_like_markup_stay_text(visit, odd_names):
-    for title in ("", "segmentation", "classification", "screening", "attention", "shift", "why", "remedies"):
-        page = visit(title, study="marked", open="all")
-        assert all(name in page.inner_text("body") for name in odd_names), title
-        assert not failed(page) and not page.locator("#x, a[href='b']").count(), title
+def test_names_that_look_like_markup_stay_text(studies, visit, odd_names):
+    for title in ("Overview", "Segmentation", "Classification", "Screening", "Attention", "Shift", "Why", "Remedies"):
+        html = " ".join(html_of(studies / "marked", title))
+        assert "<b id=x>" not in html and all(name in as_text(html) for name in odd_names), title
+    page = visit("classification", study="marked")  # Plotly reads tags, and Streamlit's widgets read Markdown.
+    assert all(name in page.locator(".legend").first.text_content() for name in odd_names)
+    assert not failed(page) and not page.locator("#x, a[href='b']").count()
 
 
 def test_why_names_the_cause_in_its_headline_and_shows_both_cohorts_beside_it(visit):

@@ -1,5 +1,7 @@
 """What sentences, captions and marks claim, against the rows behind them."""
 
+import re
+
 import pytest
 
 from dashboard.export.methods import methods_paragraph
@@ -41,7 +43,9 @@ def exported(scored, tmp_path):
 def test_the_headline_claims_a_fall_only_after_adjustment(invented, p_holm, verb):
     gaps = invented.table("gaps", task="classification", metric="auroc")
     gaps["ci_low"], gaps["p_holm"] = 0.01, p_holm
-    assert f"AUROC {verb} from" in " ".join(sentences.finding(invented, "classification"))
+    assert re.findall(
+        r"AUROC (?:of [a-z ]+ )?(falls|goes) from", " ".join(sentences.finding(invented, "classification"))
+    ) == [verb]
 
 
 def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(studies):
