@@ -22,6 +22,7 @@ CROP_RADII = 3.2  # across a crop with the default margin
 USUAL_CROP_SHARE = 0.22  # of a 45° field
 
 Change = Callable[[Region], Pixels | None]
+Inputs = Callable[[str], Region | None]  # what a model receives of a photograph, by its id, if that is at hand
 
 
 def unchanged(region: Region) -> Pixels:

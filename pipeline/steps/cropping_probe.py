@@ -1,17 +1,21 @@
 """Score photographs that have masks twice: cropped by the true disc, and by the predicted one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
 from pipeline.core.arrays import Pixels
+from pipeline.core.vocabulary import Cause
 from pipeline.learning.predictor import Predictor
+from pipeline.steps.cause_examples import example
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crops_of
 from pipeline.steps.probes import probe_rows
 from pipeline.steps.segmentation import Cropper
-from pipeline.store.tables import Tables
+from pipeline.store.tables import Row, Tables
 from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
+
+EXAMPLES = 2
 
 
 def probe_cropping(
@@ -32,20 +36,35 @@ def probe_cropping(
         return [(true[member.id].pixels, predicted[member.id].pixels) for member in chunk]
 
     whole = sorted((each for each in members if each.disc_mask and not each.cropped), key=lambda each: each.id)
-    by_cohort = [[each for each in whole if each.cohort == cohort] for cohort in {each.cohort for each in whole}]
+    by_cohort = [
+        [each for each in whole if each.cohort == cohort] for cohort in sorted({each.cohort for each in whole})
+    ]
     sample = [each for own in by_cohort for each in own[: settings.why.most_photographs]]
     inputs = segmenter.digest, settings.crop, settings.classification.size
     pairs = {
         each.id: pair
         for each, pair in context.in_chunks("Cropping both ways", "both crops", sample, inputs, both_crops)
     }
-    return Tables(
-        probes=(
-            row
-            for name, model in models.items()
+    probes: list[Row] = []
+    examples: list[Row] = []
+    for name, model in models.items():
+        unseen = {key: pair for key, pair in pairs.items() if not has_trained_on(name, key)}
+        true, predicted = (
+            probe_rows(context, model, kind, {key: pair[side] for key, pair in unseen.items()})
             for side, kind in enumerate((TRUE_DISC, PREDICTED_DISC))
-            for row in probe_rows(
-                context, model, kind, {key: pair[side] for key, pair in pairs.items() if not has_trained_on(name, key)}
-            )
         )
-    )
+        probes += [*true, *predicted]
+        for own in filter(None, by_cohort):
+            place = {"model": name, "cause": Cause.CROPPING.value, "cohort": own[0].cohort}
+            examples += (place | row for row in _most_changed(true, predicted, {each.id for each in own}, pairs))
+    return Tables(probes=probes, cause_examples=examples)
+
+
+def _most_changed(
+    true: Sequence[Row], predicted: Sequence[Row], among: set[str], crops: Mapping[str, tuple[Pixels, Pixels]]
+) -> Iterator[dict[str, object]]:
+    before, after = ({row["image_id"]: row["score"] for row in rows} for rows in (true, predicted))
+    both = sorted(among & before.keys() & after.keys(), key=lambda key: (-abs(before[key] - after[key]), key))
+    for key in both[:EXAMPLES]:
+        yield example(TRUE_DISC, key, before[key], crops[key][0])
+        yield example(PREDICTED_DISC, key, after[key], crops[key][1])

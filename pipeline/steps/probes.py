@@ -1,6 +1,6 @@
 """Run the classifiers again on altered crops, for `analysis.why` to weigh."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,8 @@ from pipeline.learning.predictor import Picture, Predictor
 from pipeline.stats.auroc import has_both
 from pipeline.stats.refitting import balancing, ridge_logistic
 from pipeline.stats.shift import sample_patients
-from pipeline.steps.alterations import Change, blur, relight, unchanged, without_disc
+from pipeline.steps.alterations import Change, Inputs, blur, relight, unchanged, without_disc
+from pipeline.steps.cause_examples import altered_examples
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
 from pipeline.steps.prediction import predict
@@ -28,8 +29,6 @@ AT_ONCE = 48
 COLOUR_FOLDS = 5
 BLUR_SIGMAS = np.geomspace(0.3, 8, 16)
 BLUR_SAMPLE = 24
-
-Inputs = Callable[[str], Region | None]  # what a model receives of a photograph, by its id, if that is at hand
 
 
 def probe(
@@ -53,17 +52,19 @@ def probe(
     rows = list((earlier := earlier or Tables())["probes"])
     explained = {Gap(row["model"], row["own_cohort"], row["other_cohort"]) for row in earlier["causes"]}
     gaps = [gap for gap in evidence.gaps if gap not in explained and gap.model in models]
+    examples = list(earlier["cause_examples"])
     if names := list(dict.fromkeys(gap.model for gap in gaps)):
         with context.progress.task("Trying altered crops", len(names)) as tick:
             for name in names:
-                own, seen = [gap for gap in gaps if gap.model == name], (inputs or {}).get(name, crop)
+                own = {gap: _changes(evidence, gap, chosen[gap.own], crops) for gap in gaps if gap.model == name}
+                seen = (inputs or {}).get(name, crop)
                 done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
                 rows += _probe_model(context, evidence, models[name], seen, own, crops, chosen, done)
+                examples += altered_examples(evidence, own, seen, Tables(probes=rows).frame("probes"))
                 tick()
     ids = sorted({key for own in chosen.values() for key in own})
-    return Tables(
-        probes=rows, probed_crops=in_threads(lambda key: {"image_id": key, "picture": png(crops[key].pixels)}, ids)
-    )
+    exact = in_threads(lambda key: {"image_id": key, "picture": png(crops[key].pixels)}, ids)
+    return Tables(probes=rows, probed_crops=exact, cause_examples=examples)
 
 
 def probe_rows(
@@ -112,7 +113,7 @@ def _probe_model(
     evidence: Evidence,
     model: Predictor,
     inputs: Inputs,
-    gaps: Sequence[Gap],
+    gaps: Mapping[Gap, Mapping[Cause, Change]],
     crops: Mapping[str, Crop],
     chosen: Mapping[str, list[str]],
     done: Collection[tuple[str, str]],
@@ -127,11 +128,11 @@ def _probe_model(
     trained_on = evidence.observed.trained_on(CLASSIFICATION)[model.name]
     for key, score in _colour_scores(evidence.photographs, trained_on, lacking(COLOUR_ALONE, both), crops).items():
         yield {"probe": COLOUR_ALONE, "model": model.name, "image_id": key, "score": score}
-    changes = {gap: own for gap in gaps if chosen[gap.own] and (own := _changes(evidence, gap, chosen[gap.own], crops))}
+    changes = {gap: own for gap, own in gaps.items() if own}
     controls = lacking(UNCHANGED, (gap.own for gap in changes))
     yield from altered_rows(context, model, inputs, controls, {UNCHANGED: unchanged})
     for gap, own in changes.items():  # The model's own cohort is made like the other.
-        named = {f"{cause} of {gap.own}": change for cause, change in own.items()}
+        named = {gap.probe_of(cause): change for cause, change in own.items()}
         yield from altered_rows(context, model, inputs, chosen[gap.own], named, gap.other)
 
 
@@ -141,7 +142,7 @@ def _changes(evidence: Evidence, gap: Gap, ids: list[str], crops: Mapping[str, C
     found = {
         each.measure: each
         for cause in causes
-        if evidence.differs(gap, cause)
+        if ids and evidence.differs(gap, cause)
         for each in evidence.contrasts(gap, cause)
     }
     changes: dict[Cause, Change] = {}

@@ -26,7 +26,17 @@ from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
 
 # Tables that are copied as they are, and those that the statistics read. All others are computed anew.
-COPIED = ("pictures", "crops", "left_out", "trials", "training_curves", "crop_checks", "model_inputs", "mapped_inputs")
+COPIED = (
+    "pictures",
+    "crops",
+    "left_out",
+    "trials",
+    "training_curves",
+    "crop_checks",
+    "model_inputs",
+    "mapped_inputs",
+    "cause_examples",
+)
 READ = (
     *("warnings", "cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models", "thresholds"),
     *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),

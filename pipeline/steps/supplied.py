@@ -21,13 +21,13 @@ from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.learning.supplied.occlusion import Occluded
 from pipeline.stats.attention import attention
 from pipeline.stats.classification import NOT_PROBABILITIES
-from pipeline.steps.alterations import STRESS_CHANGES
+from pipeline.steps.alterations import STRESS_CHANGES, Inputs
 from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop, pictures_of
 from pipeline.steps.prediction import Predictions, predict, score_rows, unseen_rows
-from pipeline.steps.probes import AT_ONCE, Inputs, altered_rows, sample
+from pipeline.steps.probes import AT_ONCE, altered_rows, sample
 from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png

@@ -4,10 +4,18 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC, Evidence, Finding, Gap, explanation, paired_loss
+from pipeline.analysis.why.evidence import (
+    PREDICTED_DISC,
+    TRUE_DISC,
+    Evidence,
+    Finding,
+    Gap,
+    auroc_change,
+    explanation,
+    paired_loss,
+)
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import TASKS, Cause, DiscOrigin, Verdict
-from pipeline.core.wording import number, with_interval
 from pipeline.stats.comparisons import unpaired
 from pipeline.stats.estimate import Difference
 from pipeline.stats.means import proportion
@@ -35,7 +43,7 @@ def cropping(evidence: Evidence, gap: Gap, probes: pd.DataFrame, origins: Mappin
     if (more_lost.difference or 0) >= CLEAR_SHARE_LOST:
         return Finding(Cause.CROPPING, Verdict.DIFFERS, text, more_lost.p_value, rows=rows)
     if tried is None or tried["p_value"] is None:
-        text += " To measure what cropping costs takes a segmenter, and held-out photographs with a mask and a label."
+        text += " Measuring what predicted discs do to the AUROC takes held-out photographs with a mask and a label."
         return Finding(Cause.CROPPING, Verdict.CANNOT_TELL, text, rows=rows)
     return Finding(Cause.CROPPING, Verdict.NOT_SEEN, text, tried["p_value"], rows=rows)
 
@@ -43,11 +51,11 @@ def cropping(evidence: Evidence, gap: Gap, probes: pd.DataFrame, origins: Mappin
 def _how_cropped(origins: pd.Series, cohort: str) -> str:
     if whole := int((origins == DiscOrigin.NO_SEGMENTER).sum()):
         tested = counted(len(origins), "test photograph")
-        return f"With no mask and no segmenter, {whole:,} of the {tested} of {cohort} are classified whole."
+        return f"With no mask and nothing to find the disc, {whole:,} of the {tested} of {cohort} are classified whole."
     if sought := int((origins != DiscOrigin.GIVEN).sum()):
         lost, searched = (origins == DiscOrigin.NOT_FOUND).sum(), counted(sought, "test photograph")
-        return f"No disc was found on {lost:,} of the {searched} of {cohort} that a segmenter searched."
-    return f"No segmenter cropped the test photographs of {cohort}: they came with masks, or cropped."
+        return f"No disc was found on {lost:,} of the {searched} of {cohort} that came without a mask."
+    return f"No disc had to be found on the test photographs of {cohort}: they came with masks, or cropped."
 
 
 def _with_predicted_discs(evidence: Evidence, gap: Gap, probes: pd.DataFrame) -> tuple[list[Row], Row | None, str]:
@@ -69,11 +77,10 @@ def _with_predicted_discs(evidence: Evidence, gap: Gap, probes: pd.DataFrame) ->
     in_test = int(both["image_id"].isin(evidence.tested(gap.other)["image_id"]).sum())
     text = (
         f" On {counted(len(both), 'held-out photograph')} with masks from {some_of(sorted(set(both['source'])))} "
-        f"({f'{in_test:,}' if in_test else 'none'} of them in that test set), predicted discs change "
+        f"({f'{in_test:,}' if in_test else 'none'} of them in that test set), cropping by the predicted disc changed "
         f"{counted(int(changed.sum()), 'call')} at {threshold_name}"
     )
     tried = paired_loss(masked, true, predicted, "predicted_discs")
     if tried is None or tried["difference"] is None:
         return rows, None, f"{text}."
-    text += f", and take the AUROC from {number(tried['own'])} to {number(tried['other'])}"
-    return [*rows, tried], tried, f"{text}, a loss of {with_interval(tried, 'difference')}."
+    return [*rows, tried], tried, f"{text}, and {auroc_change(tried)}."

@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
-from pipeline.core.wording import threshold_name
+from pipeline.core.wording import interval, number, threshold_name
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
 from pipeline.stats.estimate import Difference, Estimate
@@ -38,6 +38,10 @@ class Gap:
     model: str
     own: str
     other: str
+
+    def probe_of(self, cause: Cause) -> str:
+        """The name under which the training cohort's photographs are scored once altered to match the other's."""
+        return f"{cause} of {self.own}"
 
 
 @dataclass
@@ -148,6 +152,17 @@ def paired_loss(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataF
     glaucoma, scores, patients = arrays(rows)
     loss = paired_auroc(glaucoma, scores, rows["score_after"].to_numpy(float), patients)
     return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
+
+
+def auroc_change(loss: Row) -> str:
+    """Of a `paired_loss`, as a verb and what follows. Only an interval that excludes 0 lets it say which way."""
+    known = loss["ci_low"] is not None
+    verb = "lowered" if known and loss["ci_low"] > 0 else "raised" if known and loss["ci_high"] < 0 else "took"
+    limits = f"95% interval {interval(loss)}" if known else "no interval"
+    return (
+        f"{verb} the AUROC from {number(loss['own'])} to {number(loss['other'])}, a loss of "
+        f"{number(loss['difference'])} ({limits})"
+    )
 
 
 def arrays(rows: pd.DataFrame, column: str = "score") -> tuple[np.ndarray, np.ndarray, np.ndarray]:

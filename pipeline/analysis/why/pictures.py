@@ -14,6 +14,7 @@ from pipeline.analysis.why.evidence import (
     Finding,
     Gap,
     arrays,
+    auroc_change,
     explanation,
     paired_loss,
 )
@@ -34,6 +35,14 @@ _WORDS = {
     "blueness": ("less blue", "bluer"),
     "field_of_view": ("from a narrower field", "from a wider field"),
 }
+_ALTERING = {
+    Cause.SHARPNESS: "Blurring",
+    Cause.EXPOSURE: "Changing the brightness of",
+    Cause.CONTRAST: "Changing the contrast of",
+    Cause.COLOUR: "Tinting",
+}
+_UNALTERABLE = {"sharper": "a photograph cannot be sharpened to match"}
+_UNALTERABLE |= dict.fromkeys(_WORDS["field_of_view"], "a field of view cannot be changed to match")
 
 
 def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) -> Finding:
@@ -46,20 +55,19 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
         )
     clearest, p_value = contrasts[0], min(1.0, p_value * len(contrasts))
     rows = [explanation(each.measure, each.own, each.other, each.test, each.separation.n_images) for each in contrasts]
-    medians = f"{clearest.measure.replace('_', ' ')} {number(clearest.other)} against {number(clearest.own)}"
+    medians = f"{clearest.measure.replace('_', ' ')} {number(clearest.other)} on {gap.other}, against "
+    medians += f"{number(clearest.own)} on {gap.own}"
     alike = f"The cohorts do not clearly differ (median {medians})."
     if not evidence.differs(gap, cause):
         return Finding(cause, Verdict.NOT_SEEN, alike, p_value, rows=rows)
     direction = _WORDS[clearest.measure][(clearest.separation.value or 0) > 0.5]
-    text = f"The crops of {gap.other} are {direction} (median {medians})."
-    altered = probes[(probes["probe"] == f"{cause} of {gap.own}") & (probes["against"] == gap.other)]
+    text = f"The photographs of {gap.other} are {direction} (median {medians})."
+    altered = probes[(probes["probe"] == gap.probe_of(cause)) & (probes["against"] == gap.other)]
     tried = paired_loss(evidence.tested(gap.own), probes[probes["probe"] == UNCHANGED], altered, "made_alike")
     if tried is None or tried["difference"] is None:
-        return Finding(cause, Verdict.DIFFERS, f"{text} What that costs could not be tried.", p_value, alike, rows)
-    text += (
-        f" Altered to match, those of {gap.own} go from an AUROC of {number(tried['own'])} to "
-        f"{number(tried['other'])}, a loss of {with_interval(tried, 'difference')}."
-    )
+        why = _UNALTERABLE.get(direction, "too few test photographs could be altered to match")
+        return Finding(cause, Verdict.DIFFERS, f"{text} Its effect was not measured: {why}.", p_value, alike, rows)
+    text += f" {_ALTERING[cause]} the test photographs of {gap.own} to match {auroc_change(tried)}."
     return Finding(
         cause, Verdict.COSTS if (tried["ci_low"] or 0) > 0 else Verdict.DIFFERS, text, p_value, alike, [*rows, tried]
     )
@@ -82,10 +90,10 @@ def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: in
 
 
 def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: bool) -> Iterator[Finding]:
-    """A cue explains a gap only if it predicts at home and fails away. One that holds in both may be real."""
+    """A cue explains a gap only if it works in the training cohort and fails in the other. Else it may be real."""
     for cause, kind, words in (
         (Cause.SHORTCUT, BLANKED, "With the disc blanked out, the classifier"),
-        (Cause.COLOUR_SHORTCUT, COLOUR_ALONE, "From colour statistics alone, a regression"),
+        (Cause.COLOUR_SHORTCUT, COLOUR_ALONE, "From the colours alone, a logistic regression"),
     ):
         scores = probes.loc[probes["probe"] == kind, ["image_id", "score"]]
         without = _without_disc(evidence, gap, probes) if kind == BLANKED else {}
@@ -93,9 +101,7 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
             f"{count:,} of the {tried:,} crops of {name}" for name, (count, tried) in without.items()
         )
         if any(count > (1 - LEAST_MEASURED) * tried for count, tried in without.values()):
-            text = (
-                f"There is no disc to blank out on {left_out}. That takes a mask, or a segmenter that validates well."
-            )
+            text = f"There is no disc to blank out on {left_out}. That takes a mask, or a reliable outline."
             yield Finding(cause, Verdict.CANNOT_TELL, text)
             continue
         own, other = (
@@ -103,7 +109,7 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
         )
         drop = unpaired(own, other)
         rows = [explanation("auroc", own.value, other.value, drop, own.n_images + other.n_images)]
-        text = f"{words} scores an AUROC of {with_interval(own.row())} on {gap.own}"
+        text = f"{words} has an AUROC of {with_interval(own.row())} on {gap.own}"
         if own.value is None or drop.difference is None or drop.p_value is None:
             text = f"{text}." if own.value is not None else "There are too few cropped test photographs of each label."
             yield Finding(cause, Verdict.CANNOT_TELL, text, rows=rows)
@@ -116,9 +122,9 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
         # The regression shows only that the cue is there to be learnt; the blanked classifier, that it was.
         costs = kind == BLANKED and ranking_lost
         verdict = Verdict.NOT_SEEN if drop.difference <= 0 else Verdict.COSTS if costs else Verdict.DIFFERS
-        holds = f"{text} That cue does not clearly fail on {gap.other}, so it is no shown cause of the gap."
+        holds = f"{text} That does not clearly fall on {gap.other}, so it is not shown to cause the gap."
         where = "outside the disc" if kind == BLANKED else "in the colours"
-        fails = f"{text} Something {where} gives the label away on {gap.own}, and less so on {gap.other}."
+        fails = f"{text} So something {where} predicts glaucoma in {gap.own}, and less well in {gap.other}."
         yield Finding(cause, verdict, holds if verdict == Verdict.NOT_SEEN else fails, drop.p_value, holds, rows)
 
 

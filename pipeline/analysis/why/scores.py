@@ -16,7 +16,7 @@ from pipeline.stats.curves import youden_threshold
 from pipeline.stats.estimate import FEW_PATIENTS, Difference
 from pipeline.store.tables import Row
 
-CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the model's own cohort
+CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the training cohort
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ def ranking(evidence: Evidence, gap: Gap) -> Finding:
         if (each["task"], each["metric"], each["model"]) == place
     }
     own, other = metrics[gap.own], metrics[gap.other]
-    facts = f"AUROC goes from {number(own['value'])} to {number(other['value'])}"
+    facts = f"The AUROC goes from {number(own['value'])} on {gap.own} to {number(other['value'])} on {gap.other}"
     facts += f", a gap of {with_interval(row, 'difference')}."
     difference = Difference(*(row[name] for name in ("difference", "ci_low", "ci_high", "p_value", "method")))
     rows = [explanation("auroc", own["value"], other["value"], difference, own["n_images"] + other["n_images"])]
     if row["difference"] <= 0:
         return Finding(Cause.RANKING, Verdict.NOT_SEEN, facts, row["p_holm"], rows=rows)
-    unclear = f"{facts} Allowing for the number of gaps tested, it cannot be told from none."
+    unclear = f"{facts} Allowing for the number of gaps tested, that could be chance."
     return Finding(
-        Cause.RANKING, Verdict.COSTS, f"{facts} No threshold can win that back.", row["p_holm"], unclear, rows
+        Cause.RANKING, Verdict.COSTS, f"{facts} Changing the threshold cannot restore it.", row["p_holm"], unclear, rows
     )
 
 
@@ -70,7 +70,7 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
         return Finding(
             Cause.THRESHOLD,
             Verdict.CANNOT_TELL,
-            "Without labels, moved scores cannot be told from another share of glaucoma.",
+            "Without labels, a shift in the scores cannot be told from a different prevalence of glaucoma.",
         )
     moved = _drift(own, other, gap.model in evidence.observed.probabilities)
     if moved is None or moved.midpoint.difference is None or moved.midpoint.p_value is None:
@@ -83,7 +83,7 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
     rows = [explanation("drift", None, None, drift, len(other))]
     facts = (
         f"On {gap.other}, the scores of glaucoma lie {_how_far(moved.glaucoma)} and those of normal "
-        f"{_how_far(moved.normal)}, as shares of the distance between the two on {gap.own}."
+        f"{_how_far(moved.normal)}, where 100% is the distance between glaucoma and normal on {gap.own}."
     )
     validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
     local = youden_threshold(*arrays(validation[~validation["patient_code"].isin(other["patient_code"])])[:2])
@@ -98,12 +98,12 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
         if local is not None:
             rows.append(gain := _at_local(other, frozen, local))
             effect += (
-                f" A threshold from the validation set of {gap.other} takes it to {number(gain['other'])}, "
+                f" A threshold chosen on the validation set of {gap.other} takes it to {number(gain['other'])}, "
                 f"a change of {with_interval(gain, 'difference')}."
             )
             verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
     effect += f" {gap.other} has no validation set to choose its own threshold on." * validation.empty
-    unclear = f"The scores have not clearly moved as a whole.{effect}"
+    unclear = f"The scores have not clearly shifted as a whole.{effect}"
     if abs(moved.glaucoma + moved.normal) / 2 < CLEAR_DRIFT:
         return Finding(Cause.THRESHOLD, Verdict.NOT_SEEN, unclear, drift.p_value, rows=rows)
     return Finding(Cause.THRESHOLD, verdict, facts + effect, drift.p_value, unclear, rows)
@@ -130,11 +130,11 @@ def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift
 
 
 def _at_frozen(own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:
-    home, away = (
+    on_own, on_other = (
         balanced_accuracy(glaucoma, scores >= frozen, patients)
         for glaucoma, scores, patients in map(arrays, (own, other))
     )
-    return explanation("balanced_accuracy", home.value, away.value, unpaired(home, away), len(other))
+    return explanation("balanced_accuracy", on_own.value, on_other.value, unpaired(on_own, on_other), len(other))
 
 
 def _at_local(other: pd.DataFrame, frozen: float, local: float) -> Row:

@@ -101,15 +101,15 @@ def test_no_shortcut_is_claimed_where_most_discs_cannot_be_blanked():
         (
             DiscOrigin.NO_SEGMENTER,
             "differs",
-            "no segmenter, 40 of the 150 test photographs of other are classified whole",
+            "nothing to find the disc, 40 of the 150 test photographs of other are classified whole",
         ),
         (DiscOrigin.NOT_FOUND, "differs", "No disc was found on 40 of the 40 test photographs of other"),
         (DiscOrigin.PREDICTED, "cannot tell", "No disc was found on 0 of the 40 test photographs of other"),
-        (DiscOrigin.GIVEN, "not seen", "No segmenter cropped the test photographs of other"),
+        (DiscOrigin.GIVEN, "not seen", "No disc had to be found on the test photographs of other"),
     ],
 )
-def test_the_cropping_card_counts_only_what_a_segmenter_searched(origin, verdict, text):
+def test_the_cropping_card_counts_only_photographs_whose_disc_was_searched_for(origin, verdict, text):
     origins = {f"{cohort}{number}": DiscOrigin.GIVEN for cohort in ("own", "other") for number in range(200)}
     row = causes(None, origins | {f"other{number}": origin for number in range(40)})["cropping"]
     assert row["verdict"] == verdict and text in row["finding"]
-    assert ("No disc" in row["finding"]) == ("No disc" in text)
+    assert ("No disc was" in row["finding"]) == ("No disc was" in text)

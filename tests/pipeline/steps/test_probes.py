@@ -22,6 +22,7 @@ from pipeline.steps.cropping import crop
 from pipeline.steps.crops import pictures_of
 from pipeline.steps.prediction import predict, score_rows
 from pipeline.steps.probes import probe
+from pipeline.store.blobs import pixels_of
 from pipeline.store.tables import Tables
 from pipeline.study.describing import describe_study
 from tests.drawing import checked, circle, save, speckles, write
@@ -134,3 +135,14 @@ def test_colour_statistics_are_fitted_on_training_photographs_alone(planted):
     )
     assert before[before["image_id"].isin(others)].equals(after[after["image_id"].isin(others)])
     assert not before.equals(after)
+
+
+def test_each_kept_example_is_the_picture_that_got_its_score(planted):
+    context, evidence, crops, _ = planted
+    rows = probe(context, evidence, MODELS, crops).frame("cause_examples").query("model == 'plain'")
+    assert {"sharpness of plain", "colour of plain", "disc blanked", "unchanged"} <= set(rows["probe"])
+    again = [expit(MODELS["plain"].logit(pixels_of(picture))) for picture in rows["picture"]]
+    assert again == pytest.approx(rows["score"].tolist(), abs=0.01)  # They are kept as JPEG.
+    labels = evidence.photographs.set_index("image_id")["label"]
+    pairs = rows["image_id"].map(labels).groupby([rows[name] for name in ("other_cohort", "cause", "cohort", "probe")])
+    assert {tuple(pair) for _, pair in pairs} == {("glaucoma", "normal")}
