@@ -85,6 +85,10 @@ def print_validated(run: Run) -> None:
     print(f"Scored {counted(len(run.table('disc_checks', ['image_id'])), 'photograph')}, in {run.folder / SCORES}")
     if len(checks):
         print(f"Of the {len(checks):,} without a mask, {_discs_in_words(checks)}")
+    print_run(run, stress_test=True)
+
+
+def _print_stress_test(run: Run) -> None:
     stress = {(row["model"], row["test_cohort"], row["change"], row["metric"]): row for row in run.rows("stress")}
     rows = [
         [
@@ -98,8 +102,8 @@ def print_validated(run: Run) -> None:
         for (model, cohort, change, metric), row in stress.items()
         if metric == "calls_changed"
     ]
-    _print_table("Stress test", ["model", "photographs", "change in AUROC (95% interval)", "calls changed"], rows)
-    print_run(run)
+    heading = ["model", "alteration", "change in AUROC\n(95% interval)", "cross the\nthreshold"]
+    _print_table("Stress test: the photographs altered, and scored again", heading, rows)
 
 
 def print_scored(run: Run, cohort: str) -> None:
@@ -111,8 +115,8 @@ def print_scored(run: Run, cohort: str) -> None:
     for row in run.rows("shift", group_b=cohort, space="untuned:crop", statistic="wasserstein_features"):
         if row["value"] is not None and row["null_mean"]:
             print(
-                f"Its crops lie {row['value'] / row['null_mean']:.2f} times as far "
-                f"from {row['group_a']}'s as by chance."
+                f"In a pretrained network's features, its crops are {row['value'] / row['null_mean']:.2f} times as far "
+                f"from {row['group_a']}'s as chance would put them."
             )
     qualities = [Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR, Cause.FIELD_OF_VIEW]
     differing = run.table("causes", other_cohort=cohort, cause=qualities, verdict=[Verdict.COSTS, Verdict.DIFFERS])
@@ -123,7 +127,7 @@ def print_scored(run: Run, cohort: str) -> None:
     print_run(run, test_cohort=cohort)
 
 
-def print_run(run: Run, **where: str) -> None:
+def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     if run.synthetic:
         print(wording.SYNTHETIC)
     remedied = {row["model"] for row in run.rows("models") if row["parent"]}
@@ -149,6 +153,8 @@ def print_run(run: Run, **where: str) -> None:
     for title, heading, rows, line in screening_tables(run, () if where else remedied, **where):
         _print_table(title, heading, rows)
         Console(markup=False, emoji=False, highlight=False).print(line, end="\n" * bool(line))
+    if stress_test:
+        _print_stress_test(run)
     _print_remedies(run, **where)
     print(f"Published {run.folder}\nSee it with: fundusgap dashboard {shlex.quote(str(run.folder.parent))}")
 

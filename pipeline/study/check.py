@@ -54,6 +54,7 @@ def check_study(
         )
     catalogue = Catalogue(path, findings)
     readings = read_tables(path, file, catalogue, findings)
+    file = catalogue.marked(file)
     earlier, notes = EarlierSplits(), Findings()
     if file.splits:
         with _reported(findings):

@@ -41,11 +41,10 @@ def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> 
         findings.raise_errors()
     files = [file for _, file, _ in parts]
     whole = {flag: any(getattr(file, flag) for file in files) for flag in ("synthetic", "leave_out_unreadable")}
-    whole["synthetic"] |= catalogue.synthetic
     cohorts = {name: cohort for file in files for name, cohort in file.cohorts.items()}
     first = next((file for path, file, _ in parts if path.suffix.lower() == ".toml"), files[0])
     models = [path.parent / name for path, file, _ in parts for name in file.models]
-    return Data(first.model_copy(update=whole | {"cohorts": cohorts}), catalogue, readings, models)
+    return Data(catalogue.marked(first.model_copy(update=whole | {"cohorts": cohorts})), catalogue, readings, models)
 
 
 def _as_study(source: Source, naming: Naming, findings: Findings) -> tuple[Path, StudyFile, pd.DataFrame | None]:

@@ -15,6 +15,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTAT
 from pipeline.study import headings
 from pipeline.study.folders import folder_table
 from pipeline.study.label_sheets import read_sheet
+from pipeline.study.manifests import MODEL_LABELLED
 from pipeline.study.patterns import suggested
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
@@ -186,6 +187,8 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> lis
         [cell for heading in own.get(name, [name]) for cell in table.text(heading)]
         for name in ("image", "disc_mask", "label", "patient", "split")
     )
+    if MODEL_LABELLED in table.text("mask_origin"):
+        masks = []  # No segmenter should be tested against the finder's own outlines.
     cohort.gives_splits |= any(splits)
     _note_patients(cohort, labels, [(manifest, each or row) for row, each in enumerate(patients)])
     labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
@@ -257,7 +260,7 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
     if cohort.labels_from_readers:
         yield "labels_from_readers = true  # every label equals the readers' majority"
     if cohort.folder:
-        yield f"folder = {_toml(cohort.folder)}  # where the photographs lie"
+        yield f"folder = {_toml(cohort.folder)}  # where the photographs are"
     if cohort.pattern or cohort.possible_pattern:
         yield (
             "# " * (not cohort.pattern)

@@ -104,7 +104,7 @@ def read_external_cohort(
     kept = [reading for reading in readings if reading.image_id in groups]
     external = ExternalCohort(
         name,
-        file,
+        catalogue.marked(file),
         photographs,
         groups,
         copies,

@@ -17,6 +17,8 @@ from pipeline.tables.reading import Table, read_table
 from pipeline.tables.writing import SYNTHETIC, SYNTHETIC_COLUMN
 
 SIDES = ("right", "left")
+# Any other word can change what yes means, as in "Glaucoma surgery OD" or "No glaucoma OD".
+_NEUTRAL_WORDS = {"eye", "in", "of", "has", "present", "status", "final", "clinical", "code", "9", "10", "y", "n"}
 _NAMING = 'in a study file, as in labels = { file = "...", patient = "ID", right = "OD", left = "OS" }'
 
 
@@ -78,17 +80,16 @@ def _guessed(table: Table) -> dict[str, str]:
         for pair in pairs
         if len(pair) == 2
         and (
-            not (words := without_side(pair[0]))
-            or words == ["eye"]
-            or any(map(headings.names_label, words))
+            all(word in _NEUTRAL_WORDS or headings.names_label(word) for word in without_side(pair[0]))
             or any(as_word(cell) == GLAUCOMA for name in pair for cell in table.columns[name])
         )
     ]
     if len(labelling) == 1:
         return dict(zip(SIDES, labelling[0], strict=True))
     guesses = headings.guessed(table.columns) | {name: name for name in ("label", "eye") if name in table.columns}
-    if labelling or "label" not in guesses:
-        what = "several pairs of columns could be the labels" if labelling else "no column looks like labels"
+    several = labelling or ("label" not in table.columns and len(list(filter(headings.names_label, table.columns))) > 1)
+    if several or "label" not in guesses:
+        what = "several columns could be the labels" if several else "no column looks like labels"
         raise InputError(
             Problem(table.file, f"{what}, among {some_of(table.headings.values(), 20)}", f"Name them {_NAMING}")
         )

@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from pipeline.config.study_file import StudyFile
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT, Disc
 from pipeline.study.dialect import CohortDialect
@@ -33,7 +34,7 @@ class Catalogue:
     def __init__(self, study_file: Path, findings: Findings, *scope: str) -> None:
         """`scope` keeps these photographs' ids apart from those of another study with the same file names."""
         self._scope = scope
-        self.synthetic = False  # whether any of its tables is marked so
+        self._synthetic = False
         self.photographs: dict[str, Photograph] = {}
         self._uses: dict[tuple[str, str, str], Use] = {}
         self._folder = study_file.parent.resolve()
@@ -43,6 +44,10 @@ class Catalogue:
     @property
     def uses(self) -> list[Use]:
         return list(self._uses.values())
+
+    def marked(self, file: StudyFile) -> StudyFile:
+        """As synthetic, if any table is."""
+        return file.model_copy(update={"synthetic": True}) if self._synthetic else file
 
     def id_of(self, file: Path) -> str:
         """Stays the same from run to run, and when the study's folder moves."""
@@ -55,7 +60,7 @@ class Catalogue:
         eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)
-        self.synthetic |= table.synthetic
+        self._synthetic |= table.synthetic
         self._warn_of_unread_photographs(manifest, attributes, dialect)
         self._warn_of_model_labelled_masks(manifest, table)
         for index, image in enumerate(table.filled("image", self._findings)):

@@ -62,6 +62,7 @@ def _as_written(cell: str) -> str | None:
 def warn_of_doubtful_ids(photographs: Collection[Photograph], findings: Findings) -> None:
     identified = [each for each in photographs if each.patient is not None]
     _warn_of_divided_ids(identified, findings)
+    _warn_of_eyes_with_both_labels(identified, findings)
     by_source = defaultdict(list)
     for each in identified:
         by_source[each.source].append(each)
@@ -80,6 +81,20 @@ def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) 
             "in several letter cases, or with and without leading zeros. If each is one person, they may be in both "
             "training and test: spell them alike, and name a column of cameras camera, not source.",
             (" and ".join(spellings) for spellings in divided),
+        )
+
+
+def _warn_of_eyes_with_both_labels(photographs: Iterable[Photograph], findings: Findings) -> None:
+    """As where glaucoma/ and normal/ each number their patients from 1."""
+    labels = defaultdict(set)
+    for each in photographs:
+        if each.label and each.eye in ("right", "left"):
+            labels[each.patient_key, each.eye].add(each.label)
+    if torn := [f"the {eye} eye of {key[-1]}" for (key, eye), own in labels.items() if len(own) > 1]:
+        findings.warn(
+            f"Labelled glaucoma in one photograph and normal in another: {counted(len(torn), 'eye')}. If different "
+            "people share an id, the figures by patient are wrong: give each their own.",
+            torn,
         )
 
 

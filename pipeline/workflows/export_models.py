@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline.config.model_file import as_toml
 from pipeline.config.settings import CropSettings, Settings
-from pipeline.core.problems import InputError, Problem, one_of
+from pipeline.core.problems import InputError, Notice, Problem, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
 from pipeline.learning.exporting import write_onnx
@@ -21,6 +21,10 @@ from pipeline.store.reader import Run
 from pipeline.store.tables import Row
 
 SEGMENTER = "segmenter.safetensors"
+FIRST_FOLD_ONLY = (
+    "The run was cross-validated, and only the first fold's model is exported. It trained on most patients of its "
+    "cohorts, so validating it on them would be too optimistic."
+)
 
 
 def exportable(run: Run, names: Sequence[str]) -> list[Row]:
@@ -45,6 +49,8 @@ def exportable(run: Run, names: Sequence[str]) -> list[Row]:
 
 def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progress) -> None:
     folder.mkdir(parents=True)
+    notes = [FIRST_FOLD_ONLY] * ("folds" in run.meta)
+    progress.warn(map(Notice, notes))
     crop, stems = Settings.model_validate_json(run.meta["settings"]).crop, set[str]()
     if cropper := run.meta.get("cropper"):
         shutil.copyfile(
@@ -73,6 +79,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
             lines = [
                 f"# From fundusgap, run {run.meta['run']}. A research tool, not a diagnostic device.",
                 "# It takes RGB values from 0 to 1. Its threshold was frozen on its own validation photographs.",
+                *(f"# {note}" for note in notes),
                 *(f"{key} = {as_toml(value)}" for key, value in keys.items() if value is not None),
             ]
             (folder / f"{stem}.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")

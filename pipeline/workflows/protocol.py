@@ -75,7 +75,7 @@ def carry_out(
     tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, made.tables, own_rows])
     observed = Observations(tables)
     with compute.repeatable():
-        with progress.stage("Untuned features"):
+        with progress.stage("Pretrained features"):
             members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
             features = [
                 *untuned_features(context, starts.classifier, members, crops),

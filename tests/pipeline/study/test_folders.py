@@ -6,6 +6,7 @@ import fundusgap as api
 from pipeline.core.problems import Findings, InputError
 from pipeline.study.data import read_data
 from pipeline.study.drafting import Naming
+from pipeline.study.patients import warn_of_doubtful_ids
 from pipeline.study.patterns import suggested
 from tests.drawing import checked, save, workbook, write
 
@@ -66,6 +67,8 @@ def test_init_writes_the_pattern_and_the_sheets_headings(photos):
         (["patient,OD,OS", "7,maybe,no"], "row 2: label is 'maybe'"),
         (["patient,OD,OS", "A7,yes,no"], "none of its patients"),
         (["patient,IOP OD,IOP OS", "7,21,14"], "no column looks like labels"),
+        (["patient,No glaucoma OD,No glaucoma OS", "7,yes,no"], "no column looks like labels"),
+        (["patient,Class,Glaucoma", "7,1,0"], "several columns could be the labels"),
         (["who,OD,OS", "7,yes,no"], "no column looks like patient ids"),
     ],
 )
@@ -107,6 +110,13 @@ def test_folders_named_after_both_labels_give_them(tmp_path):
     assert described(read(tmp_path)[0]) == [(None, None, None)] * 2
     save(tmp_path / "healthy/3.png")
     assert [each.label for each in read(tmp_path)[0]] == ["glaucoma", "glaucoma", "normal"]
+
+
+def test_folders_that_each_number_their_patients_from_one_are_warned_of(tmp_path):
+    for name in ("glaucoma/1_OD.png", "glaucoma/2_OD.png", "normal/1_OD.png", "normal/2_OS.png"):
+        save(tmp_path / name)
+    warn_of_doubtful_ids(read(tmp_path)[0], findings := Findings())
+    assert [each.examples for each in findings.warnings] == ["the right eye of 1"]
 
 
 @pytest.mark.parametrize(
