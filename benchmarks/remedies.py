@@ -71,6 +71,9 @@ class Thinned(Study):
     ) -> list[Photograph]:
         return super().members(task, cohorts, splits)
 
+    def models(self, task: str) -> dict[str, list[str]]:
+        return {name: own for name, own in super().models(task).items() if name != POOLED}
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -88,7 +91,9 @@ class Bench:
     def run(self, study: Study, remedies: Remedies) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Every model's AUROC on every cohort, and the table of recommendations."""
         trainer = Trainer(self.context, Workers(self.context.runtime.compute, 1e9, self.context.progress))
-        made = cross_validate(self.context, trainer, study, remedies, self.starts, self.crops, Cups(None, [], Tables()))
+        made = cross_validate(
+            self.context, trainer, study, remedies, self.starts, self.crops, Cups(None, [], Tables()), mapped=False
+        )
         models = (
             {"task": CLASSIFICATION, "model": each.name, "trained_on": each.trained_on, "parent": each.parent}
             for each in made.records

@@ -47,7 +47,7 @@ class Head:
             return None
         weights, centre = (look.cells.new_tensor(each)[:, None, None] for each in (self.weights, self.centre))
         pull = weights * look.shares
-        added = torch.einsum("nchw,chw->nhw", look.cells, pull) - (centre * pull).sum(dim=0)
+        added = (look.cells * pull).sum(dim=1) - (centre * pull).sum(dim=0)
         towards_glaucoma = look.features @ weights.flatten() + self.intercept >= 0
         if look.patches:
             added = from_centres(added)

@@ -51,6 +51,7 @@ def cross_validate(
     starts: StartingWeights,
     crops: Mapping[str, Crop],
     cups: Cups,
+    mapped: bool = True,
 ) -> Classifiers:
     def in_fold(number: int) -> tuple[Classification, Remedied, _Fold]:
         own, stored = study.in_fold(number), number == FIRST_FOLD
@@ -59,7 +60,7 @@ def cross_validate(
         if not stored and not context.settings.classification.frozen:
             context.runtime.measured.clear()  # No later fold has those networks.
         with context.progress.stage("Classification"):
-            parents = train_and_test_classifiers(context, trainer, own, starts.classifier, crops, stored)
+            parents = train_and_test_classifiers(context, trainer, own, starts.classifier, crops, stored and mapped)
         with context.progress.stage("Remedies"):
             remedied = fit_and_test_remedies(
                 context, trainer, study, number, remedies, starts.remedies, crops, parents, cups

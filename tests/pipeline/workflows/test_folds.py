@@ -1,0 +1,192 @@
+"""`--folds`, on drawn crops whose brightness is the sign of glaucoma."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.inference import classify
+from pipeline.learning.weights import load_classifier
+from pipeline.store.reader import Run, locate_run
+from tests.drawing import checked, cohort, save, speckles, write
+from tests.tiny import run_command, tiny_resnet
+
+REMEDIES = """
+from pipeline.remedies import Needs, Remedy
+
+class Grey(Remedy):
+    def plan(self, plan, target):
+        return plan.with_recipe(grey=True)
+
+class Reverse(Remedy):
+    needs = Needs.PHOTOGRAPHS
+
+    def refit(self, features, target):
+        import numpy
+        assert target.glaucoma is None
+        slopes = numpy.linalg.lstsq(features - features.mean(0), target.logits.mean() - target.logits, rcond=1e-3)[0]
+        return slopes, 0.0
+"""
+FROZEN = "classification = { frozen = true, standardise = false }"
+
+
+def drawn(folder, patients, sign):
+    """Glaucoma is brighter by `sign`, and a patient's two eyes look alike."""
+    manifest = cohort(folder, patients, view=lambda _: "crop")
+    for file in folder.glob("*.png"):
+        patient = int(file.stem[:-1])
+        tint = np.random.default_rng([patient, len(folder.name)]).normal(0, 8, 3)
+        save(file, (speckles(file.parts[-2:], (64, 64)) + tint + sign * (patient % 2)).clip(0, 255).astype(np.uint8))
+    return manifest
+
+
+def published(folder, *settings, folds=3):
+    write(folder / "own_remedies.py", REMEDIES)
+    names = sorted(each.parent.name for each in folder.glob("*/manifest.csv"))
+    cohorts = (
+        f"cohorts.{name} = {{ classification = '{name}/manifest.csv', shares_patients_with = [] }}" for name in names
+    )
+    lines = "profile = 'smoke'", *cohorts, "[settings]", "precision = 'float32'", "labels.patients = [6]", *settings
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        run_command("run", write(folder / "study.toml", *lines), "--folds", folds, "--out", folder / "out")
+    return Run(locate_run(folder / "out"))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """The sign is the other way round in `bb`, so reversing the model is a remedy there. `ccc` has no sign."""
+    folder = tmp_path_factory.mktemp("folds")
+    drawn(folder / "a", 36, 18), drawn(folder / "bb", 36, -18), drawn(folder / "ccc", 36, 0)
+    kinds = "remedy = { grey.kind = 'own_remedies:Grey', reverse.kind = 'own_remedies:Reverse' }"
+    return published(folder, FROZEN, "remedies = ['grey', 'reverse']", kinds)
+
+
+def scored(run, model, cohort):
+    rows = run.table("folds", cohort=cohort).merge(run.table("images")).merge(run.table("predictions", model=model))
+    return rows.assign(glaucoma=rows["label"] == "glaucoma")
+
+
+def mean_auroc(rows):
+    by_fold = [(roc_auc_score(own["glaucoma"], own["score"]), own["glaucoma"].sum()) for _, own in rows.groupby("fold")]
+    return np.average([area for area, _ in by_fold], weights=[cases for _, cases in by_fold])
+
+
+def test_each_patient_is_tested_once_and_the_folds_are_even(run):
+    rows = run.table("folds").merge(run.table("images"))
+    assert len(rows) == 216 and (rows.groupby("patient_group")["fold"].nunique() == 1).all()
+    assert set(rows.groupby(["cohort", "label", "fold"]).size()) == {12}
+    assert (
+        set(run.table("predictions").groupby("model").size()) == {216}
+        and not run.table("predictions").duplicated(["model", "image_id"]).any()
+    )
+    assert set(run.table("metrics", metric="auroc")["n_patients"]) == {36}
+
+
+@pytest.mark.parametrize(("model", "cohort"), [("a", "a"), ("a", "bb"), ("pooled", "ccc")])
+def test_the_auroc_is_the_mean_of_the_folds(run, model, cohort):
+    stored = run.table("metrics", model=model, test_cohort=cohort, metric="auroc")["value"].item()
+    assert stored == pytest.approx(mean_auroc(scored(run, model, cohort)))
+
+
+def test_no_model_has_seen_the_patients_that_it_is_tested_on(run):
+    """Each patient's tint could be learnt by heart."""
+    areas = run.table("metrics", metric="auroc").set_index(["model", "test_cohort"])
+    assert areas["ci_low"]["ccc", "ccc"] < 0.5 and areas["ci_low"]["a", "a"] > 0.6
+
+
+def test_intervals_are_widened_only_where_the_folds_share_training_patients(run):
+    methods = run.table("metrics", metric="auroc").set_index(["model", "test_cohort"])["method"]
+    assert "shared training patients" in methods["a", "a"] and "shared" not in methods["a", "bb"]
+    assert run.table("fold_variances")["factor"].between(1, 2).all()
+
+
+def test_a_remedy_is_chosen_in_each_fold_and_its_gain_is_that_of_those_choices(run):
+    advice = run.table("recommendations").set_index(["parent", "target_cohort"])
+    chosen = run.table("remedy_choices", parent="a", target_cohort="bb")
+    assert chosen["fold"].tolist() == [1, 2, 3] and advice["model"]["a", "bb"] == "a+reverse@bb"
+    followed = pd.concat(
+        scored(run, row.model, "bb").query(f"fold == {row.fold}") for row in chosen.fillna("a").itertuples()
+    )
+    row = advice.loc["a", "bb"]
+    assert row["gain"] == pytest.approx(mean_auroc(followed) - mean_auroc(scored(run, "a", "bb")))
+    assert row["share"] == pytest.approx(
+        row["gain"] / run.table("gaps", model="a", other_cohort="bb", metric="auroc")["difference"].item()
+    )
+    assert pd.isna(advice["model"]["a", "ccc"]) and pd.isna(advice["share"]["a", "ccc"])
+    assert run.table("remedies", parent="a").query("recommended")["model"].tolist() == ["a+reverse@bb"]
+
+
+def test_label_draws_start_from_the_cross_validated_auroc(run):
+    draws = run.table("label_draws", model="a", target_cohort="bb").groupby("patients")["auroc"].mean()
+    assert draws[0] == pytest.approx(mean_auroc(scored(run, "a", "bb"))) and draws[6] != draws[0]
+
+
+def test_the_run_keeps_the_first_folds_models_and_maps(run, tmp_path, fundusgap, tiny):
+    first = scored(run, "a", "a").query("fold == 1")
+    assert set(run.table("cams", model="a")["image_id"]) == set(run.table("folds").query("fold == 1")["image_id"])
+    trained = run.table("folds", cohort="a").merge(run.table("images")).query("first_fold_split == 'train'")["path"]
+    paths = [*first["path"], trained.iloc[0]]
+    manifest = write(run.folder.parents[1] / "a/again.csv", "image,view", *(f"{path},crop" for path in paths))
+    outcome = fundusgap("score", run.folder, manifest, "--cohort", "again", "--model", "a", "--out", tmp_path)
+    new = Run(locate_run(tmp_path))
+    table = pd.read_csv(new.folder / "scores.csv").set_index("image")
+    assert table["score"][first["path"]].tolist() == pytest.approx(first["score"].tolist(), abs=1e-4)
+    assert table.index[table["seen_in_training"]].tolist() == paths[-1:] and "trained on 1 photograph" in outcome.err
+    assert all(new.rows(name) == run.rows(name) for name in ("metrics", "recommendations", "thresholds", "folds"))
+
+
+def test_networks_trained_in_full_are_calibrated_in_each_fold(tmp_path):
+    drawn(tmp_path / "a", 24, 30)
+    run = published(tmp_path, "classification = { steps = 2, batch_size = 4 }", folds=2)
+    with tiny_resnet():
+        network = load_classifier(run.folder / run.table("models")["weights"].item())
+    rows = scored(run, "a", "a")
+
+    def scores(own):
+        crops = np.stack([np.asarray(Image.open(tmp_path / "a" / path)) for path in own["path"]])
+        return classify(network, crops, choose_compute("cpu", "float32")).scores
+
+    first, validation = rows.query("fold == 1"), rows.query("first_fold_split == 'validation'")
+    assert scores(first) == pytest.approx(first["score"].to_numpy(), abs=1e-4)
+    # The score equation of a logistic regression's intercept, with both labels weighed alike.
+    assert pd.Series(scores(validation)).groupby(validation["glaucoma"].to_numpy()).mean().mean() == pytest.approx(
+        0.5, abs=1e-3
+    )
+    assert run.table("thresholds")["threshold"].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("columns", "folds", "message"),
+    [
+        ({}, 6, "6 folds need 6 patients of each label, but a has 5 glaucoma patients. Use at most 5 folds"),
+        ({"split": lambda patient: "test" if patient < 2 else ""}, 2, 'ignore_columns = ["split"]'),
+        ({}, 0, "--folds"),
+    ],
+)
+def test_folds_that_cannot_be_drawn_are_refused_with_the_cure(tmp_path, fundusgap, columns, folds, message):
+    cohort(tmp_path / "a", 10, **columns)
+    study = write(tmp_path / "s.toml", "cohorts.a.classification = 'a/manifest.csv'")
+    outcome = fundusgap("run", study, "--folds", folds, "--out", tmp_path / "out")
+    assert outcome.status == 2 and message in outcome.err
+
+
+def test_a_patient_of_two_cohorts_has_one_fold_and_trains_in_neither_there(tmp_path):
+    cohort(tmp_path / "a", 12), cohort(tmp_path / "b", 20)
+    cohorts = "cohorts.a.classification = 'a/manifest.csv'", "cohorts.b.classification = 'b/manifest.csv'"
+    study, errors, _ = checked(tmp_path, "folds = 3", *cohorts, "cohorts.b.shares_patients_with = ['a']")
+    assert not errors and len(set(study.groups.values())) == 20 and study.fold_numbers == [1, 2, 3]
+    for splits in study.fold_splits.values():
+        assert len({(study.groups[use.image_id], split) for use, split in splits.items()}) == 20
+
+
+@pytest.mark.parametrize(
+    ("patients", "columns", "folds"),
+    [(10, {}, 5), (8, {}, 1), (10, {"split": lambda patient: "test" * (patient < 2)}, 1)],
+)
+def test_init_turns_folds_on_where_they_can_be_drawn(tmp_path, fundusgap, patients, columns, folds):
+    fundusgap("init", cohort(tmp_path / "a", patients, **columns), "--out", tmp_path / "s.toml")
+    study, errors, _ = checked(tmp_path, (tmp_path / "s.toml").read_text())
+    assert not errors and len(study.fold_numbers) == folds
