@@ -32,6 +32,7 @@ from dashboard.views.calls import calls_finding
 from dashboard.views.cohorts import cohort_sizes
 from dashboard.views.colouring import coloured
 from dashboard.views.discs import disc_counts, disc_finding
+from dashboard.views.folds import whole_cohort_metrics
 from dashboard.views.outlines import outline_finding
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
 from dashboard.views.run_data import Pair, RunData
@@ -119,7 +120,12 @@ def _stress(data: RunData) -> Part:
 
 
 def _classification(data: RunData) -> Part:
-    tables = [*_task_tables(data, CLASSIFICATION), metric_tables.threshold_metrics(data), gaps.threshold_gaps(data)]
+    tables = [
+        *_task_tables(data, CLASSIFICATION),
+        whole_cohort_metrics(data),
+        metric_tables.threshold_metrics(data),
+        gaps.threshold_gaps(data),
+    ]
     paragraphs = [
         calls_finding(data, *pair, threshold)
         for pair in _leading(data, CLASSIFICATION)

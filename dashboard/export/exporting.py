@@ -13,8 +13,8 @@ from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.report import report_html
 from dashboard.export.word import write_word
-from dashboard.views import screening_tables
-from dashboard.views.cohorts import cohort_sizes
+from dashboard.views import cohorts, screening_tables
+from dashboard.views.folds import fold_count, fold_of
 from dashboard.views.matrices import matrix_tables
 from dashboard.views.run_data import PER_IMAGE, RunData
 from dashboard.views.screening_data import screening_of
@@ -108,7 +108,8 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
             elif kind == "figures":
                 from dashboard.export.printing import write_figures
 
-                write_figures(numbered_charts(contents), draft / "figures", request.width_mm, data.run.synthetic)
+                charts, said = numbered_charts(contents), cohorts.warnings(data)
+                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic, said)
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
@@ -117,7 +118,12 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
 def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
     folder.mkdir()
     synthetic = data.run.synthetic
-    views = [*matrix_tables(data), cohort_sizes(data), *(view for part in contents for view in part.tables)]
+    views = [
+        *matrix_tables(data),
+        cohorts.cohort_sizes(data),
+        *[cohorts.warnings_table(data)] * bool(cohorts.warnings(data)),
+        *(view for part in contents for view in part.tables),
+    ]
     write_word(
         views, f"Tables of {data.run.meta['study']}, run {data.run.meta['run']}", synthetic, folder.with_suffix(".docx")
     )
@@ -127,21 +133,29 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     for view in views:
         (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows, synthetic))
         (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
-    # The rows from which every metric can be recomputed. `evaluate` reads predictions.csv as it is.
+    _write_photographs_rows(data, folder)
+
+
+def _write_photographs_rows(data: RunData, folder: Path) -> None:
+    """Those from which every metric can be recomputed. `evaluate` reads predictions.csv as it is."""
+    synthetic, patients = data.run.synthetic, data.images["patient_group"].map(data.images["patient"]).rename("patient")
     for table in ("predictions", "segmentations"):
         task, values = PER_IMAGE[table]
-        rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(
-            data.images["patient_group"].map(data.images["patient"]).rename("patient"), on="image_id"
-        )
+        rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(patients, on="image_id")
         rows = rows.dropna(subset="label") if table == "predictions" else rows
         found = data.run.table(table, ["image_id", "model", *values])
         found = _with_ungradable(data, found) if table == "predictions" else found
         rows = rows.merge(found, on="image_id").rename(columns={"image_id": "image"})
+        if table == "predictions" and fold_count(data):
+            rows = rows.assign(fold=rows["image"].map(fold_of(data)).astype("Int64"))
         if len(rows):
             trained_on = {model: "+".join(cohorts) for model, cohorts in data.models(task).items()}
             (folder / f"{table}.csv").write_bytes(
                 as_csv(rows.assign(trained_on=rows["model"].map(trained_on)), synthetic)
             )
+    if len(unseen := data.run.table("unseen_predictions")):
+        rows = unseen.join(data.images["label"], on="image_id").join(patients, on="image_id")
+        (folder / "unseen_predictions.csv").write_bytes(as_csv(rows.rename(columns={"image_id": "image"}), synthetic))
 
 
 def _with_ungradable(data: RunData, scores: pd.DataFrame) -> pd.DataFrame:

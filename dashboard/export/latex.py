@@ -1,12 +1,23 @@
 """Tables as LaTeX, for the booktabs and longtable packages."""
 
+import re
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from dashboard.export.widths import longest, shared_out
 from dashboard.views.tables import TableView
+from pipeline.core.arrays import Floats
 from pipeline.core.wording import SYNTHETIC
 
-MOST_ROWS_IN_A_FLOAT = 40
+MOST_LINES_IN_A_FLOAT = 36
+LONGEST_WORD, PADDING = 16, 2  # in letters
+_LETTERS = {r"\footnotesize": 100, r"\scriptsize": 112, r"\tiny": 132}  # on a line of 16 cm
+_BEYOND_PDFLATEX = re.compile(r"[^\x00-\xff\u0100-\u017e]")
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # which \\ would take for its argument
+    | dict.fromkeys(map(chr, (*range(32), *range(127, 161))), " ")
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -18,8 +29,15 @@ _ESCAPES = str.maketrans(
         "×": r"$\times$",
         "–": "--",
         "’": "'",
-        "\n": " ",
-        "\r": " ",
+        "\u2018": "`",
+        "“": "``",
+        "”": "''",
+        '"': "{'}{'}",
+        "—": "---",
+        "…": r"\ldots{}",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "→": r"$\rightarrow$",
     }
 )
 
@@ -29,14 +47,40 @@ def escaped(text: str) -> str:
 
 
 def as_latex(view: TableView, synthetic: bool) -> str:
+    """It fills at most the line, whatever the document's width."""
     shown = view.shown()
-    head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in (shown.columns, *shown.to_numpy()))
+    cells = [list(shown.columns), *shown.to_numpy().tolist()]
+    size, widths = _layout(cells)
+    columns = "".join(rf"p{{\dimexpr{share:.4f}\linewidth-2\tabcolsep}}" for share in widths)
+    head, *body = (" & ".join(map(_cell, row)) + r" \tabularnewline" for row in cells)
     caption = rf"\caption{{{escaped(f'{view.title}. {view.line} {SYNTHETIC * synthetic}'.strip())}}}"
-    columns = "l" * len(shown.columns)
-    if len(body) <= MOST_ROWS_IN_A_FLOAT:
-        opening = [r"\begin{table}", r"\centering\footnotesize", caption, rf"\begin{{tabular}}{{{columns}}}"]
+    style = rf"{size}\setlength{{\tabcolsep}}{{3pt}}"
+    text_lines = sum(
+        max(len(text) // (share * _LETTERS[size]) + 1 for text, share in zip(row, widths, strict=True)) for row in cells
+    )
+    if text_lines <= MOST_LINES_IN_A_FLOAT:
+        opening = [r"\begin{table}", rf"\centering{style}", caption, rf"\begin{{tabular}}{{{columns}}}"]
         lines = [*opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
     else:
-        opening = [r"{\footnotesize", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        opening = [f"{{{style}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
         lines = [*opening, r"\toprule", head, r"\midrule", r"\endhead", *body, r"\bottomrule", r"\end{longtable}}"]
-    return "\n".join([r"% Needs \usepackage{booktabs,longtable}", *lines, ""])
+    text = "\n".join([*lines, ""])
+    engine = "; compile with XeLaTeX or LuaLaTeX, for its names" * bool(_BEYOND_PDFLATEX.search(text))
+    return rf"% Needs \usepackage{{booktabs,longtable}}{engine}" + f"\n{text}"
+
+
+def _layout(cells: Sequence[Sequence[str]]) -> tuple[str, Floats]:
+    """The largest type at which no word must be broken, and each column's share of the line."""
+    words, whole = longest(cells)
+    least, wanted = np.minimum(words, LONGEST_WORD) + PADDING, whole + PADDING
+    size = next((size for size, letters in _LETTERS.items() if least.sum() <= letters), list(_LETTERS)[-1])
+    return size, 0.999 * shared_out(least, wanted, _LETTERS[size]) / _LETTERS[size]
+
+
+def _cell(text: str) -> str:
+    """A name, a path or a checksum can be longer than its column, so it may break anywhere."""
+    words = (
+        r"\allowbreak{}".join(map(escaped, textwrap.wrap(word, 4))) if len(word) > LONGEST_WORD else escaped(word)
+        for word in text.split()
+    )
+    return rf"\raggedright {' '.join(words)}"

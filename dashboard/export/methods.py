@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from dashboard.views.cohorts import sample_of, was_not_drawn, why_left_out
+from dashboard.views.folds import fold_count, fold_methods
 from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_methods import screening_methods
 from dashboard.views.supplied import methods_sentences
+from pipeline.analysis.why.evidence import BLANKED
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -36,6 +39,7 @@ def methods_paragraph(data: RunData) -> str:
     parts = (
         _data(data),
         _models(data, settings),
+        fold_methods(data),
         _statistics(data),
         screening_methods(data),
         _attention_and_shift(data, settings),
@@ -56,7 +60,13 @@ def _data(data: RunData) -> Iterator[str]:
     if nameless := int((~images["has_patient_id"]).sum()):
         yield f"Photographs without a patient id ({nameless:,}) were each treated as one patient."
     for (task, reason), count in data.table("left_out").groupby(["task", "reason"])["image_id"].nunique().items():
-        yield f"We left {counted(count, 'photograph')} with {reason} out of {task}."
+        if was_not_drawn(reason):
+            yield (
+                f"For {task}, each cohort that trained a model was cut down to a random sample of "
+                f"{sample_of(data, task)}, drawn by patient, which left out {counted(count, 'photograph')}."
+            )
+        else:
+            yield f"We left {counted(count, 'photograph')} with {why_left_out(data, task, reason)} out of {task}."
     if meta["profile"] == "evaluate":
         yield "The scores and splits were supplied; no model was trained by fundusgap."
     elif meta["profile"] == "validate":
@@ -68,7 +78,9 @@ def _data(data: RunData) -> Iterator[str]:
             f"({counted(data.table('copies')['copy_set'].nunique(), 'set')}) were kept in one split."
         )
     for task in TASKS:
-        if sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
+        if task == CLASSIFICATION and fold_count(data):
+            yield f"For {task} we used {counted(data.members(task)['image_id'].nunique(), 'photograph')}."
+        elif sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
             names = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
             *first, last = (f"{sizes[split]:,} {name}" for split, name in names.items() if split in sizes)
             yield f"For {task} we used {', '.join(first)}{' and ' * bool(first)}{last} photographs."
@@ -191,6 +203,7 @@ def _statistics(data: RunData) -> Iterator[str]:
             Rule.PROTOCOL: "a threshold of 0.5",
             Rule.VALIDATION: "a threshold chosen by Youden's index on validation data",
         }
+        rules -= {Rule.VALIDATION} if fold_count(data) else set()  # With folds, the scores are calibrated instead.
         if used := [text for rule, text in words.items() if rule in rules]:
             yield f"Calls were made at {' and at '.join(used)}."
     if len(data.table("comparisons")):
@@ -215,6 +228,7 @@ def _statistics(data: RunData) -> Iterator[str]:
                 "Their differences were Holm-adjusted over all models and readers "
                 "within a cohort, reference standard, threshold and metric."
             )
+            yield "Whether a model did better or worse than a reader was judged by balanced accuracy."
         if (readers["reference"] == Reference.OTHER_READERS).any():
             yield (
                 "Where their majority was the label, each reader and model was also scored against "
@@ -245,6 +259,9 @@ def _why(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             "test crops the other's quality, blanked out the disc, and matched on quality by overlap weights; "
             "the possible causes of one gap were Holm-adjusted together."
         )
+    if len(data.run.table("probes", ["probe"], probe=BLANKED)):
+        most = settings["why"]["most_photographs"]
+        yield f"Alterations were made to at most {most:,} test photographs of each cohort, drawn at random by patient."
     if "cup_masks" in data.run.meta:
         yield (
             f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {data.run.meta['cup_masks']} "

@@ -17,9 +17,11 @@ PIXELS_PER_MM = 96 / 25.4
 EXTRA_HEIGHT = 50  # For the synthetic mark and a wrapped legend, which would push out the axis title.
 
 
-def write_figures(charts: Sequence[Chart], folder: Path, width_mm: float, synthetic: bool) -> None:
+def write_figures(
+    charts: Sequence[Chart], folder: Path, width_mm: float, synthetic: bool, warnings: Sequence[str]
+) -> None:
     folder.mkdir()
-    jobs, captions = [], []
+    jobs, captions = [], ["\n".join(["Warnings that bear on these figures", *warnings])] * bool(warnings)
     for number, chart in enumerate(charts, 1):
         name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
         figure = _for_print(chart.figure, synthetic)

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from docx import Document, document
 from docx.enum.section import WD_ORIENT
 from docx.oxml import OxmlElement
 from docx.shared import Mm, Pt
 
+from dashboard.export.widths import longest, shared_out
 from dashboard.views.tables import TableView
-from pipeline.core.arrays import Floats
 from pipeline.core.wording import SYNTHETIC
 
 MOST_ROWS = 150
@@ -43,23 +42,13 @@ def _add_table(word: document.Document, view: TableView) -> None:
     lines = [list(shown.columns), *shown.to_numpy().tolist()]
     table = word.add_table(0, len(shown.columns), "Table Grid")
     table.autofit = False
-    for column, width in zip(table.columns, _widths(lines), strict=True):
+    least, wanted = (PADDING_MM + LETTER_MM * letters for letters in longest(lines))
+    for column, width in zip(table.columns, shared_out(least, wanted, PAGE_MM[0] - 2 * MARGIN_MM), strict=True):
         column.width = Mm(width)
     for number, line in enumerate(lines):
         for cell, text in zip(table.add_row().cells, line, strict=True):
             cell.paragraphs[0].add_run(_legal(text)).bold = number == 0 or None
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # It repeats on each page.
-
-
-def _widths(lines: list[list[str]]) -> Floats:
-    """In mm. Each column gets room for its longest word first, and then a share of the rest for its longest cell."""
-    columns, page = list(zip(*lines, strict=True)), PAGE_MM[0] - 2 * MARGIN_MM
-    words = np.array([max(len(word) for text in column for word in text.split() or [""]) for column in columns])
-    least = PADDING_MM + LETTER_MM * words
-    wanted = LETTER_MM * (np.array([max(map(len, column)) for column in columns]) - words)
-    if least.sum() >= page:
-        return least * page / least.sum()
-    return least + wanted * min(1, (page - least.sum()) / max(wanted.sum(), 1))
 
 
 def _legal(text: str) -> str:

@@ -3,6 +3,7 @@
 import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, figure, plain
+from dashboard.views.cohorts import reworded
 from dashboard.views.colours import GREY
 from dashboard.views.names import pair_label
 from dashboard.views.participants import flow_line
@@ -55,7 +56,7 @@ def _draw(drawn: go.Figure, box: Box, side: tuple[float, float], top: float) -> 
     outline = {"color": GREY, "width": 1.2}
     drawn.add_shape(type="rect", x0=side[0], x1=side[1], y0=top, y1=top + BOX, line=outline, fillcolor=fill)
     counts = f"{counted(box.photographs, 'photograph')}, {box.glaucoma:,} with glaucoma"
-    text = f"<b>{plain(box.name)}</b><br>{counts}<br>from {counted(box.patients, 'patient')}"
+    text = f"<b>{plain(reworded(box.name))}</b><br>{counts}<br>from {counted(box.patients, 'patient')}"
     drawn.add_annotation(x=sum(side) / 2, y=top + BOX / 2, text=text, showarrow=False, font={"size": 11})
 
 

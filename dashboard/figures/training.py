@@ -1,9 +1,10 @@
 """Training curves."""
 
 from dashboard.figures.style import Chart, figure, plain
+from dashboard.views.folds import first_fold_only
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
-from pipeline.core.vocabulary import TRAIN
+from pipeline.core.vocabulary import CLASSIFICATION, TRAIN
 
 
 def training_chart(data: RunData, task: str) -> Chart | None:
@@ -12,7 +13,8 @@ def training_chart(data: RunData, task: str) -> Chart | None:
     if curves.empty:
         return None
     drawn = figure(300, "Step", "Training loss")
-    members, trained_on = data.members(task), data.models(task)
+    members, trained_on = data.keep(("trained splits",), data.run.stored_models_splits), data.models(task)
+    members = members[members["task"] == task]
     for (model, _), own in curves.groupby(["model", "trial"], sort=False):
         size = members.loc[
             members["cohort"].isin(trained_on[model]) & (members["split"] == TRAIN), "image_id"
@@ -26,4 +28,5 @@ def training_chart(data: RunData, task: str) -> Chart | None:
         "Each model’s error on its own training photographs as training goes on. One that is still falling at its "
         "end may gain from more steps."
     )
+    line += first_fold_only(data, "Curves are") * (task == CLASSIFICATION)
     return Chart(f"training_{task}", f"Training: {task}", line, drawn)

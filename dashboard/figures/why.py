@@ -60,9 +60,9 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
             text = {"text": words, "font": {"size": 12, "color": GREY}, "showarrow": False}
             drawn.add_annotation(x=1, xref="paper", xanchor="right", y=place, **text)
     sizes = rows["n_images"][rows["difference"].notna()]
-    counts = " to ".join(f"{count:,.0f}" for count in sorted({sizes.min(), sizes.max()}))
+    counts = " and ".join(f"{count:,.0f}" for count in sorted({sizes.min(), sizes.max()}))
     line = (
-        f"Each with a 95% interval, from {counts} photographs. Red is shown to harm, and amber differs with no harm "
+        f"Each with a 95% interval, from {'between ' * (' and ' in counts)}{counts} photographs. Red is shown to harm, and amber differs with no harm "
         "shown. The losses overlap, and do not add up to the gap."
     )
     line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])

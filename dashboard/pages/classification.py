@@ -14,7 +14,7 @@ from dashboard.ui import widgets
 from dashboard.ui.address import Changes, Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import calls, markup, metric_tables, readers, sentences
+from dashboard.views import calls, folds, markup, metric_tables, readers, sentences
 from dashboard.views.calls import ALL, CELLS, ERRORS
 from dashboard.views.cards import scored_cards
 from dashboard.views.tables import selection_name
@@ -48,7 +48,10 @@ def show(view: View) -> None:
             view.chart(chart)
         else:
             widgets.note("There is no ROC curve: the test photographs all have one label.")
-        st.html(markup.metric_tiles(calls.rates(called)) + markup.caption("At this threshold, with 95% intervals."))
+        st.html(
+            markup.metric_tiles(calls.rates(data, model, cohort, called))
+            + markup.caption("At this threshold, with 95% intervals.")
+        )
     with right:
         _photographs(view, where, called, _confusion(view, called), threshold)
 
@@ -61,6 +64,7 @@ def show(view: View) -> None:
         "Every metric, and model against model",
         lambda: [
             metric_tables.metrics(data, CLASSIFICATION, **where),
+            folds.whole_cohort_metrics(data, **where),
             metric_tables.threshold_metrics(data, **where),
             metric_tables.comparisons(data, CLASSIFICATION, test_cohort=cohort),
         ],

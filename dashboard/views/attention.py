@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dashboard.views.folds import first_fold_only
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import missing, sample_size
@@ -50,7 +51,7 @@ def maps_line(data: RunData, models: list[str]) -> str:
     methods = set(map(data.map_method, models))
     weighed = "Yellow marks what counted most towards the model’s call. " * bool(methods - {OCCLUSION})
     covered = "In an occlusion map, yellow marks where covering the photograph moves the score most, either way. "
-    return weighed + covered * (OCCLUSION in methods) + _DISCS
+    return weighed + covered * (OCCLUSION in methods) + _DISCS + first_fold_only(data, "Maps are")
 
 
 def mapped_photographs(data: RunData, model: str, cohort: str, call: str, peak: str) -> pd.DataFrame:

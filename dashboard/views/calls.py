@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from dashboard.views.folds import on_whole_cohort, variance_factor
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import result
+from pipeline.analysis.observations import Sample
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.core.wording import threshold_name
@@ -57,9 +59,11 @@ def calls_finding(data: RunData, model: str, cohort: str, threshold: float) -> t
     rule = next((rule for rule, value in data.thresholds(model).items() if value == threshold), None)
     detail += f" At {threshold_name(rule or '', threshold)}, it {' and '.join(parts)}."
     exploring = " For exploring only: a threshold picked on test photographs flatters the model."
-    return headline, detail + exploring * (rule is None)
+    return headline, detail + exploring * (rule is None) + on_whole_cohort(data, model, cohort)
 
 
-def rates(called: pd.DataFrame) -> pd.DataFrame:
-    estimates = call_metrics(*(called[column].to_numpy() for column in ("glaucoma", "called", "patient_code")))
+def rates(data: RunData, model: str, cohort: str, called: pd.DataFrame) -> pd.DataFrame:
+    sample = Sample({}, variance_factor(data, model, cohort) or 1)
+    arrays = (called[column].to_numpy() for column in ("glaucoma", "called", "patient_code"))
+    estimates = sample.widened(call_metrics(*arrays))
     return pd.DataFrame({"metric": name} | estimates[name].row() for name in ("sensitivity", "specificity", "accuracy"))

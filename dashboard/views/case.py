@@ -3,10 +3,11 @@
 import pandas as pd
 
 from dashboard.views.cohorts import why_left_out
+from dashboard.views.folds import first_fold_only, fold_of
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, Row, TableView, table_view
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 from pipeline.core.wording import number, threshold_text
 
 _SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
@@ -60,7 +61,10 @@ def case_line(data: RunData, image_id: str) -> str:
     if made:
         said.append(f"Classifiers that call it glaucoma: {made.count(GLAUCOMA)} of {len(made)}.")
     for use in data.run.table("splits", image_id=image_id).itertuples():
-        said.append(f"It is in the {_SETS[use.split]} set of {use.cohort} for {use.task}.")
+        if use.task == CLASSIFICATION and (fold := fold_of(data).get(image_id)):
+            said.append(f"It is tested in fold {fold} of {use.cohort}, by classifiers that did not train on it.")
+        else:
+            said.append(f"It is in the {_SETS[use.split]} set of {use.cohort} for {use.task}.")
     for use in data.run.table("left_out", image_id=image_id).itertuples():
         said.append(f"It is left out of {use.task} in {use.cohort}: {why_left_out(data, use.task, use.reason)}.")
     return " ".join(said)
@@ -95,12 +99,11 @@ def why_unmapped(data: RunData, image_id: str) -> str | None:
     """For one that has scores but no map."""
     if scores(data, image_id).rows.empty:
         return None
-    if TEST in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
-        return (
-            "It has no map: a model without gradients is mapped on only a sample of photographs." * bool(data.supplied)
-            or None
-        )
-    return "It has no map, since maps are made of test photographs only."
+    if TEST not in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
+        return "It has no map, since maps are made of test photographs only."
+    if fold_of(data).get(image_id, FIRST_FOLD) != FIRST_FOLD:
+        return f"It has no map.{first_fold_only(data, 'Maps are')}"
+    return "It has no map: a model without gradients is mapped on only a sample of photographs."
 
 
 def facts(data: RunData, image_id: str) -> TableView:

@@ -6,6 +6,7 @@ from dashboard.views import markup
 from dashboard.views.cards import Link, crop_cards, whole_cards, why_no_picture
 from dashboard.views.causes import Gap, cause_finding, named_causes, ranked_causes
 from dashboard.views.discs import checked_photographs
+from dashboard.views.folds import first_fold_only
 from dashboard.views.markup import Card
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Row
@@ -35,7 +36,7 @@ def evidence(data: RunData, gap: Gap, link: Link) -> str:
     """As HTML: each cause that was seen, with its examples. Without one, the gap itself."""
     rows = named_causes(data, gap) or ranked_causes(data, gap).iloc[:1].to_dict("records")
     if data.has_photographs:
-        line = HOW_CHOSEN + _lacking_examples(data)
+        line = HOW_CHOSEN + _lacking_examples(data) + first_fold_only(data, "Altered photographs are")
     else:
         line = FROM_SCORES if data.table("quality").empty else why_no_picture(data)
     return "".join(with_examples(data, gap, row, link) for row in rows) + markup.caption(line)

@@ -15,7 +15,6 @@ CAUSE_NAMES: dict[str, str] = {
     Cause.RANKING: "The gap in AUROC",
     Cause.THRESHOLD: "A shift in the scores",
     Cause.SHARPNESS: "Blur",
-    Cause.EXPOSURE: "Brightness",
     Cause.COLOUR: "A colour cast",
     Cause.SHORTCUT: "A shortcut outside the disc",
     Cause.COLOUR_SHORTCUT: "A shortcut in the colours",
@@ -116,15 +115,15 @@ def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
     )
     model, other = model_phrase(data, gap.model), gap.other_cohort
     detail, falls = _the_gap(data, gap), ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.COSTS
-    if harms:
-        verb = "is" if len(harms) == 1 else "are"
-        headline = f"{capitalised(all_of(harms))} {verb} shown to harm {model}, tested on {other}."
-        return headline, detail + f" Also seen, with no harm shown: {all_of(differs)}." * bool(differs)
-    if differs:
-        detail += f" Seen, with no harm shown: {all_of(differs)}."
+    detail += f" {'Also seen' if harms else 'Seen'}, with no harm shown: {all_of(differs)}." * bool(differs)
     if falls:
-        return f"{capitalised(model)} does worse when tested on {other}, but no cause is shown.", detail
-    return f"Nothing is shown to harm {model}, tested on {other}.", detail
+        cause = f"and the evidence points to {all_of(harms)}" if harms else "but no cause is shown"
+        return f"{capitalised(model)} does worse when tested on {other}, {cause}.", detail
+    if harms:
+        return f"Tested on {other}, {model} is shown to be harmed by {all_of(harms)}.", detail
+    if ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.CANNOT_TELL:
+        return f"These data cannot tell whether {model} does worse when tested on {other}.", detail
+    return f"{capitalised(model)} is not shown to lose AUROC when tested on {other}.", detail
 
 
 def _the_gap(data: RunData, gap: Gap) -> str:

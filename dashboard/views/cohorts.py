@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import Notice, counted
-from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, DiscOrigin
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin
 
 _TITLES = {
     "left_out": "Left out",
@@ -21,7 +22,17 @@ _TITLES = {
 
 
 def warnings(data: RunData) -> list[str]:
-    return [str(Notice(*row)) for row in data.table("warnings").fillna("").to_numpy()]
+    return [reworded(str(Notice(*row))) for row in data.table("warnings").fillna("").to_numpy()]
+
+
+def warnings_table(data: RunData) -> TableView:
+    rows = pd.DataFrame({"warning": warnings(data)})
+    return TableView("warnings", "Warnings", "Read these before quoting a figure.", rows, {"Warning": "warning"})
+
+
+def reworded(text: str) -> str:
+    """Runs store this reason in words that could be taken for a fault of the photograph."""
+    return text.replace("with no place in the sample", "not drawn for the random sample")
 
 
 def sample_of(data: RunData, task: str) -> str | None:
@@ -63,6 +74,8 @@ def cohort_sizes(data: RunData) -> TableView:
         line = "Photographs, by split." + " Those with no disc found stay in, uncropped." * bool(
             table["no_disc_found"].any()
         )
+        if fold_count(data):
+            line += " For classification, each photograph is tested in one fold, and trains or validates in the others."
         columns = {_TITLES.get(name, name.capitalize()): name for name in table}
         return TableView("cohorts", "Cohorts", line, table, columns)
 
@@ -77,6 +90,7 @@ def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str
     return (
         {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted, "why_left_out": why or None}
         | {split: int((own["split"] == split).sum()) for split in SPLITS}
+        | dict.fromkeys([TRAIN, VALIDATION] * bool(classified and fold_count(data)))
         | {"patients": own["patient_code"].nunique()}
         | {"no_label": int(own["label"].isna().sum()) if classified else None}
         | {"test_glaucoma": int(own["glaucoma"][own["split"] == TEST].sum()) if classified else None}

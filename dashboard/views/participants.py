@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from dashboard.views.cohorts import reworded
 from dashboard.views.names import model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, attributes
@@ -39,6 +40,7 @@ def flow(screening: ScreeningData) -> TableView:
     columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
     columns |= {"Photographs": "photographs", "With glaucoma": "glaucoma", "Patients": "patients"}
     rows = rows.drop(columns="goes_on", errors="ignore")
+    rows = rows.assign(stage=rows["stage"].map(reworded)) if len(rows) else rows
     return table_view(screening.data, "flow", "Flow of photographs", flow_line(screening.data), rows, columns)
 
 
@@ -109,7 +111,15 @@ def missing_data(screening: ScreeningData) -> TableView:
         for each in (each for each in screening.screened.values() if each.cohort == cohort):
             if each.model not in data.parents:
                 counts = int(pd.isna(each.scores).sum()), len(each.scores)
-                rows.append((cohort, f"Test score of {each.model if each.model not in data.cohorts else model_phrase(data, each.model)}", *counts, "taken as ungradable"))
+                whose = model_phrase(data, each.model) if each.model in data.cohorts else each.model
+                rows.append(
+                    (
+                        cohort,
+                        f"Test score of {whose}",
+                        *counts,
+                        "taken as ungradable",
+                    )
+                )
         for row in values[values["cohort"] == cohort].itertuples():
             rows.append((cohort, row.attribute, row.n_missing, row.n_images, "in no subgroup by it"))
     table = pd.DataFrame(rows, columns=["cohort", "field", "missing", "photographs", "handling"])

@@ -13,7 +13,7 @@ from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, Row, TableView, table_view
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference, rule_in_use
-from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval
+from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval, with_reason
 
 JUDGED_BY = "balanced_accuracy"  # Sensitivity or specificity alone can be bought with the other.
 COMPARED = (JUDGED_BY, "sensitivity", "specificity")
@@ -34,7 +34,9 @@ def ungraded(data: RunData, cohort: str) -> str | None:
     graded = data.table("reader_metrics")["test_cohort"].unique().tolist()
     if cohort in graded:
         return None
-    return f"No reader graded the test photographs of {cohort}." + f" Readers graded {some_of(graded)}." * bool(graded)
+    return f"No reader graded the test photographs of {cohort}." + f" There are grades for {some_of(graded)}." * bool(
+        graded
+    )
 
 
 def graded_pairs(data: RunData) -> list[Pair]:
@@ -64,10 +66,14 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     else:
         counts = pd.Series([_verdict(row) for row in judged.to_dict("records")]).value_counts()
         parts = [f"{words} {counts[verdict]}" for verdict, words in _AGAINST.items() if verdict in counts]
-        whom = f"{_AGAINST[counts.index[0]]} each" if len(counts) == 1 else all_of(parts)
-        headline = f"{subject} {whom} of the {readers} readers."
-        each = (f"{row['reader']}: {_difference(row)}" for row in judged.to_dict("records"))
-        detail = f"At {threshold}, its balanced accuracy minus each reader’s is, for {'; for '.join(each)}."
+        headline = f"{subject} {_AGAINST[counts.index[0]]} each of the {readers} readers."
+        if len(counts) > 1:
+            headline = f"Against {readers} readers on {cohort}, {model_phrase(data, model)} {', and '.join(parts)}."
+        each = [f"{with_reason(row, 'difference')} for {row['reader']}" for row in judged.to_dict("records")]
+        detail = (
+            f"At {threshold}, its balanced accuracy minus each reader’s, with a 95% interval, is {all_of(each)}. The "
+            "verdict allows for the number of comparisons, and the intervals do not."
+        )
     if rows["reference"].iloc[0] == Reference.OTHER_READERS:
         detail += " The readers made the labels, so each is judged against the other readers’ majority."
     elif rows["flattered"].any():

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.tables import Row
@@ -187,7 +188,10 @@ def kinds_of_model(data: RunData) -> str:
             named = (
                 kinds.index[0] if len(kinds) == 1 else "; ".join(f"{kind} ({names})" for kind, names in kinds.items())
             )
-            sentences.append(f"{NOUN[task].capitalize()}s: {named}.")
+            folded = f", cross-validated in {fold_count(data)} folds" * bool(
+                task == CLASSIFICATION and fold_count(data)
+            )
+            sentences.append(f"{NOUN[task].capitalize()}s: {named}{folded}.")
     return " ".join(sentences)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.views import markup
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
-from dashboard.views.sentences import stated_p
+from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import Column, Row, TableView, table_view
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import metric_name, number, p_value, with_interval
@@ -17,23 +17,25 @@ def space_name(data: RunData, space: str) -> str:
 
 
 def shift_finding(data: RunData, space: str) -> tuple[str, str]:
+    """Of the two cohorts that the main finding is about, as far as these features have them."""
     rows = data.table("shift", space=space, contrast="cohorts", statistic="wasserstein_features").dropna(subset="value")
     rows = rows[rows["null_mean"] > 0]
     if rows.empty:
         return "There are no two cohorts to compare in these features.", "The map shows how the photographs vary."
-    row = rows.loc[(rows["value"] / rows["null_mean"]).idxmax()]
     about = data.table("spaces", space=space).iloc[0]
-    viewer = model_phrase(data, about["model"], about["task"]) if pd.notna(about["model"]) else "a network trained on neither"
-    # The furthest of several pairs is picked, so it must pass a stricter test.
-    look = "look different" if row["p_value"] * len(rows) <= SIGNIFICANT else "are not shown to look different"
-    if row["p_value"] <= SIGNIFICANT < row["p_value"] * len(rows):
-        look = "look the most different"
-    furthest = f" They are the furthest apart of {len(rows)} pairs of cohorts." * (len(rows) > 1)
+    of_model = pd.notna(about["model"])
+    viewer = model_phrase(data, about["model"], about["task"]) if of_model else "a network trained on neither"
+    wanted = set(data.trained_on[about["model"]] if of_model else ())
+    if data.tested_cohorts(about["task"]):
+        model, cohort = default_pair(data, about["task"])
+        wanted = {*(wanted or data.trained_on[model]), cohort}
+    row = rows.loc[rows[["group_a", "group_b"]].isin(wanted).sum(axis=1).idxmax()]
+    look = "look different" if row["p_value"] <= SIGNIFICANT else "are not shown to look different"
     return (
         f"The photographs of {row['group_a']} and {row['group_b']} {look} to {viewer}: they lie "
         f"{row['value'] / row['null_mean']:.2f} times as far apart as two random groups of their patients.",
         f"The Wasserstein distance between their features is {number(row['value'], 2)}, against "
-        f"{number(row['null_mean'], 2)} by chance (unadjusted {stated_p(row['p_value'])}).{furthest} "
+        f"{number(row['null_mean'], 2)} by chance (unadjusted {stated_p(row['p_value'])}). "
         "Looking different does not by itself lower a model’s AUROC.",
     )
 

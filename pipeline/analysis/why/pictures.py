@@ -18,6 +18,7 @@ from pipeline.analysis.why.evidence import (
     explanation,
     paired_loss,
 )
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.auroc import auroc
@@ -37,7 +38,7 @@ _WORDS = {
 }
 _ALTERING = {
     Cause.SHARPNESS: "Blurring",
-    Cause.EXPOSURE: "Changing the brightness of",
+    Cause.EXPOSURE: "Changing the exposure of",
     Cause.CONTRAST: "Changing the contrast of",
     Cause.COLOUR: "Tinting",
 }
@@ -67,7 +68,8 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     if tried is None or tried["difference"] is None:
         why = _UNALTERABLE.get(direction, "too few test photographs could be altered to match")
         return Finding(cause, Verdict.DIFFERS, f"{text} Its effect was not measured: {why}.", p_value, alike, rows)
-    text += f" {_ALTERING[cause]} the test photographs of {gap.own} to match {auroc_change(tried)}."
+    tried_on = counted(tried["n_images"], "test photograph")
+    text += f" {_ALTERING[cause]} {tried_on} of {gap.own} to match {auroc_change(tried)}."
     return Finding(
         cause, Verdict.COSTS if (tried["ci_low"] or 0) > 0 else Verdict.DIFFERS, text, p_value, alike, [*rows, tried]
     )
@@ -109,12 +111,14 @@ def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: 
         )
         drop = unpaired(own, other)
         rows = [explanation("auroc", own.value, other.value, drop, own.n_images + other.n_images)]
-        text = f"{words} has an AUROC of {with_interval(own.row())} on {gap.own}"
+        text = (
+            f"{words} has an AUROC of {with_interval(own.row())} on {counted(own.n_images, 'photograph')} of {gap.own}"
+        )
         if own.value is None or drop.difference is None or drop.p_value is None:
             text = f"{text}." if own.value is not None else "There are too few cropped test photographs of each label."
             yield Finding(cause, Verdict.CANNOT_TELL, text, rows=rows)
             continue
-        text += f" and {with_interval(other.row())} on {gap.other}."
+        text += f", and of {with_interval(other.row())} on {other.n_images:,} of {gap.other}."
         text += f" Left out, with no disc to blank: {left_out}." * bool(without)
         if own.value < TELLING_AUROC or (own.ci_low or 0) <= 0.5:
             yield Finding(cause, Verdict.NOT_SEEN, text, drop.p_value, rows=rows)
