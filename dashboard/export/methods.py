@@ -218,8 +218,8 @@ def _statistics(data: RunData) -> Iterator[str]:
         )
     if len(data.table("threshold_gaps")):
         yield (
-            "Gaps in sensitivity and specificity were also taken at each model's frozen threshold (0.5 where it had "
-            "none), and Holm-adjusted together."
+            "Gaps in sensitivity and specificity were also taken at each model's own threshold (its makers', or "
+            "else the frozen one, or else 0.5), and Holm-adjusted together."
         )
     if len(readers := data.table("reader_metrics")):
         yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."
@@ -255,13 +255,19 @@ def _attention_and_shift(data: RunData, settings: dict[str, Any]) -> Iterator[st
 def _why(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if len(data.table("causes")) and len(data.table("quality")):
         yield (
-            "To explain a gap, we compared the cohorts' scores, crop quality and lost discs, gave one cohort's "
-            "test crops the other's quality, blanked out the disc, and matched on quality by overlap weights; "
-            "the possible causes of one gap were Holm-adjusted together."
+            "To explain a gap, we compared the cohorts' scores, crop quality and lost discs, and matched on quality by "
+            "overlap weights; the possible causes of one gap were Holm-adjusted together."
         )
-    if len(data.run.table("probes", ["probe"], probe=BLANKED)):
-        most = settings["why"]["most_photographs"]
-        yield f"Alterations were made to at most {most:,} test photographs of each cohort, drawn at random by patient."
+    tried = set(data.run.table("probes", ["probe"])["probe"]) if len(data.table("causes")) else set()
+    changes = ["blanked out the disc"] * (BLANKED in tried)
+    changes += ["altered those of the training cohort to match the other's quality"] * any(
+        " of " in each for each in tried
+    )
+    if changes:
+        yield (
+            f"On at most {settings['why']['most_photographs']:,} test photographs of each cohort, drawn at random by "
+            f"patient, we {' and '.join(changes)}, and scored them again."
+        )
     if "cup_masks" in data.run.meta:
         yield (
             f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {data.run.meta['cup_masks']} "

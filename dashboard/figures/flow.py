@@ -3,11 +3,11 @@
 import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, figure, plain
-from dashboard.views.cohorts import reworded
 from dashboard.views.colours import GREY
 from dashboard.views.names import pair_label
 from dashboard.views.participants import flow_line
 from dashboard.views.screening_data import ScreeningData
+from dashboard.views.stored_words import reworded
 from pipeline.analysis.screening.flow import GRADED, Box, flow_of
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import THRESHOLD_ORIGINS

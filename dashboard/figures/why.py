@@ -60,10 +60,10 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
             text = {"text": words, "font": {"size": 12, "color": GREY}, "showarrow": False}
             drawn.add_annotation(x=1, xref="paper", xanchor="right", y=place, **text)
     sizes = rows["n_images"][rows["difference"].notna()]
-    counts = " and ".join(f"{count:,.0f}" for count in sorted({sizes.min(), sizes.max()}))
+    least, most = f"{sizes.min():,.0f}", f"{sizes.max():,.0f}"
     line = (
-        f"Each with a 95% interval, from {'between ' * (' and ' in counts)}{counts} photographs. Red is shown to harm, and amber differs with no harm "
-        "shown. The losses overlap, and do not add up to the gap."
+        f"Each with a 95% interval, from {least if least == most else f'between {least} and {most}'} photographs. Red "
+        "is shown to harm, and amber differs with no harm shown. The losses overlap, and do not add up to the gap."
     )
     line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])
     name = f"why_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"

@@ -7,9 +7,10 @@ import pandas as pd
 from dashboard.views import sentences
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
+from dashboard.views.stored_words import reworded
 from dashboard.views.tables import ESTIMATE, GAP, Column, Row, TableView, explained, table_view
 from pipeline.core.vocabulary import CLASSIFICATION, Cause, Verdict
-from pipeline.core.wording import metric_name, number, p_value
+from pipeline.core.wording import is_notable_fall, metric_name, number, p_value
 
 CAUSE_NAMES: dict[str, str] = {
     Cause.RANKING: "The gap in AUROC",
@@ -131,12 +132,19 @@ def _the_gap(data: RunData, gap: Gap) -> str:
     rows = family.merge(pd.DataFrame([gap])).dropna(subset="difference")
     if rows.empty:
         return str(ranked_causes(data, gap)["finding"].iloc[0])
-    return f"Its AUROC {sentences.change(data, rows.iloc[0])}. {sentences.evidence(rows.iloc[0], family, 'AUROC')}"
+    said = [f"Its AUROC {sentences.change(data, rows.iloc[0])}.", sentences.evidence(rows.iloc[0], family, "AUROC")]
+    falls = data.threshold_gaps().merge(pd.DataFrame([gap])).to_dict("records")
+    return " ".join([*said, *(sentences.at_threshold(fall, "its") for fall in falls if is_notable_fall(fall))])
 
 
 def cause_finding(row: Row) -> tuple[str, str, str, str]:
     """For `markup.finding`."""
-    return cause_name(row["cause"]), VERDICT_NAMES[row["verdict"]], row["finding"], row["verdict"].replace(" ", "-")
+    return (
+        cause_name(row["cause"]),
+        VERDICT_NAMES[row["verdict"]],
+        reworded(row["finding"]),
+        row["verdict"].replace(" ", "-"),
+    )
 
 
 def named_causes(data: RunData, gap: Gap) -> list[Row]:
@@ -164,7 +172,7 @@ def causes(data: RunData) -> TableView:
     columns: dict[str, Column] = GAP | {
         "Cause": lambda row: cause_name(row["cause"]),
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
-        "Finding": "finding",
+        "Finding": lambda row: reworded(row["finding"]),
     }
     return table_view(data, "causes", "Causes of each gap", LIMITS, data.table("causes"), columns)
 

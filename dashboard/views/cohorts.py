@@ -7,6 +7,7 @@ import pandas as pd
 
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
+from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import Notice, counted
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin
@@ -28,11 +29,6 @@ def warnings(data: RunData) -> list[str]:
 def warnings_table(data: RunData) -> TableView:
     rows = pd.DataFrame({"warning": warnings(data)})
     return TableView("warnings", "Warnings", "Read these before quoting a figure.", rows, {"Warning": "warning"})
-
-
-def reworded(text: str) -> str:
-    """Runs store this reason in words that could be taken for a fault of the photograph."""
-    return text.replace("with no place in the sample", "not drawn for the random sample")
 
 
 def sample_of(data: RunData, task: str) -> str | None:

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from dashboard.views.cohorts import reworded
 from dashboard.views.names import model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
+from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView, table_view
 from pipeline.analysis.screening.flow import flow_of
 from pipeline.core.problems import counted

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, screening_of
 from pipeline.core.problems import some_of
@@ -26,7 +27,8 @@ def screening_methods(data: RunData) -> Iterator[str]:
         return
     for rule, rows in points.groupby("threshold_rule", sort=False):
         values = some_of((f"{threshold_text(row.threshold)} for {row.model}" for row in rows.itertuples()), 8)
-        yield f"The threshold for referral was {_ORIGINS[rule]} ({values})."
+        calibrated = rule == Rule.VALIDATION and fold_count(data)
+        yield f"The threshold for referral was {'set on calibrated scores' if calibrated else _ORIGINS[rule]} ({values})."
     yield (
         "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
         "referred if any photograph was."

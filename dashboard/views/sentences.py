@@ -69,11 +69,8 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
         detail = evidence(gap, data.plain(data.table("gaps", task=task, metric=gap["metric"])), name)
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
-    whose, threshold = model_phrase(data, fall["model"]), threshold_name(fall["rule"], fall["threshold"])
-    moved = _from_to(fall, fall["own"], fall["other"]) + " (no interval)" * bool(pd.isna(fall["ci_low"]))
-    same = gap is not None and gap["model"] == fall["model"]
-    subject = f"its {fall['metric']}" if same else f"the {fall['metric']} of {whose}"
-    sentence = f"At {threshold}, {subject} {moved}."
+    whose, same = model_phrase(data, fall["model"]), gap is not None and gap["model"] == fall["model"]
+    sentence = at_threshold(fall, "its") if same else at_threshold(fall, "the", f" of {whose}")
     support = evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
     if not is_notable_fall(fall):
         return headline, f"{detail} {sentence} {support}"
@@ -82,10 +79,14 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     does = f"{_FALLS[fall['metric']]} when tested" if _is_clear_fall(fall) else "may do worse when tested"
     if gap is not None:
         headline = f"{'Its AUROC' if same else 'The AUROC of ' + model_phrase(data, gap['model'])} {change(data, gap)}."
-    return (
-        f"{capitalised(whose)} {does} on {fall['other_cohort']}: at {threshold}, its {fall['metric']} {moved}.",
-        f"{support} {headline} {detail}",
-    )
+    fell = at_threshold(fall, "its").removeprefix("At ")
+    return f"{capitalised(whose)} {does} on {fall['other_cohort']}: at {fell}", f"{support} {headline} {detail}"
+
+
+def at_threshold(fall: Row, before: str, after: str = "") -> str:
+    """Of a row of `threshold_gaps`. `before` and `after` surround the metric's name, to say whose it is."""
+    moved = _from_to(fall, fall["own"], fall["other"]) + " (no interval)" * bool(pd.isna(fall["ci_low"]))
+    return f"At {threshold_name(fall['rule'], fall['threshold'])}, {before} {fall['metric']}{after} {moved}."
 
 
 def _without_a_gap(data: RunData, task: str) -> tuple[str, str]:

@@ -139,7 +139,8 @@ def methods_sentences(data: RunData) -> list[str]:
         sentences.append(checked if was else "Its scores were not compared with its makers' own.")
     if len(data.table("stress")):
         sentences.append(
-            "For a stress test, the inputs of a sample of patients were blurred, darkened, tinted, compressed, cropped "
-            "off centre, and had the disc blanked out."
+            f"For a stress test, at most {json.loads(data.run.meta['settings'])['why']['most_photographs']:,} "
+            "photographs of each cohort, drawn at random by patient, were blurred, darkened, tinted, compressed, "
+            "cropped off centre, and had the disc blanked out."
         )
     return sentences

@@ -39,3 +39,19 @@ def texts_of(folder):
     texts = {title: text_of(folder, title) for title in PAGES}
     assert not [title for title, text in texts.items() if "cannot be shown" in text]
     return texts
+
+
+def passages(html):
+    """The prose, without tables, cards and scripts. A title stays with what follows it, up to the next title."""
+    html = re.sub(r"<(script|style|table|nav|title)\b.*?</\1>", "", html, flags=re.DOTALL)
+    html = re.sub(
+        r'<div class="fg-strip">.*?</p>|<div class="fg-(brand|tiles)">.*?</span></div>(?!<div class="fg-tile)',
+        "",
+        html,
+        flags=re.DOTALL,
+    )
+    return [
+        text
+        for part in re.split(r'(?=<h[12]\b|<summary|<div class="fg-(?:note|finding))', html)
+        if (text := as_text(part))
+    ]

@@ -43,7 +43,7 @@ def cropping(evidence: Evidence, gap: Gap, probes: pd.DataFrame, origins: Mappin
     if (more_lost.difference or 0) >= CLEAR_SHARE_LOST:
         return Finding(Cause.CROPPING, Verdict.DIFFERS, text, more_lost.p_value, rows=rows)
     if tried is None or tried["p_value"] is None:
-        text += " Measuring what predicted discs do to the AUROC takes held-out photographs with a mask and a label."
+        text += " To tell what predicted discs do takes more held-out patients with a mask and a label."
         return Finding(Cause.CROPPING, Verdict.CANNOT_TELL, text, rows=rows)
     return Finding(Cause.CROPPING, Verdict.NOT_SEEN, text, tried["p_value"], rows=rows)
 

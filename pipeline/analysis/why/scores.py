@@ -102,7 +102,7 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
                 f"a change of {with_interval(gain, 'difference')}."
             )
             verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
-    effect += f" {gap.other} has no validation set to choose its own threshold on." * validation.empty
+    effect += f" No validation set of {gap.other} is kept apart to choose a local threshold on." * validation.empty
     unclear = f"The scores have not clearly shifted as a whole.{effect}"
     if abs(moved.glaucoma + moved.normal) / 2 < CLEAR_DRIFT:
         return Finding(Cause.THRESHOLD, Verdict.NOT_SEEN, unclear, drift.p_value, rows=rows)
