@@ -69,4 +69,7 @@ normalise = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 preprocess = transforms.Compose([transforms.Resize((224, 224)), transforms.ToTensor(), normalise])
 inputs = torch.stack([preprocess(Image.open(FOLDER / "photos" / name)) for name in clinic["image"][:6]])
 write("expected.csv", {"image": clinic["image"][:6], "score": model(inputs).sigmoid().flatten().tolist()})
+
+for drafted in ("vendor.toml", "study.toml"):  # `init` never writes over a file, and each example starts with it.
+    (FOLDER / drafted).unlink(missing_ok=True)
 print(f"Wrote synthetic photographs, tables and a model to {FOLDER}")
