@@ -5,10 +5,12 @@ import pandas as pd
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, plain, translucent
 from dashboard.views.colours import GREY
-from dashboard.views.remedies import label_curves, remedy_pairs, remedy_rows
+from dashboard.views.names import pair_label
+from dashboard.views.remedies import NEEDS, family_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
+from pipeline.core.advice import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.core.wording import number
+from pipeline.core.wording import metric_name, number
 
 
 def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
@@ -17,25 +19,34 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
     if rows.empty:
         return None
     labels = [
-        f"{row.model.removeprefix(parent)}, needs {row.needs}{' (recommended)' * bool(row.recommended)}"
+        f"{remedy_name(row.model, parent)}{' (chosen)' * bool(row.recommended)}\nneeds {NEEDS[row.needs]}"
         for row in rows.itertuples()
     ]
     colours = [data.colours[parent] if chosen else GREY for chosen in rows["recommended"]]
-    drawn = forest(rows, "difference", labels, colours, f"AUROC, remedy − {parent}")
+    drawn = forest(rows, "difference", labels, colours, "Change in AUROC")
     reference_line(drawn, 0)
     line = (
-        f"Paired on {rows['n_images'].max():,.0f} test photographs, with 95% intervals by patient. Right of 0 is "
-        "better."
+        f"With the remedy minus without, on the same {rows['n_images'].max():,.0f} test photographs. Right of 0 is "
+        "better. The 95% intervals are by patient, and are not adjusted for their number."
     )
-    return Chart(f"remedies_{parent}_on_{cohort}", f"Remedies for {parent} on {cohort}", line, drawn)
+    return Chart(f"remedies_{parent}_on_{cohort}", f"Each remedy: {pair_label(data, parent, cohort)}", line, drawn)
+
+
+def updates_chart(data: RunData, model: str, cohort: str) -> Chart | None:
+    rows = data.table("local_updates", model=model, test_cohort=cohort).dropna(subset="difference")
+    if rows.empty:
+        return None
+    labels = [f"{row.change}\n{metric_name(row.metric)}" for row in rows.itertuples()]
+    drawn = forest(rows, "difference", labels, [data.colours[model]] * len(rows), "Change")
+    reference_line(drawn, 0)
+    line = "After minus before, cross-validated by patient, with 95% intervals. Right of 0 is better."
+    return Chart(
+        f"updates_{model}_on_{cohort}", f"Fitted to the cohort: {pair_label(data, model, cohort)}", line, drawn
+    )
 
 
 def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
-    curves = label_curves(data)
-    curves = curves[
-        (curves["target_cohort"] == cohort) & curves["model"].map(lambda name: data.parents.get(name, name) == parent)
-    ]
-    if curves.empty:
+    if (curves := family_curves(data, parent, cohort)).empty:
         return None
     drawn = figure(330, "Labelled local patients added", "AUROC")
     for model, own in curves.groupby("model", sort=False):
@@ -49,13 +60,14 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
             hoverinfo="skip",
             showlegend=False,
         )
-        drawn.add_scatter(x=x, y=own["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(model))
+        name = "without a remedy" if model == parent else f"with {remedy_name(model, parent)}"
+        drawn.add_scatter(x=x, y=own["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(name))
     local = data.metrics(CLASSIFICATION, cohort, cohort)["value"].get("auroc")
     if pd.notna(local):
         ends = [0, int(curves["patients"].max())]
         style = {"color": data.colours[cohort], "dash": "dash"}
         drawn.add_scatter(
-            x=ends, y=[local, local], mode="lines", line=style, name=plain(f"{cohort}’s own model {number(local)}")
+            x=ends, y=[local, local], mode="lines", line=style, name=plain(f"trained on {cohort}: {number(local)}")
         )
     drawn.update_layout(showlegend=True).update_xaxes(tickvals=sorted(set(curves["patients"].tolist())))
     tested = data.metrics(CLASSIFICATION, parent, cohort).at["auroc", "n_images"]
@@ -64,9 +76,10 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         "photographs, whose own sampling error is not drawn. Only the last layer is corrected; retraining may "
         "gain more."
     )
-    return Chart(f"labels_{parent}_on_{cohort}", f"How many labels: {parent} on {cohort}", line, drawn)
+    return Chart(f"labels_{parent}_on_{cohort}", f"How many labels: {pair_label(data, parent, cohort)}", line, drawn)
 
 
 def remedy_charts(data: RunData, most: int) -> list[Chart | None]:
     """For the report."""
-    return [draw(data, *pair) for pair in remedy_pairs(data)[:most] for draw in (remedies_chart, labels_chart)]
+    charts = remedies_chart, labels_chart, updates_chart
+    return [draw(data, *pair) for pair in remedy_pairs(data)[:most] for draw in charts]

@@ -1,11 +1,14 @@
 """What helps, what it needs, and how many local labels would do as much."""
 
+from functools import partial
+
 import streamlit as st
 
-from dashboard.figures.remedies import labels_chart, remedies_chart
+from dashboard.figures.remedies import labels_chart, remedies_chart, updates_chart
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, matrices, remedies, sentences
+from pipeline.core.advice import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
 
 
@@ -20,18 +23,30 @@ def show(view: View) -> None:
         return
     parent, cohort = pair
     view.answer(*remedies.remedy_finding(data, parent, cohort))
-    view.charts(remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort))
-    if data.parents:
+    view.charts(
+        remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort) or updates_chart(data, parent, cohort)
+    )
+    for sentence in remedies.further_findings(data, parent, cohort):
+        st.html(markup.paragraph(sentence))
+    if len(remedies.remedies(data, parent=parent, target_cohort=cohort).rows):
         view.detail("remedies", "Each remedy, and what it needs", lambda: _each(view, parent, cohort))
-    if len(data.table("label_draws")):
-        view.tables_detail("labels", "What local labels add, in figures", lambda: [remedies.labels(data, cohort)])
+    for name, title, table in (
+        ("labels", "What local labels add, in figures", remedies.labels(data, pair)),
+        ("updates", "Fitted to the cohort, in figures", remedies.local_updates(data, model=parent, test_cohort=cohort)),
+    ):
+        if len(table.rows):
+            view.detail(name, title, partial(view.tables, table))
 
 
 def _each(view: View, parent: str, cohort: str) -> None:
     data = view.data
     table = remedies.remedies(data, parent=parent, target_cohort=cohort)
     view.tables(table)
-    st.html(markup.findings((row.model, f"needs {row.needs}", row.description, "") for row in table.rows.itertuples()))
+    described = (
+        (remedy_name(row.model, parent), f"needs {remedies.NEEDS[row.needs]}", row.description, "")
+        for row in table.rows.itertuples()
+    )
+    st.html(markup.findings(described))
     st.html(markup.section("Each on every cohort", "AUROC, with 95% intervals. Click a cell for its photographs."))
     areas = data.table("metrics", task=CLASSIFICATION, metric="auroc")
     family = areas[areas["model"].map(lambda name: data.parents.get(name, name) == parent)]

@@ -1,17 +1,20 @@
-"""Remedies and label draws, joined with their test results: their tables and sentences."""
+"""Remedies, label draws and local updates, joined with their test results: their tables and sentences."""
 
-import json
 from collections.abc import Iterator
 
 import pandas as pd
 
 from dashboard.views.gaps import remedied_gaps
+from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
-from dashboard.views.tables import Column, Row, TableView, explained, table_view
+from dashboard.views.tables import METRIC, PLACE, Column, Row, TableView, explained, table_view
+from pipeline.core.advice import HEADLINE_METRICS, advice, is_clear_gain, local_update, remedy_name
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, beats_parent
-from pipeline.core.wording import interval, number, p_value
+from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, beats_parent
+from pipeline.core.wording import number, p_value, threshold_text, with_interval
+
+NEEDS = {"nothing": "nothing from the cohort", "photographs": "its unlabelled photographs", "labels": "its labels"}
 
 
 def remedy_rows(data: RunData) -> pd.DataFrame:
@@ -23,8 +26,8 @@ def remedy_rows(data: RunData) -> pd.DataFrame:
         changes = data.table("comparisons", **where).rename(columns=place | {"model_a": "model", "model_b": "parent"})
         kept = ["model", "parent", "target_cohort", "difference", "ci_low", "ci_high", "p_value", "p_holm", "method"]
         rows = data.table("remedies").merge(areas.rename(columns={"value": "auroc"}), how="left")
-        # A stored run may recommend a remedy that lost to its parent.
-        rows["recommended"] = [bool(row["recommended"]) and beats_parent(row) for row in rows.to_dict("records")]
+        if not _tests_its_choices(data):  # Such a run may recommend a remedy that lost to its parent.
+            rows["recommended"] = [bool(row["recommended"]) and beats_parent(row) for row in rows.to_dict("records")]
         return rows.merge(changes[kept], how="left").fillna({"method": "not tested"})
 
     return data.keep(("remedy rows",), make)
@@ -43,8 +46,16 @@ def label_curves(data: RunData) -> pd.DataFrame:
 
 
 def remedy_pairs(data: RunData) -> list[Pair]:
-    """Each model without a remedy, and each cohort for which remedies or label draws were tried on it."""
-    tried = [data.table("remedies")[["parent", "target_cohort"]], data.table("label_draws")[["model", "target_cohort"]]]
+    """Each model without a remedy, and each cohort for which something was tried on it. Those with advice lead."""
+    tried = [
+        data.table(table)[[model, cohort]]
+        for table, model, cohort in (
+            ("recommendations", "parent", "target_cohort"),
+            ("remedies", "parent", "target_cohort"),
+            ("label_draws", "model", "target_cohort"),
+            ("local_updates", "model", "test_cohort"),
+        )
+    ]
     pairs = (pair for rows in tried for pair in rows.to_numpy().tolist())
     return list(dict.fromkeys((data.parents.get(model, model), cohort) for model, cohort in pairs))
 
@@ -53,27 +64,42 @@ def remedies(data: RunData, **where: str) -> TableView:
     rows = remedy_rows(data)
     for column, value in where.items():
         rows = rows[rows[column] == value]
+    line = "No remedy saw a test photograph. "
+    if _tests_its_choices(data):
+        evidence: dict[str, Column] = {"Change before testing (joint 95% interval)": _selection}
+        line += (
+            "The choice reads the labels of the cohort’s training and validation photographs"
+            f"{' (shown for the first fold)' * ('folds' in data.run.meta)}, with intervals that allow for the number "
+            "of remedies. One that trains on those labels is no candidate."
+        )
+    else:
+        evidence = {
+            "Validation AUROC": lambda row: number(row["validation_auroc"]),
+            "Without the remedy": lambda row: number(row["parent_validation_auroc"]),
+        }
+        line += "This run chose the best on the cohort’s validation set, without testing whether its lead was clear."
     columns: dict[str, Column] = {
-        "Model": "model",
+        "Remedy": lambda row: remedy_name(row["model"], row["parent"]),
+        "Model": "parent",
         "For": "target_cohort",
-        "Needs": "needs",
-        "Recommended": lambda row: "yes" if row["recommended"] else "",
-        "Validation AUROC": lambda row: number(row["validation_auroc"]),
-        "Parent’s": lambda row: number(row["parent_validation_auroc"]),
+        "Needs": lambda row: NEEDS[row["needs"]],
+        "Chosen": lambda row: "yes" if row["recommended"] else "",
+        **evidence,
         "Test AUROC": lambda row: number(row["auroc"]),
         "Change on test (95% interval)": explained("difference"),
         "Holm p": lambda row: p_value(row["p_holm"]),
     }
-    line = (
-        "Recommended is the best of those that train on no local label, judged on the cohort’s validation set, "
-        "if it beats its parent there. That choice does read the validation labels. No remedy saw a test photograph."
-    )
     return table_view(data, "remedies", "Remedies", line, rows, columns, **where)
 
 
-def labels(data: RunData, cohort: str | None = None) -> TableView:
-    rows = label_curves(data)
-    rows = rows if cohort is None else rows[rows["target_cohort"] == cohort]
+def family_curves(data: RunData, parent: str, cohort: str) -> pd.DataFrame:
+    """Of that model, and of its recommended remedy."""
+    curves = label_curves(data)
+    parents = curves["model"].map(lambda name: data.parents.get(name, name))
+    return curves[(curves["target_cohort"] == cohort) & (parents == parent)]
+
+
+def labels(data: RunData, pair: Pair | None = None) -> TableView:
     columns: dict[str, Column] = {
         "Model": "model",
         "For": "target_cohort",
@@ -83,70 +109,132 @@ def labels(data: RunData, cohort: str | None = None) -> TableView:
         "Range": lambda row: f"{number(row['least'])} to {number(row['most'])}",
         "Draws": "draws",
     }
-    return table_view(data, "labels", "How many labels", "On the cohort’s test photographs.", rows, columns)
+    rows = family_curves(data, *pair) if pair else label_curves(data)
+    where = {"parent": pair[0], "target_cohort": pair[1]} if pair else {}
+    return table_view(data, "labels", "How many labels", "On the cohort’s test photographs.", rows, columns, **where)
+
+
+def local_updates(data: RunData, **where: str) -> TableView:
+    columns: dict[str, Column] = {
+        **PLACE,
+        "Change": "change",
+        **METRIC,
+        "Before": lambda row: number(row["before"]),
+        "After": lambda row: number(row["after"]),
+        "Difference (95% interval)": explained("difference"),
+        "Holm p": lambda row: p_value(row["p_holm"]),
+        "New threshold": lambda row: None if pd.isna(row["threshold"]) else threshold_text(row["threshold"]),
+        "Patients": "n_patients",
+    }
+    line = (
+        "Each fifth of the patients is scored by what was fitted to the others. The new threshold is fitted to all of "
+        "them, for use on later patients. The model itself is not changed."
+    )
+    rows = data.table("local_updates", **where)
+    return table_view(data, "local_updates", "Fitted to the cohort", line, rows, columns, **where)
 
 
 def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:
-    rows = remedies(data, parent=parent, target_cohort=cohort).rows
-    chosen = rows[rows["recommended"].astype(bool)]
-    fair = rows[rows["needs"] != "labels"].dropna(subset="validation_auroc")
-    if chosen.empty and len(fair):
-        best = fair.loc[fair["validation_auroc"].idxmax()]
-        return f"Keep {parent} as it is on {cohort}", (
-            f"No remedy that trains on no local label beats it on the validation set of {cohort} "
-            f"({counted(int(best['validation_patients']), 'patient')}): the best, {best['model']}, has an AUROC of "
-            f"{number(best['validation_auroc'])} against {number(best['parent_validation_auroc'])}."
-        )
-    if chosen.empty:
-        if rows.empty:
-            why = "No remedy was tried here."
-        elif rows["validation_auroc"].isna().all():
-            why = f"{cohort} has no validation set with both labels to judge one on, and its test set may not choose."
-        else:
-            why = f"Every remedy here trains on labels of {cohort}."
-        return f"No remedy is recommended for {parent} on {cohort}", why
-    row: Row = chosen.iloc[0]
-    before = data.metrics(CLASSIFICATION, parent, cohort)["value"].get("auroc")
-    headline = f"{row['model']} takes the AUROC on {cohort} from {number(before)} to {number(row['auroc'])}"
-    detail = (
-        f"It is recommended as the best that trains on no local label, judged on {cohort}’s validation set of "
-        f"{counted(int(row['validation_patients']), 'patient')}."
+    if found := data.run.rows("recommendations", parent=parent, target_cohort=cohort):
+        return advice(found[0])
+    rows, who = remedies(data, parent=parent, target_cohort=cohort).rows, model_phrase(data, parent)
+    if not _tests_its_choices(data) and len(fair := rows[rows["needs"] != "labels"].dropna(subset="validation_auroc")):
+        return _chosen_on_validation(fair.loc[fair["validation_auroc"].idxmax()], who)
+    if rows.empty and (updates := _updates(data, parent, cohort)):
+        clear = any(map(is_clear_gain, updates))
+        verb = "gains" if clear else "shows no clear gain"
+        return f"{capitalised(who)} {verb} from being fitted to {cohort}", " ".join(map(local_update, updates))
+    if rows.empty:
+        why = "No remedy was tried here."
+    elif (rows["needs"] == "labels").all():
+        why = f"Every remedy here trains on labels of {cohort}, so it is no remedy for a new cohort."
+    else:
+        why = f"{cohort} has no training or validation photographs to choose one on, and its test set may not choose."
+    return f"On {cohort}, no remedy is recommended for {who}", why
+
+
+def further_findings(data: RunData, parent: str, cohort: str) -> list[str]:
+    """How many labels it takes, and what fitting to the cohort does, unless the finding has said so."""
+    needs = (
+        row
+        for row in data.run.rows("label_needs", target_cohort=cohort)
+        if data.parents.get(row["model"], row["model"]) == parent
     )
-    if pd.notna(row["ci_low"]):
-        detail += (
-            f" The change on test is {number(row['difference'])} ({interval(row)}; Holm-adjusted "
-            f"{stated_p(row['p_holm'])})."
-        )
-    local = data.metrics(CLASSIFICATION, cohort, cohort)["value"].get("auroc")
-    if pd.notna(local) and local > before and row["difference"] > 0:
-        share = row["difference"] / (local - before)
-        detail += f" That is {share:.0%} of the way to {cohort}’s own model ({number(local)})."
-    return headline, detail
+    found = [
+        f"{'Without a remedy' if row['model'] == parent else 'With ' + remedy_name(row['model'], parent)}: "
+        f"{row['finding'][0].lower()}{row['finding'][1:]}"
+        for row in needs
+    ]
+    said = remedy_finding(data, parent, cohort)[1]
+    return found + [sentence for row in _updates(data, parent, cohort) if (sentence := local_update(row)) not in said]
 
 
 def remedy_paragraphs(data: RunData, most: int) -> list[tuple[str, str]]:
     """For the report."""
-    return [remedy_finding(data, *pair) for pair in remedy_pairs(data)[:most]]
+    return [
+        (headline, " ".join([evidence, *further_findings(data, *pair)]))
+        for pair in remedy_pairs(data)[:most]
+        for headline, evidence in [remedy_finding(data, *pair)]
+    ]
 
 
 def remedy_tables(data: RunData) -> list[TableView]:
     """For the report."""
-    return [remedies(data), labels(data), remedied_gaps(data, CLASSIFICATION)]
+    return [remedies(data), labels(data), local_updates(data), remedied_gaps(data, CLASSIFICATION)]
 
 
 def remedy_methods(data: RunData) -> Iterator[str]:
-    settings = json.loads(data.run.meta["settings"])
     if data.parents:
-        names = dict.fromkeys(
-            model.removeprefix(f"{parent}+").partition("@")[0] for model, parent in data.parents.items()
+        names = dict.fromkeys(remedy_name(model, parent) for model, parent in data.parents.items())
+        rule = (
+            "with the largest gain in AUROC on the target cohort's training and validation photographs, provided that "
+            "its 95% interval (paired by patient, Student's t, Bonferroni-adjusted) lay above zero"
+            f"{'. That choice was made inside each fold' * ('folds' in data.run.meta)}"
+            if _tests_its_choices(data)
+            else "with the highest AUROC on the target cohort's validation set, if it was higher than its parent's"
         )
         yield (
             f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
-            "in Holm families of their own. Of those that trained on no local label, we recommended the one with the "
-            "highest AUROC on the target cohort's validation set, if it was higher than its parent's."
+            f"in Holm families of their own. Of those that trained on no local label, we chose the one {rule}."
         )
-    if len(data.table("label_draws")):
+    if len(draws := data.table("label_draws")):
         yield (
             "To see what local labels add, a ridge correction to the last layer was fitted on "
-            f"{settings['labels']['draws']} random draws of each number of training patients."
+            f"{draws['draw'].max() + 1} random draws of each number of training patients."
         )
+    if len(updates := data.table("local_updates")):
+        yield (
+            f"Changes fitted to a cohort ({', '.join(updates['change'].unique())}) were assessed by five-fold "
+            "cross-validation by patient within its test photographs, with their variance doubled for the overlap "
+            "between folds. They entered no other result."
+        )
+
+
+def _tests_its_choices(data: RunData) -> bool:
+    """A run of the first release took the best on validation, however slight its lead."""
+    judged = data.table("remedies").query("needs != 'labels'")["validation_auroc"].count()
+    return len(data.table("remedy_choices")) > 0 or not judged
+
+
+def _selection(row: Row) -> str | None:
+    gain = {"value": row["selection_gain"], "ci_low": row["selection_ci_low"], "ci_high": row["selection_ci_high"]}
+    return None if pd.isna(gain["value"]) else with_interval(gain)
+
+
+def _updates(data: RunData, model: str, cohort: str) -> list[Row]:
+    return list(data.run.rows("local_updates", model=model, test_cohort=cohort, metric=HEADLINE_METRICS))
+
+
+def _chosen_on_validation(best: Row, who: str) -> tuple[str, str]:
+    name, cohort = remedy_name(best["model"], best["parent"]), best["target_cohort"]
+    evidence = (
+        f"On the validation set of {cohort} ({counted(int(best['validation_patients']), 'patient')}), the best remedy, "
+        f"{name}, has an AUROC of {number(best['validation_auroc'])} against {number(best['parent_validation_auroc'])}."
+    )
+    if not best["recommended"]:
+        return f"On {cohort}, keep {who} as it is", evidence
+    evidence += f" On test, the AUROC changes by {with_interval(best, 'difference')}"
+    evidence += "." if pd.isna(best["p_holm"]) else f", Holm-adjusted {stated_p(best['p_holm'])}."
+    if best["difference"] > 0 and best["p_holm"] < SIGNIFICANT:
+        return f"On {cohort}, {name} raises the AUROC of {who}", evidence
+    return f"On {cohort}, no remedy is shown to help {who}", evidence

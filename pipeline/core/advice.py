@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import SIGNIFICANT, Update
+from pipeline.core.vocabulary import POOLED, SIGNIFICANT, Update
 from pipeline.core.wording import number, threshold_text, with_interval
 
 Row = Mapping[str, Any]
@@ -17,15 +17,30 @@ _CHANGES = {
 }
 
 
-def advice(row: Row) -> str:
-    parent, cohort = f"the model trained on {row['parent']}", row["target_cohort"]
+def advice(row: Row) -> tuple[str, str]:
+    """What to do, and the evidence."""
+    cohort, folds = row["target_cohort"], row["n_folds"]
+    parent = "the pooled classifier" if row["parent"] == POOLED else f"the classifier trained on {row['parent']}"
     if not row["model"]:
-        return f"On {cohort}, keep {parent} as it is: no remedy was clearly better{_folds(row, ' in most folds')}."
-    remedy = row["model"].removeprefix(f"{row['parent']}+").removesuffix(f"@{cohort}")
-    found = f"On {cohort}, {remedy} is recommended for {parent}. "
-    found += f"Choosing a remedy inside each of {row['n_folds']} folds" if row["n_folds"] > 1 else "It"
-    found += f" took the test AUROC from {number(row['parent_auroc'])} to {number(row['auroc'])}"
-    return f"{found}, a change of {with_interval(row, 'gain')}{_strength(row)}"
+        evidence = f"No remedy was clearly better on the training and validation photographs of {cohort}"
+        if folds > 1:
+            evidence += f" in {folds - row['folds_with_remedy']} of {folds} folds"
+        return f"On {cohort}, keep {parent} as it is", f"{evidence}. Few patients of either label make that likelier."
+    evidence = (
+        f"In {row['folds_with_remedy']} of {folds} folds, a remedy was clearly better on the training and validation "
+        f"photographs of {cohort}. Following each fold’s choice"
+        if folds > 1
+        else f"It was clearly better on the training and validation photographs of {cohort}. It"
+    )
+    evidence += (
+        f" took the test AUROC from {number(row['parent_auroc'])} to {number(row['auroc'])}, "
+        f"a change of {with_interval(row, 'gain')}{_strength(row)}"
+    )
+    return f"On {cohort}, {remedy_name(row['model'], row['parent'])} is recommended for {parent}", evidence
+
+
+def remedy_name(model: str, parent: str) -> str:
+    return model.removeprefix(f"{parent}+").partition("@")[0]
 
 
 def local_update(row: Row) -> str:
@@ -44,10 +59,6 @@ def is_clear_gain(row: Row) -> bool:
     """Of a row of `local_updates`. Sensitivity alone, or specificity, can always be raised."""
     significant = row["p_holm"] is not None and row["p_holm"] < SIGNIFICANT
     return row["metric"] in HEADLINE_METRICS and significant and (row["ci_low"] or 0) > 0
-
-
-def _folds(row: Row, words: str) -> str:
-    return words if row["n_folds"] > 1 and row["folds_with_remedy"] else ""
 
 
 def _strength(row: Row) -> str:

@@ -131,9 +131,8 @@ def verdict_text(row: Mapping[str, Any]) -> str:
 
 def too_few_text(patients: int, needed: int, failing: bool) -> str:
     outcome = GoalVerdict.NOT_MET if failing else GoalVerdict.MET
-    return (
-        f"{GoalVerdict.TOO_FEW} ({patients:,}); at this estimate, about {rounded_up(needed):,} would show it {outcome}"
-    )
+    enough = f"at this estimate, about {rounded_up(needed):,} would show it {outcome}"
+    return f"{GoalVerdict.TOO_FEW} ({patients:,} tested); {enough}"
 
 
 def comparator_name(row: Mapping[str, Any]) -> str:

@@ -26,7 +26,8 @@ FEW_TEST_PATIENTS = 10
 
 
 def audit(study: Study, findings: Findings) -> None:
-    _require_enough_to_train(study, findings)
+    for fold in study.fold_numbers:
+        _require_enough_to_train(study.in_fold(fold), findings)
     _warn_of_left_out(study, findings)
     _warn_of_missing_ids(study, findings)
     warn_of_doubtful_ids(study.photographs.values(), findings)

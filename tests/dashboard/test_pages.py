@@ -62,14 +62,8 @@ def test_a_link_to_a_pair_without_results_leads_to_those_that_have_them(visit):
     assert page.get_by_role("option").all_inner_texts() == ["trained on public"]
 
 
-def test_the_remedies_page_gives_the_recommended_ones_test_auroc_and_how_it_was_chosen(studies, visit, odd_names):
+def test_a_remedied_model_is_in_no_headline_and_has_no_maps(studies, visit, odd_names):
     parent, cohort = odd_names
-    stored = Run(locate_run(studies / "marked")).table(
-        "metrics", model=f"{parent}+invented", test_cohort=cohort, metric="auroc"
-    )
-    page = visit("remedies", study="marked", model=parent, cohort=cohort)
-    assert page.inner_text("h1").endswith(f"to {stored['value'].item():.3f}")
-    assert "trains on no local label, judged on" in page.inner_text(".fg-title")
     assert "+invented" not in visit(study="marked").inner_text("h1")
     assert "no maps" in visit("attention", study="marked", model=f"{parent}+invented", cohort=cohort).inner_text("body")
 

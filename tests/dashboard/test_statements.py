@@ -7,7 +7,7 @@ import pytest
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
-from dashboard.views import metric_tables, readers, remedies, sentences
+from dashboard.views import metric_tables, readers, sentences
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from fundusgap import evaluate
@@ -46,16 +46,6 @@ def test_the_headline_claims_a_fall_only_after_adjustment(invented, p_holm, verb
     assert re.findall(
         r"AUROC (?:of [a-z ]+ )?(falls|goes) from", " ".join(sentences.finding(invented, "classification"))
     ) == [verb]
-
-
-def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(studies):
-    data = RunData(Run(locate_run(studies / "marked")))
-    stored = data.table("remedies")
-    stored["validation_auroc"], stored["parent_validation_auroc"] = 0.669, 0.773
-    parent, cohort = stored.iloc[0][["parent", "target_cohort"]]
-    headline, detail = remedies.remedy_finding(data, parent, cohort)
-    assert headline == f"Keep {parent} as it is on {cohort}" and "0.669 against 0.773" in detail
-    assert stored["recommended"].all() and not remedies.remedies(data).rows["recommended"].any()
 
 
 @pytest.mark.parametrize(

@@ -85,5 +85,5 @@ def test_a_remedy_is_recommended_where_most_folds_chose_one(choices, expected):
 )
 def test_advice_claims_no_more_than_its_interval(low, high, share, words):
     row = {"parent": "p", "target_cohort": "t", "model": "p+r@t", "n_folds": 1, "parent_auroc": 0.7, "auroc": 0.8}
-    sentence = advice(row | {"gain": 0.1, "ci_low": low, "ci_high": high, "gap": 0.2, "share": share})
-    assert sentence.startswith("On t, r is recommended for the model trained on p.") and words in sentence
+    headline, evidence = advice(row | {"gain": 0.1, "ci_low": low, "ci_high": high, "gap": 0.2, "share": share})
+    assert headline == "On t, r is recommended for the classifier trained on p" and words in evidence

@@ -190,3 +190,11 @@ def test_init_turns_folds_on_where_they_can_be_drawn(tmp_path, fundusgap, patien
     fundusgap("init", cohort(tmp_path / "a", patients, **columns), "--out", tmp_path / "s.toml")
     study, errors, _ = checked(tmp_path, (tmp_path / "s.toml").read_text())
     assert not errors and len(study.fold_numbers) == folds
+
+
+@pytest.mark.parametrize("patients", [4, 5, 6, 7])
+def test_with_few_patients_every_fold_can_be_trained_or_the_study_is_refused(tmp_path, patients):
+    cohort(tmp_path / "a", patients)
+    study, errors, _ = checked(tmp_path, "folds = 2", "cohorts.a.classification = 'a/manifest.csv'")
+    complete = all(set(splits.values()) == {"train", "validation", "test"} for splits in study.fold_splits.values())
+    assert bool(errors) != complete
