@@ -18,6 +18,7 @@ NAMES = (
     "screening",
     "folds",
     "remedies",
+    "trained_remedies",
     "check",
 )
 DEFAULT = ("speed",)
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument(
         "--study",
         type=Path,
-        help="For check, discs, fast, remedies and validate; and for dashboard and score once that study has run.",
+        help="For check, discs, fast, both remedies and validate; and for dashboard and score once that study has run.",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):

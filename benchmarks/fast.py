@@ -10,7 +10,10 @@ from benchmarks.timing import WITHOUT_BF16, Tables, timed
 def measure(study: Path | None) -> Tables:
     rows, stages = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        for name, given in {"the demo": [], **({study.stem: [study]} if study else {})}.items():
+        studies = (
+            {study.stem: [study, "--folds", 1], f"{study.stem}, five folds": [study, "--folds", 5]} if study else {}
+        )
+        for name, given in {"the demo": [], **studies}.items():
             took = timed("run", *given, "--profile", "fast", "--out", Path(scratch, name), command=WITHOUT_BF16)
             run = fundusgap.load(Path(scratch, name))
             size = sum(file.stat().st_size for file in run.folder.rglob("*") if file.is_file())

@@ -6,7 +6,7 @@ from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, plain, translucent
 from dashboard.views.colours import GREY
 from dashboard.views.names import pair_label
-from dashboard.views.remedies import NEEDS, family_curves, remedy_pairs, remedy_rows
+from dashboard.views.remedies import NEEDS, curve_name, family_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
 from pipeline.core.advice import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
@@ -29,6 +29,7 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         f"With the remedy minus without, on the same {rows['n_images'].max():,.0f} test photographs. Right of 0 is "
         "better. The 95% intervals are by patient, and are not adjusted for their number."
     )
+    line += " Folds may choose differently, so the gain above need not be one of these." * ("folds" in data.run.meta)
     return Chart(f"remedies_{parent}_on_{cohort}", f"Each remedy: {pair_label(data, parent, cohort)}", line, drawn)
 
 
@@ -60,7 +61,7 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
             hoverinfo="skip",
             showlegend=False,
         )
-        name = "without a remedy" if model == parent else f"with {remedy_name(model, parent)}"
+        name = curve_name(data, model)
         drawn.add_scatter(x=x, y=own["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(name))
     local = data.metrics(CLASSIFICATION, cohort, cohort)["value"].get("auroc")
     if pd.notna(local):

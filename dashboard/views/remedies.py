@@ -99,6 +99,16 @@ def family_curves(data: RunData, parent: str, cohort: str) -> pd.DataFrame:
     return curves[(curves["target_cohort"] == cohort) & (parents == parent)]
 
 
+def curve_name(data: RunData, model: str) -> str:
+    if model not in data.parents:
+        return "without a remedy"
+    return (
+        "with each fold’s choice of remedy"
+        if "folds" in data.run.meta
+        else f"with {remedy_name(model, data.parents[model])}"
+    )
+
+
 def labels(data: RunData, pair: Pair | None = None) -> TableView:
     columns: dict[str, Column] = {
         "Model": "model",
@@ -161,8 +171,7 @@ def further_findings(data: RunData, parent: str, cohort: str) -> list[str]:
         if data.parents.get(row["model"], row["model"]) == parent
     )
     found = [
-        f"{'Without a remedy' if row['model'] == parent else 'With ' + remedy_name(row['model'], parent)}: "
-        f"{row['finding'][0].lower()}{row['finding'][1:]}"
+        f"{capitalised(curve_name(data, row['model']))}: {row['finding'][0].lower()}{row['finding'][1:]}"
         for row in needs
     ]
     said = remedy_finding(data, parent, cohort)[1]

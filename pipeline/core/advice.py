@@ -47,7 +47,7 @@ def local_update(row: Row) -> str:
     change = _CHANGES[Update(row["change"])].format(cohort=row["test_cohort"])
     metric = "AUROC" if row["metric"] == "auroc" else row["metric"].replace("_", " ")
     found = (
-        f"{change} took the {metric} of {row['model']} from {number(row['before'])} to {number(row['after'])}, "
+        f"{change} took the {metric} from {number(row['before'])} to {number(row['after'])}, "
         f"a change of {with_interval(row, 'difference')}, cross-validated on {counted(row['n_patients'], 'patient')}."
     )
     if not is_clear_gain(row):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.analysis.shift import Features
-from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TEST, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN, VALIDATION
 from pipeline.learning.classifier import Crops
 from pipeline.learning.models import TrainedClassifier
 from pipeline.learning.predictor import View
@@ -75,7 +75,8 @@ def _trained(
         for name, plan in plans.items()
     }
     winners, tables = trainer.train(CLASSIFICATION, requests, "Training classifiers")
-    everyone, tested = (pictures_of(study.members(CLASSIFICATION, splits=each), crops) for each in (SPLITS, (TEST,)))
+    everyone = pictures_of(study.members(CLASSIFICATION), crops)
+    tested = pictures_of(study.members(CLASSIFICATION, splits=(TEST,)), crops)
     models, predictions = {}, {}
     for name, trial in winners.items():
         weights = on_the_folds_scale(context, study, crops, plans[name], classifier_weights(trial.weights))
