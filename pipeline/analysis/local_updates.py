@@ -36,7 +36,7 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
     validated = set(photographs.loc[photographs["split"] == VALIDATION, "cohort"])
     models = [name for name in trained_on if name not in observed.parents][:MOST_MODELS]
     rows = (
-        _about(model, cohort, sample, Update.THRESHOLD) | row
+        {**_about(model, cohort, sample, Update.THRESHOLD), **row}
         for (model, cohort), sample in samples.items()
         if model in models and cohort not in {*validated, *trained_on[model]}
         if (in_use := _threshold_in_use(observed, model, thresholds)) is not None

@@ -22,7 +22,7 @@ def draw_local_labels(
     trained_on = study.models(CLASSIFICATION)
     training = {cohort for own in trained_on.values() for cohort in own}
     chosen = {(row["parent"], row["target_cohort"]): row["model"] for row in choices}
-    rows = []
+    rows: list[Row] = []
     for model, cohort in ((name, other) for name, own in trained_on.items() for other in sorted(training - set(own))):
         place, remedy = {"model": model, "target_cohort": cohort}, chosen.get((model, cohort))
         plain = _draws(context, study, cohort, predictions[model])
