@@ -8,7 +8,7 @@ from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, Disc
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, VALIDATION, Disc, DiscOrigin
 from pipeline.core.wording import number
 
 _WORST_FIRST = {Disc.NOT_FOUND: 0, Disc.DOUBTFUL: 1}
@@ -72,7 +72,9 @@ def disc_finding(data: RunData) -> tuple[str, str] | None:
         + f"and not found on {lost}."
     )
     if counts.get(Disc.GIVEN, 0) == len(rows):
-        headline = f"All {counted(len(rows), 'photograph')} came with a disc mask."
+        headline = f"{counted(len(rows), 'photograph')} came with a disc mask, so no disc had to be found."
+    if whole := int((data.crops()["disc_origin"] == DiscOrigin.NO_SEGMENTER).sum()):
+        headline += f" It was not searched for on {whole:,} more."
     ungradable = f"Of {counted(int(checked), 'photograph')}, {rows['reason'].count():,} were judged ungradable. "
     return headline, f"{ungradable * bool(checked)}These judgements are model-labelled, so look the photographs over."
 
@@ -82,7 +84,7 @@ def how_cropped(data: RunData) -> str:
     sought = counted(int((rows["disc"] != Disc.GIVEN).sum()), "photograph")
     order = "Discs that were not found come first, then doubtful ones, then ungradable photographs."
     if (rows["disc"] == Disc.GIVEN).all():
-        return "Every photograph came with a mask. Ungradable ones come first."
+        return "Each of these came with a mask. Ungradable ones come first."
     if "cropper" not in meta:
         return f"{meta.get('segmenter', 'The built-in disc finder')} searched the {sought} without a mask. {order}"
     checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")

@@ -27,8 +27,8 @@ def screening_methods(data: RunData) -> Iterator[str]:
         return
     for rule, rows in points.groupby("threshold_rule", sort=False):
         values = some_of((f"{threshold_text(row.threshold)} for {row.model}" for row in rows.itertuples()), 8)
-        calibrated = rule == Rule.VALIDATION and fold_count(data)
-        yield f"The threshold for referral was {'set on calibrated scores' if calibrated else _ORIGINS[rule]} ({values})."
+        origin = "set on calibrated scores" if rule == Rule.VALIDATION and fold_count(data) else _ORIGINS[rule]
+        yield f"The threshold for referral was {origin} ({values})."
     yield (
         "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
         "referred if any photograph was."

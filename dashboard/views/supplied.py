@@ -92,10 +92,12 @@ def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     worst = faults.loc[faults["calls_changed"].idxmax()]
     if worst["calls_changed"]:
         share = percent(worst["calls_changed"], 0)
-        headline = f"{subject} changes {share} of its calls when the photographs are {_WORSENED.get(worst['change'], worst['change'])}."
+        worsened = _WORSENED.get(worst["change"], worst["change"])
+        headline = f"{subject} changes {share} of its calls when the photographs are {worsened}."
     else:
         headline = f"{subject} changes none of its calls when the photographs are made worse."
-    tried = f"{len(faults)} ways to make a photograph worse were each tried on {counted(int(worst['n_images']), 'photograph')}"
+    photographs = counted(int(worst["n_images"]), "photograph")
+    tried = f"{len(faults)} ways to make a photograph worse were each tried on {photographs}"
     detail = tried + ", and this one changes the most calls" * bool(worst["calls_changed"]) + "."
     if lower := faults.loc[faults["auroc_change_ci_high"] < 0, "change"].tolist():
         detail += f" Its AUROC falls when they are {', or '.join(_WORSENED.get(change, change) for change in lower)}."

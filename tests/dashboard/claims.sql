@@ -1,0 +1,385 @@
+-- Every phrase with a number in it, and the query on a run's own file that says what the number must be.
+--
+-- A phrase follows "--:", and several can share a query. # is a number, @ a name and ~ any words; [these] are optional.
+-- The query's columns are the phrase's numbers and names, in order, and one of its rows must fit them all. The columns
+-- _model and _cohort must be the model and the cohort that the text named last. A phrase with no query is a constant.
+
+CREATE TEMP VIEW used AS FROM splits JOIN images USING (image_id);
+CREATE TEMP VIEW tested AS
+    FROM used JOIN predictions USING (image_id) WHERE task = 'classification' AND split = 'test' AND label NOT NULL;
+CREATE TEMP VIEW outlined AS FROM used JOIN segmentations USING (image_id) WHERE task = 'segmentation' AND split = 'test';
+CREATE TEMP VIEW parents AS SELECT task, model FROM models WHERE parent IS NULL;
+CREATE TEMP VIEW classified AS
+    SELECT DISTINCT image_id, framing, disc_origin, k.disc, k.reason, k.gradable
+    FROM used JOIN crops USING (image_id) LEFT JOIN disc_checks k USING (image_id) WHERE task = 'classification';
+-- The released run has no screening tables, so its patients are counted here.
+CREATE TEMP VIEW recounted AS
+    SELECT model, cohort AS test_cohort, threshold, if(ill, 'sensitivity', 'specificity') AS metric,
+        if(ill, 'true_positive', 'true_negative') AS outcome, count(*) FILTER (ill = referred) AS count,
+        count(*) AS n_patients, avg((ill = referred)::INT) AS value
+    FROM (
+        SELECT model, cohort, threshold, bool_or(label = 'glaucoma') AS ill, bool_or(score >= threshold) AS referred
+        FROM tested JOIN thresholds USING (model) WHERE rule = 'validation' AND NOT EXISTS (FROM screening)
+        GROUP BY model, cohort, threshold, patient_group
+    ) GROUP BY model, cohort, threshold, ill;
+CREATE TEMP VIEW primary_screening AS
+    FROM screening WHERE unit = 'patient' AND ungradable = 'referred' UNION ALL BY NAME FROM recounted;
+CREATE TEMP VIEW primary_outcomes AS
+    FROM screening_outcomes WHERE unit = 'patient' AND ungradable = 'referred' UNION ALL BY NAME FROM recounted;
+CREATE TEMP VIEW all_gaps AS
+    SELECT model, metric, difference, ci_low, ci_high, p_holm, count(p_value) OVER (PARTITION BY task, metric) AS tests
+    FROM gaps SEMI JOIN parents USING (task, model) WHERE metric IN ('auroc', 'iou')
+    UNION ALL SELECT model, metric, difference, ci_low, ci_high, p_holm, count(p_value) OVER ()
+    FROM threshold_gaps SEMI JOIN parents USING (model);
+CREATE TEMP VIEW rate_pairs AS
+    SELECT a.model, a.threshold, a.metric, a.value AS own, a.test_cohort AS own_cohort, b.value AS other,
+        b.test_cohort AS other_cohort
+    FROM threshold_metrics a JOIN threshold_metrics b USING (model, rule, metric);
+CREATE TEMP VIEW judged AS
+    SELECT c.*, t.threshold, r.value AS readers, r.n_images, m.value AS models
+    FROM reader_comparisons c JOIN thresholds t USING (model, rule)
+    JOIN reader_metrics r USING (test_cohort, reference, reader, metric)
+    JOIN reader_matched_metrics m USING (test_cohort, reference, reader, model, rule, metric);
+CREATE TEMP MACRO about(wanted) AS (SELECT value FROM meta WHERE key = wanted);
+CREATE TEMP MACRO setting(path) AS json_extract_string(about('settings'), '$.' || path);
+
+-- Gaps and results
+
+--: AUROC [of the ~ ][falls][rises][goes] from # on @ to # on @
+SELECT a.model AS _model, a.value, a.test_cohort, b.value, b.test_cohort
+FROM metrics a JOIN metrics b USING (task, model, metric) WHERE metric = 'auroc';
+
+--: threshold of #, its @ ~ from # on @ to # on @
+--: threshold of #, the @ of the ~ from # on @ to # on @
+SELECT model AS _model, threshold, metric, own, own_cohort, other, other_cohort FROM rate_pairs;
+
+--: gap in @ is # (95% interval # to #; Holm-adjusted p #)[, ~ of # tested]
+SELECT metric, difference, ci_low, ci_high, p_holm, tests FROM all_gaps;
+
+--: gap in @ is #, with no interval
+SELECT metric, difference FROM all_gaps UNION SELECT metric, own - other FROM rate_pairs;
+
+--: @ of # when tested on @. [95% interval # to #][No interval: ~], from # photographs of # patients
+SELECT model AS _model, metric, value, test_cohort, ci_low, ci_high, n_images, n_patients FROM metrics;
+
+--: On all # photographs of @ that it never saw, test or not, its AUROC is # (95% interval # to #)
+SELECT model AS _model, n_images, test_cohort, value, ci_low, ci_high FROM whole_cohort_metrics WHERE metric = 'auroc';
+
+--: threshold of #, it misses # of # glaucoma photographs and wrongly flags # of # normal
+SELECT model AS _model, cohort AS _cohort, threshold,
+    count(*) FILTER (label = 'glaucoma' AND score < threshold), count(*) FILTER (label = 'glaucoma'),
+    count(*) FILTER (label = 'normal' AND score >= threshold), count(*) FILTER (label = 'normal')
+FROM tested JOIN (SELECT DISTINCT model, threshold FROM thresholds) USING (model) GROUP BY ALL;
+
+--: # photographs of # patients, # with glaucoma. Up and left
+SELECT cohort AS _cohort, count(*), count(DISTINCT patient_group), count(*) FILTER (label = 'glaucoma')
+FROM tested GROUP BY cohort, model;
+
+--: cup-to-disc ratio is of only #
+SELECT test_cohort AS _cohort, n_images FROM baselines;
+
+--: # photographs by tenths ~ Slope # (ideally 1), intercept # (ideally 0)
+SELECT model AS _model, test_cohort AS _cohort, a.n_images, s.value, i.value
+FROM metrics a JOIN metrics s USING (model, test_cohort) JOIN metrics i USING (model, test_cohort)
+WHERE (a.metric, s.metric, i.metric) = ('auroc', 'calibration_slope', 'calibration_intercept');
+
+--: With # subgroups
+SELECT model AS _model, test_cohort AS _cohort, count(*) FROM subgroups s JOIN metrics m USING (task, model, test_cohort, metric)
+WHERE s.n_images < m.n_images AND metric IN ('auroc', 'iou') GROUP BY task, model, test_cohort;
+
+-- Readers
+
+--: vote of # readers
+--: Against # readers
+--: each of the # readers
+SELECT count(DISTINCT reader) FROM reader_metrics WHERE reader != 'majority' GROUP BY test_cohort;
+
+--: threshold of #, on the # photographs that both graded, its balanced accuracy is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #])
+SELECT model AS _model, test_cohort AS _cohort, threshold, n_images, models, readers, difference, ci_low, ci_high, p_holm
+FROM judged WHERE metric = 'balanced_accuracy';
+
+--: @ is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #])
+SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), models, readers, difference, ci_low, ci_high, p_holm
+FROM judged;
+
+-- Screening
+
+--: refer about # and [miss about #][could miss up to #] of the # with glaucoma
+SELECT model AS _model, test_cohort AS _cohort, 1000 * s.value, 1000 * o.value, 1000 * o.ci_high, 1000 * s.prevalence
+FROM primary_screening s JOIN primary_outcomes o USING (model, test_cohort)
+WHERE s.metric = 'referred' AND o.outcome = 'false_negative';
+
+--: refers from a score of #
+--: The threshold is # (
+SELECT model AS _model, threshold FROM primary_screening;
+
+--: # of # patients with glaucoma were referred, a sensitivity of # ([95% interval # to #][no ~])
+--: # of # without it were not, a specificity of # ([# to #][no ~])
+SELECT model AS _model, test_cohort AS _cohort, o.count, s.n_patients, s.value, 100 * s.ci_low, s.ci_high
+FROM primary_screening s JOIN primary_outcomes o USING (model, test_cohort)
+WHERE (s.metric, o.outcome) IN (('sensitivity', 'true_positive'), ('specificity', 'true_negative'));
+
+--: means # referred (# to #) and # missed (# to #)
+SELECT model AS _model, test_cohort AS _cohort,
+    1000 * s.value, 1000 * s.ci_low, 1000 * s.ci_high, 1000 * o.value, 1000 * o.ci_low, 1000 * o.ci_high
+FROM primary_screening s JOIN primary_outcomes o USING (model, test_cohort)
+WHERE s.metric = 'referred' AND o.outcome = 'false_negative';
+
+--: Of those referred, # ([# to #][no ~])
+SELECT model AS _model, test_cohort AS _cohort, value, 100 * ci_low, ci_high FROM primary_screening WHERE metric = 'ppv';
+
+--: Of # patients, # have an ungradable ~ sensitivity is # and specificity #
+SELECT model AS _model, test_cohort AS _cohort, total, count, a.value, b.value
+FROM ungradable_rates JOIN screening a USING (model, test_cohort, unit) JOIN screening b USING (model, test_cohort, unit)
+WHERE attribute IS NULL AND unit = 'patient' AND (a.ungradable, b.ungradable) = ('left out', 'left out')
+    AND (a.metric, b.metric) = ('sensitivity', 'specificity');
+
+--: derived for a prevalence of #
+SELECT prevalence FROM primary_screening;
+
+--: prevalence of #[~; from # test patients]
+SELECT model AS _model, test_cohort AS _cohort, any_value(prevalence), sum(count) FROM primary_outcomes GROUP BY ALL;
+
+--: no patient id for # of these # photographs
+SELECT cohort AS _cohort, count(*) FILTER (NOT has_patient_id), count(*) FROM tested GROUP BY cohort, model;
+
+--: @ of at least #
+SELECT metric, bound FROM verdicts WHERE goal = 'minimum';
+
+--: within # points
+--: margin of # percentage points
+SELECT -100 * bound FROM verdicts WHERE goal != 'minimum';
+
+--: @: # against #, a difference of # points (# to #)
+SELECT model AS _model, test_cohort AS _cohort, metric, model_value, comparator_value, 100 * value, 100 * ci_low, 100 * ci_high
+FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
+
+--: @: # (# to #),
+SELECT model AS _model, test_cohort AS _cohort, metric, value, 100 * ci_low, ci_high
+FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
+
+--: too few patients to tell (#)[; at this estimate, about # would]
+SELECT model AS _model, test_cohort AS _cohort, n_patients, ceil(patients_needed / step) * step
+FROM (SELECT *, 10 ** greatest(len(patients_needed::VARCHAR) - 2, 0) AS step FROM verdicts WHERE unit = 'patient');
+
+--: Of the # goals set beforehand: [# met][, ][# not met][, ][# that this]
+SELECT model AS _model, test_cohort AS _cohort, count(*), count_if(met), count_if(failed), count_if(NOT (met OR failed))
+FROM (
+    SELECT model, test_cohort, bool_and(verdict = 'met') AS met, bool_or(verdict = 'not met') AS failed
+    FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY model, test_cohort, goal, comparator
+) GROUP BY ALL;
+
+--: out of # comparisons. ~ a difference of # points
+SELECT model AS _model, test_cohort AS _cohort, count(p_holm), 100 * greatest(max(ci_high), -min(ci_low))
+FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+
+--: These are # of # tests of a model
+SELECT 4, count(*) FROM metrics SEMI JOIN parents USING (task, model) WHERE metric = 'auroc';
+
+--: and # more). Screening was
+SELECT count(DISTINCT model) - 8 FROM primary_screening;
+
+--: # for @[,][)]
+SELECT threshold, model FROM primary_screening UNION SELECT threshold, model FROM thresholds;
+
+-- Why, the stress test, attention and shift
+
+--: interval, from [between # and ]# photographs. Red
+SELECT a.model AS _model, a.other_cohort AS _cohort, a.n_images, b.n_images
+FROM explanations a JOIN explanations b USING (model, own_cohort, other_cohort);
+
+--: changes # of its calls when ~. # ways ~ tried on # photographs
+SELECT model AS _model, test_cohort AS _cohort, max(value), count(*), max(n_images)
+FROM stress WHERE metric = 'calls_changed' AND change != 'disc blanked' GROUP BY ALL;
+
+--: blanked out, its AUROC goes from # to #
+SELECT model AS _model, test_cohort AS _cohort, a.value, b.value FROM stress a JOIN stress b USING (model, test_cohort, change)
+WHERE (change, a.metric, b.metric) = ('disc blanked', 'auroc_before', 'auroc');
+
+--: At the threshold of #, with 95%
+SELECT model AS _model, threshold FROM stress;
+
+--: , at # × # px
+SELECT value ->> '$.size[1]', value ->> '$.size[0]' FROM meta WHERE starts_with(key, 'model_');
+
+--: puts # of its attention on the disc, ~ the # that an even spread would give. [95% interval # to #, ]from # photographs of # patients
+SELECT model AS _model, test_cohort AS _cohort, value, chance, ci_low, ci_high, n_images, n_patients
+FROM attention WHERE measure = 'mass_in_disc';
+
+--: left out: [# with no reliable outline of the disc][, and ][# with an empty map].
+SELECT model AS _model, test_cohort AS _cohort, n_no_disc, n_no_map FROM attention WHERE measure = 'mass_in_disc';
+
+--: photographs of @ and @ ~ lie # times ~ features is #, against # by chance (unadjusted p #)
+SELECT group_a, group_b, value / null_mean, value, null_mean, p_value FROM shift WHERE statistic = 'wasserstein_features';
+
+--: # photographs of # patients. Near points
+SELECT count(DISTINCT image_id), count(DISTINCT patient_group) FROM embeddings JOIN images USING (image_id)
+WHERE x NOT NULL GROUP BY space;
+
+-- Segmentation and discs
+
+--: It found no disc on # of them
+SELECT model AS _model, cohort AS _cohort, count(*) FILTER (predicted_pixels = 0) FROM outlined GROUP BY ALL;
+
+--: difference in IoU is # (95% interval # to #; Holm-adjusted p #)
+SELECT test_cohort AS _cohort, difference, ci_low, ci_high, p_holm FROM comparisons WHERE metric = 'iou'
+UNION SELECT test_cohort, -difference, -ci_high, -ci_low, p_holm FROM comparisons WHERE metric = 'iou';
+
+--: # photographs of # patients. Boxes
+SELECT cohort AS _cohort, count(*), count(DISTINCT patient_group) FROM outlined GROUP BY cohort, model;
+
+--: is the better: on # of # photographs
+SELECT a.model AS _model, cohort AS _cohort, count(*) FILTER (a.iou > b.iou), count(*)
+FROM outlined a JOIN outlined b USING (cohort, image_id) WHERE a.model != b.model GROUP BY a.model, b.model, cohort;
+
+--: its IoU is # on validation and # on test
+SELECT avg(iou) FILTER (split = 'validation'), avg(iou) FILTER (split = 'test')
+FROM crop_checks JOIN (SELECT DISTINCT image_id, split FROM used WHERE task = 'segmentation') USING (image_id);
+
+--: # photographs came with a disc mask
+SELECT count(*) FILTER (disc = 'given') FROM classified;
+
+--: not searched for on # more
+SELECT count(*) FILTER (disc_origin = 'no segmenter') FROM classified;
+
+--: Of # photographs without a mask, the disc was found on #, doubtful on # and not found on #
+SELECT count(*) FILTER (disc != 'given'), count(*) FILTER (disc = 'found'), count(*) FILTER (disc = 'doubtful'),
+    count(*) FILTER (disc = 'not found')
+FROM classified;
+
+--: searched the # photographs without a mask
+SELECT count(*) FILTER (disc != 'given') FROM classified;
+
+--: Of # photographs, # were judged ungradable
+SELECT count(gradable), count(reason) FROM classified;
+
+--: doubtful on # photographs, ~ judged # ungradable
+SELECT count(*) FILTER (disc = 'doubtful'), count(reason) FROM classified;
+
+-- Galleries
+
+--: Wrong calls ~ # photographs, page 1 of #
+SELECT model AS _model, cohort AS _cohort, count(*) FILTER ((score >= threshold) != (label = 'glaucoma')) AS n, ceil(n / 12)
+FROM tested JOIN (SELECT DISTINCT model, threshold FROM thresholds) USING (model) GROUP BY model, cohort, threshold;
+
+--: agree most come first. # photographs, page 1 of #
+SELECT model AS _model, cohort AS _cohort, count(*) FILTER (if(score >= 0.5, lead < 0, lead > 0)) AS n, ceil(n / 6)
+FROM tested JOIN (
+    SELECT image_id, count_if(grade SIMILAR TO '(.* )?glaucoma') - count_if(grade IN ('normal', 'nonglaucoma')) AS lead
+    FROM readings GROUP BY ALL
+) USING (image_id) GROUP BY model, cohort;
+
+--: a predicted disc. [Maps are ~. ]# photographs, page 1 of #
+SELECT model AS _model, cohort AS _cohort, count(*) AS n, ceil(n / 6) FROM tested JOIN cams USING (model, image_id)
+GROUP BY model, cohort;
+
+--: the worst first ~ # photographs, page 1 of #
+SELECT cohort AS _cohort, count(*) AS n, ceil(n / 12) FROM outlined GROUP BY model, cohort;
+
+--: Crops for the classifiers ~ # photographs, page 1 of #
+SELECT count(*) FILTER (disc_origin != 'no segmenter') AS n, ceil(n / 12) FROM classified;
+
+--: any other page. # photographs, page 1 of #
+SELECT count(*) AS n, ceil(n / 18) FROM images;
+
+--: conflict come first. # photographs, page 1 of #
+SELECT count(*) AS n, ceil(n / 24) FROM copies;
+
+-- The study and its methods
+
+--: # warnings
+SELECT count(*) FROM warnings;
+
+--: Sets of copies found: #
+--: copies of a photograph (# sets)
+SELECT count(DISTINCT copy_set) FROM copies;
+
+--: left out of a task: #
+SELECT count(DISTINCT image_id) FROM left_out;
+
+--: We left # photographs with ~ out of @
+SELECT count(DISTINCT image_id), task FROM left_out GROUP BY task, reason;
+
+--: For @, each cohort ~ at most # photographs[ of each label], drawn by patient, which left out # photographs
+SELECT task, setting(task || '.sample'), count(DISTINCT image_id) FROM left_out WHERE reason LIKE '%sample' GROUP BY task;
+
+--: table’s # rows, ~ name # photographs
+SELECT about('rows_read'), count(*) FROM images;
+
+--: analysed # fundus photographs in # cohorts
+SELECT count(DISTINCT image_id), (SELECT count(*) FROM cohorts) FROM used;
+
+--: without a patient id (#)
+SELECT count(DISTINCT image_id) FROM used WHERE NOT has_patient_id;
+
+--: For @ we used [# training][, ][# validation][ and ]# test photographs
+SELECT task, count(DISTINCT image_id) FILTER (split = 'train'), count(DISTINCT image_id) FILTER (split = 'validation'),
+    count(DISTINCT image_id) FILTER (split = 'test')
+FROM used GROUP BY task;
+
+--: # photographs were cropped to the disc with a margin of # disc radii, # arrived cropped, and # were used whole
+SELECT count(*) FILTER (framing = 'disc'), setting('crop.margin'), count(*) FILTER (framing = 'as given'),
+    count(*) FILTER (framing = 'whole')
+FROM classified;
+
+--: at # × # px for # steps of # photographs with AdamW (one cycle, learning rate # at
+SELECT setting(t || '.size'), setting(t || '.size'), setting(t || '.steps'), setting(t || '.batch_size'),
+    setting(t || '.learning_rate')
+FROM (VALUES ('segmentation'), ('classification')) tasks(t);
+
+--: frozen backbone at # × # px
+SELECT setting('classification.size'), setting('classification.size');
+
+--: best on validation (@, IoU #)
+SELECT about('cropper'), about('cropper_validation_iou');
+
+--: trained on # cup masks
+SELECT about('cup_masks');
+
+--: against # permutations
+SELECT setting('shift.permutations');
+
+--: at most # [test ]photographs of each cohort
+SELECT setting('why.most_photographs');
+
+--: seed #
+SELECT about('seed');
+
+--: run @ was made
+--: (run @)
+--: adds a cohort to run @.
+SELECT value FROM meta WHERE key IN ('run', 'scored_from');
+
+--: published on @ @ UTC
+SELECT split_part(about('published'), ' ', 1), split_part(about('published'), ' ', 2);
+
+--: with fundusgap @ (
+SELECT about('versions') ->> 'fundusgap';
+
+-- Constants
+
+--: 95%
+--: 1,000
+--: 2 × 2
+--: 7 × 7
+--: can pass 100%
+--: 1-Wasserstein
+--: at 0.5
+--: else 0.5
+--: less 0.5
+--: default of 0.5
+--: a threshold of 0.5
+--: above 0
+--: crosses 0
+--: of 0 is
+--: 1 is perfect
+--: spread of 1
+--: map has 1
+--: 1 / (permutations + 1)
+--: whiskers 90%
+--: probability of 10%
+--: one-sided 2.5%
+--: chance of 80%
+--: fewer than 5 patients
+--: Nature Medicine 2025;31:3283
+--: BMJ 2024;385:e078378

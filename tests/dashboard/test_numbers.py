@@ -1,0 +1,44 @@
+"""Every number in a sentence, on each page and in the report, against the tables of the run."""
+
+import pytest
+
+import fundusgap
+from dashboard.shell import PAGES
+from pipeline.store.reader import locate_run
+from tests.dashboard import runs
+from tests.dashboard.claims import Claims
+from tests.dashboard.reading import html_of, passages
+
+MAKERS = {
+    "evaluate": lambda folder: runs.evaluated(folder / "out"),
+    "validate": lambda folder: runs.validated(folder / "out", folder),
+    "released": runs.released,
+    "score": lambda folder: runs.scored(runs.released(folder).parent, folder),
+}
+
+
+@pytest.mark.parametrize("kind", [*MAKERS, "run"])
+def test_every_number_in_a_sentence_is_the_stored_one(kind, tmp_path, request):
+    run = locate_run(request.getfixturevalue("demo")) if kind == "run" else MAKERS[kind](tmp_path)
+    out = fundusgap.export(run, tmp_path / "export", only="report,bundle", quiet=True).folder
+    # The report is of the copy that leaves, which lacks small subgroups.
+    own, shared = Claims(run / "results.duckdb"), Claims(next(out.rglob("results.duckdb")))
+    faults = {title: list(own.faults(passages(" ".join(html_of(run, title))))) for title in PAGES}
+    faults["report"] = list(shared.faults(passages((out / "report.html").read_text("utf-8"))))
+    assert {where: found for where, found in faults.items() if found} == {}
+    assert min(own.checked, shared.checked) > 40
+
+
+def test_a_wrong_number_a_swapped_cohort_and_a_number_that_no_claim_covers_are_all_caught(studies):
+    claims = Claims(locate_run(studies / "invented") / "results.duckdb")
+    headline = next(
+        text for text in passages(" ".join(html_of(studies / "invented", "Classification"))) if "AUROC" in text
+    )
+    swapped = headline.replace("public", "\0").replace("clinic", "public").replace("\0", "clinic")
+    assert not list(claims.faults([headline]))
+    for changed in (
+        headline.replace(" 60 photographs", " 61 photographs"),
+        swapped,
+        f"{headline} It is 12 times as good.",
+    ):
+        assert changed != headline and list(claims.faults([changed]))
