@@ -9,13 +9,13 @@ import duckdb
 from dashboard.views.stored_words import reworded
 from pipeline.store.writer import create_tables
 
-_FILES = sorted(Path(__file__).parent.glob("claims*.sql"))
+_BLOCKS = Path(__file__).with_suffix(".sql").read_text("utf-8").split("\n\n")
 _NUMBER = r"(?:= |< |[<>])?[−+]?\d(?:[\d,]*\d)?(?:\.\d+)?%?|–"
 _PARTS = {"#": rf"(?<![\w.,])({_NUMBER})", "@": r"(?<![\w+])([\w+@:.-]*\w)", "~": r"[^#]*?", "[": "(?:", "]": ")?"}
 _PLURALS = re.compile(r"\b(photograph|patient|cohort|warning|set|subgroup|comparison|row|fold|draw)s\b")
 _NAMED = {
     "_model": r"trained on ([\w+@]+)|[Tt]he (?!same|built-in)([\w+@]+) (?:classifier|segmenter)|: ([\w+@]+), tested on",
-    "_cohort": r"[Tt]ested on (\w+)|like those of (\w+)|test set of (\w+) has too",
+    "_cohort": r"[Tt]ested on (\w+)|\bOn (\w+),|readers on (\w+),|like those of (\w+)|test set of (\w+) has too",
 }
 _UNCLAIMED = re.compile(r"(?<![\w.-])\d[\d,.]*(?![\w-])")
 
@@ -49,14 +49,14 @@ class Claims:
         with closing(duckdb.connect()) as connection:
             create_tables(connection)  # Empty ones stand in for those that an earlier run lacks.
             connection.execute(f"ATTACH '{database}' AS run (READ_ONLY); SET search_path = 'run.main,memory.main'")
-            for block in "\n\n".join(file.read_text("utf-8") for file in _FILES).split("\n\n"):
+            for block in _BLOCKS:
                 query, rows, names = re.sub(r"(?m)^--.*", "", block).strip(), None, []
                 if query:
                     rows = connection.execute(query).fetchall()
                     names = [name for name, *_ in connection.description if name in _NAMED]
                 self._claims += [(_pattern(phrase), names, rows) for phrase in re.findall(r"(?m)^--: (.*)", block)]
             stored = "SELECT message FROM warnings UNION SELECT examples FROM warnings UNION SELECT finding FROM causes"
-            stored += " UNION SELECT attribute || ': ' || level FROM levels"
+            stored += " UNION SELECT attribute || ': ' || level FROM levels UNION SELECT finding[2:] FROM label_needs"
             self._stored = sorted(
                 (reworded(text) for (text,) in connection.execute(stored).fetchall() if text), key=len
             )

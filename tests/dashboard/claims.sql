@@ -102,6 +102,9 @@ FROM judged WHERE metric = 'balanced_accuracy';
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), models, readers, difference, ci_low, ci_high, p_holm
 FROM judged;
 
+--: # ([# to #][no interval~]) for @
+SELECT model AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, reader FROM judged WHERE metric = 'balanced_accuracy';
+
 -- Screening
 
 --: refer about # and [miss about #][could miss up to #] of the # with glaucoma
@@ -215,6 +218,26 @@ SELECT group_a, group_b, value / null_mean, value, null_mean, p_value FROM shift
 --: # photographs of # patients. Near points
 SELECT count(DISTINCT image_id), count(DISTINCT patient_group) FROM embeddings JOIN images USING (image_id)
 WHERE x NOT NULL GROUP BY space;
+
+-- Remedies
+
+--: took the test AUROC from # to #, a change of # ([# to #][no interval])[. That is [#][all] of its gap of #]
+SELECT parent AS _model, target_cohort AS _cohort, parent_auroc, auroc, gain, ci_low, ci_high, share, gap FROM recommendations;
+
+--: took the [balanced ]@ of @ from # to #, a change of # ([# to #][no interval]), cross-validated on # patients.[ The threshold is #]
+SELECT split_part(metric, '_', -1), model, before, after, difference, ci_low, ci_high, n_patients, threshold FROM local_updates;
+
+--: set of @ (# patients), the best remedy, ~ AUROC of # against #
+SELECT parent AS _model, target_cohort, validation_patients, validation_auroc, parent_validation_auroc FROM remedies;
+
+--: On test, the AUROC changes by # ([# to #][no interval])[, Holm-adjusted p #]
+SELECT model_b AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, p_holm FROM comparisons WHERE metric = 'auroc';
+
+--: on the same # test photographs
+SELECT model AS _model, test_cohort AS _cohort, n_images FROM metrics WHERE metric = 'auroc';
+
+--: # random draws
+SELECT count(DISTINCT draw) FROM label_draws;
 
 -- Segmentation and discs
 
@@ -342,6 +365,12 @@ SELECT setting('shift.permutations');
 --: at most # [test ]photographs of each cohort
 SELECT setting('why.most_photographs');
 
+--: cross-validated in # folds
+SELECT count(DISTINCT fold) FROM folds;
+
+--: For classification we used # photographs
+SELECT count(DISTINCT image_id) FROM used WHERE task = 'classification';
+
 --: seed #
 SELECT about('seed');
 
@@ -362,6 +391,7 @@ SELECT about('versions') ->> 'fundusgap';
 --: 1,000
 --: 2 × 2
 --: 7 × 7
+--: calibrated score of 0.5
 --: can pass 100%
 --: 1-Wasserstein
 --: at 0.5

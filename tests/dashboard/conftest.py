@@ -55,8 +55,8 @@ def visit(browser, server):
     """Opens a page of the server, or a whole address, each time in a fresh context."""
     contexts = []
 
-    def opened(where="", **parameters):
-        contexts.append(browser.new_context(viewport={"width": 1280, "height": 1000}))
+    def opened(where="", size=None, **parameters):
+        contexts.append(browser.new_context(viewport=size or {"width": 1280, "height": 1000}))
         page = contexts[-1].new_page()
         page.goto(where if "://" in where else f"{server.address}/{where}?{urlencode(parameters)}")
         return settle(page)

@@ -19,7 +19,7 @@ def _app(folder):
 def html_of(folder, title, **parameters):
     """Each piece of HTML on the page."""
     app = AppTest.from_function(_app, args=[folder], default_timeout=120)
-    app.query_params.update({"open": "all"} | parameters)
+    app.query_params.update({key: value for key, value in ({"open": "all"} | parameters).items() if value})
     with patch.object(st, "navigation", lambda pages, position: next(page for page in pages if page.title == title)):
         app.run()
     assert not app.exception, (title, app.exception[0].value, app.exception[0].stack_trace)

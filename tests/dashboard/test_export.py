@@ -1,20 +1,20 @@
 import re
 import subprocess
 import sys
+import venv
+from importlib import metadata
 
 import duckdb
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
 
 from benchmarks.browser import failed, follow, offered, started
 from dashboard.export.latex import escaped
 from pipeline.store.reader import Run, locate_run
 from tests.drawing import write
 
-WITHOUT_TORCH = (
-    "import sys; sys.modules.update(dict.fromkeys(['torch', 'cv2', 'sklearn', 'ot', 'pydantic', 'typer']));"
-    "from streamlit.web import cli; cli.main(['run', 'streamlit_app.py', '--server.port', sys.argv[1]])"
-)
+PREAMBLE = r"\documentclass{article}\usepackage[a4paper,margin=25mm]{geometry}\usepackage{booktabs,longtable}"
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_photographs_go_out_when_asked(studies, tmp_path, fundusgap):
     assert any(isinstance(cell, bytes) for cell in bundled(tmp_path))
 
 
-def test_the_report_opens_offline_with_its_figures(exported, browser, odd_names):
+def test_the_report_opens_offline_with_its_figures_and_all_of_it_prints(exported, browser, odd_names):
     with browser.new_context(offline=True) as context:
         page, requests = context.new_page(), []
         page.on("request", lambda request: requests.append(request.url))
@@ -68,6 +68,11 @@ def test_the_report_opens_offline_with_its_figures(exported, browser, odd_names)
         assert page.locator(".js-plotly-plot").count() == page.locator(".plotly-graph-div").count() > 10
         assert all(text in page.inner_text("body") for text in ("Synthetic data", *odd_names))
         assert not page.locator("#x").count()
+        collapsed = page.locator("details:not([open]) table").first
+        assert not collapsed.is_visible()
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 718, "height": 1000})  # A4, less its margins
+        assert collapsed.is_visible() and page.evaluate("document.documentElement.scrollWidth") <= 718
     assert [url for url in requests if not url.startswith("data:")] == [(exported / "report.html").as_uri()]
 
 
@@ -92,13 +97,47 @@ def test_the_methods_paragraph_is_filled_in_from_the_run(exported):
     assert "80 fundus photographs in 2 cohorts" in text and "16 training, 16 validation and 48 test" in text
 
 
-def test_the_bundle_serves_every_page_without_torch(exported, original, visit):
-    with started([sys.executable, "-c", WITHOUT_TORCH], exported / "bundle") as hosted:
+def environment_of(requirements, folder):
+    """A new virtual environment with those distributions and what they require, linked from this one, and no other."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    wanted, seen = [Requirement(line) for line in requirements], set()
+    while wanted:
+        if str(needed := wanted.pop()) in seen:
+            continue
+        seen.add(str(needed))
+        found = metadata.distribution(needed.name)
+        assert needed.specifier.contains(found.version, prereleases=True)
+        for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+            if not (site / top).exists():
+                (site / top).symlink_to(found.locate_file(top))
+        extras = [{"extra": extra} for extra in ("", *needed.extras)]
+        further = map(Requirement, found.requires or ())
+        wanted += (each for each in further if not each.marker or any(map(each.marker.evaluate, extras)))
+    return folder / "bin/python"
+
+
+def test_the_bundle_serves_every_page_in_an_environment_with_only_its_requirements(exported, original, visit, tmp_path):
+    python = environment_of((exported / "bundle/requirements.txt").read_text().split(), tmp_path)
+    for absent in ("torch", "fundusgap"):
+        assert subprocess.run([python, "-I", "-c", f"import {absent}"], capture_output=True).returncode
+    command = [python, "-I", "-m", "streamlit", "run", "streamlit_app.py", "--server.port"]
+    with started(command, exported / "bundle") as hosted:
         page = visit(f"{hosted.address}/case?study=marked&run={original.folder.name}&image=photo-00001")
         assert "left out of this export" in page.inner_text("body")
         for title in offered(page):
             follow(page, title)
             assert not failed(page), title
+
+
+def test_every_latex_table_compiles_and_fits_the_page(exported, tmp_path):
+    tables = sorted((exported / "tables").glob("*.tex"))
+    body = "".join(rf"\input{{{table}}}\clearpage" for table in tables)
+    write(tmp_path / "all.tex", PREAMBLE, rf"\begin{{document}}{body}\end{{document}}")
+    compiled = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all"], cwd=tmp_path, capture_output=True)
+    log = compiled.stdout.decode(errors="replace")
+    assert len(tables) > 25 and compiled.returncode == 0, log[-2000:]
+    assert re.findall(r"(?:Overfull|Float too large|Missing character).*\n.*", log) == []
 
 
 def test_evaluate_gives_the_runs_own_metrics_from_the_exported_predictions(demo, tmp_path, fundusgap):

@@ -74,22 +74,72 @@ def test_a_click_on_a_point_shows_that_photograph_and_model(visit, run):
     expect(page.locator(".fg-card").first).to_contain_text(rows.at[chosen["image"], "path"])
 
 
-def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(visit, run):
-    page = visit("shift", study="invented")
-    traces = page.get_by_test_id("stPlotlyChart").first.locator(".scatterlayer .trace")
-    across = sorted(x for x, _ in middles(traces.locator(".point")))
-    count = max(range(60, 140), key=lambda place: across[place] - across[place - 1])
+def draw_lasso(page, right=None):
+    """Around the map, or the part of it to the left of `right`."""
     area = page.locator(".nsewdrag").first.bounding_box()
-    left, right = area["x"] + 8, (across[count - 1] + across[count]) / 2
+    left, right = area["x"] + 8, right or area["x"] + area["width"] - 8
     top, bottom = area["y"] + 8, area["y"] + area["height"] - 8
     page.mouse.move(left, bottom)
     page.mouse.down()
     for corner in ((right, bottom), (right, top), (left, top)):
         page.mouse.move(*corner, steps=4)
     page.mouse.up()
+
+
+def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(visit, run):
+    page = visit("shift", study="invented")
+    across = sorted(x for x, _ in middles(page.locator(".scatterlayer .point")))
+    count = max(range(60, 140), key=lambda place: across[place] - across[place - 1])
+    draw_lasso(page, (across[count - 1] + across[count]) / 2)
     expect(page.get_by_text(f"{count} photographs, page 1")).to_be_visible()
     expected = set(run.table("embeddings").nsmallest(count, "x")["image_id"])
     assert set(downloaded(visit(shared_link(settle(page))))["image_id"]) == expected
+
+
+def test_a_lasso_takes_only_what_the_legend_shows_and_a_click_on_a_point_opens_its_case(visit, run):
+    page = visit("shift", study="invented")
+    page.locator(".legend .traces", has_text="public").locator(".legendtoggle").click()
+    expect(page.locator(".scatterlayer .trace")).to_have_count(1)
+    draw_lasso(page)
+    expect(page.get_by_text("Chosen photographs")).to_be_visible()
+    assert set(downloaded(settle(page))["cohort"]) == {"clinic"} and parameters(page.url)["hidden"] == "0"
+
+    highest = min(middles(page.locator(".scatterlayer .point")), key=lambda place: place[1])
+    page.mouse.move(*highest)
+    expect(page.locator(".hoverlayer .hovertext")).to_be_attached()
+    page.mouse.click(*highest)
+    points = run.table("embeddings").merge(run.table("images", source="clinic"))
+    expect(page.locator("h1")).to_have_text(points.at[points["y"].idxmax(), "path"])
+
+
+def test_switching_the_run_and_the_study_shows_their_results_and_drops_the_old_selection(visit, studies):
+    def choose(label, option):
+        if not page.get_by_role("combobox", name=label).is_visible():
+            page.get_by_role("button", name=re.compile("(Latest|Earlier) run")).click()
+        page.get_by_role("combobox", name=label).click()
+        page.get_by_role("option", name=option, exact=True).click()
+
+    def area(folder):
+        return (
+            f"{Run(folder).table('metrics', model='pooled', test_cohort='public', metric='auroc')['value'].item():.3f}"
+        )
+
+    earlier, latest = (publish_invented_run(studies / "twice", 80, seed) for seed in (2, 3))
+    page = visit(study="twice", metric="brier")
+    choose("Run", earlier.name)
+    expect(page.locator(".fg-matrix").first).to_contain_text(area(earlier))
+    assert area(earlier) != area(latest) and parameters(settle(page).url)["metric"] == "auroc"
+    choose("Study", "scores")
+    expect(page.locator("h1")).to_contain_text("when tested on site")
+    assert parameters(settle(page).url)["run"] == locate_run(studies / "scores").name
+
+
+def test_a_detail_opens_on_request_and_stays_open_in_a_link(visit):
+    page = visit("classification", study="invented")
+    assert not page.get_by_text("Calibration: trained on").count()
+    page.locator("summary", has_text="Calibration").click()
+    expect(page.get_by_text("photographs by tenths")).to_be_visible()
+    assert parameters(shared_link(settle(page)))["open"] == "calibration"
 
 
 def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, scored):

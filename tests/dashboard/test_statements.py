@@ -8,10 +8,12 @@ from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
 from dashboard.views import metric_tables, readers, sentences
+from dashboard.views.cards import no_link, outline_cards
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from fundusgap import evaluate
 from pipeline.core.wording import threshold_text
+from pipeline.store.blobs import pixels_of
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
 from tests.drawing import write
@@ -98,3 +100,17 @@ def test_an_export_keeps_the_missing_subgroup_and_says_that_small_ones_are_withh
 
 def test_ids_in_the_eye_column_stay_behind(scored, exported):
     assert scored.images["eye"].str.startswith("MRN").all() and exported.images["eye"].isna().all()
+
+
+def test_against_another_model_both_outlines_are_on_one_photograph(invented):
+    rows = invented.run.table("segmentations", ["image_id", "model", "iou"]).pivot(index="image_id", columns="model")[
+        "iou"
+    ]
+    image_id = (rows["public"] - rows["clinic"]).abs().idxmax()
+
+    def green_pixels(versus):
+        (card,) = outline_cards(invented, "public", [image_id], no_link, versus=versus)
+        red, green, blue = pixels_of(card.pictures[0][0]).astype(int).T
+        return ((green > red + 60) & (green > blue + 100)).sum()
+
+    assert green_pixels(None) < 20 < 200 < green_pixels("clinic")
