@@ -78,9 +78,10 @@ def _layout(cells: Sequence[Sequence[str]]) -> tuple[str, Floats]:
 
 
 def _cell(text: str) -> str:
-    """A name, a path or a checksum can be longer than its column, so it may break anywhere."""
-    words = (
-        r"\allowbreak{}".join(map(escaped, textwrap.wrap(word, 4))) if len(word) > LONGEST_WORD else escaped(word)
-        for word in text.split()
-    )
-    return rf"\raggedright {' '.join(words)}"
+    return r"\raggedright " + " ".join(r"\allowbreak{}".join(map(escaped, _pieces(word))) for word in text.split())
+
+
+def _pieces(word: str) -> list[str]:
+    """A name, a path or a checksum can be longer than its column. It may break where its parts join, or anywhere."""
+    parts = re.split(r"(?<=[/_+@])(?=.)", word)
+    return [piece for part in parts for piece in (textwrap.wrap(part, 4) if len(part) > LONGEST_WORD else [part])]

@@ -1,6 +1,7 @@
 """t-SNE maps, spread, and distances beside their null. A point's `customdata` is its image id."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,15 @@ def tsne_chart(
     drawn = figure(HEIGHT)
     rows, note = thinned(points)
     add = drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter
-    groups: list[tuple[str, pd.DataFrame, dict[str, object], dict[str, object]]]
+    groups: list[tuple[str, pd.DataFrame, dict[str, Any], dict[str, Any]]]
     groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25}, {})]
     for place, (level, colour) in enumerate(colours.items()):
-        style = {"color": colour, "opacity": 0.8, "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)]}
-        about = {"meta": place, "visible": "legendonly" if level in hidden else True}
+        style: dict[str, Any] = {
+            "color": colour,
+            "opacity": 0.8,
+            "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)],
+        }
+        about: dict[str, Any] = {"meta": place, "visible": "legendonly" if level in hidden else True}
         groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style, about))
     for label, own, style, about in groups:
         if len(own):

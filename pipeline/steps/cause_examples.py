@@ -23,7 +23,7 @@ def altered_examples(
     predictions = evidence.observed.frame("predictions")
     for gap, changes in gaps.items():
         scores = predictions.loc[predictions["model"] == gap.model, ["image_id", "score"]]
-        own = probes[(probes["model"] == gap.model) & (probes["against"].fillna(gap.other) == gap.other)]
+        own = probes[(probes["model"] == gap.model) & (probes["against"].isna() | (probes["against"] == gap.other))]
         tried = [(cause, gap.own, gap.probe_of(cause), change) for cause, change in changes.items()]
         tried += [(Cause.SHORTCUT, cohort, BLANKED, without_disc) for cohort in (gap.own, gap.other)]
         for cause, cohort, kind, change in tried:

@@ -73,7 +73,7 @@ class Claims:
             for text in reversed(self._stored):  # These are the tables' own words.
                 rest = rest.replace(text, "_" * len(text))
             for pattern, names, rows in self._claims:
-                for found in pattern.finditer(rest):
+                for found in (found for found in pattern.finditer(rest) if rows is None or any(found.groups())):
                     here = named | self._named(passage[: found.end()] + passage[found.end() :].partition(". ")[0])
                     if rows is not None and not any(
                         _fits(found, [here.get(name) for name in names], row) for row in rows

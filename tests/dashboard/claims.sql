@@ -94,13 +94,21 @@ WHERE s.n_images < m.n_images AND metric IN ('auroc', 'iou') GROUP BY task, mode
 --: each of the # readers
 SELECT count(DISTINCT reader) FROM reader_metrics WHERE reader != 'majority' GROUP BY test_cohort;
 
---: threshold of #, on the # photographs that both graded, its balanced accuracy is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #])
+--: threshold of #, on the # photographs that both graded, its balanced accuracy is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #][no interval~])
 SELECT model AS _model, test_cohort AS _cohort, threshold, n_images, models, readers, difference, ci_low, ci_high, p_holm
 FROM judged WHERE metric = 'balanced_accuracy';
 
---: @ is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #])
+--: @ is # against #, a difference of # ([95% interval # to #; Holm-adjusted p #][no interval~])
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), models, readers, difference, ci_low, ci_high, p_holm
 FROM judged;
+
+--: [better than #][worse than #][differ from #][compared with #][,][.]
+SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05 AND difference > 0),
+    count_if(p_holm < 0.05 AND difference < 0), count_if(p_holm >= 0.05), count_if(p_holm IS NULL)
+FROM judged WHERE metric = 'balanced_accuracy' AND rule = 'validation' GROUP BY model, test_cohort, reference;
+
+--: threshold of #, its balanced accuracy minus
+SELECT model AS _model, threshold FROM thresholds;
 
 --: # ([# to #][no interval~]) for @
 SELECT model AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, reader FROM judged WHERE metric = 'balanced_accuracy';
@@ -161,7 +169,7 @@ FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 SELECT model AS _model, test_cohort AS _cohort, metric, value, 100 * ci_low, ci_high
 FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 
---: too few patients to tell (#)[; at this estimate, about # would]
+--: too few patients to tell (# tested)[; at this estimate, about # would]
 SELECT model AS _model, test_cohort AS _cohort, n_patients, ceil(patients_needed / step) * step
 FROM (SELECT *, 10 ** greatest(len(patients_needed::VARCHAR) - 2, 0) AS step FROM verdicts WHERE unit = 'patient');
 
@@ -175,6 +183,13 @@ FROM (
 --: out of # comparisons. ~ a difference of # points
 SELECT model AS _model, test_cohort AS _cohort, count(p_holm), 100 * greatest(max(ci_high), -min(ci_low))
 FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+
+--: clear in # of # comparisons
+SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05), count(p_holm)
+FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+
+--: @ is # where ~, against # where ~ (Holm-adjusted p #)
+SELECT model AS _model, test_cohort AS _cohort, metric, value, reference_value, p_holm FROM fairness WHERE unit = 'patient';
 
 --: These are # of # tests of a model
 SELECT 4, count(*) FROM metrics SEMI JOIN parents USING (task, model) WHERE metric = 'auroc';

@@ -10,6 +10,7 @@ from dashboard.export.methods import methods_paragraph
 from dashboard.views import gaps
 from dashboard.views.readers import reader_finding
 from dashboard.views.run_data import RunData
+from pipeline.config.settings import Settings
 from pipeline.store.reader import Run, locate_run
 from tests.dashboard.reading import as_text, html_of, text_of
 from tests.dashboard.runs import scores_table
@@ -38,7 +39,7 @@ def test_the_sentence_on_physicians(tmp_path, models_errors, readers_errors, ver
 
 def test_every_metric_has_its_gap_and_a_worse_brier_score_is_not_taken_for_a_better(dropping):
     data, stored = dropping._data, dropping.table("metrics", model="m").set_index(["metric", "test_cohort"])["value"]
-    for metric in stored.index.unique("metric"):
+    for metric in stored.unstack().dropna().index:
         row = gaps.gap_rows(data, "classification", metric).query("model == 'm'").iloc[0]
         assert row["difference"] == pytest.approx(stored[metric, "home"] - stored[metric, "away"])
         assert row["ci_low"] < row["difference"] < row["ci_high"]
@@ -88,7 +89,7 @@ def test_a_patient_is_found_by_id_and_a_photograph_without_a_score_says_why(stud
 
 def test_photographs_that_were_not_drawn_for_the_sample_are_said_to_be_so(studies):
     data = RunData(Run(locate_run(studies / "invented")))
-    data.run.meta["settings"] = data.run.meta["settings"].replace('"sample":null', '"sample":361')
+    data.run.meta["settings"] = Settings(classification={"sample": 361}).model_dump_json()
     data.table("left_out").loc[0] = "classification", "public", data.images.index[0], "no place in the sample"
     assert "a random sample of at most 361 photographs of each label" in methods_paragraph(data)
     assert "no place" not in methods_paragraph(data)

@@ -7,7 +7,8 @@ from benchmarks.browser import follow, offered
 
 LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 720}
 # Text that ends beyond the window, or beyond the chart that holds it.
-CUT_OFF = """() => [...document.querySelectorAll('[data-testid="stMain"] :is(h1, h2, p, td, th, img, button, svg text)')]
+CUT_OFF = """() =>
+    [...document.querySelectorAll('[data-testid="stMain"] :is(h1, h2, p, td, th, img, button, svg text)')]
     .filter(each => {
         const own = each.getBoundingClientRect(), chart = each.closest('.js-plotly-plot')?.getBoundingClientRect();
         return own.width && (own.left < (chart?.left ?? 0) - 1 || own.right > (chart?.right ?? innerWidth) + 1);
@@ -37,7 +38,7 @@ def test_on_a_phone_nothing_is_cut_off(visit):
 def test_the_theme_can_be_chosen_at_any_width(visit, size):
     page = visit("audit", size=size, study="invented")
     page.get_by_test_id("stMainMenu").locator("button").click()
-    dark = page.get_by_text("Dark", exact=True)
+    dark = page.get_by_role("menuitemradio", name="Dark")
     expect(dark).to_be_in_viewport(ratio=1)
     dark.click()
     expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")

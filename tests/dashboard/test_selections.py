@@ -97,18 +97,19 @@ def test_a_lasso_opens_the_photographs_inside_it_and_its_link_shows_the_same(vis
 
 
 def test_a_lasso_takes_only_what_the_legend_shows_and_a_click_on_a_point_opens_its_case(visit, run):
-    page = visit("shift", study="invented")
-    page.locator(".legend .traces", has_text="public").locator(".legendtoggle").click()
+    page = visit("shift", study="invented", colour="label")
+    page.locator(".legend .traces", has_text="normal").locator(".legendtoggle").click()
     expect(page.locator(".scatterlayer .trace")).to_have_count(1)
     draw_lasso(page)
     expect(page.get_by_text("Chosen photographs")).to_be_visible()
-    assert set(downloaded(settle(page))["cohort"]) == {"clinic"} and parameters(page.url)["hidden"] == "0"
+    assert set(downloaded(settle(page))["label"]) == {"glaucoma"}
+    page.wait_for_function("location.search.includes('hidden=0')")
 
     highest = min(middles(page.locator(".scatterlayer .point")), key=lambda place: place[1])
     page.mouse.move(*highest)
     expect(page.locator(".hoverlayer .hovertext")).to_be_attached()
     page.mouse.click(*highest)
-    points = run.table("embeddings").merge(run.table("images", source="clinic"))
+    points = run.table("embeddings").merge(run.table("images", label="glaucoma"))
     expect(page.locator("h1")).to_have_text(points.at[points["y"].idxmax(), "path"])
 
 
@@ -128,10 +129,10 @@ def test_switching_the_run_and_the_study_shows_their_results_and_drops_the_old_s
     page = visit(study="twice", metric="brier")
     choose("Run", earlier.name)
     expect(page.locator(".fg-matrix").first).to_contain_text(area(earlier))
-    assert area(earlier) != area(latest) and parameters(settle(page).url)["metric"] == "auroc"
+    assert area(earlier) != area(latest) and parameters(settle(page).evaluate("location.href"))["metric"] == "auroc"
     choose("Study", "scores")
     expect(page.locator("h1")).to_contain_text("when tested on site")
-    assert parameters(settle(page).url)["run"] == locate_run(studies / "scores").name
+    assert parameters(settle(page).evaluate("location.href"))["run"] == locate_run(studies / "scores").name
 
 
 def test_a_detail_opens_on_request_and_stays_open_in_a_link(visit):

@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
-from pipeline.core.wording import interval, number, threshold_name
+from pipeline.core.wording import number, threshold_name
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
 from pipeline.stats.estimate import Difference, Estimate
@@ -158,10 +158,10 @@ def auroc_change(loss: Row) -> str:
     """Of a `paired_loss`, as a verb and what follows. Only an interval that excludes 0 lets it say which way."""
     known = loss["ci_low"] is not None
     verb = "lowered" if known and loss["ci_low"] > 0 else "raised" if known and loss["ci_high"] < 0 else "took"
-    limits = f"95% interval {interval(loss)}" if known else "no interval"
+    limits = f"95% interval {number(-loss['ci_high'])} to {number(-loss['ci_low'])}" if known else "no interval"
     return (
-        f"{verb} the AUROC from {number(loss['own'])} to {number(loss['other'])}, a loss of "
-        f"{number(loss['difference'])} ({limits})"
+        f"{verb} the AUROC from {number(loss['own'])} to {number(loss['other'])}, a change of "
+        f"{number(-loss['difference'])} ({limits})"
     )
 
 
