@@ -49,7 +49,7 @@ from pipeline.study.study import Study
 
 FOLDS = 5
 PREVALENCES = (None, 0.3, 0.1, 0.05)
-FURTHER = ("normalise", "balance", "leave_out")
+FURTHER = ("self_training", "normalise", "balance", "leave_out")  # measured, but no candidates for the choice
 CHOICE = "the recommendation"
 DROPPED = "dropped"
 
@@ -148,8 +148,9 @@ def _gains(bench: Bench, seed: int, defaults: Remedies, further: Remedies) -> It
     study, cohorts = bench.dealt(seed), bench.study.cohorts(CLASSIFICATION)
     cases = [(study, defaults, cohorts, None), (study, further, cohorts, None)]
     for target, prevalence in product(cohorts, filter(None, PREVALENCES)):
-        own = {name: [OnlyFor(cohort=target), *parts] for name, parts in defaults.items()}
-        cases.append((thinned(study, target, prevalence, seed), own, [target], prevalence))
+        for some in (defaults, {"self_training": further["self_training"]}):
+            own = {name: [OnlyFor(cohort=target), *parts] for name, parts in some.items()}
+            cases.append((thinned(study, target, prevalence, seed), own, [target], prevalence))
     for case, remedies, targets, prevalence in cases:
         areas, advice = bench.run(case, remedies)
         value, about = (
@@ -159,7 +160,7 @@ def _gains(bench: Bench, seed: int, defaults: Remedies, further: Remedies) -> It
         for row in advice[advice["target_cohort"].isin(targets) & (advice["parent"] != POOLED)].itertuples():
             place = {**about, "pair": f"{row.parent} to {row.target_cohort}", "parent": row.parent_auroc}
             place["gap"] = row.gap if row.gap_ci_low > 0 else np.nan
-            if remedies is not further:
+            if remedies.keys() == defaults.keys():
                 yield place | {"remedy": CHOICE, "gain": row.gain, "recommended": pd.notna(row.model)}
             for name in (name for name in remedies if name not in ("balance", "leave_out")):
                 model = f"{row.parent}+{name}"

@@ -24,4 +24,8 @@ def timed(*arguments: object, command: tuple[str, ...] = COMMAND) -> dict[str, f
     if status:
         raise RuntimeError(f"fundusgap {arguments[0]} failed with status {os.waitstatus_to_exitcode(status)}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return {"seconds": round(time.perf_counter() - started, 1), "peak MB": round(usage.ru_maxrss * unit / 1e6)}
+    seconds = {
+        "seconds": round(time.perf_counter() - started, 1),
+        "CPU seconds": round(usage.ru_utime + usage.ru_stime),
+    }
+    return seconds | {"peak MB": round(usage.ru_maxrss * unit / 1e6)}

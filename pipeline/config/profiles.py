@@ -35,7 +35,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "crop": {"by": "finder"},
         "weights": {"backbone": DINOV2},
         "shift": {"permutations": 99},
-        "remedies": ["regularise", "self_training", "regularise+self_training"],
+        "remedies": ["regularise", "regularise+self_training"],
     },
     "quick": {"remedies": ["self_training", "dinov2+regularise", "dinov2+regularise+self_training"]},
     "paper": {

@@ -70,7 +70,7 @@ def test_the_backbone_sees_each_crop_once_and_is_stored_once(fast):
 def test_a_stored_last_layer_gives_the_stored_scores(fast):
     run = fast[0]
     rows = run.table("probed_crops").head(3).merge(run.table("predictions"))
-    for model in ("clinic", "public+self_training"):
+    for model in ("clinic", "public+regularise+self_training"):
         network = load_classifier(
             run.folder / run.table("models", task="classification", model=model)["weights"].item()
         )
