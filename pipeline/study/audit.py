@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
+    FIRST_FOLD,
     GLAUCOMA,
     LABELS,
     POOLED,
@@ -27,7 +28,8 @@ FEW_TEST_PATIENTS = 10
 
 def audit(study: Study, findings: Findings) -> None:
     for fold in study.fold_numbers:
-        _require_enough_to_train(study.in_fold(fold), findings)
+        _require_enough_to_train(study.in_fold(fold), fold, findings)
+    _warn_of_uncalibrated_folds(study, findings)
     _warn_of_left_out(study, findings)
     _warn_of_missing_ids(study, findings)
     warn_of_doubtful_ids(study.photographs.values(), findings)
@@ -52,7 +54,7 @@ def audit_test_sets(study: Study, findings: Findings) -> None:
     _warn_of_finders_data(study, findings)
 
 
-def _require_enough_to_train(study: Study, findings: Findings) -> None:
+def _require_enough_to_train(study: Study, fold: int, findings: Findings) -> None:
     file = str(study.path)
     for task in TASKS:
         needs = "a disc_mask" if task == SEGMENTATION else "a label"
@@ -61,7 +63,7 @@ def _require_enough_to_train(study: Study, findings: Findings) -> None:
         for cohort in study.cohorts(task):
             place = f"cohort {cohort!r} has no {task} photograph"
             members, trains = study.members(task, [cohort]), not study.file.cohorts[cohort].test_only
-            if not members:
+            if not members and (trains or fold == FIRST_FOLD):  # A test-only cohort is in the first fold alone.
                 findings.error(file, f"{place} with {needs}", f"Give its photographs {needs}, or remove the task")
             elif trains and len(members) > 1 and len({each.patient_key for each in members}) == 1:
                 what = "PatientID tag" if members[0].patient_from_tag else "patient id"
@@ -77,6 +79,17 @@ def _require_enough_to_train(study: Study, findings: Findings) -> None:
                     findings.error(file, f"{place} left for the {lacking[0]} split", cure)
                 elif task == CLASSIFICATION and (absent := set(LABELS) - {member.label for member in training}):
                     findings.error(file, f"{place} labelled {absent.pop()} to train on", cure)
+
+
+def _warn_of_uncalibrated_folds(study: Study, findings: Findings) -> None:
+    folds = [study.in_fold(fold) for fold in study.fold_splits]
+    for model, cohorts in study.models(CLASSIFICATION).items():
+        labels = [{each.label for each in fold.members(CLASSIFICATION, cohorts, (VALIDATION,))} for fold in folds]
+        if lacking := sum(len(own) == 1 for own in labels):
+            findings.warn(
+                f"In {lacking} of {len(folds)} folds, the validation photographs of the classifier {model} have one "
+                "label. It cannot be calibrated on them, so distrust its sensitivity and specificity, or add patients."
+            )
 
 
 def _warn_of_left_out(study: Study, findings: Findings) -> None:
