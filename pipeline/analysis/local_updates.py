@@ -31,14 +31,17 @@ _OF_CALLS = ("balanced_accuracy", "sensitivity", "specificity")
 
 
 def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresholds) -> Tables:
-    """On each cohort that is not the model's own and has no validation set to choose a threshold on."""
+    """On each cohort that is not the model's own and has no validation set to choose a threshold on.
+
+    Cross-validated scores come from several models, so a threshold on them all need not suit the stored one.
+    """
     photographs, trained_on = observed.photographs(CLASSIFICATION), observed.trained_on(CLASSIFICATION)
     validated = set(photographs.loc[photographs["split"] == VALIDATION, "cohort"])
     models = [name for name in trained_on if name not in observed.parents][:MOST_MODELS]
     rows = (
         {**_about(model, cohort, sample, Update.THRESHOLD), **row}
         for (model, cohort), sample in samples.items()
-        if model in models and cohort not in {*validated, *trained_on[model]}
+        if model in models and cohort not in {*validated, *trained_on[model]} and not sample.cross_validated
         if (in_use := _threshold_in_use(observed, model, thresholds)) is not None
         for row in _moved(sample, in_use)
     )

@@ -46,6 +46,10 @@ class Sample:
         """The scores, or where they come from several folds' models, what puts them on one scale."""
         return self.columns.get("ranking", self.scores)
 
+    @property
+    def cross_validated(self) -> bool:
+        return "ranking" in self.columns
+
     def where(self, kept: Flags) -> Self:
         return replace(self, columns={name: column[kept] for name, column in self.columns.items()})
 
