@@ -71,12 +71,23 @@ def read_predictions(
     if readings is not None:
         predictions.readings = _read_readings(readings, images, cohorts, ids, dialect, findings)
     dialect.report_unused_names()
+    _warn_of_folds(table, findings)
     if not findings.errors:
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
         _require_a_score(predictions, table.file, findings)
         _warn_of_patients(predictions, findings)
     return predictions
+
+
+def _warn_of_folds(table: Table, findings: Findings) -> None:
+    """As in the predictions.csv that a cross-validated run exports."""
+    if len(set(table.columns.get("fold", ())) - {""}) > 1:
+        findings.warn(
+            "The table has several folds, but a model's scores are ranked here as if one model gave them all. Where "
+            "each fold had its own, the AUROC differs from the cross-validated one, mostly downwards, and intervals do "
+            "not allow for shared training patients."
+        )
 
 
 def _scores(table: Table, gradable: list[bool | None], findings: Findings) -> list[float]:
