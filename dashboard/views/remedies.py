@@ -121,7 +121,9 @@ def labels(data: RunData, pair: Pair | None = None) -> TableView:
     }
     rows = family_curves(data, *pair) if pair else label_curves(data)
     where = {"parent": pair[0], "target_cohort": pair[1]} if pair else {}
-    return table_view(data, "labels", "How many labels", "On the cohort’s test photographs.", rows, columns, **where)
+    line = "On the cohort’s test photographs."
+    line += " A remedy’s rows follow each fold’s own choice, which may be another or none." * ("folds" in data.run.meta)
+    return table_view(data, "labels", "How many labels", line, rows, columns, **where)
 
 
 def local_updates(data: RunData, **where: str) -> TableView:

@@ -90,6 +90,8 @@ def _label_needs(observed: Observations, statistics: Tables) -> Iterator[Row]:
         if own := local.get(cohort):
             means = rows.groupby("patients")["auroc"].mean().to_dict()
             patients, finding = patients_needed(means, own)
+            if model in observed.parents and patients is not None:
+                finding += " That does not count the labels that chose the remedy."
             about = {"local_auroc": own["value"], "patients": patients, "most_tried": max(means), "finding": finding}
             yield {"model": model, "target_cohort": cohort, **about}
 
@@ -110,6 +112,9 @@ def patients_needed(means: Mapping[int, float], local: Row) -> tuple[int | None,
     if not near[-1]:
         most = f"{counted(sizes[-1], 'labelled patient')}, the most tried, give {means[sizes[-1]]:.3f}"
         return None, f"{cannot_tell} {goal}: {most}."
+    if near.all() and means[0] > local["value"] + NEAR_LOCAL:
+        beside = f"{means[0]:.3f}, against {local['value']:.3f} for the model trained on {cohort}"
+        return 0, f"Without any labelled patient, its AUROC is already {beside}."
     if near.all():
         return 0, f"It is {goal} without any labelled patient."
     needed = sizes[np.flatnonzero(~near)[-1] + 1]

@@ -32,6 +32,13 @@ def test_a_local_threshold_wins_back_what_moved_scores_cost_and_no_more(tmp_path
     assert ("no clear gain" in local_update(row)) == (not drift)
 
 
+@pytest.mark.parametrize("folds", [1, 5])
+def test_scores_of_several_folds_are_not_pooled_without_a_warning(tmp_path, folds):
+    table = pd.DataFrame({"image": range(40), "cohort": "c", "model": "m", "label": GLAUCOMA[:40], "score": 0.4})
+    run = fundusgap.evaluate(table.assign(fold=table["image"] % folds + 1), out=tmp_path, quiet=True)
+    assert run.table("warnings")["message"].str.contains("several folds").any() == (folds > 1)
+
+
 @pytest.mark.parametrize("signal", [0, 0.5])
 def test_a_local_last_layer_finds_what_the_features_hold_and_cannot_learn_test_labels_by_heart(tmp_path, signal):
     random = np.random.default_rng(0)
@@ -56,6 +63,7 @@ def test_a_local_last_layer_finds_what_the_features_hold_and_cannot_learn_test_l
     [
         ([0.7, 0.89, 0.87, 0.89], (0.87, 0.93), 50, "About 50 labelled patients bring it within 0.02"),
         ([0.89, 0.9, 0.9, 0.9], (0.87, 0.93), 0, "without any labelled patient"),
+        ([0.97, 0.97, 0.97, 0.97], (0.87, 0.93), 0, "its AUROC is already 0.970, against 0.900"),
         ([0.7, 0.8, 0.89, 0.87], (0.87, 0.93), None, "50 labelled patients, the most tried, give 0.870"),
         ([0.7, 0.9, 0.9, 0.9], (0.78, 0.96), None, "57 test patients are too few"),
     ],
