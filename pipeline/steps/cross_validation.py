@@ -24,6 +24,7 @@ from pipeline.store.tables import Row, Tables
 from pipeline.study.study import Study
 
 CALIBRATED = "each fold's model is calibrated on its own validation photographs, with both labels weighed alike"
+BEFORE_ADAPTING = ", before a remedy adapts it or rescales its scores"
 
 
 @dataclass(frozen=True)
@@ -87,23 +88,24 @@ def cross_validate(
     ]
     for model, cohorts in tested_on.items():
         if study.folds:
-            parts += _out_of_fold(study, folds, model, cohorts, used[model])
+            parts += _out_of_fold(study, folds, model, cohorts, used[model], model in remedied.used)
         else:  # A score on a training photograph would mean nothing.
             held_out = study.members(CLASSIFICATION, cohorts, (VALIDATION, TEST))
+            chosen_on = [cohort for (_, cohort), name in advice.items() if name == model]
             parts += [
                 score_rows(model, first.predictions[model], held_out),
-                unseen_rows(study, model, first.predictions[model], cohorts, used[model]),
+                unseen_rows(study, model, first.predictions[model], cohorts, used[model] + chosen_on),
             ]
     return Classifiers(parents, [*parents.records.values(), *remedied.records], Tables.joined(parts))
 
 
 def _out_of_fold(
-    study: Study, folds: Sequence[_Fold], model: str, cohorts: list[str], used: list[str]
+    study: Study, folds: Sequence[_Fold], model: str, cohorts: list[str], used: list[str], remedied: bool
 ) -> Iterator[Tables]:
     """`used` are the cohorts whose training photographs the model learnt from."""
     for fold in folds:
         yield score_rows(model, fold.predictions[model], fold.study.members(CLASSIFICATION, cohorts, (TEST,)))
-    rules = {Rule.PROTOCOL: "fixed", Rule.VALIDATION: CALIBRATED}
+    rules = {Rule.PROTOCOL: "fixed", Rule.VALIDATION: CALIBRATED + BEFORE_ADAPTING * remedied}
     yield Tables(
         thresholds=(
             {"model": model, "rule": rule.value, "threshold": PROTOCOL_THRESHOLD, "method": how}
@@ -122,7 +124,8 @@ def _out_of_fold(
 
 
 def _variance_factor(study: Study, folds: Sequence[_Fold], model: str, cohort: str) -> float:
-    members = study.members(CLASSIFICATION, [cohort])
+    # A patient who is also in a test-only cohort is in the first fold alone.
+    members = folds[-1].study.members(CLASSIFICATION, [cohort])
     ids = [each.id for each in members]
     tested, trained = (
         np.array(

@@ -65,7 +65,8 @@ def fit_and_test_remedies(
         tested_on[name], notes = _testable_cohorts(whole, each)
         parts += [trials, notes]
         others = [own for own in tested_on[name] if each.parent == POOLED or own not in plans[each.parent].cohorts]
-        for target in [each.target] if each.target else others or tested_on[name]:
+        targets = [each.target] if each.target else others or tested_on[name]
+        for target in (own for own in targets if own in tested_on[name]):  # What is not tested is not recommended.
             rows.append(_on_validation(study, each, target, predictions[name], parents.predictions[each.parent], cups))
     parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
     return Remedied(records, predictions, used, tested_on, Tables.joined(parts))

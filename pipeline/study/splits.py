@@ -94,7 +94,7 @@ def report_kept_splits(study: Study, earlier: EarlierSplits, as_first_run: Mappi
             f" Moved {counted(len(moved), 'patient')}, because of a given split, a test_only cohort, or photographs "
             "that now count as one patient's."
         )
-    if not study.file.splits:
+    if not study.file.splits and not study.folds:  # With folds, such a file is refused.
         message += (
             f' To repeat this run elsewhere, add splits = "{SPLIT_TABLE}" to the study file, with the {SPLIT_TABLE} '
             "in the run's folder. To split everyone anew, choose another seed or another --out."

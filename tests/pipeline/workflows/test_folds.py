@@ -10,11 +10,15 @@ from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.weights import load_classifier
 from pipeline.store.reader import Run, locate_run
-from tests.drawing import checked, cohort, save, speckles, write
+from tests.drawing import checked, circle, cohort, save, speckles, write
 from tests.tiny import run_command, tiny_resnet
 
 REMEDIES = """
-from pipeline.remedies import Needs, Remedy
+from pipeline.remedies import Blend, Needs, Remedy
+
+class Negate(Remedy):
+    def blend(self, own, target):
+        return Blend(slope=-1)
 
 class Grey(Remedy):
     def plan(self, plan, target):
@@ -42,13 +46,21 @@ def drawn(folder, patients, sign):
     return manifest
 
 
-def published(folder, *settings, folds=3):
+def published(folder, *settings, folds=3, head=()):
     write(folder / "own_remedies.py", REMEDIES)
     names = sorted(each.parent.name for each in folder.glob("*/manifest.csv"))
     cohorts = (
         f"cohorts.{name} = {{ classification = '{name}/manifest.csv', shares_patients_with = [] }}" for name in names
     )
-    lines = "profile = 'smoke'", *cohorts, "[settings]", "precision = 'float32'", "labels.patients = [6]", *settings
+    lines = (
+        "profile = 'smoke'",
+        *cohorts,
+        *head,
+        "[settings]",
+        "precision = 'float32'",
+        "labels.patients = [6]",
+        *settings,
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         run_command("run", write(folder / "study.toml", *lines), "--folds", folds, "--out", folder / "out")
@@ -122,6 +134,49 @@ def test_a_remedy_is_chosen_in_each_fold_and_its_gain_is_that_of_those_choices(r
 def test_label_draws_start_from_the_cross_validated_auroc(run):
     draws = run.table("label_draws", model="a", target_cohort="bb").groupby("patients")["auroc"].mean()
     assert draws[0] == pytest.approx(mean_auroc(scored(run, "a", "bb"))) and draws[6] != draws[0]
+
+
+def test_no_threshold_is_fitted_to_the_scores_of_several_folds_models(run):
+    assert run.table("local_updates").empty
+
+
+def test_a_model_that_a_remedy_changed_afterwards_is_not_called_calibrated(run):
+    methods = run.table("thresholds", rule="validation").set_index("model")["method"]
+    assert "before a remedy" in methods["a+reverse@bb"] and "remedy" not in methods["a"]
+
+
+def test_a_test_only_cohort_is_scored_by_the_first_fold_and_its_patients_train_in_none(tmp_path):
+    drawn(tmp_path / "a", 24, 18), drawn(tmp_path / "later", 10, 18).rename(tmp_path / "later/list.csv")
+    later = "cohorts.later = { classification = 'later/list.csv', test_only = true, shares_patients_with = ['a'] }"
+    run = published(tmp_path, FROZEN, folds=2, head=[later])
+    shared = scored(run, "a", "a").loc[lambda rows: rows["patient"].str[1:].astype(int) < 10]
+    assert len(shared) == 20 and set(shared["fold"]) == {1}
+    rows = run.table("splits", cohort="later").merge(run.table("images")).merge(run.table("predictions"))
+    stored = run.table("metrics", test_cohort="later", metric="auroc")["value"].item()
+    assert len(rows) == 20 and stored == pytest.approx(roc_auc_score(rows["label"] == "glaucoma", rows["score"]))
+    assert set(run.table("local_updates")["test_cohort"]) == {"later"}
+
+
+def test_a_remedy_is_not_tested_on_the_photographs_that_chose_it(tmp_path):
+    drawn(tmp_path / "a", 24, 30), drawn(tmp_path / "bb", 24, -30)
+    run = published(tmp_path, FROZEN, "remedies = ['negate']", "remedy.negate.kind = 'own_remedies:Negate'", folds=1)
+    assert run.table("recommendations", parent="a")["model"].item() == "a+negate"
+    assert run.table("whole_cohort_metrics", test_cohort="bb", metric="auroc")["model"].tolist() == ["a"]
+
+
+def test_a_remedy_that_cannot_be_tested_on_a_cohort_is_no_candidate_there(tmp_path):
+    """With folds, the segmenters have trained on test patients of `bb`."""
+    drawn(tmp_path / "a", 12, 18), save(tmp_path / "cups/cup.png", circle(radius=5))
+    cohort(tmp_path / "bb", 12, masks=True).rename(tmp_path / "bb/list.csv")
+    cohort(tmp_path / "cups", 6, masks=True, cup_mask=lambda _: "cup.png").rename(tmp_path / "cups/list.csv")
+    head = [
+        "cohorts.bb = { classification = 'bb/list.csv', segmentation = 'bb/list.csv', shares_patients_with = [] }",
+        "cohorts.cups = { segmentation = 'cups/list.csv', shares_patients_with = [] }",
+    ]
+    segmenters = "segmenters = 'pooled'", "segmentation = { steps = 1, batch_size = 2 }", "why.cup_steps = 1"
+    run = published(tmp_path, FROZEN, "remedies = ['cup_ratio+self_training']", *segmenters, folds=2, head=head)
+    assert set(run.table("metrics", model="a+cup_ratio+self_training")["test_cohort"]) == {"a"}
+    assert run.table("remedy_choices", target_cohort="bb").empty
 
 
 def test_the_run_keeps_the_first_folds_models_and_maps(run, tmp_path, fundusgap, tiny):
@@ -198,3 +253,13 @@ def test_with_few_patients_every_fold_can_be_trained_or_the_study_is_refused(tmp
     study, errors, _ = checked(tmp_path, "folds = 2", "cohorts.a.classification = 'a/manifest.csv'")
     complete = all(set(splits.values()) == {"train", "validation", "test"} for splits in study.fold_splits.values())
     assert bool(errors) != complete
+
+
+@pytest.mark.parametrize(("patients", "warned"), [(6, True), (8, False)])
+def test_a_fold_whose_validation_photographs_have_one_label_is_warned_of(tmp_path, patients, warned):
+    """Of three glaucoma patients, the fold that tests two has one left, who must train."""
+    manifest = pd.read_csv(cohort(tmp_path / "a", 20))
+    manifest.loc[2 * patients :, "label"] = "normal"
+    manifest.to_csv(tmp_path / "a/manifest.csv", index=False)
+    _, errors, warnings = checked(tmp_path, "folds = 2", "cohorts.a.classification = 'a/manifest.csv'")
+    assert not errors and ("In 1 of 2 folds, the validation photographs" in warnings) == warned
