@@ -146,7 +146,8 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
     if folds := run.meta.get("folds"):
-        print(f"Classifiers were cross-validated in {folds} folds, so each patient was tested once.")
+        once = f"Classifiers were cross-validated in {folds} folds, so each patient was tested once."
+        print(f"The scores are those of the models of the first of {folds} folds." if where else once)
     if not where:
         _print_whole_cohorts(run, remedied)
     _print_falls(run, remedied, where.get("test_cohort"))

@@ -147,8 +147,11 @@ class Observations:
             if key in positions
         }
 
+    def is_cross_validated(self, model: str, cohort: str) -> bool:
+        return (model, cohort) in self._variance_factors
+
     def _sample(self, task: str, key: tuple[str, str], columns: dict[str, NDArray[Any]]) -> Sample:
-        if task != CLASSIFICATION or "score" not in columns or key not in self._variance_factors:
+        if task != CLASSIFICATION or "score" not in columns or not self.is_cross_validated(*key):
             return Sample(columns)
         ranking = on_one_scale(columns["glaucoma"], columns["score"], columns["fold"])
         return Sample(columns | {"ranking": ranking}, self._variance_factors[key])

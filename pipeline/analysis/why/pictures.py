@@ -23,6 +23,7 @@ from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import unpaired
+from pipeline.stats.folds import on_one_scale
 from pipeline.stats.matching import matched_gap
 from pipeline.store.tables import Row
 
@@ -77,11 +78,7 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
 
 def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: int) -> Iterator[Row]:
     """Matched on each quality alone, and on sharpness, exposure and contrast together."""
-    both = (
-        pd.concat([evidence.tested(gap.own), evidence.tested(gap.other)])
-        .dropna(subset="label")
-        .merge(scores, on="image_id")
-    )
+    both = pd.concat([_ranked(evidence, gap.model, cohort, scores) for cohort in (gap.own, gap.other)])
     if both["cohort"].nunique() < 2:
         return
     sets = {f"matched_{cause}": names for cause, names in MEASURES.items() if evidence.differs(gap, cause)}
@@ -89,6 +86,14 @@ def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: in
         rows = both.dropna(subset=names)
         found = matched_gap(*arrays(rows), (rows["cohort"] == gap.own).to_numpy(), rows[names].to_numpy(), seed)
         yield explanation(measure.replace(" ", "_"), found.own, found.other, found.gap, len(rows))
+
+
+def _ranked(evidence: Evidence, model: str, cohort: str, scores: pd.DataFrame) -> pd.DataFrame:
+    """Labelled test photographs, with scores that give the stored AUROC."""
+    rows = evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id")
+    if not evidence.observed.is_cross_validated(model, cohort):
+        return rows
+    return rows.assign(score=on_one_scale(*arrays(rows)[:2], rows["fold"].to_numpy()))
 
 
 def shortcuts(evidence: Evidence, gap: Gap, probes: pd.DataFrame, ranking_lost: bool) -> Iterator[Finding]:

@@ -6,10 +6,14 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.why.evidence import Evidence, Gap
+from pipeline.analysis.why.pictures import matched_quality
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.weights import load_classifier
 from pipeline.store.reader import Run, locate_run
+from pipeline.store.tables import Tables
 from tests.drawing import checked, circle, cohort, save, speckles, write
 from tests.tiny import run_command, tiny_resnet
 
@@ -263,3 +267,16 @@ def test_a_fold_whose_validation_photographs_have_one_label_is_warned_of(tmp_pat
     manifest.to_csv(tmp_path / "a/manifest.csv", index=False)
     _, errors, warnings = checked(tmp_path, "folds = 2", "cohorts.a.classification = 'a/manifest.csv'")
     assert not errors and ("In 1 of 2 folds, the validation photographs" in warnings) == warned
+
+
+def test_matching_by_quality_does_not_rank_one_folds_scores_against_anothers(run):
+    def matched(stretched):
+        tables = {
+            name: run.rows(name)
+            for name in ("images", "cohorts", "splits", "folds", "models", "quality", "fold_variances")
+        }
+        rows = run.table("predictions", model="a").merge(run.table("folds"))
+        scores = rows.assign(score=rows["score"] + stretched * rows["fold"])[["image_id", "score"]]
+        return list(matched_quality(Evidence(Observations(Tables(**tables)), Tables()), Gap("a", "a", "bb"), scores, 0))
+
+    assert matched(0)[0]["own"] > 0.6 and matched(1) == matched(0)
