@@ -33,7 +33,7 @@ def measure(study: Path | None) -> Tables:
     # Runs are made in another process, which gives their memory back.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as maker:
         folders = {f"{LARGE:,} invented photographs": Path(scratch, "large")}
-        maker.submit(publish_invented_run, Path(scratch, "large"), LARGE).result()
+        maker.submit(publish_invented_run, Path(scratch, "large"), LARGE, remedied=True).result()
         if study:
             name = tomllib.loads(study.read_text(encoding="utf-8-sig")).get("name", study.stem)
             folders[name] = Path("artifacts", name)

@@ -38,6 +38,7 @@ def forest(rows: pd.DataFrame, column: str, labels: Sequence[str], colours: Sequ
             hovertext=own["hover"].tolist(),
             hoverinfo="text",
             showlegend=False,
+            cliponaxis=False,
         )
     label_rows(drawn, labels)
     return drawn

@@ -13,7 +13,7 @@ from pipeline.analysis.screening.accuracy import AS_RISK, AT_THRESHOLD, REFER_AL
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import SCREENED, Outcome, percent, stated_percent
 
-ACROSS = 50
+ACROSS = 40  # More would overlap on a phone.
 # Shape as well as colour tells the four apart, for print in grey.
 _MARKS = {
     Outcome.FALSE_NEGATIVE: ("with glaucoma, missed", COLOURS[1], "x"),
@@ -37,14 +37,14 @@ def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     rates = screening.selected("screening", chosen).set_index("metric").loc[["sensitivity", "specificity"]]
     if rates["ci_low"].isna().any():  # A thousand marks would lend a handful of patients a certainty that they lack.
         return None
-    drawn, start, shares = figure(330), 0, outcomes.set_index("outcome")["value"]
+    drawn, start, shares = figure(350), 0, outcomes.set_index("outcome")["value"]
     for outcome, count in whole_numbers(shares).items():
         (words, colour, symbol), places = _MARKS[outcome], np.arange(start, start + count)
         drawn.add_scatter(
             x=(places % ACROSS).astype(float).tolist() or [np.nan],  # An empty trace would drop out of the legend.
             y=(places // ACROSS).astype(float).tolist() or [np.nan],
             mode="markers",
-            marker={"color": colour, "symbol": symbol, "size": 8},
+            marker={"color": colour, "symbol": symbol, "size": 7},
             name=f"{count:,} {words}" if count or not shares[outcome] else f"under 1 {words}",
             hoverinfo="skip",
         )

@@ -18,10 +18,12 @@ def show(view: View) -> None:
     data, link = view.data, view.address.link
     view.answer(*summary.main_finding(data))
     tasks = [task for task in HEADLINE_METRIC if data.tested_cohorts(task)]
-    metrics = {task: _results(view, task) for task in tasks[:1]}
-    if leads := summary.further_findings(data):
-        st.html("".join(markup.lead(lead.text, link(lead.page, **lead.selection), lead.words) for lead in leads))
-    metrics |= {task: _results(view, task) for task in tasks[1:]}
+    leads = "".join(
+        markup.lead(lead.text, link(lead.page, **lead.selection), lead.words) for lead in summary.further_findings(data)
+    )
+    metrics = {task: _results(view, task, leads * (task == tasks[0])) for task in tasks}
+    if leads and not tasks:
+        st.html(leads)
     if warnings := cohorts.warnings(data):
         st.html(markup.section("Warnings") + markup.warnings(warnings))
     if len(data.table("gaps")):
@@ -42,8 +44,8 @@ def show(view: View) -> None:
     st.html(markup.caption("fundusgap is a research tool, not a diagnostic device."))
 
 
-def _results(view: View, task: str) -> str:
-    """Returns the chosen metric."""
+def _results(view: View, task: str, below: str) -> str:
+    """Returns the chosen metric. `below` is HTML to follow the matrix."""
     data = view.data
     across = min(len(data.tested_cohorts(task)), matrices.MOST_COHORTS_ACROSS)
     left, right = st.columns([1.25, 1], gap="large") if across <= 3 else (st.container(), st.container())
@@ -58,6 +60,8 @@ def _results(view: View, task: str) -> str:
             matrices.matrix(data, rows, lambda model, cohort: view.address.link(task, model=model, cohort=cohort))
             + markup.caption(f"{matrices.matrix_line(task, metric)} Click a cell for its photographs.")
         )
+        if below:
+            st.html(below)
     with right:
         view.chart(gap_chart(data, task, metric))
     return metric

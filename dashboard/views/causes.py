@@ -118,7 +118,8 @@ def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
     detail, falls = _the_gap(data, gap), ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.COSTS
     detail += f" {'Also seen' if harms else 'Seen'}, with no harm shown: {all_of(differs)}." * bool(differs)
     if falls:
-        cause = f"and the evidence points to {all_of(harms)}" if harms else "but no cause is shown"
+        unknown = "but scores alone do not show why" if data.table("quality").empty else "but no cause is shown"
+        cause = f"and the evidence points to {all_of(harms)}" if harms else unknown
         return f"{capitalised(model)} does worse when tested on {other}, {cause}.", detail
     if harms:
         return f"Tested on {other}, {model} is shown to be harmed by {all_of(harms)}.", detail
@@ -133,7 +134,12 @@ def _the_gap(data: RunData, gap: Gap) -> str:
     if rows.empty:
         return str(ranked_causes(data, gap)["finding"].iloc[0])
     said = [f"Its AUROC {sentences.change(data, rows.iloc[0])}.", sentences.evidence(rows.iloc[0], family, "AUROC")]
-    falls = data.threshold_gaps().merge(pd.DataFrame([gap])).to_dict("records")
+    # A model can keep its AUROC and still fail at its threshold, which must not pass for no harm.
+    falls = (
+        []
+        if sentences.is_clear_fall(rows.iloc[0])
+        else data.threshold_gaps().merge(pd.DataFrame([gap])).to_dict("records")
+    )
     return " ".join([*said, *(sentences.at_threshold(fall, "its") for fall in falls if is_notable_fall(fall))])
 
 

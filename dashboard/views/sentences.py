@@ -38,14 +38,14 @@ def largest_fall_at_threshold(data: RunData) -> Row | None:
     return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
 
 
-def _is_clear_fall(gap: Row | None) -> bool:
+def is_clear_fall(gap: Row | None) -> bool:
     return gap is not None and gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT
 
 
 def default_pair(data: RunData, task: str) -> Pair:
     """The model and cohort that a page opens on: those of the finding."""
     gap, fall = largest_gap(data, task), largest_fall_at_threshold(data) if task == CLASSIFICATION else None
-    leading = fall if fall is not None and is_notable_fall(fall) and not _is_clear_fall(gap) else gap
+    leading = fall if fall is not None and is_notable_fall(fall) and not is_clear_fall(gap) else gap
     if leading is not None:
         return leading["model"], leading["other_cohort"]
     return data.pairs("metrics", task=task)[0]
@@ -74,9 +74,9 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     support = evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
     if not is_notable_fall(fall):
         return headline, f"{detail} {sentence} {support}"
-    if _is_clear_fall(gap):
+    if is_clear_fall(gap):
         return f"{headline} {sentence}", f"{detail} {support}"
-    does = f"{_FALLS[fall['metric']]} when tested" if _is_clear_fall(fall) else "may do worse when tested"
+    does = f"{_FALLS[fall['metric']]} when tested" if is_clear_fall(fall) else "may do worse when tested"
     if gap is not None:
         headline = f"{'Its AUROC' if same else 'The AUROC of ' + model_phrase(data, gap['model'])} {change(data, gap)}."
     fell = at_threshold(fall, "its").removeprefix("At ")

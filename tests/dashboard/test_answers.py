@@ -93,3 +93,10 @@ def test_photographs_that_were_not_drawn_for_the_sample_are_said_to_be_so(studie
     data.table("left_out").loc[0] = "classification", "public", data.images.index[0], "no place in the sample"
     assert "a random sample of at most 361 photographs of each label" in methods_paragraph(data)
     assert "no place" not in methods_paragraph(data)
+
+
+def test_a_case_counts_the_calls_of_the_models_without_a_remedy(studies):
+    scores = Run(locate_run(studies / "marked")).table("predictions").query("not model.str.endswith('+invented')")
+    image_id, own = next((key, own) for key, own in scores.groupby("image_id") if 0 < (own["score"] >= 0.5).sum() < 3)
+    said = f"without a remedy that call it glaucoma: {(own['score'] >= 0.5).sum()} of 3."
+    assert said in text_of(studies / "marked", "Case", image=image_id)
