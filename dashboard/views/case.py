@@ -59,9 +59,8 @@ def case_line(data: RunData, image_id: str) -> str:
     said = ["It has no label." if pd.isna(label) else f"It is labelled {label}."]
     made = [call for row in data.plain(scores(data, image_id).rows).to_dict("records") if (call := _call(data, row))]
     if made:
-        said.append(
-            f"Classifiers {'without a remedy ' * bool(data.parents)}that call it glaucoma: {made.count(GLAUCOMA)} of {len(made)}."
-        )
+        which = "Classifiers" + " without a remedy" * bool(data.parents)
+        said.append(f"{which} that call it glaucoma: {made.count(GLAUCOMA)} of {len(made)}.")
     for use in data.run.table("splits", image_id=image_id).itertuples():
         if use.task == CLASSIFICATION and (fold := fold_of(data).get(image_id)):
             said.append(f"It is tested in fold {fold} of {use.cohort}, by classifiers that did not train on it.")

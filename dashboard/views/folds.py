@@ -45,10 +45,11 @@ def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
         yield (
             f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by models "
-            "that were trained and calibrated on the other folds, and calls were made at a calibrated score of 0.5. "
-            "ROC curves and the AUROC were adjusted for the fold, and variances, but for those of sensitivity and "
-            "specificity, were enlarged for the training patients that folds share. Attention maps and altered "
-            "photographs are of the first fold."
+            "that were trained on the other folds and calibrated there, before any remedy adapted them. Calls were "
+            "made at a calibrated score of 0.5. "
+            "ROC curves and the AUROC were adjusted for the fold. On a cohort that a model learnt from, variances were "
+            "enlarged for the training patients that folds share, except those of a single sensitivity or specificity "
+            "and of the screening results. Attention maps and altered photographs are of the first fold."
         )
     if len(data.table("whole_cohort_metrics")):
         yield "A classifier that used no photograph of a cohort was also tested on all of that cohort."
