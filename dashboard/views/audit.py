@@ -29,7 +29,9 @@ def audit_finding(data: RunData) -> tuple[str, str]:
 
 
 def copies(data: RunData) -> pd.DataFrame:
-    rows = data.table("copies").join(data.images[["path", "source", "patient", "has_patient_id", "label"]], on="image_id")
+    rows = data.table("copies").join(
+        data.images[["path", "source", "patient", "has_patient_id", "label"]], on="image_id"
+    )
     return rows.sort_values(["labels_differ", "patients_differ", "copy_set"], ascending=[False, False, True])
 
 

@@ -35,10 +35,14 @@ def crop_cards(
     """A photograph that was never cropped is shown whole. A `brief` card has its title alone."""
     pictures = Pictures(data.run, ids := rows["image_id"].tolist())
     draw = pictures.attended if with_disc else pictures.crop
-    return _cards(data, {image_id: draw(image_id) or pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief)
+    return _cards(
+        data, {image_id: draw(image_id) or pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief
+    )
 
 
-def whole_cards(data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, brief: bool = False) -> list[Card]:
+def whole_cards(
+    data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, brief: bool = False
+) -> list[Card]:
     pictures = Pictures(data.run, ids := rows["image_id"].tolist())
     return _cards(data, {image_id: pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief)
 

@@ -7,7 +7,7 @@ from dashboard.views.attention import call_threshold
 from dashboard.views.colours import COLOURS, GREY, palette
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, PROTOCOL_THRESHOLD
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL
 from pipeline.stats.bands import MISSING
 
 ERROR, ATTRIBUTE = "error:", "attribute:"

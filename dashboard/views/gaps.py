@@ -94,7 +94,9 @@ def threshold_with_origin(row: Row) -> str:
 def _with_values(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
     values = data.table("metrics")[["task", "model", "metric", "test_cohort", "value", "n_images"]]
     for side in _SIDES:
-        rows = rows.merge(values.rename(columns={"test_cohort": f"{side}_cohort", "value": side, "n_images": f"n_{side}"}))
+        rows = rows.merge(
+            values.rename(columns={"test_cohort": f"{side}_cohort", "value": side, "n_images": f"n_{side}"})
+        )
     return rows
 
 
