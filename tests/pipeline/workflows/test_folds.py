@@ -271,10 +271,12 @@ def test_a_fold_whose_validation_photographs_have_one_label_is_warned_of(tmp_pat
 
 def test_matching_by_quality_does_not_rank_one_folds_scores_against_anothers(run):
     def matched(stretched):
-        tables = {
-            name: run.rows(name)
-            for name in ("images", "cohorts", "splits", "folds", "models", "quality", "fold_variances")
-        }
+        tables = {name: run.rows(name) for name in ("images", "cohorts", "splits", "folds", "models", "fold_variances")}
+        alike = np.random.default_rng(0).random((216, 3))
+        quality = pd.DataFrame(
+            alike, columns=["sharpness", "exposure", "contrast"], index=run.table("images")["image_id"]
+        )
+        tables["quality"] = quality.reset_index().to_dict("records")
         rows = run.table("predictions", model="a").merge(run.table("folds"))
         scores = rows.assign(score=rows["score"] + stretched * rows["fold"])[["image_id", "score"]]
         return list(matched_quality(Evidence(Observations(Tables(**tables)), Tables()), Gap("a", "a", "bb"), scores, 0))
