@@ -1,9 +1,10 @@
 """A complete run of any size with no network in it: scores, maps and features are drawn at random."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -52,6 +53,16 @@ class _Eye:
     crop: Row
     disc: Flags
     outlines: list[Row]
+
+
+class _WithInventedMaps(NoCache):
+    """Answers for t-SNE, which takes many minutes at 50,000 photographs, with the first two features."""
+
+    def keep(self, kind: str, inputs: Any, make: Callable[[], Any]) -> Any:
+        if kind != "maps":
+            return make()
+        plane = inputs[0][:, :2].astype(float)
+        return (plane - plane.mean(axis=0)) / np.sqrt(plane.var(axis=0, ddof=1).sum())
 
 
 def publish_invented_run(
@@ -103,7 +114,7 @@ def publish_invented_run(
     statistics = measure(observed, quiet)
     features = Features({"space": SPACE, "task": CLASSIFICATION, "title": "Invented features"}, vectors)
     settings = ShiftSettings(permutations=19, most_photographs=200)
-    shift = measure_shift(observed, [features], settings, seed, quiet, NoCache(folder))
+    shift = measure_shift(observed, [features], settings, seed, quiet, _WithInventedMaps(folder))
     with draft_run(folder) as draft:
         return draft.publish(Tables.joined([tables, statistics, explain(Evidence(observed, statistics)), shift]))
 

@@ -177,21 +177,20 @@ def test_without_patient_ids_an_attribute_stays_behind_until_it_is_named(tmp_pat
     assert "no subgroups by 'age'" in export("unknown", "--attribute", "age").err
 
 
-def test_a_surname_that_a_few_patients_share_stays_behind_too(tmp_path, fundusgap):
-    rows = (f"{n}.jpg,c,m,{n % 2},0.{n},p{n // 4},Zq{max(n // 4, 5)}" for n in range(60))
-    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,family", *rows)
+@pytest.mark.parametrize(
+    "row",
+    [
+        pytest.param(lambda n: f"c,{n % 2},p{n // 4},Zq{max(n // 4, 5)}", id="a surname that a few patients share"),
+        pytest.param(lambda n: f"camera{n % 5},{n // 5 % 2},p{n // 5},Zq{n // 5}", id="one person in five cohorts"),
+    ],
+)
+def test_a_name_stays_behind_though_several_patient_ids_have_it(tmp_path, fundusgap, row):
+    rows = (f"{n}.jpg,m,0.{n},{row(n)}" for n in range(60))
+    table = write(tmp_path / "p.csv", "image,model,score,cohort,label,patient,family", *rows)
     fundusgap("evaluate", table, "--out", tmp_path / "run")
     fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "bundle")
     assert "Zq" not in str(bundled(tmp_path / "out"))
     assert "streamlit[auth]==" in (tmp_path / "out/bundle/requirements.txt").read_text()
-
-
-def test_one_person_in_five_cohorts_is_not_five_patients(tmp_path, fundusgap):
-    rows = (f"{n}.jpg,camera{n % 5},m,{n // 5 % 2},0.{n},p{n // 5},Zq{n // 5}" for n in range(60))
-    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,family", *rows)
-    fundusgap("evaluate", table, "--out", tmp_path / "run")
-    fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "bundle")
-    assert "Zq" not in str(bundled(tmp_path / "out"))
 
 
 def test_a_folder_with_something_in_it_is_refused(studies, tmp_path, fundusgap):
