@@ -1,6 +1,7 @@
 """Rows of photographs as gallery cards."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import pandas as pd
 from PIL import Image
@@ -85,6 +86,13 @@ def outline_cards(
     data: RunData, model: str, ids: Sequence[str], link: Link, with_whole: bool = False, versus: str | None = None
 ) -> list[Card]:
     """With the outline of `versus` on the same photograph. One that misses the disc is shown on the whole of it."""
+    # They are kept, since masks are stored at the photograph's full size and take long to read.
+    key = "outline cards", model, versus, with_whole, *ids
+    cards = data.keep(key, lambda: _outline_cards(data, model, ids, with_whole, versus))
+    return [replace(card, link=link(image_id)) for card, image_id in zip(cards, ids, strict=True)]
+
+
+def _outline_cards(data: RunData, model: str, ids: Sequence[str], with_whole: bool, versus: str | None) -> list[Card]:
     pictures = Pictures(data.run, ids)
     stored = pictures.rows("pictures")
     found = [pictures.rows("segmentations", model=name) for name in (model, versus) if name]
@@ -99,7 +107,7 @@ def outline_cards(
         close = pictures.outlined_crop(image_id, size, *masks) if with_whole or not missed else None
         overlaps = (f"{number(row['iou'])}{'' if row['predicted_pixels'] else ' (no disc found)'}" for row in rows)
         title, drawn = f"IoU {' against '.join(overlaps)}", encoded((whole, ""), (close, ""))
-        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data)))
+        cards.append(Card(drawn, title, image["path"], absent=why_no_picture(data)))
     return cards
 
 

@@ -41,9 +41,11 @@ class Pictures:
 
     def whole(self, image_id: str, side: int = 320) -> Image.Image | None:
         blob = next(iter(self._run.table("pictures", ["photograph"], image_id=image_id)["photograph"].dropna()), None)
-        if picture := outlined(blob):
-            picture.thumbnail((side, side))
-        return picture
+        if blob is None:
+            return None
+        picture = opened(blob)
+        picture.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1)  # The JPEG is decoded small.
+        return picture.convert("RGB")
 
     def attended(self, image_id: str, cam: Any = None, side: int = 192) -> Image.Image | None:
         """The crop with the disc that attention is judged by, under a map if one is given."""
