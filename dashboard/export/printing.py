@@ -40,11 +40,7 @@ def write_figures(
 
 
 def _for_print(figure: go.Figure, synthetic: bool) -> go.Figure:
-    """On white, and with WebGL points as vectors."""
-    traces = [
-        trace.to_plotly_json() | ({"type": "scatter"} if trace.type == "scattergl" else {}) for trace in figure.data
-    ]
-    printed = go.Figure(traces, figure.layout)
+    printed = go.Figure(figure)
     printed.update_layout(
         template="plotly_white", font={"family": "Arial, Helvetica, sans-serif", "color": "black", "size": 12}
     )

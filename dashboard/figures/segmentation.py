@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures.style import MOST_VECTOR_POINTS, Chart, figure, plain, thinned, translucent
+from dashboard.figures.style import Chart, figure, plain, thinned, translucent
 from dashboard.views.colours import GREY
 from dashboard.views.names import model_label, model_phrase
 from dashboard.views.run_data import RunData
@@ -29,7 +29,7 @@ def iou_chart(data: RunData, cohort: str, marked: tuple[str, str] | None = None)
         rows, note = thinned(tested, len(models))
         rows = rows.assign(across=[place + _jitter(image_id) for image_id in rows["image_id"]])
         ringed = marked[0] if marked and marked[1] == model else None
-        _add_points(drawn, rows, "across", model, colour, ringed, len(models))
+        _add_points(drawn, rows, "across", model, colour, ringed)
     names = [plain(model_label(data, model)).replace("trained on ", "trained on<br>") for model in models]
     drawn.update_xaxes(tickvals=list(range(len(models))), ticktext=names, showgrid=False)
     line = f"{size_of(tested)}. Boxes span the middle half.{note}"
@@ -51,15 +51,13 @@ def versus_chart(data: RunData, cohort: str, model: str, other: str, marked: str
     return Chart(f"iou_{model}_against_{other}_{cohort}", f"Two segmenters, tested on {cohort}", line, drawn)
 
 
-def _add_points(
-    drawn: go.Figure, rows: pd.DataFrame, x: str, model: str, colour: str, marked: str | None, traces: int = 1
-) -> None:
-    (drawn.add_scattergl if traces * len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter)(
+def _add_points(drawn: go.Figure, rows: pd.DataFrame, x: str, model: str, colour: str, marked: str | None) -> None:
+    drawn.add_scatter(
         x=rows[x].to_numpy(),
         y=rows["iou"].to_numpy(),
         mode="markers",
-        marker={"color": colour, "size": 9 if len(rows) < 200 else 5, "opacity": 0.8},
-        unselected={"marker": {"opacity": 0.8}},
+        marker={"color": translucent(colour, 0.8), "size": 9 if len(rows) < 200 else 5},
+        unselected={"marker": {"opacity": 1}},
         customdata=np.column_stack([rows["image_id"].to_numpy(object), np.full(len(rows), model, object)]),
         hovertemplate="IoU %{y:.3f}<extra></extra>",
         showlegend=False,

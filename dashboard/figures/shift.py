@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from PIL import ImageOps
 
-from dashboard.figures.style import MOST_VECTOR_POINTS, SYMBOLS, Chart, error_bars, figure, label_rows, plain, thinned
+from dashboard.figures.style import SYMBOLS, Chart, error_bars, figure, label_rows, plain, thinned, translucent
 from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.markup import data_address
 from dashboard.views.pictures import Pictures, as_jpeg, outlined
@@ -27,20 +27,18 @@ def tsne_chart(
     """`points` has a `level` to colour by; those without one are grey. A trace's `meta` is its level's place."""
     drawn = figure(HEIGHT)
     rows, note = thinned(points)
-    add = drawn.add_scattergl if len(rows) > MOST_VECTOR_POINTS else drawn.add_scatter
     groups: list[tuple[str, pd.DataFrame, dict[str, Any], dict[str, Any]]]
-    groups = [("other splits", rows[rows["level"].isna()], {"color": GREY, "opacity": 0.25}, {})]
+    groups = [("other splits", rows[rows["level"].isna()], {"color": translucent(GREY, 0.25)}, {})]
     for place, (level, colour) in enumerate(colours.items()):
         style: dict[str, Any] = {
-            "color": colour,
-            "opacity": 0.8,
+            "color": translucent(colour, 0.8),
             "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)],
         }
         about: dict[str, Any] = {"meta": place, "visible": "legendonly" if level in hidden else True}
         groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style, about))
     for label, own, style, about in groups:
         if len(own):
-            add(
+            drawn.add_scatter(
                 x=own["x"].to_numpy(),
                 y=own["y"].to_numpy(),
                 mode="markers",

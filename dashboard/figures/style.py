@@ -15,8 +15,7 @@ LONGEST_LINE = 27  # of a row's label, so that a phone has room for the plot
 LINE_HEIGHT = 16
 LEAST_ROW_HEIGHT = 28
 LEAST_HEIGHT = 134  # Any lower, and an axis's title covers its ticks.
-MOST_POINTS = 6000
-MOST_VECTOR_POINTS = 2500  # beyond this, WebGL
+MOST_POINTS = 2000
 
 
 @dataclass(frozen=True)

@@ -138,8 +138,10 @@ class View:
             if selection["lasso" if lasso else "points"]:
                 self.address.change(on_select(selection))
 
-        modes: tuple[Any, ...] = ("points", "lasso") if lasso else ("points",)
-        st.plotly_chart(chart.figure, config=tools, key=key, on_select=selected, selection_mode=modes, alt=chart.title)
+        # Streamlit would set this once the chart is drawn, and so draw it again.
+        chart.figure.update_layout(clickmode="event" if lasso else "event+select")
+        mode: Any = "lasso" if lasso else "points"
+        st.plotly_chart(chart.figure, config=tools, key=key, on_select=selected, selection_mode=mode, alt=chart.title)
 
     def gallery(
         self,
