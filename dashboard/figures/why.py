@@ -56,13 +56,13 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
     reference_line(drawn, 0)
     for place, row in enumerate(rows.to_dict("records")):
         if pd.isna(row["difference"]):
-            words = "differs; loss not measured" if row["verdict"] in NAMED else VERDICT_NAMES[row["verdict"]].lower()
+            words = "differs; loss not known" if row["verdict"] in NAMED else VERDICT_NAMES[row["verdict"]].lower()
             text = {"text": words, "font": {"size": 12, "color": GREY}, "showarrow": False}
             drawn.add_annotation(x=1, xref="paper", xanchor="right", y=place, **text)
     sizes = rows["n_images"][rows["difference"].notna()]
     least, most = f"{sizes.min():,.0f}", f"{sizes.max():,.0f}"
     line = (
-        f"Each with a 95% interval, from {least if least == most else f'between {least} and {most}'} photographs. Red "
+        f"{'With 95% intervals' if rows['ci_low'].count() else 'With no interval'}, from {least if least == most else f'between {least} and {most}'} photographs. Red "
         "is shown to harm, and amber differs with no harm shown. The losses overlap, and do not add up to the gap."
     )
     line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])

@@ -95,7 +95,9 @@ def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
         rows = rows.merge(losses[["cause", "difference", "ci_low", "ci_high", "n_images"]], on="cause", how="left")
         # These two are always measured, but are a loss only where the cause was seen.
         unseen = rows["cause"].isin([Cause.THRESHOLD, Cause.SHORTCUT]) & ~rows["verdict"].isin(NAMED)
-        rows.loc[unseen, ["difference", "ci_low", "ci_high"]] = float("nan")
+        # Among the causes, a loss without an interval would look like a certain one.
+        unsure = rows["ci_low"].isna() & (rows["cause"] != Cause.RANKING)
+        rows.loc[unseen | unsure, ["difference", "ci_low", "ci_high"]] = float("nan")
         order = pd.DataFrame(
             {
                 "gap": rows["cause"] != Cause.RANKING,

@@ -202,7 +202,7 @@ SELECT threshold, model FROM primary_screening UNION SELECT threshold, model FRO
 
 -- Why, the stress test, attention and shift
 
---: interval, from [between # and ]# photographs. Red
+--: interval[s], from [between # and ]# photographs. Red
 SELECT a.model AS _model, a.other_cohort AS _cohort, a.n_images, b.n_images
 FROM explanations a JOIN explanations b USING (model, own_cohort, other_cohort);
 
