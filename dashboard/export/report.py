@@ -42,7 +42,8 @@ summary { cursor: pointer; font-weight: 600; }
   .charts { display: block; }
   .fg-scroll { max-height: none; overflow: visible; }
   .fg-table, .fg-matrix small { font-size: 9px; }
-  .fg-table th, .fg-table td { padding-right: 0.4rem; overflow-wrap: anywhere; min-width: 4.6em; }
+  .fg-table th, .fg-table td { padding: 0.1rem 0.4rem 0.1rem 0; }
+  .fg-table td { overflow-wrap: anywhere; min-width: 4.6em; }
   .fg-matrix td { white-space: normal; }
   .fg-term { text-decoration: none; }
   tr, .fg-card, .fg-finding { break-inside: avoid; }

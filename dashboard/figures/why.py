@@ -61,9 +61,10 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
             drawn.add_annotation(x=1, xref="paper", xanchor="right", y=place, **text)
     sizes = rows["n_images"][rows["difference"].notna()]
     least, most = f"{sizes.min():,.0f}", f"{sizes.max():,.0f}"
+    intervals = "With 95% intervals" if rows["ci_low"].count() else "With no interval"
     line = (
-        f"{'With 95% intervals' if rows['ci_low'].count() else 'With no interval'}, from {least if least == most else f'between {least} and {most}'} photographs. Red "
-        "is shown to harm, and amber differs with no harm shown. The losses overlap, and do not add up to the gap."
+        f"{intervals}, from {least if least == most else f'between {least} and {most}'} photographs. Red is shown to "
+        "harm, and amber differs with no harm shown. The losses overlap, and do not add up to the gap."
     )
     line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])
     name = f"why_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
