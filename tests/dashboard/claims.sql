@@ -239,14 +239,22 @@ WHERE x NOT NULL GROUP BY space;
 --: took the test AUROC from # to #, a change of # ([# to #][no interval])[. That is [#][all] of its gap of #]
 SELECT parent AS _model, target_cohort AS _cohort, parent_auroc, auroc, gain, ci_low, ci_high, share, gap FROM recommendations;
 
---: took the [balanced ]@ of @ from # to #, a change of # ([# to #][no interval]), cross-validated on # patients.[ The threshold is #]
-SELECT split_part(metric, '_', -1), model, before, after, difference, ci_low, ci_high, n_patients, threshold FROM local_updates;
+--: took the [balanced ]@ from # to #, a change of # ([# to #][no interval]), cross-validated on # patients.[ The threshold is #]
+SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), before, after, difference, ci_low, ci_high,
+    n_patients, threshold
+FROM local_updates;
 
 --: set of @ (# patients), the best remedy, ~ AUROC of # against #
 SELECT parent AS _model, target_cohort, validation_patients, validation_auroc, parent_validation_auroc FROM remedies;
 
 --: On test, the AUROC changes by # ([# to #][no interval])[, Holm-adjusted p #]
 SELECT model_b AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, p_holm FROM comparisons WHERE metric = 'auroc';
+
+--: In # of # folds, a remedy
+SELECT parent AS _model, target_cohort AS _cohort, folds_with_remedy, n_folds FROM recommendations;
+
+--: in # of # folds. Few
+SELECT parent AS _model, target_cohort AS _cohort, n_folds - folds_with_remedy, n_folds FROM recommendations;
 
 --: on the same # test photographs
 SELECT model AS _model, test_cohort AS _cohort, n_images FROM metrics WHERE metric = 'auroc';

@@ -81,7 +81,7 @@ def test_spreadsheets_and_latex_show_names_as_text(exported, odd_names):
     assert set(rows["test_cohort"]) == {odd_names[0], f"'{odd_names[1]}"}
     assert set(rows["data"]) == {"synthetic"}
     assert escaped(r"a_b & 5% \x $") == r"a\_b \& 5\% \textbackslash{}x \$"
-    assert r"\$x\$ 5\%\_\&" in (exported / "tables/classification_matrix.tex").read_text()
+    assert r"\$x\$ 5\%\_\&" in (exported / "tables/classification_matrix.tex").read_text().replace(r"\allowbreak{}", "")
 
 
 def test_figures_are_160_mm_wide_and_marked_synthetic(exported):
