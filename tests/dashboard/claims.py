@@ -15,7 +15,7 @@ _PARTS = {"#": rf"(?<![\w.,])({_NUMBER})", "@": r"(?<![\w+])([\w+@:.-]*\w)", "~"
 _PLURALS = re.compile(r"\b(photograph|patient|cohort|warning|set|subgroup|comparison|row|fold|draw)s\b")
 _NAMED = {
     "_model": r"trained on ([\w+@]+)|[Tt]he (?!same|built-in)([\w+@]+) (?:classifier|segmenter)|: ([\w+@]+), tested on",
-    "_cohort": r"[Tt]ested on (\w+)|\bOn (\w+),|(?:readers on|being fitted to|like those of) (\w+)|set of (\w+) has too",
+    "_cohort": r"\bOn (\w+),|(?:[Tt]ested on|readers on|being fitted to|like those of) (\w+)|set of (\w+) has too",
 }
 _UNCLAIMED = re.compile(r"(?<![\w.-])\d[\d,.]*(?![\w-])")
 
