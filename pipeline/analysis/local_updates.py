@@ -5,12 +5,12 @@ fitted to the others.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
-from pipeline.analysis.shift import Features
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update, rule_in_use
@@ -23,6 +23,9 @@ from pipeline.stats.estimate import count
 from pipeline.stats.folds import LARGEST_FACTOR, dealt_into_folds, on_one_scale, widened_difference
 from pipeline.stats.refitting import local_correction, self_trained
 from pipeline.store.tables import Row, Tables
+
+if TYPE_CHECKING:  # That module loads torch, which `evaluate` does without.
+    from pipeline.analysis.shift import Features
 
 FOLDS = 5
 SELF_TRAINING_ROUNDS = 2
@@ -48,7 +51,7 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
     return Tables(local_updates=with_holm(rows, lambda row: f"{row['metric']}: all local thresholds"))
 
 
-def refit_last_layers(observed: Observations, spaces: Iterable[Features]) -> Tables:
+def refit_last_layers(observed: Observations, spaces: Iterable["Features"]) -> Tables:
     """For each of the user's own models that gives features, on the photographs that have them."""
     samples, ids = observed.samples(CLASSIFICATION, "predictions", ["score"]), observed.frame("images")["image_id"]
     supplied = {row["model"] for row in observed.rows("models") if not row.get("weights")}

@@ -37,7 +37,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "shift": {"permutations": 99},
         "remedies": ["regularise", "regularise+self_training"],
     },
-    "quick": {"remedies": ["self_training", "dinov2+regularise", "dinov2+regularise+self_training"]},
+    "quick": {"remedies": ["dinov2+regularise", "dinov2+regularise+self_training"]},
     "paper": {
         "segmentation": _PUBLISHED
         | {"size": 256, "output_stride": 8, "atrous_rates": [12, 24, 36], "dropout": 0.5}

@@ -44,7 +44,7 @@ def test_the_example_goes_from_a_dataframe_to_a_figure(tmp_path, monkeypatch, ca
     cohorts = scores.groupby("cohort", sort=False)
     own, other = (roc_auc_score(rows["label"] == "glaucoma", rows["score"]) for _, rows in cohorts)
     assert f"AUROC falls from {own:.3f} on public to {other:.3f} on clinic" in capsys.readouterr().out
-    assert all(text in Path("roc.html").read_text() for text in ("synthetic data", f"ours {other:.3f}"))
+    assert all(text in Path("roc.html").read_text() for text in ("synthetic data", f"resnet: {other:.3f}"))
 
 
 @pytest.mark.parametrize(("name", "command"), typer.main.get_command(app).commands.items())
@@ -152,10 +152,19 @@ def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tm
             assert ("synthetic" in figure.layout.title.text) == run.synthetic
             yield name
 
-    lacking = {"remedies", "labels", "attention", "causes", "stress", "fairness"}
+    lacking = {
+        "remedies",
+        "labels",
+        "attention",
+        "causes",
+        "stress",
+        "fairness",
+        "screening",
+        "decision",
+    }  # few patients
     assert set(FIGURES) - set(drawn(fundusgap.load(smoke_run))) <= lacking
     from_scores = {"roc", "calibration", "subgroups", "screening", "decision", "flow"}
-    assert set(drawn(fundusgap.evaluate(table(), tmp_path))) == from_scores
+    assert set(drawn(fundusgap.evaluate(table().drop(columns="patient"), tmp_path))) == from_scores
 
 
 def test_a_notebook_shows_the_headline_with_names_as_text(tmp_path):

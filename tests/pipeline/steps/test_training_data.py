@@ -1,6 +1,5 @@
-from types import SimpleNamespace
-
 import numpy as np
+import pandas as pd
 import pytest
 
 from pipeline.core.cache import NoCache
@@ -12,7 +11,6 @@ from pipeline.steps.classification import training_data
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.label_draws import draw_local_labels
-from pipeline.store.tables import Tables
 from tests.drawing import checked, cohort
 
 
@@ -45,6 +43,5 @@ def test_local_labels_teach_a_model_what_its_features_already_hold(context_and_s
         key: Prediction(0.5, 0, random.normal(3 * (each.label == "glaucoma"), 1, 4))
         for key, each in study.photographs.items()
     }
-    parents, remedied = SimpleNamespace(predictions=dict.fromkeys("ab", found)), SimpleNamespace(tables=Tables())
-    areas = draw_local_labels(context, study, {}, parents, remedied).frame("label_draws").groupby("patients")["auroc"]
+    areas = pd.DataFrame(draw_local_labels(context, study, dict.fromkeys("ab", found), [])).groupby("patients")["auroc"]
     assert areas.mean()[0] == 0.5 and areas.mean()[10] > 0.9
