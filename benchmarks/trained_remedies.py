@@ -14,7 +14,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TEST
 from pipeline.remedies.planning import Remedies
 from pipeline.study.study import Study
 
-FURTHER = ("augment", "dinov2")
+FURTHER = ("self_training", "augment", "dinov2")
 
 
 class OneSource(Thinned):

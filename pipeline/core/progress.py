@@ -54,8 +54,7 @@ class Progress:
         shown = self._notebook_bar if in_notebook else self._bar if self._console.is_terminal else self._lines
         with shown(name, total) as tick:
             yield tick
-        if (seconds := time.perf_counter() - started) >= 1:
-            self.say(f"  {name}: done in {clock(seconds)}")
+        self.say(f"  {name}: done in {clock(time.perf_counter() - started)}")
 
     @contextmanager
     def _bar(self, name: str, total: int) -> Iterator[Tick]:

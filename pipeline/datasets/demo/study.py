@@ -41,6 +41,7 @@ _SETTINGS = {
 segmentation.steps = 30
 classification = { validation_share = 0.15, test_share = 0.4 }
 why.cup_steps = 80
+remedy.regularise.class_tokens = false  # On drawn eyes, unlike real ones, the other features help.
 """,
     "quick": """
 # Drawn eyes are simpler than real ones, and are learnt in fewer steps.
