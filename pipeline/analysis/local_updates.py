@@ -11,9 +11,10 @@ import numpy as np
 
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
+from pipeline.analysis.screening.screened import threshold_and_rule
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update
 from pipeline.stats.auroc import auroc, has_enough_of_each
 from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import call_metrics
@@ -45,7 +46,7 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
         {**_about(model, cohort, sample, Update.THRESHOLD), **row}
         for (model, cohort), sample in samples.items()
         if model in models and cohort not in {*validated, *trained_on[model]} and not sample.cross_validated
-        if (in_use := _threshold_in_use(observed, model, thresholds)) is not None
+        if (in_use := threshold_and_rule(observed, model, thresholds)[0]) is not None
         for row in _moved(sample, in_use)
     )
     return Tables(local_updates=with_holm(rows, lambda row: f"{row['metric']}: all local thresholds"))
@@ -53,9 +54,11 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
 
 def refit_last_layers(observed: Observations, spaces: Iterable["Features"]) -> Tables:
     """For each of the user's own models that gives features, on the photographs that have them."""
-    samples, ids = observed.samples(CLASSIFICATION, "predictions", ["score"]), observed.frame("images")["image_id"]
     supplied = {row["model"] for row in observed.rows("models") if not row.get("weights")}
     vectors = {each.space["model"]: each.vectors for each in spaces if each.space.get("model") in supplied}
+    if not vectors:
+        return Tables()
+    samples, ids = observed.samples(CLASSIFICATION, "predictions", ["score"]), observed.frame("images")["image_id"]
     rows = []
     for (model, cohort), whole in samples.items():
         if model not in vectors or cohort in observed.trained_on(CLASSIFICATION)[model]:
@@ -71,11 +74,6 @@ def refit_last_layers(observed: Observations, spaces: Iterable["Features"]) -> T
 def _about(model: str, cohort: str, sample: Sample, change: Update) -> dict[str, object]:
     sizes = {"n_images": len(sample), "n_patients": count(sample.patients)}
     return {"model": model, "test_cohort": cohort, "change": change.value, **sizes}
-
-
-def _threshold_in_use(observed: Observations, model: str, thresholds: Thresholds) -> float | None:
-    stated, rule = observed.screening.threshold_of(model), rule_in_use(thresholds[model])
-    return stated if stated is not None or rule is None else thresholds[model][rule]
 
 
 def _out_of_fold(folds: Integers, fitted_on: Callable[[Flags], Floats]) -> Floats:

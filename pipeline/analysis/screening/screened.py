@@ -98,7 +98,7 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
             continue
         marked = {MarkedBy.MANIFEST: by_manifest[rows], MarkedBy.FINDER: by_finder[rows]}
         marked[MarkedBy.MODEL] = (by_model | np.isnan(scores)) & ~by_manifest[rows] & ~by_finder[rows]
-        threshold, rule = _threshold(observed, model, thresholds)
+        threshold, rule = threshold_and_rule(observed, model, thresholds)
         probabilities = model in observed.probabilities
         found[model, cohort] = Screened(
             model, cohort, threshold, rule, probabilities, rows, glaucoma, patients, scores, marked
@@ -106,7 +106,7 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
     return found
 
 
-def _threshold(observed: Observations, model: str, thresholds: Thresholds) -> tuple[float | None, str | None]:
+def threshold_and_rule(observed: Observations, model: str, thresholds: Thresholds) -> tuple[float | None, str | None]:
     if (stated := observed.screening.threshold_of(model)) is not None:
         return stated, STATED
     rule = rule_in_use(thresholds[model])
