@@ -15,7 +15,7 @@ from pipeline.analysis.shift import Features, measure_shift
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
 from pipeline.config.settings import CropSettings, Settings, ShiftSettings
-from pipeline.core.arrays import Flags
+from pipeline.core.arrays import Flags, Row
 from pipeline.core.cache import NoCache
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import (
@@ -36,7 +36,7 @@ from pipeline.imaging.windows import cut, cut_mask
 from pipeline.stats.attention import attention
 from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import jpeg, png
-from pipeline.store.tables import Row, Tables, meta
+from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, describe_photographs, versions
 from pipeline.study.groups import patient_groups

@@ -5,6 +5,7 @@ import pandas as pd
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, plain, translucent
 from dashboard.views.colours import GREY
+from dashboard.views.folds import fold_count
 from dashboard.views.names import pair_label
 from dashboard.views.remedies import NEEDS, curve_name, family_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
@@ -29,7 +30,7 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         f"With the remedy minus without, on the same {rows['n_images'].max():,.0f} test photographs. Right of 0 is "
         "better. The 95% intervals are by patient, and are not adjusted for their number."
     )
-    line += " Folds may choose differently, so the gain above need not be one of these." * ("folds" in data.run.meta)
+    line += " Folds may choose differently, so the gain above need not be one of these." * bool(fold_count(data))
     return Chart(f"remedies_{parent}_on_{cohort}", f"Each remedy: {pair_label(data, parent, cohort)}", line, drawn)
 
 

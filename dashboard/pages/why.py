@@ -10,7 +10,7 @@ from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import cause_examples, causes, markup
 from dashboard.views.causes import Gap
-from dashboard.views.tables import Row
+from pipeline.core.arrays import Row
 from pipeline.core.wording import metric_name
 
 

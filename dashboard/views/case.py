@@ -5,7 +5,8 @@ import pandas as pd
 from dashboard.views.cohorts import why_left_out
 from dashboard.views.folds import first_fold_only, fold_of
 from dashboard.views.run_data import RunData
-from dashboard.views.tables import Column, Row, TableView, table_view
+from dashboard.views.tables import Column, TableView, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 from pipeline.core.wording import number, threshold_text

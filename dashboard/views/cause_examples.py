@@ -9,9 +9,9 @@ from dashboard.views.discs import checked_photographs
 from dashboard.views.folds import first_fold_only
 from dashboard.views.markup import Card
 from dashboard.views.run_data import RunData
-from dashboard.views.tables import Row
 from pipeline.analysis.why.evidence import BLANKED, PREDICTED_DISC, TRUE_DISC, UNCHANGED
 from pipeline.analysis.why.examples import typical
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Disc
 from pipeline.core.wording import number
 

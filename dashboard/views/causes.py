@@ -8,7 +8,8 @@ from dashboard.views import sentences
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.stored_words import reworded
-from dashboard.views.tables import ESTIMATE, GAP, Column, Row, TableView, explained, table_view
+from dashboard.views.tables import ESTIMATE, GAP, Column, TableView, explained, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, Cause, Verdict
 from pipeline.core.wording import is_notable_fall, metric_name, number, p_value
 

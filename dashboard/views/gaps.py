@@ -6,7 +6,8 @@ import pandas as pd
 
 from dashboard.views.directions import direction, has_ideal, lower_is_better, shortfall
 from dashboard.views.run_data import RunData
-from dashboard.views.tables import DIFFERENCE, GAP, METRIC, Column, Row, TableView, explained, table_view
+from dashboard.views.tables import DIFFERENCE, GAP, METRIC, Column, TableView, explained, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import TEST
 from pipeline.core.wording import HEADLINE_METRIC, number, threshold_text
 from pipeline.stats.comparisons import undecided, unpaired

@@ -1,12 +1,13 @@
 """Stored pictures, with outlines and maps drawn on them."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
+from pipeline.core.arrays import Row
 from pipeline.stats.attention import enlarge
 from pipeline.store.blobs import opened
 from pipeline.store.reader import Run
@@ -16,8 +17,6 @@ PREDICTED_OUTLINE = "#00D5FF"
 SECOND_OUTLINE = "#7CFF00"
 OUTLINE_KEY = "White is the true outline and cyan the predicted one."
 _HEAT = np.array([(0, 0, 0), (40, 20, 130), (0, 150, 200), (110, 230, 110), (255, 255, 60)])
-
-Row = Mapping[str, Any]
 
 
 class Pictures:

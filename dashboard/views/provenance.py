@@ -6,7 +6,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from dashboard.views.run_data import RunData
-from dashboard.views.tables import ESTIMATE, METRIC, PLACE, Column, Row, TableView, table_view
+from dashboard.views.tables import ESTIMATE, METRIC, PLACE, Column, TableView, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.progress import clock
 from pipeline.core.wording import metric_name, number
 

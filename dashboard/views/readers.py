@@ -10,7 +10,8 @@ from dashboard.views.markup import Card
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import default_pair, stated_p
-from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, Row, TableView, table_view
+from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, TableView, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference, rule_in_use
 from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval, with_reason

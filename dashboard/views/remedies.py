@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dashboard.views.folds import fold_count
 from dashboard.views.gaps import remedied_gaps
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
-from dashboard.views.tables import METRIC, PLACE, Column, Row, TableView, explained, table_view
+from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view
 from pipeline.core.advice import HEADLINE_METRICS, advice, is_clear_gain, local_update, remedy_name
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, beats_parent
 from pipeline.core.wording import number, p_value, threshold_text, with_interval
@@ -103,9 +105,7 @@ def curve_name(data: RunData, model: str) -> str:
     if model not in data.parents:
         return "without a remedy"
     return (
-        "with each fold’s choice of remedy"
-        if "folds" in data.run.meta
-        else f"with {remedy_name(model, data.parents[model])}"
+        "with each fold’s choice of remedy" if fold_count(data) else f"with {remedy_name(model, data.parents[model])}"
     )
 
 
@@ -122,7 +122,7 @@ def labels(data: RunData, pair: Pair | None = None) -> TableView:
     rows = family_curves(data, *pair) if pair else label_curves(data)
     where = {"parent": pair[0], "target_cohort": pair[1]} if pair else {}
     line = "On the cohort’s test photographs."
-    line += " A remedy’s rows follow each fold’s own choice, which may be another or none." * ("folds" in data.run.meta)
+    line += " A remedy’s rows follow each fold’s own choice, which may be another or none." * bool(fold_count(data))
     return table_view(data, "labels", "How many labels", line, rows, columns, **where)
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from dashboard.views.names import all_of, model_label
 from dashboard.views.provenance import provenance
 from dashboard.views.run_data import RunData
-from dashboard.views.tables import METRIC, Column, Row, TableView
+from dashboard.views.tables import METRIC, Column, TableView
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import TEST
 from pipeline.core.wording import HEADLINE_METRIC, number, with_interval

@@ -14,12 +14,13 @@ from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import Screened, in_every_way, screen
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.config.screening import ScreeningSettings
+from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.stats.bands import MISSING
 from pipeline.store.reader import Run
 from pipeline.store.schema import TABLES
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 _AT_A_PREVALENCE: dict[str, Callable[..., Iterable[Row]]] = {
     "screening": metric_rows,

@@ -1,7 +1,7 @@
 """The screening results in words."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from dashboard.views.names import model_phrase
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import stated_p, withheld_levels
 from pipeline.analysis.screening.screened import NO_THRESHOLD
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
@@ -35,7 +36,6 @@ from pipeline.core.screening_terms import (
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import threshold_text
 
-Row = Mapping[str, Any]
 _TALLIES = {
     GoalVerdict.MET: "met",
     GoalVerdict.NOT_MET: "not met",

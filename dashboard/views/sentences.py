@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
-from dashboard.views.tables import Row
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import (

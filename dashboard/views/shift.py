@@ -6,7 +6,8 @@ from dashboard.views import markup
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import default_pair, stated_p
-from dashboard.views.tables import Column, Row, TableView, table_view
+from dashboard.views.tables import Column, TableView, table_view
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import metric_name, number, p_value, with_interval
 

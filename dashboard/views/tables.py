@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
+from pipeline.core.arrays import Row
 from pipeline.core.wording import metric_name, p_value, with_reason
 
-Row = Mapping[str, Any]
 Column = str | Callable[[Row], object]
 _OF_MODELS = ("model", "model_a", "model_b", "parent")
 

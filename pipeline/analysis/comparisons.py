@@ -7,13 +7,14 @@ from itertools import combinations, product
 import numpy as np
 
 from pipeline.analysis.observations import Observations, Sample, Samples, by_model
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.stats.folds import widened_difference
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 _OF_CALLS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
 COMPARED = {SEGMENTATION: ("iou", "dice", "boundary_distance"), CLASSIFICATION: ("auroc", *_OF_CALLS, "brier")}

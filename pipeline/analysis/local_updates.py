@@ -13,7 +13,7 @@ from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.screening.screened import threshold_and_rule
 from pipeline.analysis.thresholds import Thresholds
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update
 from pipeline.stats.auroc import auroc, has_enough_of_each
 from pipeline.stats.calibration import logits_of
@@ -23,7 +23,7 @@ from pipeline.stats.curves import youden_threshold
 from pipeline.stats.estimate import count
 from pipeline.stats.folds import LARGEST_FACTOR, dealt_into_folds, on_one_scale, widened_difference
 from pipeline.stats.refitting import local_correction, self_trained
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 if TYPE_CHECKING:  # That module loads torch, which `evaluate` does without.
     from pipeline.analysis.shift import Features
@@ -47,7 +47,7 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
         for (model, cohort), sample in samples.items()
         if model in models and cohort not in {*validated, *trained_on[model]} and not sample.cross_validated
         if (in_use := threshold_and_rule(observed, model, thresholds)[0]) is not None
-        for row in _moved(sample, in_use)
+        for row in with_local_threshold(sample.glaucoma, sample.scores, sample.patients, in_use)
     )
     return Tables(local_updates=with_holm(rows, lambda row: f"{row['metric']}: all local thresholds"))
 
@@ -84,9 +84,8 @@ def _out_of_fold(folds: Integers, fitted_on: Callable[[Flags], Floats]) -> Float
     return values
 
 
-def _moved(sample: Sample, in_use: float) -> Iterator[Row]:
-    """`threshold` is the one from all of the cohort, for use on later patients."""
-    glaucoma, scores, patients = sample.glaucoma, sample.scores, sample.patients
+def with_local_threshold(glaucoma: Flags, scores: Floats, patients: Integers, in_use: float) -> Iterator[Row]:
+    """A row for each metric. `threshold` is the one from all of the cohort, for use on later patients."""
     if not has_enough_of_each(glaucoma, patients) or (final := youden_threshold(glaucoma, scores)) is None:
         return
 

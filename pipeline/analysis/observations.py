@@ -12,11 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.config.screening import ScreeningSettings
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, TEST, THRESHOLD_METRICS
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.folds import on_one_scale, widened
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 
 @dataclass(frozen=True)

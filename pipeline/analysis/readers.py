@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, TEST, Reference
 from pipeline.stats.agreement import cohen_kappa, fleiss_kappa, majority
@@ -20,7 +20,7 @@ from pipeline.stats.comparisons import paired_calls
 from pipeline.stats.curves import sensitivity_at_specificity
 from pipeline.stats.estimate import not_estimable
 from pipeline.stats.folds import widened_difference
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ import numpy as np
 
 from pipeline.analysis.comparisons import paired_ranking
 from pipeline.analysis.observations import Observations, Sample, Samples
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import undecided
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 NEAR_LOCAL = 0.02  # in AUROC
 WIDEST_LOCAL_INTERVAL = 0.1

@@ -10,13 +10,13 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.config.settings import ShiftSettings
-from pipeline.core.arrays import Floats, Integers
+from pipeline.core.arrays import Floats, Integers, Row
 from pipeline.core.cache import Cache, digest
 from pipeline.core.progress import Progress
 from pipeline.core.seeds import seed_for
 from pipeline.core.vocabulary import SAMPLED, TEST, TRAIN
 from pipeline.stats.shift import nearest_neighbours, sample_patients, separability, spread, tsne, wasserstein_test
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
 NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")

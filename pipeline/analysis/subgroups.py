@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.observations import Observations, Sample
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.stats.bands import MISSING, levels_of, named_bands
 from pipeline.stats.estimate import Estimate, count
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 
 def subgroup_levels(observed: Observations) -> tuple[dict[str, pd.Categorical], Tables]:

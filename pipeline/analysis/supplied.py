@@ -6,13 +6,14 @@ import pandas as pd
 
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence, arrays
 from pipeline.config.screening import ScreeningSettings
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, STRESS
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import paired_auroc
 from pipeline.stats.estimate import not_estimable
 from pipeline.stats.means import proportion
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 LEAST_SPREAD = 1e-9
 

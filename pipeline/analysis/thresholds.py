@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.analysis.comparisons import gap_rows, with_gap_families
 from pipeline.analysis.observations import Observations, Sample, Samples, by_model
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -20,7 +21,7 @@ from pipeline.core.vocabulary import (
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.curves import youden_threshold
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 Thresholds = dict[str, dict[str, float]]  # by model and rule
 

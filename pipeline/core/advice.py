@@ -1,13 +1,9 @@
 """Rows of `recommendations` and `local_updates` in words, for the command, the page and the report alike."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import POOLED, SIGNIFICANT, Update
 from pipeline.core.wording import number, threshold_text, with_interval
-
-Row = Mapping[str, Any]
 
 HEADLINE_METRICS = ("auroc", "balanced_accuracy")
 _CHANGES = {

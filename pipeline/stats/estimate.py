@@ -1,11 +1,12 @@
 """What every estimator returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
 
 import numpy as np
 
-from pipeline.core.arrays import Integers
+from pipeline.core.arrays import Integers, Row
 
 Z_95 = 1.959963984540054
 # With fewer, the patients' variance is itself mostly chance, and an interval can come out far too narrow.
@@ -41,8 +42,19 @@ class Difference:
     p_value: float | None
     method: str
 
+    @classmethod
+    def of_row(cls, row: Row) -> Self:
+        return cls(*(row[each.name] for each in fields(cls)))
+
     def row(self) -> dict[str, object]:
         return dict(vars(self))
+
+    def stretched(self, factor: float) -> Self:
+        """With each end of its interval that many times as far off, within −1 and 1. The p-value stays."""
+        if self.difference is None or self.ci_low is None or self.ci_high is None:
+            return self
+        low, high = (self.difference + (end - self.difference) * factor for end in (self.ci_low, self.ci_high))
+        return replace(self, ci_low=max(float(low), -1.0), ci_high=min(float(high), 1.0))
 
 
 def estimated(value: float, variance: float, limits: Limits, patients: Integers, method: str) -> Estimate:

@@ -70,17 +70,10 @@ def widened(estimate: Estimate, factor: float) -> Estimate:
 
 
 def widened_difference(found: Difference, factor: float) -> Difference:
-    if (
-        factor == 1
-        or found.difference is None
-        or found.p_value is None
-        or found.ci_low is None
-        or found.ci_high is None
-    ):
+    if factor == 1 or found.p_value is None or found.ci_low is None:
         return found
-    low, high = (found.difference + (end - found.difference) * factor**0.5 for end in (found.ci_low, found.ci_high))
     p_value = float(2 * ndtr(ndtri(found.p_value / 2) / factor**0.5))
-    return Difference(found.difference, max(low, -1.0), min(high, 1.0), p_value, _noted(found.method, factor))
+    return replace(found.stretched(factor**0.5), p_value=p_value, method=_noted(found.method, factor))
 
 
 def _noted(method: str, factor: float) -> str:

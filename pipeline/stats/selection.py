@@ -1,7 +1,6 @@
 """Choose one of several remedies, or none."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from scipy.special import stdtrit
 
@@ -19,15 +18,7 @@ def simultaneous_gains(
     """
     gains = {name: paired_auroc(glaucoma, scores, parent, patients) for name, scores in candidates.items()}
     degrees = min(count(patients[glaucoma]), count(patients[~glaucoma])) - 1
-
-    def widened(gain: Difference) -> Difference:
-        if gain.difference is None or gain.ci_low is None or gain.ci_high is None:
-            return gain
-        factor = -stdtrit(degrees, 0.025 / len(gains)) / Z_95
-        low, high = (gain.difference + (end - gain.difference) * factor for end in (gain.ci_low, gain.ci_high))
-        return replace(gain, ci_low=max(float(low), -1.0), ci_high=min(float(high), 1.0))
-
-    return {name: widened(gain) for name, gain in gains.items()}
+    return {name: gain.stretched(-stdtrit(degrees, 0.025 / len(gains)) / Z_95) for name, gain in gains.items()}
 
 
 def clearly_best(gains: Mapping[str, Difference]) -> str | None:

@@ -6,12 +6,11 @@ import pandas as pd
 
 from pipeline.analysis.why.evidence import BLANKED, UNCHANGED, Evidence, Gap
 from pipeline.analysis.why.examples import typical
-from pipeline.core.arrays import Pixels
+from pipeline.core.arrays import Pixels, Row
 from pipeline.core.vocabulary import Cause
 from pipeline.imaging.windows import shrink
 from pipeline.steps.alterations import Change, Inputs, without_disc
 from pipeline.store.blobs import jpeg
-from pipeline.store.tables import Row
 
 SHOWN_SIDE = 224
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
-from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.arrays import Flags, Pixels, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import DiscOrigin
@@ -16,7 +16,7 @@ from pipeline.steps.crops import Crop, cut_crop
 from pipeline.steps.discs import checked_outlines, doubts, given_disc
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 

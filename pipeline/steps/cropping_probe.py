@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.arrays import Pixels
+from pipeline.core.arrays import Pixels, Row
 from pipeline.core.vocabulary import Cause
 from pipeline.learning.predictor import Predictor
 from pipeline.steps.cause_examples import example
@@ -11,7 +11,7 @@ from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crops_of
 from pipeline.steps.probes import probe_rows
 from pipeline.steps.segmentation import Cropper
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 

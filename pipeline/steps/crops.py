@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pipeline.config.settings import CropSettings, Settings
-from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.arrays import Flags, Pixels, Row
 from pipeline.core.cache import digest
 from pipeline.core.vocabulary import Disc, DiscOrigin, Framing
 from pipeline.imaging.discs import crop_window, enclosing_circle
@@ -18,7 +18,6 @@ from pipeline.imaging.windows import Circle, Window, cut, cut_mask, lit_window, 
 from pipeline.learning.predictor import Picture, View
 from pipeline.steps.discs import DiscCheck
 from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
-from pipeline.store.tables import Row
 from pipeline.study.files import photograph_of
 from pipeline.study.photographs import Photograph
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
 from pipeline.learning.predictor import Prediction
 from pipeline.remedies.planning import Remedies
@@ -20,7 +21,7 @@ from pipeline.steps.recommending import recommended, with_recommendation
 from pipeline.steps.records import ModelRecord
 from pipeline.steps.remedies import Remedied, fit_and_test_remedies
 from pipeline.steps.training import Trainer
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 from pipeline.study.study import Study
 
 CALIBRATED = "each fold's model is calibrated on its own validation photographs, with both labels weighed alike"

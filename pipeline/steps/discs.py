@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.core.arrays import Flags, Pixels
+from pipeline.core.arrays import Flags, Pixels, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import Disc
@@ -12,7 +12,6 @@ from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.gradability import LEAST_CONFIDENCE, Ungradable, why_ungradable
 from pipeline.learning.disc_finding import Outline
 from pipeline.learning.models import DiscSegmenter
-from pipeline.store.tables import Row
 from pipeline.study.photographs import Photograph
 
 

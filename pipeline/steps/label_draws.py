@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN
 from pipeline.stats.auroc import has_both, placements
 from pipeline.stats.refitting import with_local_patients
 from pipeline.steps.context import RunContext
 from pipeline.steps.prediction import Predictions, features_of, glaucoma_of, logits_of
 from pipeline.steps.recommending import Advice
-from pipeline.store.tables import Row
 from pipeline.study.study import Study
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap
-from pipeline.core.arrays import Pixels
+from pipeline.core.arrays import Pixels, Row
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TRAIN, Cause, Framing
 from pipeline.imaging.quality import SIDE, blurred, colour_statistics, measure_quality
@@ -23,7 +23,7 @@ from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
 from pipeline.steps.prediction import predict
 from pipeline.store.blobs import png
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 AT_ONCE = 48
 COLOUR_FOLDS = 5

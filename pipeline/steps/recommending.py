@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.remedies import Needs
 from pipeline.stats.estimate import count
 from pipeline.stats.selection import clearly_best, simultaneous_gains
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 from pipeline.study.study import Study
 
 Advice = dict[tuple[str, str], str]  # the remedied model, by parent and target cohort

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.settings import CropSettings
-from pipeline.core.arrays import Pixels
+from pipeline.core.arrays import Pixels, Row
 from pipeline.core.cache import Cache, digest, is_intact, load, store, write_whole
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import SEGMENTATION, TEST, TRAIN, VALIDATION
@@ -25,7 +25,7 @@ from pipeline.steps.crops import frame
 from pipeline.steps.records import ModelRecord, segmenter_kind
 from pipeline.steps.training import Trainer, TrainingRequest
 from pipeline.store.blobs import png
-from pipeline.store.tables import Row, Tables, meta
+from pipeline.store.tables import Tables, meta
 from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence
+from pipeline.core.arrays import Row
 from pipeline.core.problems import InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
@@ -31,7 +32,7 @@ from pipeline.steps.probes import AT_ONCE, altered_rows, sample
 from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
-from pipeline.store.tables import Row, Tables, meta, warnings
+from pipeline.store.tables import Tables, meta, warnings
 from pipeline.study.inspection import inspect_files
 from pipeline.study.model_files import ModelFiles, read_reference
 from pipeline.study.photographs import Photograph

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
+from pipeline.core.arrays import Row
 from pipeline.core.problems import Notice
 from pipeline.store.schema import TABLES
-
-Row = Mapping[str, Any]
 
 
 class Tables:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipeline.config.model_file import as_toml
 from pipeline.config.settings import CropSettings, Settings
+from pipeline.core.arrays import Row
 from pipeline.core.problems import InputError, Notice, Problem, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
@@ -18,7 +19,6 @@ from pipeline.learning.weights import classifier_weights, head_of
 from pipeline.remedies import Blend
 from pipeline.steps.stored_run import learnt_from_whole_photographs
 from pipeline.store.reader import Run
-from pipeline.store.tables import Row
 
 SEGMENTER = "segmenter.safetensors"
 FIRST_FOLD_ONLY = (

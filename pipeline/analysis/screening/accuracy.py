@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened
+from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Outcome, Unit
 from pipeline.stats.screening import SCREENING_METRICS, Referrals
-from pipeline.store.tables import Row
 
 AT_THRESHOLD = "the model at its threshold"
 AS_RISK = "its score taken as the risk"

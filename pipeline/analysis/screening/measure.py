@@ -8,10 +8,11 @@ from pipeline.analysis.screening.accuracy import metric_rows, outcome_rows
 from pipeline.analysis.screening.screened import Screened, in_every_way
 from pipeline.analysis.screening.subgroups import Levels, fairness_rows, ungradable_rows
 from pipeline.analysis.screening.verdicts import judge_goals
+from pipeline.core.arrays import Row
 from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import STATED
 from pipeline.core.wording import threshold_text
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 
 def measure_screening(observed: Observations, everything: Mapping[tuple[str, str], Screened], levels: Levels) -> Tables:

@@ -11,11 +11,10 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations, Samples
 from pipeline.analysis.thresholds import Thresholds
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.screening_terms import STATED, Handling, MarkedBy, Unit
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, rule_in_use
 from pipeline.stats.screening import Referrals
-from pipeline.store.tables import Row
 
 NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probabilities; state one with --threshold"
 

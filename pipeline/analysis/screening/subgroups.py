@@ -8,12 +8,11 @@ import pandas as pd
 
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.screening.screened import Screened, referrals_of
-from pipeline.core.arrays import Flags, Integers
+from pipeline.core.arrays import Flags, Integers, Row
 from pipeline.core.screening_terms import GRADABLE, Handling, Unit
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL, THRESHOLD_METRICS
 from pipeline.stats.comparisons import correlated
 from pipeline.stats.screening import NO_GLAUCOMA, NO_NORMAL
-from pipeline.store.tables import Row
 
 Levels = Mapping[str, pd.Categorical]  # by attribute, a level for every row of `images`
 LABEL = "label"

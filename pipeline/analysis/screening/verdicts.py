@@ -10,14 +10,14 @@ import pandas as pd
 from pipeline.analysis.comparisons import MOST_MODELS_IN_PAIRS
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened, in_every_way, referrals_of
-from pipeline.core.arrays import Flags
+from pipeline.core.arrays import Flags, Row
 from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import Goal, Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
 from pipeline.stats.agreement import majority
 from pipeline.stats.goals import Contrast, alone, independent, judge, paired
 from pipeline.stats.screening import Referrals
-from pipeline.store.tables import Row, Tables, warnings
+from pipeline.store.tables import Tables, warnings
 
 Everything = Mapping[tuple[str, str], Screened]
 

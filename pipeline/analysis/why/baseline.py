@@ -8,11 +8,11 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence, arrays
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CUP_RATIO, CUP_RATIO_HEADING, TASKS
 from pipeline.stats.association import spearman
 from pipeline.stats.auroc import auroc
 from pipeline.stats.means import mean
-from pipeline.store.tables import Row
 from pipeline.tables.cells import as_number
 
 # Our measures, by the pattern of the attributes that they are checked against.

@@ -14,12 +14,12 @@ from pipeline.analysis.why.evidence import (
     explanation,
     paired_loss,
 )
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import TASKS, Cause, DiscOrigin, Verdict
 from pipeline.stats.comparisons import unpaired
 from pipeline.stats.estimate import Difference
 from pipeline.stats.means import proportion
-from pipeline.store.tables import Row
 
 CLEAR_SHARE_LOST = 0.05
 _UNCROPPED = [DiscOrigin.NOT_FOUND, DiscOrigin.NO_SEGMENTER]

@@ -8,12 +8,13 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.thresholds import thresholds_in
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
 from pipeline.core.wording import number, threshold_name
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
 from pipeline.stats.estimate import Difference, Estimate
-from pipeline.store.tables import Row, Tables
+from pipeline.store.tables import Tables
 
 MOST_GAPS = 24
 CLEAR_SEPARATION = 0.25  # from 0.5: the chance that one cohort's photograph measures above the other's

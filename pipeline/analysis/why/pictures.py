@@ -18,6 +18,7 @@ from pipeline.analysis.why.evidence import (
     explanation,
     paired_loss,
 )
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number, with_interval
@@ -25,7 +26,6 @@ from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import unpaired
 from pipeline.stats.folds import on_one_scale
 from pipeline.stats.matching import matched_gap
-from pipeline.store.tables import Row
 
 TELLING_AUROC = 0.7
 # What a lower and a higher value are called.

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from pipeline.analysis.local_updates import with_local_threshold
 from pipeline.analysis.why.evidence import Evidence, Finding, Gap, arrays, explanation
+from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Cause, Verdict
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.association import midpoint
@@ -14,7 +16,6 @@ from pipeline.stats.calls import balanced_accuracy
 from pipeline.stats.comparisons import paired_calls, unpaired
 from pipeline.stats.curves import youden_threshold
 from pipeline.stats.estimate import FEW_PATIENTS, Difference
-from pipeline.store.tables import Row
 
 CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the training cohort
 
@@ -51,7 +52,7 @@ def ranking(evidence: Evidence, gap: Gap) -> Finding:
     own, other = metrics[gap.own], metrics[gap.other]
     facts = f"The AUROC goes from {number(own['value'])} on {gap.own} to {number(other['value'])} on {gap.other}"
     facts += f", a gap of {with_interval(row, 'difference')}."
-    difference = Difference(*(row[name] for name in ("difference", "ci_low", "ci_high", "p_value", "method")))
+    difference = Difference.of_row(row)
     rows = [explanation("auroc", own["value"], other["value"], difference, own["n_images"] + other["n_images"])]
     if row["difference"] <= 0:
         return Finding(Cause.RANKING, Verdict.NOT_SEEN, facts, row["p_holm"], rows=rows)
@@ -85,8 +86,6 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
         f"On {gap.other}, the scores of glaucoma lie {_how_far(moved.glaucoma)} and those of normal "
         f"{_how_far(moved.normal)}, where 100% is the distance between glaucoma and normal on {gap.own}."
     )
-    validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
-    local = youden_threshold(*arrays(validation[~validation["patient_code"].isin(other["patient_code"])])[:2])
     verdict, effect = Verdict.DIFFERS, ""
     if in_use := evidence.threshold(gap.model):
         frozen, name = in_use
@@ -95,14 +94,16 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
             f" At {name}, balanced accuracy goes from {number(loss['own'])} on {gap.own} to "
             f"{number(loss['other'])} on {gap.other}."
         )
-        if local is not None:
-            rows.append(gain := _at_local(other, frozen, local))
+        validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
+        validation = validation[~validation["patient_code"].isin(other["patient_code"])]
+        if gain := _cross_validated(other, frozen) if validation.empty else _at_local(other, frozen, validation):
+            rows.append(gain)
+            where = "other patients of {}, by cross-validation," if validation.empty else "the validation set of {}"
             effect += (
-                f" A threshold chosen on the validation set of {gap.other} takes it to {number(gain['other'])}, "
+                f" A threshold chosen on {where.format(gap.other)} takes it to {number(gain['other'])}, "
                 f"a change of {with_interval(gain, 'difference')}."
             )
             verdict = Verdict.COSTS if (gain["ci_low"] or 0) > 0 else verdict
-    effect += f" No validation set of {gap.other} is kept apart to choose a local threshold on." * validation.empty
     unclear = f"The scores have not clearly shifted as a whole.{effect}"
     if abs(moved.glaucoma + moved.normal) / 2 < CLEAR_DRIFT:
         return Finding(Cause.THRESHOLD, Verdict.NOT_SEEN, unclear, drift.p_value, rows=rows)
@@ -137,8 +138,17 @@ def _at_frozen(own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:
     return explanation("balanced_accuracy", on_own.value, on_other.value, unpaired(on_own, on_other), len(other))
 
 
-def _at_local(other: pd.DataFrame, frozen: float, local: float) -> Row:
+def _at_local(other: pd.DataFrame, frozen: float, validation: pd.DataFrame) -> Row | None:
+    if (local := youden_threshold(*arrays(validation)[:2])) is None:
+        return None
     glaucoma, scores, patients = arrays(other)
     before, after = (balanced_accuracy(glaucoma, scores >= value, patients).value for value in (frozen, local))
     gain = paired_calls(glaucoma, scores >= local, scores >= frozen, patients)["balanced_accuracy"]
     return explanation("local_threshold", before, after, gain, len(other))
+
+
+def _cross_validated(other: pd.DataFrame, frozen: float) -> Row | None:
+    """For a cohort that is all tested: no patient is called at a threshold that their own label helped to choose."""
+    rows = (row for row in with_local_threshold(*arrays(other), frozen) if row["metric"] == "balanced_accuracy")
+    row = next(rows, None)
+    return row and explanation("local_threshold", row["before"], row["after"], Difference.of_row(row), len(other))

@@ -1,10 +1,12 @@
 """Causes planted in simulated scores and measures, where the truth is known."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
 import pytest
 from scipy.special import expit
+from scipy.stats import norm
 
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
@@ -21,7 +23,7 @@ from tests.drawing import circle
 MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
 
 
-def causes(plant, origins=None, seed=0):
+def causes(plant, origins=None, seed=0, tested=150):
     random, rows = np.random.default_rng(seed), defaultdict(list)
     rows["models"].extend([{"task": "classification", "model": "m", "trained_on": ["own"], "probabilities": True}])
     for cohort in ("own", "other"):
@@ -32,7 +34,10 @@ def causes(plant, origins=None, seed=0):
             label = "glaucoma" if sign > 0 else "normal"
             rows["images"].extend([key | {"source": cohort, "label": label, "patient_group": key["image_id"]}])
             rows["splits"].extend(
-                [key | {"task": "classification", "cohort": cohort, "split": "test" if number < 150 else "validation"}],
+                [
+                    key
+                    | {"task": "classification", "cohort": cohort, "split": "test" if number < tested else "validation"}
+                ],
             )
             noise, quality = random.normal(), dict(zip(MEASURES, random.normal(5, 1, 6), strict=True))
             quality["sharpness"] -= 2 * (planted == "blur")
@@ -80,6 +85,13 @@ def named(plant):
 )
 def test_the_planted_cause_is_named_and_no_other(plant, expected):
     assert named(plant) == expected
+
+
+@pytest.mark.parametrize(("plant", "verdict"), [("threshold", "costs"), (None, "not seen")])
+def test_moved_scores_are_shown_to_harm_where_every_patient_is_tested(plant, verdict):
+    row = causes(plant, tested=200)["threshold"]
+    found = re.search(r"other patients of other, by cross-validation, takes it to (0\.\d+)", row["finding"])
+    assert row["verdict"] == verdict and float(found[1]) == pytest.approx(norm.cdf(1.5), abs=0.04)
 
 
 @pytest.mark.parametrize(("x", "radius"), [(32, 20), (32, 29), (22, 15)])
