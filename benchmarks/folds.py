@@ -17,6 +17,7 @@ from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.auroc import auroc
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.comparisons import paired_auroc
+from pipeline.stats.curves import sensitivity_at_specificity
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.stats.folds import on_one_scale, variance_factor, widened, widened_difference
 from pipeline.stats.refitting import balancing, last_layer
@@ -79,6 +80,9 @@ def _one_study(population: Population, random: np.random.Generator) -> dict[str,
         "pooled, not widened": _holds(auroc(glaucoma, a.logits, patients), a.truth["auroc"]),
         "sensitivity": _holds(calls["sensitivity"], a.truth["sensitivity"]),
         "specificity": _holds(calls["specificity"], a.truth["specificity"]),
+        "at 95% specificity": _holds(
+            widened(sensitivity_at_specificity(glaucoma, a.logits, patients, 0.95), a.factor), a.truth["at 95%"]
+        ),
         "balanced accuracy": _holds(
             widened(calls["balanced_accuracy"], a.factor), (a.truth["sensitivity"] + a.truth["specificity"]) / 2
         ),
@@ -95,10 +99,19 @@ def _cross_validated(
         weights, intercept = last_layer(*seen, features[validation], glaucoma[validation], penalty)
         logits.append(features @ weights + intercept)
         signal, spread = weights @ population.shift, np.linalg.norm(weights * SPREADS)
-        truths.append(ndtr([signal / spread / np.sqrt(2), (signal + intercept) / spread, -intercept / spread]))
+        truths.append(
+            ndtr(
+                [
+                    signal / spread / np.sqrt(2),
+                    (signal + intercept) / spread,
+                    -intercept / spread,
+                    signal / spread - ndtri(0.95),
+                ]
+            )
+        )
     by_fold = np.array(logits)
     cases, controls = (np.average(truths, axis=0, weights=tested[:, own].sum(axis=1)) for own in (glaucoma, ~glaucoma))
-    truth = {"auroc": cases[0], "sensitivity": cases[1], "specificity": controls[2]}
+    truth = {"auroc": cases[0], "sensitivity": cases[1], "specificity": controls[2], "at 95%": cases[3]}
     return CrossValidated(by_fold.T[tested.T], variance_factor(glaucoma, by_fold, tested, trained), truth)
 
 

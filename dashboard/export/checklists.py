@@ -18,7 +18,7 @@ def checklists(data: RunData, charts: Sequence[Chart], tables: Sequence[TableVie
     places = {table.name: f"table “{table.title}”" for table in tables}
     places |= {kind: f"figure “{kind.capitalize()}”" for start, kind in _FIGURES.items() if _any_named(charts, start)}
     places |= {METHODS: "the methods paragraph", "predictions": "tables/predictions.csv"}
-    if len(data.table("trials", task=CLASSIFICATION)):
+    if data.run.meta["profile"] != "evaluate" and data.models(CLASSIFICATION).keys() - set(data.supplied):
         places[TRAINING] = places[METHODS]
     if len(data.table("warnings")):
         places["warnings"] = "the report’s warnings"

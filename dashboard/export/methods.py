@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from dashboard.views.cohorts import sample_of, was_not_drawn, why_left_out
+from dashboard.views.cohorts import sample_of, why_left_out
 from dashboard.views.folds import fold_count, fold_methods
 from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
@@ -24,6 +24,7 @@ from pipeline.core.vocabulary import (
     DiscOrigin,
     Reference,
     Rule,
+    was_not_drawn,
 )
 from pipeline.core.wording import SYNTHETIC, number
 
@@ -57,6 +58,9 @@ def _data(data: RunData) -> Iterator[str]:
         f"We analysed {counted(len(images), 'fundus photograph')} in {counted(len(data.cohorts), 'cohort')} "
         f"({some_of(data.cohorts, 8)}) with fundusgap {json.loads(meta['versions'])['fundusgap']} (run {meta['run']})."
     )
+    classified = data.images.loc[data.members(CLASSIFICATION)["image_id"].unique()]
+    if unlabelled := int(classified["label"].isna().sum()):
+        yield f"Photographs without a label ({unlabelled:,}) were scored, but entered no measure of accuracy."
     if nameless := int((~images["has_patient_id"]).sum()):
         yield f"Photographs without a patient id ({nameless:,}) were each treated as one patient."
     for (task, reason), count in data.table("left_out").groupby(["task", "reason"])["image_id"].nunique().items():
@@ -199,6 +203,7 @@ def _statistics(data: RunData) -> Iterator[str]:
         )
         rules = set(data.table("thresholds").dropna(subset="threshold")["rule"])
         words = {
+            Rule.STATED: "the threshold that was stated beforehand",
             Rule.MAKERS: "its makers' threshold",
             Rule.PROTOCOL: "a threshold of 0.5",
             Rule.VALIDATION: "a threshold chosen by Youden's index on validation data",
@@ -218,8 +223,8 @@ def _statistics(data: RunData) -> Iterator[str]:
         )
     if len(data.table("threshold_gaps")):
         yield (
-            "Gaps in sensitivity and specificity were also taken at each model's own threshold (its makers', or "
-            "else the frozen one, or else 0.5), and Holm-adjusted together."
+            "Gaps in sensitivity and specificity were also taken at each model's own threshold (the stated one, "
+            "or else its makers', or else the frozen one, or else 0.5), and Holm-adjusted together."
         )
     if len(readers := data.table("reader_metrics")):
         yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."

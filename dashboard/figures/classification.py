@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, error_bars, figure, plain, translucent
 from dashboard.views.colours import GREY
-from dashboard.views.folds import ranking, variance_factor
+from dashboard.views.folds import variance_factor
 from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import size_of
@@ -73,7 +73,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
         f"Up and left is better; shading is a pointwise 95% band.{readers}"
     )
     if variance_factor(data, banded[0], cohort):
-        line += " Scores are ranked within their own fold, so a threshold’s mark can lie a little off the curve."
+        line += " The AUROC is the mean of the folds’ own, so it can differ a little from the area under the curve."
     return Chart(f"roc_{cohort}", f"ROC curves and AUROC, tested on {cohort}", line, drawn)
 
 
@@ -112,7 +112,7 @@ def _unit_square(height: int, x_title: str, y_title: str) -> go.Figure:
 
 
 def _curve(data: RunData, model: str, cohort: str) -> tuple[np.ndarray, np.ndarray]:
-    return _thinned_curve(data.tested("predictions", model, cohort).assign(score=ranking(data, model, cohort)), "score")
+    return _thinned_curve(data.tested("predictions", model, cohort), "score")
 
 
 def _thinned_curve(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +124,7 @@ def _thinned_curve(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndar
 def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[float | None]]:
     """Its outline: along the top, and back along the bottom."""
     rows = data.tested("predictions", model, cohort)
-    arrays = rows["glaucoma"].to_numpy(), ranking(data, model, cohort), rows["patient_code"].to_numpy()
+    arrays = rows["glaucoma"].to_numpy(), rows["score"].to_numpy(), rows["patient_code"].to_numpy()
     factor = variance_factor(data, model, cohort) or 1
     estimates = {float(rate): widened(sensitivity_at_specificity(*arrays, 1 - rate), factor) for rate in BAND_RATES}
     known = {rate: estimate for rate, estimate in estimates.items() if estimate.ci_low is not None}

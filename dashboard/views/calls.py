@@ -14,7 +14,12 @@ from pipeline.core.wording import threshold_name
 from pipeline.stats.calls import call_metrics
 
 ERRORS, ALL = "errors", "all"
-RULE_BUTTONS = {"makers": "Its makers’", "protocol": "Default 0.5", "validation": "Frozen on validation"}
+RULE_BUTTONS = {
+    "stated": "As stated",
+    "makers": "Its makers’",
+    "protocol": "Default 0.5",
+    "validation": "Frozen on validation",
+}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import Notice, counted
-from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin, was_not_drawn
 
 _TITLES = {
     "left_out": "Left out",
@@ -35,11 +35,6 @@ def sample_of(data: RunData, task: str) -> str | None:
     """What each cohort was cut down to, if the study set a size."""
     size = json.loads(data.run.meta["settings"]).get(task, {}).get("sample")
     return f"at most {counted(size, 'photograph')}{' of each label' * (task == CLASSIFICATION)}" if size else None
-
-
-def was_not_drawn(reason: str) -> bool:
-    """The one reason that is no fault of the photograph."""
-    return "sample" in reason
 
 
 def why_left_out(data: RunData, task: str, reason: str) -> str:

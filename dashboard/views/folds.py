@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import ESTIMATE, METRIC, PLACE, TableView, table_view
-from pipeline.core.problems import counted
-from pipeline.core.vocabulary import FIRST_FOLD
+from pipeline.core.problems import counted, some_of
+from pipeline.core.vocabulary import CLASSIFICATION, was_not_drawn
 from pipeline.core.wording import interval, number
-from pipeline.stats.folds import on_one_scale
 
 
 def fold_count(data: RunData) -> int:
@@ -28,15 +26,6 @@ def variance_factor(data: RunData, model: str, cohort: str) -> float | None:
     return next(iter(data.table("fold_variances", model=model, cohort=cohort)["factor"]), None)
 
 
-def ranking(data: RunData, model: str, cohort: str) -> np.ndarray:
-    """For the rows of `data.tested`: what its stored AUROC ranks them by."""
-    rows = data.tested("predictions", model, cohort)
-    glaucoma, scores = rows["glaucoma"].to_numpy(), rows["score"].to_numpy()
-    if variance_factor(data, model, cohort) is None:
-        return np.asarray(scores)
-    return on_one_scale(glaucoma, scores, rows["image_id"].map(fold_of(data)).fillna(FIRST_FOLD).to_numpy())
-
-
 def first_fold_only(data: RunData, what: str) -> str:
     return f" {what} of the first fold only, since the run keeps only that fold’s models." * bool(fold_count(data))
 
@@ -47,20 +36,28 @@ def fold_methods(data: RunData) -> Iterator[str]:
             f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by models "
             "that were trained on the other folds and calibrated there, before any remedy adapted them. Calls were "
             "made at a calibrated score of 0.5. "
-            "ROC curves and the AUROC were adjusted for the fold. On a cohort that a model learnt from, variances were "
+            "The AUROC was adjusted for the fold. On a cohort that a model learnt from, variances were "
             "enlarged for the training patients that folds share, except those of a single sensitivity or specificity "
             "and of the screening results. Attention maps and altered photographs are of the first fold."
         )
+        folded = set(data.table("folds")["cohort"])
+        if others := [name for name in data.members(CLASSIFICATION)["cohort"].unique() if name not in folded]:
+            yield f"On {some_of(others, 8)}, only the first fold’s classifiers were tested."
     if len(data.table("whole_cohort_metrics")):
-        yield "A classifier that used no photograph of a cohort was also tested on all of that cohort."
+        yield f"A classifier that used no photograph of a cohort was also tested on all of that cohort{_drawn(data)}."
+
+
+def _drawn(data: RunData, **where: str) -> str:
+    reasons = data.table("left_out", task=CLASSIFICATION, **where)["reason"].unique()
+    return "’s sample" * any(map(was_not_drawn, reasons))
 
 
 def on_whole_cohort(data: RunData, model: str, cohort: str) -> str:
     """To follow its result on the test set."""
     rows = data.table("whole_cohort_metrics", model=model, test_cohort=cohort, metric="auroc").dropna(subset="ci_low")
     return "".join(
-        f" On all {counted(row['n_images'], 'photograph')} of {cohort} that it never saw, test or not, its AUROC is "
-        f"{number(row['value'])} (95% interval {interval(row)})."
+        f" On all {counted(row['n_images'], 'photograph')} of {cohort}{_drawn(data, cohort=cohort)} that it never saw, "
+        f"test or not, its AUROC is {number(row['value'])} (95% interval {interval(row)})."
         for row in rows.to_dict("records")
     )
 

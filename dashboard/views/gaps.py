@@ -13,7 +13,12 @@ from pipeline.core.wording import HEADLINE_METRIC, number, threshold_text
 from pipeline.stats.comparisons import undecided, unpaired
 from pipeline.stats.estimate import Z_95, Estimate
 
-RULE_NAMES = {"makers": "its makers’", "protocol": "the default", "validation": "frozen on validation"}
+RULE_NAMES = {
+    "stated": "stated beforehand",
+    "makers": "its makers’",
+    "protocol": "the default",
+    "validation": "frozen on validation",
+}
 _PLACE = ["model", "own_cohort", "other_cohort"]
 _SIDES = ("own", "other")
 _VALUES: dict[str, Column] = {

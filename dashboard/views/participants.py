@@ -57,7 +57,7 @@ def participants(data: RunData) -> TableView:
     )
     line = (
         "A patient has glaucoma if either eye has, and counts in each subgroup in which they have a photograph, so "
-        f"shares can pass 100%.{withheld_levels(data)}"
+        f"shares can pass 100%. The share with glaucoma is of those with a label.{withheld_levels(data)}"
     )
 
     def figure(count: int, share: float) -> str:
@@ -82,10 +82,12 @@ def _in_order(data: RunData, members: pd.DataFrame) -> list[tuple[tuple[str, str
 
 def _characteristics(data: RunData, own: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:
     patients, ill = own["patient_code"].nunique(), own[own["glaucoma"]]
-    yield "Photographs", len(own), None
-    yield "Photographs with glaucoma", len(ill), len(ill) / len(own)
-    yield "Patients", patients, None
-    yield "Patients with glaucoma", ill["patient_code"].nunique(), ill["patient_code"].nunique() / patients
+    labelled = own.dropna(subset="label")
+    for name, column in (("Photographs", "image_id"), ("Patients", "patient_code")):
+        everyone, known, found = (rows[column].nunique() for rows in (own, labelled, ill))
+        yield name, everyone, None
+        yield f"{name} without a label", everyone - known, (everyone - known) / everyone
+        yield f"{name} with glaucoma", found, found / known if known else None
     for attribute in attributes(data):
         levels = data.levels(attribute).loc[own["image_id"]].array
         if attribute == "source" and (levels == own["cohort"].iloc[0]).all():

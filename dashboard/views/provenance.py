@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from dashboard.views.folds import first_fold_only
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import ESTIMATE, METRIC, PLACE, Column, TableView, table_view
 from pipeline.core.arrays import Row
@@ -60,7 +61,8 @@ def _drawn(data: RunData, trial: Row) -> str | None:
 
 
 def seed_metrics(data: RunData) -> TableView:
-    columns, line = PLACE | METRIC | {"Seed": "seed"} | ESTIMATE, "Seed 0 is the model of every other table."
+    columns, line = PLACE | METRIC | {"Seed": "seed"} | ESTIMATE, "Seed 0 is the model that the run keeps."
+    line += first_fold_only(data, "These are on the test patients")
     return table_view(data, "seed_metrics", "Each seed", line, data.table("seed_metrics"), columns)
 
 

@@ -137,7 +137,7 @@ class RunData:
         return self.keep(("tested", table, model, cohort), make)
 
     def thresholds(self, model: str) -> dict[str, float]:
-        """By rule: its makers' first, and then the protocol's."""
+        """By rule: a stated one or its makers' first, and then the protocol's."""
         rows = self.table("thresholds", model=model).dropna(subset="threshold")
         known = dict(zip(rows["rule"], rows["threshold"], strict=True))
         return {rule.value: known[rule] for rule in Rule if rule in known}

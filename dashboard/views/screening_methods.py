@@ -8,12 +8,12 @@ from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, screening_of
 from pipeline.core.problems import some_of
-from pipeline.core.screening_terms import STATED, Goal, MarkedBy, comparator_name, stated_percent
-from pipeline.core.vocabulary import Rule
+from pipeline.core.screening_terms import Goal, MarkedBy, comparator_name, stated_percent
+from pipeline.core.vocabulary import MAJORITY, Rule
 from pipeline.core.wording import threshold_text
 
 _ORIGINS: dict[str, str] = {
-    STATED: "stated beforehand",
+    Rule.STATED: "stated beforehand",
     Rule.VALIDATION: "frozen on validation data",
     Rule.PROTOCOL: "left at the default",
 }
@@ -41,7 +41,7 @@ def screening_methods(data: RunData) -> Iterator[str]:
     if markers:
         yield (
             f"Photographs marked ungradable ({', '.join(markers)}) were counted as referred in the primary analysis, "
-            "and left out in a second."
+            "and left out in a second. In the AUROC and other metrics, they counted at their scores if they had any."
         )
     if (prevalence := screening.settings.prevalence) is None:
         yield "Predictive values, referrals and net benefit are at the test set's own prevalence."
@@ -60,6 +60,8 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
     if goals := [f"a {row.metric} of at least {stated_percent(row.bound)}" for row in minimums.itertuples()]:
         yield f"We set the goal of {' and '.join(goals)}."
     compared = verdicts[verdicts["goal"] != Goal.MINIMUM].drop_duplicates(["goal", "comparator"])
+    if ((compared["goal"] == Goal.READER) & (compared["comparator"] == MAJORITY)).any():
+        yield "Photographs on which the readers tied were left out of the comparison with their majority."
     if len(compared):
         own = compared["goal"] == Goal.OWN_COHORT
         names = [

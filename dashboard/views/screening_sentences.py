@@ -66,11 +66,16 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     referred, missed = metrics.loc["referred"], outcomes.loc[Outcome.FALSE_NEGATIVE]
     units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{unit}s"
     prevalence = percent(first["prevalence"]) if chosen.prevalence is None else stated_percent(chosen.prevalence)
-    misses = f"miss about {per_thousand(missed['value'])}"
-    if missed["count"] == 0:  # None in a sample is not none in a clinic.
+    refers, misses = (
+        f"would refer about {per_thousand(referred['value'])}",
+        f"miss about {per_thousand(missed['value'])}",
+    )
+    if outcomes.at[Outcome.FALSE_POSITIVE, "count"] == 0:  # None in a sample is not none in a clinic.
+        refers, misses = f"could refer up to {per_thousand(referred['ci_high'])}", f"would {misses}"
+    if missed["count"] == 0:
         misses = f"could miss up to {per_thousand(missed['ci_high'])}"
     headline = (
-        f"Of {units} like those of {chosen.cohort}, {model} would refer about {per_thousand(referred['value'])} "
+        f"Of {units} like those of {chosen.cohort}, {model} {refers} "
         f"and {misses} of the {per_thousand(first['prevalence'])} with glaucoma."
     )
     middle = [

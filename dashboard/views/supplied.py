@@ -20,6 +20,7 @@ BLANKED = "disc blanked"
 TELLING_AUROC = 0.7
 _VIEWS = {"full": "the photograph as it was saved", "field": "the lit field", "crop": "a square around the disc"}
 _WORSENED = {"off centre": "cropped off centre"}
+_REFUSALS = "A photograph that it refuses once it is altered counts as a changed call, and is left out of the AUROC."
 _ESTIMATE = ["value", "ci_low", "ci_high", "method"]
 
 
@@ -49,7 +50,7 @@ def stress_rows(data: RunData, **where: str) -> pd.DataFrame:
     """A row for each model, cohort and change, with a column for each metric and each end of its interval."""
     keys, rows = ["model", "test_cohort", "change"], data.table("stress", **where)
     wide = rows.loc[rows["metric"] == "calls_changed", [*keys, "threshold", "n_images"]]
-    for metric in ("auroc_before", "auroc", "auroc_change", "calls_changed"):
+    for metric in ("auroc_before", "auroc", "auroc_change", "calls_changed", "refused"):
         names = {part: metric if part == "value" else f"{metric}_{part}" for part in _ESTIMATE}
         wide = wide.merge(
             rows.loc[rows["metric"] == metric, [*keys, *_ESTIMATE]].rename(columns=names), on=keys, how="left"
@@ -78,6 +79,9 @@ def stress_table(data: RunData, **where: str) -> TableView:
         "Photographs": "n_images",
     }
     line = "The same photographs before and after each change. The intervals are not adjusted for their number."
+    if rows["refused"].notna().any():
+        columns["Refused"] = lambda row: None if pd.isna(row["refused"]) else percent(row["refused"])
+        line += f" {_REFUSALS}"
     return table_view(data, "stress", "Stress test", line, rows, columns, **where)
 
 
@@ -103,6 +107,7 @@ def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
         detail += f" Its AUROC falls when they are {', or '.join(_WORSENED.get(change, change) for change in lower)}."
     elif faults["auroc_change_ci_high"].notna().any():
         detail += " No change is shown to lower its AUROC."
+    detail += f" {_REFUSALS}" * bool(rows["refused"].notna().any())
     for row in rows[rows["change"] == BLANKED].to_dict("records"):
         detail += f" {_blanking(row)}"
     return headline, detail

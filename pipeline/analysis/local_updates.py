@@ -11,10 +11,9 @@ import numpy as np
 
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
-from pipeline.analysis.screening.screened import threshold_and_rule
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers, Row
-from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update
+from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Update, rule_in_use
 from pipeline.stats.auroc import auroc, has_enough_of_each
 from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import call_metrics
@@ -46,8 +45,8 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
         {**_about(model, cohort, sample, Update.THRESHOLD), **row}
         for (model, cohort), sample in samples.items()
         if model in models and cohort not in {*validated, *trained_on[model]} and not sample.cross_validated
-        if (in_use := threshold_and_rule(observed, model, thresholds)[0]) is not None
-        for row in with_local_threshold(sample.glaucoma, sample.scores, sample.patients, in_use)
+        if (rule := rule_in_use(thresholds[model]))
+        for row in with_local_threshold(sample.glaucoma, sample.scores, sample.patients, thresholds[model][rule])
     )
     return Tables(local_updates=with_holm(rows, lambda row: f"{row['metric']}: all local thresholds"))
 

@@ -43,7 +43,7 @@ class Sample:
 
     @property
     def ranking(self) -> Floats:
-        """The scores, or where they come from several folds' models, what puts them on one scale."""
+        """For the AUROC: the scores, or where they come from several folds' models, their percentiles."""
         return self.columns.get("ranking", self.scores)
 
     @property

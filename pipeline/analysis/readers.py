@@ -118,7 +118,7 @@ def _score_reader_and_models(
                 "auroc": auroc(truth, ranking, patients),
                 "sensitivity_at_reader_specificity": not_estimable(patients, ONE_CLASS)
                 if specificity is None
-                else sensitivity_at_specificity(truth, ranking, patients, specificity),
+                else sensitivity_at_specificity(truth, score, patients, specificity),
             }
         } | {rule: call_metrics(truth, score >= threshold, patients) for rule, threshold in thresholds[model].items()}
         for rule, metrics in matched.items():

@@ -110,13 +110,15 @@ def patients_needed(means: Mapping[int, float], local: Row) -> tuple[int | None,
         )
     goal += f" ({local['value']:.3f})"
     near = np.array([means[size] >= local["value"] - NEAR_LOCAL for size in sizes])
+    if near[0]:
+        beside = f"{means[0]:.3f}, against {local['value']:.3f} for the model trained on {cohort}"
+        said, worst = f"It is {goal} without any labelled patient.", min(sizes, key=means.__getitem__)
+        if means[0] > local["value"] + NEAR_LOCAL:
+            said = f"Without any labelled patient, its AUROC is already {beside}."
+        harm = f" Updating it with {counted(worst, 'labelled patient')} lowers that to {means[worst]:.3f}."
+        return 0, said + harm * (not near.all())
     if not near[-1]:
         most = f"{counted(sizes[-1], 'labelled patient')}, the most tried, give {means[sizes[-1]]:.3f}"
         return None, f"{cannot_tell} {goal}: {most}."
-    if near.all() and means[0] > local["value"] + NEAR_LOCAL:
-        beside = f"{means[0]:.3f}, against {local['value']:.3f} for the model trained on {cohort}"
-        return 0, f"Without any labelled patient, its AUROC is already {beside}."
-    if near.all():
-        return 0, f"It is {goal} without any labelled patient."
     needed = sizes[np.flatnonzero(~near)[-1] + 1]
     return needed, f"About {counted(needed, 'labelled patient')} bring it {goal}, to {means[needed]:.3f} on average."

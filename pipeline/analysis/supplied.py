@@ -1,11 +1,12 @@
 """What only a user's own model gets: the stress test, and warnings of scores that suggest it is fed wrongly."""
 
+import json
 from collections.abc import Collection, Iterator
 
 import pandas as pd
+from scipy.special import logit
 
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence, arrays
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, STRESS
 from pipeline.core.wording import number, with_interval
@@ -16,16 +17,15 @@ from pipeline.stats.means import proportion
 from pipeline.store.tables import Tables, warnings
 
 LEAST_SPREAD = 1e-9
+FEWEST_TO_DOUBT = 10  # scores
 
 
 def measure_stress(evidence: Evidence, probed: Tables, models: Collection[str]) -> Tables:
-    """Calls are made at the threshold that was stated, else at the one in use."""
-    probes = probed.frame("probes")
-    stated = ScreeningSettings.from_meta({row["key"]: row["value"] for row in evidence.observed.rows("meta")})
+    """Calls are made at the threshold in use. A photograph that is refused once it is altered has changed its call."""
+    probes = probed.frame("probes").astype({"score": float})
     rows: list[Row] = []
     for model in models:
-        threshold = stated.threshold_of(model)
-        threshold = (evidence.threshold(model) or [None])[0] if threshold is None else threshold
+        threshold = (evidence.threshold(model) or [None])[0]
         before, *altered = (
             probes.loc[(probes["model"] == model) & (probes["probe"] == kind), ["image_id", "score"]]
             for kind in (UNCHANGED, *STRESS)
@@ -40,11 +40,15 @@ def measure_stress(evidence: Evidence, probed: Tables, models: Collection[str]) 
 
 
 def _effects(both: pd.DataFrame, threshold: float | None) -> Iterator[dict[str, object]]:
-    patients, labelled = both["patient_code"].to_numpy(), both.dropna(subset="label")
+    patients, labelled = both["patient_code"].to_numpy(), both.dropna(subset=["label", "score_after"])
+    refused = both["score_after"].isna().to_numpy()
     changed = not_estimable(patients, "the model has no threshold")
     if threshold is not None:
-        changed = proportion(((both["score"] >= threshold) != (both["score_after"] >= threshold)).to_numpy(), patients)
+        crossed = ((both["score"] >= threshold) != (both["score_after"] >= threshold)).to_numpy()
+        changed = proportion(crossed | refused, patients)
     yield {"metric": "calls_changed"} | changed.row()
+    if refused.any():
+        yield {"metric": "refused"} | proportion(refused, patients).row()
     if len(labelled):
         glaucoma, before, patients = arrays(labelled)
         after = auroc(*arrays(labelled, "score_after"))
@@ -64,6 +68,12 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
                 f"{model} gives every photograph the same score, {number(scores.iloc[0])}. Constant scores mostly mean "
                 "that a model is fed wrongly: check mean, std and scale."
             )
+        elif len(scores) >= FEWEST_TO_DOUBT and _squashed_twice(evidence, model, scores):
+            notes.append(
+                f"Every output of {model} lies between 0 and 1, as a probability does, but is read as a logit, so its "
+                f"scores lie between {number(scores.min())} and {number(scores.max())}. If it ends in a sigmoid, set "
+                'output = "probabilities".'
+            )
         if scores.min() < 0 or scores.max() > 1:
             notes.append(
                 f"The probabilities of {model} lie outside 0 to 1, from {number(scores.min())} "
@@ -77,3 +87,10 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
         if row["ci_high"] is not None and row["ci_high"] < 0.5
     )
     return warnings(*notes)
+
+
+def _squashed_twice(evidence: Evidence, model: str, scores: pd.Series) -> bool:
+    file = next(json.loads(row["value"]) for row in evidence.observed.rows("meta") if row["key"] == f"model_{model}")
+    if file["output"] == "probabilities" or (file["output"] == "logits" and file.get("positive")):
+        return False
+    return bool((logit(scores) * (-1 if file.get("invert") else 1)).between(-1e-6, 1 + 1e-6).all())

@@ -1,7 +1,7 @@
 """Each classifier's thresholds, and its metrics at them. No test photograph has a say in one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -51,7 +51,14 @@ def choose_thresholds(observed: Observations) -> Tables:
         )
         for rule, (value, method) in {Rule.PROTOCOL: fixed, Rule.VALIDATION: _from_validation(own)}.items():
             rows.append({"model": model, "rule": rule.value, "threshold": value, "method": method})
-    return Tables(thresholds=rows) + warnings(*notes)
+    return Tables(thresholds=[*rows, *_stated(observed)]) + warnings(*notes)
+
+
+def _stated(observed: Observations) -> Iterator[Row]:
+    known = thresholds_in(observed.rows("thresholds"))
+    for model in observed.trained_on(CLASSIFICATION):
+        if (value := observed.screening.threshold_of(model)) not in (None, known[model].get(Rule.MAKERS)):
+            yield {"model": model, "rule": Rule.STATED.value, "threshold": value, "method": "stated beforehand"}
 
 
 def thresholds_in(rows: Iterable[Row]) -> Thresholds:

@@ -82,7 +82,8 @@ class ModelFile(Section):
 
     def feeding(self) -> dict[str, Any]:
         """All that decides its scores, beside the model itself."""
-        beside = {"name", *FORMS, "segmenter", "threshold", "trained_on", "reference", "tolerance", "synthetic"}
+        beside = {"name", "file", "huggingface", "segmenter", "threshold", "trained_on", "reference", "tolerance"}
+        beside |= {"synthetic"}
         return self.model_dump(mode="json", exclude=beside, exclude_defaults=True)
 
 

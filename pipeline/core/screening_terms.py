@@ -10,12 +10,11 @@ from pipeline.core.vocabulary import MAJORITY, Rule
 
 GRADABLE = "gradable"  # the column
 UNGRADABLE = "ungradable"  # in place of a score
-STATED = "stated"  # a threshold's rule, beside those of `Rule`
 SCREENED = 1000
 POWER = 0.8
 
 THRESHOLD_ORIGINS: dict[str, str] = {
-    STATED: "stated beforehand",
+    Rule.STATED: "stated beforehand",
     Rule.VALIDATION: "frozen on validation",
     Rule.PROTOCOL: "the default",
 }

@@ -89,14 +89,20 @@ class DiscOrigin(StrEnum):
 class Rule(StrEnum):
     """Where a threshold comes from."""
 
+    STATED = "stated"
     MAKERS = "makers"
     PROTOCOL = "protocol"
     VALIDATION = "validation"
 
 
 def rule_in_use(rules: Collection[str]) -> Rule | None:
-    """Of those that give a model a threshold: its makers', or one frozen on validation, or else 0.5."""
-    return next((rule for rule in (Rule.MAKERS, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
+    """Of those that give a model a threshold: the user's, its makers', one frozen on validation, or else 0.5."""
+    return next((rule for rule in (Rule.STATED, Rule.MAKERS, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
+
+
+def was_not_drawn(reason: str) -> bool:
+    """Of the reasons in `left_out`, the one that is no fault of the photograph."""
+    return "sample" in reason
 
 
 def beats_parent(remedy: Mapping[str, Any]) -> bool:

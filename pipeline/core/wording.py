@@ -57,8 +57,8 @@ def is_notable_fall(gap: Mapping[str, Any]) -> bool:
 
 
 def threshold_name(rule: str, value: float) -> str:
-    whose = "its makers’" if rule == Rule.MAKERS else "the frozen" if rule == Rule.VALIDATION else "the"
-    return f"{whose} threshold of {threshold_text(value)}"
+    whose: dict[str, str] = {Rule.STATED: "the stated", Rule.MAKERS: "its makers’", Rule.VALIDATION: "the frozen"}
+    return f"{whose.get(rule, 'the')} threshold of {threshold_text(value)}"
 
 
 def interval(row: Any, digits: int = 3) -> str:

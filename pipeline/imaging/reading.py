@@ -80,9 +80,9 @@ def read_mask(path: Path, photograph: Path) -> Flags:
         turn = _turn_of(file)
         size = ImageOps.exif_transpose(file).size if turn is not None else file.size
     with _opened(path) as file:
-        carries_turn = _turn_of(file) is not None
+        carries_turn, says_upright = _turn_of(file) is not None, file.getexif().get(ExifTags.Base.Orientation) == 1
         mask = _upright(file, path)
-        if turn is not None and not carries_turn:
+        if turn is not None and not carries_turn and not (says_upright and _same_shape(mask.size, size)):
             mask = _follow_turn(mask, turn, size)
         if not _same_shape(mask.size, size):
             raise PictureError(
@@ -90,6 +90,13 @@ def read_mask(path: Path, photograph: Path) -> Flags:
                 "Use a mask that covers the whole photograph, at any scale",
             )
         return _marked(mask)
+
+
+def write_mask(path: Path, mask: Flags) -> None:
+    """With a tag that says it is upright, which its shape cannot tell beside a photograph that is upside down."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 1
+    Image.fromarray(mask).save(path, "PNG", exif=exif)
 
 
 @contextmanager

@@ -18,10 +18,12 @@ _CALIBRATION: dict[str, Callable[[Flags, Floats, Integers], Estimate]] = {
 }
 
 
-def ranking_metrics(glaucoma: Flags, scores: Floats, patients: Integers) -> dict[str, Estimate]:
-    """Those that depend only on the order of the scores."""
+def ranking_metrics(
+    glaucoma: Flags, scores: Floats, patients: Integers, ranking: Floats | None = None
+) -> dict[str, Estimate]:
+    """Those that depend only on the order of the scores. `ranking` stands in for them in the AUROC."""
     return {
-        "auroc": auroc(glaucoma, scores, patients),
+        "auroc": auroc(glaucoma, scores if ranking is None else ranking, patients),
         "average_precision": average_precision(glaucoma, scores, patients),
         "sensitivity_at_90_specificity": sensitivity_at_specificity(glaucoma, scores, patients, 0.90),
         "sensitivity_at_95_specificity": sensitivity_at_specificity(glaucoma, scores, patients, 0.95),
@@ -31,11 +33,8 @@ def ranking_metrics(glaucoma: Flags, scores: Floats, patients: Integers) -> dict
 def classification_metrics(
     glaucoma: Flags, scores: Floats, patients: Integers, probabilities: bool, ranking: Floats | None = None
 ) -> dict[str, Estimate]:
-    """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1.
-
-    `ranking` stands in for the scores where only their order counts.
-    """
-    metrics = ranking_metrics(glaucoma, scores if ranking is None else ranking, patients)
+    """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1."""
+    metrics = ranking_metrics(glaucoma, scores, patients, ranking)
     if not probabilities:
         return metrics | dict.fromkeys([*CALL_METRICS, *_CALIBRATION], not_estimable(patients, NOT_PROBABILITIES))
     metrics |= call_metrics(glaucoma, scores >= PROTOCOL_THRESHOLD, patients)

@@ -24,6 +24,7 @@ def on_one_scale(glaucoma: Flags, scores: Floats, folds: Integers) -> Floats:
 
     The ROC curve of these is the covariate-adjusted one (Janes and Pepe, Biometrika 2009;96:371), with the fold as the
     covariate. Its area is the folds' mean AUROC, weighted by their glaucoma photographs, to within rounding.
+    Use nothing but that area: a fold has too few normal photographs to place a score among the highest of them all.
     """
     if len(np.unique(folds)) < 2 or glaucoma.all():
         return scores

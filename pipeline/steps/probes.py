@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap
+from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap, scored_probes
 from pipeline.core.arrays import Pixels, Row
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TRAIN, Cause, Framing
@@ -60,7 +60,7 @@ def probe(
                 seen = (inputs or {}).get(name, crop)
                 done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
                 rows += _probe_model(context, evidence, models[name], seen, own, crops, chosen, done)
-                examples += altered_examples(evidence, own, seen, Tables(probes=rows).frame("probes"))
+                examples += altered_examples(evidence, own, seen, scored_probes(Tables(probes=rows)))
                 tick()
     ids = sorted({key for own in chosen.values() for key in own})
     exact = in_threads(lambda key: {"image_id": key, "picture": png(crops[key].pixels)}, ids)
@@ -70,9 +70,10 @@ def probe(
 def probe_rows(
     context: RunContext, model: Predictor, kind: str, pixels: Mapping[str, Pixels], against: str | None = None
 ) -> list[Row]:
+    """The score is None where the model refused the picture."""
     found = predict(context.quiet(), model, [Picture.of_crop(key, each) for key, each in pixels.items()])
     place = {"probe": kind, "model": model.name, "against": against}
-    return [place | {"image_id": key, "score": found[key].score} for key in pixels if key in found]
+    return [place | {"image_id": key, "score": found[key].score if key in found else None} for key in pixels]
 
 
 def altered_rows(

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, Framing
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, Framing, Rule
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
@@ -38,7 +38,7 @@ COPIED = (
     "cause_examples",
 )
 READ = (
-    *("warnings", "cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models", "thresholds"),
+    *("warnings", "cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
     *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
     *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "label_draws"),
 )
@@ -88,7 +88,9 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
 
 
 def _crops_by_finder(run: Run) -> bool:
-    """Where no segmenter crops, unless the classifiers would not know a crop."""
+    """Where the study asked for that, or no segmenter crops, unless the classifiers would not know a crop."""
+    if json.loads(run.meta["settings"]).get("crop", {}).get("by") == "finder":
+        return True
     has_own = run.meta.keys() & {"cropper", "segmenter"}
     return not has_own and run.meta["profile"] != "paper" and not learnt_from_whole_photographs(run)
 
@@ -101,7 +103,8 @@ def learnt_from_whole_photographs(run: Run) -> bool:
 
 def stored_tables(run: Run) -> Tables:
     about = (row for row in run.rows("meta") if row["key"] != "same_as")
-    tables = Tables(meta=about, **{table: run.rows(table) for table in READ})
+    thresholds = run.rows("thresholds", rule=[rule for rule in Rule if rule != Rule.STATED])  # That can be stated anew.
+    tables = Tables(meta=about, thresholds=thresholds, **{table: run.rows(table) for table in READ})
     unmeasured = [] if tables["quality"] else run.rows("crops")
     return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 

@@ -13,7 +13,7 @@ from pipeline.core.problems import InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
-from pipeline.imaging.regions import Region
+from pipeline.imaging.regions import Region, enhanced
 from pipeline.imaging.windows import shrink
 from pipeline.learning.compute import Compute
 from pipeline.learning.predictor import Picture, View
@@ -61,8 +61,11 @@ def check_references(
     context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph], cropper: Cropper | None
 ) -> Tables:
     about: dict[str, object] = {}
+    notes: list[str] = []
     for model in (model for model in models if model.file.reference):
         photographs, expected = read_reference(model.path, model.file, known)
+        if all(each.cropped for each in photographs) and not all(each.cropped for each in known):
+            notes.append(_unchecked_cropping(model))
         inspections = inspect_files(photographs, lambda: None, {})
         if problems := [problem for each in inspections.values() for problem in each.problems]:
             raise InputError(*problems)
@@ -72,7 +75,18 @@ def check_references(
             f"  {model.name} gives its makers' scores on {len(expected):,} photographs, to {largest:.2g}"
         )
         about[f"reference_of_{model.name}"] = json.dumps({"photographs": len(expected), "largest_difference": largest})
-    return meta(**about)
+    return meta(**about) + warnings(*notes)
+
+
+def _unchecked_cropping(model: SuppliedModel) -> str:
+    """A crop is every view of itself, so its scores agree whatever the model file says of whole photographs."""
+    if model.view != View.CROP:
+        what = f"its makers scored crops around the disc, but its view is {model.file.view}"
+        raise InputError(Problem(str(model.path), what, 'Set view = "crop", and margin to that of their crops'))
+    return (
+        f"The reference photographs of {model.name} are crops already, so they do not check how yours are cropped. "
+        "Compare the pictures that it received with them, and set margin to match."
+    )
 
 
 def to_occlude(context: RunContext, members: Sequence[Photograph]) -> set[str]:
@@ -141,11 +155,11 @@ def test_supplied_models(
 def inputs_of(
     models: Sequence[SuppliedModel], members: Collection[Photograph], crops: Mapping[str, Crop]
 ) -> dict[str, Inputs]:
-    """By model. An earlier run's photographs are not at hand."""
+    """By model, before any enhancement. An earlier run's photographs are not at hand."""
     pictures = {each.id: each for each in pictures_of((each for each in members if each.id in crops), crops)}
 
     def of(model: SuppliedModel) -> Inputs:
-        return lambda key: model.received(pictures[key]) if key in pictures else None
+        return lambda key: model.framed(pictures[key]) if key in pictures else None
 
     return {model.name: of(model) for model in models}
 
@@ -180,11 +194,11 @@ def stress(
                 )
                 tick()
         for own in samples:
-            shown += _examples(model.name, {key: inputs[model.name](key) for key in own[:MOST_SHOWN]})
+            shown += _examples(model, {key: inputs[model.name](key) for key in own[:MOST_SHOWN]})
     return Tables(probes=rows, model_inputs=shown)
 
 
-def _examples(model: str, regions: Mapping[str, Region | None]) -> Iterator[Row]:
+def _examples(model: SuppliedModel, regions: Mapping[str, Region | None]) -> Iterator[Row]:
     """Without loss; and one of them after each change."""
     present = {key: each for key, each in regions.items() if each}
     pictures = [(key, UNCHANGED, each.pixels) for key, each in present.items()]
@@ -195,7 +209,8 @@ def _examples(model: str, regions: Mapping[str, Region | None]) -> Iterator[Row]
             if (found := change(present[first])) is not None
         ]
     for key, change, pixels in pictures:
-        yield {"model": model, "image_id": key, "change": change, "picture": png(shrink(pixels, LARGEST_EXACT_SIDE))}
+        picture = png(shrink(enhanced(pixels, model.file), LARGEST_EXACT_SIDE))
+        yield {"model": model.name, "image_id": key, "change": change, "picture": picture}
 
 
 def describe_supplied_models(

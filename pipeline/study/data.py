@@ -1,6 +1,7 @@
 """DATA on a command line: manifests, COHORT=manifest, study files and folders of photographs, as one catalogue."""
 
 import tomllib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
-from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.study.check import read_tables
-from pipeline.study.drafting import Naming, drafted_cohorts, named
+from pipeline.study.drafting import Naming, drafted_cohorts, named, names_its_cohort
 from pipeline.study.manifests import Catalogue
 from pipeline.study.readings import Reading
 from pipeline.tables.sheets import location_of
@@ -32,6 +33,7 @@ def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> 
     if not sources:
         raise InputError(Problem("DATA", "none is given", "Name a manifest, a study file or a folder of photographs"))
     parts = [_as_study(source, naming, findings) for source in sources]
+    _refuse_chance_namesakes(sources, [file for _, file, _ in parts], findings)
     findings.raise_errors()
     catalogue, readings = Catalogue(parts[0][0], findings), []
     for path, file, frame in parts:
@@ -39,6 +41,10 @@ def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> 
         if path.suffix.lower() != ".toml":
             findings.errors[:] = [_without_study_file(problem) for problem in findings.errors]
         findings.raise_errors()
+    drafted = (file for path, file, _ in parts if path.suffix.lower() != ".toml" and not naming.pattern)
+    for name, cohort in (each for file in drafted for each in file.cohorts.items()):
+        if cohort.pattern:
+            _warn_of_guessed_pattern(name, cohort.pattern, catalogue, findings)
     files = [file for _, file, _ in parts]
     whole = {flag: any(getattr(file, flag) for file in files) for flag in ("synthetic", "leave_out_unreadable")}
     cohorts = {name: cohort for file in files for name, cohort in file.cohorts.items()}
@@ -65,9 +71,27 @@ def _as_study(source: Source, naming: Naming, findings: Findings) -> tuple[Path,
     cohort = Cohort.model_validate(drafted | {"classification": list(listed)})
     if guesses := [f"{' and '.join(theirs)} as {ours}" for ours, theirs in cohort.columns.items()]:
         findings.warn(f"Columns of {name} are read by their headings: {', '.join(guesses)}.")
-    if cohort.pattern and not naming.pattern:
-        findings.warn(f"The file names of {name} are read as {cohort.pattern}. To change that, give --pattern.")
     return place, StudyFile(cohorts={name: cohort}), None
+
+
+def _refuse_chance_namesakes(sources: Sequence[Source], files: Sequence[StudyFile], findings: Findings) -> None:
+    """Two sites that each have a labels.csv would be one cohort, in which their patients 1 are one person."""
+    chosen = defaultdict(list)
+    for source, file in zip(sources, files, strict=True):
+        for name in file.cohorts:
+            chosen[name].append(isinstance(source, tuple) or (isinstance(source, str) and names_its_cohort(source)))
+    for name in (name for name, each in chosen.items() if len(each) > 1 and not all(each)):
+        cure = "Name each as COHORT=path: differently, or alike if they number their patients together"
+        findings.error("DATA", f"{len(chosen[name])} of its parts would each be the cohort {name!r}", cure)
+
+
+def _warn_of_guessed_pattern(cohort: str, pattern: str, catalogue: Catalogue, findings: Findings) -> None:
+    own = [each for each in catalogue.photographs.values() if each.cohort == cohort]
+    findings.warn(
+        f"The file names of {cohort} are read as {pattern}, which gives "
+        f"{counted(len({each.patient for each in own}), 'patient')}. To change that, give --pattern.",
+        (f"{each.path} is of {each.patient}" for each in own[:1]),
+    )
 
 
 def _without_study_file(problem: Problem) -> Problem:

@@ -66,9 +66,13 @@ class _Cohort:
     patients: dict[str, set[object]] = field(default_factory=lambda: defaultdict(set))  # by label, as it is written
 
 
+def names_its_cohort(argument: str) -> bool:
+    return "=" in argument and not Path(argument).exists()
+
+
 def named(argument: str) -> tuple[str, Path]:
     """A cohort's name and a path: given as COHORT=path, or else the file's name, or its folder's for a manifest.csv."""
-    cohort, _, text = ("", "", argument) if "=" not in argument or Path(argument).exists() else argument.partition("=")
+    cohort, _, text = argument.partition("=") if names_its_cohort(argument) else ("", "", argument)
     path = Path(text).expanduser()
     own = path.resolve()
     cohort = cohort or (own.name if path.is_dir() else own.parent.name if path.stem == "manifest" else path.stem)
@@ -95,7 +99,13 @@ def _folds_line(cohorts: Collection[_Cohort]) -> str:
 
 def _cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: Findings) -> dict[str, _Cohort]:
     cohorts: dict[str, _Cohort] = {}
-    for cohort, manifest in map(named, manifests):
+    for argument in manifests:
+        cohort, manifest = named(argument)
+        if cohort in cohorts and not names_its_cohort(argument):
+            findings.warn(
+                f"{manifest} joins the cohort {cohort}, whose name it has, so the same id in both is one patient. "
+                "To keep them apart, name each as COHORT=path."
+            )
         own = cohorts.setdefault(cohort, _Cohort())
         if not manifest.is_dir():
             images = _add(own, manifest, folder.resolve(), findings)

@@ -27,13 +27,14 @@ def add_photographs(
         table = dialect.read(source, ["image"], COLUMNS)
     if cohort.pattern:
         table = with_pattern(table, cohort.pattern, findings)
+    by_sheet = False
     if cohort.labels and any(table.text("label")):
         findings.warn(
             f"{Path(table.file).name} has labels of its own, so it takes none from {Path(cohort.labels.file).name}."
         )
     elif cohort.labels and not findings.errors:
-        table = with_labels(table, dialect.table_path(cohort.labels.file), dialect, findings)
-    catalogue.add_table(table, place, task, dialect)
+        table, by_sheet = with_labels(table, dialect.table_path(cohort.labels.file), dialect, findings), True
+    catalogue.add_table(table, place, task, dialect, by_sheet)
 
 
 def folder_table(folder: Path) -> Table:

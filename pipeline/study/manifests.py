@@ -53,10 +53,13 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(*self._scope, self._relative(file))
 
-    def add_table(self, table: Table, manifest: Path, task: str, dialect: CohortDialect) -> None:
-        """`manifest` is the place that its paths are relative to."""
+    def add_table(
+        self, table: Table, manifest: Path, task: str, dialect: CohortDialect, by_sheet: bool = False
+    ) -> None:
+        """`manifest` is the place that its paths are relative to. Labels `by_sheet` are in our words already."""
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
-        labels, views, splits = (dialect.choices(table, column) for column in ("label", "view", "split"))
+        labels = [cell or None for cell in table.text("label")] if by_sheet else dialect.choices(table, "label")
+        views, splits = (dialect.choices(table, column) for column in ("view", "split"))
         eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         attributes = table.attributes(COLUMNS)

@@ -1,9 +1,9 @@
 """Patient, eye and label from the names of files and folders, by a pattern such as {patient}_{eye}_*.jpg."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
@@ -18,6 +18,8 @@ _WITH_EYE = (
     *("{patient}/*_{eye}_*", "{patient}/*_{eye}", "{patient}{eye}_*", "{patient}{eye}"),
 )
 _WITHOUT_EYE = ("{patient}/*", "{patient}_*")
+_YEAR, _MONTH, _DAY = r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DATE = re.compile(rf"(?<!\d)({_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}(\d{{6}})?|{_DAY}[-_.]{_DAY}[-_.]{_YEAR})(?!\d)")
 
 
 def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
@@ -57,17 +59,35 @@ def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
 
 
 def suggested(images: Sequence[str]) -> str | None:
-    """The first usual pattern that fits every name, and gives some patient a second photograph."""
-    paths = [image.replace("\\", "/") for image in images if image]
-    suffixes = {PurePosixPath(path).suffix.lower() for path in paths}
+    """The first usual pattern that fits every name. One that gives some patient a second photograph is preferred."""
+    paths = [PurePosixPath(image.replace("\\", "/")) for image in images if image]
+    suffixes = {path.suffix.lower() for path in paths}
     suffix = suffixes.pop() if len(suffixes) == 1 else ".*"
-    for pattern in (each.replace("_", gap) + suffix for each in (*_WITH_EYE, *_WITHOUT_EYE) for gap in "_- "):
-        found = list(map(compiled(pattern).search, paths))
-        patients = Counter(match["patient"] for match in found if match)
-        if paths and all(found) and len(patients) > 1 and len(paths) / len(patients) <= MOST_OF_ONE_PATIENT:
-            is_label = any(as_word(each) in spellings.LABEL and len(each) > 5 for each in patients)
-            # In {patient}{eye}, the end of any word could pass for an eye.
-            joined = "}{" in pattern and not all(each[-1].isdigit() for each in patients)
-            if not is_label and not joined and ("{eye}" in pattern or len(patients) < len(paths)):
-                return pattern
-    return None
+    # The same file name in several folders is more likely a visit's number than a patient's.
+    repeated = len({path.name for path in paths}) < len(paths)
+    with_eye = sorted(_WITH_EYE, key=lambda each: repeated and "/" not in each)
+    counts = {
+        pattern: count
+        for pattern in (each.replace("_", gap) + suffix for each in (*with_eye, *_WITHOUT_EYE) for gap in "_- ")
+        if (count := _patients_by(pattern, paths)) and ("{eye}" in pattern or count < len(paths))
+    }
+    return min(counts, key=lambda each: ("{eye}" not in each, counts[each] == len(paths)), default=None)
+
+
+def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:
+    """Their number, if what the pattern takes for them could be patients' ids."""
+    expression = compiled(pattern)
+    found = list(takewhile(bool, (expression.search(str(path)) for path in paths)))
+    patients = {match["patient"] for match in found if match}
+    if len(found) < len(paths) or len(patients) < 2 or len(paths) / len(patients) > MOST_OF_ONE_PATIENT:
+        return None
+    is_label = any(as_word(each) in spellings.LABEL and len(each) > 5 for each in patients)
+    # In {patient}{eye}, the end of any word could pass for an eye.
+    joined = "}{" in pattern and not all(each[-1].isdigit() for each in patients)
+    return None if is_label or joined or all(match and _holds_a_date(match) for match in found) else len(patients)
+
+
+def _holds_a_date(match: re.Match[str]) -> bool:
+    """Or a part of one. Each visit would then be a patient."""
+    start, end = match.span("patient")
+    return any(date.start() < end and date.end() > start for date in _DATE.finditer(match.string))

@@ -48,11 +48,6 @@ def _describe_models(supplied: SuppliedScores) -> Tables:
         predictions += [
             {"model": model, "image_id": key, "score": score} for key, score in scores.items() if key in held_out
         ]
-        if refused := len(supplied.scores[model]) - len(scores):
-            notes.append(
-                f"{model} refused {counted(refused, 'photograph')} as ungradable. Its AUROC and other metrics leave "
-                "them out, which makes them too optimistic; the screening results count them."
-            )
         if not probabilities:
             notes.append(f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.")
         elif certain := sum(score in (0, 1) for score in scores.values()):

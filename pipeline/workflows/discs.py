@@ -13,12 +13,11 @@ from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.core.vocabulary import SUSPECT, Disc
-from pipeline.imaging.reading import PictureError, check_header, read_reduced
+from pipeline.imaging.reading import PictureError, check_header, read_reduced, write_mask
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.steps.discs import DiscCheck, checked_outlines
-from pipeline.store.blobs import png
 from pipeline.store.writer import writing_to
 from pipeline.study.data import Source, read_data
 from pipeline.study.drafting import Naming
@@ -70,7 +69,7 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
             found = dict(zip(read, checked_outlines(finder, pictures, careful=True), strict=True))
             checks |= {key: check for key, (_, check) in found.items()}
             outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
-            list(in_threads(lambda each: each[2].write_bytes(png(each[0].mask(each[1]))), outlined))
+            list(in_threads(lambda each: write_mask(each[2], each[0].mask(each[1])), outlined))
             tick()
         splits = {use.image_id: use.given_split for use in data.catalogue.uses if use.given_split}
         table = pd.DataFrame(

@@ -115,8 +115,9 @@ SELECT model AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, rea
 
 -- Screening
 
---: refer about # and [miss about #][could miss up to #] of the # with glaucoma
-SELECT model AS _model, test_cohort AS _cohort, 1000 * s.value, 1000 * o.value, 1000 * o.ci_high, 1000 * s.prevalence
+--: refer [about #][up to #] and [would ][miss about #][could miss up to #] of the # with glaucoma
+SELECT model AS _model, test_cohort AS _cohort,
+    1000 * s.value, 1000 * s.ci_high, 1000 * o.value, 1000 * o.ci_high, 1000 * s.prevalence
 FROM primary_screening s JOIN primary_outcomes o USING (model, test_cohort)
 WHERE s.metric = 'referred' AND o.outcome = 'false_negative';
 
@@ -139,7 +140,7 @@ WHERE s.metric = 'referred' AND o.outcome = 'false_negative';
 --: Of those referred, # ([# to #][no ~])
 SELECT model AS _model, test_cohort AS _cohort, value, 100 * ci_low, ci_high FROM primary_screening WHERE metric = 'ppv';
 
---: Of # patients, # have an ungradable ~ sensitivity is # and specificity #
+--: Of # patients, # have an ungradable ~ sensitivity is [#][unknown] and specificity [#][unknown]
 SELECT model AS _model, test_cohort AS _cohort, total, count, a.value, b.value
 FROM ungradable_rates JOIN screening a USING (model, test_cohort, unit) JOIN screening b USING (model, test_cohort, unit)
 WHERE attribute IS NULL AND unit = 'patient' AND (a.ungradable, b.ungradable) = ('left out', 'left out')
@@ -354,6 +355,9 @@ SELECT about('rows_read'), count(*) FROM images;
 
 --: analysed # fundus photographs in # cohorts
 SELECT count(DISTINCT image_id), (SELECT count(*) FROM cohorts) FROM used;
+
+--: without a label (#)
+SELECT count(DISTINCT image_id) FROM used WHERE label IS NULL AND task = 'classification';
 
 --: without a patient id (#)
 SELECT count(DISTINCT image_id) FROM used WHERE NOT has_patient_id;

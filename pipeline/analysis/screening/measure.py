@@ -1,7 +1,9 @@
 """All of the screening tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
+
+import numpy as np
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.accuracy import metric_rows, outcome_rows
@@ -9,8 +11,9 @@ from pipeline.analysis.screening.screened import Screened, in_every_way
 from pipeline.analysis.screening.subgroups import Levels, fairness_rows, ungradable_rows
 from pipeline.analysis.screening.verdicts import judge_goals
 from pipeline.core.arrays import Row
-from pipeline.core.problems import some_of
-from pipeline.core.screening_terms import STATED
+from pipeline.core.problems import counted, some_of
+from pipeline.core.screening_terms import MarkedBy
+from pipeline.core.vocabulary import Rule
 from pipeline.core.wording import threshold_text
 from pipeline.store.tables import Tables, warnings
 
@@ -30,7 +33,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
                 ungradable_rates=(row for each in everything.values() for row in ungradable_rows(each, levels)),
             ),
             judge_goals(observed, everything),
-            warnings(*_one_sided(everything.values())),
+            warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
         ]
     )
 
@@ -38,9 +41,24 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
 def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
     """That may be a finding, or a threshold on another scale."""
     found: dict[tuple[float, str], list[str]] = {}
-    for each in (each for each in everything if each.rule == STATED and each.threshold is not None):
+    for each in (each for each in everything if each.rule == Rule.STATED and each.threshold is not None):
         if len(calls := set(each.called[~each.ungradable].tolist())) == 1:
             side = "at or above" if calls.pop() else "below"
             found.setdefault((each.threshold or 0, side), []).append(f"{each.model} on {each.cohort}")
     for (threshold, side), places in found.items():
         yield f"Every score of {some_of(places)} lies {side} the stated threshold of {threshold_text(threshold)}."
+
+
+def _ungradable_elsewhere(observed: Observations, everything: Collection[Screened]) -> Iterator[str]:
+    """Only the screening results refer ungradable photographs."""
+    for model, refused in observed.frame("refusals").groupby("model", sort=False).size().items():
+        yield (
+            f"{model} refused {counted(refused, 'photograph')} as ungradable. Its AUROC and other metrics leave "
+            "them out, which makes them too optimistic; the screening results count them."
+        )
+    scored = (each.image_rows[each.marked[MarkedBy.MANIFEST] & ~np.isnan(each.scores)] for each in everything)
+    if marked := len({row for rows in scored for row in rows.tolist()}):
+        yield (
+            f"The data mark {counted(marked, 'scored test photograph')} as ungradable. Only the screening results "
+            "refer them or leave them out; in the AUROC and other metrics they count at their scores."
+        )

@@ -12,8 +12,8 @@ import pandas as pd
 from pipeline.analysis.observations import Observations, Samples
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers, Row
-from pipeline.core.screening_terms import STATED, Handling, MarkedBy, Unit
-from pipeline.core.vocabulary import CLASSIFICATION, TEST, rule_in_use
+from pipeline.core.screening_terms import Handling, MarkedBy, Unit
+from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule, rule_in_use
 from pipeline.stats.screening import Referrals
 
 NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probabilities; state one with --threshold"
@@ -97,7 +97,7 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
             continue
         marked = {MarkedBy.MANIFEST: by_manifest[rows], MarkedBy.FINDER: by_finder[rows]}
         marked[MarkedBy.MODEL] = (by_model | np.isnan(scores)) & ~by_manifest[rows] & ~by_finder[rows]
-        threshold, rule = threshold_and_rule(observed, model, thresholds)
+        threshold, rule = _threshold_and_rule(thresholds[model])
         probabilities = model in observed.probabilities
         found[model, cohort] = Screened(
             model, cohort, threshold, rule, probabilities, rows, glaucoma, patients, scores, marked
@@ -105,8 +105,7 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
     return found
 
 
-def threshold_and_rule(observed: Observations, model: str, thresholds: Thresholds) -> tuple[float | None, str | None]:
-    if (stated := observed.screening.threshold_of(model)) is not None:
-        return stated, STATED
-    rule = rule_in_use(thresholds[model])
-    return (None, None) if rule is None else (thresholds[model][rule], rule.value)
+def _threshold_and_rule(thresholds: dict[str, float]) -> tuple[float | None, str | None]:
+    """Its makers' was stated beforehand too."""
+    rule = rule_in_use(thresholds)
+    return (None, None) if rule is None else (thresholds[rule], (Rule.STATED if rule == Rule.MAKERS else rule).value)

@@ -11,7 +11,7 @@ from pipeline.analysis.comparisons import MOST_MODELS_IN_PAIRS
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened, in_every_way, referrals_of
 from pipeline.core.arrays import Flags, Row
-from pipeline.core.problems import some_of
+from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Goal, Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
 from pipeline.stats.agreement import majority
@@ -159,7 +159,10 @@ def _readers(observed: Observations, everything: Everything) -> dict[str, list[C
 
 
 def _graders(grades: pd.DataFrame, labels: Flags, from_readers: bool) -> Iterator[Caller]:
-    """A grade of nongradable or anomalous, and a tied majority, make a photograph ungradable for that reader."""
+    """A grade of nongradable or anomalous makes a photograph ungradable for that reader.
+
+    Ties are left out: were they referred, the majority of two readers would be less specific than either.
+    """
     calls, graded = grades.map(GRADE_CALLS.get).to_numpy(float), grades.notna().to_numpy()
     for column, name in enumerate(grades):
         own, seen = calls[:, column], graded[:, column]
@@ -171,5 +174,6 @@ def _graders(grades: pd.DataFrame, labels: Flags, from_readers: bool) -> Iterato
         else:
             yield replace(reader, note="; this reader made the labels, which flatters the reader" * from_readers)
     if calls.shape[1] > 1 and not from_readers:
-        verdict, seen = majority(calls)[0], graded.any(axis=1)
-        yield Caller(Goal.READER, MAJORITY, seen, verdict == 1, seen & np.isnan(verdict), labels)
+        verdict, tied = majority(calls)
+        seen, note = graded.any(axis=1) & ~tied, f"; without {counted(int(tied.sum()), 'photograph')} with a tied vote"
+        yield Caller(Goal.READER, MAJORITY, seen, verdict == 1, seen & np.isnan(verdict), labels, note * any(tied))

@@ -140,6 +140,10 @@ class Evidence:
         return Contrast(measure, own[measure].median(), other[measure].median(), separation)
 
 
+def scored_probes(tables: Tables) -> pd.DataFrame:
+    return tables.frame("probes").dropna(subset="score")
+
+
 def explanation(measure: str, own: float | None, other: float | None, difference: Difference, count: int) -> Row:
     return {"measure": measure, "own": own, "other": other, "n_images": count} | difference.row()
 

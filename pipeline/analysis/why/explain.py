@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pipeline.analysis.why.baseline import check_measures, measure_baseline
 from pipeline.analysis.why.cropping import cropping
-from pipeline.analysis.why.evidence import MEASURES, Evidence, Finding
+from pipeline.analysis.why.evidence import MEASURES, Evidence, Finding, scored_probes
 from pipeline.analysis.why.pictures import matched_quality, quality, shortcuts
 from pipeline.analysis.why.scores import ranking, threshold
 from pipeline.core.seeds import seed_for
@@ -17,7 +17,7 @@ def explain(
     evidence: Evidence, probed: Tables | None = None, origins: Mapping[str, DiscOrigin] | None = None
 ) -> Tables:
     """`probed` has the scores of altered crops, and `origins` says where each photograph's crop came from."""
-    observed, probes = evidence.observed, (probed or Tables()).frame("probes")
+    observed, probes = evidence.observed, scored_probes(probed or Tables())
     predictions = observed.frame("predictions")
     causes, explanations = [], []
     for gap in evidence.gaps:

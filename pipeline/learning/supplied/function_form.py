@@ -3,7 +3,10 @@
 import inspect
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,40 @@ from pipeline.core.screening_terms import UNGRADABLE
 from pipeline.learning.supplied.form import Form, Outputs, Unusable, sha256_of
 
 REFUSED = -np.finfo(float).max  # in place of a score; NaN is a fault
+_NOT_THE_MODELS = {*sys.stdlib_module_names, "__main__", "fundusgap", "pipeline", "dashboard"}
+
+
+class OwnModules:
+    """The modules beside a model file, which only that model sees: two versions of a model have the same names."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._modules = folder.resolve(), dict[str, ModuleType]()
+        self._names = {each.stem for each in self._folder.iterdir() if each.suffix == ".py" or each.is_dir()}
+
+    @contextmanager
+    def imported(self) -> Iterator[None]:
+        others = self._taken_out()
+        sys.modules.update(self._modules)
+        sys.path.insert(0, str(self._folder))
+        try:
+            yield
+        finally:
+            sys.path.remove(str(self._folder))
+            self._modules = self._taken_out()
+            sys.modules.update(others)
+
+    def files(self) -> list[Path]:
+        return sorted(Path(file) for each in self._modules.values() if (file := getattr(each, "__file__", None)))
+
+    def _taken_out(self) -> dict[str, ModuleType]:
+        names = {name for name in self._names & sys.modules.keys() if not is_library(name)}
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+
+
+def is_library(name: str) -> bool:
+    """Of the modules that are imported."""
+    place = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    return name in _NOT_THE_MODELS or bool({"site-packages", "dist-packages"} & set(place.parts))
 
 
 class FunctionForm(Form):
@@ -21,24 +58,20 @@ class FunctionForm(Form):
 
     def __init__(self, name: str, folder: Path) -> None:
         """Its module is looked for beside the model file first."""
-        module = name.partition(":")[0]
-        own = folder.resolve() / f"{module}.py"
-        if own.is_file() and module in sys.modules:  # It may have been edited, or be another folder's.
-            if module in sys.stdlib_module_names or hasattr(sys.modules[module], "__path__"):
-                raise Unusable(f"{own.name} has the name of a library", "Rename it")
-            del sys.modules[module]
-        sys.path.insert(0, str(folder.resolve()))
-        try:
+        module, self._own = name.partition(":")[0], OwnModules(folder)
+        if (folder / f"{module}.py").is_file() and module in sys.modules and is_library(module):
+            raise Unusable(f"{module}.py has the name of a library", "Rename it")
+        with self._own.imported():
             self._function = pkgutil.resolve_name(name)
-        finally:
-            sys.path.remove(str(folder.resolve()))
-        self.sha256 = sha256_of(Path(inspect.getfile(sys.modules[module])))
+            file = Path(inspect.getfile(sys.modules[module]))
+        self.sha256 = sha256_of(file, *(each for each in self._own.files() if each != file))
 
     def declared(self) -> dict[str, Any]:
         return {"layout": "nhwc"}
 
     def run(self, batch: Any, direction: Floats | None = None) -> Outputs:
-        given = self._function(batch)
-        scores = given.tolist() if hasattr(given, "tolist") else list(given)
+        with self._own.imported():
+            given = self._function(batch)
+            scores = given.tolist() if hasattr(given, "tolist") else list(given)
         numbers = [REFUSED if isinstance(each, str) and each == UNGRADABLE else each for each in scores]
         return Outputs(np.array(numbers, float).reshape(len(numbers), -1))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -42,11 +43,17 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
     if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
         what = "the model scores one picture differently from call to call, or beside other pictures"
         raise InputError(Problem(str(path), what, "Put it in evaluation mode, with eval(), and save it again"))
-    # These outputs are in the digest, since a function can load weights that nothing here sees.
-    known = digest(form.sha256, model.file.feeding(), np.nan_to_num(model.logits(values)).round(5))
+    known = digest(form.sha256, model.file.feeding(), _unseen_weights(model, values))
     return replace(
         model, digest=known, mapped=_has_gradients(model, pictures), notices=tuple(_doubts(model, given, values))
     )
+
+
+def _unseen_weights(model: SuppliedModel, values: np.ndarray) -> object:
+    """A function can load weights that only its scores betray. Where those tell nothing, no earlier score is reused."""
+    logits = np.nan_to_num(model.logits(values)).round(5)
+    telling = len(set(logits[~model.refused(values)])) > 1
+    return logits if telling or not isinstance(model.form, FunctionForm) else uuid4().hex
 
 
 def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:

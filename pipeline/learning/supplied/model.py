@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from pipeline.learning.supplied.function_form import REFUSED
 AT_ONCE = 8
 AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.
 NEAR_ZERO = 1e-15
+ROUNDING = 2e-3  # by which a sum of probabilities can pass 1, in float16
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,16 @@ class SuppliedModel:
 
     def received(self, picture: Picture) -> Region:
         """The very pixels that it is given, before they become its numbers, with the disc in the same frame."""
+        region = self.framed(picture)
+        return replace(region, pixels=enhanced(region.pixels, self.file))
+
+    def framed(self, picture: Picture) -> Region:
+        """At its size, but not yet enhanced: an altered photograph is enhanced after the change, as a real one is."""
         margins = self.file.model_dump(include={"margin", "margin_px"}, exclude_none=True)
         region = picture.region(self.view, CropSettings(**margins) if margins else None)
         if region.sized:
             return region
-        pixels, disc = enhanced(self.sized(region.pixels), self.file), region.disc
+        pixels, disc = self.sized(region.pixels), region.disc
         if disc is not None:
             disc = resize_mask(self.sized(np.dstack([disc * np.uint8(255)] * 3))[..., 0] > 127, pixels.shape)
         return Region(pixels, disc if disc is not None and disc.any() else None, region.close)
@@ -105,6 +111,7 @@ class SuppliedModel:
         """The probability of glaucoma; NaN where there is none."""
         if self.file.output == "probabilities":
             given = values[:, self.file.positive or [0]].sum(axis=1)
+            given = np.where(np.abs(given - given.clip(0, 1)) <= ROUNDING, given.clip(0, 1), given)
             scores = 1 - given if self.file.invert else given
         else:
             scores = expit(self.logits(values))

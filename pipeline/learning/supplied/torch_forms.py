@@ -140,9 +140,13 @@ class HuggingFaceForm(TorchForm):
                 "Check its name, your connection, and that you are logged in if it is private. "
                 "A folder needs config.json, preprocessor_config.json and the weights",
             ) from None
-        self._timm_config = getattr(self._processor, "data_config", None)
+        # Processors rescale and normalise in ways of their own, so black and white are asked for what becomes of them.
+        black, white = (self._processed(np.full((64, 64, 3), level, np.uint8)) for level in (0, 255))
+        middle = len(black) // 2, black.shape[1] // 2
+        self._std = 1 / (white[middle].astype(float) - black[middle])
+        self._mean = -black[middle] * self._std
         config = transformers.AutoConfig.from_pretrained(place, **safely)
-        if self._timm_config and config.model_args:  # timm saves it there, and transformers then passes it twice.
+        if getattr(config, "model_args", None):  # timm saves it there, and transformers then passes it twice.
             config.model_args.pop("num_classes", None)
         network, loading = transformers.AutoModelForImageClassification.from_pretrained(
             place, config=config, weights_only=True, output_loading_info=True, **safely
@@ -154,26 +158,15 @@ class HuggingFaceForm(TorchForm):
         self.kind, self.sha256 = f"Hugging Face's {Path(name).name}", state_digest(network.state_dict())
 
     def sizes(self, pixels: Pixels) -> Pixels:
-        options = {} if self._timm_config else {"do_rescale": False, "do_normalize": False}
-        found = np.asarray(self._processor(images=Image.fromarray(pixels), **options)["pixel_values"][0])
-        found = found.transpose(1, 2, 0)
-        if self._timm_config:  # Its processor cannot be told to leave the values alone.
-            found = 255 * (found * self._timm_config["std"] + self._timm_config["mean"])
-        return found.round().clip(0, 255).astype(np.uint8)
+        return (255 * (self._processed(pixels) * self._std + self._mean)).round().clip(0, 255).astype(np.uint8)
+
+    def _processed(self, pixels: Pixels) -> Floats:
+        return np.asarray(self._processor(images=Image.fromarray(pixels))["pixel_values"][0]).transpose(1, 2, 0)
 
     def usual(self) -> dict[str, Any]:
-        own, found = self._processor, {"output": "logits"}
-        if self._network.config.problem_type == "multi_label_classification":
-            found = {"output": "multi-label logits"}
-        if self._timm_config:
-            return found | {name: self._timm_config[name] for name in ("mean", "std")}
-        factor = 255 * own.rescale_factor if own.do_rescale else 255
-        if not own.do_normalize:
-            return found | {"scale": factor}
-        return found | {
-            name: np.broadcast_to(np.divide(each, factor), 3).tolist()
-            for name, each in (("mean", own.image_mean), ("std", own.image_std))
-        }
+        several = self._network.config.problem_type == "multi_label_classification"
+        mean, std = ([float(f"{value + 0:.6g}") for value in each] for each in (self._mean, self._std))
+        return {"output": "multi-label logits" if several else "logits", "mean": mean, "std": std}
 
     def classes(self) -> list[str]:
         return [name for _, name in sorted(self._network.config.id2label.items())]

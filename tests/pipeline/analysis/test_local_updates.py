@@ -63,6 +63,7 @@ def test_a_local_last_layer_finds_what_the_features_hold_and_cannot_learn_test_l
     [
         ([0.7, 0.89, 0.87, 0.89], (0.87, 0.93), 50, "About 50 labelled patients bring it within 0.02"),
         ([0.89, 0.9, 0.9, 0.9], (0.87, 0.93), 0, "without any labelled patient"),
+        ([0.9, 0.85, 0.89, 0.9], (0.87, 0.93), 0, "with 10 labelled patients lowers that to 0.850"),
         ([0.97, 0.97, 0.97, 0.97], (0.87, 0.93), 0, "its AUROC is already 0.970, against 0.900"),
         ([0.7, 0.8, 0.89, 0.87], (0.87, 0.93), None, "50 labelled patients, the most tried, give 0.870"),
         ([0.7, 0.9, 0.9, 0.9], (0.78, 0.96), None, "57 test patients are too few"),

@@ -1,6 +1,7 @@
 """Each form of a user's model against a plain script that calls it, and the guards against feeding it wrongly."""
 
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from torchvision import transforms
 import fundusgap as api
 from pipeline.config.model_file import read_model_file
 from pipeline.core.problems import InputError
+from pipeline.imaging.colours import even_colour
 from pipeline.imaging.regions import Region
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.predictor import Picture
@@ -177,6 +179,60 @@ def test_a_function_gets_rgb_at_any_size_and_may_refuse(tmp_path, files):
     means = [np.asarray(Image.open(file))[..., 0].mean() / 255 for file in files]
     means[2] = np.nan
     assert scores(model_file(tmp_path, "function = 'reddish:f'"), files) == pytest.approx(means, nan_ok=True)
+
+
+@pytest.mark.parametrize("module", ["wrap", "vendor.wrap"])
+def test_two_versions_of_a_function_each_run_their_own_modules(tmp_path, module):
+    def version(score):
+        folder = tmp_path / str(score)
+        write(folder / "net.py", f"SCORE = {score}"), write(folder / "late.py", f"SCORE = {score}")
+        lines = "import net", "def f(x):", "    import late", "    return [net.SCORE + late.SCORE] * len(x)"
+        write(folder / f"{module.replace('.', '/')}.py", *lines)
+        return loaded(model_file(folder, f"function = '{module}:f'"))
+
+    models, picture = [version(0.1), version(0.4)], [speckles(0, (40, 40))]
+    assert [each.predict_pixels(picture)[0].score for each in models] == [0.2, 0.8]
+    assert models[0].form.sha256 != models[1].form.sha256 and "net" not in sys.modules
+
+
+def test_a_function_that_refuses_the_test_patterns_shares_no_cached_score(tmp_path):
+    write(tmp_path / "gate.py", "def f(x): return ['ungradable'] * len(x)")
+    path = model_file(tmp_path, "function = 'gate:f'")
+    assert loaded(path).digest != loaded(path).digest
+
+
+def test_a_sum_of_probabilities_stays_one(tmp_path):
+    save_onnx(torch.nn.Sequential(small_network(3), torch.nn.Softmax(dim=1)), tmp_path / "m.onnx")
+    model = loaded(model_file(tmp_path, "file = 'm.onnx'", "positive = [1, 2]"))
+    assert model.scores(np.array([[0, 0.6, 0.4000001], [0, 3, 4]])).tolist() == [1, 7]
+
+
+def test_an_altered_picture_is_enhanced_after_the_change(tmp_path):
+    write(tmp_path / "blue.py", "def f(x): return x[..., 2].mean(axis=(1, 2)) / 255")
+    model = loaded(model_file(tmp_path, "function = 'blue:f'", "size = 64", "enhance = ['even_colour']"))
+    pixels = speckles(0, (64, 64)) // 2
+    framed = model.framed(Picture("", "", "", None, lambda *_: Region(pixels, None))).pixels
+    tinted = (framed * [0.85, 1, 1.3]).astype(np.uint8)
+    assert (framed == pixels).all()
+    assert model.predict([Picture.of_crop("", tinted)])[0].score == pytest.approx(
+        even_colour(tinted)[..., 2].mean() / 255
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"rescale_offset": True, "rescale_factor": 1 / 127.5}, {"do_normalize": False}]
+)
+def test_a_processor_that_normalises_in_its_own_way(tmp_path, files, options):
+    import transformers
+
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
+    network = transformers.ResNetForImageClassification(config).eval()
+    processor = transformers.EfficientNetImageProcessor(size={"height": 32, "width": 32}, **options)
+    network.save_pretrained(tmp_path / "hub"), processor.save_pretrained(tmp_path / "hub")
+    logits = network(**processor(list(map(Image.open, files)), return_tensors="pt")).logits
+    found = scores(model_file(tmp_path, "huggingface = 'hub'", "positive = 1"), files)
+    assert found == pytest.approx(logits.softmax(dim=1)[:, 1].tolist(), abs=1e-4)
 
 
 def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):

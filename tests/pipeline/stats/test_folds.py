@@ -5,6 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.folds import Population, coverage
 from pipeline.stats.auroc import auroc
+from pipeline.stats.classification import ranking_metrics
 from pipeline.stats.estimate import Difference
 from pipeline.stats.folds import dealt_into_folds, on_one_scale, variance_factor, widened, widened_difference
 from pipeline.stats.selection import clearly_best, simultaneous_gains
@@ -59,3 +60,14 @@ def test_the_best_of_many_useless_remedies_is_seldom_chosen_and_a_useful_one_is(
     random = np.random.default_rng(0)
     assert np.mean([chosen(random, [0] * 8) is not None for _ in range(300)]) <= 0.04
     assert np.mean([chosen(random, [0, 3, 0]) == 1 for _ in range(40)]) > 0.8
+
+
+def test_a_folds_few_normal_eyes_do_not_flatter_the_sensitivity_at_a_high_specificity():
+    random, glaucoma, folds = np.random.default_rng(0), np.arange(200) < 100, np.arange(200) % 5
+
+    def sensitivity(scores):
+        metrics = ranking_metrics(glaucoma, scores, np.arange(200), on_one_scale(glaucoma, scores, folds))
+        return metrics["sensitivity_at_95_specificity"].value
+
+    found = np.mean([sensitivity(random.normal(1.5 * glaucoma)) for _ in range(60)])
+    assert found == pytest.approx(stats.norm.cdf(1.5 - stats.norm.ppf(0.95)), abs=0.05)

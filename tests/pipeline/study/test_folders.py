@@ -100,6 +100,22 @@ def test_a_photograph_or_a_sheet_of_patients_in_place_of_a_manifest_is_told_apar
         read(workbook(photos.parent / "sheet.xlsx", SHEET))
 
 
+def test_a_sheets_own_values_are_interpreted_once(photos):
+    write(photos.parent / "dx.csv", "patient,OD,OS", "7,POAG,cataract", "12,none,NTG")
+    keys = "classification = 'photos'", "pattern = '{patient}_{eye}_*'", "labels = 'dx.csv'"
+    values = "values.label.glaucoma = ['POAG', 'NTG']", "values.label.normal = ['*', 'none']"
+    assert described(read(write(photos.parent / "s.toml", "[cohorts.c]", *keys, *values))[0]) == EXPECTED
+
+
+def test_two_sites_whose_files_have_one_name_are_not_merged_by_chance(tmp_path):
+    sites = [tmp_path / name / "labels.csv" for name in ("north", "south")]
+    for site in sites:
+        save(site.with_name("a.png")), write(site, "image,patient,label", "a.png,1,normal")
+    with pytest.raises(InputError, match="2 of its parts would each be the cohort 'labels'"):
+        read_data(list(map(str, sites)), Naming(), Findings())
+    assert list(read_data([f"both={site}" for site in sites], Naming(), Findings()).file.cohorts) == ["both"]
+
+
 def test_a_name_that_does_not_fit_the_pattern_is_refused(photos):
     with pytest.raises(InputError, match=r"does not fit 1 name: 12_OD_2\.jpg"):
         read(photos, "{patient}_{eye}_1.jpg")
@@ -126,6 +142,13 @@ def test_folders_that_each_number_their_patients_from_one_are_warned_of(tmp_path
         (["a/OD/x.jpg", "b/OS/y.tif"], "{patient}/{eye}/*.*"),
         (["RET002OD.jpg", "RET004OS.jpg"], "{patient}{eye}.jpg"),
         (["0_0.jpg", "0_1.jpg", "1_0.jpg"], "{patient}_*.jpg"),
+        (["a_20230105_101000_OD.jpg", "a_20230105_101200_OS.jpg", "b_20230301_090000_OD.jpg"], "{patient}_*_{eye}.jpg"),
+        (["a_2023-01-05_OD.jpg", "a_2023-01-05_OS.jpg", "b_2023-03-01_OD.jpg"], "{patient}_*_{eye}.jpg"),
+        (["a/2023_01_05_OD.jpg", "a/2023_01_05_OS.jpg", "b/2024_03_01_OD.jpg"], "{patient}/*_{eye}.jpg"),
+        (["a/1_OD.jpg", "a/2_OD.jpg", "b/1_OD.jpg"], "{patient}/*_{eye}.jpg"),
+        (["a/img1_OD.jpg", "a/img2_OS.jpg", "b/img3_OD.jpg"], "{patient}/*_{eye}.jpg"),
+        (["2023-01-05/7_OD.jpg", "2023-01-05/8_OD.jpg", "2023-03-01/7_OD.jpg"], "{patient}_{eye}.jpg"),
+        (["20230105001_OD.jpg", "20230105002_OS.jpg"], "{patient}_{eye}.jpg"),
         (["IMG_001.jpg", "IMG_002.jpg"], None),
         (["paper.jpg", "label.jpg"], None),
         (["glaucoma/1.jpg", "glaucoma/2.jpg", "normal/1.jpg"], None),

@@ -11,6 +11,7 @@ import fundusgap as api
 from pipeline.datasets.demo.anatomy import paint_eye
 from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
+from pipeline.imaging.reading import read_mask
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.stats.overlap import overlap
 from pipeline.study.folders import pictures_in
@@ -73,6 +74,14 @@ def test_a_large_turned_jpeg_gets_an_upright_mask_of_its_own_size(tmp_path):
     write(tmp_path / "in/._eye.JPG", "a resource fork")
     (row,) = api.discs(tmp_path / "in", tmp_path / "out", quiet=True).to_dict("records")
     assert overlap(np.kron(eye.disc, np.ones((5, 5), bool)), mask(tmp_path / "out", row)).iou > 0.85
+
+
+def test_the_mask_of_a_photograph_that_is_stored_upside_down_reads_back(tmp_path):
+    eye, exif = shot(3), Image.Exif()
+    exif[274] = 3
+    file = save(tmp_path / "in/eye.jpg", np.rot90(eye.pixels, 2).copy(), exif=exif)
+    (row,) = api.discs(tmp_path / "in", tmp_path / "out", quiet=True).to_dict("records")
+    assert overlap(eye.disc, read_mask(tmp_path / "out" / row["disc_mask"], file)).iou > 0.85
 
 
 def test_what_shows_no_disc_is_ungradable_and_never_found(tmp_path):

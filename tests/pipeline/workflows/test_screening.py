@@ -8,10 +8,14 @@ import pytest
 from scipy.stats import binomtest, norm
 
 import fundusgap as api
-from dashboard.views.screening_data import screening_of
+from dashboard.views.readers import reader_finding
+from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import Selection, screening_of
+from dashboard.views.screening_sentences import answer
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import read_study_file
 from pipeline.core.problems import Findings
+from pipeline.core.screening_terms import Handling, Unit
 from pipeline.study.describing import describe_study
 from tests.drawing import checked, cohort, write
 from tests.screened import COUNTED, worked_table
@@ -301,3 +305,43 @@ def test_score_takes_the_flags_and_keeps_what_the_earlier_run_stated(tmp_path, m
     assert set(run.table("screening")[["threshold", "prevalence"]].itertuples(index=False)) == {(0.3, 0.02)}
     rates = run.table("ungradable_rates", model="a", test_cohort=["c", "d"], unit="photograph", attribute=None)
     assert by("test_cohort", rates, "count") == {"c": 3, "d": 0}
+
+
+def graded_by_two():
+    """Of 100 normal eyes, each reader flags 20 of their own, and the model those 40. All find the 100 with glaucoma."""
+    number = np.arange(200)
+    flagged = {"A": (number >= 100) | (number < 20), "B": number >= 80}
+    scores = np.where(flagged["A"] | flagged["B"], 0.2, 0.01)
+    table = pd.DataFrame({"image": number, "cohort": "c", "model": "m", "label": number >= 100, "score": scores})
+    grades = (
+        pd.DataFrame({"image": number, "reader": name, "grade": np.where(calls, "glaucoma", "normal")})
+        for name, calls in flagged.items()
+    )
+    return table, pd.concat(grades)
+
+
+def test_the_majority_of_two_readers_is_not_either_of_them(evaluated):
+    table, readings = graded_by_two()
+    run = evaluated(table, readings=readings, threshold=0.1, margin=0.05)
+    row = run.table("verdicts", comparator="majority", metric="specificity", **PRIMARY).iloc[0]
+    assert row["comparator_value"] == 1 and "without 40 photographs with a tied vote" in row["method"]
+
+
+def test_a_stated_threshold_is_the_one_in_use_everywhere(evaluated):
+    table, readings = graded_by_two()
+    run = evaluated(table, readings=readings, threshold=0.1)
+    assert by("metric", run.table("threshold_metrics", rule="stated"))["specificity"] == 0.6
+    assert "At the stated threshold of 0.1" in reader_finding(RunData(run._stored), "m", "c")[1]
+    assert by("metric", run.table("metrics"))["sensitivity"] == 0
+
+
+def test_without_a_false_positive_the_headline_gives_the_most_referrals(evaluated):
+    table, _ = graded_by_two()
+    run = evaluated(table.iloc[np.r_[20:26, 100:140]], threshold=0.1, prevalence=0.03)
+    most = run.table("screening", metric="referred", **PRIMARY)["ci_high"].item()
+    headline, _ = answer(screening_of(RunData(run._stored)), Selection("m", "c", 0.03, Unit.PATIENT, Handling.REFERRED))
+    assert most > 0.3 and f"could refer up to {1000 * most:.0f} and" in headline
+
+
+def test_ungradable_photographs_that_count_at_their_scores_are_warned_of(worked):
+    assert "mark 4 scored test photographs as ungradable" in " ".join(worked.table("warnings")["message"])

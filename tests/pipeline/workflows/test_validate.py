@@ -13,9 +13,12 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
+from dashboard.views.participants import participants
+from dashboard.views.run_data import RunData
+from dashboard.views.supplied import stress_finding
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run, locate_run
-from tests.drawing import TINY, write
+from tests.drawing import TINY, save, speckles, write
 from tests.supplied import IMAGENET, SIZE, clinic, model_file, plain_inputs, save_onnx, small_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -24,6 +27,7 @@ READERS = """
 def corner(pictures): return pictures[:, :6, :6].mean(axis=(1, 2, 3)) / 255
 def disc(pictures): return pictures[:, 21:27, 25:31, 2].mean(axis=(1, 2)) / 255
 def flat(pictures): return [0.3] * len(pictures)
+def gated(pictures): return [0.1 if each[..., 0].mean() > 90 else 'ungradable' for each in pictures]
 def backwards(pictures): return -9 * disc(pictures)
 """
 
@@ -131,6 +135,37 @@ def test_constant_scores_and_a_backwards_model_are_warned_of_and_not_flipped(fol
     assert Run(locate_run(tmp_path)).table("metrics", model="backwards", metric="auroc")["value"].item() < 0.05
 
 
+def test_refusals_are_warned_of_and_count_as_changed_calls(tmp_path):
+    manifest = clinic(tmp_path / "new", 3)
+    save(tmp_path / "new/0.png", speckles(0, (96, 96)) // 4)
+    run = api.validate(manifest, reader(tmp_path, "gated"), out=tmp_path / "out", quiet=True)
+    assert "gated refused 1 photograph as ungradable" in " ".join(run.table("warnings")["message"])
+    darkened = run.table("stress", change="darkened").set_index("metric")["value"].to_dict()
+    assert darkened == {"calls_changed": 1, "refused": 1}
+    assert "changes 100% of its calls" in stress_finding(RunData(run._stored), "gated", "new")[0]
+
+
+def test_probabilities_that_are_read_as_logits_are_warned_of(tmp_path):
+    manifest = clinic(tmp_path / "new", 6, labels=False)
+    run = api.validate(manifest, reader(tmp_path, "disc", "output = 'logits'"), out=tmp_path / "out", quiet=True)
+    assert "but is read as a logit" in " ".join(run.table("warnings")["message"])
+
+
+def test_unlabelled_patients_do_not_count_as_free_of_glaucoma(tmp_path):
+    rows = pd.read_csv(manifest := clinic(tmp_path / "new", 4))
+    rows.assign(label=rows["label"].astype(str).where(rows.index < 4)).to_csv(manifest, index=False)
+    run = api.validate(manifest, reader(tmp_path, "disc"), out=tmp_path / "out", quiet=True)
+    figures = participants(RunData(run._stored)).rows.set_index("characteristic")["new, test"]
+    assert figures[["Patients without a label", "Patients with glaucoma"]].tolist() == ["2 (50.0%)", "1 (50.0%)"]
+
+
+def test_a_reference_of_crops_cannot_vouch_for_whole_photographs(folder, tmp_path):
+    save(tmp_path / "crop.png", speckles(0, (96, 96)))
+    write(tmp_path / "theirs.csv", "image,score,view", "crop.png,0.3,crop")
+    with pytest.raises(api.InputError, match="its makers scored crops around the disc, but its view is full"):
+        api.validate(folder / "north/manifest.csv", reader(tmp_path, "flat", "reference = 'theirs.csv'"), out=tmp_path)
+
+
 def test_without_labels_it_gives_scores_gradability_and_the_stress_test(tmp_path, fundusgap):
     manifest = clinic(tmp_path / "new", 3, labels=False)
     outcome = fundusgap("validate", manifest, "--model", reader(tmp_path, "disc"), "--out", tmp_path / "out")
@@ -138,6 +173,7 @@ def test_without_labels_it_gives_scores_gradability_and_the_stress_test(tmp_path
     assert outcome.status == 0 and len(pd.read_csv(run.folder / "scores.csv").dropna(subset=["score", "gradable"])) == 6
     assert set(run.table("stress")["metric"]) == {"calls_changed"} and run.table("metrics").empty
     assert fundusgap("export", tmp_path / "out", "--out", tmp_path / "export", "--only", "report,tables").status == 0
+    assert "Photographs without a label (6) were scored" in (tmp_path / "export/methods.txt").read_text()
 
 
 @pytest.mark.parametrize(
