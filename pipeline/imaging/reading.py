@@ -144,7 +144,7 @@ def _too_large() -> PictureError:
 def _upright(file: Image.Image, path: Path) -> Image.Image:
     """With eight bits a channel, but for whole grey numbers: those of a mask are codes."""
     deep = isinstance(file, PngImageFile | TiffImageFile) and re.search(r"RGB\w?;16", str(file.tile))
-    picture = ImageOps.exif_transpose(file)
+    picture = file if _turn_of(file) is None else ImageOps.exif_transpose(file)  # That would copy it.
     if deep:
         return Image.merge(picture.mode, (*_deep_colour(path).split(), *picture.split()[3:]))
     return Image.fromarray(to_eight_bits(np.asarray(picture))) if picture.mode == "F" else picture

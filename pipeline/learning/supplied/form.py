@@ -31,6 +31,7 @@ class Form(ABC):
     sha256: str
     batch: int | None = None  # where the model takes only so many at once
     least_batch = 1
+    concurrent = False  # whether it is fastest with a picture on each core
     raw = False  # whether it takes the pixels as they are, from 0 to 255
     sizes: Callable[[Pixels], Pixels] | None = None  # its makers' own way to bring a picture to size
 

@@ -14,7 +14,7 @@ from pipeline.config.model_file import ModelFile
 from pipeline.config.settings import CropSettings
 from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.core.problems import InputError, Notice, Problem
-from pipeline.core.threads import one_ahead
+from pipeline.core.threads import in_threads, one_ahead
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
 from pipeline.learning.predictor import Picture, Prediction, View
@@ -91,9 +91,10 @@ class SuppliedModel:
         return self.form.sizes(pixels) if self.form.sizes and not own_way else sized(pixels, self.file)
 
     def outputs(self, inputs: Sequence[Pixels], with_maps: bool = False) -> Outputs:
-        step, parts = self.form.batch or (AT_ONCE_WITH_MAPS if with_maps else AT_ONCE), []
+        step = self.form.batch or (1 if self.form.concurrent else AT_ONCE_WITH_MAPS if with_maps else AT_ONCE)
         direction = self._direction() if with_maps else None
-        for start in range(0, len(inputs), step):
+
+        def run(start: int) -> list[Floats | None]:
             own = list(inputs[start : start + step])
             # A fixed batch is filled up with repeats. An exported program may refuse a batch of one.
             filled = own + own[-1:] * ((self.form.batch or self.form.least_batch) - len(own))
@@ -101,7 +102,10 @@ class SuppliedModel:
             if len(found.values) != len(filled):
                 what = f"the model gives {len(found.values)} results for {len(filled)} pictures"
                 raise Unusable(what, "It must give one for each")
-            parts.append([None if each is None else each[: len(own)] for each in vars(found).values()])
+            return [None if each is None else each[: len(own)] for each in vars(found).values()]
+
+        starts = range(0, len(inputs), step)
+        parts = list(in_threads(run, starts) if self.form.concurrent else map(run, starts))
         return Outputs(*(None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)))  # type: ignore[arg-type]
 
     def refused(self, values: Floats) -> Flags:

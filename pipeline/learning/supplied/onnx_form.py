@@ -28,11 +28,16 @@ class OnnxForm(Form):
         graph = onnx.load(file, load_external_data=False).graph
         beside = {each.value for tensor in graph.initializer for each in tensor.external_data if each.key == "location"}
         self._last_operators = {output: node.op_type for node in graph.node for output in node.output}
+        weights = {each.name for each in graph.initializer}
+        shapes = (each.type.tensor_type.shape.dim for each in graph.input if each.name not in weights)
+        self.batch = next((max(shape[0].dim_value, 0) for shape in shapes if shape), None) or None
         del graph
-        options, self._output_name = onnxruntime.SessionOptions(), output_name
-        options.log_severity_level, options.intra_op_num_threads = _ONLY_ERRORS, torch.get_num_threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Decoding needs the cores too.
         on_card = compute.device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+        self.concurrent = not on_card and self.batch in (None, 1)
+        options, self._output_name = onnxruntime.SessionOptions(), output_name
+        options.log_severity_level = _ONLY_ERRORS
+        options.intra_op_num_threads = 1 if self.concurrent else torch.get_num_threads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Decoding needs the cores too.
         card = "CUDAExecutionProvider", {"device_id": compute.device.index or 0, "use_tf32": 0}
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(file, options, [*[card] * on_card, "CPUExecutionProvider"])
@@ -42,8 +47,6 @@ class OnnxForm(Form):
             wanted = ", ".join(f"{each.name}, a {each.type}" for each in inputs)
             raise Unusable(f"it wants {wanted}", "Wrap it in a Python function that takes pictures alone")
         self._input, self.raw = inputs[0], inputs[0].type == "tensor(uint8)"
-        first = next(iter(self._input.shape), None)
-        self.batch = first if isinstance(first, int) and first > 0 else None
 
     def declared(self) -> dict[str, Any]:
         names = [self._output_name] if self._output_name else [each.name for each in self._session.get_outputs()]
