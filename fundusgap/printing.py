@@ -102,7 +102,7 @@ def _print_stress_test(run: Run) -> None:
         for (model, cohort, change, metric), row in stress.items()
         if metric == "calls_changed"
     ]
-    heading = ["model", "alteration", "change in AUROC\n(95% interval)", "cross the\nthreshold"]
+    heading = ["model", "alteration", "change in AUROC\n(95% interval)", "calls that\nchange"]
     _print_table("Stress test: the photographs altered, and scored again", heading, rows)
 
 
@@ -187,7 +187,7 @@ def _print_whole_cohorts(run: Run, remedied: Collection[str]) -> None:
         if row["model"] not in remedied
     ]
     heading = ["model", "tested on", "AUROC (95% interval)", "photographs", "patients"]
-    _print_table("On all of a cohort that the model used nothing of", heading, rows)
+    _print_table("On all sampled photographs of a cohort that the model used nothing of", heading, rows)
 
 
 def _print_remedies(run: Run, **where: str) -> None:

@@ -29,9 +29,9 @@ from pipeline.core.vocabulary import (
 from pipeline.core.wording import SYNTHETIC, number
 
 _MAPS = {
-    "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the predicted class",
+    "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the likelier class",
     "occlusion": "Occlusion maps were made on a sample, by covering each of 7 × 7 tiles in turn",
-    "class activation": "Class activation maps were taken of the frozen backbone's patches for the predicted class",
+    "class activation": "Class activation maps were taken of the frozen backbone's patches for the likelier class",
 }
 
 
@@ -176,8 +176,9 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             f"Each trained model's recipe ran with {settings['seeds']} seeds in all; unless stated, results are "
             "the first's."
         )
-    if "scored_from" in meta:
-        yield f"The cohort {data.cohorts[-1]} was added afterwards, wholly as a test set and without retraining."
+    for cohort in data.cohorts if "scored_from" in meta else ():
+        if cohort == data.cohorts[-1] or f"scored_{cohort}_on" in meta:
+            yield f"The cohort {cohort} was added afterwards, wholly as a test set and without retraining."
 
 
 def _disc_checks(data: RunData) -> Iterator[str]:

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
 from dashboard.views.attention import MEASURE_NAMES
 from dashboard.views.colours import GREY
+from dashboard.views.directions import at_threshold
 from dashboard.views.gaps import gap_rows, how_to_read
 from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
@@ -63,8 +64,9 @@ def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
     drawn = forest(rows, "difference", labels, [data.colours[model] for model in rows["model"]], "Gap")
     reference_line(drawn, 0)
     line = (
-        f"Each model’s result on its training cohort minus that on another. {how_to_read(metric)} A 95% interval that "
-        "crosses 0 shows no clear gap; these are not adjusted for their number."
+        f"Each model’s result on its training cohort minus that on another. {at_threshold(task, metric)}"
+        f"{how_to_read(metric)} A 95% interval that crosses 0 shows no clear gap; "
+        "these are not adjusted for their number."
     )
     shown = f" The worst {len(rows)} of {len(gaps):,} are drawn." if len(rows) < len(gaps) else ""
     return Chart(f"gaps_{task}_{metric}", f"The gap in {metric_name(metric)}", line + shown, drawn)
@@ -84,7 +86,7 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     whole = data.metrics(task, model, cohort).loc[metric]
     if pd.notna(whole["value"]):
         reference_line(drawn, whole["value"])
-    line = "95% intervals by patient; the dashed line is the whole test set."
+    line = f"{at_threshold(task, metric)}95% intervals by patient; the dashed line is the whole test set."
     if parts := int((rows["n_images"] < whole["n_images"]).sum()):
         line += f" With {counted(parts, 'subgroup')}, one may stand out by chance."
     line += withheld_levels(data)

@@ -64,7 +64,7 @@ def show(view: View) -> None:
     st.html(markup.section("All its outlines, the worst first", key))
     view.gallery(selection_name("outlines", model=model, test_cohort=cohort), tested, cards)
     if versus:
-        view.detail("against", "Model against model, photograph by photograph", partial(against, versus))
+        view.detail("against", "Model against model, photograph by photograph", partial(against, versus), ["versus"])
     view.detail("metrics", "Subgroups, and every metric", metrics)
     if len(discs.checked_photographs(data)):
         view.detail("crops", "The crops that the classifiers saw", partial(_crops, view), ["crops_page"])

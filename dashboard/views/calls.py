@@ -9,7 +9,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.sentences import result
 from pipeline.analysis.observations import Sample
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.vocabulary import CLASSIFICATION, rule_in_use
 from pipeline.core.wording import threshold_name
 from pipeline.stats.calls import call_metrics
 
@@ -57,14 +57,22 @@ def in_cell(called: pd.DataFrame, cell: str) -> pd.DataFrame:
 
 def calls_finding(data: RunData, model: str, cohort: str, threshold: float) -> tuple[str, str]:
     headline, detail = result(data, CLASSIFICATION, model, cohort)
+    fixed = data.thresholds(model)
+    detail += _errors_at(data, model, cohort, threshold)
+    if threshold not in fixed.values():
+        detail += " For exploring only: a threshold picked on test photographs flatters the model."
+    elif (in_use := rule_in_use(fixed)) and fixed[in_use] != threshold:  # The Overview and Screening are at that one.
+        detail += _errors_at(data, model, cohort, fixed[in_use])
+    return headline, detail + on_whole_cohort(data, model, cohort)
+
+
+def _errors_at(data: RunData, model: str, cohort: str, threshold: float) -> str:
     called = calls(data, model, cohort, threshold)
     ill, well = (called.loc[called["glaucoma"] == label, "called"] for label in (True, False))
     parts = [f"misses {(~ill).sum():,} of {counted(len(ill), 'glaucoma photograph')}"] * bool(len(ill))
     parts += [f"wrongly flags {well.sum():,} of {counted(len(well), 'normal photograph')}"] * bool(len(well))
     rule = next((rule for rule, value in data.thresholds(model).items() if value == threshold), None)
-    detail += f" At {threshold_name(rule or '', threshold)}, it {' and '.join(parts)}."
-    exploring = " For exploring only: a threshold picked on test photographs flatters the model."
-    return headline, detail + exploring * (rule is None) + on_whole_cohort(data, model, cohort)
+    return f" At {threshold_name(rule or '', threshold)}, it {' and '.join(parts)}."
 
 
 def rates(data: RunData, model: str, cohort: str, called: pd.DataFrame) -> pd.DataFrame:

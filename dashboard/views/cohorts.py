@@ -9,7 +9,7 @@ from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView
-from pipeline.core.problems import Notice, counted
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin, was_not_drawn
 
 _TITLES = {
@@ -23,7 +23,7 @@ _TITLES = {
 
 
 def warnings(data: RunData) -> list[str]:
-    return [reworded(str(Notice(*row))) for row in data.table("warnings").fillna("").to_numpy()]
+    return data.keep(("warning texts",), lambda: [reworded(str(each)) for each in data.run.warnings])
 
 
 def warnings_table(data: RunData) -> TableView:

@@ -39,8 +39,11 @@ def shortfall(metric: str, value: pd.Series) -> pd.Series:
     return abs(value - best) / abs(poor - best)
 
 
+def at_threshold(task: str, metric: str) -> str:
+    """For the tables that stay at the default, whichever threshold is in use."""
+    called = task == CLASSIFICATION and metric in CALL_METRICS
+    return f"Calls are made at a threshold of {PROTOCOL_THRESHOLD}. " * called
+
+
 def how_taken(task: str, metric: str) -> str:
-    called = f"Calls are made at a threshold of {PROTOCOL_THRESHOLD}. " * (
-        task == CLASSIFICATION and metric in CALL_METRICS
-    )
-    return f"{called}n counts {_COUNTED.get((task, metric), 'test photographs')}."
+    return f"{at_threshold(task, metric)}n counts {_COUNTED.get((task, metric), 'test photographs')}."

@@ -34,8 +34,8 @@ def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
         yield (
             f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by models "
-            "that were trained on the other folds and calibrated there, before any remedy adapted them. Calls were "
-            "made at a calibrated score of 0.5. "
+            "that were trained on the other folds and calibrated there, before any remedy adapted them, so "
+            "that one threshold on the calibrated score serves every fold. "
             "The AUROC was adjusted for the fold. On a cohort that a model learnt from, variances were "
             "enlarged for the training patients that folds share, except those of a single sensitivity or specificity "
             "and of the screening results. Attention maps and altered photographs are of the first fold."

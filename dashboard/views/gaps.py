@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from dashboard.views.directions import direction, has_ideal, lower_is_better, shortfall
+from dashboard.views.directions import at_threshold, direction, has_ideal, lower_is_better, shortfall
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import DIFFERENCE, GAP, METRIC, Column, TableView, explained, table_view
 from pipeline.core.arrays import Row
@@ -50,12 +50,12 @@ def gaps(data: RunData, task: str, **where: str) -> TableView:
     """Of one `metric`, or of all that are tested."""
     line = "A model’s result on its training cohort minus that on another. "
     if metric := where.get("metric"):
-        rows, line = gap_rows(data, task, metric), f"{line}{how_to_read(metric)} "
+        rows, line = gap_rows(data, task, metric), f"{line}{at_threshold(task, metric)}{how_to_read(metric)} "
         columns = GAP | _VALUES | DIFFERENCE
     else:
         rows, columns = _with_values(data, data.plain(data.table("gaps", task=task))), GAP | METRIC | _VALUES
         columns |= DIFFERENCE
-        line += "For the Brier score and the boundary distance, lower is better. "
+        line += "For the Brier score and the boundary distance, lower is better. " + at_threshold(task, "accuracy")
     tested = rows["family"].notna().any()
     line += "Holm p allows for all these gaps in one metric." if tested else "Gaps in this metric are not tested."
     return table_view(data, f"{task}_gaps", f"Gaps in {task}", line, rows, columns, **where)
@@ -71,8 +71,8 @@ def remedied_gaps(data: RunData, task: str) -> TableView:
 
 def threshold_gaps(data: RunData) -> TableView:
     line = (
-        "At the threshold that a model’s makers state or that was frozen on validation, or else at 0.5. Holm p "
-        "allows for all these gaps, in both metrics."
+        "At the threshold that you or a model’s makers state, or that was frozen on validation, or else at 0.5. "
+        "Holm p allows for all these gaps, in both metrics."
     )
     columns = GAP | METRIC | {"Threshold": threshold_with_origin} | _VALUES | DIFFERENCE
     title = "Gaps in sensitivity and specificity"

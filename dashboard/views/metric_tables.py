@@ -1,5 +1,6 @@
 """Every metric: of each model, of each subgroup, and model against model."""
 
+from dashboard.views.directions import at_threshold
 from dashboard.views.gaps import threshold_with_origin
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
@@ -16,7 +17,7 @@ def metrics(data: RunData, task: str, **where: str) -> TableView:
 
 def comparisons(data: RunData, task: str, **where: str) -> TableView:
     columns = {"Tested on": "test_cohort"} | METRIC | {"First model": "model_a", "Second model": "model_b"} | DIFFERENCE
-    line = (
+    line = at_threshold(task, "accuracy") + (
         "The first model minus the second, on the same photographs. Holm p allows for all pairs of models on all "
         "cohorts in one metric; remedies are adjusted apart."
     )
@@ -25,7 +26,7 @@ def comparisons(data: RunData, task: str, **where: str) -> TableView:
 
 
 def threshold_metrics(data: RunData, **where: str) -> TableView:
-    line = "At the default of 0.5, and at the threshold that the model’s makers state or that was frozen on validation."
+    line = "At the default of 0.5, and at any threshold that was stated beforehand or frozen on validation."
     columns = PLACE | {"Threshold": threshold_with_origin} | METRIC | ESTIMATE
     rows = data.table("threshold_metrics", **where)
     return table_view(data, "thresholds", "At each threshold", line, rows, columns, **where)
@@ -33,6 +34,7 @@ def threshold_metrics(data: RunData, **where: str) -> TableView:
 
 def subgroups(data: RunData, task: str, **where: str) -> TableView:
     columns = PLACE | {"Attribute": "attribute", "Subgroup": "level"} | METRIC | ESTIMATE
-    line = "Each subgroup on its own, with no adjustment for their number." + withheld_levels(data)
+    line = f"{at_threshold(task, 'accuracy')}Each subgroup on its own, with no adjustment for their number."
+    line += withheld_levels(data)
     rows = data.table("subgroups", task=task, **where)
     return table_view(data, f"{task}_subgroups", f"Subgroups ({task})", line, rows, columns, **where)

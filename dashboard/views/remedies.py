@@ -217,7 +217,7 @@ def remedy_methods(data: RunData) -> Iterator[str]:
         yield (
             f"Changes fitted to a cohort ({', '.join(updates['change'].unique())}) were assessed by five-fold "
             "cross-validation by patient within its test photographs, with their variance doubled for the overlap "
-            "between folds. They entered no other result."
+            "between folds. Only the local threshold entered another result, the search for causes."
         )
 
 

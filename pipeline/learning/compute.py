@@ -34,6 +34,11 @@ class Compute:
         return "bf16" if self.bf16 else "float32"
 
     @property
+    def native_bf16_processor(self) -> bool:
+        """Users' remedies may read it, through `Target.compute`."""
+        return self.bf16 and self.device.type == "cpu" and _has_native_bf16(self.device)
+
+    @property
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
 
@@ -65,7 +70,7 @@ class Compute:
             for each, precision in zip(kernels, precisions, strict=True):
                 each.fp32_precision = precision
 
-    def compiled(self, network: torch.nn.Module, in_parts: bool) -> Callable[[torch.Tensor], torch.Tensor]:
+    def compiled(self, network: torch.nn.Module, in_parts: bool = False) -> Callable[[torch.Tensor], torch.Tensor]:
         """On a GPU with CUDA graphs, unless a batch goes `in_parts`: each would overwrite the last one's gradients."""
         if not self.compile:
             return network
@@ -99,7 +104,8 @@ class Compute:
 def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
     """CUDA, else Apple's GPU, else the CPU; bf16 only where the hardware has it, since emulation is far slower."""
     obstacle = None if device == "cpu" else _why_no_cuda(device)
-    cards = [] if obstacle or device == "cpu" else [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    usable = not obstacle and device != "cpu" and torch.cuda.is_available()  # A card can be counted, yet not start.
+    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if usable else []
     offered = [*["cuda"] * bool(cards), *["mps"] * torch.backends.mps.is_available(), "cpu", *cards]
     if device not in ("auto", *offered):
         what = obstacle if obstacle and device.startswith("cuda") else f"this machine has no {device!r}"

@@ -80,7 +80,7 @@ class Backbone(Remedy):
         architecture = self.architecture or _DINOV2.get(self.weights, self.weights.rpartition("/")[2])
         tuning = {"learning_rate": self.learning_rate, "head_boost": 30, "gradient_limit": 1}
         plan = plan.with_recipe(backbone=architecture, size=self.size, standardise=True, frozen=self.frozen, **tuning)
-        return replace(plan, weights=self.weights, frozen=self.frozen)
+        return replace(plan, weights=self.weights)
 
 
 class DinoV2(Backbone):
@@ -110,7 +110,7 @@ class SelfTraining(Remedy):
     rounds: int = Field(default=2, ge=1, le=100)
     prevalence: float | None = Field(default=None, gt=0, lt=1)  # among those photographs
 
-    def refit(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
+    def refit_last_layer(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
         return self_trained(features, target.logits, self.rounds, self.prevalence)
 
 

@@ -31,7 +31,7 @@ class Plan:
     frozen: bool = False  # only the last layer is fitted
 
     def with_recipe(self, **values: Any) -> Self:
-        return replace(self, recipe=self.recipe.changed(**values))
+        return replace(self, recipe=self.recipe.changed(**values), frozen=values.get("frozen", self.frozen))
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Remedy(Section):
     def adapt(self, network: "Classifier", target: Target | None) -> None:
         """After training: change the network in place."""
 
-    def refit(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
+    def refit_last_layer(self, features: Floats, target: Outputs) -> tuple[Floats, float] | None:
         """A new last layer's weights and intercept, from its inputs for the target's training photographs."""
         return None
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.problems import some_of
-from pipeline.core.vocabulary import CLASSIFICATION, POOLED, TEST, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, TEST, VALIDATION
 from pipeline.remedies import Needs
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
@@ -24,6 +24,12 @@ from pipeline.steps.remedy_plans import parent_plans, planned
 from pipeline.steps.training import Trainer
 from pipeline.store.tables import Tables, warnings
 from pipeline.study.study import Study
+
+_NO_EFFECT = (
+    "The remedy {remedy} changed no score of {parent}, so its gain of 0 says nothing of what it could do. A frozen "
+    "backbone reads no setting of training, a vision transformer has no batch norm, and the fast profile has DINOv2 "
+    "already."
+)
 
 
 @dataclass(frozen=True)
@@ -64,12 +70,19 @@ def fit_and_test_remedies(
         used[name] += cups.trained_on * each.uses_cup_ratio
         tested_on[name], notes = _testable_cohorts(whole, each)
         parts += [trials, notes]
+        if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[each.parent]):
+            parts.append(warnings(_NO_EFFECT.format(remedy=each.remedy, parent=each.parent)))
         others = [own for own in tested_on[name] if each.parent == POOLED or own not in plans[each.parent].cohorts]
         targets = [each.target] if each.target else others or tested_on[name]
         for target in (own for own in targets if own in tested_on[name]):  # What is not tested is not recommended.
             rows.append(_on_validation(study, each, target, predictions[name], parents.predictions[each.parent], cups))
     parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
     return Remedied(records, predictions, used, tested_on, Tables.joined(parts))
+
+
+def _same_scores(own: Predictions, of_parent: Predictions) -> bool:
+    shared = [key for key in own if key in of_parent]
+    return bool(np.allclose([own[key].score for key in shared], [of_parent[key].score for key in shared], 1e-6, 0))
 
 
 def _on_validation(

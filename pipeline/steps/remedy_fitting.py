@@ -60,10 +60,11 @@ class RemedyFitter:
             winners, trials = self.trainer.train(CLASSIFICATION, {remedy.name: request}, f"Training {remedy.name}")
             trained = classifier_weights(winners[remedy.name].weights)
             weights = on_the_folds_scale(self.context, self.study, self.crops, plan, trained)
-        for part in (part for part in remedy.parts if part.has("adapt")):
-            weights = self._adapted(self._model(remedy.name, weights), part, remedy)
-        for part in (part for part in remedy.parts if part.has("refit")):
-            weights = self._refitted(self._model(remedy.name, weights), part, remedy)
+        for part in remedy.parts:
+            if part.has("adapt"):
+                weights = self._adapted(self._model(remedy.name, weights), part, remedy)
+            if part.has("refit_last_layer"):
+                weights = self._refitted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
             own = self._outputs(model, part, self._members(plan.cohorts, VALIDATION), labelled=True)
@@ -104,7 +105,7 @@ class RemedyFitter:
         if not local or not (used := network.head.weights != 0).any():
             return network.weights
         target = self._outputs(model, part, local, part.needs == Needs.LABELS)
-        fitted = part.refit(self._features(model, local)[:, used], target)
+        fitted = part.refit_last_layer(self._features(model, local)[:, used], target)
         return replace(network.weights, head=Head.on_some(len(used), used, *fitted)) if fitted else network.weights
 
     def _adapted(self, model: RemediedClassifier, part: Remedy, remedy: RemedyPlan) -> ClassifierWeights:

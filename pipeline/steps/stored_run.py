@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, Framing, Rule
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin, Framing, Rule
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
@@ -38,7 +39,7 @@ COPIED = (
     "cause_examples",
 )
 READ = (
-    *("warnings", "cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
+    *("cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
     *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
     *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "label_draws"),
 )
@@ -88,23 +89,26 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
 
 
 def _crops_by_finder(run: Run) -> bool:
-    """Where the study asked for that, or no segmenter crops, unless the classifiers would not know a crop."""
+    """Where the study asked for that, or no segmenter crops, unless a classifier learnt from uncropped photographs."""
     if json.loads(run.meta["settings"]).get("crop", {}).get("by") == "finder":
         return True
-    has_own = run.meta.keys() & {"cropper", "segmenter"}
-    return not has_own and run.meta["profile"] != "paper" and not learnt_from_whole_photographs(run)
+    if run.meta.keys() & {"cropper", "segmenter"} or run.meta["profile"] == "paper":
+        return False
+    crops = training_crops(run)
+    return not ((crops["framing"] == Framing.WHOLE) & (crops["disc_origin"] == DiscOrigin.NO_SEGMENTER)).any()
 
 
-def learnt_from_whole_photographs(run: Run) -> bool:
-    rows = run.stored_models_splits().merge(run.table("crops", ["image_id", "framing"]))
-    rows = rows[(rows["task"] == CLASSIFICATION) & (rows["split"] == TRAIN)]
-    return bool((rows["framing"] == Framing.WHOLE).mean() > 0.5)
+def training_crops(run: Run) -> pd.DataFrame:
+    """How the classifiers' training photographs were framed, by cohort."""
+    rows = run.stored_models_splits().merge(run.table("crops", ["image_id", "framing", "disc_origin"]))
+    return rows[(rows["task"] == CLASSIFICATION) & (rows["split"] == TRAIN)]
 
 
 def stored_tables(run: Run) -> Tables:
     about = (row for row in run.rows("meta") if row["key"] != "same_as")
     thresholds = run.rows("thresholds", rule=[rule for rule in Rule if rule != Rule.STATED])  # That can be stated anew.
-    tables = Tables(meta=about, thresholds=thresholds, **{table: run.rows(table) for table in READ})
+    warnings = (row for row in run.rows("warnings") if not row["of_screening"])  # So can the goals.
+    tables = Tables(meta=about, thresholds=thresholds, warnings=warnings, **{table: run.rows(table) for table in READ})
     unmeasured = [] if tables["quality"] else run.rows("crops")
     return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 

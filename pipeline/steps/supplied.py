@@ -16,8 +16,10 @@ from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHO
 from pipeline.imaging.regions import Region, enhanced
 from pipeline.imaging.windows import shrink
 from pipeline.learning.compute import Compute
+from pipeline.learning.finder import built_in_finder
+from pipeline.learning.models import DiscSegmenter, Runtime
 from pipeline.learning.predictor import Picture, View
-from pipeline.learning.supplied.loading import load_supplied
+from pipeline.learning.supplied.loading import load_supplied, loading
 from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.learning.supplied.occlusion import Occluded
 from pipeline.stats.attention import attention
@@ -52,6 +54,26 @@ def load_models(files: ModelFiles, compute: Compute, progress: Progress) -> list
     return models
 
 
+def cropper_of(runtime: Runtime, models: Sequence[SuppliedModel]) -> Cropper:
+    """The built-in finder, unless the models bring the segmenter that cropped for them in training."""
+    own = {
+        each.name: DiscSegmenter(f"The segmenter of {each.name}", each.path.parent / name, runtime)
+        for each in models
+        if (name := each.file.segmenter)
+    }
+    for model in (each for each in models if each.name in own):
+        with loading(model.path):
+            own[model.name].network()
+    wanting = {own[each.name].digest if each.name in own else None for each in models if each.file.view == "crop"}
+    if len(wanting) > 1:
+        raise InputError(
+            Problem(
+                "--model", "the models name different segmenters to crop by", "Remove that key from their model files"
+            )
+        )
+    return Cropper(next(iter(own.values())) if own else built_in_finder(runtime))
+
+
 def identity(model: SuppliedModel) -> dict[str, object]:
     """What a run records of it, and what must be the same when it is scored again."""
     return {"sha256": model.form.sha256} | model.file.feeding()
@@ -76,6 +98,20 @@ def check_references(
         )
         about[f"reference_of_{model.name}"] = json.dumps({"photographs": len(expected), "largest_difference": largest})
     return meta(**about) + warnings(*notes)
+
+
+def check_listed_models(context: RunContext, models: Sequence[SuppliedModel], study: Study) -> Tables:
+    """References are checked as `validate` would crop them, but in a study all models get the same crops."""
+    notes = (
+        f"{each.name} gets this study's crops, which are not those of "
+        f"{'its own segmenter' if each.file.segmenter else 'the disc finder, with which its reference was checked'}. "
+        "To test it on those, use `fundusgap validate`."
+        for each in models
+        if each.view == View.CROP and (each.file.segmenter or (each.file.reference and not study.crops_by_finder))
+    )
+    known = study.photographs.values()
+    checks = (check_references(context, [each], known, cropper_of(context.runtime, [each])) for each in models)
+    return Tables.joined([*checks, warnings(*notes)])
 
 
 def _unchecked_cropping(model: SuppliedModel) -> str:

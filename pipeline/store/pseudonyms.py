@@ -8,8 +8,9 @@ import pandas as pd
 
 from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL, ROW_ID
 from pipeline.stats.bands import MISSING
+from pipeline.store.reader import attach
 from pipeline.store.schema import DATABASE, TABLES
-from pipeline.store.writer import attach, create_tables, index_pictures
+from pipeline.store.writer import create_tables, index_pictures
 
 LEAST_SHARED = 0.9  # of an attribute's photographs, that must have a value which enough known patients share
 

@@ -55,14 +55,23 @@ def locate_run(folder: Path, run_id: str | None = None) -> Path:
     return study / run_id
 
 
+def attach(connection: duckdb.DuckDBPyConnection, run: Path) -> dict[str, list[str]]:
+    """As `run`. Returns the columns of each table that it has."""
+    quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
+    connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
+    listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"
+    return dict(connection.execute(listed).fetchall())
+
+
 class Run:
     """One run, read-only. Threads may share it: every call takes a cursor of its own."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with self._damage_reported():
-            self._connection = duckdb.connect(folder / DATABASE, read_only=True, config=_CONNECTION)
-            self._stored = set(self._connection.sql("SELECT table_name, column_name FROM duckdb_columns()").fetchall())
+            # Attached, since a user's own connection to the file would clash with these settings.
+            self._connection = duckdb.connect(config=_CONNECTION)
+            self._stored = {(table, each) for table, own in attach(self._connection, folder).items() for each in own}
         self.meta: dict[str, str] = dict(self.table("meta").to_numpy())
         version = self.meta.get("format_version")
         if version != str(FORMAT_VERSION):
@@ -76,13 +85,18 @@ class Run:
         """Reads every block, so that damage is found before any work is done, and is not taken for a full disk."""
         with self._damage_reported(), self._connection.cursor() as cursor:
             for name in TABLES.keys() & {table for table, _ in self._stored}:
-                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {name}").fetchall()
+                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM run.{name}").fetchall()
 
     @contextmanager
     def _damage_reported(self) -> Iterator[None]:
         try:
             yield
-        except duckdb.DatabaseError:
+        except duckdb.DatabaseError as error:
+            if "file handle conflict" in str(error) or "Could not set lock" in str(error):
+                cure = "Close that connection, or open it with read_only=True (duckdb -readonly)"
+                raise InputError(
+                    Problem(f"run {self.folder.name}", f"its {DATABASE} is open for writing elsewhere", cure)
+                ) from None
             cure = "Restore it from a backup, give the command that made it again, or choose another run"
             raise InputError(
                 Problem(f"run {self.folder.name}", f"its {DATABASE} is damaged or unreadable", cure)
@@ -135,5 +149,5 @@ class Run:
                 tests.append(f"{stored(column)} IN ({', '.join('?' * len(wanted)) or 'NULL'})")
                 values.extend(wanted)
         exists = any((name, column) in self._stored for column in kinds)
-        source = f"FROM {name} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
+        source = f"FROM run.{name} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
         return f"SELECT {selected} {source}", values if exists else []

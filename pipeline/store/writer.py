@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from pipeline.core.problems import InputError, Problem
 from pipeline.store.drafts import PREFIX, draft_folder
+from pipeline.store.reader import attach
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, SPLIT_TABLE, TABLES, WEIGHTS
 from pipeline.store.tables import Tables, meta
 
@@ -93,14 +94,6 @@ def writing_to(study_folder: Path) -> Iterator[None]:
         raise InputError(
             Problem(str(study_folder), what, "Free some space, or choose another folder with --out")
         ) from error
-
-
-def attach(connection: duckdb.DuckDBPyConnection, run: Path) -> dict[str, list[str]]:
-    """As `run`. Returns the columns of each table that it has."""
-    quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
-    connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
-    listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"
-    return dict(connection.execute(listed).fetchall())
 
 
 def _insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:

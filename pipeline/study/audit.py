@@ -1,6 +1,7 @@
 """What a study's design forbids, and what a reader of its results should know."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import (
@@ -18,7 +19,7 @@ from pipeline.core.vocabulary import (
 )
 from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.patients import warn_of_doubtful_ids
-from pipeline.study.shared_patients import STUDY_CURE, Place, ids_by_place, warn_of_overlapping_ids
+from pipeline.study.shared_patients import STUDY_CURE, ids_by_place, is_settled, warn_of_overlapping_ids
 from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
 
@@ -111,9 +112,7 @@ def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
 
 
 def _warn_of_overlapping_ids(study: Study, findings: Findings) -> None:
-    def settled(a: Place, b: Place) -> bool:
-        return any(study.file.cohorts[each.cohort].shares_patients_with is not None for each in (a, b))
-
+    settled = partial(is_settled, study.file.cohorts)
     warn_of_overlapping_ids(ids_by_place(study.splits, study.photographs), settled, STUDY_CURE, findings)
 
 

@@ -10,10 +10,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
-from pipeline.core.problems import Findings, InputError, Problem, counted
+from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.study.check import read_tables
 from pipeline.study.drafting import Naming, drafted_cohorts, named, names_its_cohort
 from pipeline.study.manifests import Catalogue
+from pipeline.study.patterns import warn_of_guess
 from pipeline.study.readings import Reading
 from pipeline.tables.sheets import location_of
 
@@ -44,7 +45,8 @@ def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> 
     drafted = (file for path, file, _ in parts if path.suffix.lower() != ".toml" and not naming.pattern)
     for name, cohort in (each for file in drafted for each in file.cohorts.items()):
         if cohort.pattern:
-            _warn_of_guessed_pattern(name, cohort.pattern, catalogue, findings)
+            patients = {each.path: each.patient for each in catalogue.photographs.values() if each.cohort == name}
+            warn_of_guess(cohort.pattern, name, patients, findings)
     files = [file for _, file, _ in parts]
     whole = {flag: any(getattr(file, flag) for file in files) for flag in ("synthetic", "leave_out_unreadable")}
     cohorts = {name: cohort for file in files for name, cohort in file.cohorts.items()}
@@ -83,15 +85,6 @@ def _refuse_chance_namesakes(sources: Sequence[Source], files: Sequence[StudyFil
     for name in (name for name, each in chosen.items() if len(each) > 1 and not all(each)):
         cure = "Name each as COHORT=path: differently, or alike if they number their patients together"
         findings.error("DATA", f"{len(chosen[name])} of its parts would each be the cohort {name!r}", cure)
-
-
-def _warn_of_guessed_pattern(cohort: str, pattern: str, catalogue: Catalogue, findings: Findings) -> None:
-    own = [each for each in catalogue.photographs.values() if each.cohort == cohort]
-    findings.warn(
-        f"The file names of {cohort} are read as {pattern}, which gives "
-        f"{counted(len({each.patient for each in own}), 'patient')}. To change that, give --pattern.",
-        (f"{each.path} is of {each.patient}" for each in own[:1]),
-    )
 
 
 def _without_study_file(problem: Problem) -> Problem:

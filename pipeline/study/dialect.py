@@ -67,7 +67,7 @@ class Dialect:
                 coded.pop(cell, None)
         if others := [cell for cell, _ in cells.most_common() if coded.get(cell) == NORMAL]:
             self._findings.warn(
-                f"In a {self.tables}, codes for neither glaucoma nor a suspect count as normal: {some_of(others, 8)}."
+                f"In a {self.tables}, codes for neither glaucoma nor a suspect count as normal.", others
             )
         return meanings
 

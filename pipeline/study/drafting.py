@@ -16,7 +16,7 @@ from pipeline.study import headings
 from pipeline.study.folders import folder_table
 from pipeline.study.label_sheets import read_sheet
 from pipeline.study.manifests import MODEL_LABELLED
-from pipeline.study.patterns import suggested
+from pipeline.study.patterns import patients_of, suggested, warn_of_guess
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
 from pipeline.tables import spellings
@@ -121,6 +121,8 @@ def _cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: F
         # Two eyes under one name leave little doubt. A shared prefix alone could be a camera's or a day's.
         sure = naming.pattern or by_sheet or (manifest.is_dir() and "{eye}" in (found or ""))
         own.pattern, own.possible_pattern = (found, None) if sure else (None, found)
+        if own.pattern and not naming.pattern:
+            warn_of_guess(own.pattern, cohort, patients_of(images, own.pattern), findings)
     findings.raise_errors()
     return cohorts
 

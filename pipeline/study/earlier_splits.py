@@ -78,10 +78,8 @@ def add_runs(earlier: EarlierSplits, results: Path, seed: int, settings: Setting
             with closing(Run(results / run_id)) as run:
                 if run.meta.get("seed") == str(seed) and not run.pseudonymised:
                     earlier.add(f"run {run_id}", _rows_of(run, settings))
-        except InputError:
-            findings.warn(
-                f"Run {run_id} cannot be read, so its splits are not kept. Delete its folder if it is damaged."
-            )
+        except InputError as error:
+            findings.warn(f"Run {run_id} cannot be read, so its splits are not kept: {error.problems[0].what}.")
 
 
 def _rows_of(run: Run, settings: Settings) -> list[dict[str, str]]:

@@ -26,7 +26,7 @@ from pipeline.study.manifests import Catalogue
 from pipeline.study.patients import warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, comparable_id
 from pipeline.study.readings import Reading
-from pipeline.study.shared_patients import Place, ids_by_place, join_patient_ids, warn_of_overlapping_ids
+from pipeline.study.shared_patients import Place, ids_by_place, is_settled, join_patient_ids, warn_of_overlapping_ids
 from pipeline.tables.sheets import TableSource, location_of
 
 PICTURES_AT_ONCE = 256
@@ -114,10 +114,11 @@ def read_external_cohort(
     )
     _warn(external, findings)
     _warn_of_known_patients(run, external, known.values(), findings)
-    if cohort.shares_patients_with is None:
-        ids = {Place(*place): set(rows["patient"]) for place, rows in identified.groupby(["cohort", "source"])}
-        ids |= ids_by_place(catalogue.uses, catalogue.photographs)
-        warn_of_overlapping_ids(ids, lambda a, b: name not in (a.cohort, b.cohort), _SHARING_CURE, findings)
+    ids = {Place(*place): set(rows["patient"]) for place, rows in identified.groupby(["cohort", "source"])}
+    ids |= ids_by_place(catalogue.uses, catalogue.photographs)
+    warn_of_overlapping_ids(
+        ids, lambda a, b: name not in (a.cohort, b.cohort) or is_settled(file.cohorts, a, b), _SHARING_CURE, findings
+    )
     return external
 
 

@@ -57,7 +57,7 @@ def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings
         )
     ]
     _report_join(photographs, keys, set(rows), path, sheet, findings)
-    ignored = {*own.values(), *map(as_column_name, dialect.cohort.ignore_columns), *photographs.columns, "split"}
+    ignored = {*own.values(), *map(as_column_name, dialect.cohort.ignore_columns), *photographs.columns}
     kept = {
         name: cells
         for name, cells in table.attributes(ignored).items()

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from pipeline.core.problems import Findings, counted
+from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 from pipeline.study.photographs import Photograph, comparable_id
 from pipeline.tables.cells import MISSING_WORDS, folded
 from pipeline.tables.reading import Table
@@ -63,6 +64,7 @@ def warn_of_doubtful_ids(photographs: Collection[Photograph], findings: Findings
     identified = [each for each in photographs if each.patient is not None]
     _warn_of_divided_ids(identified, findings)
     _warn_of_eyes_with_both_labels(identified, findings)
+    _warn_of_a_source_for_each(photographs, findings)
     by_source = defaultdict(list)
     for each in identified:
         by_source[each.source].append(each)
@@ -81,6 +83,16 @@ def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) 
             "in several letter cases, or with and without leading zeros. If each is one person, they may be in both "
             "training and test: spell them alike, and name a column of cameras camera, not source.",
             (" and ".join(spellings) for spellings in divided),
+        )
+
+
+def _warn_of_a_source_for_each(photographs: Iterable[Photograph], findings: Findings) -> None:
+    patients = Counter(source for source, _ in {(each.source, each.patient_key) for each in photographs})
+    if (alone := sum(count == 1 for count in patients.values())) >= FEWEST_PATIENTS_IN_A_LEVEL:
+        findings.warn(
+            f"{alone:,} sources have one patient each. A source is a site or data set, and its name leaves with every "
+            "export. If that column holds anything else, such as a file or a person, rename it or add it to "
+            "ignore_columns."
         )
 
 

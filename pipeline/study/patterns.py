@@ -1,7 +1,7 @@
 """Patient, eye and label from the names of files and folders, by a pattern such as {patient}_{eye}_*.jpg."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -59,7 +59,7 @@ def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
 
 
 def suggested(images: Sequence[str]) -> str | None:
-    """The first usual pattern that fits every name. One that gives some patient a second photograph is preferred."""
+    """The usual pattern that fits every name with the fewest patients, so that a visit is not taken for one."""
     paths = [PurePosixPath(image.replace("\\", "/")) for image in images if image]
     suffixes = {path.suffix.lower() for path in paths}
     suffix = suffixes.pop() if len(suffixes) == 1 else ".*"
@@ -71,7 +71,21 @@ def suggested(images: Sequence[str]) -> str | None:
         for pattern in (each.replace("_", gap) + suffix for each in (*with_eye, *_WITHOUT_EYE) for gap in "_- ")
         if (count := _patients_by(pattern, paths)) and ("{eye}" in pattern or count < len(paths))
     }
-    return min(counts, key=lambda each: ("{eye}" not in each, counts[each] == len(paths)), default=None)
+    return min(counts, key=lambda each: ("{eye}" not in each, counts[each]), default=None)
+
+
+def patients_of(images: Sequence[str], pattern: str) -> dict[str, str]:
+    expression = compiled(pattern)
+    return {image: match["patient"] for image in images if (match := expression.search(image.replace("\\", "/")))}
+
+
+def warn_of_guess(pattern: str, cohort: str, patients: Mapping[str, str | None], findings: Findings) -> None:
+    """`patients` are by file name."""
+    findings.warn(
+        f"The file names of {cohort} are read as {pattern}, which gives "
+        f"{counted(len(set(patients.values())), 'patient')}. To change that, give --pattern.",
+        [f"{image} is of {patient}" for image, patient in patients.items()][:1],
+    )
 
 
 def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:

@@ -162,12 +162,13 @@ def _one_spelling(image: str) -> str:
 def _add_photographs(
     predictions: SuppliedScores, table: Table, ids: list[str], dialect: Dialect, findings: Findings
 ) -> None:
-    for row, cell in zip(table.rows, table.columns["label"], strict=True):
-        if cell.casefold() in MISSING_WORDS:
+    labels = dialect.choices(table, "label", without=SUSPECT)
+    for row, cell, label in zip(table.rows, table.columns["label"], labels, strict=True):
+        if label is None and cell.casefold() in MISSING_WORDS:
             findings.error(table.file, "label is missing", "Write glaucoma or normal, or remove the row", row)
     eyes = dialect.meanings(table, "eye")
     facts: dict[str, Sequence[str | None]] = {
-        "label": dialect.choices(table, "label", without=SUSPECT),
+        "label": labels,
         "split": [split or TEST for split in dialect.choices(table, "split")],
         "view": dialect.choices(table, "view"),
         "eye": list(map(cache(lambda cell: eyes.get(as_word(cell), cell)), table.text("eye"))),

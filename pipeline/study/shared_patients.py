@@ -36,16 +36,27 @@ class Place(NamedTuple):
 
 def join_patient_ids(cohorts: Mapping[str, Cohort], uses: Iterable[Use], photographs: Mapping[str, Photograph]) -> None:
     """Gives cohorts that share patients one scope for their ids, whatever their sources."""
-    joined: dict[str, set[str]] = {}
-    for name, cohort in cohorts.items():
-        if cohort.shares_patients_with:
-            together = set().union(*(joined.get(each, {each}) for each in (name, *cohort.shares_patients_with)))
-            joined |= dict.fromkeys(together, together)
+    joined = _joined(cohorts)
     scopes = {
         photographs[use.image_id].source.casefold(): min(joined[use.cohort]) for use in uses if use.cohort in joined
     }
     for photograph in photographs.values():
         photograph.id_scope = scopes.get(photograph.source.casefold())
+
+
+def is_settled(cohorts: Mapping[str, Cohort], a: Place, b: Place) -> bool:
+    """The user has said that the two share patients, or that one of them shares none."""
+    shares_none = any(each.cohort in cohorts and cohorts[each.cohort].shares_patients_with == [] for each in (a, b))
+    return shares_none or b.cohort in _joined(cohorts).get(a.cohort, ())
+
+
+def _joined(cohorts: Mapping[str, Cohort]) -> dict[str, set[str]]:
+    joined: dict[str, set[str]] = {}
+    for name, cohort in cohorts.items():
+        if cohort.shares_patients_with:
+            together = set().union(*(joined.get(each, {each}) for each in (name, *cohort.shares_patients_with)))
+            joined |= dict.fromkeys(together, together)
+    return joined
 
 
 def ids_by_place(uses: Iterable[Use], photographs: Mapping[str, Photograph]) -> dict[Place, set[str]]:

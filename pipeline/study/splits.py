@@ -44,7 +44,9 @@ def assign_splits(
 ) -> dict[Use, str]:
     units = _units(uses, groups)
     for unit in units:
-        unit.earlier = _most_held_out({earlier.of(use, photographs[use.image_id]) for use in unit.uses if earlier})
+        had = {earlier.of(use, photographs[use.image_id]) for use in unit.uses if earlier} - {None}
+        # One who was in several is dealt anew: after ids are added, the most held-out would take nearly everyone.
+        unit.earlier = had.pop() if len(had) == 1 else None
     _obey_given_splits(units, photographs, test_only, findings)
 
     def deal(free: list[Unit], splits: tuple[str, ...]) -> None:

@@ -17,6 +17,8 @@ from pipeline.study.inspection import Inspection
 from pipeline.study.model_files import ModelFiles
 from pipeline.study.shared_patients import join_patient_ids
 from pipeline.study.study import Study
+from pipeline.tables import spellings
+from pipeline.tables.cells import as_word
 
 VALIDATE = "validate"  # in place of a profile
 _TAKEN_OVER = ("why", "shift", "precision")  # of a study file's settings
@@ -56,10 +58,13 @@ def inspected(study: Study, findings: Findings, progress: Progress, known: dict[
             findings.warn(
                 f"{cohort} has {counted(count, 'photograph')} with {reason}. They are scored, but are in no metric."
             )
-    if count := sum(use.given_split == TRAIN for use in splits):
+    marked = Counter("split" for use in splits if use.given_split == TRAIN)
+    cells = (cell for use in splits for cell in photographs[use.image_id].attributes.items())
+    marked.update(column for column, cell in cells if spellings.SPLIT.get(as_word(cell)) == TRAIN)
+    for column, count in marked.items():
         findings.warn(
-            f"The split column is not used, so {counted(count, 'photograph')} marked train count as test. If a model "
-            "trained on them, its figures are too optimistic: remove those rows."
+            f"The {column} column is not used, so {counted(count, 'photograph')} marked train count as test. "
+            "If a model trained on them, its figures are too optimistic: remove those rows."
         )
     audit_test_sets(study, findings)
     return study

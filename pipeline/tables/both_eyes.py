@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.core.problems import Findings
+from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.reading import Table
@@ -30,6 +30,11 @@ def one_row_a_photograph(table: Table, columns: Mapping[str, list[str]], finding
     images = columns.get("image", [])
     if _numbered("image", 1) not in table.columns:
         return table
+    for ours, headings in columns.items():
+        for image, heading in zip(images, headings if len(headings) > 1 else (), strict=False):
+            if {side_of(image), side_of(heading)} == {"left", "right"}:
+                what = f"the {ours} in {heading} would go with the photograph in {image}, of the other eye"
+                raise InputError(Problem(table.file, what, f"List the headings of {ours} in the order of image's"))
     places = [
         (index, place)
         for index in range(len(table.rows))

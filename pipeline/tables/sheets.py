@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
@@ -81,8 +82,10 @@ def _frame_rows(frame: pd.DataFrame) -> NumberedRows:
 
 def _frame_cell(value: object, single_precision: bool) -> str:
     """A number that has lost digits is written as a spreadsheet writes one, so that it is refused as an id."""
-    if single_precision and isinstance(value, float) and abs(value) >= 2**24:
-        return f"{value:.6E}"
+    if single_precision and isinstance(value, float):
+        if abs(value) >= 2**24:
+            return f"{value:.6E}"
+        value = float(str(np.float32(value)))  # Or 0.7 would lie below a threshold of 0.7.
     return str(value) if type(value) is int else _as_shown(value, 0)
 
 

@@ -12,12 +12,12 @@ from pipeline.config.settings import CropSettings, Settings
 from pipeline.core.arrays import Row
 from pipeline.core.problems import InputError, Notice, Problem, one_of
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Rule
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Framing, Rule
 from pipeline.learning.exporting import write_onnx
 from pipeline.learning.heads import Head
 from pipeline.learning.weights import classifier_weights, head_of
 from pipeline.remedies import Blend
-from pipeline.steps.stored_run import learnt_from_whole_photographs
+from pipeline.steps.stored_run import training_crops
 from pipeline.store.reader import Run
 
 SEGMENTER = "segmenter.safetensors"
@@ -67,7 +67,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
                 head = Head(blend.slope * head.weights, blend.slope * head.intercept + blend.intercept)
             write_onnx(weights, head, folder / f"{stem}.onnx")
             enhance = [name for name in ("even_colour", "clahe") if getattr(weights.recipe, name)]
-            keys = {"name": row["model"].replace("+", " with ")[:60], "file": f"{stem}.onnx"} | _framing(run, crop)
+            keys = {"name": row["model"].replace("+", " with ")[:60], "file": f"{stem}.onnx"} | _framing(run, row, crop)
             keys |= {
                 "size": weights.recipe.size,
                 "resize": "pad",
@@ -86,8 +86,10 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
             tick()
 
 
-def _framing(run: Run, crop: CropSettings) -> dict[str, Any]:
-    if learnt_from_whole_photographs(run):
+def _framing(run: Run, model: Row, crop: CropSettings) -> dict[str, Any]:
+    """As most of its own training photographs were."""
+    crops = training_crops(run)
+    if (crops.loc[crops["cohort"].isin(model["trained_on"]), "framing"] == Framing.WHOLE).mean() > 0.5:
         return {"view": "field"}
     margin = {"margin": crop.margin} if crop.margin_px is None else {"margin_px": crop.margin_px}
     return {"view": "crop", **margin, "segmenter": SEGMENTER if "cropper" in run.meta else None}

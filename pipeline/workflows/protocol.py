@@ -15,7 +15,6 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.learning.cluster import ray_workers
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
@@ -28,8 +27,8 @@ from pipeline.steps.features import untuned_features
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import describe_models, keep_finder
 from pipeline.steps.resources import announce_resources
-from pipeline.steps.segmentation import Cropper, train_and_test_segmenters
-from pipeline.steps.supplied import check_references, load_models, test_supplied_models
+from pipeline.steps.segmentation import train_and_test_segmenters
+from pipeline.steps.supplied import check_listed_models, load_models, test_supplied_models
 from pipeline.steps.training import Trainer
 from pipeline.steps.why import find_causes
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
@@ -50,8 +49,7 @@ def carry_out(
         progress.say(f"Running on {compute}, from {starts.description}")
         progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
         supplied = load_models(study.model_files, compute, progress)
-        finder = Cropper(built_in_finder(context.runtime))
-        design += check_references(context, supplied, study.photographs.values(), finder)
+        design += check_listed_models(context, supplied, study)
         announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
         with progress.stage("Segmentation"):
             segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)

@@ -1,6 +1,5 @@
 """`validate`: models that the user already has, on the user's photographs. Nothing is trained."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.analysis.local_updates import refit_last_layers
@@ -10,21 +9,19 @@ from pipeline.analysis.shift import measure_shift
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.cache import Cache, is_intact, load, store
-from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
-from pipeline.learning.models import DiscSegmenter, Runtime
-from pipeline.learning.supplied.loading import loading
-from pipeline.learning.supplied.model import SuppliedModel
+from pipeline.learning.models import Runtime
 from pipeline.steps.context import RunContext
 from pipeline.steps.external_scoring import score_in_blocks, scores_table
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_finder
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
-from pipeline.steps.supplied import check_references, describe_supplied_models, load_models
+from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models
 from pipeline.steps.why import find_causes
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
@@ -59,7 +56,7 @@ def validate(
     context = RunContext(study.settings, study.file.seed, Runtime(compute, MOST_LOADED), cache, progress)
     with progress.stage("Models"), compute.repeatable():
         supplied = load_models(files, compute, progress)
-        cropper = _cropper(context.runtime, supplied)
+        cropper = cropper_of(context.runtime, supplied)
     with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
         with progress.stage("Inputs"):
             about += check_references(context, supplied, study.photographs.values(), cropper)
@@ -86,26 +83,6 @@ def validate(
             shift = measure_shift(observed, scored.features, study.settings.shift, study.file.seed, progress, cache)
         (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, None), study.file.synthetic))
         return draft.publish(Tables.joined([tables, statistics, why, shift, timings(progress.stage_seconds)]))
-
-
-def _cropper(runtime: Runtime, models: Sequence[SuppliedModel]) -> Cropper:
-    """The built-in finder, unless the models bring the segmenter that cropped for them in training."""
-    own = {
-        each.name: DiscSegmenter(f"The segmenter of {each.name}", each.path.parent / name, runtime)
-        for each in models
-        if (name := each.file.segmenter)
-    }
-    for model in (each for each in models if each.name in own):
-        with loading(model.path):
-            own[model.name].network()
-    wanting = {own[each.name].digest if each.name in own else None for each in models if each.file.view == "crop"}
-    if len(wanting) > 1:
-        raise InputError(
-            Problem(
-                "--model", "the models name different segmenters to crop by", "Remove that key from their model files"
-            )
-        )
-    return Cropper(next(iter(own.values())) if own else built_in_finder(runtime))
 
 
 def _kept(cropper: Cropper, draft: Draft) -> Tables:

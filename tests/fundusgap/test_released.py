@@ -6,6 +6,7 @@ It holds invented photographs, and a run with the weights of the tests' tiny Res
 import tarfile
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pytest
 from scipy.special import logit
@@ -48,3 +49,27 @@ def test_its_study_and_remedy_run(released):
     assert run.id != released.id and run.table("splits").equals(released.table("splits"))
     logits = logit(scores(run, "b"))
     assert logits["a+sharper"].to_numpy() == pytest.approx(2 * (logits["a"].to_numpy() + 1), abs=1e-4)
+
+
+def test_a_classifier_that_learnt_from_any_uncropped_photograph_gets_no_crops_unasked(released):
+    released.close()
+    with duckdb.connect(released.folder / "results.duckdb") as connection:
+        connection.execute("UPDATE crops SET framing = 'as given', disc_origin = 'no segmenter'")
+        first = "SELECT min(image_id) FROM splits WHERE split = 'train'"
+        connection.execute(f"UPDATE crops SET framing = 'whole' WHERE image_id = ({first})")
+    assert fundusgap.score("out", "b/manifest.csv", cohort="again").table("meta", key="finder").empty
+
+
+def test_a_warning_of_a_stated_threshold_goes_when_another_is_stated(released):
+    def said(cohort, threshold):
+        run = fundusgap.score("out", "b/manifest.csv", cohort=cohort, threshold=threshold)
+        return " ".join(run.table("warnings")["message"])
+
+    assert "threshold of 0.999" in said("one", 0.999) and "threshold of 0.999" not in said("two", 0.5)
+
+
+def test_a_remedy_that_changes_no_score_is_warned_of(released):
+    study = Path("study.toml").read_text().replace('["sharper"]', '["sharper", "idle"]')
+    Path("study.toml").write_text(study + 'remedy.idle.kind = "pipeline.remedies:Remedy"\n')
+    said = " ".join(fundusgap.run("study.toml", out="out").table("warnings")["message"])
+    assert "idle changed no score of a" in said and "sharper changed" not in said

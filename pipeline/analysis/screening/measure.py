@@ -13,7 +13,7 @@ from pipeline.analysis.screening.verdicts import judge_goals
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import MarkedBy
-from pipeline.core.vocabulary import Rule
+from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule
 from pipeline.core.wording import threshold_text
 from pipeline.store.tables import Tables, warnings
 
@@ -24,7 +24,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
             yield from in_every_way(screened, bool(screened.ungradable.any()), partial(rows_of, screened, **given))
 
     prevalence = observed.screening.prevalence
-    return Tables.joined(
+    found = Tables.joined(
         [
             Tables(
                 screening=of_all(metric_rows, prevalence=prevalence),
@@ -36,6 +36,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
             warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
         ]
     )
+    return found.without("warnings") + Tables(warnings=({**row, "of_screening": True} for row in found["warnings"]))
 
 
 def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
@@ -51,10 +52,12 @@ def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
 
 def _ungradable_elsewhere(observed: Observations, everything: Collection[Screened]) -> Iterator[str]:
     """Only the screening results refer ungradable photographs."""
-    for model, refused in observed.frame("refusals").groupby("model", sort=False).size().items():
+    tested = observed.photographs(CLASSIFICATION).loc[lambda rows: rows["split"] == TEST, "image_id"]
+    refusals = observed.frame("refusals")
+    for model, refused in refusals[refusals["image_id"].isin(tested)].groupby("model", sort=False).size().items():
         yield (
-            f"{model} refused {counted(refused, 'photograph')} as ungradable. Its AUROC and other metrics leave "
-            "them out, which makes them too optimistic; the screening results count them."
+            f"{model} refused {counted(refused, 'test photograph')} as ungradable. Its AUROC and other metrics leave "
+            "them out, which can make them too optimistic; the screening results count them."
         )
     scored = (each.image_rows[each.marked[MarkedBy.MANIFEST] & ~np.isnan(each.scores)] for each in everything)
     if marked := len({row for rows in scored for row in rows.tolist()}):

@@ -128,3 +128,11 @@ def test_the_draft_of_a_killed_command_is_deleted_by_the_next_and_a_live_one_is_
         publish(tmp_path)
         assert live.folder.is_dir() and not killed.exists()
     assert [entry.name for entry in tmp_path.glob(".*")] == [".draft-of-my-paper"]
+
+
+def test_a_users_own_connection_is_no_damage(tmp_path):
+    folder = publish(tmp_path, m=0.25)
+    with duckdb.connect(folder / "results.duckdb"), pytest.raises(InputError, match="open for writing elsewhere"):
+        Run(folder)
+    with duckdb.connect(folder / "results.duckdb", read_only=True):
+        assert Run(folder).table("predictions")["score"].tolist() == [0.25]

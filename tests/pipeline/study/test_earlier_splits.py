@@ -93,3 +93,11 @@ def test_the_table_of_splits_repeats_the_run_in_another_place(tmp_path, first):
 def test_a_damaged_earlier_run_is_passed_over_aloud(tmp_path, first):
     next(tmp_path.glob("out/*/results.duckdb")).write_bytes(b"")
     assert "cannot be read, so its splits are not kept" in str(run(tmp_path, *ONE).split_notes)
+
+
+def test_adding_patient_ids_keeps_the_shares(tmp_path):
+    lines = cohort(tmp_path / "a", 60, person=lambda n: f"q{n % 20}").read_text().replace("patient", "number")
+    write(tmp_path / "a/manifest.csv", lines)
+    run(tmp_path, *ONE)
+    write(tmp_path / "a/manifest.csv", lines.replace("person", "patient"))
+    assert Counter(by_patient(run(tmp_path, *ONE)).values()) == {"train": 14, "validation": 2, "test": 4}

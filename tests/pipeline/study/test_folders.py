@@ -149,6 +149,7 @@ def test_folders_that_each_number_their_patients_from_one_are_warned_of(tmp_path
         (["a/img1_OD.jpg", "a/img2_OS.jpg", "b/img3_OD.jpg"], "{patient}/*_{eye}.jpg"),
         (["2023-01-05/7_OD.jpg", "2023-01-05/8_OD.jpg", "2023-03-01/7_OD.jpg"], "{patient}_{eye}.jpg"),
         (["20230105001_OD.jpg", "20230105002_OS.jpg"], "{patient}_{eye}.jpg"),
+        (["40_1_OD.jpg", "40_1_OS.jpg", "40_2_OD.jpg", "41_1_OD.jpg"], "{patient}_*_{eye}.jpg"),
         (["IMG_001.jpg", "IMG_002.jpg"], None),
         (["paper.jpg", "label.jpg"], None),
         (["glaucoma/1.jpg", "glaucoma/2.jpg", "normal/1.jpg"], None),
@@ -156,3 +157,19 @@ def test_folders_that_each_number_their_patients_from_one_are_warned_of(tmp_path
 )
 def test_the_pattern_that_is_suggested(names, pattern):
     assert suggested(names) == pattern
+
+
+def test_a_sheets_split_is_kept(photos):
+    sheet = write(photos.parent / "sheet.csv", "patient,label,split", "7,1,train", "12,0,test", "30,0,test")
+    uses = read_data([str(photos)], Naming(None, sheet), Findings()).catalogue.uses
+    assert [use.given_split for use in uses] == ["train", "train", "test", "test", "test"]
+
+
+def test_labels_that_are_listed_in_the_other_order_than_the_eyes_are_refused(photos):
+    write(photos / "list.csv", "photo_OD,photo_OS,dx_OD,dx_OS", "007_OD_1.jpg,007_OS_1.JPG,1,0")
+    columns = "columns = { image = ['photo_OD', 'photo_OS'], label = ['dx_OS', 'dx_OD'] }"
+    try:
+        errors = checked(photos, "[cohorts.a]", "classification = 'list.csv'", columns)[1]
+    except InputError as error:
+        errors = str(error)
+    assert "the label in dx_OS would go with the photograph in photo_OD" in errors

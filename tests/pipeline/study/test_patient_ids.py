@@ -109,3 +109,15 @@ def test_the_same_record_numbers_in_two_cohorts_are_warned_of_until_the_study_fi
     study, _, warnings = checked(two_cameras, *TWO, "shares_patients_with = []")
     assert "in common" not in warnings and len(set(study.groups.values())) == 36
     assert "names 'c', which is no cohort" in checked(two_cameras, *TWO, "shares_patients_with = ['c']")[1]
+
+
+def test_naming_one_cohort_says_nothing_of_a_third(two_cameras):
+    with_ids(two_cameras / "c", lambda n: 480000 + 37 * n, 12)
+    third = "[cohorts.c]", "classification = 'c/manifest.csv'"
+    warnings = checked(two_cameras, *TWO, "shares_patients_with = ['a']", *third)[2]
+    assert "b and c have 12" in warnings and "a and b have" not in warnings
+
+
+def test_a_source_for_each_patient_is_warned_of(tmp_path):
+    cohort(tmp_path / "a", source=lambda n: f"name {n}")
+    assert "20 sources have one patient each" in checked(tmp_path, "cohorts.a.classification = 'a/manifest.csv'")[2]

@@ -3,9 +3,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import fundusgap as api
 from pipeline.store.reader import Run, locate_run
 from tests.drawing import write
 
@@ -283,3 +285,14 @@ def test_a_pipe_in_a_windows_code_page_gets_every_sign(tmp_path):
     command = [sys.executable, "-m", "fundusgap", "evaluate", table, "--out", tmp_path / "out"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode("cp1252")
     assert "\\u5317\\u4eac -1" in printed and "0.833" in printed
+
+
+def test_a_value_that_the_user_explains_is_not_missing(evaluated):
+    run = evaluated([HEADING, *(line.replace(",m,0,", ",m,-,") for line in WORKED)], (), "--value=normal=-")
+    assert values(run)["auroc"] == pytest.approx(7.5 / 9)
+
+
+def test_a_single_precision_score_on_the_threshold_calls_glaucoma(tmp_path):
+    table = pd.DataFrame({"image": ["a", "b"], "cohort": "c", "model": "m", "label": [1, 0]})
+    run = api.evaluate(table.assign(score=np.float32([0.7, 0.1])), tmp_path, threshold=0.7, quiet=True)
+    assert values(run, "threshold_metrics", rule="stated")["sensitivity"] == 1

@@ -31,7 +31,7 @@ class Grey(Remedy):
 class Reverse(Remedy):
     needs = Needs.PHOTOGRAPHS
 
-    def refit(self, features, target):
+    def refit_last_layer(self, features, target):
         import numpy
         assert target.glaucoma is None
         slopes = numpy.linalg.lstsq(features - features.mean(0), target.logits.mean() - target.logits, rcond=1e-3)[0]

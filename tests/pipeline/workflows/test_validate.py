@@ -139,7 +139,7 @@ def test_refusals_are_warned_of_and_count_as_changed_calls(tmp_path):
     manifest = clinic(tmp_path / "new", 3)
     save(tmp_path / "new/0.png", speckles(0, (96, 96)) // 4)
     run = api.validate(manifest, reader(tmp_path, "gated"), out=tmp_path / "out", quiet=True)
-    assert "gated refused 1 photograph as ungradable" in " ".join(run.table("warnings")["message"])
+    assert "gated refused 1 test photograph as ungradable" in " ".join(run.table("warnings")["message"])
     darkened = run.table("stress", change="darkened").set_index("metric")["value"].to_dict()
     assert darkened == {"calls_changed": 1, "refused": 1}
     assert "changes 100% of its calls" in stress_finding(RunData(run._stored), "gated", "new")[0]
@@ -260,3 +260,10 @@ def test_a_study_tests_a_listed_model_beside_its_own_and_exports_its_own(folder,
         for each in (run, again)
     )
     assert after[before.index].tolist() == pytest.approx(before.tolist(), abs=1e-4)
+
+
+def test_training_rows_are_warned_of_under_any_heading(tmp_path):
+    rows = pd.read_csv(manifest := clinic(tmp_path / "a"))
+    rows.assign(subset=["Train"] * 4 + ["test"] * 20).to_csv(manifest, index=False)
+    run = api.validate(manifest, reader(tmp_path, "disc"), out=tmp_path / "out", quiet=True)
+    assert "subset column is not used, so 4 photographs marked train" in " ".join(run.table("warnings")["message"])
