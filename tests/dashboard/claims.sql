@@ -310,11 +310,11 @@ SELECT model AS _model, cohort AS _cohort, count(*) FILTER ((score >= threshold)
 FROM tested JOIN (SELECT DISTINCT model, threshold FROM thresholds) USING (model) GROUP BY model, cohort, threshold;
 
 --: agree most come first. # photographs, page 1 of #
-SELECT model AS _model, cohort AS _cohort, count(*) FILTER (if(score >= 0.5, lead < 0, lead > 0)) AS n, ceil(n / 6)
+SELECT model AS _model, cohort AS _cohort, count(*) FILTER (if(score >= coalesce(threshold, 0.5), lead < 0, lead > 0)) AS n, ceil(n / 6)
 FROM tested JOIN (
     SELECT image_id, count_if(grade SIMILAR TO '(.* )?glaucoma') - count_if(grade IN ('normal', 'nonglaucoma')) AS lead
     FROM readings GROUP BY ALL
-) USING (image_id) GROUP BY model, cohort;
+) USING (image_id) LEFT JOIN (FROM thresholds WHERE rule = 'stated') USING (model) GROUP BY model, cohort;
 
 --: a predicted disc. [Maps are ~. ]# photographs, page 1 of #
 SELECT model AS _model, cohort AS _cohort, count(*) AS n, ceil(n / 6) FROM tested JOIN cams USING (model, image_id)

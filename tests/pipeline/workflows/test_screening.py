@@ -87,7 +87,7 @@ def test_net_benefit_is_that_of_dcurves(evaluated, prevalence):
 def test_the_other_tables_stay_at_their_own_thresholds_and_on_scored_photographs(worked):
     rows = worked.table("metrics").set_index("metric")
     assert (rows.at["specificity", "value"], rows.at["auroc", "n_images"]) == (42 / 46, 62)
-    assert "refused 2 photographs" in " ".join(worked.warnings)
+    assert "refused 2 test photographs" in " ".join(worked.warnings)
 
 
 def test_the_threshold_is_the_stated_one_else_the_frozen_one_else_the_default(evaluated):
