@@ -176,8 +176,8 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             f"Each trained model's recipe ran with {settings['seeds']} seeds in all; unless stated, results are "
             "the first's."
         )
-    for cohort in data.cohorts if "scored_from" in meta else ():
-        if cohort == data.cohorts[-1] or f"scored_{cohort}_on" in meta:
+    for cohort in data.cohorts:
+        if f"scored_{cohort}_on" in meta:
             yield f"The cohort {cohort} was added afterwards, wholly as a test set and without retraining."
 
 

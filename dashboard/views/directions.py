@@ -39,9 +39,9 @@ def shortfall(metric: str, value: pd.Series) -> pd.Series:
     return abs(value - best) / abs(poor - best)
 
 
-def at_threshold(task: str, metric: str) -> str:
-    """For the tables that stay at the default, whichever threshold is in use."""
-    called = task == CLASSIFICATION and metric in CALL_METRICS
+def at_threshold(task: str, metric: str | None = None) -> str:
+    """For the tables that stay at the default, whichever threshold is in use. One of every metric names none."""
+    called = task == CLASSIFICATION and (metric is None or metric in CALL_METRICS)
     return f"Calls are made at a threshold of {PROTOCOL_THRESHOLD}. " * called
 
 

@@ -55,7 +55,7 @@ def gaps(data: RunData, task: str, **where: str) -> TableView:
     else:
         rows, columns = _with_values(data, data.plain(data.table("gaps", task=task))), GAP | METRIC | _VALUES
         columns |= DIFFERENCE
-        line += "For the Brier score and the boundary distance, lower is better. " + at_threshold(task, "accuracy")
+        line += "For the Brier score and the boundary distance, lower is better. " + at_threshold(task)
     tested = rows["family"].notna().any()
     line += "Holm p allows for all these gaps in one metric." if tested else "Gaps in this metric are not tested."
     return table_view(data, f"{task}_gaps", f"Gaps in {task}", line, rows, columns, **where)

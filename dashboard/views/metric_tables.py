@@ -17,7 +17,7 @@ def metrics(data: RunData, task: str, **where: str) -> TableView:
 
 def comparisons(data: RunData, task: str, **where: str) -> TableView:
     columns = {"Tested on": "test_cohort"} | METRIC | {"First model": "model_a", "Second model": "model_b"} | DIFFERENCE
-    line = at_threshold(task, "accuracy") + (
+    line = at_threshold(task) + (
         "The first model minus the second, on the same photographs. Holm p allows for all pairs of models on all "
         "cohorts in one metric; remedies are adjusted apart."
     )
@@ -34,7 +34,7 @@ def threshold_metrics(data: RunData, **where: str) -> TableView:
 
 def subgroups(data: RunData, task: str, **where: str) -> TableView:
     columns = PLACE | {"Attribute": "attribute", "Subgroup": "level"} | METRIC | ESTIMATE
-    line = f"{at_threshold(task, 'accuracy')}Each subgroup on its own, with no adjustment for their number."
+    line = f"{at_threshold(task)}Each subgroup on its own, with no adjustment for their number."
     line += withheld_levels(data)
     rows = data.table("subgroups", task=task, **where)
     return table_view(data, f"{task}_subgroups", f"Subgroups ({task})", line, rows, columns, **where)

@@ -47,7 +47,7 @@ _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevale
 TABLES: dict[str, dict[str, str]] = {
     # The study.
     "meta": _text("key value"),
-    "warnings": _text("message examples") | {"of_screening": "BOOLEAN"},
+    "warnings": _text("message examples") | _flag("of_screening"),
     "timings": _text("stage") | _real("seconds"),
     "cohorts": _text("cohort") | _flag("test_only labels_from_readers"),
     "images": _text("image_id path source patient label view eye patient_group")

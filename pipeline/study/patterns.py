@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
@@ -42,7 +42,7 @@ def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
 def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
     """Its parts fill the cells that are empty. A name that does not fit is an error: it would be its own patient."""
     images, expression = table.columns["image"], compiled(pattern, table.file)
-    found = [expression.search(image.replace("\\", "/")) for image in images]
+    found = _matches(expression, images)
     if not any(found) and all(table.text("patient")):
         return table  # The pattern is for another of the command's sources.
     if unfit := [image for image, match in zip(images, found, strict=True) if image and not match]:
@@ -75,8 +75,8 @@ def suggested(images: Sequence[str]) -> str | None:
 
 
 def patients_of(images: Sequence[str], pattern: str) -> dict[str, str]:
-    expression = compiled(pattern)
-    return {image: match["patient"] for image in images if (match := expression.search(image.replace("\\", "/")))}
+    found = zip(images, _matches(compiled(pattern), images), strict=True)
+    return {image: match["patient"] for image, match in found if match}
 
 
 def warn_of_guess(pattern: str, cohort: str, patients: Mapping[str, str | None], findings: Findings) -> None:
@@ -84,8 +84,12 @@ def warn_of_guess(pattern: str, cohort: str, patients: Mapping[str, str | None],
     findings.warn(
         f"The file names of {cohort} are read as {pattern}, which gives "
         f"{counted(len(set(patients.values())), 'patient')}. To change that, give --pattern.",
-        [f"{image} is of {patient}" for image, patient in patients.items()][:1],
+        (f"{image} is of {patient}" for image, patient in islice(patients.items(), 1)),
     )
+
+
+def _matches(expression: re.Pattern[str], images: Sequence[str]) -> list[re.Match[str] | None]:
+    return [expression.search(image.replace("\\", "/")) for image in images]
 
 
 def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pipeline.config.model_file import as_toml
 from pipeline.config.settings import CropSettings, Settings
 from pipeline.core.arrays import Row
@@ -52,6 +54,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
     notes = [FIRST_FOLD_ONLY] * ("folds" in run.meta)
     progress.warn(map(Notice, notes))
     crop, stems = Settings.model_validate_json(run.meta["settings"]).crop, set[str]()
+    crops = training_crops(run)
     if cropper := run.meta.get("cropper"):
         shutil.copyfile(
             run.folder / run.table("models", task=SEGMENTATION, model=cropper)["weights"].item(), folder / SEGMENTER
@@ -67,7 +70,10 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
                 head = Head(blend.slope * head.weights, blend.slope * head.intercept + blend.intercept)
             write_onnx(weights, head, folder / f"{stem}.onnx")
             enhance = [name for name in ("even_colour", "clahe") if getattr(weights.recipe, name)]
-            keys = {"name": row["model"].replace("+", " with ")[:60], "file": f"{stem}.onnx"} | _framing(run, row, crop)
+            learnt_from = crops.loc[crops["cohort"].isin(row["trained_on"]), "framing"]
+            keys = {"name": row["model"].replace("+", " with ")[:60], "file": f"{stem}.onnx"} | _framing(
+                run, crop, learnt_from
+            )
             keys |= {
                 "size": weights.recipe.size,
                 "resize": "pad",
@@ -86,10 +92,9 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
             tick()
 
 
-def _framing(run: Run, model: Row, crop: CropSettings) -> dict[str, Any]:
-    """As most of its own training photographs were."""
-    crops = training_crops(run)
-    if (crops.loc[crops["cohort"].isin(model["trained_on"]), "framing"] == Framing.WHOLE).mean() > 0.5:
+def _framing(run: Run, crop: CropSettings, learnt_from: pd.Series) -> dict[str, Any]:
+    """As most of a model's own training photographs were."""
+    if (learnt_from == Framing.WHOLE).mean() > 0.5:
         return {"view": "field"}
     margin = {"margin": crop.margin} if crop.margin_px is None else {"margin_px": crop.margin_px}
     return {"view": "crop", **margin, "segmenter": SEGMENTER if "cropper" in run.meta else None}

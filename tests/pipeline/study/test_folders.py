@@ -168,8 +168,5 @@ def test_a_sheets_split_is_kept(photos):
 def test_labels_that_are_listed_in_the_other_order_than_the_eyes_are_refused(photos):
     write(photos / "list.csv", "photo_OD,photo_OS,dx_OD,dx_OS", "007_OD_1.jpg,007_OS_1.JPG,1,0")
     columns = "columns = { image = ['photo_OD', 'photo_OS'], label = ['dx_OS', 'dx_OD'] }"
-    try:
-        errors = checked(photos, "[cohorts.a]", "classification = 'list.csv'", columns)[1]
-    except InputError as error:
-        errors = str(error)
+    errors = checked(photos, "[cohorts.a]", "classification = 'list.csv'", columns)[1]
     assert "the label in dx_OS would go with the photograph in photo_OD" in errors
