@@ -53,7 +53,9 @@ TABLES: dict[str, dict[str, str]] = {
     "images": _text("image_id path source patient label view eye patient_group")
     | _flag("has_patient_id")
     | _whole("width height")
-    | _flag("gradable"),
+    | _flag("gradable")
+    | _text("visit stratum")
+    | _real("sampling_probability"),
     "attributes": _text("image_id attribute value"),
     "levels": _text("image_id attribute level") | _whole("rank"),
     "missing_values": _text("cohort attribute") | _whole("n_missing n_images"),
