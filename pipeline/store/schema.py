@@ -2,7 +2,12 @@
 
 A released format never changes: new tables and columns may be added, and the reader gives them as empty for
 runs that lack them. Anything else needs a new FORMAT_VERSION and a migration.
+
+No column leaves in an export unless it is declared `_shared` here. `pseudonyms.py` then still replaces ids, and
+withholds pictures and attributes unless the user asks for them.
 """
+
+from typing import NamedTuple
 
 FORMAT_VERSION = 1
 DATABASE = "results.duckdb"
@@ -14,27 +19,39 @@ SCORES = "scores.csv"
 SPLIT_TABLE = "splits.csv"
 
 
-def _typed(kind: str, names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), kind)
+class Column(NamedTuple):
+    kind: str
+    shared: bool = False  # whether it may leave in an export
 
 
-def _text(names: str) -> dict[str, str]:
+Columns = dict[str, Column]
+
+
+def _shared(columns: Columns) -> Columns:
+    return {name: column._replace(shared=True) for name, column in columns.items()}
+
+
+def _typed(kind: str, names: str) -> Columns:
+    return dict.fromkeys(names.split(), Column(kind))
+
+
+def _text(names: str) -> Columns:
     return _typed("VARCHAR", names)
 
 
-def _real(names: str) -> dict[str, str]:
+def _real(names: str) -> Columns:
     return _typed("DOUBLE", names)
 
 
-def _whole(names: str) -> dict[str, str]:
+def _whole(names: str) -> Columns:
     return _typed("BIGINT", names)
 
 
-def _flag(names: str) -> dict[str, str]:
+def _flag(names: str) -> Columns:
     return _typed("BOOLEAN", names)
 
 
-def _blob(names: str) -> dict[str, str]:
+def _blob(names: str) -> Columns:
     return _typed("BLOB", names)
 
 
@@ -44,140 +61,168 @@ _DIFFERENCE = _real("difference ci_low ci_high p_value p_holm") | _text("family 
 _SCREENED = _text("model test_cohort unit ungradable")
 _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
 
-TABLES: dict[str, dict[str, str]] = {
+SCHEMA: dict[str, Columns] = {
     # The study.
-    "meta": _text("key value"),
-    "warnings": _text("message examples") | _flag("of_screening"),
-    "timings": _text("stage") | _real("seconds"),
-    "cohorts": _text("cohort") | _flag("test_only labels_from_readers"),
-    "images": _text("image_id path source patient label view eye patient_group")
-    | _flag("has_patient_id")
-    | _whole("width height")
-    | _flag("gradable")
-    | _text("visit stratum")
-    | _real("sampling_probability"),
-    "attributes": _text("image_id attribute value"),
-    "levels": _text("image_id attribute level") | _whole("rank"),
-    "missing_values": _text("cohort attribute") | _whole("n_missing n_images"),
-    "splits": _text("task cohort image_id split"),
-    "folds": _text("task cohort image_id") | _whole("fold") | _text("first_fold_split"),
-    "left_out": _text("task cohort image_id reason"),
-    "copies": _whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ"),
-    "readings": _text("image_id reader grade"),
-    "pictures": _text("image_id") | _blob("photograph disc_mask"),
+    "meta": _shared(_text("key value")),
+    "warnings": _shared(_text("message")) | _text("examples") | _shared(_flag("of_screening")),
+    "timings": _shared(_text("stage") | _real("seconds")),
+    "cohorts": _shared(_text("cohort") | _flag("test_only labels_from_readers")),
+    "images": _shared(
+        _text("image_id path source patient label view eye patient_group")
+        | _flag("has_patient_id")
+        | _whole("width height")
+        | _flag("gradable")
+        | _text("visit stratum")
+        | _real("sampling_probability")
+    ),
+    "attributes": _shared(_text("image_id attribute value")),
+    "levels": _shared(_text("image_id attribute level") | _whole("rank")),
+    "missing_values": _shared(_text("cohort attribute") | _whole("n_missing n_images")),
+    "splits": _shared(_text("task cohort image_id split")),
+    "folds": _shared(_text("task cohort image_id") | _whole("fold") | _text("first_fold_split")),
+    "left_out": _shared(_text("task cohort image_id reason")),
+    "copies": _shared(_whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ")),
+    "readings": _shared(_text("image_id reader grade")),
+    "pictures": _shared(_text("image_id") | _blob("photograph disc_mask")),
     # The models.
-    "models": _text("task model weights")
-    | {"trained_on": "VARCHAR[]"}
-    | _flag("probabilities")
-    | _text("parent blends kind"),
-    "trials": _text("task model")
-    | _whole("trial")
-    | _text("settings")
-    | _real("validation_score seconds")
-    | _flag("selected")
-    | _text("criterion ending device")
-    | _whole("steps best_epoch"),
-    "training_curves": _text("task model") | _whole("trial step") | _real("loss validation_score"),
-    "remedies": _text("model parent target_cohort needs")
-    | _flag("recommended")
-    | _real("validation_auroc parent_validation_auroc")
-    | _whole("validation_patients")
-    | _text("description")
-    | _real("selection_gain selection_ci_low selection_ci_high")
-    | _whole("selection_patients"),
-    "remedy_choices": _text("parent target_cohort") | _whole("fold") | _text("model"),
-    "fold_variances": _text("model cohort") | _real("factor"),
+    "models": _shared(_text("task model"))
+    | _text("weights")
+    | _shared(_typed("VARCHAR[]", "trained_on") | _flag("probabilities") | _text("parent blends kind")),
+    "trials": _shared(
+        _text("task model")
+        | _whole("trial")
+        | _text("settings")
+        | _real("validation_score seconds")
+        | _flag("selected")
+        | _text("criterion ending device")
+        | _whole("steps best_epoch")
+    ),
+    "training_curves": _shared(_text("task model") | _whole("trial step") | _real("loss validation_score")),
+    "remedies": _shared(
+        _text("model parent target_cohort needs")
+        | _flag("recommended")
+        | _real("validation_auroc parent_validation_auroc")
+        | _whole("validation_patients")
+        | _text("description")
+        | _real("selection_gain selection_ci_low selection_ci_high")
+        | _whole("selection_patients")
+    ),
+    "remedy_choices": _shared(_text("parent target_cohort") | _whole("fold") | _text("model")),
+    "fold_variances": _shared(_text("model cohort") | _real("factor")),
     # One row per photograph.
-    "segmentations": _text("model image_id")
-    | _real("iou dice sensitivity precision boundary_distance")
-    | _whole("true_pixels predicted_pixels shared_pixels")
-    | _blob("mask"),
-    "disc_checks": _text("image_id disc") | _real("confidence") | _flag("gradable") | _text("reason"),
-    "crop_checks": _text("model image_id") | _real("iou"),
-    "crops": _text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc"),
-    "predictions": _text("model image_id") | _real("score"),
-    "unseen_predictions": _text("model cohort image_id") | _real("score"),
-    "refusals": _text("model image_id"),
-    "cams": _text("model image_id")
-    | {"map": "FLOAT[][]"}
-    | _flag("peak_in_disc")
-    | _real("mass_in_disc disc_share peak_chance"),
-    "spaces": _text("space task model title"),
-    "embeddings": _text("space image_id") | {"vector": "FLOAT[]"} | _real("x y"),
-    "neighbours": _text("space image_id cohort neighbour_id") | _real("distance"),
-    "seed_results": _text("task model") | _whole("seed") | _text("image_id") | _real("value"),
-    "quality": _text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view"),
-    "probes": _text("probe model against image_id") | _real("score"),
-    "cause_examples": _text("model own_cohort other_cohort cause cohort probe image_id")
-    | _real("score")
-    | _blob("picture"),
-    "model_inputs": _text("model image_id change") | _blob("picture"),
-    "mapped_inputs": _text("model image_id") | _blob("picture disc"),
+    "segmentations": _shared(
+        _text("model image_id")
+        | _real("iou dice sensitivity precision boundary_distance")
+        | _whole("true_pixels predicted_pixels shared_pixels")
+        | _blob("mask")
+    ),
+    "disc_checks": _shared(_text("image_id disc") | _real("confidence") | _flag("gradable") | _text("reason")),
+    "crop_checks": _shared(_text("model image_id") | _real("iou")),
+    "crops": _shared(_text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc")),
+    "predictions": _shared(_text("model image_id") | _real("score")),
+    "unseen_predictions": _shared(_text("model cohort image_id") | _real("score")),
+    "refusals": _shared(_text("model image_id")),
+    "cams": _shared(
+        _text("model image_id")
+        | _typed("FLOAT[][]", "map")
+        | _flag("peak_in_disc")
+        | _real("mass_in_disc disc_share peak_chance")
+    ),
+    "spaces": _shared(_text("space task model title")),
+    "embeddings": _shared(_text("space image_id")) | _typed("FLOAT[]", "vector") | _shared(_real("x y")),
+    "neighbours": _shared(_text("space image_id cohort neighbour_id") | _real("distance")),
+    "seed_results": _shared(_text("task model") | _whole("seed") | _text("image_id") | _real("value")),
+    "quality": _shared(_text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view")),
+    "probes": _shared(_text("probe model against image_id") | _real("score")),
+    "cause_examples": _shared(
+        _text("model own_cohort other_cohort cause cohort probe image_id") | _real("score") | _blob("picture")
+    ),
+    "model_inputs": _shared(_text("model image_id change") | _blob("picture")),
+    "mapped_inputs": _shared(_text("model image_id") | _blob("picture disc")),
     "probed_crops": _text("image_id") | _blob("picture"),
-    "cup_ratios": _text("image_id") | _real("ratio"),
+    "cup_ratios": _shared(_text("image_id") | _real("ratio")),
     # The statistics.
-    "seed_metrics": _text("task model test_cohort metric") | _whole("seed") | _ESTIMATE,
-    "seed_gaps": _text("task model metric own_cohort other_cohort")
-    | _whole("n_seeds")
-    | _real("difference spread ci_low ci_high")
-    | _text("method"),
-    "causes": _text("model own_cohort other_cohort cause verdict finding") | _real("p_holm"),
-    "explanations": _text("model own_cohort other_cohort cause measure")
-    | _real("own other difference ci_low ci_high p_value")
-    | _whole("n_images")
-    | _text("method"),
-    "measure_checks": _text("measure cohort attribute statistic") | _ESTIMATE,
-    "baselines": _text("baseline test_cohort metric") | _ESTIMATE,
-    "stress": _text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE,
-    "label_draws": _text("model target_cohort") | _whole("patients draw n_images") | _real("auroc"),
-    "label_needs": _text("model target_cohort")
-    | _real("local_auroc")
-    | _whole("patients most_tried")
-    | _text("finding"),
-    "recommendations": _text("parent target_cohort model")
-    | _real("parent_auroc auroc gain ci_low ci_high gap gap_ci_low gap_ci_high share")
-    | _whole("n_images n_patients n_folds folds_with_remedy")
-    | _text("method"),
-    "local_updates": _text("model test_cohort change metric")
-    | _real("threshold before after")
-    | _whole("n_images n_patients")
-    | _DIFFERENCE,
-    "whole_cohort_metrics": _text("model test_cohort metric") | _ESTIMATE,
-    "metrics": _text("task model test_cohort metric") | _ESTIMATE,
-    "comparisons": _text("task test_cohort metric model_a model_b") | _DIFFERENCE,
-    "gaps": _text("task model metric own_cohort other_cohort") | _DIFFERENCE,
-    "thresholds": _text("model rule") | _real("threshold") | _text("method"),
-    "threshold_metrics": _text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE,
-    "threshold_gaps": _text("model rule metric own_cohort other_cohort") | _real("threshold") | _DIFFERENCE,
-    "screening": _SCREENED | _OPERATING_POINT | _text("metric") | _ESTIMATE,
-    "screening_outcomes": _SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE,
-    "verdicts": _SCREENED
-    | _text("goal comparator metric")
-    | _real("bound model_value comparator_value value ci_low ci_high")
-    | _text("verdict")
-    | _whole("n_patients patients_needed")
-    | _text("method"),
-    "fairness": _SCREENED
-    | _text("attribute level reference_level metric")
-    | _real("value reference_value")
-    | _whole("n_patients reference_patients unplaced")
-    | _DIFFERENCE,
-    "ungradable_rates": _text("model test_cohort unit attribute level") | _whole("count total") | _ESTIMATE,
-    "reliability": _text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE,
-    "subgroups": _text("task model test_cohort attribute level metric")
-    | _whole("level_images level_patients")
-    | _ESTIMATE,
-    "attention": _text("model test_cohort measure") | _ESTIMATE | _real("chance") | _whole("n_no_disc n_no_map"),
-    "reader_metrics": _text("test_cohort reference reader metric")
-    | _ESTIMATE
-    | _whole("n_nongradable n_anomalous n_ties")
-    | _flag("flattered"),
-    "reader_matched_metrics": _text("test_cohort reference reader model rule metric") | _ESTIMATE,
-    "reader_comparisons": _text("test_cohort reference reader model rule metric") | _DIFFERENCE,
-    "agreement": _text("test_cohort statistic reader_a reader_b") | _ESTIMATE,
-    "spread": _text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients"),
-    "shift": _text("space contrast group_a group_b statistic")
-    | _real("value ci_low ci_high null_mean null_high p_value")
-    | _whole("n_a n_b")
-    | _text("method"),
+    "seed_metrics": _shared(_text("task model test_cohort metric") | _whole("seed") | _ESTIMATE),
+    "seed_gaps": _shared(
+        _text("task model metric own_cohort other_cohort")
+        | _whole("n_seeds")
+        | _real("difference spread ci_low ci_high")
+        | _text("method")
+    ),
+    "causes": _shared(_text("model own_cohort other_cohort cause verdict finding") | _real("p_holm")),
+    "explanations": _shared(
+        _text("model own_cohort other_cohort cause measure")
+        | _real("own other difference ci_low ci_high p_value")
+        | _whole("n_images")
+        | _text("method")
+    ),
+    "measure_checks": _shared(_text("measure cohort attribute statistic") | _ESTIMATE),
+    "baselines": _shared(_text("baseline test_cohort metric") | _ESTIMATE),
+    "stress": _shared(_text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE),
+    "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
+    "label_needs": _shared(
+        _text("model target_cohort") | _real("local_auroc") | _whole("patients most_tried") | _text("finding")
+    ),
+    "recommendations": _shared(
+        _text("parent target_cohort model")
+        | _real("parent_auroc auroc gain ci_low ci_high gap gap_ci_low gap_ci_high share")
+        | _whole("n_images n_patients n_folds folds_with_remedy")
+        | _text("method")
+    ),
+    "local_updates": _shared(
+        _text("model test_cohort change metric")
+        | _real("threshold before after")
+        | _whole("n_images n_patients")
+        | _DIFFERENCE
+    ),
+    "whole_cohort_metrics": _shared(_text("model test_cohort metric") | _ESTIMATE),
+    "metrics": _shared(_text("task model test_cohort metric") | _ESTIMATE),
+    "comparisons": _shared(_text("task test_cohort metric model_a model_b") | _DIFFERENCE),
+    "gaps": _shared(_text("task model metric own_cohort other_cohort") | _DIFFERENCE),
+    "thresholds": _shared(_text("model rule") | _real("threshold") | _text("method")),
+    "threshold_metrics": _shared(_text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE),
+    "threshold_gaps": _shared(_text("model rule metric own_cohort other_cohort") | _real("threshold") | _DIFFERENCE),
+    "screening": _shared(_SCREENED | _OPERATING_POINT | _text("metric") | _ESTIMATE),
+    "screening_outcomes": _shared(_SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE),
+    "verdicts": _shared(
+        _SCREENED
+        | _text("goal comparator metric")
+        | _real("bound model_value comparator_value value ci_low ci_high")
+        | _text("verdict")
+        | _whole("n_patients patients_needed")
+        | _text("method")
+    ),
+    "fairness": _shared(
+        _SCREENED
+        | _text("attribute level reference_level metric")
+        | _real("value reference_value")
+        | _whole("n_patients reference_patients unplaced")
+        | _DIFFERENCE
+    ),
+    "ungradable_rates": _shared(_text("model test_cohort unit attribute level") | _whole("count total") | _ESTIMATE),
+    "reliability": _shared(_text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE),
+    "subgroups": _shared(
+        _text("task model test_cohort attribute level metric") | _whole("level_images level_patients") | _ESTIMATE
+    ),
+    "attention": _shared(
+        _text("model test_cohort measure") | _ESTIMATE | _real("chance") | _whole("n_no_disc n_no_map")
+    ),
+    "reader_metrics": _shared(
+        _text("test_cohort reference reader metric")
+        | _ESTIMATE
+        | _whole("n_nongradable n_anomalous n_ties")
+        | _flag("flattered")
+    ),
+    "reader_matched_metrics": _shared(_text("test_cohort reference reader model rule metric") | _ESTIMATE),
+    "reader_comparisons": _shared(_text("test_cohort reference reader model rule metric") | _DIFFERENCE),
+    "agreement": _shared(_text("test_cohort statistic reader_a reader_b") | _ESTIMATE),
+    "spread": _shared(_text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients")),
+    "shift": _shared(
+        _text("space contrast group_a group_b statistic")
+        | _real("value ci_low ci_high null_mean null_high p_value")
+        | _whole("n_a n_b")
+        | _text("method")
+    ),
 }
+
+TABLES = {table: {name: column.kind for name, column in columns.items()} for table, columns in SCHEMA.items()}
