@@ -31,6 +31,9 @@ Column = Literal[
     "view",
     "split",
     "gradable",
+    "visit",
+    "sampling_probability",
+    "stratum",
     "reader",
     "grade",
 ]

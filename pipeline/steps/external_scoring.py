@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.analysis.shift import Features
 from pipeline.core.screening_terms import UNGRADABLE
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SUSPECT
 from pipeline.stats.shift import sample_patients
 from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
@@ -26,6 +26,7 @@ from pipeline.store.tables import Tables, warnings
 from pipeline.study.photographs import Photograph
 
 BLOCK = 128
+_OPTIONAL_COLUMNS = ("visit", "stratum", "sampling_probability")  # of scores.csv
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ def scores_table(
 ) -> pd.DataFrame:
     """A row for each photograph and model, in the columns that `evaluate` reads."""
     about = pd.DataFrame(
-        {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient, "label": each.label}
+        {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient}
+        | {"label": each.label or (SUSPECT if each.suspect else None)}
+        | {name: getattr(each, name) for name in _OPTIONAL_COLUMNS}
         | {"disc": crop.origin.value, "gradable": _gradable(each, crop)}
         for each in photographs
         for crop in [scored.crops[each.id]]
@@ -93,6 +96,7 @@ def scores_table(
     rows = about.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
     met = [has_trained_on and has_trained_on(row.model, row.image_id) for row in rows.itertuples()]
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
+    columns += [name for name in _OPTIONAL_COLUMNS if rows[name].notna().any()]
     return rows.assign(seen_in_training=met)[columns]
 
 

@@ -24,10 +24,11 @@ from pipeline.study.inspection import Inspection, inspect_files, warn_of_implaus
 from pipeline.study.manifests import Catalogue
 from pipeline.study.model_files import check_trained_on, read_model_files
 from pipeline.study.photographs import Photograph, Use
-from pipeline.study.readings import COLUMNS, Reading, majority_labels, readings_of
+from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.sampling import UNSAMPLED, unsampled
 from pipeline.study.shared_patients import join_patient_ids
 from pipeline.study.splits import assign_splits, report_kept_splits
+from pipeline.study.stated_sampling import settle_sampling
 from pipeline.study.study import Study
 from pipeline.tables.paths import Locator
 
@@ -67,8 +68,9 @@ def check_study(
     join_patient_ids(file.cohorts, catalogue.uses, photographs)
     copies = find_copies(photographs, inspections)
     groups = patient_groups(photographs.values(), (each.photographs for each in copies))
-    left_out = {use: reason for use in catalogue.uses if (reason := _unusable(use, photographs[use.image_id]))}
     test_only = [name for name, cohort in file.cohorts.items() if cohort.test_only]
+    reasons = {use: _unusable(use, photographs[use.image_id], use.cohort in test_only) for use in catalogue.uses}
+    left_out = {use: reason for use, reason in reasons.items() if reason}
     to_sample = [use for use in catalogue.uses if use not in left_out and use.cohort not in test_only]
     left_out |= dict.fromkeys(unsampled(to_sample, photographs, groups, settings, file.seed, findings), UNSAMPLED)
     usable = [use for use in catalogue.uses if use not in left_out]
@@ -117,12 +119,11 @@ def _reported(findings: Findings) -> Iterator[None]:
         findings.errors.extend(error.problems)
 
 
-def _unusable(use: Use, photograph: Photograph) -> str | None:
-    if not photograph.readable:
-        return "an unreadable file"
-    if use.task == SEGMENTATION:
+def _unusable(use: Use, photograph: Photograph, test_only: bool) -> str | None:
+    """A test-only cohort keeps its photographs with no label: their scores show who was graded and who was not."""
+    if use.task == SEGMENTATION and photograph.readable:
         return None if photograph.disc_mask else "no disc_mask"
-    return photograph.why_unlabelled
+    return photograph.why_left_out or (None if photograph.label or test_only else "no label")
 
 
 def read_tables(
@@ -141,8 +142,9 @@ def read_tables(
     for dialect in dialects:
         readings = _read_cohort_readings(dialect, catalogue, grades, findings)
         if dialect.cohort.labels_from_readers:
-            _label_by_majority(dialect.name, readings, catalogue.photographs, findings)
+            label_by_majority(dialect.name, readings, catalogue.photographs, findings)
         dialect.report_unused_names()
+    settle_sampling(catalogue.uses, catalogue.photographs, findings)
     return list(grades.values())
 
 
@@ -171,31 +173,3 @@ def _read_cohort_readings(
                     )
                 readings.append(reading)
     return list(dict.fromkeys(readings))
-
-
-def _label_by_majority(
-    cohort: str, readings: list[Reading], photographs: dict[str, Photograph], findings: Findings
-) -> None:
-    disputed, undecided, labels = [], [], majority_labels(readings)
-    graded = [photographs[image_id] for image_id in dict.fromkeys(reading.image_id for reading in readings)]
-    for photograph in (each for each in graded if not each.suspect):
-        label = labels.get(photograph.id)
-        photograph.label = photograph.label or label
-        if photograph.label is None:
-            photograph.readers_undecided = True
-            undecided.append(photograph.name)
-        elif label not in (None, photograph.label):
-            disputed.append(photograph.name)
-    if undecided:
-        findings.warn(
-            f"The readers of {cohort} tie, or make no call, on {len(undecided):,} of {len(graded):,} graded "
-            "photographs, which get no label and are left out. The rest are the easier cases, so every figure on "
-            f"{cohort} is flattered. Add a reader, or give those photographs a label in the manifest.",
-            undecided,
-        )
-    if disputed:
-        findings.warn(
-            f"{cohort} has labels_from_readers, but its manifest differs from their majority on "
-            f"{counted(len(disputed), 'photograph')}. The manifest's label is used.",
-            disputed,
-        )

@@ -43,7 +43,6 @@ def describe_study(study: "Study") -> Tables:
             {"cohort": name, "test_only": cohort.test_only, "labels_from_readers": cohort.labels_from_readers}
             for name, cohort in study.file.cohorts.items()
         ),
-        left_out=(_place(use) | {"reason": reason} for use, reason in study.left_out.items()),
         folds=(
             _place(use) | {"fold": fold, "first_fold_split": study.fold_splits[FIRST_FOLD][use]}
             for use, fold in study.folds.items()
@@ -51,7 +50,11 @@ def describe_study(study: "Study") -> Tables:
     )
     photographs = describe_photographs(study.photographs.values(), study.groups, study.splits, study.readings)
     about += meta(folds=len(study.fold_numbers)) if study.folds else Tables()
-    return about + design + describe_copies(study.copies, 1) + photographs
+    return about + design + describe_left_out(study.left_out) + describe_copies(study.copies, 1) + photographs
+
+
+def describe_left_out(reasons: Mapping[Use, str]) -> Tables:
+    return Tables(left_out=(_place(use) | {"reason": reason} for use, reason in reasons.items()))
 
 
 def describe_copies(sets: Iterable["Copies"], first_number: int) -> Tables:
@@ -84,6 +87,9 @@ def describe_photographs(
                 "view": each.view,
                 "eye": each.eye,
                 "gradable": each.gradable,
+                "visit": each.visit,
+                "stratum": each.stratum,
+                "sampling_probability": each.sampling_probability,
                 "width": each.width or None,
                 "height": each.height or None,
             }

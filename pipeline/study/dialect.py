@@ -8,6 +8,8 @@ from pathlib import Path
 from pipeline.config.study_file import Cohort, Terms
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.vocabulary import NORMAL
+from pipeline.study.stated_sampling import with_sampling_headings
+from pipeline.study.visits import with_visit_heading
 from pipeline.tables import spellings
 from pipeline.tables.both_eyes import numbered_names, one_row_a_photograph
 from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_word
@@ -40,18 +42,18 @@ class Dialect:
         needed = {*optional, *names}
         table = read_table(source, required, self._findings, needed, names, self._terms.ignore_columns, self.naming)
         self.note_headings(table)
-        return one_row_a_photograph(table, self._terms.columns, self._findings)
+        return with_sampling_headings(
+            with_visit_heading(one_row_a_photograph(table, self._terms.columns, self._findings))
+        )
 
     def note_headings(self, table: Table) -> None:
         self._headings |= table.headings.keys()
 
-    def choices(self, table: Table, column: str, without: str | None = None) -> list[str | None]:
-        """`without` is a meaning that this table may not hold."""
+    def choices(self, table: Table, column: str) -> list[str | None]:
         cure = f", or say what it means {self.explaining(column)}"
         if column == "label" and self._terms.icd_labels:
             cure += " (a bare H40 or 365 could be a suspect)"
-        meanings = {word: meaning for word, meaning in self.meanings(table, column).items() if meaning != without}
-        return table.choices(column, meanings, self._findings, cure)
+        return table.choices(column, self.meanings(table, column), self._findings, cure)
 
     def meanings(self, table: Table, column: str) -> dict[str, str]:
         """The user's own values come first, then diagnosis codes, then the common spellings."""

@@ -20,7 +20,7 @@ from pipeline.store.schema import WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.study.check import inspect_all, read_tables
 from pipeline.study.copies import Copies, find_copies
-from pipeline.study.describing import describe_copies, describe_photographs
+from pipeline.study.describing import describe_copies, describe_left_out, describe_photographs
 from pipeline.study.groups import patient_groups
 from pipeline.study.manifests import Catalogue
 from pipeline.study.patients import warn_of_doubtful_ids
@@ -47,6 +47,11 @@ class ExternalCohort:
     trained_by: dict[str, set[tuple[str, str]]]  # by image id, the tasks and models that trained on its patient
     unreadable: list[Photograph]
 
+    @property
+    def left_out(self) -> dict[Use, str]:
+        reasons = {photograph.id: photograph.why_left_out for photograph in (*self.photographs, *self.unreadable)}
+        return {Use(CLASSIFICATION, self.name, image_id): reason for image_id, reason in reasons.items() if reason}
+
     def classifier_trained_on(self, model: str, image_id: str) -> bool:
         return (CLASSIFICATION, model) in self.trained_by[image_id]
 
@@ -55,9 +60,8 @@ class ExternalCohort:
 
     def describe(self, segmented: bool, first_copy_set: int) -> Tables:
         """Every photograph is of the classification task, even with no classifier, since that gets it its features."""
-        uses = [Use(CLASSIFICATION, self.name, each.id) for each in self.photographs]
+        uses = [Use(CLASSIFICATION, self.name, each.id) for each in self.photographs if not each.why_left_out]
         uses += [Use(SEGMENTATION, self.name, each.id) for each in self.photographs if each.disc_mask and segmented]
-        place = {"task": CLASSIFICATION, "cohort": self.name, "reason": "an unreadable file"}
         from_readers = self.file.cohorts[self.name].labels_from_readers
         return (
             Tables(cohorts=[{"cohort": self.name, "test_only": True, "labels_from_readers": from_readers}])
@@ -65,7 +69,7 @@ class ExternalCohort:
             + describe_copies(self.copies, first_copy_set)
             + describe_photographs(self.photographs, self.groups, dict.fromkeys(uses, TEST), self.readings)
             + describe_photographs(self.unreadable, {each.id: each.id for each in self.unreadable}, {}, [])
-            + Tables(left_out=(place | {"image_id": each.id} for each in self.unreadable))
+            + describe_left_out(self.left_out)
         )
 
 
@@ -216,10 +220,8 @@ def _warn(external: ExternalCohort, findings: Findings) -> None:
                 "remove those photographs for a fair test.",
                 met,
             )
-    for reason, count in Counter(each.why_unlabelled for each in photographs if not each.label).items():
-        findings.warn(
-            f"{name} has {counted(count, 'photograph')} with {reason}. They are scored, but are in no metric."
-        )
+    for reason, count in Counter(external.left_out.values()).items():
+        findings.warn(f"Left out of classification in {name}: {counted(count, 'photograph')} with {reason}.")
     warn_of_doubtful_ids(photographs, findings)
     if nameless := sum(each.patient is None for each in photographs):
         findings.warn(f"No patient id for {counted(nameless, 'photograph')} of {name}. Each counts as its own patient.")

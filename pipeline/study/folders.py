@@ -10,6 +10,7 @@ from pipeline.study.dialect import CohortDialect
 from pipeline.study.label_sheets import with_labels
 from pipeline.study.manifests import COLUMNS, DISCS_MASKS, DISCS_TABLE, Catalogue
 from pipeline.study.patterns import with_pattern
+from pipeline.study.visits import with_visit_heading
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_word
 from pipeline.tables.reading import Table
@@ -26,7 +27,7 @@ def add_photographs(
     else:
         table = dialect.read(source, ["image"], COLUMNS)
     if cohort.pattern:
-        table = with_pattern(table, cohort.pattern, findings)
+        table = with_visit_heading(with_pattern(table, cohort.pattern, findings))
     by_sheet = False
     if cohort.labels and any(table.text("label")):
         findings.warn(

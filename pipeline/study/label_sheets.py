@@ -1,4 +1,4 @@
-"""Labels from a sheet with a row for each patient, joined to photographs by patient and eye."""
+"""Labels from a sheet with a row for each patient, joined to photographs by patient, eye and visit."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -11,11 +11,14 @@ from pipeline.study import headings
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import comparable_id
+from pipeline.study.stated_sampling import with_sampling_headings
+from pipeline.study.visits import VISIT, visits_of, with_visit_heading
 from pipeline.tables.both_eyes import side_of, without_side
 from pipeline.tables.cells import as_column_name, as_word
 from pipeline.tables.reading import Table, read_table
 from pipeline.tables.writing import SYNTHETIC, SYNTHETIC_COLUMN
 
+_Key = tuple[str, str | None, str | None]  # patient, eye and visit
 SIDES = ("right", "left")
 # Any other word can change what yes means, as in "Glaucoma surgery OD" or "No glaucoma OD".
 _NEUTRAL_WORDS = {"eye", "in", "of", "has", "present", "status", "final", "clinical", "code", "9", "10", "y", "n"}
@@ -48,16 +51,21 @@ def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings
             raise InputError(
                 Problem(photographs.file, f"to be labelled from {path.name}, each photograph needs its {needed}", cure)
             )
-    rows = _rows(table, own, dialect, findings)
+    table = with_sampling_headings(with_visit_heading(table))
+    by_visit = not set(filter(None, visits_of(table))).isdisjoint(visits_of(photographs))
+    rows = _rows(table, own, by_visit, dialect, findings)
     eyes = dialect.meanings(photographs, "eye")
     keys = [
-        (comparable_id(patient), eyes.get(as_word(eye)) if by_eye else None)
-        for patient, eye in zip(
-            patient_ids(photographs, findings, "by the pattern"), photographs.text("eye"), strict=True
+        (comparable_id(patient), eyes.get(as_word(eye)) if by_eye else None, visit if by_visit else None)
+        for patient, eye, visit in zip(
+            patient_ids(photographs, findings, "by the pattern"),
+            photographs.text("eye"),
+            visits_of(photographs),
+            strict=True,
         )
     ]
     _report_join(photographs, keys, set(rows), path, sheet, findings)
-    ignored = {*own.values(), *map(as_column_name, dialect.cohort.ignore_columns), *photographs.columns}
+    ignored = {*own.values(), VISIT, *map(as_column_name, dialect.cohort.ignore_columns), *photographs.columns}
     kept = {
         name: cells
         for name, cells in table.attributes(ignored).items()
@@ -97,38 +105,42 @@ def _guessed(table: Table) -> dict[str, str]:
 
 
 def _rows(
-    table: Table, own: dict[str, str], dialect: CohortDialect, findings: Findings
-) -> dict[tuple[str, str | None], tuple[int, str]]:
-    """By patient and eye: the row's place and its label."""
+    table: Table, own: dict[str, str], by_visit: bool, dialect: CohortDialect, findings: Findings
+) -> dict[_Key, tuple[int, str]]:
+    """The place of each row, and its label."""
 
     def column(ours: str, key: str) -> Table:
         return replace(table, columns={ours: table.columns[own[key]]})
 
     patients = patient_ids(column("patient", "patient"), findings, _NAMING)
     eyes = dialect.choices(column("eye", "eye"), "eye") if "eye" in own else [None] * len(patients)
-    rows: dict[tuple[str, str | None], tuple[int, str]] = {}
+    visits = visits_of(table) if by_visit else [None] * len(patients)
+    fix = (
+        "Keep one row for each patient, or give the sheet and the photographs the same visit column or {visit} pattern"
+    )
+    rows: dict[_Key, tuple[int, str]] = {}
     for key in own.keys() & {"label", *SIDES}:
         for index, label in enumerate(dialect.choices(column("label", key), "label")):
-            place = comparable_id(patients[index]), key if key in SIDES else eyes[index]
+            place = comparable_id(patients[index]), key if key in SIDES else eyes[index], visits[index]
             first, known = rows.setdefault(place, (index, label or ""))
             if patients[index] and known != (label or ""):
                 what = f"the patient {patients[index]} has another label in row {table.rows[first]}"
-                findings.error(table.file, what, "Keep one row for each patient", table.rows[index])
+                findings.error(table.file, what, fix, table.rows[index])
     return rows
 
 
 def _report_join(
     photographs: Table,
-    keys: list[tuple[str, str | None]],
-    listed: set[tuple[str, str | None]],
+    keys: list[_Key],
+    listed: set[_Key],
     path: Path,
     sheet: LabelSheet,
     findings: Findings,
 ) -> None:
     spelt = defaultdict(set)
-    for (patient, _), written in zip(keys, photographs.columns["patient"], strict=True):
+    for (patient, *_), written in zip(keys, photographs.columns["patient"], strict=True):
         spelt[patient].add(written)
-    known = {patient for patient, _ in listed} - {""}
+    known = {patient for patient, *_ in listed} - {""}
     if not known & spelt.keys():
         what = f"none of its patients ({some_of(sorted(known))}) is one of the photographs' ({some_of(sorted(spelt))})"
         raise InputError(

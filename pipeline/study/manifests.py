@@ -11,12 +11,27 @@ from pipeline.study.dialect import CohortDialect
 from pipeline.study.gradability import gradability
 from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
+from pipeline.study.stated_sampling import PROBABILITY, STRATUM, probabilities_of, strata_of
+from pipeline.study.visits import VISIT, visits_of
 from pipeline.tables.both_eyes import side_of
 from pipeline.tables.cells import as_word
 from pipeline.tables.paths import is_file
 from pipeline.tables.reading import Table
 
-COLUMNS = ("image", "label", "patient", "eye", "source", "disc_mask", "cup_mask", "view", "split")
+COLUMNS = (
+    "image",
+    "label",
+    "patient",
+    "eye",
+    "source",
+    "disc_mask",
+    "cup_mask",
+    "view",
+    "split",
+    VISIT,
+    PROBABILITY,
+    STRATUM,
+)
 DISCS_TABLE, DISCS_MASKS = "discs.csv", "masks"  # what `discs` writes
 MODEL_LABELLED = "model-labelled"  # in that table's mask_origin
 _COLUMN_OF_FIELD = {
@@ -27,6 +42,9 @@ _COLUMN_OF_FIELD = {
     "given_view": "view",
     "disc_mask": "disc_mask",
     "cup_mask": "cup_mask",
+    VISIT: VISIT,
+    PROBABILITY: PROBABILITY,
+    STRATUM: STRATUM,
 }
 
 
@@ -62,6 +80,7 @@ class Catalogue:
         views, splits = (dialect.choices(table, column) for column in ("view", "split"))
         eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
+        visits, strata, probabilities = visits_of(table), strata_of(table), probabilities_of(table, self._findings)
         attributes = table.attributes(COLUMNS)
         self._synthetic |= table.synthetic
         self._warn_of_unread_photographs(manifest, attributes, dialect)
@@ -87,6 +106,9 @@ class Catalogue:
                 eye=eyes.get(as_word(eye), eye) or None,
                 given_view=views[index],
                 gradable=gradable[index],
+                visit=visits[index],
+                stratum=strata[index],
+                sampling_probability=probabilities[index],
                 disc_mask=dialect.picture_path(manifest, disc) if disc else None,
                 cup_mask=dialect.picture_path(manifest, cup) if cup else None,
                 attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},

@@ -101,11 +101,12 @@ def _warn_of_eyes_with_both_labels(photographs: Iterable[Photograph], findings: 
     labels = defaultdict(set)
     for each in photographs:
         if each.label and each.eye in ("right", "left"):
-            labels[each.patient_key, each.eye].add(each.label)
-    if torn := [f"the {eye} eye of {key[-1]}" for (key, eye), own in labels.items() if len(own) > 1]:
+            labels[each.patient_key, each.eye, each.visit].add(each.label)
+    if torn := sorted({f"the {eye} eye of {key[-1]}" for (key, eye, _), found in labels.items() if len(found) > 1}):
         findings.warn(
             f"Labelled glaucoma in one photograph and normal in another: {counted(len(torn), 'eye')}. If different "
-            "people share an id, the figures by patient are wrong: give each their own.",
+            "people share an id, the figures by patient are wrong: give each their own. If the label changed "
+            "over time, add a visit column.",
             torn,
         )
 

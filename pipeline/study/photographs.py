@@ -26,6 +26,9 @@ class Photograph:
     eye: str | None = None
     given_view: str | None = None
     gradable: bool | None = None  # as its table says
+    visit: str | None = None
+    stratum: str | None = None
+    sampling_probability: float | None = None
     disc_mask: Path | None = None
     cup_mask: Path | None = None
     attributes: dict[str, str] = field(default_factory=dict)
@@ -62,16 +65,13 @@ class Photograph:
         )
 
     @property
-    def why_unlabelled(self) -> str | None:
-        if self.label:
-            return None
-        return (
-            "a suspect's diagnosis"
-            if self.suspect
-            else "no majority of readers"
-            if self.readers_undecided
-            else "no label"
-        )
+    def why_left_out(self) -> str | None:
+        """Why it is in no split of classification. One that was never graded has no label either, but stays in."""
+        if not self.readable:
+            return "an unreadable file"
+        if self.label is None and self.suspect:
+            return "a suspect's diagnosis"
+        return "no majority of readers" if self.label is None and self.readers_undecided else None
 
 
 @dataclass(frozen=True)

@@ -2,28 +2,31 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pipeline.config.study_file import Terms
-from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.problems import Findings, InputError, Problem, counted, one_of, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
 from pipeline.study.dialect import Dialect
 from pipeline.study.gradability import gradability
 from pipeline.study.groups import patient_groups
 from pipeline.study.patients import patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
-from pipeline.study.readings import COLUMNS, Reading, readings_of
+from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
+from pipeline.study.stated_sampling import PROBABILITY, STRATUM, probabilities_of, settle_sampling, strata_of
+from pipeline.study.visits import VISIT, visits_of
 from pipeline.tables import spellings
 from pipeline.tables.cells import MISSING_WORDS, as_word
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 
 REQUIRED = ("image", "cohort", "model", "label", "score")
-KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view")
+KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view", VISIT, PROBABILITY, STRATUM)
 MOST_MODELS = MOST_COHORTS = 1000
 MOST_MODELS_BY_COHORTS = 5000
 
@@ -46,7 +49,11 @@ class SuppliedScores:
 
 
 def read_predictions(
-    source: TableSource, readings: TableSource | None, terms: Terms, findings: Findings
+    source: TableSource,
+    readings: TableSource | None,
+    labels_from_readers: Collection[str],
+    terms: Terms,
+    findings: Findings,
 ) -> SuppliedScores:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     dialect = Dialect(terms, "--column, --value or --ignore-column", findings)
@@ -70,14 +77,29 @@ def read_predictions(
     _add_training_cohorts(predictions, table, findings)
     if readings is not None:
         predictions.readings = _read_readings(readings, images, cohorts, ids, dialect, findings)
+    _label_from_readers(predictions, labels_from_readers, findings)
     dialect.report_unused_names()
     _warn_of_folds(table, findings)
     if not findings.errors:
+        settle_sampling(predictions.splits, predictions.photographs, findings)
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
         _require_a_score(predictions, table.file, findings)
         _warn_of_patients(predictions, findings)
     return predictions
+
+
+def _label_from_readers(predictions: SuppliedScores, cohorts: Collection[str], findings: Findings) -> None:
+    """The readers' majority fills the empty labels of `cohorts`."""
+    by_cohort = defaultdict(list)
+    for reading in predictions.readings:
+        by_cohort[predictions.photographs[reading.image_id].cohort].append(reading)
+    for cohort in sorted(cohorts):
+        if cohort in by_cohort:
+            label_by_majority(cohort, by_cohort[cohort], predictions.photographs, findings)
+        else:
+            fix = f"Name {one_of(sorted(by_cohort))}" if by_cohort else "Give its readings with --readings"
+            findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", fix)
 
 
 def _warn_of_folds(table: Table, findings: Findings) -> None:
@@ -148,8 +170,8 @@ def _refuse_unclear_splits(table: Table, meanings: dict[str, str], findings: Fin
                 table.file, what, "Rename it split; or, if these models never trained on them, add a split column"
             )
         elif name == "split" and TEST in splits:
-            for row, cell in zip(table.rows, table.columns[name], strict=True):
-                if words[cell] in MISSING_WORDS:
+            for row, cell, label in zip(table.rows, table.columns[name], table.columns["label"], strict=True):
+                if words[cell] in MISSING_WORDS and label.casefold() not in MISSING_WORDS:
                     findings.error(
                         table.file, "split is empty, while other rows say test", "Write train, validation or test", row
                     )
@@ -162,18 +184,17 @@ def _one_spelling(image: str) -> str:
 def _add_photographs(
     predictions: SuppliedScores, table: Table, ids: list[str], dialect: Dialect, findings: Findings
 ) -> None:
-    labels = dialect.choices(table, "label", without=SUSPECT)
-    for row, cell, label in zip(table.rows, table.columns["label"], labels, strict=True):
-        if label is None and cell.casefold() in MISSING_WORDS:
-            findings.error(table.file, "label is missing", "Write glaucoma or normal, or remove the row", row)
     eyes = dialect.meanings(table, "eye")
-    facts: dict[str, Sequence[str | None]] = {
-        "label": labels,
+    facts: dict[str, list[Any]] = {
+        "label": dialect.choices(table, "label"),
         "split": [split or TEST for split in dialect.choices(table, "split")],
         "view": dialect.choices(table, "view"),
         "eye": list(map(cache(lambda cell: eyes.get(as_word(cell), cell)), table.text("eye"))),
         "patient": patient_ids(table, findings, dialect.naming("patient")),
         "source": table.names("source"),
+        VISIT: visits_of(table),
+        STRATUM: strata_of(table),
+        PROBABILITY: probabilities_of(table, findings),
     }
     images, cohorts = table.columns["image"], table.names("cohort")
     firsts: dict[str, int] = {}
@@ -185,7 +206,9 @@ def _add_photographs(
     for column, cells in facts.items():
         for index in conflicts(cells):
             first = first_of[index]
-            if cells[index] is not None and cells[first] is not None:  # A label that is None is reported already.
+            if cells[first] is None:  # What one row of a photograph leaves empty, another may give.
+                cells[first] = cells[index]
+            elif cells[index] not in (None, cells[first]):
                 earlier = f"{cells[first]!r} in row {table.rows[first]}"
                 what = f"conflicting {column}s: {images[index]} has {cells[index]!r}, but {earlier}"
                 findings.error(table.file, what, "Make the two agree", table.rows[index])
@@ -206,12 +229,17 @@ def _add_photographs(
             cohort=cohorts[index],
             given_source=facts["source"][index] or None,
             patient=facts["patient"][index] or None,
-            label=facts["label"][index],
+            label=None if facts["label"][index] == SUSPECT else facts["label"][index],
+            suspect=facts["label"][index] == SUSPECT,
+            visit=facts[VISIT][index],
+            stratum=facts[STRATUM][index],
+            sampling_probability=facts[PROBABILITY][index],
             eye=facts["eye"][index] or None,
             given_view=facts["view"][index],
             attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
         )
-        predictions.splits[Use(CLASSIFICATION, cohorts[index], image_id)] = facts["split"][index] or TEST
+        split = facts["split"][index]
+        predictions.splits[Use(CLASSIFICATION, cohorts[index], image_id, split)] = split
 
 
 def _add_training_cohorts(predictions: SuppliedScores, table: Table, findings: Findings) -> None:

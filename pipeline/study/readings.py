@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
+from pipeline.study.photographs import Photograph
 from pipeline.tables.cells import MISSING_WORDS
 from pipeline.tables.reading import Table
 
@@ -60,3 +61,31 @@ def majority_labels(readings: Iterable[Reading]) -> dict[str, str]:
     for reading in readings:
         lead[reading.image_id] += {True: 1, False: -1, None: 0}[GRADE_CALLS[reading.grade]]
     return {image_id: GLAUCOMA if votes > 0 else NORMAL for image_id, votes in lead.items() if votes}
+
+
+def label_by_majority(
+    cohort: str, readings: list[Reading], photographs: dict[str, Photograph], findings: Findings
+) -> None:
+    disputed, undecided, labels = [], [], majority_labels(readings)
+    graded = [photographs[image_id] for image_id in dict.fromkeys(reading.image_id for reading in readings)]
+    for photograph in (each for each in graded if not each.suspect):
+        label = labels.get(photograph.id)
+        photograph.label = photograph.label or label
+        if photograph.label is None:
+            photograph.readers_undecided = True
+            undecided.append(photograph.name)
+        elif label not in (None, photograph.label):
+            disputed.append(photograph.name)
+    if undecided:
+        findings.warn(
+            f"The readers of {cohort} tie, or make no call, on {len(undecided):,} of {len(graded):,} graded "
+            "photographs, which get no label and are left out. The rest are the easier cases, so every figure on "
+            f"{cohort} is flattered. Add a reader, or give those photographs a label in the manifest.",
+            undecided,
+        )
+    if disputed:
+        findings.warn(
+            f"{cohort} has labels_from_readers, but its manifest differs from their majority on "
+            f"{counted(len(disputed), 'photograph')}. The manifest's label is used.",
+            disputed,
+        )

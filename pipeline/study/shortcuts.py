@@ -26,7 +26,7 @@ def warn_of_shortcuts(study: Study, findings: Findings) -> None:
         scopes["the pooled cohorts"] = pooled
     told = set()
     for scope, cohorts in scopes.items():
-        members = study.members(CLASSIFICATION, cohorts)
+        members = [member for member in study.members(CLASSIFICATION, cohorts) if member.label]
         for name, columns in _candidates(members):
             found = [
                 each for cells in columns for each in _predictions(study, members, cells, numeric=name != "source")

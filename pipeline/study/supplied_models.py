@@ -3,26 +3,20 @@
 import math
 from collections.abc import Collection
 
-from pipeline.core.problems import Findings, counted, one_of
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN
 from pipeline.store.tables import Tables, meta, warnings
-from pipeline.study.describing import describe_photographs
+from pipeline.study.describing import describe_left_out, describe_photographs
 from pipeline.study.predictions import SuppliedScores
 from pipeline.study.screening import PROBABILITIES, ScoreRanges
 
 
-def require_readings(supplied: SuppliedScores, labels_from_readers: Collection[str], findings: Findings) -> None:
-    graded = sorted({supplied.photographs[reading.image_id].cohort for reading in supplied.readings})
-    for cohort in sorted(set(labels_from_readers) - set(graded)):
-        cure = f"Name {one_of(graded)}" if graded else "Give its readings with --readings"
-        findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", cure)
-
-
 def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[str]) -> Tables:
     cohorts = ({"cohort": name, "labels_from_readers": name in labels_from_readers} for name in supplied.cohorts)
-    photographs = describe_photographs(
-        supplied.photographs.values(), supplied.groups, supplied.splits, supplied.readings
-    )
+    left_out = {use: reason for use in supplied.splits if (reason := supplied.photographs[use.image_id].why_left_out)}
+    splits = {use: split for use, split in supplied.splits.items() if use not in left_out}
+    photographs = describe_photographs(supplied.photographs.values(), supplied.groups, splits, supplied.readings)
+    photographs += describe_left_out(left_out)
     parts = [meta(rows_read=supplied.rows_read), Tables(cohorts=cohorts), photographs, _describe_models(supplied)]
     return Tables.joined([*parts, *[meta(synthetic="true")] * supplied.synthetic])
 

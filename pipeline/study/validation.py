@@ -43,8 +43,8 @@ def planned_validation(data: Data, models: ModelFiles, out: Path) -> Study:
 def inspected(study: Study, findings: Findings, progress: Progress, known: dict[str, Inspection]) -> Study:
     photographs = study.photographs
     inspections = inspect_all(photographs, study.file, findings, progress, known)
-    left_out = {use: "an unreadable file" for use in study.splits if not photographs[use.image_id].readable}
-    if len(left_out) == len(study.splits) and not findings.errors:
+    left_out = {use: reason for use in study.splits if (reason := photographs[use.image_id].why_left_out)}
+    if not any(photograph.readable for photograph in photographs.values()) and not findings.errors:
         findings.error("DATA", "it has no photograph to classify that can be read", "Add one")
     findings.raise_errors()
     join_patient_ids(study.file.cohorts, list(study.splits), photographs)
@@ -52,12 +52,6 @@ def inspected(study: Study, findings: Findings, progress: Progress, known: dict[
     groups = patient_groups(photographs.values(), (each.photographs for each in copies))
     splits = {use: split for use, split in study.splits.items() if use not in left_out}
     study = replace(study, groups=groups, copies=copies, splits=splits, left_out=left_out)
-    unlabelled = Counter((use.cohort, photographs[use.image_id].why_unlabelled) for use in splits)
-    for (cohort, reason), count in unlabelled.items():
-        if reason:
-            findings.warn(
-                f"{cohort} has {counted(count, 'photograph')} with {reason}. They are scored, but are in no metric."
-            )
     marked = Counter("split" for use in splits if use.given_split == TRAIN)
     cells = (cell for use in splits for cell in photographs[use.image_id].attributes.items())
     marked.update(column for column, cell in cells if spellings.SPLIT.get(as_word(cell)) == TRAIN)

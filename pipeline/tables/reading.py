@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from operator import itemgetter
 
@@ -45,6 +45,17 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         return self.columns.get(column) or [""] * len(self.rows)
+
+    def with_usual_heading(self, column: str, patterns: Sequence[str]) -> "Table":
+        """If it lacks `column`, the first one whose heading, without separators, fits a pattern takes that name."""
+        fitting = (
+            name for pattern in patterns for name in self.columns if re.fullmatch(pattern, re.sub(r"[\W_]", "", name))
+        )
+        if column in self.columns or (heading := next(fitting, None)) is None:
+            return self
+        return replace(
+            self, columns={column if name == heading else name: cells for name, cells in self.columns.items()}
+        )
 
     def names(self, column: str) -> list[str]:
         """For names of cohorts, models, readers and sources: `Dr A` and `dr a` are one."""

@@ -18,7 +18,7 @@ from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
 from pipeline.study.predictions import read_predictions
 from pipeline.study.screening import state_screening
-from pipeline.study.supplied_models import describe_supplied, require_readings, score_ranges
+from pipeline.study.supplied_models import describe_supplied, score_ranges
 from pipeline.tables.sheets import TableSource
 
 
@@ -54,8 +54,7 @@ def _read(
     screening: ScreeningSettings,
 ) -> Tables:
     findings = Findings()
-    supplied = read_predictions(table, readings, terms, findings)
-    require_readings(supplied, labels_from_readers, findings)
+    supplied = read_predictions(table, readings, labels_from_readers, terms, findings)
     findings.raise_errors()
     design = describe_supplied(supplied, labels_from_readers)
     design += state_screening(screening, design, score_ranges(supplied), findings)

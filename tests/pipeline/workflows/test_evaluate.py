@@ -74,7 +74,6 @@ def test_one_class_is_null_with_its_reason(evaluated):
     [
         ("0.jpg,a,m,1,0.9", "row 8: a duplicate: m already scored 0.jpg in row 2"),
         ("9.jpg,a,m,1,", "row 8: score is missing"),
-        ("9.jpg,a,m,,0.5", "row 8: label is missing"),
         ("0.jpg,a,n,0,0.9", "row 8: conflicting labels: 0.jpg has 'normal', but 'glaucoma' in row 2"),
         ("0.jpg,a,n,1,0.9", "scored on different photographs: n lacks 5 of the 6 in a"),
     ],
