@@ -95,7 +95,7 @@ def metric_coverage(scenario: Scenario, draws: int = OTHER_DRAWS) -> dict[str, f
     random, truths = _random(scenario), scenario.truth()
     held: dict[str, list[bool]] = {name: [] for name in truths}
     for _ in range(draws):
-        for name, estimate in classification_metrics(*scenario.draw(random), probabilities=True).items():
+        for name, estimate in classification_metrics(*scenario.draw(random), probabilities=True, threshold=0.5).items():
             if estimate.ci_low is not None:
                 held[name].append(_holds(estimate, truths[name]))
     return {name: float(np.mean(hits)) for name, hits in held.items()}

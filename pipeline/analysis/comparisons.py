@@ -9,15 +9,19 @@ import numpy as np
 from pipeline.analysis.observations import Observations, Sample, Samples, by_model
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.stats.folds import widened_difference
 from pipeline.store.tables import Tables, warnings
 
-_OF_CALLS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
-COMPARED = {SEGMENTATION: ("iou", "dice", "boundary_distance"), CLASSIFICATION: ("auroc", *_OF_CALLS, "brier")}
+COMPARED_AT_THRESHOLD = ("accuracy", "balanced_accuracy", "sensitivity", "specificity")
+COMPARED = {
+    SEGMENTATION: ("iou", "dice", "boundary_distance"),
+    CLASSIFICATION: ("auroc", *COMPARED_AT_THRESHOLD, "brier"),
+}
+WITHOUT_THRESHOLD = "the scores are not probabilities, and no threshold was given or frozen for them"
 MOST_MODELS_IN_PAIRS = 30  # Pairs grow with the square of the models.
 
 Paired = Callable[[str, Sample, str, Sample], dict[str, Difference]]
@@ -33,19 +37,33 @@ def paired_ranking(a: Sample, b: Sample) -> Difference:
     return widened_difference(found, max(a.variance_factor, b.variance_factor))
 
 
+def paired_at(
+    thresholds: Mapping[str, float | None], model_a: str, a: Sample, model_b: str, b: Sample
+) -> dict[str, Difference]:
+    """The metrics that depend on a threshold, with each model at its threshold in `thresholds`."""
+    threshold_a, threshold_b = thresholds[model_a], thresholds[model_b]
+    if threshold_a is None or threshold_b is None:
+        return dict.fromkeys(COMPARED_AT_THRESHOLD, undecided(WITHOUT_THRESHOLD))
+    differences = paired_calls(a.glaucoma, a.scores >= threshold_a, b.scores >= threshold_b, a.patients)
+    factor = max(a.variance_factor, b.variance_factor)
+    return {name: widened_difference(difference, factor) for name, difference in differences.items()}
+
+
 def paired_classifiers(
-    probabilities: Collection[str], model_a: str, a: Sample, model_b: str, b: Sample
+    probabilities: Collection[str], threshold: float, model_a: str, a: Sample, model_b: str, b: Sample
 ) -> dict[str, Difference]:
     ranking = {"auroc": paired_ranking(a, b)}
     if model_a not in probabilities or model_b not in probabilities:
         return dict.fromkeys(COMPARED[CLASSIFICATION], undecided(NOT_PROBABILITIES)) | ranking
-    calls = paired_calls(a.glaucoma, a.scores >= PROTOCOL_THRESHOLD, b.scores >= PROTOCOL_THRESHOLD, a.patients)
+    at_threshold = paired_at({model_a: threshold, model_b: threshold}, model_a, a, model_b, b)
     brier = paired_means((a.scores - a.glaucoma) ** 2, (b.scores - b.glaucoma) ** 2, a.patients)
-    factor = max(a.variance_factor, b.variance_factor)
-    return ranking | {name: widened_difference(each, factor) for name, each in (calls | {"brier": brier}).items()}
+    return ranking | at_threshold | {"brier": widened_difference(brier, max(a.variance_factor, b.variance_factor))}
 
 
-def compare_models(observed: Observations, task: str, samples: Samples, paired: Paired) -> Tables:
+def compare_models(
+    observed: Observations, task: str, samples: Samples, paired: Paired, metrics: Sequence[str]
+) -> Tables:
+    """`metrics` names the differences that `paired` gives."""
     by_cohort: dict[str, dict[str, Sample]] = defaultdict(dict)
     for (model, cohort), sample in samples.items():
         by_cohort[cohort][model] = sample
@@ -61,9 +79,9 @@ def compare_models(observed: Observations, task: str, samples: Samples, paired: 
         for model_a, model_b in pairs + [(model, parents[model]) for model in models if model in parents]:
             a, b = _both_scored(models[model_a], models[model_b])
             place = {"task": task, "test_cohort": cohort, "model_a": model_a, "model_b": model_b}
-            apart = dict.fromkeys(COMPARED[task], undecided("the two scored no photograph in common"))
+            apart = dict.fromkeys(metrics, undecided("the two scored no photograph in common"))
             differences = paired(model_a, a, model_b, b) if len(a) else apart
-            if model_a in parents and _rank_alike(a, b):
+            if "auroc" in metrics and model_a in parents and _rank_alike(a, b):
                 differences["auroc"] = undecided(
                     "the remedy changes no photograph's rank", differences["auroc"].difference
                 )

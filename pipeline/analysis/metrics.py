@@ -6,7 +6,15 @@ from functools import partial
 import numpy as np
 
 from pipeline.analysis.attention import measure_attention
-from pipeline.analysis.comparisons import Paired, compare_cohorts, compare_models, paired_classifiers, paired_segmenters
+from pipeline.analysis.comparisons import (
+    COMPARED,
+    Paired,
+    compare_cohorts,
+    compare_models,
+    paired_classifiers,
+    paired_segmenters,
+)
+from pipeline.analysis.in_use import measure_in_use
 from pipeline.analysis.local_updates import move_thresholds
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.readers import measure_readers
@@ -17,7 +25,7 @@ from pipeline.analysis.seeds import measure_seeds
 from pipeline.analysis.subgroups import subgroup_levels, subgroup_rows
 from pipeline.analysis.thresholds import choose_thresholds, measure_at_thresholds, thresholds_in
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
 from pipeline.stats.calibration import reliability_curve
 from pipeline.stats.classification import classification_metrics
 from pipeline.stats.estimate import Estimate
@@ -43,7 +51,9 @@ def measure(observed: Observations, progress: Progress) -> Tables:
     def of_classifier(model: str, sample: Sample) -> dict[str, Estimate]:
         probabilities = model in observed.probabilities
         return sample.widened(
-            classification_metrics(sample.glaucoma, sample.scores, sample.patients, probabilities, sample.ranking)
+            classification_metrics(
+                sample.glaucoma, sample.scores, sample.patients, probabilities, PROTOCOL_THRESHOLD, sample.ranking
+            )
         )
 
     def measure_task(task: str, samples: Samples, metrics: Metrics, paired: Paired) -> Iterator[Tables]:
@@ -61,7 +71,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
                     ),
                 )
                 tick()
-        yield compare_models(observed, task, samples, paired)
+        yield compare_models(observed, task, samples, paired, COMPARED[task])
         yield compare_cohorts(observed, task, samples, estimates)
         yield measure_seeds(observed, task, samples)
 
@@ -69,12 +79,12 @@ def measure(observed: Observations, progress: Progress) -> Tables:
     scored = observed.samples(CLASSIFICATION, "predictions", ["score"])
     chosen = choose_thresholds(observed)
     thresholds = thresholds_in([*observed.rows("thresholds"), *chosen["thresholds"]])
-    classified = Tables.joined(
-        measure_task(CLASSIFICATION, scored, of_classifier, partial(paired_classifiers, observed.probabilities))
-    )
+    paired = partial(paired_classifiers, observed.probabilities, PROTOCOL_THRESHOLD)
+    classified = Tables.joined(measure_task(CLASSIFICATION, scored, of_classifier, paired))
+    unseen = observed.samples(CLASSIFICATION, "unseen_predictions", ["score"], None)
     whole_cohorts = (
         {"model": model, "test_cohort": cohort, "metric": name} | each.row()
-        for (model, cohort), sample in observed.samples(CLASSIFICATION, "unseen_predictions", ["score"], None).items()
+        for (model, cohort), sample in unseen.items()
         for name, each in of_classifier(model, sample).items()
     )
     return Tables.joined(
@@ -85,6 +95,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             Tables(whole_cohort_metrics=whole_cohorts),
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
             chosen,
+            measure_in_use(observed, scored, unseen, levels, thresholds),
             measure_at_thresholds(observed, scored, thresholds),
             measure_screening(observed, screen(observed, scored, thresholds), levels),
             measure_readers(observed, scored, thresholds),

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pipeline.analysis.comparisons import gap_rows, with_gap_families
+from pipeline.analysis.comparisons import WITHOUT_THRESHOLD, gap_rows, with_gap_families
 from pipeline.analysis.observations import Observations, Sample, Samples, by_model
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
+from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
     PROTOCOL_THRESHOLD,
@@ -18,9 +19,10 @@ from pipeline.core.vocabulary import (
     Rule,
     rule_in_use,
 )
-from pipeline.stats.calls import call_metrics
+from pipeline.stats.calls import CALL_METRICS, call_metrics
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.curves import youden_threshold
+from pipeline.stats.estimate import Estimate, not_estimable
 from pipeline.store.tables import Tables, warnings
 
 Thresholds = dict[str, dict[str, float]]  # by model and rule
@@ -57,8 +59,10 @@ def choose_thresholds(observed: Observations) -> Tables:
 def _stated(observed: Observations) -> Iterator[Row]:
     known = thresholds_in(observed.rows("thresholds"))
     for model in observed.trained_on(CLASSIFICATION):
-        if (value := observed.screening.threshold_of(model)) not in (None, known[model].get(Rule.MAKERS)):
-            yield {"model": model, "rule": Rule.STATED.value, "threshold": value, "method": "stated beforehand"}
+        value = observed.screening.threshold_of(model)
+        if value is not None and value != known[model].get(Rule.MAKERS):
+            origin = Threshold(value, Rule.STATED, bool(observed.screening.prespecified)).origin
+            yield {"model": model, "rule": Rule.STATED.value, "threshold": value, "method": origin}
 
 
 def thresholds_in(rows: Iterable[Row]) -> Thresholds:
@@ -68,6 +72,13 @@ def thresholds_in(rows: Iterable[Row]) -> Thresholds:
     return thresholds
 
 
+def metrics_at(sample: Sample, threshold: float | None) -> dict[str, Estimate]:
+    """The metrics that depend on a threshold, by photograph. A score at or above it counts as glaucoma."""
+    if threshold is None:
+        return dict.fromkeys(CALL_METRICS, not_estimable(sample.patients, WITHOUT_THRESHOLD))
+    return sample.widened(call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients))
+
+
 def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: Thresholds) -> Tables:
     """A model can keep its AUROC on another cohort and yet miss most of its glaucoma, so these get gaps too."""
     in_use: dict[str, Row] = {}
@@ -75,7 +86,7 @@ def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: 
     for (model, cohort), sample in samples.items():
         for rule, threshold in thresholds[model].items():
             place = {"model": model, "test_cohort": cohort, "rule": rule, "threshold": threshold}
-            metrics = sample.widened(call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients))
+            metrics = metrics_at(sample, threshold)
             measured += [place | {"metric": name} | each.row() for name, each in metrics.items()]
             if rule == rule_in_use(thresholds[model]):
                 in_use[model], estimates[model, cohort] = {"rule": rule, "threshold": threshold}, metrics

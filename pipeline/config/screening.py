@@ -1,4 +1,4 @@
-"""What the user states before seeing results: threshold, prevalence, goals and bands.
+"""What the user states about screening: threshold, prevalence, goals and bands.
 
 A plain dataclass, since a hosted dashboard reads it back from a run, and has no pydantic.
 """
@@ -30,6 +30,7 @@ class ScreeningSettings:
     margin: float | None = None
     against: list[str] = field(default_factory=list)  # empty for every comparator that there is
     bands: dict[str, list[float]] = field(default_factory=dict)  # by attribute, where each new band starts
+    prespecified: bool = False  # The user says that the thresholds and goals were fixed before any result was seen.
 
     @classmethod
     def from_meta(cls, meta: Mapping[str, str]) -> Self:
@@ -39,14 +40,17 @@ class ScreeningSettings:
         return json.dumps(self.given())
 
     def given(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value not in (None, [], {})}
+        return {key: value for key, value in asdict(self).items() if value not in (None, [], {}) and value is not False}
 
     def threshold_of(self, model: str) -> float | None:
         return self.thresholds.get(model, self.threshold)
 
     def overridden_by(self, newer: Self) -> Self:
         thresholds = newer.thresholds if newer.threshold is not None else self.thresholds | newer.thresholds
-        return replace(replace(self, **newer.given()), thresholds=thresholds, bands=self.bands | newer.bands)
+        merged = replace(replace(self, **newer.given()), thresholds=thresholds, bands=self.bands | newer.bands)
+        # A threshold or goal that is changed later is not the one that was said to be prespecified.
+        changed = replace(merged, prevalence=self.prevalence, bands=self.bands) != self
+        return replace(merged, prespecified=newer.prespecified) if changed else merged
 
     def faults(self) -> Iterator[tuple[str, str, str]]:
         """Those that need no data to be seen: each a key, what is wrong, and the cure."""
@@ -63,7 +67,11 @@ def flag_of(key: str) -> str:
 
 
 def screening_from_options(
-    thresholds: Sequence[str], against: Sequence[str], bands: Sequence[str], **shares: object
+    thresholds: Sequence[str],
+    against: Sequence[str],
+    bands: Sequence[str],
+    prespecified: bool = False,
+    **shares: object,
 ) -> ScreeningSettings:
     """Each of `thresholds` is a number or MODEL=number, and each of `bands` ATTRIBUTE=number,number."""
     by_model: dict[str, float] = {}
@@ -77,7 +85,9 @@ def screening_from_options(
             raise InputError(Problem("--bands", f"{numbers!r} names no column", "Write it as in age=40,60,80"))
         edges.setdefault(as_column_name(name), []).extend(number_of("--bands", each) for each in numbers.split(","))
     stated: dict[str, Any] = {key: number_of(flag_of(key), each) for key, each in shares.items() if each is not None}
-    settings = ScreeningSettings(by_model.pop("", None), by_model, against=list(against), bands=edges, **stated)
+    settings = ScreeningSettings(
+        by_model.pop("", None), by_model, against=list(against), bands=edges, prespecified=prespecified, **stated
+    )
     if problems := [Problem(flag_of(key), what, cure) for key, what, cure in settings.faults()]:
         raise InputError(*problems)
     return settings

@@ -57,7 +57,13 @@ def is_notable_fall(gap: Mapping[str, Any]) -> bool:
 
 
 def threshold_name(rule: str, value: float) -> str:
-    whose: dict[str, str] = {Rule.STATED: "the stated", Rule.MAKERS: "its makers’", Rule.VALIDATION: "the frozen"}
+    """For the middle of a sentence, as in “at the frozen threshold of 0.31”."""
+    whose: dict[str, str] = {
+        Rule.STATED: "the given",
+        Rule.MAKERS: "its developer’s",
+        Rule.VALIDATION: "the frozen",
+        Rule.PROTOCOL: "the default",
+    }
     return f"{whose.get(rule, 'the')} threshold of {threshold_text(value)}"
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.core.vocabulary import PROTOCOL_THRESHOLD
 from pipeline.stats.auroc import auroc
 from pipeline.stats.calibration import brier, calibration_intercept, calibration_slope
 from pipeline.stats.calls import CALL_METRICS, call_metrics
@@ -31,11 +30,16 @@ def ranking_metrics(
 
 
 def classification_metrics(
-    glaucoma: Flags, scores: Floats, patients: Integers, probabilities: bool, ranking: Floats | None = None
+    glaucoma: Flags,
+    scores: Floats,
+    patients: Integers,
+    probabilities: bool,
+    threshold: float,
+    ranking: Floats | None = None,
 ) -> dict[str, Estimate]:
     """`probabilities` is judged on all of a model's scores, since a few of any scale can fall within 0 to 1."""
     metrics = ranking_metrics(glaucoma, scores, patients, ranking)
     if not probabilities:
         return metrics | dict.fromkeys([*CALL_METRICS, *_CALIBRATION], not_estimable(patients, NOT_PROBABILITIES))
-    metrics |= call_metrics(glaucoma, scores >= PROTOCOL_THRESHOLD, patients)
+    metrics |= call_metrics(glaucoma, scores >= threshold, patients)
     return metrics | {name: metric(glaucoma, scores, patients) for name, metric in _CALIBRATION.items()}

@@ -63,8 +63,11 @@ _SOURCES = {
     "attributes": f"""(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE}
         WHERE attribute IN (SELECT attribute FROM run.attributes))""",
     "levels": f"(SELECT * FROM run.levels {_SAFE})",
-    "subgroups": f"""(SELECT * FROM run.subgroups s
-        SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)""",
+    **{
+        table: f"""(SELECT * FROM run.{table} s
+        SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)"""
+        for table in ("subgroups", "subgroups_in_use")
+    },
     "ungradable_rates": """(SELECT * FROM run.ungradable_rates r WHERE attribute IS NULL OR attribute = 'label'
         OR EXISTS (FROM safe WHERE (safe.attribute, safe.level) = (r.attribute, r.level)) ORDER BY r.rowid)""",
     "missing_values": "(SELECT * FROM run.missing_values WHERE attribute IN (SELECT attribute FROM safe))",

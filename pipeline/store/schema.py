@@ -58,6 +58,7 @@ def _blob(names: str) -> Columns:
 _ESTIMATE = _real("value std_error ci_low ci_high") | _whole("n_images n_patients") | _text("method")
 _DIFFERENCE = _real("difference ci_low ci_high p_value p_holm") | _text("family method")
 
+_IN_USE = _text("rule") | _real("threshold")
 _SCREENED = _text("model test_cohort unit ungradable")
 _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
 
@@ -182,6 +183,15 @@ SCHEMA: dict[str, Columns] = {
     "thresholds": _shared(_text("model rule") | _real("threshold") | _text("method")),
     "threshold_metrics": _shared(_text("model test_cohort rule metric") | _real("threshold") | _ESTIMATE),
     "threshold_gaps": _shared(_text("model rule metric own_cohort other_cohort") | _real("threshold") | _DIFFERENCE),
+    "metrics_in_use": _shared(_text("model test_cohort metric") | _IN_USE | _ESTIMATE),
+    "whole_cohort_metrics_in_use": _shared(_text("model test_cohort metric") | _IN_USE | _ESTIMATE),
+    "subgroups_in_use": _shared(
+        _text("model test_cohort attribute level metric") | _IN_USE | _whole("level_images level_patients") | _ESTIMATE
+    ),
+    "comparisons_in_use": _shared(
+        _text("test_cohort metric model_a model_b") | _real("threshold_a threshold_b") | _DIFFERENCE
+    ),
+    "gaps_in_use": _shared(_text("model metric own_cohort other_cohort") | _IN_USE | _DIFFERENCE),
     "screening": _shared(_SCREENED | _OPERATING_POINT | _text("metric") | _ESTIMATE),
     "screening_outcomes": _shared(_SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE),
     "verdicts": _shared(

@@ -44,7 +44,7 @@ def test_values_match_scikit_learn_with_ties():
         "f1": reference.f1_score(glaucoma, called),
         "brier": reference.brier_score_loss(glaucoma, scores),
     }
-    ours = classification_metrics(glaucoma, scores, patients, probabilities=True)
+    ours = classification_metrics(glaucoma, scores, patients, probabilities=True, threshold=0.5)
     assert {name: ours[name].value for name in expected} == pytest.approx(expected)
 
 
@@ -55,8 +55,8 @@ def test_standard_errors_match_a_bootstrap_of_patients():
     draws = []
     for _ in range(300):
         rows = np.concatenate([rows_of[patient] for patient in random.integers(0, 150, 150)])
-        draws.append(figures(classification_metrics(glaucoma[rows], scores[rows], patients[rows], True))[:, 0])
-    ours = classification_metrics(glaucoma, scores, patients, True)
+        draws.append(figures(classification_metrics(glaucoma[rows], scores[rows], patients[rows], True, 0.5))[:, 0])
+    ours = classification_metrics(glaucoma, scores, patients, True, 0.5)
     for (name, estimate), spread in zip(ours.items(), np.std(draws, axis=0), strict=True):
         assert estimate.std_error == pytest.approx(spread, rel=0.3 if "_at_" in name else 0.15), name
 
@@ -121,7 +121,7 @@ def test_youdens_threshold_lies_halfway_and_is_absent_below_chance():
 
 def test_scores_on_another_scale_have_only_ranking_metrics():
     glaucoma, scores, patients = Scenario(40, 0.8).draw(np.random.default_rng(0))
-    found = classification_metrics(glaucoma, logit(scores), patients, probabilities=False)
+    found = classification_metrics(glaucoma, logit(scores), patients, probabilities=False, threshold=0.5)
     assert {name for name, each in found.items() if each.value is not None} == {
         "auroc",
         "average_precision",
@@ -144,7 +144,7 @@ def test_row_order_patient_names_and_monotone_rescaling_change_no_ranking_metric
 @QUICK
 @given(SAMPLES)
 def test_every_estimate_lies_in_its_interval_or_says_why_it_has_none(rows):
-    for name, each in classification_metrics(*arrays(rows), probabilities=True).items():
+    for name, each in classification_metrics(*arrays(rows), probabilities=True, threshold=0.5).items():
         if each.ci_low is None:
             assert each.method.startswith("not estimable: " if each.value is None else "no interval: "), name
         else:

@@ -21,7 +21,7 @@ def everything(patients):
         "gap": unpaired(auroc(GLAUCOMA, SCORES, patients), auroc(GLAUCOMA, OTHER, np.arange(120))),
     }
     kappa = cohen_kappa(SCORES.round(), OTHER.round(), patients)
-    return [*classification_metrics(GLAUCOMA, SCORES, patients, True).values(), kappa, *differences.values()]
+    return [*classification_metrics(GLAUCOMA, SCORES, patients, True, 0.5).values(), kappa, *differences.values()]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4])

@@ -331,7 +331,7 @@ def test_a_stated_threshold_is_the_one_in_use_everywhere(evaluated):
     table, readings = graded_by_two()
     run = evaluated(table, readings=readings, threshold=0.1)
     assert by("metric", run.table("threshold_metrics", rule="stated"))["specificity"] == 0.6
-    assert "At the stated threshold of 0.1" in reader_finding(RunData(run._stored), "m", "c")[1]
+    assert "At the given threshold of 0.1" in reader_finding(RunData(run._stored), "m", "c")[1]
     assert by("metric", run.table("metrics"))["sensitivity"] == 0
 
 
