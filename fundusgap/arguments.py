@@ -68,10 +68,11 @@ def as_screening(
     margin: float | None,
     against: Names | None,
     bands: Pairs | None,
+    prespecified: bool,
 ) -> ScreeningSettings:
     shares = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "margin": margin}
     return screening_from_options(
-        as_pairs(threshold), as_list(against), as_pairs(bands), prevalence=prevalence, **shares
+        as_pairs(threshold), as_list(against), as_pairs(bands), bool(prespecified), prevalence=prevalence, **shares
     )
 
 

@@ -89,6 +89,7 @@ def run(
     margin: screening_flags.Margin = None,
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
+    prespecified: screening_flags.Prespecified = False,
 ) -> None:
     """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
     reuse_freed_memory()
@@ -110,6 +111,7 @@ def run(
         margin=margin,
         against=against,
         bands=bands,
+        prespecified=prespecified,
     )
     if published:
         printing.print_run(published._stored)
@@ -137,6 +139,7 @@ def score(
     margin: screening_flags.Margin = None,
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
+    prespecified: screening_flags.Prespecified = False,
 ) -> None:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""
     reuse_freed_memory()
@@ -156,6 +159,7 @@ def score(
         margin=margin,
         against=against,
         bands=bands,
+        prespecified=prespecified,
     )
     printing.print_scored(published._stored, cohort)
 
@@ -177,6 +181,7 @@ def validate(
     margin: screening_flags.Margin = None,
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
+    prespecified: screening_flags.Prespecified = False,
 ) -> None:
     """Test models that you already have on your photographs. A validation that was stopped goes on."""
     reuse_freed_memory()
@@ -194,6 +199,7 @@ def validate(
         margin=margin,
         against=against,
         bands=bands,
+        prespecified=prespecified,
     )
     printing.print_validated(published._stored)
 
@@ -252,6 +258,7 @@ def evaluate(
     margin: screening_flags.Margin = None,
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
+    prespecified: screening_flags.Prespecified = False,
 ) -> None:
     """The statistics alone, for models trained elsewhere."""
     published = fundusgap.evaluate(
@@ -270,6 +277,7 @@ def evaluate(
         margin=margin,
         against=against,
         bands=bands,
+        prespecified=prespecified,
     )
     printing.print_run(published._stored)
 

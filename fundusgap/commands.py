@@ -81,6 +81,7 @@ def run(
     margin: float | None = ...,
     against: Names | None = ...,
     bands: Pairs | None = ...,
+    prespecified: bool = ...,
     quiet: bool = ...,
 ) -> Run: ...
 @overload
@@ -103,6 +104,7 @@ def run(
     margin: float | None = ...,
     against: Names | None = ...,
     bands: Pairs | None = ...,
+    prespecified: bool = ...,
     quiet: bool = ...,
 ) -> Run | None: ...
 def run(
@@ -124,6 +126,7 @@ def run(
     margin: float | None = None,
     against: Names | None = None,
     bands: Pairs | None = None,
+    prespecified: bool = False,
     quiet: bool = False,
 ) -> Run | None:
     """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
@@ -134,7 +137,9 @@ def run(
     tested. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it prints the
     time and memory needed, and returns None. From `threshold` on, see `evaluate`; they win over the study file's.
     """
-    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
+    screening = as_screening(
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+    )
     require_between("--seeds", 1 if seeds is None else seeds, 1, 100)
     require_between("--trials-at-once", trials_at_once, 1, 64)
     if trials_at_once > 1 and not ray:
@@ -169,6 +174,7 @@ def score(
     margin: float | None = None,
     against: Names | None = None,
     bands: Pairs | None = None,
+    prespecified: bool = False,
     quiet: bool = False,
 ) -> Run:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run.
@@ -179,7 +185,9 @@ def score(
     With `finder`, the built-in disc finder crops, whatever the run did.
     From `threshold` on, see `evaluate`. What is not given stays as the earlier run had it.
     """
-    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
+    screening = as_screening(
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+    )
     from pipeline.study.external_cohort import read_external_cohort
     from pipeline.study.model_files import wanted_models
 
@@ -211,6 +219,7 @@ def validate(
     margin: float | None = None,
     against: Names | None = None,
     bands: Pairs | None = None,
+    prespecified: bool = False,
     quiet: bool = False,
 ) -> Run:
     """Test models that you have on your photographs, and publish the results in `out`. One that was stopped goes on.
@@ -219,7 +228,9 @@ def validate(
     `model` is a model file, or several. `pattern` reads patient and eye from file names, as "{patient}_{eye}_*.jpg"
     does, and `labels` is a sheet with a row for each patient. From `threshold` on, see `evaluate`.
     """
-    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
+    screening = as_screening(
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+    )
     from pipeline.study.data import read_data
     from pipeline.study.drafting import Naming
     from pipeline.study.model_files import check_trained_on, read_model_files
@@ -265,6 +276,7 @@ def evaluate(
     margin: float | None = None,
     against: Names | None = None,
     bands: Pairs | None = None,
+    prespecified: bool = False,
     quiet: bool = False,
 ) -> Run:
     """The statistics alone, for models trained elsewhere, published in `out`.
@@ -276,8 +288,11 @@ def evaluate(
     `threshold` is the score from which a photograph is referred, or a mapping by model, and `prevalence` that of your
     clinic. The goals are `min_sensitivity`, `min_specificity`, and non-inferiority within `margin` to what `against`
     names: readers, models or "own cohort". `bands` says where an attribute's bands start, as in {"age": [40, 60, 80]}.
+    With `prespecified`, you state that the threshold and goals were fixed before you saw results, and reports say so.
     """
-    screening = as_screening(threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands)
+    screening = as_screening(
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+    )
     from pipeline.study.dialect import terms_from_options
     from pipeline.study.predictions import KNOWN
     from pipeline.workflows.evaluate import evaluate

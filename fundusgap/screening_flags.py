@@ -23,3 +23,7 @@ Against = Annotated[
 Bands = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN=A,B", help="Where an attribute's bands start: age=40,60,80.")
 ]
+Prespecified = Annotated[
+    bool,
+    typer.Option("--prespecified", help="State that the threshold and goals were fixed before you saw any result."),
+]
