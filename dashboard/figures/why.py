@@ -16,7 +16,7 @@ QUALITY_MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", 
 _VERDICT_COLOURS = {Verdict.COSTS: COLOURS[1], Verdict.DIFFERS: COLOURS[4]}
 _OTHER_LOSSES = {
     Cause.THRESHOLD: " For the shift in the scores, it is the balanced accuracy that a local threshold wins back.",
-    Cause.SHORTCUT: " For the shortcut, it is the gap in AUROC with the disc blanked out.",
+    Cause.SHORTCUT: " For the shortcut, it is the AUROC that hiding everything but the disc wins back.",
 }
 _MEANING = {
     "sharpness": "Fine detail over coarse detail, on the disc crop.",

@@ -9,7 +9,7 @@ from dashboard.views.discs import checked_photographs
 from dashboard.views.folds import first_fold_only
 from dashboard.views.markup import Card
 from dashboard.views.run_data import RunData
-from pipeline.analysis.why.evidence import BLANKED, PREDICTED_DISC, TRUE_DISC, UNCHANGED
+from pipeline.analysis.why.evidence import BLANKED, DISC_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED
 from pipeline.analysis.why.examples import typical
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Disc
@@ -72,10 +72,12 @@ def examples(data: RunData, gap: Gap, cause: str, link: Link) -> Groups:
         return _cropping(data, gap, stored, link)
     groups = []
     for cohort in gap[1:]:
-        own = stored[stored["cohort"] == cohort]
-        plain, altered = (_stored_cards(data, own[(own["probe"] == UNCHANGED) == kept], link) for kept in (True, False))
+        rows = stored[stored["cohort"] == cohort]
+        plain = _stored_cards(data, rows[rows["probe"] == UNCHANGED], link)
         groups.append((cohort, plain or _typical_cards(data, gap, cohort, cause, link)))
-        groups += [(f"{cohort}, {ALTERED.get(Cause(cause))}", altered)] * bool(altered)
+        for probe, altered in rows[rows["probe"] != UNCHANGED].groupby("probe", sort=False):
+            words = "only the disc shown" if probe == DISC_ALONE else ALTERED[Cause(cause)]
+            groups.append((f"{cohort}, {words}", _stored_cards(data, altered, link)))
     return groups
 
 

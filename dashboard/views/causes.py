@@ -38,11 +38,12 @@ _MEASURE_NAMES = {
     "drift": "Shift of the scores",
     "local_threshold": "Balanced accuracy with a local threshold",
     "made_alike": "AUROC when altered to match",
+    "disc_alone": "AUROC with the disc alone, and with all of the picture",
     "discs_lost": "Share with no disc found",
     "calls_changed": "Share of calls that predicted discs change",
 }
 # The row of `explanations` that says how much each cause takes from the model, where one can.
-_LOSSES = {Cause.RANKING: "auroc", Cause.THRESHOLD: "local_threshold", Cause.SHORTCUT: "auroc"}
+_LOSSES = {Cause.RANKING: "auroc", Cause.THRESHOLD: "local_threshold", Cause.SHORTCUT: "disc_alone"}
 _LOSSES |= dict.fromkeys([Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR], "made_alike")
 _LOSSES |= {Cause.CROPPING: "predicted_discs"}
 
@@ -86,19 +87,29 @@ def why_none(data: RunData) -> str:
     )
 
 
+def judged_causes(data: RunData) -> pd.DataFrame:
+    """The table `causes`. A shortcut that a run called harmful without hiding it only differs."""
+
+    def make() -> pd.DataFrame:
+        rows, hidden = data.table("causes"), data.table("explanations", measure="disc_alone")
+        tested = rows.set_index(list(Gap._fields)).index.isin(hidden.set_index(list(Gap._fields)).index)
+        unproven = (rows["cause"] == Cause.SHORTCUT) & (rows["verdict"] == Verdict.COSTS) & ~tested
+        return rows.assign(verdict=rows["verdict"].mask(unproven, Verdict.DIFFERS.value))
+
+    return data.keep(("judged causes",), make)
+
+
 def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
     """Its rows of `causes`, each with the loss that it was measured to cause. The gap is first, then the worst."""
 
     def make() -> pd.DataFrame:
-        rows = data.table("causes", **gap._asdict())
+        rows = judged_causes(data).merge(pd.DataFrame([gap]))
         losses = data.table("explanations", **gap._asdict())
         losses = losses.loc[losses["measure"] == losses["cause"].map(_LOSSES)]
         rows = rows.merge(losses[["cause", "difference", "ci_low", "ci_high", "n_images"]], on="cause", how="left")
-        # These two are always measured, but are a loss only where the cause was seen.
-        unseen = rows["cause"].isin([Cause.THRESHOLD, Cause.SHORTCUT]) & ~rows["verdict"].isin(NAMED)
-        # Among the causes, a loss without an interval would look like a certain one.
-        unsure = rows["ci_low"].isna() & (rows["cause"] != Cause.RANKING)
-        rows.loc[unseen | unsure, ["difference", "ci_low", "ci_high"]] = float("nan")
+        # A loss beside a cause that was not seen would contradict it, and one without an interval would look certain.
+        drawn = (rows["verdict"].isin(NAMED) & rows["ci_low"].notna()) | (rows["cause"] == Cause.RANKING)
+        rows.loc[~drawn, ["difference", "ci_low", "ci_high"]] = float("nan")
         order = pd.DataFrame(
             {
                 "gap": rows["cause"] != Cause.RANKING,
@@ -114,14 +125,18 @@ def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
 def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
     """A headline that names the causes, and then the gap itself."""
     causes = ranked_causes(data, gap).iloc[1:]
-    harms, differs = (
-        [cause_name(cause).lower() for cause in causes.loc[causes["verdict"] == verdict, "cause"]] for verdict in NAMED
+    harms, differs, untested = (
+        [cause_name(cause).lower() for cause in causes.loc[causes["verdict"] == verdict, "cause"]]
+        for verdict in (*NAMED, Verdict.CANNOT_TELL)
     )
     model, other = model_phrase(data, gap.model), gap.other_cohort
     detail, falls = _the_gap(data, gap), ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.COSTS
-    detail += f" {'Also seen' if harms else 'Seen'}, with no harm shown: {all_of(differs)}." * bool(differs)
+    if differs:
+        detail += f" {'Also seen' if harms else 'Seen'}, with no harm shown: {all_of(differs)}."
+    if untested:
+        detail += f" Could not be tested: {all_of(untested)}."
     if falls:
-        unknown = "but scores alone do not show why" if data.table("quality").empty else "but no cause is shown"
+        unknown = "but scores alone do not show why" if data.table("quality").empty else "but no experiment shows why"
         cause = f"and the evidence points to {all_of(harms)}" if harms else unknown
         return f"{capitalised(model)} does worse when tested on {other}, {cause}.", detail
     if harms:
@@ -183,7 +198,7 @@ def causes(data: RunData) -> TableView:
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
         "Finding": lambda row: reworded(row["finding"]),
     }
-    return table_view(data, "causes", "Causes of each gap", LIMITS, data.table("causes"), columns)
+    return table_view(data, "causes", "Causes of each gap", LIMITS, judged_causes(data), columns)
 
 
 def explanations(data: RunData, **where: str) -> TableView:

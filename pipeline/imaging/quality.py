@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pipeline.core.arrays import Floats, Pixels
+from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.imaging.windows import Circle, brightest, resized
 
 SIDE = 128  # Every crop is measured at this size, whatever its camera's resolution.
@@ -48,11 +48,24 @@ def relit(crop: Pixels, gain: Floats | float = 1, contrast: float = 1) -> Pixels
 
 def blanked(crop: Pixels, disc: Circle) -> Pixels:
     """The disc painted over in the colour of the retina around it."""
+    radii = _radii(crop, disc)
+    return _painted(crop, radii <= 1, like=(radii > 1) & (radii < 2))
+
+
+def isolated(crop: Pixels, disc: Circle) -> Pixels:
+    """Everything outside the circle painted over in the colour of its edge, so that no outside pixel has a say."""
+    radii = _radii(crop, disc)
+    return _painted(crop, radii > 1, like=(radii > 0.9) & (radii <= 1))
+
+
+def _radii(crop: Pixels, disc: Circle) -> Floats:
     rows, columns = np.indices(crop.shape[:2]) + 0.5
-    radii = np.hypot(columns - disc.x, rows - disc.y) / disc.radius
-    inside, around = radii <= 1, (radii > 1) & (radii < 2)
-    fill = np.median(crop[around], axis=0) if around.any() else 0
-    return np.where(inside[..., None], fill, crop).astype(np.uint8)
+    return np.asarray(np.hypot(columns - disc.x, rows - disc.y) / disc.radius)
+
+
+def _painted(crop: Pixels, hidden: Flags, like: Flags) -> Pixels:
+    fill = np.median(crop[like], axis=0) if like.any() else 0
+    return np.where(hidden[..., None], fill, crop).astype(np.uint8)
 
 
 def colour_statistics(crop: Pixels) -> Floats:

@@ -12,9 +12,9 @@ from PIL import Image
 from pipeline.analysis.why.evidence import BLANKED
 from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.quality import UNLIT, blanked, blurred, relit
+from pipeline.imaging.quality import UNLIT, blanked, blurred, isolated, relit
 from pipeline.imaging.regions import Region
-from pipeline.imaging.windows import brightest
+from pipeline.imaging.windows import Circle, brightest
 from pipeline.store.blobs import pixels_of
 
 BLANKED_RADII = 1.15
@@ -46,8 +46,19 @@ def relight(region: Region, gain: Floats | float = 1, contrast: float = 1) -> Pi
 
 def without_disc(region: Region) -> Pixels | None:
     """None where there is no disc to trust: a guess would leave part of it showing, and pass for a cue outside it."""
+    circle = _around_disc(region)
+    return None if circle is None else blanked(region.pixels, circle)
+
+
+def disc_alone(region: Region) -> Pixels | None:
+    """Hides all that `without_disc` leaves."""
+    circle = _around_disc(region)
+    return None if circle is None else isolated(region.pixels, circle)
+
+
+def _around_disc(region: Region) -> Circle | None:
     disc = None if region.disc is None else enclosing_circle(region.disc)
-    return None if disc is None else blanked(region.pixels, replace(disc, radius=BLANKED_RADII * disc.radius))
+    return None if disc is None else replace(disc, radius=BLANKED_RADII * disc.radius)
 
 
 def compress(region: Region, quality: int) -> Pixels:

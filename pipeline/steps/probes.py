@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, UNCHANGED, Evidence, Gap, scored_probes
+from pipeline.analysis.why.evidence import BLANKED, COLOUR_ALONE, DISC_ALONE, UNCHANGED, Evidence, Gap, scored_probes
 from pipeline.core.arrays import Pixels, Row
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, TRAIN, Cause, Framing
@@ -17,7 +17,7 @@ from pipeline.learning.predictor import Picture, Predictor
 from pipeline.stats.auroc import has_both
 from pipeline.stats.refitting import balancing, ridge_logistic
 from pipeline.stats.shift import sample_patients
-from pipeline.steps.alterations import Change, Inputs, blur, relight, unchanged, without_disc
+from pipeline.steps.alterations import Change, Inputs, blur, disc_alone, relight, unchanged, without_disc
 from pipeline.steps.cause_examples import altered_examples
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
@@ -129,11 +129,12 @@ def _probe_model(
     trained_on = evidence.observed.trained_on(CLASSIFICATION)[model.name]
     for key, score in _colour_scores(evidence.photographs, trained_on, lacking(COLOUR_ALONE, both), crops).items():
         yield {"probe": COLOUR_ALONE, "model": model.name, "image_id": key, "score": score}
-    changes = {gap: own for gap, own in gaps.items() if own}
-    controls = lacking(UNCHANGED, (gap.own for gap in changes))
+    others = [gap.other for gap in gaps]
+    yield from altered_rows(context, model, inputs, lacking(DISC_ALONE, others), {DISC_ALONE: disc_alone})
+    controls = lacking(UNCHANGED, [*others, *(gap.own for gap, changes in gaps.items() if changes)])
     yield from altered_rows(context, model, inputs, controls, {UNCHANGED: unchanged})
-    for gap, own in changes.items():  # The model's own cohort is made like the other.
-        named = {gap.probe_of(cause): change for cause, change in own.items()}
+    for gap, changes in gaps.items():  # The model's own cohort is made like the other.
+        named = {gap.probe_of(cause): change for cause, change in changes.items()}
         yield from altered_rows(context, model, inputs, chosen[gap.own], named, gap.other)
 
 

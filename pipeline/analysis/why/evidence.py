@@ -19,6 +19,7 @@ from pipeline.store.tables import Tables
 MOST_GAPS = 24
 CLEAR_SEPARATION = 0.25  # from 0.5: the chance that one cohort's photograph measures above the other's
 LEAST_MEASURED = 0.5
+LEAST_HARM = 0.01  # in AUROC
 MEASURES = {
     Cause.SHARPNESS: ["sharpness"],
     Cause.EXPOSURE: ["exposure"],
@@ -29,6 +30,7 @@ MEASURES = {
 
 UNCHANGED = "unchanged"
 BLANKED = "disc blanked"
+DISC_ALONE = "disc alone"
 COLOUR_ALONE = "colour statistics"
 TRUE_DISC = "true disc"
 PREDICTED_DISC = "predicted disc"
@@ -159,14 +161,23 @@ def paired_loss(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataF
     return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
 
 
+def is_harm(loss: Row) -> bool:
+    """Whether a `paired_loss` is clear, and large enough to matter."""
+    return bool((loss["ci_low"] or 0) > 0 and loss["difference"] >= LEAST_HARM)
+
+
 def auroc_change(loss: Row) -> str:
-    """Of a `paired_loss`, as a verb and what follows. Only an interval that excludes 0 lets it say which way."""
-    known = loss["ci_low"] is not None
-    verb = "lowered" if known and loss["ci_low"] > 0 else "raised" if known and loss["ci_high"] < 0 else "took"
-    limits = f"95% interval {number(-loss['ci_high'])} to {number(-loss['ci_low'])}" if known else "no interval"
+    """A `paired_loss` as a verb and what follows. It says “lowered” exactly where `is_harm` holds."""
+    if loss["ci_low"] is None:
+        verb, limits = "took", "no interval"
+    else:
+        gained = loss["ci_high"] < 0 and -loss["difference"] >= LEAST_HARM
+        verb = "lowered" if is_harm(loss) else "raised" if gained else "took"
+        limits = f"95% interval {number(-loss['ci_high'])} to {number(-loss['ci_low'])}"
+    negligible = (loss["ci_low"] or 0) > 0 and not is_harm(loss)
     return (
         f"{verb} the AUROC from {number(loss['own'])} to {number(loss['other'])}, a change of "
-        f"{number(-loss['difference'])} ({limits})"
+        f"{number(-loss['difference'])} ({limits}){', which is too small to count as harm' if negligible else ''}"
     )
 
 

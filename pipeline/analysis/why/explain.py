@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pipeline.analysis.why.baseline import check_measures, measure_baseline
 from pipeline.analysis.why.cropping import cropping
 from pipeline.analysis.why.evidence import MEASURES, Evidence, Finding, scored_probes
-from pipeline.analysis.why.pictures import matched_quality, quality, shortcuts
+from pipeline.analysis.why.pictures import matched_quality, quality
 from pipeline.analysis.why.scores import ranking, threshold
+from pipeline.analysis.why.shortcuts import shortcut_in_colours, shortcut_outside_disc
 from pipeline.core.seeds import seed_for
 from pipeline.core.vocabulary import SIGNIFICANT, Cause, DiscOrigin, Verdict
 from pipeline.stats.comparisons import holm
@@ -26,10 +27,10 @@ def explain(
         findings = [ranking(evidence, gap), threshold(evidence, gap, scores)]
         place = {"model": gap.model, "own_cohort": gap.own, "other_cohort": gap.other}
         if observed.rows("quality"):
-            ranking_lost = _judged(findings[0], findings[0].p_value)["verdict"] == Verdict.COSTS
             findings += [quality(evidence, gap, cause, own_probes) for cause in MEASURES]
             findings += [
-                *shortcuts(evidence, gap, own_probes, ranking_lost),
+                shortcut_outside_disc(evidence, gap, own_probes),
+                shortcut_in_colours(evidence, gap, own_probes),
                 cropping(evidence, gap, own_probes, origins or {}),
             ]
             matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))

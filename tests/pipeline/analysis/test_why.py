@@ -10,17 +10,23 @@ from scipy.stats import norm
 
 from pipeline.analysis.metrics import measure
 from pipeline.analysis.observations import Observations
-from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.evidence import Evidence, auroc_change, is_harm
 from pipeline.analysis.why.explain import explain
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import DiscOrigin
+from pipeline.imaging.regions import Region
+from pipeline.steps.alterations import disc_alone, without_disc
 from pipeline.steps.crops import Crop
-from pipeline.steps.probes import without_disc
 from pipeline.store.blobs import png
 from pipeline.store.tables import Tables
 from tests.drawing import circle
 
 MEASURES = ("sharpness", "exposure", "contrast", "redness", "blueness", "field_of_view")
+MARKS = ("mark", "harmless mark", "misleading mark")
+PREDICTED = {  # the logit of a crop by the predicted disc
+    "poor discs": lambda logit, noise: 0.2 * logit + noise,
+    "reordering discs": lambda logit, noise: np.sign(logit) * abs(noise),
+}
 
 
 def causes(plant, origins=None, seed=0, tested=150):
@@ -42,11 +48,19 @@ def causes(plant, origins=None, seed=0, tested=150):
             noise, quality = random.normal(), dict(zip(MEASURES, random.normal(5, 1, 6), strict=True))
             quality["sharpness"] -= 2 * (planted == "blur")
             quality["blueness"] += 2 * (planted == "cast")
-            logit = sign * (0.4 if planted in ("blur", "mark") else 1.5) + noise + 2.5 * (planted == "threshold")
+            logit = (
+                sign * (0.4 if planted in ("blur", "mark", "misleading mark") else 1.5)
+                + noise
+                + 2.5 * (planted == "threshold")
+            )
             blanked = random.normal() + 1.5 * sign * (
-                plant == "cue in both" or (plant in ("mark", "harmless mark", "few discs") and cohort == "own")
+                plant == "cue in both" or (plant in (*MARKS, "few discs") and cohort == "own")
             )
             probes = {"unchanged": logit, "disc blanked": blanked, "colour statistics": random.normal()}
+            # Hiding the cue restores the disc's signal where the cue misleads, and else gives nothing back.
+            probes["disc alone"] = (sign * 1.5 + noise if plant == "misleading mark" else logit) + random.normal(0, 0.3)
+            probes["true disc"] = logit
+            probes["predicted disc"] = PREDICTED.get(plant, lambda logit, noise: logit)(logit, random.normal())
             if plant == "few discs" and cohort == "own" and number >= 60:
                 del probes["disc blanked"]
             rows["quality"].extend([key | quality])
@@ -79,7 +93,8 @@ def named(plant):
         ("blur", {"ranking": "costs", "sharpness": "costs"}),
         ("cast", {"colour": "differs"}),
         ("threshold", {"threshold": "costs"}),
-        ("mark", {"ranking": "costs", "shortcut": "costs"}),
+        ("mark", {"ranking": "costs", "shortcut": "differs"}),
+        ("misleading mark", {"ranking": "costs", "shortcut": "costs"}),
         ("harmless mark", {"shortcut": "differs"}),
     ],
 )
@@ -116,7 +131,7 @@ def test_no_shortcut_is_claimed_where_most_discs_cannot_be_blanked():
             "nothing to find the disc, 40 of the 150 test photographs of other are classified whole",
         ),
         (DiscOrigin.NOT_FOUND, "differs", "No disc was found on 40 of the 40 test photographs of other"),
-        (DiscOrigin.PREDICTED, "cannot tell", "No disc was found on 0 of the 40 test photographs of other"),
+        (DiscOrigin.PREDICTED, "not seen", "A disc was found on each of the 40 test photographs of other"),
         (DiscOrigin.GIVEN, "not seen", "No disc had to be found on the test photographs of other"),
     ],
 )
@@ -125,3 +140,41 @@ def test_the_cropping_card_counts_only_photographs_whose_disc_was_searched_for(o
     row = causes(None, origins | {f"other{number}": origin for number in range(40)})["cropping"]
     assert row["verdict"] == verdict and text in row["finding"]
     assert ("No disc was" in row["finding"]) == ("No disc was" in text)
+
+
+def test_the_gain_from_hiding_a_misleading_cue_is_the_binormal_one():
+    found = re.search(r"raised the AUROC from (0\.\d+) to (0\.\d+)", causes("misleading mark")["shortcut"]["finding"])
+    expected = norm.cdf(0.8 / np.sqrt(2)), norm.cdf(3 / np.sqrt(2 * 1.09))
+    assert [float(area) for area in found.groups()] == pytest.approx(expected, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("plant", "origin", "verdict"),
+    [
+        ("poor discs", DiscOrigin.PREDICTED, "costs"),
+        ("poor discs", DiscOrigin.GIVEN, "not seen"),  # No test photograph is cropped by a predicted disc.
+        ("reordering discs", DiscOrigin.PREDICTED, "costs"),
+        (None, DiscOrigin.PREDICTED, "not seen"),
+    ],
+)
+def test_the_cropping_card_says_that_the_auroc_fell_exactly_where_its_verdict_is_harm(plant, origin, verdict):
+    origins = {f"{cohort}{number}": origin for cohort in ("own", "other") for number in range(200)}
+    row = causes(plant, origins, tested=200)["cropping"]
+    assert row["verdict"] == verdict and ("lowered the AUROC" in row["finding"]) == (verdict == "costs")
+    assert verdict != "costs" or "moved 0 scores" not in row["finding"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "low", "words"), [(0.05, 0.02, "lowered"), (0.004, 0.001, "too small"), (0.05, -0.01, "took")]
+)
+def test_a_loss_is_harm_only_if_it_is_clear_and_at_least_a_point(loss, low, words):
+    row = {"own": 0.9, "other": 0.9 - loss, "difference": loss, "ci_low": low, "ci_high": 2 * loss - low}
+    assert words in auroc_change(row) and is_harm(row) == (words == "lowered") == ("lowered" in auroc_change(row))
+
+
+def test_nothing_outside_the_disc_reaches_the_picture_of_the_disc_alone():
+    disc, random = circle((64, 64), 30, 34, 14), np.random.default_rng(0)
+    near = circle((64, 64), 30, 34, 18)[..., None]
+    eye, *surrounds = random.integers(0, 256, (3, 64, 64, 3), np.uint8)
+    first, second = (disc_alone(Region(np.where(near, eye, surround), disc)) for surround in surrounds)
+    assert (first == second).all() and (first[disc] == eye[disc]).all()

@@ -47,7 +47,7 @@ class Formula:
 
 
 MODELS = {
-    "marked": Formula("marked", lambda pixels: pixels[4:11, 4:11].mean() / 25 - 6),
+    "marked": Formula("marked", lambda pixels: pixels[4:11, 4:11].mean() / 25 + pixels[24:40, 24:40].mean() / 50 - 8),
     "plain": Formula("plain", lambda pixels: pixels[24:40, 24:40, 2].mean() / 50 - 2),
 }
 
@@ -55,6 +55,7 @@ MODELS = {
 PLANTS = {
     "plain": lambda pixels, glaucoma: pixels,
     "marked": lambda pixels, glaucoma: np.where(circle((64, 64), 7, 7, 6)[..., None] & glaucoma, np.uint8(255), pixels),
+    "misleading": lambda pixels, glaucoma: PLANTS["marked"](pixels, not glaucoma),
     "same": lambda pixels, glaucoma: pixels,
     "blurred": lambda pixels, glaucoma: cv2.GaussianBlur(pixels, (0, 0), 1.5),
     "cast": lambda pixels, glaucoma: (pixels * [0.7, 1, 1.2]).clip(0, 255).astype(np.uint8),
@@ -105,9 +106,10 @@ def test_each_planted_difference_is_seen_in_its_cohort_alone(planted, cohort, ca
     assert verdicts[cohort] in ("costs", "differs") and verdicts["same"] == "not seen"
 
 
-def test_the_mark_is_a_shortcut_for_the_model_that_reads_it_and_for_no_other(planted):
-    verdicts = planted[3].xs(("same", "shortcut"), level=("other_cohort", "cause"))["verdict"]
-    assert verdicts["marked"] == "costs" and verdicts["plain"] == "not seen"
+def test_the_mark_harms_only_the_model_that_reads_it_and_only_where_hiding_it_helps(planted):
+    verdicts = planted[3].xs("shortcut", level="cause")["verdict"]
+    assert verdicts["marked", "misleading"] == "costs" and verdicts["plain", "misleading"] == "not seen"
+    assert verdicts["marked", "blurred"] == "differs"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,7 @@ def test_colour_statistics_are_fitted_on_training_photographs_alone(planted):
 def test_each_kept_example_is_the_picture_that_got_its_score(planted):
     context, evidence, crops, _ = planted
     rows = probe(context, evidence, MODELS, crops).frame("cause_examples").query("model == 'plain'")
-    assert {"sharpness of plain", "colour of plain", "disc blanked", "unchanged"} <= set(rows["probe"])
+    assert {"sharpness of plain", "colour of plain", "disc blanked", "disc alone", "unchanged"} <= set(rows["probe"])
     again = [expit(MODELS["plain"].logit(pixels_of(picture))) for picture in rows["picture"]]
     assert again == pytest.approx(rows["score"].tolist(), abs=0.01)  # They are kept as JPEG.
     labels = evidence.photographs.set_index("image_id")["label"]
