@@ -89,8 +89,9 @@ def test_maps_and_blanking_tell_a_corner_reader_from_a_disc_reader(run):
 
 
 def test_with_trained_on_why_names_the_shortcut(run):
+    """The corner is all that this model reads, so hiding it cannot help, and no harm is claimed."""
     verdicts = run.table("causes", other_cohort="clinic").set_index(["model", "cause"])["verdict"]
-    assert verdicts["corner", "shortcut"] == "costs" and verdicts["disc", "shortcut"] == "not seen"
+    assert verdicts["corner", "shortcut"] == "differs" and verdicts["disc", "shortcut"] == "not seen"
     assert (
         "its developer’s threshold of 0.45" in run.table("causes", model="corner", cause="threshold")["finding"].item()
     )
