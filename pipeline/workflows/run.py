@@ -14,6 +14,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
+from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SPLIT_TABLE
 from pipeline.store.tables import timings, warnings
 from pipeline.store.writer import draft_run, writing_to
@@ -53,6 +54,7 @@ def run(
     findings.raise_errors()
     with alone_in(out, cache, progress), draft_run(out) as draft:
         store(inspected, known)
+        note_photograph_files({key: photograph.file for key, photograph in study.photographs.items()}, draft.folder)
         memo = memo_of(study, remedies, design, hardware.device, cache)
         if not estimate_only and (earlier := remembered_run(memo, out)):
             progress.say(f"Nothing has changed since run {earlier.name}, so its results are published again")

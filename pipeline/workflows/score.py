@@ -31,6 +31,7 @@ from pipeline.steps.stored_run import (
 )
 from pipeline.steps.supplied import load_models, require_same, view_warnings
 from pipeline.steps.why import find_causes
+from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 from pipeline.store.tables import Tables, meta, timings, warnings
@@ -81,6 +82,8 @@ def score(
         note_model_files(
             noted_model_files(run.folder) | {each.name: each.path for each in models.supplied}, draft.folder
         )
+        files = {photograph.id: photograph.file for photograph in photographs}
+        note_photograph_files(noted_photograph_files(run.folder) | files, draft.folder)
         with progress.stage("Scores"):
             scored = score_in_blocks(
                 context, photographs, external.groups, {each.id for each in unseen}, models, draft.add

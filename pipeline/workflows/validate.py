@@ -23,6 +23,7 @@ from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
 from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models
 from pipeline.steps.why import find_causes
+from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import Draft, draft_run
@@ -68,6 +69,7 @@ def validate(
         about += describe_study(study) + warnings(*findings.warnings) + of_weights + _kept(cropper, draft)
         note_model_files({each.name: each.path for each in supplied}, draft.folder)
         photographs = [each for each in study.photographs.values() if each.readable]
+        note_photograph_files({photograph.id: photograph.file for photograph in photographs}, draft.folder)
         with progress.stage("Scores"):
             models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
             scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
