@@ -16,6 +16,7 @@ NAMES = (
     "dashboard",
     "coverage",
     "screening",
+    "follow_up",
     "folds",
     "remedies",
     "trained_remedies",

@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 import fundusgap
 from benchmarks.timing import Tables
 from benchmarks.two_eyes import Clinic, Eyes
+from pipeline.core.arrays import Flags
 from pipeline.core.screening_terms import GoalVerdict, Handling, Outcome, Unit
 from pipeline.core.seeds import seed_for
 from pipeline.stats.comparisons import correlated
-from pipeline.stats.goals import Contrast, alone, independent, judge, paired
+from pipeline.stats.goals import Contrast, alone, between_cohorts, judge, paired
 from pipeline.stats.screening import Referrals
 
 DRAWS = 3000
@@ -108,14 +109,14 @@ def _intervals(
     rate = clinic.ungradable if unit == Unit.PHOTOGRAPH else 1 - (1 - clinic.ungradable) ** 2
     yield "ungradable rate", marked.share(marked.referred).estimate, rate
     # By photograph, the two subgroups are the right and left eyes of the same patients.
-    right, first = ours.referred == ours.glaucoma, np.arange(len(ours.glaucoma)) % 2 == 0
+    right, first = ours.right, np.arange(len(ours.glaucoma)) % 2 == 0
     theirs, away = reader.referrals(unit, handling), elsewhere.referrals(unit, handling)
     for metric, among in (("sensitivity", ours.glaucoma), ("specificity", ~ours.glaucoma)):
         yield f"{metric} between subgroups", correlated(*(ours.share(right, among & g) for g in (first, ~first))), 0
-        yield f"{metric} against a reader", judge(paired(ours, theirs, among), 0, 1), 0
+        yield f"{metric} against a reader", judge(_paired(ours, theirs, among), 0, 1), 0
         yield (
             f"{metric} against its own cohort",
-            judge(independent(getattr(ours, metric), getattr(away, metric)), 0, 1),
+            judge(between_cohorts(getattr(ours, metric), getattr(away, metric)), 0, 1),
             0,
         )
 
@@ -133,9 +134,9 @@ def false_passes(clinic: Clinic, margin: float, draws: int = VERDICT_DRAWS) -> d
         for name, counted in (("one eye", _first_eyes), ("two eyes", lambda eyes: eyes.referrals(Unit.PHOTOGRAPH))):
             comparator, model = counted(theirs), counted(ours)
             goals = {
-                "paired": (paired(model, comparator, model.glaucoma), -margin),
-                "nested": (paired(counted(nested), comparator, model.glaucoma), -margin),
-                "own cohort": (independent(counted(away).sensitivity, comparator.sensitivity), -margin),
+                "paired": (_paired(model, comparator, model.glaucoma), -margin),
+                "nested": (_paired(counted(nested), comparator, model.glaucoma), -margin),
+                "own cohort": (between_cohorts(counted(away).sensitivity, comparator.sensitivity), -margin),
                 "minimum": (alone(model.sensitivity), worse.sensitivity),
             }
             for goal, (contrast, bound) in goals.items():
@@ -158,15 +159,15 @@ def planned_study(options: dict[str, Any], draws: int = DRAWS) -> dict[str, floa
     counted = _first_eyes if asked["eyes"] == 1 else lambda eyes: eyes.referrals(Unit.PHOTOGRAPH)
     results = []
     for _ in range(draws):
-        clinic = Clinic(random.binomial(patients, 1 - asked["ungradable"]), **facts)
-        eyes = clinic.draw(random)
+        clinic = Clinic(patients, **facts)
+        eyes = replace(clinic.draw(random), ungradable=np.repeat(random.random(patients) < asked["ungradable"], 2))
         ours = counted(eyes)
         rates = {"sensitivity": ours.sensitivity, "specificity": ours.specificity}
         if "width" in asked:
             results.append([high - low for each in rates.values() for low, high in [each.limits(1.959964)]])
         elif "margin" in asked:
             theirs = counted(_recalled(eyes, clinic, random, asked["shared_errors"]))
-            contrasts = (paired(ours, theirs, among) for among in (ours.glaucoma, ~ours.glaucoma))
+            contrasts = (_paired(ours, theirs, among) for among in (ours.glaucoma, ~ours.glaucoma))
             results.append([all(_is_met(each, -asked["margin"]) for each in contrasts)])
         else:
             results.append([all(_is_met(alone(rates[k]), asked[f"min_{k}"]) for k in rates if f"min_{k}" in asked)])
@@ -183,7 +184,14 @@ def _recalled(eyes: Eyes, clinic: Clinic, random: np.random.Generator, shared: f
 
 def _first_eyes(eyes: Eyes) -> Referrals:
     size = len(eyes.glaucoma) // 2
-    return Referrals(eyes.glaucoma[::2], eyes.called[::2], np.arange(size), np.ones(size, int))
+    return Referrals.of_photographs(
+        eyes.glaucoma[::2], (eyes.called | eyes.ungradable)[::2], np.arange(size), np.ones(size, bool)
+    )
+
+
+def _paired(ours: Referrals, theirs: Referrals, among: Flags) -> Contrast | str:
+    """With one photograph an eye, every referral is certain."""
+    return paired(ours, theirs, replace(ours, referred=np.maximum(ours.referred, theirs.referred)), among)
 
 
 def _is_met(contrast: Contrast | str, bound: float) -> bool:

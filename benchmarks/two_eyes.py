@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.analysis.screening.screened import referrals_of
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.stats.screening import Referrals
+from pipeline.stats.visits import Visits
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,10 @@ class Eyes:
 
     def referrals(self, unit: Unit, handling: Handling = Handling.REFERRED) -> Referrals:
         kept = ~self.ungradable | (handling == Handling.REFERRED)
-        return referrals_of(self.glaucoma, self.called | self.ungradable, self.patients, kept, unit)
+        if unit == Unit.PHOTOGRAPH:
+            return Referrals.of_photographs(self.glaucoma, self.called | self.ungradable, self.patients, kept)
+        visits = Visits.of(self.glaucoma, self.patients, np.arange(len(kept)) % 2)
+        return Referrals.of_patients(visits, self.called | self.ungradable, kept)
 
 
 @dataclass(frozen=True)

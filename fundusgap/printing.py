@@ -16,12 +16,11 @@ from fundusgap.screening_summary import screening_tables
 from pipeline.core import wording
 from pipeline.core.advice import advice, is_clear_gain, local_update
 from pipeline.core.problems import counted
-from pipeline.core.screening_terms import percent
+from pipeline.core.screening_terms import Handling, Unit, percent
 from pipeline.core.vocabulary import (
     LABELS,
     SPLITS,
     SUSPECT,
-    THRESHOLD_METRICS,
     Cause,
     Disc,
     Verdict,
@@ -162,22 +161,19 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
 
 def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:
     """An AUROC can hold while these collapse."""
-    rates = {
-        (row["model"], row["rule"], row["metric"], row["test_cohort"]): wording.number(row["value"])
-        for row in run.rows("threshold_metrics", metric=THRESHOLD_METRICS)
-    }
-    gaps = run.table("threshold_gaps").sort_values("difference", ascending=False, kind="stable")
+    gaps = run.table("screening_gaps", unit=Unit.PATIENT.value, ungradable=Handling.REFERRED.value)
     rows = [
         [
-            f"{row.model} at {wording.threshold_text(row.threshold)}",
-            row.metric,
-            *(f"{rates[row.model, row.rule, row.metric, on]} on {on}" for on in (row.own_cohort, row.other_cohort)),
-            wording.p_value(row.p_holm),
+            f"{fall['model']} at {wording.threshold_text(fall['threshold'])}",
+            fall["metric"],
+            *(f"{percent(fall[side])} on {fall[f'{side}_cohort']}" for side in ("own", "other")),
+            wording.p_value(fall["p_holm"]),
         ]
-        for row, fall in zip(gaps.itertuples(), gaps.to_dict("records"), strict=True)
-        if wording.is_notable_fall(fall) and row.model not in remedied and cohort in (None, row.other_cohort)
+        for fall in gaps.sort_values("difference", ascending=False, kind="stable").to_dict("records")
+        if wording.is_notable_fall(fall) and fall["model"] not in remedied and cohort in (None, fall["other_cohort"])
     ]
-    _print_table("Falls at the threshold in use", ["model", "metric", "from", "to", "p (Holm)"], rows)
+    title = "Falls by patient at the threshold in use, ungradables referred"
+    _print_table(title, ["model", "metric", "from", "to", "p (Holm)"], rows)
 
 
 def _print_whole_cohorts(run: Run, remedied: Collection[str]) -> None:

@@ -27,6 +27,7 @@ from pipeline.core.vocabulary import (
     was_not_drawn,
 )
 from pipeline.core.wording import SYNTHETIC, number
+from pipeline.stats.clusters import PAIRED_BY_PATIENT
 
 _MAPS = {
     "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the likelier class",
@@ -224,9 +225,11 @@ def _statistics(data: RunData) -> Iterator[str]:
         )
     if len(data.table("threshold_gaps")):
         yield (
-            "Gaps in sensitivity and specificity were also taken at each model's own threshold (the stated one, "
-            "or else its makers', or else the frozen one, or else 0.5), and Holm-adjusted together."
+            "Gaps in sensitivity and specificity were taken by patient, with ungradable photographs referred, at each "
+            "model's threshold in use, and Holm-adjusted together."
         )
+    if data.table("gaps")["method"].str.contains(PAIRED_BY_PATIENT).any():
+        yield "Where two cohorts shared patients, the gap's interval allowed for the correlation of the two estimates."
     if len(readers := data.table("reader_metrics")):
         yield "Readers were scored on the test photographs that they found gradable, and the models on the same ones."
         if len(data.table("reader_comparisons")):

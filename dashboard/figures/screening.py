@@ -123,6 +123,6 @@ def _setting(screening: ScreeningData, chosen: Selection, rows: pd.DataFrame) ->
         else f"a prevalence of {stated_percent(chosen.prevalence)}"
     )
     screened = screening.screened[chosen.model, chosen.cohort]
-    handled = f", with ungradables {chosen.handling}" * bool(screened.ungradable.any())
+    handled = f", with ungradables {chosen.handling}" if screened.ungradable_in(chosen.handling).any() else ""
     patients = screened.referrals(chosen.unit, chosen.handling).prevalence.patients
     return f"By {chosen.unit}, at {prevalence}{handled}; from {counted(patients, 'test patient')}."

@@ -28,7 +28,7 @@ def show(view: View) -> None:
         return
     screening = screening_of(data)
     unit = Unit(view.pick("Counted by", "unit", [each.value for each in Unit]))
-    handling = Handling(view.pick("Ungradables are", "ungradable", [each.value for each in Handling]))
+    handling = Handling(view.pick("Ungradables are", "ungradable", [way.value for way in screening.handlings(*pair)]))
     sample = screening.screened[pair].referrals(unit, handling).prevalence.estimate.value
     chosen = Selection(*pair, _prevalence(view, screening, sample), unit, handling)
     headline, paragraph = screening_sentences.answer(screening, chosen)

@@ -7,6 +7,7 @@ import pandas as pd
 from dashboard.views import sentences
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
+from dashboard.views.screening_data import screening_of
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import ESTIMATE, GAP, Column, TableView, explained, table_view
 from pipeline.core.arrays import Row
@@ -156,9 +157,9 @@ def _the_gap(data: RunData, gap: Gap) -> str:
     falls = (
         []
         if sentences.is_clear_fall(rows.iloc[0])
-        else data.threshold_gaps().merge(pd.DataFrame([gap])).to_dict("records")
+        else screening_of(data).primary_gaps().merge(pd.DataFrame([gap])).to_dict("records")
     )
-    return " ".join([*said, *(sentences.at_threshold(fall, "its") for fall in falls if is_notable_fall(fall))])
+    return " ".join([*said, *(sentences.at_threshold(data, fall, "its") for fall in falls if is_notable_fall(fall))])
 
 
 def cause_finding(row: Row) -> tuple[str, str, str, str]:

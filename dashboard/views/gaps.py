@@ -6,10 +6,12 @@ import pandas as pd
 
 from dashboard.views.directions import at_threshold, direction, has_ideal, lower_is_better, shortfall
 from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import screening_of
 from dashboard.views.tables import DIFFERENCE, GAP, METRIC, Column, TableView, explained, table_view
 from pipeline.core.arrays import Row
+from pipeline.core.screening_terms import percent, points, with_limits
 from pipeline.core.vocabulary import TEST
-from pipeline.core.wording import HEADLINE_METRIC, number, threshold_text
+from pipeline.core.wording import HEADLINE_METRIC, number, p_value, threshold_text
 from pipeline.stats.comparisons import undecided, unpaired
 from pipeline.stats.estimate import Z_95, Estimate
 
@@ -71,12 +73,18 @@ def remedied_gaps(data: RunData, task: str) -> TableView:
 
 def threshold_gaps(data: RunData) -> TableView:
     line = (
-        "At the threshold that you or a model’s makers state, or that was frozen on validation, or else at 0.5. "
-        "Holm p allows for all these gaps, in both metrics."
+        "By patient, with ungradable photographs referred, at each model’s threshold in use. Holm p allows for all "
+        "these gaps, in both metrics."
     )
-    columns = GAP | METRIC | {"Threshold": threshold_with_origin} | _VALUES | DIFFERENCE
-    title = "Gaps in sensitivity and specificity"
-    return table_view(data, "threshold_gaps", title, line, data.plain(data.threshold_gaps()), columns)
+    columns = GAP | METRIC | {"Threshold": threshold_with_origin}
+    columns |= {
+        "On the training cohort": lambda row: percent(row["own"]),
+        "On the other": lambda row: percent(row["other"]),
+        "Gap in points (95% interval)": lambda row: with_limits(row, points, "difference"),
+        "Holm p": lambda row: p_value(row["p_holm"]),
+    }
+    title = "Gaps in sensitivity and specificity by patient"
+    return table_view(data, "screening_gaps", title, line, data.plain(screening_of(data).primary_gaps()), columns)
 
 
 def seed_gaps(data: RunData) -> TableView:
@@ -116,7 +124,9 @@ def _untested(data: RunData, task: str, metric: str) -> pd.DataFrame:
     for gap in like.to_dict("records"):
         found = unpaired(*(_estimate(estimates.loc[gap["model"], gap[f"{side}_cohort"]]) for side in _SIDES))
         if found.difference is not None and members[gap["own_cohort"]] & members[gap["other_cohort"]]:
-            found = undecided("the two test sets share patients, so they are not independent", found.difference)
+            found = undecided(
+                "the two test sets share patients, and only the tested metrics are paired", found.difference
+            )
         rows.append({key: gap[key] for key in ("task", *_PLACE)} | {"metric": metric} | found.row() | {"p_value": None})
     return pd.DataFrame(rows, columns=like.columns).astype(like.dtypes.to_dict())
 

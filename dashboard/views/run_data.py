@@ -14,9 +14,7 @@ from pipeline.core.vocabulary import (
     GRADE_CALLS,
     SEGMENTATION,
     TEST,
-    THRESHOLD_METRICS,
     Rule,
-    rule_in_use,
 )
 from pipeline.stats.bands import MISSING
 from pipeline.store.reader import Run
@@ -144,28 +142,6 @@ class RunData:
 
     def default_threshold(self, model: str) -> float | None:
         return next(iter(self.thresholds(model).values()), None)
-
-    def threshold_gaps(self) -> pd.DataFrame:
-        """With the values on the two cohorts. For a run that was stored without these gaps, they have no interval."""
-
-        def make() -> pd.DataFrame:
-            rates = self.run.table(
-                "threshold_metrics",
-                ["model", "rule", "threshold", "metric", "test_cohort", "value"],
-                metric=THRESHOLD_METRICS,
-            )
-            in_use = rates.groupby("model")["rule"].agg(lambda rules: rule_in_use(set(rules)))
-            rates = rates[rates["rule"] == rates["model"].map(in_use)]
-            own, other = (
-                rates.rename(columns={"test_cohort": f"{side}_cohort", "value": side}) for side in ("own", "other")
-            )
-            pairs = self.table("gaps", task=CLASSIFICATION, metric="auroc")[["model", "own_cohort", "other_cohort"]]
-            rows = pairs.merge(own).merge(other)
-            rows = rows.merge(self.run.table("threshold_gaps").drop(columns=["threshold", "difference"]), how="left")
-            rows = rows.assign(difference=rows["own"] - rows["other"])
-            return rows.fillna({"method": "no interval: this run was stored without one"})
-
-        return self.keep(("threshold gaps",), make)
 
     def votes(self) -> pd.DataFrame:
         """For each graded photograph, how many readers called glaucoma and how many made a call."""

@@ -1,4 +1,4 @@
-"""A run's screening results: as stored, at another prevalence, or worked out for a run that was stored without them."""
+"""A run's screening results: as stored, at another prevalence, or worked out from the scores of an earlier run."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,9 @@ class ScreeningData:
     def __init__(self, data: RunData) -> None:
         self.data, self.observed = data, StoredObservations(data.run)
         self.settings = ScreeningSettings.from_meta(data.run.meta)
-        self.was_stored = len(data.table("ungradable_rates")) > 0
+        self.knows_ungradables = len(data.table("ungradable_rates")) > 0
+        # Results without mean counts gave a patient one chance of referral for each photograph.
+        self.was_stored = self.knows_ungradables and bool(data.table("screening_outcomes")["mean_count"].notna().all())
 
     @cached_property
     def screened(self) -> dict[tuple[str, str], Screened]:
@@ -75,7 +77,7 @@ class ScreeningData:
             screened = self.screened[chosen.model, chosen.cohort]
             rows_of = partial(_AT_A_PREVALENCE[name], screened, prevalence=chosen.prevalence)
             key = (name, chosen.model, chosen.cohort, chosen.prevalence)
-            return self.data.keep(key, lambda: _frame(name, in_every_way(screened, True, rows_of)))
+            return self.data.keep(key, lambda: _frame(name, in_every_way(screened, rows_of)))
         rows = self.data.table(name) if self.was_stored else _frame(name, self._worked_out[name])
         return rows[(rows["model"] == chosen.model) & (rows["test_cohort"] == chosen.cohort)] if chosen else rows
 
@@ -84,6 +86,16 @@ class ScreeningData:
         rows = self.table(name, chosen)
         rows = rows[rows["unit"] == chosen.unit]
         return rows[rows["ungradable"] == chosen.handling] if "ungradable" in rows else rows
+
+    def primary_gaps(self) -> pd.DataFrame:
+        """In sensitivity and specificity by patient, with ungradable photographs referred."""
+        gaps = self.table("screening_gaps")
+        return gaps[(gaps["unit"] == Unit.PATIENT) & (gaps["ungradable"] == Handling.REFERRED)]
+
+    def handlings(self, model: str, cohort: str) -> list[Handling]:
+        """The finder's analysis exists only where the finder alone judges some photograph ungradable."""
+        by_finder = self.screened[model, cohort].finder_ungradable.any()
+        return [handling for handling in Handling if by_finder or handling != Handling.WITH_FINDER]
 
     def decision_curve(self, chosen: Selection) -> pd.DataFrame:
         """In steps of 0.01 to 0.5, or on to the model's threshold."""

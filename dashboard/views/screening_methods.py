@@ -11,13 +11,15 @@ from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import Goal, MarkedBy, comparator_name, stated_percent
 from pipeline.core.vocabulary import MAJORITY, Rule
 from pipeline.core.wording import threshold_text
+from pipeline.stats.clusters import PAIRED_BY_PATIENT
+from pipeline.stats.visits import Visits
 
 _ORIGINS: dict[str, str] = {
     Rule.STATED: "stated beforehand",
     Rule.VALIDATION: "frozen on validation data",
     Rule.PROTOCOL: "left at the default",
 }
-_MARKERS = {MarkedBy.MANIFEST: "in the data", MarkedBy.FINDER: "by the disc finder", MarkedBy.MODEL: "by a model"}
+_MARKERS = {MarkedBy.MANIFEST: "in the data", MarkedBy.MODEL: "by a model"}
 
 
 def screening_methods(data: RunData) -> Iterator[str]:
@@ -31,8 +33,9 @@ def screening_methods(data: RunData) -> Iterator[str]:
         yield f"The threshold for referral was {origin} ({values})."
     yield (
         "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
-        "referred if any photograph was."
+        "referred if either eye was."
     )
+    yield from _counting([screened.visits for screened in screening.screened.values()])
     markers = [
         words
         for kind, words in _MARKERS.items()
@@ -42,6 +45,11 @@ def screening_methods(data: RunData) -> Iterator[str]:
         yield (
             f"Photographs marked ungradable ({', '.join(markers)}) were counted as referred in the primary analysis, "
             "and left out in a second. In the AUROC and other metrics, they counted at their scores if they had any."
+        )
+    if any(screened.finder_ungradable.any() for screened in screening.screened.values()):
+        yield (
+            "The disc finder's judgement of gradability, which is model-labelled, had no part in the primary analysis; "
+            "a secondary analysis also referred the photographs that it judged ungradable."
         )
     if (prevalence := screening.settings.prevalence) is None:
         yield "Predictive values, referrals and net benefit are at the test set's own prevalence."
@@ -55,6 +63,21 @@ def screening_methods(data: RunData) -> Iterator[str]:
     yield from _fairness(screening)
 
 
+def _counting(cohorts: list[Visits]) -> Iterator[str]:
+    if any(visits.averaged for visits in cohorts):
+        yield (
+            "Each patient counted once, with the mean outcome over their visits and over the choice of one photograph "
+            "of each eye. A label belonged to its visit, and a patient whose label changed counted half with each."
+        )
+    if any(visits.eyes_assumed for visits in cohorts):
+        yield "Where the eye was not recorded, any two photographs of a visit stood for the two eyes."
+    if any(visits.equalised for visits in cohorts):
+        yield (
+            "Where the share of patients with both eyes photographed differed between the labels (p < 0.01), both "
+            "rates were standardised to the lower share."
+        )
+
+
 def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
     minimums = verdicts[verdicts["goal"] == Goal.MINIMUM].drop_duplicates("metric")
     if goals := [f"a {row.metric} of at least {stated_percent(row.bound)}" for row in minimums.itertuples()]:
@@ -62,6 +85,11 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
     compared = verdicts[verdicts["goal"] != Goal.MINIMUM].drop_duplicates(["goal", "comparator"])
     if ((compared["goal"] == Goal.READER) & (compared["comparator"] == MAJORITY)).any():
         yield "Photographs on which the readers tied were left out of the comparison with their majority."
+    if (compared["goal"] == Goal.READER).any():
+        yield (
+            "Against a reader, photographs that the reader graded anomalous were left out, and those graded "
+            "nongradable counted as the reader's referrals."
+        )
     if len(compared):
         own = compared["goal"] == Goal.OWN_COHORT
         names = [
@@ -70,6 +98,8 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
         ]
         tests = ["Tango's for the same patients"] * int((~own).any())
         tests += ["Miettinen and Nurminen's between cohorts"] * int(own.any())
+        if verdicts["method"].str.contains(PAIRED_BY_PATIENT).any():
+            tests[-1] += f", {PAIRED_BY_PATIENT}"
         yield (
             f"Non-inferiority in sensitivity and specificity was judged within a margin of "
             f"{-100 * compared['bound'].iloc[0]:.6g} percentage points (comparators: {some_of(names, 8)}), "

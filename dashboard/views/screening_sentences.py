@@ -10,6 +10,7 @@ import pandas as pd
 from dashboard.views.names import model_phrase
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import stated_p, withheld_levels
+from pipeline.analysis.screening.measure import counting_notes
 from pipeline.analysis.screening.screened import NO_THRESHOLD
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
@@ -26,6 +27,7 @@ from pipeline.core.screening_terms import (
     comparator_name,
     goal_name,
     joint_verdict,
+    mean_count_text,
     per_thousand,
     percent,
     points,
@@ -36,6 +38,10 @@ from pipeline.core.screening_terms import (
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import threshold_text
 
+FINDER_ANALYSIS = (
+    "This second analysis is model-labelled: it also refers the photographs that the disc finder judges ungradable, "
+    "and graders often disagree with that judgement."
+)
 _TALLIES = {
     GoalVerdict.MET: "met",
     GoalVerdict.NOT_MET: "not met",
@@ -70,9 +76,9 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
         f"would refer about {per_thousand(referred['value'])}",
         f"miss about {per_thousand(missed['value'])}",
     )
-    if outcomes.at[Outcome.FALSE_POSITIVE, "count"] == 0:  # None in a sample is not none in a clinic.
+    if outcomes.at[Outcome.FALSE_POSITIVE, "mean_count"] == 0:  # None in a sample is not none in a clinic.
         refers, misses = f"could refer up to {per_thousand(referred['ci_high'])}", f"would {misses}"
-    if missed["count"] == 0:
+    if missed["mean_count"] == 0:
         misses = f"could miss up to {per_thousand(missed['ci_high'])}"
     headline = (
         f"Of {units} like those of {chosen.cohort}, {model} {refers} "
@@ -103,7 +109,15 @@ def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
             f"There is no patient id for {nameless:,} of these {counted(len(screened.image_rows), 'photograph')}. "
             "Each counts as a patient, so two eyes of one person are not joined."
         )
-    if not screening.was_stored:
+    yield from counting_notes(screened)
+    if chosen.handling == Handling.WITH_FINDER:
+        yield FINDER_ANALYSIS
+    if screening.knows_ungradables and not screening.was_stored:
+        yield (
+            "These results are worked out here from the run’s scores. Those stored with it can differ: they refer a "
+            "patient for any photograph of any visit, and refer what the disc finder judged ungradable."
+        )
+    elif not screening.was_stored:
         yield (
             "This run was stored without screening results, so they are worked out here from its scores. It holds "
             "no record of ungradable photographs."
@@ -126,14 +140,16 @@ def _leaves_some_out(screening: ScreeningData, chosen: Selection) -> bool:
 
 
 def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[str]:
-    found, missed, false, cleared = (int(count) for count in outcomes["count"][list(Outcome)])
+    found, missed, false, cleared = outcomes["mean_count"][list(Outcome)]
+    on_average = "" if all(count == round(count) for count in (found, missed, false, cleared)) else " on average"
     sensitivity, specificity = (
         _found(metrics.loc[name], percent, brackets="95% interval " * (name == "sensitivity"))
         for name in ("sensitivity", "specificity")
     )
     yield (
-        f"In the test set, {found:,} of {counted(found + missed, chosen.unit)} with glaucoma were referred, a "
-        f"sensitivity of {sensitivity}, and {cleared:,} of {false + cleared:,} without it were not, a specificity of "
+        f"In the test set{on_average}, {mean_count_text(found)} of {mean_count_text(found + missed)} {chosen.unit}"
+        f"{'' if found + missed == 1 else 's'} with glaucoma were referred, a sensitivity of {sensitivity}, and "
+        f"{mean_count_text(cleared)} of {mean_count_text(false + cleared)} without it were not, a specificity of "
         f"{specificity}."
         if found + missed and false + cleared
         else f"Sensitivity is {sensitivity}, and specificity is {specificity}."
@@ -141,21 +157,31 @@ def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame) ->
 
 
 def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
-    whole = screening.selected("ungradable_rates", chosen).iloc[0]
-    if not whole["count"]:
-        yield from ["No photograph is marked ungradable."] * screening.was_stored
-        return
-    other = replace(chosen, handling=next(each for each in Handling if each != chosen.handling))
-    rates = screening.selected("screening", other).set_index("metric")["value"]
-    sensitivity, specificity = (
-        "unknown" if pd.isna(rates[name]) else percent(rates[name]) for name in ("sensitivity", "specificity")
-    )
-    having = "have an ungradable photograph" if chosen.unit == Unit.PATIENT else "are ungradable"
-    yield (
-        f"Of {counted(int(whole['total']), chosen.unit)}, {whole['count']:,} {having}. Such photographs are "
-        f"{chosen.handling} here; with them {other.handling}, sensitivity is {sensitivity} and specificity "
-        f"{specificity}."
-    )
+    screened = screening.screened[chosen.model, chosen.cohort]
+
+    def rates(handling: Handling) -> str:
+        values = screening.selected("screening", replace(chosen, handling=handling)).set_index("metric")["value"]
+        sensitivity, specificity = (
+            "unknown" if pd.isna(values[name]) else percent(values[name]) for name in ("sensitivity", "specificity")
+        )
+        return f"sensitivity is {sensitivity} and specificity {specificity}"
+
+    photographs = counted(len(screened.scores), "photograph")
+    if screened.ungradable.any():
+        here, other = Handling.REFERRED, Handling.LEFT_OUT
+        if chosen.handling == Handling.LEFT_OUT:
+            here, other = other, here
+        yield f"Marked ungradable or refused by the model: {screened.ungradable.sum():,} of {photographs}."
+        if chosen.handling != Handling.WITH_FINDER:
+            yield f"They are {here} here; with them {other}, {rates(other)}."
+    elif screening.knows_ungradables:
+        yield "No photograph is marked ungradable."
+    if by_finder := int(screened.finder_ungradable.sum()):
+        judged = f"The disc finder alone judges {counted(by_finder, 'photograph')} ungradable (model-labelled)."
+        if chosen.handling == Handling.WITH_FINDER:
+            yield f"{judged} They are referred here; at their scores, {rates(Handling.REFERRED)}."
+        else:
+            yield f"{judged} They count at their scores; with every ungradable referred, {rates(Handling.WITH_FINDER)}."
 
 
 def _by_goal(screening: ScreeningData, chosen: Selection) -> dict[str, list[Row]]:
@@ -182,10 +208,21 @@ def _joint(rows: list[Row]) -> str:
     return verdict.value if pd.isna(enough) else too_few_text(int(rows[0]["n_patients"]), int(enough), bool(failing))
 
 
+def _notes(rows: list[Row]) -> Iterator[str]:
+    """What a goal's verdicts leave out or turn on."""
+    notes = {row["metric"]: row["note"] for row in rows if pd.notna(row["note"])}
+    if len(notes) == len(rows) and len(set(notes.values())) == 1:
+        yield rows[0]["note"]
+    else:
+        yield from (f"For {metric}: {note[0].lower()}{note[1:]}" for metric, note in notes.items())
+
+
 def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     goals = _by_goal(screening, chosen)
     if len(goals) == 1:
-        yield from (f"On the goal of {name}, the verdict is: {_joint(rows)}." for name, rows in goals.items())
+        ((name, rows),) = goals.items()
+        yield f"On the goal of {name}, the verdict is: {_joint(rows)}."
+        yield from _notes(rows)
     elif goals:
         verdicts = Counter(joint_verdict(row["verdict"] for row in rows) for rows in goals.values())
         parts = (f"{verdicts[each]} {words}" for each, words in _TALLIES.items() if verdicts[each])
@@ -214,7 +251,7 @@ def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple
         )
         margin = f" within {-100 * rows[0]['bound']:.6g} points" * (rows[0]["goal"] != Goal.MINIMUM)
         style = styles[joint_verdict(row["verdict"] for row in rows)]
-        yield name[0].upper() + name[1:] + margin, _joint(rows), " ".join(parts), style
+        yield name[0].upper() + name[1:] + margin, _joint(rows), " ".join([*parts, *_notes(rows)]), style
 
 
 def goal_figure(row: Row) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dashboard.views.screening_data import ScreeningData, Selection
@@ -17,6 +18,7 @@ from pipeline.core.screening_terms import (
     Handling,
     Outcome,
     goal_name,
+    mean_count_text,
     per_thousand,
     percent,
     points,
@@ -71,17 +73,20 @@ def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> 
 def two_by_two(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
     outcomes = _once_if_alike(screening, screening.table("screening_outcomes", chosen))
     rows = []
-    everyone: dict[tuple[str, ...], tuple[int, int]] = {}
+    everyone: dict[tuple[str, ...], tuple[float, float]] = {}
     for key, cells in outcomes.groupby(_KEYS, sort=False):
-        found, missed, false, cleared = (int(count) for count in cells.set_index("outcome")["count"][list(Outcome)])
+        found, missed, false, cleared = cells.set_index("outcome")["mean_count"][list(Outcome)]
         lines = {"referred": (found, false), "not referred": (missed, cleared)}
         ill, well = everyone.setdefault(key[:3], (found + missed, false + cleared))
         if key[3] == Handling.LEFT_OUT:
             lines["left out"] = ill - found - missed, well - false - cleared
-        rows += [(*key, result, *counts, sum(counts)) for result, counts in lines.items()]
+        rows += [(*key, result, *np.round([*counts, sum(counts)], 6) + 0) for result, counts in lines.items()]
     table = pd.DataFrame(rows, columns=[*_KEYS, "result", "glaucoma", "normal", "total"])
-    columns = _place(chosen) | {"Result": "result", "Glaucoma": "glaucoma", "No glaucoma": "normal", "Total": "total"}
-    line = "As counted in the test set. A patient is left out only if none of their photographs is gradable."
+    counts_shown = {"Glaucoma": _count("glaucoma"), "No glaucoma": _count("normal"), "Total": _count("total")}
+    columns = _place(chosen) | {"Result": "result"} | counts_shown
+    line = "As counted in the test set. A patient is left out only if neither eye is gradable."
+    if (table[["glaucoma", "normal"]] % 1).any(axis=None):
+        line += " A count with a decimal is a mean over patients’ visits and repeated photographs."
     return _view(screening, chosen, "two_by_two", "2 × 2 tables", line, table, columns)
 
 
@@ -95,7 +100,8 @@ def verdicts(screening: ScreeningData, chosen: Selection | None = None) -> Table
     )
     rows = screening.table("verdicts", chosen)
     # A reader's own ungradable photographs can set the two handlings apart.
-    rows = rows[~rows.drop(columns="ungradable").duplicated() | _has_ungradable(screening, rows)]
+    repeated = rows.drop(columns="ungradable").duplicated() & (rows["ungradable"] == Handling.LEFT_OUT)
+    rows = rows[~repeated | _has_ungradable(screening, rows)]
     return _view(screening, chosen, "screening_goals", "Goals set beforehand", line, rows, _place(chosen) | columns)
 
 
@@ -134,7 +140,10 @@ def ungradable_rates(screening: ScreeningData, chosen: Selection | None = None) 
         "Ungradable": lambda row: f"{row['count']:,} of {row['total']:,}",
         "Rate (95% interval)": lambda row: with_limits(row, percent),
     }
-    line = "By patient, it counts those with any ungradable photograph." + withheld_levels(screening.data)
+    line = (
+        "By patient, it counts those with an ungradable eye, averaged over their visits and photographs."
+        + withheld_levels(screening.data)
+    )
     rows = screening.selected("ungradable_rates", chosen) if chosen else screening.table("ungradable_rates")
     place = {title: name for title, name in _place(chosen).items() if name != "ungradable"}
     rows = rows[_has_ungradable(screening, rows)]
@@ -166,6 +175,10 @@ def _place(chosen: Selection | None) -> dict[str, Column]:
     return how if chosen else {"Model": "model", "Tested on": "test_cohort", **how}
 
 
+def _count(column: str) -> Column:
+    return lambda row: mean_count_text(row[column])
+
+
 def _estimate(metric: str, shown: Callable[[Any], str]) -> Column:
     def cell(row: Mapping[str, Any]) -> str | None:
         parts = {name: row.get(metric + suffix) for name, suffix in _PARTS.items()}
@@ -190,12 +203,13 @@ def _wide(screening: ScreeningData, chosen: Selection | None, metrics: list[str]
 
 def _has_ungradable(screening: ScreeningData, rows: pd.DataFrame) -> pd.Series:
     rates = screening.table("ungradable_rates")
-    marked = set(rates.loc[rates["count"] > 0, ["model", "test_cohort"]].itertuples(index=False, name=None))
+    marked = set(rates.loc[rates["value"] > 0, ["model", "test_cohort"]].itertuples(index=False, name=None))
     return pd.Series([key in marked for key in zip(rows["model"], rows["test_cohort"], strict=True)], rows.index, bool)
 
 
 def _once_if_alike(screening: ScreeningData, rows: pd.DataFrame) -> pd.DataFrame:
     """Without ungradable photographs, the two ways to handle them give the same rows."""
     marked = _has_ungradable(screening, rows)
-    kept = marked | (rows["ungradable"] == rows["ungradable"].iloc[0] if len(rows) else marked)
-    return rows.assign(ungradable=rows["ungradable"].where(marked, NONE))[kept]
+    distinct = marked | (rows["ungradable"] == Handling.WITH_FINDER)
+    kept = distinct | (rows["ungradable"] == rows["ungradable"].iloc[0] if len(rows) else distinct)
+    return rows.assign(ungradable=rows["ungradable"].where(distinct, NONE))[kept]

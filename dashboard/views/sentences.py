@@ -1,12 +1,15 @@
 """The main finding in words, and the phrases that other sentences share."""
 
+import numpy as np
 import pandas as pd
 
 from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
+from dashboard.views.screening_data import screening_of
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
+from pipeline.core.screening_terms import Unit, percent, points
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import (
     HEADLINE_METRIC,
@@ -17,8 +20,9 @@ from pipeline.core.wording import (
     p_value,
     threshold_name,
 )
+from pipeline.stats.clusters import PAIRED_BY_PATIENT
 
-_FALLS = {"sensitivity": "misses more glaucoma", "specificity": "flags more normal photographs"}
+_FALLS = {"sensitivity": "misses more glaucoma", "specificity": "refers more patients without glaucoma"}
 
 
 def main_task(data: RunData) -> str:
@@ -31,8 +35,8 @@ def largest_gap(data: RunData, task: str) -> Row | None:
 
 
 def largest_fall_at_threshold(data: RunData) -> Row | None:
-    """In sensitivity or specificity, at each model's threshold in use. One that is notable comes first."""
-    falls = data.plain(data.threshold_gaps())
+    """In sensitivity or specificity by patient, at each model's threshold in use. One that is notable comes first."""
+    falls = data.plain(screening_of(data).primary_gaps())
     falls = falls[falls["difference"] > 0]
     clear = falls.loc[[is_notable_fall(fall) for fall in falls.to_dict("records")]]
     return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
@@ -70,8 +74,8 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
         return headline, detail
     whose, same = model_phrase(data, fall["model"]), gap is not None and gap["model"] == fall["model"]
-    sentence = at_threshold(fall, "its") if same else at_threshold(fall, "the", f" of {whose}")
-    support = evidence(fall, data.plain(data.threshold_gaps()), fall["metric"])
+    sentence = at_threshold(data, fall, "its") if same else at_threshold(data, fall, "the", f" of {whose}")
+    support = evidence(fall, data.plain(screening_of(data).primary_gaps()), fall["metric"])
     if not is_notable_fall(fall):
         return headline, f"{detail} {sentence} {support}"
     if is_clear_fall(gap):
@@ -79,14 +83,25 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
     does = f"{_FALLS[fall['metric']]} when tested" if is_clear_fall(fall) else "may do worse when tested"
     if gap is not None:
         headline = f"{'Its AUROC' if same else 'The AUROC of ' + model_phrase(data, gap['model'])} {change(data, gap)}."
-    fell = at_threshold(fall, "its").removeprefix("At ")
+    fell = at_threshold(data, fall, "its").removeprefix("At ")
     return f"{capitalised(whose)} {does} on {fall['other_cohort']}: at {fell}", f"{support} {headline} {detail}"
 
 
-def at_threshold(fall: Row, before: str, after: str = "") -> str:
-    """Of a row of `threshold_gaps`. `before` and `after` surround the metric's name, to say whose it is."""
-    moved = _from_to(fall, fall["own"], fall["other"]) + " (no interval)" * bool(pd.isna(fall["ci_low"]))
-    return f"At {threshold_name(fall['rule'], fall['threshold'])}, {before} {fall['metric']}{after} {moved}."
+def at_threshold(data: RunData, fall: Row, before: str, after: str = "") -> str:
+    """Of a row of `screening_gaps`. `before` and `after` surround the metric's name, to say whose it is."""
+    moved = _from_to(fall, percent(fall["own"]), percent(fall["other"]))
+    if pd.isna(fall["ci_low"]):
+        moved += " (no interval)"
+    if shares := _ungradable_shares(data, fall):
+        moved += f", with ungradable photographs referred ({shares})"
+    return f"At {threshold_name(fall['rule'], fall['threshold'])}, {before} {fall['metric']}{after} by patient {moved}."
+
+
+def _ungradable_shares(data: RunData, fall: Row) -> str:
+    rates = screening_of(data).table("ungradable_rates")
+    rates = rates[(rates["model"] == fall["model"]) & (rates["unit"] == Unit.PHOTOGRAPH) & rates["attribute"].isna()]
+    shares = rates.set_index("test_cohort")["value"][[fall["own_cohort"], fall["other_cohort"]]]
+    return " and ".join(f"{percent(share)} on {cohort}" for cohort, share in shares.items()) if shares.any() else ""
 
 
 def _without_a_gap(data: RunData, task: str) -> tuple[str, str]:
@@ -106,10 +121,19 @@ def result(data: RunData, task: str, model: str, cohort: str) -> tuple[str, str]
         return f"{subject} has no {name} when tested on {cohort}.", f"It is {row['method']}."
     limits = capitalised(row["method"]) if pd.isna(row["ci_low"]) else f"95% interval {interval(row)}"
     article = "an" if task == CLASSIFICATION else "a mean"
+    refused = _refused(data, model, cohort) if task == CLASSIFICATION else ""
     return (
-        f"{subject} has {article} {name} of {number(row['value'])} when tested on {cohort}.",
+        f"{subject} has {article} {name} of {number(row['value'])} when tested on {cohort}{refused}.",
         f"{limits}, from {sample_size(row)}.",
     )
+
+
+def _refused(data: RunData, model: str, cohort: str) -> str:
+    """An AUROC is of the photographs that have a score, which can be the easy ones."""
+    if data.table("refusals", model=model).empty:
+        return ""
+    unscored = np.isnan(screening_of(data).screened[model, cohort].scores)
+    return f", apart from the {percent(unscored.mean())} of photographs that it refused" if unscored.any() else ""
 
 
 def _does(gap: Row) -> str:
@@ -125,23 +149,31 @@ def change(data: RunData, gap: Row) -> str:
         data.metrics(gap["task"], gap["model"], gap[side]).at[gap["metric"], "value"]
         for side in ("own_cohort", "other_cohort")
     )
-    return _from_to(gap, own, other)
+    return _from_to(gap, number(own), number(other))
 
 
-def _from_to(gap: Row, own: float, other: float) -> str:
+def _from_to(gap: Row, own: str, other: str) -> str:
     verb = ("falls" if gap["difference"] > 0 else "rises") if gap["p_holm"] < SIGNIFICANT else "goes"
-    return f"{verb} from {number(own)} on {gap['own_cohort']} to {number(other)} on {gap['other_cohort']}"
+    return f"{verb} from {own} on {gap['own_cohort']} to {other} on {gap['other_cohort']}"
 
 
 def evidence(gap: Row, family: pd.DataFrame, metric: str) -> str:
-    size = f"The gap in {metric} is {number(gap['difference'])}"
+    by_patient = "unit" in gap
+    difference = f"{_in_points(gap['difference'])} points" if by_patient else number(gap["difference"])
+    size = f"The gap in {metric} is {difference}"
     if pd.isna(gap["ci_low"]):
         return f"{size}, with {gap['method']}."
     tests = family["p_value"].count()
     largest = "the largest" if gap["difference"] >= family["difference"].max() else "one"
     among = f", {largest} of {tests} tested" if tests > 1 else ""
     doubt = " That could be chance." if gap["p_holm"] >= SIGNIFICANT else ""
-    return f"{size} (95% interval {interval(gap)}; Holm-adjusted {stated_p(gap['p_holm'])}){among}.{doubt}"
+    limits = f"{_in_points(gap['ci_low'])} to {_in_points(gap['ci_high'])}" if by_patient else interval(gap)
+    paired = ", paired by patient" if PAIRED_BY_PATIENT in gap["method"] else ""
+    return f"{size} (95% interval {limits}{paired}; Holm-adjusted {stated_p(gap['p_holm'])}){among}.{doubt}"
+
+
+def _in_points(difference: float) -> str:
+    return points(difference).removeprefix("+")
 
 
 def warned(data: RunData) -> str:

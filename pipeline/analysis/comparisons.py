@@ -11,7 +11,15 @@ from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.stats.classification import NOT_PROBABILITIES
-from pipeline.stats.comparisons import holm, paired_auroc, paired_calls, paired_means, undecided, unpaired
+from pipeline.stats.comparisons import (
+    between_samples,
+    holm,
+    paired_auroc,
+    paired_calls,
+    paired_means,
+    undecided,
+    unpaired,
+)
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.stats.folds import widened_difference
 from pipeline.store.tables import Tables, warnings
@@ -126,10 +134,9 @@ def gap_rows(
         others = [cohort for cohort in tested[model] if cohort not in own_cohorts]
         for own, other in product((own for own in own_cohorts if own in tested[model]), others):
             overlapping = np.isin(samples[model, own].patients, samples[model, other].patients).any()
+            compare = between_samples if overlapping else unpaired
             for name in metrics:
-                gap = unpaired(estimates[model, own][name], estimates[model, other][name])
-                if overlapping and gap.difference is not None:
-                    gap = undecided("the two test sets share patients, so they are not independent", gap.difference)
+                gap = compare(estimates[model, own][name], estimates[model, other][name])
                 yield {"model": model, "metric": name, "own_cohort": own, "other_cohort": other} | gap.row()
 
 

@@ -63,7 +63,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
             parts.append(
                 warnings(
                     f"The tables of readers on {cohort} leave out {counted(refused, 'test photograph')} that a model "
-                    "refused as ungradable, so that all are scored on the same ones. Screening goals count them."
+                    "refused as ungradable, so that all are scored on the same ones. Screening goals refer them."
                 )
             )
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
@@ -154,14 +154,18 @@ def _left_out(cohort: str, tests: list[ReaderTest]) -> Iterator[str]:
 
     tested = counted(len(tests[0].calls), "test photograph")
     against_label = (each for each in tests if each.reference == Reference.LABEL)
-    for who, why in (
-        (counts(tests, "n_ties"), "Tied votes"),
-        (counts(against_label, "n_nongradable", "n_anomalous"), "Nongradable or anomalous grades"),
+    for who, why, in_goals in (
+        (counts(tests, "n_ties"), "Tied votes", "A goal against the readers’ majority leaves them out too."),
+        (
+            counts(against_label, "n_nongradable", "n_anomalous"),
+            "Nongradable or anomalous grades",
+            "A goal against a reader leaves out the anomalous ones, and counts the nongradable ones as referred.",
+        ),
     ):
         if who:
             yield (
-                f"{why} leave some of the {tested} of {cohort} out of the comparison with readers: {who}. "
-                "The rest are the easier cases, which flatters the readers and the models there."
+                f"{why} leave some of the {tested} of {cohort} out of the tables of readers: {who}. "
+                f"The rest are the easier cases, which flatters the readers and the models there. {in_goals}"
             )
 
 

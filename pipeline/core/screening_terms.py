@@ -18,7 +18,10 @@ THRESHOLD_ORIGINS: dict[str, str] = {
     Rule.VALIDATION: "frozen on validation",
     Rule.PROTOCOL: "the default",
 }
-PATIENT_RULE = "A patient has glaucoma if either eye has, and is referred if any photograph is."
+PATIENT_RULE = (
+    "A patient has glaucoma if either eye has, and is referred if either eye is. Repeated photographs and visits are "
+    "averaged, so each patient counts once."
+)
 SAMPLE_PREVALENCE = (
     "The prevalence here is the sample’s own. A case-control sample’s prevalence is not a clinic’s, and neither then "
     "are its predictive values, referrals or net benefit."
@@ -35,13 +38,13 @@ class Handling(StrEnum):
 
     REFERRED = "referred"
     LEFT_OUT = "left out"
+    WITH_FINDER = "referred, with the finder’s"  # also those that only the disc finder judges ungradable
 
 
 class MarkedBy(StrEnum):
-    """Who found a photograph ungradable. Where several did, it counts for the first."""
+    """Who found a photograph ungradable in the primary analysis. Where both did, it counts for the first."""
 
     MANIFEST = "manifest"
-    FINDER = "finder"
     MODEL = "model"
 
 
@@ -92,6 +95,11 @@ def stated_percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
+def mean_count_text(count: float) -> str:
+    """A count of patients has a decimal where it is a mean over their visits and photographs."""
+    return f"{count:,.1f}".removesuffix(".0")
+
+
 def points(share: Any) -> str:
     return "–" if pd.isna(share) else f"{100 * share:+z.1f}".replace("-", "−")
 
@@ -122,15 +130,18 @@ def rounded_up(patients: int) -> int:
 
 def verdict_text(row: Mapping[str, Any]) -> str:
     """Of a row of `verdicts`, as for `comparator_name` and `goal_name`."""
-    if pd.isna(row["patients_needed"]):
-        return "cannot be judged" if pd.isna(row["value"]) else str(row["verdict"])
-    failing = row["value"] < row["bound"]
-    return too_few_text(int(row["n_patients"]), int(row["patients_needed"]), failing)
+    if pd.isna(row["value"]):
+        text = f"cannot be judged: {row['method'].partition(': ')[2]}"
+    elif pd.isna(row["patients_needed"]):
+        text = str(row["verdict"])
+    else:
+        text = too_few_text(int(row["n_patients"]), int(row["patients_needed"]), row["value"] < row["bound"])
+    return text if pd.isna(row["note"]) else f"{text}. {row['note']}"
 
 
 def too_few_text(patients: int, needed: int, failing: bool) -> str:
     outcome = GoalVerdict.NOT_MET if failing else GoalVerdict.MET
-    enough = f"at this estimate, about {rounded_up(needed):,} would show it {outcome}"
+    enough = f"about {rounded_up(needed):,} would be needed to show that the goal is {outcome}"
     return f"{GoalVerdict.TOO_FEW} ({patients:,} tested); {enough}"
 
 

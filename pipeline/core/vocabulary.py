@@ -31,9 +31,10 @@ CUP_RATIO = "cup_ratio"
 SAMPLED = "on a random sample of patients"  # in a distance's method
 
 # Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
+ANOMALOUS = "anomalous"
 GRADE_CALLS: dict[str, bool | None] = {
     "nongradable": None,
-    "anomalous": None,
+    ANOMALOUS: None,
     "nonglaucoma": False,
     "probable glaucoma": True,
     "definite glaucoma": True,

@@ -46,7 +46,8 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
 
     name = "DeLong" if len(units) == 1 else "DeLong by patient (Obuchowski)"
     variance = clustered_variance(glaucoma, placed, patients)
-    return estimated(area, variance, limits, patients, f"{name} variance, score interval")
+    pulls = patient_sums(patients, (placed - area) / np.where(glaucoma, glaucoma.sum(), (~glaucoma).sum()))[:, 0]
+    return estimated(area, variance, limits, patients, f"{name} variance, score interval", pulls)
 
 
 def _variance_at(glaucoma: Flags, scores: Floats, placed: Floats, patients: Integers) -> Callable[[float], float]:

@@ -48,7 +48,7 @@ def balanced_accuracy(glaucoma: Flags, called: Flags, patients: Integers) -> Est
         return max(0.0, value - down), min(1.0, value + up)
 
     method = "the intervals of sensitivity and specificity by patient, joined (MOVER)"
-    return estimated(value, variance_of(pulls), limits, patients, method)
+    return estimated(value, variance_of(pulls), limits, patients, method, pulls)
 
 
 def jackknife_balanced_mean(glaucoma: Flags, values: Floats, patients: Integers) -> tuple[float, Floats]:

@@ -8,7 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.core.arrays import Floats, Integers
-from pipeline.stats.estimate import is_compact, photographs_of_each
+from pipeline.stats.estimate import Influence, is_compact, photographs_of_each
+
+PAIRED_BY_PATIENT = "paired on the patients whom the cohorts share"
 
 
 def patient_sums(patients: Integers, *columns: Floats) -> Floats:
@@ -40,6 +42,23 @@ def jackknife(statistic: Callable[..., Floats], patients: Integers, *columns: Fl
 
 def variance_of(pulls: Floats) -> float:
     return float(np.square(pulls).sum())
+
+
+def correlation_between(first: Influence | None, second: Influence | None) -> float:
+    """Of two estimates from samples that may share patients.
+
+    Half the largest pull that one patient could have is taken off the covariance, as in Newcombe's paired interval
+    (Stat Med 1998;17:2635), so that two samples which happen never to disagree still leave the difference uncertain.
+    """
+    if first is None or second is None:
+        return 0.0
+    (patients, pulls), (other_patients, other_pulls) = first, second
+    _, here, there = np.intersect1d(patients, other_patients, assume_unique=True, return_indices=True)
+    covariance = float(pulls[here] @ other_pulls[there])
+    if covariance > 0:
+        covariance = max(0.0, covariance - float(np.abs(pulls).max() * np.abs(other_pulls).max()) / 2)
+    spread = (variance_of(pulls) * variance_of(other_pulls)) ** 0.5
+    return covariance / spread if spread > 1e-18 else 0.0
 
 
 def jackknife_mean(values: Floats, patients: Integers) -> tuple[float, Floats]:

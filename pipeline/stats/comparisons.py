@@ -18,7 +18,7 @@ from pipeline.stats.auroc import (
     placements,
 )
 from pipeline.stats.calls import jackknife_balanced_mean
-from pipeline.stats.clusters import jackknife_mean, variance_of
+from pipeline.stats.clusters import PAIRED_BY_PATIENT, correlation_between, jackknife_mean, variance_of
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Difference, Estimate, Limits, count
 from pipeline.stats.intervals import t_limits
 from pipeline.stats.shares import NO_PHOTOGRAPH, Share, weighted_sum
@@ -80,7 +80,13 @@ def paired_calls(glaucoma: Flags, called_a: Flags, called_b: Flags, patients: In
     }
 
 
-def unpaired(a: Estimate, b: Estimate) -> Difference:
+def between_samples(a: Estimate, b: Estimate) -> Difference:
+    """As `unpaired`, for two samples whose patients are numbered alike, so that a patient in both is paired."""
+    first, second = (estimate.influence() if estimate.influence and estimate.limits else None for estimate in (a, b))
+    return unpaired(a, b, correlation_between(first, second))
+
+
+def unpaired(a: Estimate, b: Estimate, correlation: float = 0) -> Difference:
     """Joins the two estimates' own intervals (MOVER; Zou and Donner, Stat Med 2008;27:1693).
 
     The p-value is the level at which the joined interval reaches zero, so the two never disagree.
@@ -92,12 +98,16 @@ def unpaired(a: Estimate, b: Estimate) -> Difference:
     if limits_a is None or limits_b is None:
         return undecided(_reason(a if limits_a is None else b), difference)
 
+    def joined(from_a: float, from_b: float) -> float:
+        return float(np.sqrt(max(0.0, from_a**2 + from_b**2 - 2 * correlation * from_a * from_b)))
+
     def limits(z: float) -> tuple[float, float]:
         (low_a, high_a), (low_b, high_b) = limits_a(z), limits_b(z)
-        down, up = np.hypot(value_a - low_a, high_b - value_b), np.hypot(high_a - value_a, value_b - low_b)
-        return float(difference - down), float(difference + up)
+        down, up = joined(value_a - low_a, high_b - value_b), joined(high_a - value_a, value_b - low_b)
+        return difference - down, difference + up
 
-    return _tested_by_its_interval(difference, limits)
+    found = _tested_by_its_interval(difference, limits)
+    return replace(found, method=f"{found.method}, {PAIRED_BY_PATIENT}") if correlation else found
 
 
 def correlated(a: Share, b: Share) -> Difference:

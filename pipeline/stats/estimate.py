@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.core.arrays import Integers, Row
+from pipeline.core.arrays import Floats, Integers, Row
 
 Z_95 = 1.959963984540054
 # With fewer, the patients' variance is itself mostly chance, and an interval can come out far too narrow.
@@ -15,6 +15,8 @@ FEW_PATIENTS = f"fewer than {FEWEST_PATIENTS} patients"
 
 # An interval at any level, named by its normal deviate: Z_95 gives the 95% interval.
 Limits = Callable[[float], tuple[float, float]]
+# The patients behind an estimate, in rising order, and how far each moves it. The squares add up to about its variance.
+Influence = tuple[Integers, Floats]
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Estimate:
     n_patients: int
     method: str
     limits: Limits | None = field(default=None, compare=False, repr=False)
+    influence: Callable[[], Influence] | None = field(default=None, compare=False, repr=False)
 
     def row(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "limits"}
+        return {name: value for name, value in vars(self).items() if name not in ("limits", "influence")}
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,17 @@ class Difference:
         return replace(self, ci_low=max(float(low), -1.0), ci_high=min(float(high), 1.0))
 
 
-def estimated(value: float, variance: float, limits: Limits, patients: Integers, method: str) -> Estimate:
+def estimated(
+    value: float, variance: float, limits: Limits, patients: Integers, method: str, pulls: Floats | None = None
+) -> Estimate:
+    """`pulls` are the patients' influences on the estimate, in the order of their numbers."""
     if count(patients) < FEWEST_PATIENTS:
         return without_interval(value, patients, FEW_PATIENTS)
     low, high = limits(Z_95)
     error = float(np.sqrt(variance))
-    return Estimate(float(value), error, float(low), float(high), len(patients), count(patients), method, limits)
+    influence = None if pulls is None else lambda: (np.unique(patients), pulls)
+    counts = len(patients), count(patients)
+    return Estimate(float(value), error, float(low), float(high), *counts, method, limits, influence)
 
 
 def without_interval(value: float, patients: Integers, reason: str) -> Estimate:

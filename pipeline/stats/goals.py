@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from pipeline.core.arrays import Flags
 from pipeline.core.screening_terms import POWER, GoalVerdict
-from pipeline.stats.clusters import variance_of
+from pipeline.stats.clusters import PAIRED_BY_PATIENT, variance_of
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95
 from pipeline.stats.intervals import cautious_ratio
 from pipeline.stats.screening import Referrals
@@ -98,10 +98,14 @@ def alone(rate: Share) -> Contrast | str:
     return Contrast(rate.value, lambda theta: theta * (1 - theta) / rate.sample_size, (0, 1), rate.patients, WILSON)
 
 
-def paired(ours: Referrals, theirs: Referrals, among: Flags) -> Contrast | str:
-    """Of those `among`, the share that only the first caller gets right, minus that which only the second does."""
-    right, also_right = (each.referred == each.glaucoma for each in (ours, theirs))
-    wins, losses = ours.share(right & ~also_right, among), ours.share(also_right & ~right, among)
+def paired(ours: Referrals, theirs: Referrals, either: Referrals, among: Flags) -> Contrast | str:
+    """Of those `among`, the share that only `ours` gets right, minus that which only `theirs` does.
+
+    `either` refers whatever one of the two refers, which tells how often they disagree on the same photographs.
+    """
+    only_ours, only_theirs = ((either.referred - other.referred).round(12) for other in (theirs, ours))
+    wins = ours.share(np.where(ours.glaucoma, only_ours, only_theirs), among)
+    losses = ours.share(np.where(ours.glaucoma, only_theirs, only_ours), among)
     if not wins.patients:
         return "the two have no photograph of this label in common"
     size = _paired_sample_size(wins, losses)
@@ -122,18 +126,21 @@ def paired_variance(wins: float, losses: float, difference: float) -> float:
     return max(0.0, 2 * likeliest_losses + difference * (1 - difference))
 
 
-def independent(a: Share, b: Share) -> Contrast | str:
-    """a − b, of different patients (Miettinen and Nurminen 1985)."""
-    if empty := next((each for each in (a, b) if not each.patients), None):
+def between_cohorts(a: Share, b: Share, correlation: float = 0) -> Contrast | str:
+    """a − b (Miettinen and Nurminen 1985). The two have a `correlation` where the cohorts share patients."""
+    if empty := next((share for share in (a, b) if not share.patients), None):
         return empty.if_empty
     size_a, size_b = a.sample_size, b.sample_size
 
     def variance_at(difference: float) -> float:
         rate_a = _likeliest_rate(a.value, b.value, size_b / size_a, difference)
         rate_b, both = rate_a - difference, size_a + size_b
-        return max(0.0, rate_a * (1 - rate_a) / size_a + rate_b * (1 - rate_b) / size_b) * both / (both - 1)
+        of_a, of_b = max(0.0, rate_a * (1 - rate_a) / size_a), max(0.0, rate_b * (1 - rate_b) / size_b)
+        return (of_a + of_b - 2 * correlation * math.sqrt(of_a * of_b)) * both / max(both - 1, 1)
 
     method = "Miettinen and Nurminen's score interval at the sample sizes that patients amount to"
+    if correlation:
+        method += f", {PAIRED_BY_PATIENT}"
     correction = INDEPENDENT_CORRECTION / min(size_a, size_b)
     return Contrast(a.value - b.value, variance_at, (-1, 1), min(a.patients, b.patients), method, correction)
 
@@ -158,4 +165,4 @@ def _paired_sample_size(wins: Share, losses: Share) -> float:
     observed = variance_of((wins.hits - losses.hits - difference * wins.sizes) / wins.total) / (1 - 1 / wins.patients)
     cautious = (wins.value + losses.value - difference**2) / fewest
     ratio = cautious_ratio(observed, cautious, int(np.count_nonzero(wins.hits + losses.hits)))
-    return min(max(fewest / ratio, fewest), wins.total)
+    return min(max(fewest / ratio, fewest), max(wins.total, wins.photographs))

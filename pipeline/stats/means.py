@@ -1,5 +1,7 @@
 """Shares and means over photographs, with intervals by patient."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pipeline.core.arrays import Flags, Floats, Integers
@@ -19,7 +21,8 @@ from pipeline.stats.shares import NO_PHOTOGRAPH, Share
 
 def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -> Estimate:
     """The share of hits. With one photograph a patient, the interval is exactly Wilson's."""
-    return _share(hits, patients, if_empty).estimate
+    share = _share(hits, patients, if_empty)
+    return replace(share.estimate, influence=lambda: (np.unique(patients), share.influence()[1]))
 
 
 def effective_sample_size(hits: Flags, patients: Integers) -> float:
@@ -46,4 +49,4 @@ def mean(
     if variance < 1e-24:
         return without_interval(value, patients, "every patient has the same value")
     limits = t_limits(value, variance, len(pulls) - 1, bounds, (pulls**3).sum() / variance)
-    return estimated(value, variance, limits, patients, "patient jackknife, t interval adjusted for skew")
+    return estimated(value, variance, limits, patients, "patient jackknife, t interval adjusted for skew", pulls)

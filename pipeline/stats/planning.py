@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
@@ -17,7 +17,7 @@ _LARGEST_EXACT = 2000
 
 @dataclass(frozen=True)
 class Population:
-    """With two `eyes`, sensitivity and specificity are by photograph, one of each eye."""
+    """Sensitivity and specificity are of the gradable. With two `eyes` they are by photograph, one of each eye."""
 
     sensitivity: float
     specificity: float
@@ -28,20 +28,26 @@ class Population:
     ungradable: float  # of patients
 
     def rates(self) -> dict[str, tuple[float, float]]:
-        """Each rate, with the independent observations of it that one enrolled patient amounts to."""
+        """Each rate with the ungradable referred, and the independent observations that one patient amounts to."""
         glaucoma, normal, gradable = self.prevalence, 1 - self.prevalence, 1 - self.ungradable
         if self.eyes == 2:
             one_eye = glaucoma * (1 - self.bilateral)
-            glaucoma, normal = self._amount(one_eye, glaucoma * self.bilateral), self._amount(one_eye, normal)
+            both_eyes = glaucoma * self.bilateral
+            glaucoma = self._amount(one_eye, both_eyes, 1 - self.sensitivity)
+            normal = self._amount(one_eye, normal, self.specificity)
         return {
-            "sensitivity": (self.sensitivity, glaucoma * gradable),
-            "specificity": (self.specificity, normal * gradable),
+            "sensitivity": (1 - gradable * (1 - self.sensitivity), glaucoma),
+            "specificity": (gradable * self.specificity, normal),
         }
 
-    def _amount(self, with_one: float, with_two: float) -> float:
-        """The eyes, divided by their design effect."""
+    def _amount(self, with_one: float, with_two: float, passed: float) -> float:
+        """The eyes, divided by their design effect. `passed` is the share of gradable eyes that are not referred."""
         eyes = with_one + 2 * with_two
-        return eyes**2 / (eyes + 2 * with_two * self.correlation)
+        return eyes**2 / (eyes + 2 * with_two * self._with_ungradables(self.correlation, passed))
+
+    def _with_ungradables(self, correlation: float, passed: float) -> float:
+        """The correlation of a patient's two eyes, once both eyes of an ungradable patient are referred."""
+        return (correlation * (1 - passed) + self.ungradable * passed) / (1 - (1 - self.ungradable) * passed)
 
 
 def patients_for_width(population: Population, width: float) -> dict[str, int]:
@@ -76,14 +82,16 @@ def patients_for_margin(population: Population, margin: float, shared_errors: fl
     """
 
     def of_one_patient(rate: float, amount: float) -> tuple[Contrast, float]:
-        one_way = rate * (1 - rate) * (1 - shared_errors)
+        one_way = (1 - population.ungradable) * rate * (1 - rate) * (1 - shared_errors)
 
         def variance_at(difference: float) -> float:
             return paired_variance(one_way, one_way, difference) / amount
 
         return Contrast(0, variance_at, (-1, 1), 1, "", PAIRED_CORRECTION / amount), -margin
 
-    return _for_power(population, [of_one_patient(*each) for each in population.rates().values()], power)
+    # The two agree on the ungradable, whom both refer.
+    gradable = replace(population, ungradable=0).rates()
+    return _for_power(population, [of_one_patient(*rate_and_amount) for rate_and_amount in gradable.values()], power)
 
 
 def patients_for_minimums(population: Population, minimums: dict[str, float], power: float) -> int:
@@ -104,6 +112,6 @@ def _for_power(population: Population, goals: list[tuple[Contrast, float]], powe
 
 def _fewest(population: Population, enough: Callable[[int], bool]) -> int:
     """MOST_PLANNED if none is enough. Twice the patients that an interval needs are expected of each label."""
-    rarer = min(population.prevalence, 1 - population.prevalence) * (1 - population.ungradable)
+    rarer = min(population.prevalence, 1 - population.prevalence)
     least = min(math.ceil(2 * FEWEST_PATIENTS / rarer - 1e-9), MOST_PLANNED)
     return bisect_left(range(MOST_PLANNED), True, lo=least, key=enough)

@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.core.arrays import Flags, Integers
+from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.screening_terms import Outcome
 from pipeline.stats.auroc import FEW_OF_A_LABEL
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Estimate, Limits
 from pipeline.stats.intervals import mapped
 from pipeline.stats.shares import Share, weighted_part, weighted_sum
+from pipeline.stats.visits import Visits
 
 SCREENING_METRICS = ("sensitivity", "specificity", "ppv", "npv", "referred", "net_benefit")
 NO_GLAUCOMA = "no glaucoma in the sample"
@@ -29,32 +30,41 @@ _CELLS = {
 
 @dataclass(frozen=True)
 class Referrals:
-    """An entry for each photograph, or for each patient. One with no `photographs` is left out.
+    """An entry for each photograph, or for each patient and label (see `Visits`). One of no weight is left out.
 
     `patients` are numbered from 0. Wherever a `prevalence` is None, it is the sample's, whose own uncertainty then
     counts; a stated one is taken as exact.
     """
 
     glaucoma: Flags
-    referred: Flags
+    referred: Floats  # the chance of it, which is 0 or 1 unless a patient has several visits or photographs of an eye
     patients: Integers
     photographs: Integers
+    weights: Floats
 
-    def by_patient(self) -> Self:
-        """A patient whose glaucomatous eye is left out still has glaucoma."""
-        glaucoma, referred, photographs = (
-            np.bincount(self.patients, each) for each in (self.glaucoma, self.referred & self.counted, self.photographs)
-        )
-        return type(self)(glaucoma > 0, referred > 0, np.arange(len(glaucoma)), photographs.astype(int))
+    @classmethod
+    def of_photographs(cls, glaucoma: Flags, referred: Flags, patients: Integers, kept: Flags) -> Self:
+        return cls(glaucoma, referred.astype(float), patients, kept.astype(int), kept.astype(float))
+
+    @classmethod
+    def of_patients(cls, visits: Visits, referred: Flags, kept: Flags) -> Self:
+        """A screening counts if any of its photographs is `kept`. The labels are those of all its photographs."""
+        counted = visits.chance(kept)
+        chance = np.divide(visits.chance(referred & kept), counted, out=np.zeros(len(counted)), where=counted > 0)
+        return cls(visits.glaucoma, chance.clip(0, 1), visits.patients, visits.count(kept), visits.weights * counted)
 
     @cached_property
-    def counted(self) -> Flags:
-        return self.photographs > 0
+    def right(self) -> Floats:
+        """The chance that the entry is classified rightly."""
+        return np.where(self.glaucoma, self.referred, 1 - self.referred)
 
-    def share(self, hits: Flags, among: Flags | bool = True, if_empty: str = "no gradable photograph") -> Share:
-        among = self.counted & among
-        of_hits, sizes = (np.bincount(self.patients, each).astype(float) for each in (hits & among, among))
-        return Share(of_hits, sizes, int(self.photographs @ among), if_empty)
+    def share(
+        self, hits: Floats | Flags, among: Floats | Flags | bool = True, if_empty: str = "no gradable photograph"
+    ) -> Share:
+        """`hits` and `among` are flags or chances. At most one of them may be a chance."""
+        weights = self.weights * among
+        of_hits, sizes = (np.bincount(self.patients, column) for column in (hits * weights, weights))
+        return Share(of_hits, sizes, int(self.photographs @ (weights > 0)), if_empty)
 
     @cached_property
     def prevalence(self) -> Share:
@@ -66,19 +76,23 @@ class Referrals:
 
     @cached_property
     def specificity(self) -> Share:
-        return self.share(~self.referred, ~self.glaucoma, NO_NORMAL)
+        return self.share(1 - self.referred, ~self.glaucoma, NO_NORMAL)
 
     @cached_property
     def miss_rate(self) -> Share:
-        return self.share(~self.referred, self.glaucoma, NO_GLAUCOMA)
+        return self.share(1 - self.referred, self.glaucoma, NO_GLAUCOMA)
 
     @cached_property
     def false_positive_rate(self) -> Share:
         return self.share(self.referred, ~self.glaucoma, NO_NORMAL)
 
-    def cell(self, outcome: Outcome) -> Flags:
+    def cell(self, outcome: Outcome) -> Floats:
+        """Each entry's chance to fall in one cell of the 2 × 2 table."""
         glaucoma, referred = _CELLS[outcome]
-        return self.counted & (self.glaucoma == glaucoma) & (self.referred == referred)
+        return np.where(self.glaucoma == glaucoma, self.referred if referred else 1 - self.referred, 0.0)
+
+    def count(self, outcome: Outcome) -> float:
+        return float(self.cell(outcome) @ self.weights)
 
     def outcome(self, outcome: Outcome, prevalence: float | None) -> Estimate:
         """The share of all who are screened that falls in one cell of the 2 × 2 table."""
@@ -117,7 +131,7 @@ class Referrals:
             return self._of_both(weighted_sum, self.sensitivity, prevalence, self.false_positive_rate, harm)
         if lacking := self._lacking_label():
             return self.not_estimable(lacking)
-        found, false = (self.share(self.cell(each)) for each in (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE))
+        found, false = (self.share(self.cell(cell)) for cell in (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE))
         method = "the intervals of true and false positives by patient, joined (MOVER)"
         return _estimate(weighted_sum(found, 1, false, -odds), found, self._rarer(), FEW_OF_A_LABEL, method)
 
@@ -126,11 +140,11 @@ class Referrals:
         return Estimate(None, None, None, None, everyone.photographs, everyone.patients, f"not estimable: {reason}")
 
     def _predictive_value(self, referred: bool, prevalence: float | None) -> Estimate:
-        called = self.counted & (self.referred == referred)
-        if reason := self._lacking_label() or (
-            "" if called.any() else f"{'nobody' if referred else 'everyone'} is referred"
-        ):
-            return self.not_estimable(reason)
+        called = self.referred if referred else 1 - self.referred
+        if lacking := self._lacking_label():
+            return self.not_estimable(lacking)
+        if not called @ self.weights:
+            return self.not_estimable(f"{'nobody' if referred else 'everyone'} is referred")
         if prevalence is None:
             return self.share(self.glaucoma == referred, called).estimate
         if referred:

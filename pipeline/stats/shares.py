@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.core.arrays import Floats
-from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Estimate, Limits
+from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Estimate, Influence, Limits
 from pipeline.stats.intervals import cautious_ratio, wilson_limits
 
 NO_PHOTOGRAPH = "no photograph"
@@ -44,9 +44,19 @@ class Share:
         without = (self.hits.sum() - self.hits[present]) / (self.total - self.sizes[present])
         return float(without.var() * (self.patients - 1))
 
+    @property
+    def residuals(self) -> Floats:
+        return self.hits - self.value * self.sizes
+
+    def influence(self) -> Influence:
+        """The patients are numbered by their place in `hits`."""
+        present = np.flatnonzero(self.sizes)
+        return present, self.residuals[present] / self.total
+
     @cached_property
     def effective_patients(self) -> float:
-        return self.total**2 / float(self.sizes @ self.sizes)
+        """The sample size if each patient's photographs always agree. It is never more than the total."""
+        return min(self.total**2 / float(self.sizes @ self.sizes), self.total)
 
     @cached_property
     def sample_size(self) -> float:
@@ -54,7 +64,7 @@ class Share:
         fewest = self.effective_patients
         informative = int(min(np.count_nonzero(self.hits), np.count_nonzero(self.sizes - self.hits)))
         ratio = cautious_ratio(self.variance, self.value * (1 - self.value) / fewest, informative)
-        return fewest if self.patients < 2 else min(max(fewest / ratio, fewest), self.total)
+        return fewest if self.patients < 2 else min(max(fewest / ratio, fewest), max(self.total, self.photographs))
 
     @cached_property
     def limits(self) -> Limits:
@@ -72,7 +82,7 @@ class Share:
 
 def correlation(a: Share, b: Share) -> float:
     """Of the two estimates. It is 0 unless some patient counts in both."""
-    of_a, of_b = (each.hits - each.value * each.sizes for each in (a, b))
+    of_a, of_b = a.residuals, b.residuals
     spread = math.sqrt(float(of_a @ of_a) * float(of_b @ of_b))
     return min(1.0, max(-1.0, float(of_a @ of_b) / spread)) if spread > 1e-12 else 0.0
 

@@ -57,7 +57,7 @@ def doubts(members: Iterable[Photograph], checks: Mapping[str, DiscCheck]) -> li
     if reasons := Counter(check.ungradable.value for _, check in checked if check.ungradable):
         notes.append(
             f"Judged ungradable: {counted(reasons.total(), 'photograph')} of {len(checked):,} ({tally(reasons, 5)}). "
-            "They are not left out of the AUROC or of any training; the screening figures count them as ungradable."
+            "That judgement is model-labelled. They count at their scores, and a second screening analysis refers them."
         )
     return notes
 

@@ -88,7 +88,8 @@ def scores_table(
         {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient}
         | {"label": each.label or (SUSPECT if each.suspect else None)}
         | {name: getattr(each, name) for name in _OPTIONAL_COLUMNS}
-        | {"disc": crop.origin.value, "gradable": _gradable(each, crop)}
+        | {"disc": crop.origin.value, "gradable": _flag(each.gradable)}
+        | {"finder_gradable": _flag(crop.check and not crop.check.ungradable)}
         for each in photographs
         for crop in [scored.crops[each.id]]
     )
@@ -96,13 +97,12 @@ def scores_table(
     rows = about.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
     met = [has_trained_on and has_trained_on(row.model, row.image_id) for row in rows.itertuples()]
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
-    columns += [name for name in _OPTIONAL_COLUMNS if rows[name].notna().any()]
+    columns += ["finder_gradable", *(name for name in _OPTIONAL_COLUMNS if rows[name].notna().any())]
     return rows.assign(seen_in_training=met)[columns]
 
 
-def _gradable(photograph: Photograph, crop: Crop) -> str | None:
-    said = [each for each in (photograph.gradable, crop.check and not crop.check.ungradable) if each is not None]
-    return str(all(said)).lower() if said else None
+def _flag(value: bool | None) -> str | None:
+    return None if value is None else str(value).lower()
 
 
 def _sample(

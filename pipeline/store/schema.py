@@ -193,14 +193,19 @@ SCHEMA: dict[str, Columns] = {
     ),
     "gaps_in_use": _shared(_text("model metric own_cohort other_cohort") | _IN_USE | _DIFFERENCE),
     "screening": _shared(_SCREENED | _OPERATING_POINT | _text("metric") | _ESTIMATE),
-    "screening_outcomes": _shared(_SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE),
+    "screening_outcomes": _shared(
+        _SCREENED | _OPERATING_POINT | _text("outcome") | _whole("count") | _ESTIMATE | _real("mean_count")
+    ),
+    "screening_gaps": _shared(
+        _text("model unit ungradable rule metric own_cohort other_cohort") | _real("threshold own other") | _DIFFERENCE
+    ),
     "verdicts": _shared(
         _SCREENED
         | _text("goal comparator metric")
         | _real("bound model_value comparator_value value ci_low ci_high")
         | _text("verdict")
         | _whole("n_patients patients_needed")
-        | _text("method")
+        | _text("method note")
     ),
     "fairness": _shared(
         _SCREENED

@@ -6,6 +6,7 @@ from pipeline.study.dialect import Dialect
 from pipeline.tables.cells import MISSING_WORDS, as_word
 from pipeline.tables.reading import Table
 
+MARKED_UNGRADABLE = "marked so in its manifest"  # a reason in the table that `discs` writes
 _SIMILAR_HEADINGS = ("ungradable", "ungradeable", "nongradable", "non_gradable", "gradeable", "gradability")
 
 
@@ -28,4 +29,14 @@ def gradability(table: Table, dialect: Dialect, findings: Findings) -> list[bool
             map(repr, sorted(unknown)),
         )
     known = {cell: meanings[word] == "true" for cell, word in words.items() if word in meanings}
-    return [known.get(cell) for cell in cells]
+    stated = [known.get(cell) for cell in cells]
+    if not {"mask_origin", "reason"} <= set(table.columns):
+        return stated
+    return [_unless_the_finders(gradable, why) for gradable, why in zip(stated, table.text("reason"), strict=True)]
+
+
+def _unless_the_finders(gradable: bool | None, reason: str | None) -> bool | None:
+    """`discs` writes the finder's judgement in its manifest. Only marks and corrections are the user's."""
+    if reason == MARKED_UNGRADABLE:
+        return gradable
+    return None if gradable == (not reason) else gradable

@@ -22,6 +22,7 @@ from pipeline.store.writer import writing_to
 from pipeline.study.data import Source, read_data
 from pipeline.study.drafting import Naming
 from pipeline.study.finders_data import warn_of_finders_data
+from pipeline.study.gradability import MARKED_UNGRADABLE
 from pipeline.study.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
@@ -29,7 +30,6 @@ from pipeline.tables.writing import as_csv
 AT_ONCE = 32
 LEAST_SIDE = 1000  # A disc then has more pixels than the finder looks at.
 UNREADABLE = "unreadable file"
-MARKED_UNGRADABLE = "marked so in its manifest"
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[st
 def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, split: str | None) -> dict[str, object]:
     """With what its own manifest said of it, so that a study can name this one in that one's place."""
     reason = (check.ungradable and check.ungradable.value) if check else UNREADABLE
-    reason = reason or (MARKED_UNGRADABLE if photograph.gradable is False else None)
+    reason = MARKED_UNGRADABLE if photograph.gradable is False else reason
     outlined = check is not None and check.disc != Disc.NOT_FOUND
     found = {
         "image": Path(
@@ -113,7 +113,7 @@ def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, 
         ).as_posix(),
         "disc_mask": mask if outlined else None,
         "disc": (check.disc if check else Disc.NOT_FOUND).value,
-        "gradable": reason is None,
+        "gradable": reason is None or photograph.gradable is True,
         "reason": reason,
         "confidence": check and check.confidence and round(check.confidence, 3),
         "mask_origin": MODEL_LABELLED if outlined else None,

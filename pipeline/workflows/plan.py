@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from pipeline.config.screening import flag_of
 from pipeline.core.problems import InputError, Problem
-from pipeline.core.screening_terms import stated_percent
+from pipeline.core.screening_terms import percent, stated_percent
 from pipeline.stats.planning import (
     MOST_PLANNED,
     Population,
@@ -57,7 +57,7 @@ class Plan:
 
 
 def plan(population: Population, aims: Aims) -> Plan:
-    if problems := list(_problems(population, aims)):
+    if problems := list(_problems(population, aims)) or list(_unreachable(population, aims)):
         raise InputError(*problems)
     needed, chance = {}, f"with a power of {stated_percent(aims.power)}"
     if aims.width is not None:
@@ -85,10 +85,22 @@ def _problems(population: Population, aims: Aims) -> Iterator[Problem]:
         yield Problem("--eyes", f"{population.eyes:g} is out of range", "Give 1 or 2")
     if aims.width is None and aims.margin is None and not aims.minimums:
         yield Problem("plan", "it has no aim", "Add --width, --margin, --min-sensitivity or --min-specificity")
+
+
+def _unreachable(population: Population, aims: Aims) -> Iterator[Problem]:
     for name, least in aims.minimums.items():
-        if least >= (expected := getattr(population, name)):
-            what = f"no study can be planned to show {name} above {least:g} when {expected:g} is expected"
-            yield Problem(flag_of(f"min_{name}"), what, f"Give a goal below --{name}")
+        expected, _ = population.rates()[name]
+        if least < round(expected, 12):
+            continue
+        what = f"no study of any size can show {name} above {least:g} when {expected:.4g} is expected"
+        fix = f"Give a goal below --{name}"
+        if population.ungradable:
+            what += (
+                f": the primary analysis refers the {stated_percent(population.ungradable)} who are ungradable, "
+                f"and {getattr(population, name):g} is the {name} of the rest"
+            )
+            fix = f"Give a goal below {expected:.4g}"
+        yield Problem(flag_of(f"min_{name}"), what, fix)
 
 
 def _assumptions(population: Population, aims: Aims) -> Iterator[str]:
@@ -104,7 +116,11 @@ def _assumptions(population: Population, aims: Aims) -> Iterator[str]:
             f"figures by photograph, one of each eye, with errors correlated at {population.correlation:g} between "
             f"eyes (--correlation) and {bilateral} of glaucoma in both eyes (--bilateral)"
         )
-    yield f"{ungradable} of patients ungradable and left out (--ungradable)"
+    if population.ungradable:
+        rates = " and ".join(f"{name} {percent(rate)}" for name, (rate, _) in population.rates().items())
+        yield f"{ungradable} of patients ungradable and referred (--ungradable), which makes {rates}"
+    else:
+        yield "no patient ungradable (--ungradable)"
     if aims.margin is not None:
         yield (
             "a comparator that is just as good, on the same patients, with errors correlated at "

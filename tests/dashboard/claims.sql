@@ -28,13 +28,14 @@ CREATE TEMP VIEW primary_outcomes AS
     FROM screening_outcomes WHERE unit = 'patient' AND ungradable = 'referred' UNION ALL BY NAME FROM recounted;
 CREATE TEMP VIEW all_gaps AS
     SELECT model, metric, difference, ci_low, ci_high, p_holm, count(p_value) OVER (PARTITION BY task, metric) AS tests
-    FROM gaps SEMI JOIN parents USING (task, model) WHERE metric IN ('auroc', 'iou')
-    UNION ALL SELECT model, metric, difference, ci_low, ci_high, p_holm, count(p_value) OVER ()
-    FROM threshold_gaps SEMI JOIN parents USING (model);
+    FROM gaps SEMI JOIN parents USING (task, model) WHERE metric IN ('auroc', 'iou');
+CREATE TEMP VIEW rate_gaps AS
+    SELECT metric, 100 * difference, 100 * ci_low, 100 * ci_high, p_holm, count(p_value) OVER ()
+    FROM screening_gaps SEMI JOIN parents USING (model) WHERE unit = 'patient' AND ungradable = 'referred';
 CREATE TEMP VIEW rate_pairs AS
     SELECT a.model, a.threshold, a.metric, a.value AS own, a.test_cohort AS own_cohort, b.value AS other,
         b.test_cohort AS other_cohort
-    FROM threshold_metrics a JOIN threshold_metrics b USING (model, rule, metric);
+    FROM primary_screening a JOIN primary_screening b USING (model, metric);
 CREATE TEMP VIEW judged AS
     SELECT c.*, t.threshold, r.value AS readers, r.n_images, m.value AS models
     FROM reader_comparisons c JOIN thresholds t USING (model, rule)
@@ -53,11 +54,21 @@ FROM metrics a JOIN metrics b USING (task, model, metric) WHERE metric = 'auroc'
 --: threshold of #, the @ of the ~ from # on @ to # on @
 SELECT model AS _model, threshold, metric, own, own_cohort, other, other_cohort FROM rate_pairs;
 
---: gap in @ is # (95% interval # to #; Holm-adjusted p #)[, ~ of # tested]
+--: gap in @ is # points (95% interval # to #[, paired by patient]; Holm-adjusted p #)[, ~ of # tested]
+FROM rate_gaps;
+
+--: gap in @ is # points, with no interval
+SELECT metric, 100 * (own - other) FROM rate_pairs;
+
+--: referred (# on @ and # on @)
+SELECT a.value, a.test_cohort, b.value, b.test_cohort FROM ungradable_rates a JOIN ungradable_rates b USING (model, unit)
+WHERE unit = 'photograph' AND a.attribute IS NULL AND b.attribute IS NULL;
+
+--: gap in @ is # (95% interval # to #[, paired by patient]; Holm-adjusted p #)[, ~ of # tested]
 SELECT metric, difference, ci_low, ci_high, p_holm, tests FROM all_gaps;
 
 --: gap in @ is #, with no interval
-SELECT metric, difference FROM all_gaps UNION SELECT metric, own - other FROM rate_pairs;
+SELECT metric, difference FROM all_gaps;
 
 --: @ of # when tested on @. [95% interval # to #][No interval: ~], from # photographs of # patients
 SELECT model AS _model, metric, value, test_cohort, ci_low, ci_high, n_images, n_patients FROM metrics;
@@ -140,11 +151,19 @@ WHERE s.metric = 'referred' AND o.outcome = 'false_negative';
 --: Of those referred, # ([# to #][no ~])
 SELECT model AS _model, test_cohort AS _cohort, value, 100 * ci_low, ci_high FROM primary_screening WHERE metric = 'ppv';
 
---: Of # patients, # have an ungradable ~ sensitivity is [#][unknown] and specificity [#][unknown]
-SELECT model AS _model, test_cohort AS _cohort, total, count, a.value, b.value
-FROM ungradable_rates JOIN screening a USING (model, test_cohort, unit) JOIN screening b USING (model, test_cohort, unit)
-WHERE attribute IS NULL AND unit = 'patient' AND (a.ungradable, b.ungradable) = ('left out', 'left out')
-    AND (a.metric, b.metric) = ('sensitivity', 'specificity');
+--: refused by the model: # of # photographs. ~ sensitivity is [#][unknown] and specificity [#][unknown]
+SELECT model AS _model, test_cohort AS _cohort, count, total, a.value, b.value
+FROM ungradable_rates r JOIN screening a USING (model, test_cohort) JOIN screening b USING (model, test_cohort)
+WHERE attribute IS NULL AND (r.unit, a.unit, b.unit) = ('photograph', 'patient', 'patient')
+    AND (a.ungradable, b.ungradable, a.metric, b.metric) = ('left out', 'left out', 'sensitivity', 'specificity');
+
+--: finder alone judges # photographs ungradable ~ sensitivity is [#][unknown] and specificity [#][unknown]
+SELECT model AS _model, test_cohort AS _cohort, (
+    SELECT count(*) FROM tested t JOIN disc_checks k USING (image_id)
+    WHERE t.model = a.model AND t.cohort = a.test_cohort AND t.gradable IS NULL AND NOT k.gradable
+), a.value, b.value
+FROM screening a JOIN screening b USING (model, test_cohort, unit, ungradable)
+WHERE unit = 'patient' AND ungradable LIKE '%finder%' AND (a.metric, b.metric) = ('sensitivity', 'specificity');
 
 --: derived for a prevalence of #
 SELECT prevalence FROM primary_screening;
@@ -170,7 +189,7 @@ FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 SELECT model AS _model, test_cohort AS _cohort, metric, value, 100 * ci_low, ci_high
 FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 
---: too few patients to tell (# tested)[; at this estimate, about # would]
+--: too few patients to tell (# tested)[; about # would]
 SELECT model AS _model, test_cohort AS _cohort, n_patients, ceil(patients_needed / step) * step
 FROM (SELECT *, 10 ** greatest(len(patients_needed::VARCHAR) - 2, 0) AS step FROM verdicts WHERE unit = 'patient');
 

@@ -34,7 +34,8 @@ def outcome_rows(screened: Screened, unit: Unit, handling: Handling, prevalence:
     referrals = screened.referrals(unit, handling)
     about = _about(screened, referrals, prevalence)
     for outcome in Outcome if screened.threshold is not None else ():
-        cell = {"outcome": outcome.value, "count": int(referrals.cell(outcome).sum())}
+        mean_count = referrals.count(outcome)
+        cell = {"outcome": outcome.value, "count": round(mean_count), "mean_count": mean_count}
         yield {**about, **cell, **referrals.outcome(outcome, prevalence).row()}
 
 
@@ -43,7 +44,7 @@ def decision_rows(
 ) -> Iterator[Row]:
     """Net benefit at each threshold probability. Those of referring all or none need no model."""
     fixed = screened.referrals(unit, handling)
-    everyone = replace(fixed, referred=np.ones(len(fixed.referred), bool))
+    everyone = replace(fixed, referred=np.ones(len(fixed.referred)))
     about = _about(screened, fixed, prevalence)
     for probability in probabilities:
         strategies = {AT_THRESHOLD: fixed} if screened.threshold is not None else {}

@@ -14,7 +14,6 @@ from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST, TRAIN, VALI
 
 _MARKS = {
     MarkedBy.MANIFEST: "Marked ungradable in the data",
-    MarkedBy.FINDER: "Ungradable by the disc finder",
     MarkedBy.MODEL: "Refused by the model",
 }
 LISTED, ANALYSED, GRADED = "Listed in the data", "Analysed as the test set", "Gradable"

@@ -7,12 +7,13 @@ import numpy as np
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.accuracy import metric_rows, outcome_rows
+from pipeline.analysis.screening.gaps import screening_gaps
 from pipeline.analysis.screening.screened import Screened, in_every_way
 from pipeline.analysis.screening.subgroups import Levels, fairness_rows, ungradable_rows
 from pipeline.analysis.screening.verdicts import judge_goals
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
-from pipeline.core.screening_terms import MarkedBy
+from pipeline.core.screening_terms import MarkedBy, percent
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule
 from pipeline.core.wording import threshold_text
 from pipeline.store.tables import Tables, warnings
@@ -21,7 +22,7 @@ from pipeline.store.tables import Tables, warnings
 def measure_screening(observed: Observations, everything: Mapping[tuple[str, str], Screened], levels: Levels) -> Tables:
     def of_all(rows_of: Callable[..., Iterable[Row]], **given: object) -> Iterator[Row]:
         for screened in everything.values():
-            yield from in_every_way(screened, bool(screened.ungradable.any()), partial(rows_of, screened, **given))
+            yield from in_every_way(screened, partial(rows_of, screened, **given))
 
     prevalence = observed.screening.prevalence
     found = Tables.joined(
@@ -29,14 +30,36 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
             Tables(
                 screening=of_all(metric_rows, prevalence=prevalence),
                 screening_outcomes=of_all(outcome_rows, prevalence=prevalence),
+                screening_gaps=screening_gaps(observed, everything),
                 fairness=of_all(fairness_rows, levels=levels),
                 ungradable_rates=(row for each in everything.values() for row in ungradable_rows(each, levels)),
             ),
             judge_goals(observed, everything),
+            warnings(*dict.fromkeys(note for screened in everything.values() for note in counting_notes(screened))),
             warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
         ]
     )
     return found.without("warnings") + Tables(warnings=({**row, "of_screening": True} for row in found["warnings"]))
+
+
+def counting_notes(screened: Screened) -> Iterator[str]:
+    """Where the figures by patient needed more than the plain rule."""
+    visits = screened.visits
+    if visits.eyes_assumed:
+        yield (
+            f"Some patients of {screened.cohort} have more than two photographs that do not say which eye they show. "
+            "By patient, any two of them stand for the two eyes. A column eye would make that exact."
+        )
+    if visits.equalised:
+        with_glaucoma, without = (
+            percent(np.average(visits.both_eyes[label], weights=visits.weights[label]), 0)
+            for label in (visits.glaucoma, ~visits.glaucoma)
+        )
+        yield (
+            f"In {screened.cohort}, both eyes were photographed in {with_glaucoma} of patients with glaucoma and "
+            f"{without} of the others. A second eye is a second chance to be referred, so by patient both groups are "
+            "counted at the lower share."
+        )
 
 
 def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
@@ -56,12 +79,12 @@ def _ungradable_elsewhere(observed: Observations, everything: Collection[Screene
     refusals = observed.frame("refusals")
     for model, refused in refusals[refusals["image_id"].isin(tested)].groupby("model", sort=False).size().items():
         yield (
-            f"{model} refused {counted(refused, 'test photograph')} as ungradable. Its AUROC and other metrics leave "
-            "them out, which can make them too optimistic; the screening results count them."
+            f"{model} refused {counted(refused, 'test photograph')} as ungradable. The primary analysis, by "
+            "patient, refers them. They have no score, so the AUROC and other figures by score are of the rest."
         )
     scored = (each.image_rows[each.marked[MarkedBy.MANIFEST] & ~np.isnan(each.scores)] for each in everything)
     if marked := len({row for rows in scored for row in rows.tolist()}):
         yield (
-            f"The data mark {counted(marked, 'scored test photograph')} as ungradable. Only the screening results "
-            "refer them or leave them out; in the AUROC and other metrics they count at their scores."
+            f"The data mark {counted(marked, 'scored test photograph')} as ungradable. The primary analysis, by "
+            "patient, refers them. In the AUROC and other figures by score, they count at their scores."
         )

@@ -1,10 +1,11 @@
 """Each classifier on all of a cohort's labelled test photographs, the ungradable ones included."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.screening_terms import Handling, MarkedBy, Unit
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule, rule_in_use
 from pipeline.stats.screening import Referrals
+from pipeline.stats.visits import Visits
 
 NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probabilities; state one with --threshold"
 
@@ -31,78 +33,121 @@ class Screened:
     image_rows: Integers
     glaucoma: Flags
     patient_codes: Integers  # the same in every cohort
+    eyes: Integers  # as `Visits` takes them
+    visit_codes: Integers
+    visits: Visits
     scores: Floats  # NaN where the model gave none
     marked: dict[MarkedBy, Flags]  # No photograph is in two.
+    finder_ungradable: Flags  # by the disc finder alone, and where the user's table says nothing
 
     @cached_property
     def patients(self) -> Integers:
         """Numbered from 0."""
-        return pd.factorize(self.patient_codes)[0]
+        return pd.factorize(self.patient_codes, sort=True)[0]
+
+    @cached_property
+    def distinct_patient_codes(self) -> Integers:
+        """By the numbers of `patients`."""
+        return np.unique(self.patient_codes)
 
     @cached_property
     def ungradable(self) -> Flags:
         return np.logical_or.reduce(list(self.marked.values()))
+
+    def ungradable_in(self, handling: Handling) -> Flags:
+        return self.ungradable | self.finder_ungradable if handling == Handling.WITH_FINDER else self.ungradable
 
     @property
     def called(self) -> Flags:
         return self.scores >= (np.inf if self.threshold is None else self.threshold)
 
     def referrals(self, unit: Unit, handling: Handling, called: Flags | None = None) -> Referrals:
-        """`called` stands in for the calls at the model's threshold."""
-        ungradable = self.ungradable
+        """`called` stands in for the classifications at the model's threshold."""
+        ungradable = self.ungradable_in(handling)
         referred = (self.called if called is None else called) | ungradable
-        return referrals_of(self.glaucoma, referred, self.patients, ~ungradable | (handling == Handling.REFERRED), unit)
+        return self.counted(unit, referred, ~ungradable if handling == Handling.LEFT_OUT else None)
+
+    def counted(self, unit: Unit, referred: Flags, kept: Flags | None = None) -> Referrals:
+        """Any classification of these photographs, by that unit."""
+        kept = np.ones(len(referred), bool) if kept is None else kept
+        if unit == Unit.PATIENT:
+            return Referrals.of_patients(self.visits, referred, kept)
+        return Referrals.of_photographs(self.glaucoma, referred, self.patients, kept)
+
+    def on_photographs(self, kept: Flags, glaucoma: Flags) -> Self:
+        """On some of its photographs, against other labels."""
+        if kept.all() and np.array_equal(glaucoma, self.glaucoma):
+            return self
+        names = ("image_rows", "patient_codes", "eyes", "visit_codes", "scores", "finder_ungradable")
+        columns = {name: getattr(self, name)[kept] for name in names}
+        visits = _visits(glaucoma[kept], columns["patient_codes"], columns["eyes"], columns["visit_codes"])
+        marked = {marker: flags[kept] for marker, flags in self.marked.items()}
+        return replace(self, glaucoma=glaucoma[kept], visits=visits, marked=marked, **columns)
 
 
-def referrals_of(glaucoma: Flags, referred: Flags, patients: Integers, kept: Flags, unit: Unit) -> Referrals:
-    photographs = Referrals(glaucoma, referred, patients, kept.astype(int))
-    return photographs.by_patient() if unit == Unit.PATIENT else photographs
+def handlings_of(*compared: Screened) -> set[Handling]:
+    """The ways to handle ungradable photographs that can give these figures of their own."""
+    differing = {
+        Handling.REFERRED: True,
+        Handling.LEFT_OUT: any(screened.ungradable.any() for screened in compared),
+        Handling.WITH_FINDER: any(screened.finder_ungradable.any() for screened in compared),
+    }
+    return {handling for handling, differs in differing.items() if differs}
 
 
 def in_every_way(
-    screened: Screened, any_ungradable: bool, rows_of: Callable[[Unit, Handling], Iterable[Row]]
+    screened: Screened, rows_of: Callable[[Unit, Handling], Iterable[Row]], differing: Collection[Handling] = ()
 ) -> Iterator[Row]:
-    """By each unit and handling. Where nothing is ungradable, the two handlings have the same rows."""
+    """By each unit and handling. `differing` is as `handlings_of` gives it, by default for `screened` alone.
+
+    Where nothing is ungradable, leaving out repeats the primary rows, and the finder's analysis has none.
+    """
+    differing = differing or handlings_of(screened)
     for unit in Unit:
-        rows: list[Row] = []
-        for handling in Handling:
-            if any_ungradable or handling == Handling.REFERRED:
-                rows = list(rows_of(unit, handling))
+        rows = {handling: list(rows_of(unit, handling)) for handling in Handling if handling in differing}
+        rows.setdefault(Handling.LEFT_OUT, rows[Handling.REFERRED])
+        for handling in filter(rows.__contains__, Handling):
             place = {"model": screened.model, "test_cohort": screened.cohort}
-            yield from ({**place, "unit": unit.value, "ungradable": handling.value, **row} for row in rows)
+            yield from ({**place, "unit": unit.value, "ungradable": handling.value, **row} for row in rows[handling])
 
 
 def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> dict[tuple[str, str], Screened]:
     """By model and cohort. A photograph without a score, among others with one, counts as refused by the model."""
     images, checks = observed.frame("images"), observed.frame("disc_checks")
     by_manifest = images["gradable"].isin([False]).to_numpy()
-    by_finder = images["image_id"].isin(checks["image_id"][checks["gradable"].isin([False])]).to_numpy() & ~by_manifest
+    by_finder = images["image_id"].isin(checks["image_id"][checks["gradable"].isin([False])])
+    by_finder = (by_finder & images["gradable"].isna()).to_numpy()
+    eyes, visit_codes = pd.factorize(images["eye"])[0], pd.factorize(images["visit"], use_na_sentinel=False)[0]
     refusals = observed.frame("refusals")
     refused: dict[str, Integers] = defaultdict(lambda: np.empty(0, int))
     refused |= {
         model: pd.Index(images["image_id"]).get_indexer(ids) for model, ids in refusals.groupby("model")["image_id"]
     }
-    photographs = observed.photographs(CLASSIFICATION)
-    cohorts = {
-        cohort: (rows["image_row"].to_numpy(), rows["glaucoma"].to_numpy(bool), rows["patient_code"].to_numpy())
-        for cohort, rows in photographs[photographs["split"] == TEST].groupby("cohort")
-    }
+    photographs, cohorts = observed.photographs(CLASSIFICATION), {}
+    for cohort, tested in photographs[photographs["split"] == TEST].groupby("cohort"):
+        rows = tested["image_row"].to_numpy()
+        columns = tested["glaucoma"].to_numpy(bool), tested["patient_code"].to_numpy(), eyes[rows], visit_codes[rows]
+        cohorts[cohort] = rows, *columns, _visits(*columns)
     found = {}
     for model, cohort in product(observed.trained_on(CLASSIFICATION), filter(cohorts.__contains__, observed.cohorts)):
-        rows, glaucoma, patients = cohorts[cohort]
+        rows = cohorts[cohort][0]
         scores, by_model = np.full(len(rows), np.nan), np.isin(rows, refused[model])
         if (sample := samples.get((model, cohort))) is not None:
             scores[np.isin(rows, sample.columns["image_row"])] = sample.scores
         elif not by_model.any():
             continue
-        marked = {MarkedBy.MANIFEST: by_manifest[rows], MarkedBy.FINDER: by_finder[rows]}
-        marked[MarkedBy.MODEL] = (by_model | np.isnan(scores)) & ~by_manifest[rows] & ~by_finder[rows]
+        by_model = (by_model | np.isnan(scores)) & ~by_manifest[rows]
+        marked = {MarkedBy.MANIFEST: by_manifest[rows], MarkedBy.MODEL: by_model}
         threshold, rule = _threshold_and_rule(thresholds[model])
         probabilities = model in observed.probabilities
         found[model, cohort] = Screened(
-            model, cohort, threshold, rule, probabilities, rows, glaucoma, patients, scores, marked
+            model, cohort, threshold, rule, probabilities, *cohorts[cohort], scores, marked, by_finder[rows] & ~by_model
         )
     return found
+
+
+def _visits(glaucoma: Flags, patient_codes: Integers, eyes: Integers, visit_codes: Integers) -> Visits:
+    return Visits.of(glaucoma, pd.factorize(patient_codes, sort=True)[0], eyes, visit_codes)
 
 
 def _threshold_and_rule(thresholds: dict[str, float]) -> tuple[float | None, str | None]:

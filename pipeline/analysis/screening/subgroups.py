@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.comparisons import with_holm
-from pipeline.analysis.screening.screened import Screened, referrals_of
+from pipeline.analysis.screening.screened import Screened
 from pipeline.core.arrays import Flags, Integers, Row
 from pipeline.core.screening_terms import GRADABLE, Handling, Unit
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL, THRESHOLD_METRICS
@@ -21,7 +21,7 @@ LABEL = "label"
 @dataclass(frozen=True)
 class Grouping:
     attribute: str
-    members: dict[str, Flags]  # by level, over photographs or over patients
+    members: dict[str, Flags]  # by level, over the entries of `Referrals`
     unplaced: int  # with no value, or with several
 
 
@@ -37,7 +37,8 @@ def groupings(screened: Screened, levels: Levels, unit: Unit) -> Iterator[Groupi
                 continue
         present = np.unique(codes[codes >= 0])
         if len(present) > 1:
-            members = {level_of_image.categories[code]: codes == code for code in present}
+            of_entries = codes[screened.visits.patients] if unit == Unit.PATIENT else codes
+            members = {level_of_image.categories[code]: of_entries == code for code in present}
             yield Grouping(attribute, members, int((codes < 0).sum()))
 
 
@@ -52,7 +53,7 @@ def _of_patients(codes: Integers, patients: Integers) -> tuple[Integers, int]:
 def fairness_rows(screened: Screened, unit: Unit, handling: Handling, levels: Levels) -> Iterator[Row]:
     """Each level minus the largest, which is chosen by size alone."""
     referrals, rows = screened.referrals(unit, handling), []
-    right, labels = referrals.referred == referrals.glaucoma, (referrals.glaucoma, ~referrals.glaucoma)
+    right, labels = referrals.right, (referrals.glaucoma, ~referrals.glaucoma)
     for grouping in groupings(screened, levels, unit) if screened.threshold is not None else ():
         largest = max(grouping.members, key=lambda level: grouping.members[level].sum())
         for metric, among, if_empty in zip(THRESHOLD_METRICS, labels, (NO_GLAUCOMA, NO_NORMAL), strict=True):
@@ -70,10 +71,10 @@ def fairness_rows(screened: Screened, unit: Unit, handling: Handling, levels: Le
 
 
 def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
-    """By patient, the share with any ungradable photograph. With none at all, there are no rows by subgroup."""
+    """By patient, the share of screenings with an ungradable photograph. Without any, no subgroup has a row."""
     ungradable = screened.ungradable
     for unit in Unit:
-        marked = referrals_of(screened.glaucoma, ungradable, screened.patients, np.ones(len(ungradable), bool), unit)
+        marked = screened.counted(unit, ungradable)
         parts: list[tuple[str | None, str | None, Flags | bool]] = [(None, None, True)]
         if ungradable.any():
             parts += [(LABEL, GLAUCOMA, marked.glaucoma), (LABEL, NORMAL, ~marked.glaucoma)]
@@ -85,5 +86,5 @@ def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
         for attribute, level, own in parts:
             if (rate := marked.share(marked.referred, own)).patients:
                 place = {"model": screened.model, "test_cohort": screened.cohort, "unit": unit.value}
-                counts = {"count": int(rate.hits.sum()), "total": int(rate.total)}
+                counts = {"count": round(rate.hits.sum()), "total": round(rate.total)}
                 yield {**place, "attribute": attribute, "level": level, **counts, **rate.estimate.row()}

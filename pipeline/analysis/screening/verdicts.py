@@ -1,6 +1,6 @@
-"""Each model against the goals that were set beforehand."""
+"""Each model against the user's goals."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,21 +9,20 @@ import pandas as pd
 
 from pipeline.analysis.comparisons import MOST_MODELS_IN_PAIRS
 from pipeline.analysis.observations import Observations
-from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened, in_every_way, referrals_of
+from pipeline.analysis.screening.gaps import Everything, rates_on_both, training_cohorts
+from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened, handlings_of, in_every_way
 from pipeline.core.arrays import Flags, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Goal, Handling, Unit
-from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
+from pipeline.core.vocabulary import ANOMALOUS, CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
 from pipeline.stats.agreement import majority
-from pipeline.stats.goals import Contrast, alone, independent, judge, paired
-from pipeline.stats.screening import Referrals
+from pipeline.stats.goals import Contrast, alone, between_cohorts, judge, paired
+from pipeline.stats.shares import Share
 from pipeline.store.tables import Tables, warnings
-
-Everything = Mapping[tuple[str, str], Screened]
 
 
 @dataclass(frozen=True)
-class Caller:
+class Comparator:
     """A reader or another model, on a cohort's test photographs."""
 
     goal: Goal
@@ -31,6 +30,7 @@ class Caller:
     seen: Flags
     called: Flags
     ungradable: Flags
+    anomalous: Flags
     truth: Flags
     note: str = ""
 
@@ -43,16 +43,15 @@ def judge_goals(observed: Observations, everything: Everything) -> Tables:
     for screened in everything.values():
         goals = list(_minimums(observed, screened))
         if settings.margin:
-            for caller in (*readers.get(screened.cohort, ()), *_other_models(observed, screened, everything)):
-                if _is_asked(observed, f"{caller.goal}:{caller.name}"):
-                    ungradable = bool((screened.ungradable | caller.ungradable).any())
-                    goals += in_every_way(screened, ungradable, partial(_against, screened, caller, settings.margin))
+            for comparator in (*readers.get(screened.cohort, ()), *_other_models(observed, screened, everything)):
+                if _is_asked(observed, f"{comparator.goal}:{comparator.name}"):
+                    goals += _against_comparator(screened, comparator, settings.margin)
             goals += _against_own_cohorts(observed, screened, everything, settings.margin)
-        if screened.threshold is None:
-            unjudged += [screened.model] * bool(goals)
-        else:
-            rows += goals
-    notes = [f"No goal is judged for {some_of(dict.fromkeys(unjudged))}: {NO_THRESHOLD}."] * bool(unjudged)
+        if screened.threshold is not None:
+            rows += _with_other_handling(goals)
+        elif goals:
+            unjudged.append(screened.model)
+    notes = [f"No goal is judged for {some_of(dict.fromkeys(unjudged))}: {NO_THRESHOLD}."] if unjudged else []
     return Tables(verdicts=rows) + warnings(*notes, *_unused(observed, rows))
 
 
@@ -88,52 +87,86 @@ def _minimums(observed: Observations, screened: Screened) -> Iterator[Row]:
                 row = _row(Goal.MINIMUM, None, metric, bound, alone(rate), int(screened.patients.max()) + 1)
                 yield {**row, "model_value": rate.estimate.value}
 
-    return in_every_way(screened, bool(screened.ungradable.any()), rows) if any(least.values()) else iter(())
+    return in_every_way(screened, rows) if any(least.values()) else iter(())
 
 
-def _against(screened: Screened, caller: Caller, margin: float, unit: Unit, handling: Handling) -> Iterator[Row]:
+def _against_comparator(screened: Screened, comparator: Comparator, margin: float) -> list[Row]:
+    """Photographs that a reader graded anomalous are left out. A verdict that would differ with them says so."""
+    rows = _paired_rows(screened, comparator, comparator.seen & ~comparator.anomalous, margin)
+    if not (anomalous := int((comparator.seen & comparator.anomalous).sum())):
+        return rows
+    as_referrals = replace(comparator, called=comparator.called | comparator.anomalous)
+    otherwise = {_place(row): row for row in _paired_rows(screened, as_referrals, comparator.seen, margin)}
+    rule = f"This leaves out {counted(anomalous, 'photograph')} graded anomalous."
+    noted: list[Row] = []
+    for row in rows:
+        verdict = otherwise.get(_place(row), row)["verdict"]
+        turns = f" Counted as the reader’s referrals, they make the verdict “{verdict}”."
+        noted.append({**row, "note": rule if verdict == row["verdict"] else rule + turns})
+    return noted
+
+
+def _paired_rows(screened: Screened, comparator: Comparator, seen: Flags, margin: float) -> list[Row]:
     """On the same photographs: where ungradable ones are left out, so is any that either could not grade."""
-    kept = caller.seen & (~(screened.ungradable | caller.ungradable) | (handling == Handling.REFERRED))
-    ours, theirs = (
-        referrals_of(caller.truth & caller.seen, each.called | each.ungradable, screened.patients, kept, unit)
-        for each in (screened, caller)
-    )
-    size = len(np.unique(screened.patients[caller.seen]))
-    for metric, among in zip(THRESHOLD_METRICS, (ours.glaucoma, ~ours.glaucoma), strict=True):
-        row = _row(caller.goal, caller.name, metric, -margin, paired(ours, theirs, among), size)
-        yield {**row, **_values(metric, ours, theirs), "method": row["method"] + caller.note}
+    model = screened.on_photographs(seen, comparator.truth)
+    called, ungradable = comparator.called[seen], comparator.ungradable[seen]
+
+    def rows(unit: Unit, handling: Handling) -> Iterator[Row]:
+        by_model, by_comparator = model.called | model.ungradable_in(handling), called | ungradable
+        if handling == Handling.WITH_FINDER and comparator.goal == Goal.MODEL:
+            by_comparator = by_comparator | model.finder_ungradable
+        kept = ~(model.ungradable | ungradable) if handling == Handling.LEFT_OUT else None
+        ours, theirs, either = (
+            model.counted(unit, referred, kept) for referred in (by_model, by_comparator, by_model | by_comparator)
+        )
+        size = len(model.distinct_patient_codes)
+        for metric, among in zip(THRESHOLD_METRICS, (ours.glaucoma, ~ours.glaucoma), strict=True):
+            row = _row(comparator.goal, comparator.name, metric, -margin, paired(ours, theirs, either, among), size)
+            values = _values(getattr(ours, metric), getattr(theirs, metric))
+            yield {**row, **values, "method": row["method"] + comparator.note}
+
+    differing = handlings_of(model) | ({Handling.LEFT_OUT} if ungradable.any() else set())
+    return list(in_every_way(model, rows, differing))
 
 
 def _against_own_cohorts(
     observed: Observations, screened: Screened, everything: Everything, margin: float
 ) -> Iterator[Row]:
-    own_cohorts = observed.trained_on(CLASSIFICATION)[screened.model]
-    if screened.cohort in own_cohorts or not _is_asked(observed, Goal.OWN_COHORT):
-        return
-    for own in (everything[key] for cohort in own_cohorts if (key := (screened.model, cohort)) in everything):
-        shared = bool(np.isin(screened.patient_codes, own.patient_codes).any())
-        ungradable = bool(screened.ungradable.any() or own.ungradable.any())
-        yield from in_every_way(screened, ungradable, partial(_against_cohort, screened, own, shared, margin))
+    if _is_asked(observed, Goal.OWN_COHORT):
+        for own in training_cohorts(observed, screened, everything):
+            rows_of = partial(_against_cohort, screened, own, margin)
+            yield from in_every_way(screened, rows_of, handlings_of(screened, own))
 
 
-def _against_cohort(
-    screened: Screened, own: Screened, shared: bool, margin: float, unit: Unit, handling: Handling
-) -> Iterator[Row]:
-    ours, theirs = (each.referrals(unit, handling) for each in (screened, own))
+def _against_cohort(screened: Screened, own: Screened, margin: float, unit: Unit, handling: Handling) -> Iterator[Row]:
     for metric in THRESHOLD_METRICS:
-        contrast = independent(getattr(ours, metric), getattr(theirs, metric))
-        if shared:
-            contrast = "the two test sets share patients, so they are not independent"
-        row = _row(Goal.OWN_COHORT, own.cohort, metric, -margin, contrast, int(screened.patients.max()) + 1)
-        yield {**row, **_values(metric, ours, theirs), "verdict": None if shared else row["verdict"]}
+        here, at_home, correlation = rates_on_both(screened, own, metric, unit, handling)
+        contrast = between_cohorts(here, at_home, correlation)
+        row = _row(Goal.OWN_COHORT, own.cohort, metric, -margin, contrast, len(screened.distinct_patient_codes))
+        yield {**row, **_values(here, at_home)}
 
 
-def _values(metric: str, ours: Referrals, theirs: Referrals) -> Row:
-    model, comparator = (getattr(each, metric).estimate.value for each in (ours, theirs))
-    return {"model_value": model, "comparator_value": comparator}
+def _place(row: Row) -> tuple[object, ...]:
+    return tuple(row[name] for name in ("goal", "comparator", "metric", "unit", "ungradable"))
 
 
-def _other_models(observed: Observations, screened: Screened, everything: Everything) -> Iterator[Caller]:
+def _with_other_handling(rows: list[Row]) -> Iterator[Row]:
+    """A primary verdict that turns on referring the ungradable photographs says so."""
+    verdicts = {_place(row): row["verdict"] for row in rows}
+    for row in rows:
+        left_out = verdicts[_place({**row, "ungradable": Handling.LEFT_OUT.value})]
+        if row["ungradable"] == Handling.REFERRED and left_out != row["verdict"]:
+            note = f"With ungradable photographs left out rather than referred, the verdict is “{left_out}”."
+            yield {**row, "note": f"{row.get('note', '')} {note}".strip()}
+        else:
+            yield row
+
+
+def _values(ours: Share, theirs: Share) -> Row:
+    return {"model_value": ours.estimate.value, "comparator_value": theirs.estimate.value}
+
+
+def _other_models(observed: Observations, screened: Screened, everything: Everything) -> Iterator[Comparator]:
     """Unless some are named: a remedied model's parent, or else the pairs of `comparisons`."""
     names = list(observed.trained_on(CLASSIFICATION))
     if not observed.screening.against:
@@ -143,10 +176,10 @@ def _other_models(observed: Observations, screened: Screened, everything: Everyt
     for other in (everything.get((name, screened.cohort)) for name in names if name != screened.model):
         if other and other.threshold is not None and _is_asked(observed, f"{Goal.MODEL}:{other.model}"):
             seen = np.ones(len(other.scores), bool)
-            yield Caller(Goal.MODEL, other.model, seen, other.called, other.ungradable, other.glaucoma)
+            yield Comparator(Goal.MODEL, other.model, seen, other.called, other.ungradable, ~seen, other.glaucoma)
 
 
-def _readers(observed: Observations, everything: Everything) -> dict[str, list[Caller]]:
+def _readers(observed: Observations, everything: Everything) -> dict[str, list[Comparator]]:
     """By cohort."""
     all_grades = observed.frame("readings").pivot(index="image_id", columns="reader", values="grade")
     from_readers = {row["cohort"] for row in observed.rows("cohorts") if row["labels_from_readers"]}
@@ -158,22 +191,29 @@ def _readers(observed: Observations, everything: Everything) -> dict[str, list[C
     }
 
 
-def _graders(grades: pd.DataFrame, labels: Flags, from_readers: bool) -> Iterator[Caller]:
-    """A grade of nongradable or anomalous makes a photograph ungradable for that reader.
+def _graders(grades: pd.DataFrame, labels: Flags, from_readers: bool) -> Iterator[Comparator]:
+    """A grade of nongradable makes a photograph ungradable for that reader. An anomalous disc is neither label.
 
     Ties are left out: were they referred, the majority of two readers would be less specific than either.
     """
     calls, graded = grades.map(GRADE_CALLS.get).to_numpy(float), grades.notna().to_numpy()
+    anomalous = (grades == ANOMALOUS).to_numpy(bool)
     for column, name in enumerate(grades):
-        own, seen = calls[:, column], graded[:, column]
-        reader = Caller(Goal.READER, name, seen, own == 1, seen & np.isnan(own), labels)
+        call, seen, is_anomalous = calls[:, column], graded[:, column], anomalous[:, column]
+        nongradable = seen & np.isnan(call) & ~is_anomalous
+        reader = Comparator(Goal.READER, name, seen, call == 1, nongradable, is_anomalous, labels)
         if from_readers and calls.shape[1] > 1:
             others, _ = majority(np.delete(calls, column, axis=1))
             note = "; against the other readers' majority, since this reader helped to make the labels"
             yield replace(reader, seen=seen & ~np.isnan(others), truth=others == 1, note=note)
+        elif from_readers:
+            yield replace(reader, note="; this reader made the labels, which flatters the reader")
         else:
-            yield replace(reader, note="; this reader made the labels, which flatters the reader" * from_readers)
+            yield reader
     if calls.shape[1] > 1 and not from_readers:
         verdict, tied = majority(calls)
-        seen, note = graded.any(axis=1) & ~tied, f"; without {counted(int(tied.sum()), 'photograph')} with a tied vote"
-        yield Caller(Goal.READER, MAJORITY, seen, verdict == 1, seen & np.isnan(verdict), labels, note * any(tied))
+        seen, undecided = graded.any(axis=1) & ~tied, np.isnan(verdict)
+        is_anomalous = undecided & (2 * anomalous.sum(axis=1) >= graded.sum(axis=1))
+        note = f"; without {counted(int(tied.sum()), 'photograph')} with a tied vote" if tied.any() else ""
+        nongradable = seen & undecided & ~is_anomalous
+        yield Comparator(Goal.READER, MAJORITY, seen, verdict == 1, nongradable, is_anomalous, labels, note)

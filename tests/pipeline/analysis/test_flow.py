@@ -65,10 +65,10 @@ def test_the_counts_add_up_from_the_rows_read_to_the_two_by_two_table(others):
         each
         for each in listed
         if each["fate"] == "test" and each["label"] and each["score"] is not None
-        if each["manifest"] is not False and each["finder"] is not False
+        if each["manifest"] is not False
     ]
     *_, above, below = boxes
     assert above.photographs == sum(each["score"] >= 0.5 for each in graded) == len(graded) - below.photographs
     table = screened["m", "a"].referrals(Unit.PHOTOGRAPH, Handling.LEFT_OUT)
     cells = [above.glaucoma, below.glaucoma, above.photographs - above.glaucoma, below.photographs - below.glaucoma]
-    assert [table.cell(outcome).sum() for outcome in Outcome] == cells
+    assert [table.count(outcome) for outcome in Outcome] == cells

@@ -36,9 +36,9 @@ def test_a_collapse_at_the_frozen_threshold_is_the_finding_though_the_auroc_hold
     assert (
         headline
         == "The m classifier misses more glaucoma when tested on away: at the frozen threshold of 0.2, its sensitivity "
-        "falls from 1.000 on home to 0.250 on away."
+        "by patient falls from 100.0% on home to 25.0% on away."
     )
-    assert "AUROC goes from 1.000 on home to 1.000 on away" in detail and "0.250 on away" in printed
+    assert "AUROC goes from 1.000 on home to 1.000 on away" in detail and "25.0% on away" in printed
 
 
 def test_without_a_fall_the_auroc_is_the_finding(tmp_path, fundusgap):
@@ -53,9 +53,9 @@ def test_a_run_stored_without_these_gaps_still_shows_the_fall(tmp_path, fundusga
     run, _ = evaluated(tmp_path, fundusgap, 0.5, 0.5)
     run.close()
     with duckdb.connect(run.folder / "results.duckdb") as connection:
-        connection.execute("DROP TABLE threshold_gaps")
+        connection.execute("DROP TABLE screening_gaps; ALTER TABLE screening_outcomes DROP mean_count")
     assert (
-        "sensitivity goes from 1.000 on home to 0.250"
+        "sensitivity by patient falls from 100.0% on home to 25.0%"
         in sentences.finding(RunData(Run(run.folder)), "classification")[0]
     )
 

@@ -9,7 +9,7 @@ from scipy.stats import binom, binomtest, norm
 from benchmarks.screening import coverage, planned_study
 from benchmarks.two_eyes import Clinic
 from pipeline.stats.comparisons import correlated
-from pipeline.stats.goals import alone, independent, judge, paired
+from pipeline.stats.goals import alone, between_cohorts, judge, paired
 from pipeline.stats.screening import Referrals
 from pipeline.stats.shares import Share
 
@@ -23,7 +23,7 @@ def share(hits, total):
 def referrals(found, missed, false, cleared):
     counts = [found, missed, false, cleared]
     glaucoma, referred = np.repeat([True, True, False, False], counts), np.repeat([True, False, True, False], counts)
-    return Referrals(glaucoma, referred, np.arange(sum(counts)), np.ones(sum(counts), int))
+    return Referrals.of_photographs(glaucoma, referred, np.arange(sum(counts)), np.ones(sum(counts), bool))
 
 
 def wilson(hits, total):
@@ -36,9 +36,10 @@ def likeliest(log_likelihood, low, high):
 
 def disagreeing(wins, losses, total, eyes=1):
     order = np.repeat(np.arange(total), eyes)
-    ill, ones = np.ones(len(order), bool), np.ones(len(order), int)
-    calls = (order < wins) | (order >= wins + losses), order >= wins
-    return paired(*(Referrals(ill, each, order, ones) for each in calls), ill)
+    everyone = np.ones(len(order), bool)
+    ours, theirs = (order < wins) | (order >= wins + losses), order >= wins
+    counted = (Referrals.of_photographs(everyone, calls, order, everyone) for calls in (ours, theirs, ours | theirs))
+    return paired(*counted, everyone)
 
 
 def test_referrals_at_a_prevalence_join_two_wilson_intervals():
@@ -93,7 +94,7 @@ def test_the_paired_limits_are_where_the_score_test_just_rejects(wins, losses, t
 
 @pytest.mark.parametrize(("a", "m", "b", "n"), [(56, 70, 48, 80), (10, 10, 30, 30), (3, 10, 0, 20)])
 def test_the_independent_limits_are_where_the_score_test_just_rejects(a, m, b, n):
-    for limit in independent(share(a, m), share(b, n)).limits():
+    for limit in between_cohorts(share(a, m), share(b, n)).limits():
         first = likeliest(
             lambda p: binom.logpmf(a, m, p) + binom.logpmf(b, n, p - limit),  # noqa: B023
             max(0, limit),
@@ -111,7 +112,8 @@ def test_a_second_eye_that_always_agrees_adds_nothing_to_a_comparison():
 def test_a_model_at_the_margin_passes_against_its_own_cohort_under_3_percent_of_the_time(m, n, rate):
     chances = np.outer(binom.pmf(range(m + 1), m, rate - 0.05), binom.pmf(range(n + 1), n, rate))
     verdicts = {
-        (a, b): judge(independent(share(a, m), share(b, n)), -0.05, m).verdict for a, b in np.argwhere(chances > 1e-6)
+        (a, b): judge(between_cohorts(share(a, m), share(b, n)), -0.05, m).verdict
+        for a, b in np.argwhere(chances > 1e-6)
     }
     assert 0 < sum(chances[counts] for counts, verdict in verdicts.items() if verdict == "met") <= 0.03
 

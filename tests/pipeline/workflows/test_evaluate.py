@@ -142,10 +142,10 @@ def test_paired_differences_are_those_of_the_models_metrics_and_subgroups_count_
     assert run.table("subgroups").eval("level_images == 2 * level_patients").all()
 
 
-def test_a_gap_between_cohorts_that_share_patients_has_no_interval(evaluated):
+def test_a_gap_between_cohorts_that_share_patients_has_an_interval(evaluated):
     heading, *rows = simulated()
     gaps = evaluated([f"{heading},source", *(f"{row},one hospital" for row in rows)]).table("gaps", metric="auroc")
-    assert gaps["p_value"].isna().all() and gaps["method"].str.contains("share patients").all() and len(gaps) == 2
+    assert gaps["p_value"].notna().all() and len(gaps) == 2
 
 
 def test_without_validation_rows_no_threshold_is_chosen(evaluated):

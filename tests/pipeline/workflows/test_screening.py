@@ -161,14 +161,7 @@ def test_a_reader_who_helped_make_the_labels_is_judged_against_the_others(evalua
     assert by("comparator", rows, "n_patients") == {"A": 30, "B": 30, "C": 40}
 
 
-def test_cohorts_that_share_patients_are_not_compared_and_an_idle_margin_is_reported(evaluated):
-    both = pd.concat([plain(40, []), plain(40, [], cohort="home")]).assign(source="one", trained_on="home")
-    rows = evaluated(both, margin=0.2).table("verdicts")
-    assert (
-        len(rows)
-        and rows[["value", "verdict"]].isna().all(axis=None)
-        and rows["method"].str.contains("share patients").all()
-    )
+def test_an_idle_margin_is_reported(evaluated):
     assert "The margin is not used" in " ".join(evaluated(plain(40, []), margin=0.2).warnings)
 
 
@@ -269,11 +262,19 @@ def test_plan_is_near_the_textbook_formula(fundusgap):
     assert f"Enrol {found['patients']:,} patients" in fundusgap("plan", *options).out
 
 
-def test_plan_allows_for_two_eyes_and_for_ungradables():
+def test_plan_refers_the_ungradable_as_the_primary_analysis_does(fundusgap):
+    goals = {"prevalence": 0.1, "min_sensitivity": 0.8, "min_specificity": 0.75}
+    referring = api.plan(sensitivity=0.9, specificity=0.9, ungradable=0.1, **goals)
+    assert referring.patients == api.plan(sensitivity=0.91, specificity=0.81, **goals).patients
+    options = "--sensitivity 0.9 --specificity 0.9 --prevalence 0.1 --min-specificity 0.85 --ungradable 0.1"
+    outcome = fundusgap("plan", *options.split())
+    assert outcome.status == 2 and "no study of any size can show specificity above 0.85 when 0.81" in outcome.err
+
+
+def test_plan_allows_for_two_eyes():
     def patients(**options):
         return api.plan(sensitivity=0.85, specificity=0.9, prevalence=0.05, width=0.1, **options).patients
 
-    assert patients(ungradable=0.2) == pytest.approx(patients() / 0.8, abs=2)
     assert patients(eyes=2, bilateral=1, correlation=0.6) == pytest.approx(patients() * 1.6 / 2, abs=2)
     assert patients(eyes=2, bilateral=0) == patients()
 
