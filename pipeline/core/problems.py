@@ -42,10 +42,15 @@ class InputError(Exception):
 
 @dataclass
 class Findings:
-    """Errors stop a run. Warnings are printed and stored with its results."""
+    """Errors stop a run. Warnings are printed and stored with its results. Remarks are only printed."""
 
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks:
+            self.remarks.append(text)
 
     def error(self, file: str, what: str, cure: str, row: int | None = None) -> None:
         self.errors.append(Problem(file, what, cure, row))

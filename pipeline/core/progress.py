@@ -32,6 +32,10 @@ class Progress:
             self._warned.add(notice)
             self.say(f"Warning: {notice}")
 
+    def remark(self, remarks: Iterable[str]) -> None:
+        for remark in remarks:
+            self.say(remark)
+
     def pass_over(self, notices: Iterable[Notice]) -> None:
         """Those that an earlier command has shown."""
         self._warned.update(notices)

@@ -23,6 +23,7 @@ from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
 from pipeline.study.manifests import Catalogue
 from pipeline.study.model_files import check_trained_on, read_model_files
+from pipeline.study.patients import drop_placeholder_ids
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.sampling import UNSAMPLED, unsampled
@@ -97,8 +98,10 @@ def inspect_all(
     progress: Progress,
     known: dict[str, Inspection],
 ) -> dict[str, Inspection]:
+    progress.remark(findings.remarks)
     with progress.task("Checking photographs", len(photographs)) as tick:
         inspections = inspect_files(photographs.values(), tick, known)
+    drop_placeholder_ids(photographs.values(), findings)  # Those of DICOM tags.
     faults = {image_id: inspection.problems for image_id, inspection in inspections.items() if inspection.problems}
     if not file.leave_out_unreadable:
         findings.errors.extend(problem for problems in faults.values() for problem in problems)
@@ -122,6 +125,8 @@ def _reported(findings: Findings) -> Iterator[None]:
 def _unusable(use: Use, photograph: Photograph, test_only: bool) -> str | None:
     """A test-only cohort keeps its photographs with no label: their scores show who was graded and who was not."""
     if use.task == SEGMENTATION and photograph.readable:
+        if photograph.model_labelled_mask:  # An IoU against it would show only agreement with the disc finder.
+            return "a model-labelled disc_mask (empty its mask_origin once an expert has checked it)"
         return None if photograph.disc_mask else "no disc_mask"
     return photograph.why_left_out or (None if photograph.label or test_only else "no label")
 
@@ -144,6 +149,7 @@ def read_tables(
         if dialect.cohort.labels_from_readers:
             label_by_majority(dialect.name, readings, catalogue.photographs, findings)
         dialect.report_unused_names()
+    drop_placeholder_ids(catalogue.photographs.values(), findings)
     settle_sampling(catalogue.uses, catalogue.photographs, findings)
     return list(grades.values())
 

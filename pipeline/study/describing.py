@@ -74,13 +74,14 @@ def describe_photographs(
     splits: Mapping[Use, str],
     readings: Iterable[Reading],
 ) -> Tables:
+    spelling: dict[tuple[str, ...], str] = {}  # 007 and 7 are stored alike.
     return Tables(
         images=(
             {
                 "image_id": each.id,
                 "path": each.path,
                 "source": each.source,
-                "patient": each.patient or f"photograph {each.id}",
+                "patient": spelling.setdefault(each.patient_key, each.patient or f"photograph {each.id}"),
                 "has_patient_id": each.patient is not None,
                 "patient_group": groups[each.id],
                 "label": each.label,

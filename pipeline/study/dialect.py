@@ -1,19 +1,17 @@
 """Tables in a user's own column names and values, as a study file or `evaluate`'s options give them."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from pipeline.config.study_file import Cohort, Terms
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
-from pipeline.core.vocabulary import NORMAL
 from pipeline.study.stated_sampling import with_sampling_headings
 from pipeline.study.visits import with_visit_heading
 from pipeline.tables import spellings
 from pipeline.tables.both_eyes import numbered_names, one_row_a_photograph
 from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_word
-from pipeline.tables.icd import label_of_codes
 from pipeline.tables.paths import Locator
 from pipeline.tables.reading import Table, read_table
 from pipeline.tables.sheets import TableSource
@@ -28,6 +26,10 @@ class Dialect:
     @property
     def tables(self) -> str:
         return "table"
+
+    @property
+    def icd_labels(self) -> bool:
+        return self._terms.icd_labels
 
     def naming(self, column: str) -> str:
         """How the user gives their own heading for it."""
@@ -50,28 +52,27 @@ class Dialect:
         self._headings |= table.headings.keys()
 
     def choices(self, table: Table, column: str) -> list[str | None]:
-        cure = f", or say what it means {self.explaining(column)}"
-        if column == "label" and self._terms.icd_labels:
-            cure += " (a bare H40 or 365 could be a suspect)"
-        return table.choices(column, self.meanings(table, column), self._findings, cure)
+        fix = f", or say what it means {self.explaining(column)}"
+        return table.choices(column, self.meanings(table, column), self._findings, fix)
 
     def meanings(self, table: Table, column: str) -> dict[str, str]:
-        """The user's own values come first, then diagnosis codes, then the common spellings."""
-        meanings = dict(spellings.OF_COLUMN[column])
-        cells = Counter(cell for cell in table.text(column) if cell)
-        coded = {}
-        if column == "label" and self._terms.icd_labels:
-            coded = {cell: label for cell in cells if (label := label_of_codes(cell))}
-            meanings |= {as_word(cell): label for cell, label in coded.items()}
-        for cell in cells:
-            if meaning := self._own_meaning(table, column, cell):
-                meanings[as_word(cell)] = meaning
-                coded.pop(cell, None)
-        if others := [cell for cell, _ in cells.most_common() if coded.get(cell) == NORMAL]:
-            self._findings.warn(
-                f"In a {self.tables}, codes for neither glaucoma nor a suspect count as normal.", others
-            )
-        return meanings
+        """By word. The user's values come first, then the common spellings that those leave no doubt about."""
+        stated = {
+            as_word(cell): meaning
+            for cell in set(table.text(column)) - {""}
+            if (meaning := self._own_meaning(table, column, cell))
+        }
+        listed = {
+            as_word(str(value)): spellings.OF_COLUMN[column][as_word(meaning)]
+            for meaning, values in self._terms.values.get(column, {}).items()
+            for value in values
+        }
+        return spellings.still_usual(column, listed) | stated
+
+    def eyes(self, table: Table) -> list[str | None]:
+        """Each row's: right, left, or else as it is written."""
+        meanings = self.meanings(table, "eye")
+        return list(map(cache(lambda cell: meanings.get(as_word(cell), cell) or None), table.text("eye")))
 
     def report_unused_names(self) -> None:
         """A misspelt heading would otherwise pass for a table without patient ids, or keep a column of names."""

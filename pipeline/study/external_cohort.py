@@ -61,7 +61,11 @@ class ExternalCohort:
     def describe(self, segmented: bool, first_copy_set: int) -> Tables:
         """Every photograph is of the classification task, even with no classifier, since that gets it its features."""
         uses = [Use(CLASSIFICATION, self.name, each.id) for each in self.photographs if not each.why_left_out]
-        uses += [Use(SEGMENTATION, self.name, each.id) for each in self.photographs if each.disc_mask and segmented]
+        uses += [
+            Use(SEGMENTATION, self.name, each.id)
+            for each in self.photographs
+            if each.disc_mask and segmented and not each.model_labelled_mask
+        ]
         from_readers = self.file.cohorts[self.name].labels_from_readers
         return (
             Tables(cohorts=[{"cohort": self.name, "test_only": True, "labels_from_readers": from_readers}])

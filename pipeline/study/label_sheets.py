@@ -1,6 +1,5 @@
 """Labels from a sheet with a row for each patient, joined to photographs by patient, eye and visit."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +8,12 @@ from pipeline.core.problems import Findings, InputError, Problem, counted, some_
 from pipeline.core.vocabulary import GLAUCOMA
 from pipeline.study import headings
 from pipeline.study.dialect import CohortDialect
-from pipeline.study.patients import patient_ids
+from pipeline.study.labels import read_labels
+from pipeline.study.patients import is_placeholder, patient_ids
 from pipeline.study.photographs import comparable_id
 from pipeline.study.stated_sampling import with_sampling_headings
 from pipeline.study.visits import VISIT, visits_of, with_visit_heading
-from pipeline.tables.both_eyes import side_of, without_side
+from pipeline.tables.both_eyes import ONE_LABEL_A_PATIENT, side_of, without_side
 from pipeline.tables.cells import as_column_name, as_word
 from pipeline.tables.reading import Table, read_table
 from pipeline.tables.writing import SYNTHETIC, SYNTHETIC_COLUMN
@@ -44,6 +44,8 @@ def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings
     assert dialect.cohort.labels is not None
     table, sheet = read_sheet(path, dialect.cohort.labels, findings)
     own = {key: as_column_name(each) for key in ("patient", "label", "eye", *SIDES) if (each := getattr(sheet, key))}
+    if dialect.icd_labels and own.keys() == {"patient", "label"} and set(dialect.eyes(photographs)) <= set(SIDES):
+        own = {"patient": own["patient"]} | dict.fromkeys(SIDES, own["label"])  # A code can name its eye.
     by_eye = own.keys() & {"eye", *SIDES}
     for needed in ("patient", *["eye"] * bool(by_eye)):
         if not all(photographs.text(needed)):
@@ -54,12 +56,11 @@ def with_labels(photographs: Table, path: Path, dialect: CohortDialect, findings
     table = with_sampling_headings(with_visit_heading(table))
     by_visit = not set(filter(None, visits_of(table))).isdisjoint(visits_of(photographs))
     rows = _rows(table, own, by_visit, dialect, findings)
-    eyes = dialect.meanings(photographs, "eye")
     keys = [
-        (comparable_id(patient), eyes.get(as_word(eye)) if by_eye else None, visit if by_visit else None)
+        (comparable_id(patient), eye if by_eye else None, visit if by_visit else None)
         for patient, eye, visit in zip(
             patient_ids(photographs, findings, "by the pattern"),
-            photographs.text("eye"),
+            dialect.eyes(photographs),
             visits_of(photographs),
             strict=True,
         )
@@ -119,11 +120,14 @@ def _rows(
         "Keep one row for each patient, or give the sheet and the photographs the same visit column or {visit} pattern"
     )
     rows: dict[_Key, tuple[int, str]] = {}
-    for key in own.keys() & {"label", *SIDES}:
-        for index, label in enumerate(dialect.choices(column("label", key), "label")):
-            place = comparable_id(patients[index]), key if key in SIDES else eyes[index], visits[index]
+    for key in filter(own.__contains__, ("label", *SIDES)):
+        sides = [key if key in SIDES else eye for eye in eyes]
+        for index, label in enumerate(read_labels(column("label", key), sides, dialect, findings)):
+            if is_placeholder(patients[index]):
+                continue
+            place = comparable_id(patients[index]), sides[index], visits[index]
             first, known = rows.setdefault(place, (index, label or ""))
-            if patients[index] and known != (label or ""):
+            if known != (label or ""):
                 what = f"the patient {patients[index]} has another label in row {table.rows[first]}"
                 findings.error(table.file, what, fix, table.rows[index])
     return rows
@@ -137,26 +141,19 @@ def _report_join(
     sheet: LabelSheet,
     findings: Findings,
 ) -> None:
-    spelt = defaultdict(set)
-    for (patient, *_), written in zip(keys, photographs.columns["patient"], strict=True):
-        spelt[patient].add(written)
+    photographed = {patient for patient, *_ in keys}
     known = {patient for patient, *_ in listed} - {""}
-    if not known & spelt.keys():
-        what = f"none of its patients ({some_of(sorted(known))}) is one of the photographs' ({some_of(sorted(spelt))})"
+    if not known & photographed:
+        in_sheet, in_names = some_of(sorted(known)), some_of(sorted(photographed))
+        what = f"none of its patients ({in_sheet}) is one of the photographs' ({in_names})"
         raise InputError(
             Problem(str(path), what, "Correct the pattern, so that {patient} is the id as the sheet has it")
         )
-    for alike in (sorted(each) for each in spelt.values() if len(each) > 1):
-        what = f"the patients {' and '.join(alike)} would take one row of {path.name}"
-        findings.error(photographs.file, what, "If they are one person, spell them alike; if not, rename one")
     if absent := [image for image, key in zip(photographs.columns["image"], keys, strict=True) if key not in listed]:
         findings.warn(f"{path.name} has no row for {counted(len(absent), 'photograph')}, which get no label.", absent)
-    if idle := sorted(known - spelt.keys()):
+    if idle := sorted(known - photographed):
         findings.warn(f"{path.name} lists {counted(len(idle), 'patient')} without a photograph.", idle)
     if sheet.label and not sheet.eye:
-        findings.warn(
-            f"{path.name} has one label for each patient, {sheet.label}: "
-            "a healthy eye counts as glaucoma where its fellow eye has it."
-        )
+        findings.warn(f"{path.name} has one label for each patient, {sheet.label}: {ONE_LABEL_A_PATIENT}")
     elif not sheet.label:
         findings.warn(f"In {path.name}, {sheet.right} labels the right eye and {sheet.left} the left.")

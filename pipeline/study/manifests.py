@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pipeline.config.study_file import StudyFile
 from pipeline.core.problems import Findings, counted
-from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT, Disc
+from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
 from pipeline.study.dialect import CohortDialect
 from pipeline.study.gradability import gradability
+from pipeline.study.labels import read_labels
 from pipeline.study.patients import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.stated_sampling import PROBABILITY, STRATUM, probabilities_of, strata_of
@@ -76,20 +77,25 @@ class Catalogue:
     ) -> None:
         """`manifest` is the place that its paths are relative to. Labels `by_sheet` are in our words already."""
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
-        labels = [cell or None for cell in table.text("label")] if by_sheet else dialect.choices(table, "label")
+        eyes = dialect.eyes(table)
+        labels = (
+            [cell or None for cell in table.text("label")]
+            if by_sheet
+            else read_labels(table, eyes, dialect, self._findings)
+        )
         views, splits = (dialect.choices(table, column) for column in ("view", "split"))
-        eyes, gradable = dialect.meanings(table, "eye"), gradability(table, dialect, self._findings)
+        gradable = gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         visits, strata, probabilities = visits_of(table), strata_of(table), probabilities_of(table, self._findings)
         attributes = table.attributes(COLUMNS)
         self._synthetic |= table.synthetic
         self._warn_of_unread_photographs(manifest, attributes, dialect)
-        self._warn_of_model_labelled_masks(manifest, table)
+        mask_origins = table.text("mask_origin")
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
             file = dialect.picture_path(manifest, image)
-            disc, cup, eye = text["disc_mask"][index], text["cup_mask"][index], text["eye"][index]
+            disc, cup = text["disc_mask"][index], text["cup_mask"][index]
             suspect = labels[index] == SUSPECT
             photograph = Photograph(
                 id=self.id_of(file),
@@ -103,13 +109,14 @@ class Catalogue:
                 patient=patients[index] or None,
                 label=dialect.cohort.suspects if suspect else labels[index],
                 suspect=suspect,
-                eye=eyes.get(as_word(eye), eye) or None,
+                eye=eyes[index],
                 given_view=views[index],
                 gradable=gradable[index],
                 visit=visits[index],
                 stratum=strata[index],
                 sampling_probability=probabilities[index],
                 disc_mask=dialect.picture_path(manifest, disc) if disc else None,
+                model_labelled_mask=bool(disc) and as_word(mask_origins[index]) == as_word(MODEL_LABELLED),
                 cup_mask=dialect.picture_path(manifest, cup) if cup else None,
                 attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
             )
@@ -129,17 +136,6 @@ class Catalogue:
                     f"{dialect.naming('image')}. If not, add it to ignore_columns."
                 )
 
-    def _warn_of_model_labelled_masks(self, manifest: Path, table: Table) -> None:
-        rows = zip(*map(table.text, ("disc_mask", "mask_origin", "disc")), strict=True)
-        if discs := [
-            as_word(disc) for mask, origin, disc in rows if mask and as_word(origin) == as_word(MODEL_LABELLED)
-        ]:
-            self._findings.warn(
-                f"{manifest.name} has {counted(len(discs), 'model-labelled disc mask')} "
-                f"({discs.count(Disc.DOUBTFUL):,} doubtful), and each is used as if an expert had drawn it. An IoU "
-                "against them shows only agreement with the disc finder."
-            )
-
     def _relative(self, file: Path) -> str:
         # Only the folder is resolved: a link to a photograph is listed under its own name.
         return Path(os.path.relpath(self._resolved(file.parent) / file.name, self._folder)).as_posix()
@@ -158,6 +154,7 @@ class Catalogue:
                 what = f"{new.path} has the {column} '{value}', but '{old}' in {known.listed_in}, row {known.row}"
                 self._findings.error(new.listed_in, what, "Make the two agree", new.row)
         known.suspect |= new.suspect
+        known.model_labelled_mask |= new.model_labelled_mask
         if new.gradable is not None and known.gradable is not False:
             known.gradable = new.gradable
         known.attributes = new.attributes | known.attributes

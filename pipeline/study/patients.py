@@ -10,10 +10,17 @@ from statistics import median
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 from pipeline.study.photographs import Photograph, comparable_id
-from pipeline.tables.cells import MISSING_WORDS, folded
+from pipeline.tables.cells import folded
 from pipeline.tables.reading import Table
 
-PLACEHOLDERS = MISSING_WORDS | {"unknown", "missing", "anonymous", "anon", "anonymized", "anonymised", "<na>", "."}
+# What stands in for a missing id, with its separators taken out. The first kind is never an id; the second can be one.
+_PLACEHOLDER = re.compile(
+    r"|n[ad]|nat|nan|null|none|nil|unk(nown)?(id|patient)?|unbekannt|inconnu|desconocido|missing|blank|empty|undefined"
+    r"|unassigned|unidentified|pending|tb[acd]|anon(ym(ous|i[sz]ed)?)?|deidentified|redacted|removed|xx+"
+    r"|no(id|mrn|patient(id)?)|not(available|applicable|known|recorded|given|provided|specified)"
+)
+_PLACEHOLDER_CODE = re.compile(r"0+|-\d+|9{3,}|x|test|dummy|default|patient|123456?7?8?9?")
+CODE_TIMES_TYPICAL = 2
 # One id is doubted when it has so many times the photographs of a typical patient, and this share of its source's.
 TIMES_TYPICAL = 10
 MOST_SHARE = 0.2
@@ -60,8 +67,39 @@ def _as_written(cell: str) -> str | None:
     return cell
 
 
+def is_placeholder(patient: str) -> bool:
+    """Whether it is a word for a missing id, such as NA or unknown."""
+    return bool(_PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", folded(patient))))
+
+
+def drop_placeholder_ids(photographs: Collection[Photograph], findings: Findings) -> None:
+    """Take the id from photographs whose id stands for a missing one, so that they do not become one patient.
+
+    A code such as 0 or 99999 does so where it has more photographs than any other id, and over twice the typical.
+    """
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for photograph in photographs:
+        if photograph.patient is not None:
+            counts[photograph.source][photograph.patient] += 1
+    placeholders: set[tuple[str, str | None]] = set()
+    for source, of_source in counts.items():
+        words = set(filter(is_placeholder, of_source))
+        codes = {patient for patient in of_source if _PLACEHOLDER_CODE.fullmatch(patient.casefold())}
+        others = [count for patient, count in of_source.items() if patient not in words and patient not in codes] or [2]
+        most = max(*others, CODE_TIMES_TYPICAL * median(others))
+        placeholders |= {(source, patient) for patient in words | {code for code in codes if of_source[code] > most}}
+    if dropped := [photograph for photograph in photographs if (photograph.source, photograph.patient) in placeholders]:
+        findings.warn(
+            f"The patient id of {counted(len(dropped), 'photograph')} stands for a missing one, and is not used.",
+            sorted({f"the id {patient}" for _, patient in placeholders}),
+        )
+    for photograph in dropped:
+        photograph.patient = None
+
+
 def warn_of_doubtful_ids(photographs: Collection[Photograph], findings: Findings) -> None:
-    identified = [each for each in photographs if each.patient is not None]
+    identified = [photograph for photograph in photographs if photograph.patient is not None]
+    _warn_of_spellings(identified, findings)
     _warn_of_divided_ids(identified, findings)
     _warn_of_eyes_with_both_labels(identified, findings)
     _warn_of_a_source_for_each(photographs, findings)
@@ -77,12 +115,23 @@ def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) 
     keys = defaultdict(set)
     for each in photographs:
         keys[each.listed_in, each.cohort, comparable_id(each.patient or "")].add(each.patient_key)
-    if divided := [sorted({key[-1] for key in found}) for found in keys.values() if len(found) > 1]:
+    if divided := [patient for (*_, patient), found in keys.items() if len(found) > 1]:
         findings.warn(
-            f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources, "
-            "in several letter cases, or with and without leading zeros. If each is one person, they may be in both "
-            "training and test: spell them alike, and name a column of cameras camera, not source.",
-            (" and ".join(spellings) for spellings in divided),
+            f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources. "
+            "A source is a site that numbers its own patients: name a column of cameras camera, not source.",
+            divided,
+        )
+
+
+def _warn_of_spellings(photographs: Iterable[Photograph], findings: Findings) -> None:
+    spellings = defaultdict(set)
+    for photograph in photographs:
+        spellings[photograph.source, photograph.patient_key].add(photograph.patient or "")
+    if merged := [" and ".join(sorted(found)) for found in spellings.values() if len(found) > 1]:
+        findings.warn(
+            f"Taken for one patient each: {counted(len(merged), 'id')} written in several letter cases, or with and "
+            "without leading zeros. If they are different people, give them different ids.",
+            merged,
         )
 
 
@@ -116,7 +165,7 @@ def _warn_of_merged_patients(source: str, photographs: Collection[Photograph], f
     largest, *others = (count for _, count in counts.most_common())
     outsized = largest >= max(TIMES_TYPICAL * median(others or [1]), MOST_SHARE * counts.total())
     for patient, count in counts.items():
-        if (count > 1 and folded(patient) in PLACEHOLDERS) or (count == largest and outsized):
+        if count == largest and outsized:
             tagged = any(each.patient_from_tag for each in photographs if each.patient == patient)
             findings.warn(
                 f"One patient id holds {count:,} of the {counts.total():,} photographs with an id in {source}, so they "

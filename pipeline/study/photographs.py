@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from pipeline.tables.cells import folded
@@ -30,6 +31,7 @@ class Photograph:
     stratum: str | None = None
     sampling_probability: float | None = None
     disc_mask: Path | None = None
+    model_labelled_mask: bool = False
     cup_mask: Path | None = None
     attributes: dict[str, str] = field(default_factory=dict)
     width: int = 0
@@ -58,11 +60,8 @@ class Photograph:
         """Patient ids are scoped to their source by default. With no id, a photograph is its own patient."""
         if self.patient is None:
             return (self.id,)
-        return (
-            ("", self.id_scope, comparable_id(self.patient))
-            if self.id_scope
-            else (self.source.casefold(), self.patient)
-        )
+        scope = ("", self.id_scope) if self.id_scope else (self.source.casefold(),)
+        return (*scope, comparable_id(self.patient))
 
     @property
     def why_left_out(self) -> str | None:
@@ -84,6 +83,7 @@ class Use:
     given_split: str | None = None
 
 
+@lru_cache(maxsize=2**18)
 def comparable_id(patient: str) -> str:
     """The same for ids that differ only in letter case or leading zeros, as two exports of one id can."""
     return _LEADING_ZEROS.sub("", folded(patient))

@@ -14,7 +14,8 @@ from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
 from pipeline.study.dialect import Dialect
 from pipeline.study.gradability import gradability
 from pipeline.study.groups import patient_groups
-from pipeline.study.patients import patient_ids, warn_of_doubtful_ids
+from pipeline.study.labels import read_labels
+from pipeline.study.patients import drop_placeholder_ids, patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
@@ -81,6 +82,7 @@ def read_predictions(
     dialect.report_unused_names()
     _warn_of_folds(table, findings)
     if not findings.errors:
+        drop_placeholder_ids(predictions.photographs.values(), findings)
         settle_sampling(predictions.splits, predictions.photographs, findings)
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
@@ -184,12 +186,12 @@ def _one_spelling(image: str) -> str:
 def _add_photographs(
     predictions: SuppliedScores, table: Table, ids: list[str], dialect: Dialect, findings: Findings
 ) -> None:
-    eyes = dialect.meanings(table, "eye")
+    eyes = dialect.eyes(table)
     facts: dict[str, list[Any]] = {
-        "label": dialect.choices(table, "label"),
+        "label": read_labels(table, eyes, dialect, findings),
         "split": [split or TEST for split in dialect.choices(table, "split")],
         "view": dialect.choices(table, "view"),
-        "eye": list(map(cache(lambda cell: eyes.get(as_word(cell), cell)), table.text("eye"))),
+        "eye": eyes,
         "patient": patient_ids(table, findings, dialect.naming("patient")),
         "source": table.names("source"),
         VISIT: visits_of(table),

@@ -11,7 +11,7 @@ from scipy.special import pdtrc
 
 from pipeline.config.study_file import Cohort
 from pipeline.core.problems import Findings, some_of
-from pipeline.study.patients import PLACEHOLDERS
+from pipeline.study.patients import is_placeholder
 from pipeline.study.photographs import Photograph, Use, comparable_id
 
 TIMES_CHANCE = 2
@@ -109,7 +109,7 @@ def _sparse_numbers(ids: Iterable[str]) -> dict[tuple[str, ...], list[int]]:
     A count with few gaps is left out: any other site's numbers overlap it by chance.
     """
     forms: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for each in set(map(comparable_id, ids)) - PLACEHOLDERS:
+    for each in {comparable_id(patient) for patient in ids if not is_placeholder(patient)}:
         found = max(_NUMBER.finditer(each), key=lambda number: int(number[0]), default=None)
         form = (each[: found.start()], each[found.end() :]) if found else (each,)
         forms[form].append(int(found[0]) if found else _NO_NUMBER)

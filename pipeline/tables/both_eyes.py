@@ -10,6 +10,12 @@ from pipeline.tables import spellings
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.reading import Table
 
+ONE_LABEL_A_PATIENT = (
+    "a healthy eye counts as glaucoma where its fellow eye has it. Figures by photograph, such as the AUROC and the "
+    "sensitivity, therefore understate a model that is right about each eye. Quote the screening results by patient, "
+    "which this does not affect, or give each eye its own label."
+)
+
 
 def side_of(heading: str) -> str | None:
     """The eye that a heading such as `Left-Fundus` or `image_OD` is about."""
@@ -50,7 +56,7 @@ def one_row_a_photograph(table: Table, columns: Mapping[str, list[str]], finding
     if "label" in table.columns and _numbered("label", 1) not in table.columns:
         findings.warn(
             f"{Path(table.file).name} has one label for the {len(images)} photographs of a row, so the label is the "
-            "patient's: a healthy eye counts as glaucoma where its fellow eye has it."
+            f"patient's: {ONE_LABEL_A_PATIENT}"
         )
     return replace(table, rows=[table.rows[index] for index, _ in places], columns=long, row_is_patient=True)
 

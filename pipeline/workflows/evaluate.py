@@ -37,7 +37,7 @@ def evaluate(
         study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
     )
     about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
-    tables = about + _read(table, readings, terms, labels_from_readers, screening)
+    tables = about + _read(table, readings, terms, labels_from_readers, screening, progress)
     with draft_run(out) as draft:
         observed = Observations(tables)
         statistics = measure(observed, progress)
@@ -52,10 +52,12 @@ def _read(
     terms: Terms,
     labels_from_readers: Collection[str],
     screening: ScreeningSettings,
+    progress: Progress,
 ) -> Tables:
     findings = Findings()
     supplied = read_predictions(table, readings, labels_from_readers, terms, findings)
     findings.raise_errors()
+    progress.remark(findings.remarks)
     design = describe_supplied(supplied, labels_from_readers)
     design += state_screening(screening, design, score_ranges(supplied), findings)
     findings.raise_errors()

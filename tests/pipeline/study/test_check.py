@@ -115,7 +115,6 @@ def test_a_hospital_export_with_its_own_names_codes_and_paths(tmp_path):
         for name, label in zip(codes, ["glaucoma", None, "normal", "glaucoma", "glaucoma"], strict=True)
     ]
     assert "1 photograph with a suspect's diagnosis" in warnings
-    assert "count as normal. See H25.9" in warnings
 
 
 def test_dicom_tags_fill_in_what_the_manifest_lacks_and_nothing_else(tmp_path):

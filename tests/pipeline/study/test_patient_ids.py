@@ -40,20 +40,28 @@ def test_a_workbook_keeps_fifteen_digits_and_no_more(tmp_path):
     assert ids[0] == "123456789012345" and "row 2" not in errors and "row 3: a spreadsheet has rounded" in errors
 
 
-@pytest.mark.parametrize(("word", "patients"), [("NA", 2), ("unknown", 3), ("99999", 12)])
-def test_one_id_that_stands_for_many_patients_is_warned_of(tmp_path, word, patients):
+@pytest.mark.parametrize(("word", "patients"), [("NA", 1), ("Unknown", 3), ("n.a.", 2), ("99999", 12), ("0", 3)])
+def test_a_placeholder_is_no_patient(tmp_path, word, patients):
     with_ids(tmp_path / "a", lambda n: word if n < patients else f"x{n}", 30)
-    assert f"One patient id holds {2 * patients} of the 60 photographs" in checked(tmp_path, *ONE)[2]
+    study, _, warnings = checked(tmp_path, *ONE)
+    assert len(set(study.groups.values())) == 30 - patients + 2 * patients
+    assert f"The patient id of {2 * patients} photographs stands for a missing one" in warnings
 
 
-def test_an_id_with_and_without_its_zeros_is_warned_of(tmp_path):
+def test_a_patient_numbered_0_is_a_patient(tmp_path):
+    with_ids(tmp_path / "a", lambda n: n)
+    assert len(set(checked(tmp_path, *ONE)[0].groups.values())) == 20
+
+
+def test_an_id_with_and_without_its_zeros_is_one_patient(tmp_path):
     with_ids(tmp_path / "a", lambda n: "007" if n == 0 else n)
-    assert "See 007 and 7." in checked(tmp_path, *ONE)[2]
+    study, _, warnings = checked(tmp_path, *ONE)
+    assert len(set(study.groups.values())) == 19 and "See 007 and 7." in warnings
 
 
 def test_dicom_files_with_one_patient_id_are_refused_by_that_tag(tmp_path):
     for number in range(8):
-        dicom(tmp_path / f"a/{number}.dcm", speckles(number), PatientID="X")
+        dicom(tmp_path / f"a/{number}.dcm", speckles(number), PatientID="TRIAL7")
     write(tmp_path / "a/manifest.csv", "image,label", *(f"{number}.dcm,{number % 2}" for number in range(8)))
     assert "has the same PatientID tag, so the cohort is one patient" in checked(tmp_path, *ONE)[1]
 

@@ -195,10 +195,45 @@ def test_rows_past_the_limit_are_refused(tmp_path):
         ("H40", None),
         ("365", None),
         ("cataract", None),
+        ("H40.1 G", "glaucoma"),
+        ("H40.1V", "suspect"),
+        ("H40.9 A", "normal"),
+        ("H40.1 Z", None),
+        ("H44.511", "glaucoma"),
+        ("H44.5", None),
+        ("H40.1131 Primary open-angle glaucoma, bilateral, mild stage", "glaucoma"),
+        ("H25.13 Age-related nuclear cataract, bilateral", "normal"),
+        ("Z83.511 Family history of glaucoma", "normal"),
+        ("H25.1; POAG", None),
+        ("H25.1, NTG", None),
+        ("H25.1 Offenwinkelglaukom", None),
+        ("H40.11 ruled out", None),
+        ("H40.11?", None),
+        ("H40.1 V.a.", None),
+        ("999", None),
+        ("999.99", None),
     ],
 )
 def test_diagnosis_codes(cell, label):
     assert label_of_codes(cell) == label
+
+
+@pytest.mark.parametrize(
+    ("cell", "right", "left", "unknown"),
+    [
+        ("H40.1111", "glaucoma", "", None),
+        ("H401121", "", "glaucoma", None),
+        ("H40.1131", "glaucoma", "glaucoma", "glaucoma"),
+        ("H40.11X2", "glaucoma", "glaucoma", "glaucoma"),  # That 2 is the stage.
+        ("H40.32X1", "", "glaucoma", None),
+        ("H40.1111, H40.012", "glaucoma", "suspect", None),
+        ("H40.1 GL; H40.1 AR", "normal", "glaucoma", None),
+        ("365.11 OD", "glaucoma", "", None),
+        ("H25.11", "normal", "normal", "normal"),
+    ],
+)
+def test_a_diagnosis_code_labels_only_its_eye(cell, right, left, unknown):
+    assert [label_of_codes(cell, eye) for eye in ("right", "left", None)] == [right, left, unknown]
 
 
 def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
