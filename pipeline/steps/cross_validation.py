@@ -42,6 +42,7 @@ class _Fold:
     study: Study
     predictions: dict[str, Predictions]  # by model, on every photograph, without features
     choices: Sequence[Row]
+    score_quantiles: Sequence[Row]
     label_draws: Sequence[Row]
 
 
@@ -73,7 +74,7 @@ def cross_validate(
             name: {key: Prediction(each.score, each.logit) for key, each in found.items()}
             for name, found in predictions.items()
         }
-        return parents, remedied, _Fold(own, scores, choices, draws)
+        return parents, remedied, _Fold(own, scores, choices, remedied.tables["score_quantiles"], draws)
 
     parents, remedied, first = in_fold(FIRST_FOLD)
     folds = [first, *(in_fold(number)[2] for number in study.fold_numbers[1:])]
@@ -83,7 +84,8 @@ def cross_validate(
     tested_on = dict.fromkeys(parents.models, study.cohorts(CLASSIFICATION)) | remedied.tested_on
     parts = [
         parents.tables,
-        remedied.tables.without("remedies", "remedy_choices"),
+        remedied.tables.without("remedies", "remedy_choices", "score_quantiles"),
+        Tables(score_quantiles=(row for fold in folds for row in fold.score_quantiles)),
         Tables(remedies=with_recommendation(remedied.tables["remedies"], advice), remedy_choices=choices),
         Tables(label_draws=mean_over_folds([fold.label_draws for fold in folds], advice)),
     ]

@@ -16,10 +16,11 @@ from pipeline.store.tables import Tables
 from pipeline.study.study import Study
 
 Advice = dict[tuple[str, str], str]  # the remedied model, by parent and target cohort
+QUANTILES = np.linspace(0, 1, 201)
 
 
 def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: Mapping[str, Predictions]) -> Tables:
-    """`rows` of `remedies`, with the evidence for each, and the choices of one fold.
+    """`rows` of `remedies`, with the evidence for each, the choices of one fold, and the quantiles of the scores.
 
     The evidence is on all of the target's photographs that are neither tested nor of a patient that the parent
     trained on. A remedy that trains on the target's labels is no candidate.
@@ -27,7 +28,7 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
     candidates: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in (row for row in rows if row["needs"] != Needs.LABELS):
         candidates[row["parent"], row["target_cohort"]].append(row["model"])
-    evidence, choices = {}, []
+    evidence, choices, quantiles = {}, [], []
     for (parent, target), names in candidates.items():
         local = study.members(CLASSIFICATION, [target], (TRAIN, VALIDATION))
         if not (local := [each for each in local if not study.classifier_trained_on(parent, each.id)]):
@@ -36,6 +37,9 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
         logits = {name: logits_of(predictions[name], local) for name in names}
         gains = simultaneous_gains(glaucoma_of(local), patients, logits_of(predictions[parent], local), logits)
         choices.append({"parent": parent, "target_cohort": target, "fold": fold, "model": clearly_best(gains)})
+        for name in (parent, *names):
+            scores = np.quantile([predictions[name][photograph.id].score for photograph in local], QUANTILES)
+            quantiles.append({"model": name, "target_cohort": target, "fold": fold, "quantiles": scores.tolist()})
         for name, gain in gains.items():
             interval = {"selection_ci_low": gain.ci_low, "selection_ci_high": gain.ci_high}
             evidence[name, target] = interval | {
@@ -45,6 +49,7 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
     return Tables(
         remedies=({**row, **evidence.get((row["model"], row["target_cohort"]), {})} for row in rows),
         remedy_choices=choices,
+        score_quantiles=quantiles,
     )
 
 

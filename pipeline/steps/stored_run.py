@@ -41,7 +41,7 @@ COPIED = (
 READ = (
     *("cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
     *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
-    *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "label_draws"),
+    *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "score_quantiles", "label_draws"),
 )
 
 

@@ -109,6 +109,7 @@ SCHEMA: dict[str, Columns] = {
         | _whole("selection_patients")
     ),
     "remedy_choices": _shared(_text("parent target_cohort") | _whole("fold") | _text("model")),
+    "score_quantiles": _shared(_text("model target_cohort") | _whole("fold") | _typed("DOUBLE[]", "quantiles")),
     "fold_variances": _shared(_text("model cohort") | _real("factor")),
     # One row per photograph.
     "segmentations": _shared(
@@ -128,6 +129,8 @@ SCHEMA: dict[str, Columns] = {
         | _typed("FLOAT[][]", "map")
         | _flag("peak_in_disc")
         | _real("mass_in_disc disc_share peak_chance")
+        | _typed("FLOAT[]", "cell_shares")
+        | _typed("BOOLEAN[]", "centres_in_disc")
     ),
     "spaces": _shared(_text("space task model title")),
     "embeddings": _shared(_text("space image_id")) | _typed("FLOAT[]", "vector") | _shared(_real("x y")),
@@ -169,6 +172,9 @@ SCHEMA: dict[str, Columns] = {
         | _real("parent_auroc auroc gain ci_low ci_high gap gap_ci_low gap_ci_high share")
         | _whole("n_images n_patients n_folds folds_with_remedy")
         | _text("method")
+        | _real("p_holm parent_threshold threshold matched_threshold")
+        | _whole("n_glaucoma parent_missed missed matched_missed")
+        | _whole("parent_false_referrals false_referrals matched_false_referrals")
     ),
     "local_updates": _shared(
         _text("model test_cohort change metric")
@@ -214,13 +220,18 @@ SCHEMA: dict[str, Columns] = {
         | _whole("n_patients reference_patients unplaced")
         | _DIFFERENCE
     ),
+    "withheld_comparisons": _shared(_SCREENED | _whole("count")),
     "ungradable_rates": _shared(_text("model test_cohort unit attribute level") | _whole("count total") | _ESTIMATE),
     "reliability": _shared(_text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE),
     "subgroups": _shared(
         _text("task model test_cohort attribute level metric") | _whole("level_images level_patients") | _ESTIMATE
     ),
     "attention": _shared(
-        _text("model test_cohort measure") | _ESTIMATE | _real("chance") | _whole("n_no_disc n_no_map")
+        _text("model test_cohort measure")
+        | _ESTIMATE
+        | _real("chance")
+        | _whole("n_no_disc n_no_map")
+        | _real("other_maps excess excess_ci_low excess_ci_high")
     ),
     "reader_metrics": _shared(
         _text("test_cohort reference reader metric")
