@@ -20,6 +20,7 @@ from benchmarks import timing
 from pipeline.analysis.comparisons import gap_rows, with_gap_families
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.recommendations import measure_recommendations
+from pipeline.analysis.thresholds import thresholds_in
 from pipeline.config.study_file import read_study_file
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings
@@ -105,8 +106,9 @@ class Bench:
             for key, each in samples.items()
         }
         gaps = with_gap_families(observed, gap_rows(observed, CLASSIFICATION, samples, areas, ["auroc"]), lambda _: "")
+        thresholds = thresholds_in(observed.rows("thresholds"))
         advice = measure_recommendations(
-            observed, samples, Tables(gaps=({"task": CLASSIFICATION, **row} for row in gaps))
+            observed, samples, thresholds, Tables(gaps=({"task": CLASSIFICATION, **row} for row in gaps))
         )
         rows = [{"model": model, "cohort": cohort} | each["auroc"].row() for (model, cohort), each in areas.items()]
         return pd.DataFrame(rows).set_index(["model", "cohort"]), advice.frame("recommendations")

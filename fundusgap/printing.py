@@ -188,9 +188,8 @@ def _print_whole_cohorts(run: Run, remedied: Collection[str]) -> None:
 
 def _print_remedies(run: Run, **where: str) -> None:
     sentences = [] if where else [". ".join(advice(row)) for row in run.rows("recommendations")]
-    sentences += [
-        f"Model {row['model']}: {local_update(row)}" for row in run.rows("local_updates", **where) if is_clear_gain(row)
-    ]
+    updates = run.rows("local_updates", **where)
+    sentences += [f"Model {row['model']}: {local_update(row, updates)}" for row in updates if is_clear_gain(row)]
     for sentence in sentences[:MOST_ROWS]:
         Console(markup=False, emoji=False, highlight=False).print(sentence)
 

@@ -10,7 +10,7 @@ from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
 from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view
-from pipeline.core.advice import HEADLINE_METRICS, advice, is_clear_gain, local_update, remedy_name
+from pipeline.core.advice import HEADLINE_METRICS, UNKNOWN_ERRORS, advice, is_clear_gain, local_update, remedy_name
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, beats_parent
@@ -153,9 +153,9 @@ def remedy_finding(data: RunData, parent: str, cohort: str) -> tuple[str, str]:
     if not _tests_its_choices(data) and len(fair := rows[rows["needs"] != "labels"].dropna(subset="validation_auroc")):
         return _chosen_on_validation(fair.loc[fair["validation_auroc"].idxmax()], who)
     if rows.empty and (updates := _updates(data, parent, cohort)):
-        clear = any(map(is_clear_gain, updates))
+        clear = any(is_clear_gain(row) for row, _ in updates)
         verb = "gains" if clear else "shows no clear gain"
-        return f"{capitalised(who)} {verb} from being fitted to {cohort}", " ".join(map(local_update, updates))
+        return f"{capitalised(who)} {verb} from being fitted to {cohort}", " ".join(text for _, text in updates)
     if rows.empty:
         why = "No remedy was tried here."
     elif (rows["needs"] == "labels").all():
@@ -177,7 +177,7 @@ def further_findings(data: RunData, parent: str, cohort: str) -> list[str]:
         for row in needs
     ]
     said = remedy_finding(data, parent, cohort)[1]
-    return found + [sentence for row in _updates(data, parent, cohort) if (sentence := local_update(row)) not in said]
+    return found + [sentence for _, sentence in _updates(data, parent, cohort) if sentence not in said]
 
 
 def remedy_paragraphs(data: RunData, most: int) -> list[tuple[str, str]]:
@@ -217,7 +217,7 @@ def remedy_methods(data: RunData) -> Iterator[str]:
         yield (
             f"Changes fitted to a cohort ({', '.join(updates['change'].unique())}) were assessed by five-fold "
             "cross-validation by patient within its test photographs, with their variance doubled for the overlap "
-            "between folds. Only the local threshold entered another result, the search for causes."
+            "between folds."
         )
 
 
@@ -232,8 +232,10 @@ def _selection(row: Row) -> str | None:
     return None if pd.isna(gain["value"]) else with_interval(gain)
 
 
-def _updates(data: RunData, model: str, cohort: str) -> list[Row]:
-    return list(data.run.rows("local_updates", model=model, test_cohort=cohort, metric=HEADLINE_METRICS))
+def _updates(data: RunData, model: str, cohort: str) -> list[tuple[Row, str]]:
+    """Each change's row for its headline metric, with that row in words."""
+    rows = data.run.rows("local_updates", model=model, test_cohort=cohort)
+    return [(row, local_update(row, rows)) for row in rows if row["metric"] in HEADLINE_METRICS]
 
 
 def _chosen_on_validation(best: Row, who: str) -> tuple[str, str]:
@@ -247,5 +249,5 @@ def _chosen_on_validation(best: Row, who: str) -> tuple[str, str]:
     evidence += f" On test, the AUROC changes by {with_interval(best, 'difference')}"
     evidence += "." if pd.isna(best["p_holm"]) else f", Holm-adjusted {stated_p(best['p_holm'])}."
     if best["difference"] > 0 and best["p_holm"] < SIGNIFICANT:
-        return f"On {cohort}, {name} raises the AUROC of {who}", evidence
+        return f"On {cohort}, {name} raises the AUROC of {who}", f"{evidence} {UNKNOWN_ERRORS}"
     return f"On {cohort}, no remedy is shown to help {who}", evidence

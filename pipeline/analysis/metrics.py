@@ -100,7 +100,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             measure_screening(observed, screen(observed, scored, thresholds), levels),
             measure_readers(observed, scored, thresholds),
             measure_attention(observed),
-            measure_recommendations(observed, scored, classified),
+            measure_recommendations(observed, scored, thresholds, classified),
             move_thresholds(observed, scored, thresholds),
         ]
     )

@@ -3,46 +3,111 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.analysis.comparisons import paired_ranking
 from pipeline.analysis.observations import Observations, Sample, Samples
-from pipeline.core.arrays import Row
+from pipeline.analysis.thresholds import Thresholds
+from pipeline.core.arrays import Floats, Row
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, SIGNIFICANT, rule_in_use
 from pipeline.stats.auroc import auroc
-from pipeline.stats.comparisons import undecided
+from pipeline.stats.comparisons import holm, undecided
+from pipeline.stats.estimate import Difference
 from pipeline.store.tables import Tables
 
 NEAR_LOCAL = 0.02  # in AUROC
 WIDEST_LOCAL_INTERVAL = 0.1
+LEAST_GAIN_FOR_A_SHARE = 0.02
 
 
-def measure_recommendations(observed: Observations, samples: Samples, statistics: Tables) -> Tables:
+def measure_recommendations(
+    observed: Observations, samples: Samples, thresholds: Thresholds, statistics: Tables
+) -> Tables:
     """`statistics` has the metrics and the gaps."""
     choices = defaultdict(list)
     for row in observed.rows("remedy_choices"):
-        choices[row["parent"], row["target_cohort"]].append(row)
-    final = {
+        if (row["parent"], row["target_cohort"]) in samples:
+            choices[row["parent"], row["target_cohort"]].append(row)
+    recommended = {
         (row["parent"], row["target_cohort"]): row["model"] for row in observed.rows("remedies") if row["recommended"]
     }
-    gaps = [row for row in statistics["gaps"] if (row["task"], row["metric"]) == (CLASSIFICATION, "auroc")]
-    return Tables(
-        recommendations=(
-            {"parent": parent, "target_cohort": cohort, "model": final.get((parent, cohort))}
-            | _gain(
-                samples,
-                parent,
-                cohort,
-                own,
-                [row for row in gaps if (row["model"], row["other_cohort"]) == (parent, cohort)],
-            )
-            for (parent, cohort), own in choices.items()
-            if (parent, cohort) in samples
-        ),
-        label_needs=_label_needs(observed, statistics),
+    gains = [_gain(samples, *place, choices[place]) for place in choices]
+    rows = []
+    for (parent, cohort), gain, p_holm in zip(choices, gains, holm([gain.test.p_value for gain in gains]), strict=True):
+        gaps = [
+            row
+            for row in statistics["gaps"]
+            if (row["task"], row["metric"], row["model"], row["other_cohort"])
+            == (CLASSIFICATION, "auroc", parent, cohort)
+        ]
+        model = recommended.get((parent, cohort))
+        row = {"parent": parent, "target_cohort": cohort, "model": model, "p_holm": p_holm, **gain.columns}
+        if len(gaps) == 1:  # A pooled model has several.
+            row |= {"gap": gaps[0]["difference"], "gap_ci_low": gaps[0]["ci_low"], "gap_ci_high": gaps[0]["ci_high"]}
+            row["share"] = share_of_gap(gain.test.difference, p_holm, gaps[0])
+        if model:
+            row |= _errors(observed, samples, thresholds, parent, model, cohort)
+        rows.append(row)
+    return Tables(recommendations=rows, label_needs=_label_needs(observed, statistics))
+
+
+def share_of_gap(gain: float | None, p_holm: float | None, gap: Row) -> float | None:
+    """None unless the gain and the gap are both significant after adjustment, and both are large enough to matter."""
+    if gain is None or p_holm is None or gap["p_holm"] is None:
+        return None
+    clear = max(p_holm, gap["p_holm"]) < SIGNIFICANT and min(gain, gap["difference"]) >= LEAST_GAIN_FOR_A_SHARE
+    return gain / gap["difference"] if clear else None
+
+
+def matched_threshold(threshold: float, parent_quantiles: Sequence[float], quantiles: Sequence[float]) -> float:
+    """The remedied model's threshold that refers the same share of photographs as `threshold` does for its parent."""
+    ranks = np.linspace(0, 1, len(quantiles))
+    above = int(np.searchsorted(parent_quantiles, threshold))  # The first quantile that is referred, if it is tied too.
+    around = slice(max(above - 1, 0), above + 1)
+    return float(np.interp(np.interp(threshold, parent_quantiles[around], ranks[around]), ranks, quantiles))
+
+
+def _errors(
+    observed: Observations, samples: Samples, thresholds: Thresholds, parent: str, model: str, cohort: str
+) -> dict[str, object]:
+    """Missed cases and false referrals among test photographs: at each model's threshold in use, and at a matched one.
+
+    A higher AUROC can come with scores that have moved, so that the threshold in use misses more.
+    """
+    before, after = samples[parent, cohort], samples[model, cohort]
+    parent_threshold, threshold = (
+        thresholds[name].get(rule_in_use(thresholds[name]) or "") for name in (parent, model)
     )
+    if parent_threshold is None or threshold is None:
+        return {}
+    columns = {"n_glaucoma": int(after.glaucoma.sum())}
+    columns |= _errors_at(before, parent_threshold, "parent_") | _errors_at(after, threshold, "")
+    quantiles = {
+        (row["model"], row["fold"]): row["quantiles"]
+        for row in observed.rows("score_quantiles")
+        if row["target_cohort"] == cohort
+    }
+    folds = after.columns["fold"]
+    if any((model, fold) not in quantiles for fold in {FIRST_FOLD, *folds}):
+        return columns
+    matched = {
+        fold: matched_threshold(parent_threshold, quantiles[parent, fold], quantiles[model, fold])
+        for fold in {FIRST_FOLD, *folds}
+    }
+    by_photograph = np.array([matched[fold] for fold in folds])
+    return columns | _errors_at(after, by_photograph, "matched_") | {"matched_threshold": matched[FIRST_FOLD]}
+
+
+def _errors_at(sample: Sample, threshold: float | Floats, prefix: str) -> dict[str, Any]:
+    referred = sample.scores >= threshold
+    return {
+        f"{prefix}threshold": threshold,
+        f"{prefix}missed": int((sample.glaucoma & ~referred).sum()),
+        f"{prefix}false_referrals": int((~sample.glaucoma & referred).sum()),
+    }
 
 
 def as_chosen(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]) -> Sample:
@@ -55,30 +120,29 @@ def as_chosen(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]
     return replace(before, columns=before.columns | {"ranking": ranking}, variance_factor=factor)
 
 
-def _gain(samples: Samples, parent: str, cohort: str, choices: Sequence[Row], gaps: Sequence[Row]) -> dict[str, object]:
-    """A share of the gap is given only where both are clear, and the model has one cohort of its own."""
+class _Gain(NamedTuple):
+    test: Difference
+    columns: dict[str, object]  # of `recommendations`
+
+
+def _gain(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]) -> _Gain:
     before, after = samples[parent, cohort], as_chosen(samples, parent, cohort, choices)
-    old, new = (auroc(each.glaucoma, each.ranking, each.patients) for each in (before, after))
+    old, new = (auroc(sample.glaucoma, sample.ranking, sample.patients) for sample in (before, after))
     with_remedy = sum(row["model"] is not None for row in choices)
     gain = paired_ranking(after, before) if with_remedy else undecided("the model is kept as it is", 0.0)
-    gap: Row = gaps[0] if len(gaps) == 1 else defaultdict(lambda: None)
-    clear = (gap["ci_low"] or 0) > 0 and gap["p_holm"] < SIGNIFICANT and (gain.ci_low or 0) > 0
-    return {
+    columns: dict[str, object] = {
         "parent_auroc": old.value,
         "auroc": new.value,
         "gain": gain.difference,
         "ci_low": gain.ci_low,
         "ci_high": gain.ci_high,
-        "gap": gap["difference"],
-        "gap_ci_low": gap["ci_low"],
-        "gap_ci_high": gap["ci_high"],
-        "share": gain.difference / gap["difference"] if clear else None,
         "n_images": old.n_images,
         "n_patients": old.n_patients,
         "n_folds": len(choices),
         "folds_with_remedy": with_remedy,
         "method": gain.method,
     }
+    return _Gain(gain, columns)
 
 
 def _label_needs(observed: Observations, statistics: Tables) -> Iterator[Row]:

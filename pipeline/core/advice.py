@@ -1,11 +1,19 @@
 """Rows of `recommendations` and `local_updates` in words, for the command, the page and the report alike."""
 
+from collections.abc import Iterable
+
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import POOLED, SIGNIFICANT, Update
 from pipeline.core.wording import number, threshold_text, with_interval
 
 HEADLINE_METRICS = ("auroc", "balanced_accuracy")
+UNKNOWN_ERRORS = (
+    "This run did not count what the remedy does to missed cases and false referrals, and a higher AUROC can come "
+    "with more of either: compare the two models on the Screening page."
+)
+_ERRORS = {"missed": "misses more glaucoma", "false_referrals": "refers more normal eyes"}
+_FALLS = {"sensitivity": _ERRORS["missed"], "specificity": _ERRORS["false_referrals"]}
 _CHANGES = {
     Update.SELF_TRAINING: "Self-training on the unlabelled photographs of {cohort}",
     Update.LAST_LAYER: "A last layer fitted to the labelled photographs of {cohort}",
@@ -32,14 +40,47 @@ def advice(row: Row) -> tuple[str, str]:
         f" took the test AUROC from {number(row['parent_auroc'])} to {number(row['auroc'])}, "
         f"a change of {with_interval(row, 'gain')}{_strength(row)}"
     )
-    return f"On {cohort}, {remedy_name(row['model'], row['parent'])} is recommended for {parent}", evidence
+    headline = f"On {cohort}, {remedy_name(row['model'], row['parent'])} is recommended for {parent}"
+    if row["missed"] is None:
+        return headline, f"{evidence} {UNKNOWN_ERRORS}"
+    if raised := [words for column, words in _ERRORS.items() if row[column] > row[f"parent_{column}"]]:
+        headline += f", but at its threshold it {' and '.join(raised)}"
+    return headline, f"{evidence} {_errors(row)}{_matched(row) if raised else ''}"
+
+
+def _errors(row: Row) -> str:
+    thresholds = f"At the threshold of {threshold_text(row['threshold'])}"
+    if row["parent_threshold"] != row["threshold"]:
+        thresholds = (
+            f"At thresholds of {threshold_text(row['parent_threshold'])} without the remedy and "
+            f"{threshold_text(row['threshold'])} with it"
+        )
+    return (
+        f"{thresholds}, the remedy takes the missed cases from {row['parent_missed']:,} to {row['missed']:,} of "
+        f"{counted(row['n_glaucoma'], 'glaucoma photograph')}, and the false referrals from "
+        f"{row['parent_false_referrals']:,} to {row['false_referrals']:,} of "
+        f"{counted(row['n_images'] - row['n_glaucoma'], 'normal photograph')}."
+    )
+
+
+def _matched(row: Row) -> str:
+    if row["matched_threshold"] is None:
+        return ""
+    threshold = f"{row['model']}={threshold_text(row['matched_threshold'])}"
+    tested = "Set likewise in each fold, such a threshold" if row["n_folds"] > 1 else "That threshold"
+    return (
+        f" To refer as many photographs of {row['target_cohort']} as before, give --threshold {threshold}, which comes "
+        f"from its training and validation photographs. {tested} gave {counted(row['matched_missed'], 'missed case')} "
+        f"and {counted(row['matched_false_referrals'], 'false referral')} on test."
+    )
 
 
 def remedy_name(model: str, parent: str) -> str:
     return model.removeprefix(f"{parent}+").partition("@")[0]
 
 
-def local_update(row: Row) -> str:
+def local_update(row: Row, rates: Iterable[Row]) -> str:
+    """`rates` are the rows of `local_updates` among which its sensitivity and specificity are."""
     change = _CHANGES[Update(row["change"])].format(cohort=row["test_cohort"])
     metric = "AUROC" if row["metric"] == "auroc" else row["metric"].replace("_", " ")
     found = (
@@ -47,8 +88,24 @@ def local_update(row: Row) -> str:
         f"a change of {with_interval(row, 'difference')}, cross-validated on {counted(row['n_patients'], 'patient')}."
     )
     if not is_clear_gain(row):
-        return f"{found} That is {'a loss' if (row['ci_high'] or 0) < 0 else 'no clear gain'}."
-    return found + (f" The threshold is {threshold_text(row['threshold'])}." if row["threshold"] is not None else "")
+        verdict = (
+            "could not be tested"
+            if row["ci_low"] is None
+            else "is a loss"
+            if row["ci_high"] < 0
+            else "is no clear gain"
+        )
+        return f"{found} That {verdict}."
+    if row["threshold"] is not None:
+        found += f" The threshold is {threshold_text(row['threshold'])}."
+    for rate in rates:
+        same_change = all(rate[column] == row[column] for column in ("model", "test_cohort", "change"))
+        if same_change and rate["metric"] in _FALLS and rate["after"] < rate["before"]:
+            found += (
+                f" It {_FALLS[rate['metric']]}: {rate['metric']} by photograph falls from {number(rate['before'])} "
+                f"to {number(rate['after'])}."
+            )
+    return found
 
 
 def is_clear_gain(row: Row) -> bool:
@@ -62,5 +119,6 @@ def _strength(row: Row) -> str:
         share = "all" if row["share"] >= 1 else f"{min(row['share'], 0.99):.0%}"
         return f". That is {share} of its gap of {number(row['gap'])}."
     if (row["ci_low"] or 0) > 0:
-        return "."
+        by_chance = row["p_holm"] is not None and row["p_holm"] >= SIGNIFICANT
+        return ". Allowing for the number of recommendations, that could be chance." if by_chance else "."
     return f", so the test photographs {'contradict the choice' if (row['ci_high'] or 0) < 0 else 'do not confirm it'}."

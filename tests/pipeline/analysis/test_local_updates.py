@@ -25,11 +25,13 @@ def evaluated(folder, logits):
 @pytest.mark.parametrize("drift", [0, 2])
 def test_a_local_threshold_wins_back_what_moved_scores_cost_and_no_more(tmp_path, drift):
     logits = np.random.default_rng(0).normal(np.where(GLAUCOMA, 1, -1) - drift)
-    (row,) = evaluated(tmp_path, logits).rows("local_updates", metric="balanced_accuracy")
+    rows = evaluated(tmp_path, logits).rows("local_updates")
+    (row,) = (row for row in rows if row["metric"] == "balanced_accuracy")
     expected = stats.norm.cdf([1 - drift, 1 + drift]).mean(), stats.norm.cdf(1)
     assert (row["before"], row["after"]) == pytest.approx(expected, abs=0.025)
     assert row["threshold"] == pytest.approx(expit(-drift), abs=0.07) and is_clear_gain(row) == bool(drift)
-    assert ("no clear gain" in local_update(row)) == (not drift)
+    assert ("no clear gain" in local_update(row, rows)) == (not drift)
+    assert ("It refers more normal eyes: specificity" in local_update(row, rows)) == bool(drift)
 
 
 @pytest.mark.parametrize("folds", [1, 5])
@@ -94,5 +96,6 @@ def test_a_remedy_is_recommended_where_most_folds_chose_one(choices, expected):
 )
 def test_advice_claims_no_more_than_its_interval(low, high, share, words):
     row = {"parent": "p", "target_cohort": "t", "model": "p+r@t", "n_folds": 1, "parent_auroc": 0.7, "auroc": 0.8}
+    row |= {"missed": None, "p_holm": 0.01}
     headline, evidence = advice(row | {"gain": 0.1, "ci_low": low, "ci_high": high, "gap": 0.2, "share": share})
     assert headline == "On t, r is recommended for the classifier trained on p" and words in evidence
