@@ -8,7 +8,7 @@ import pandas as pd
 
 from dashboard.views.cards import Link
 from dashboard.views.markup import Card
-from dashboard.views.names import capitalised, model_phrase
+from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import PLACE, Column, TableView, table_view
 from pipeline.core.problems import counted
@@ -19,7 +19,7 @@ from pipeline.core.wording import number, threshold_text, with_reason
 BLANKED = "disc blanked"
 TELLING_AUROC = 0.7
 _VIEWS = {"full": "the photograph as it was saved", "field": "the lit field", "crop": "a square around the disc"}
-_WORSENED = {"off centre": "cropped off centre"}
+_WORSENED = {"off centre": "cropped off centre", BLANKED: "with the disc blanked out"}
 _REFUSALS = "A photograph that it refuses once it is altered counts as a changed call, and is left out of the AUROC."
 _ESTIMATE = ["value", "ci_low", "ci_high", "method"]
 
@@ -105,8 +105,10 @@ def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     detail = tried + ", and this one changes the most calls" * bool(worst["calls_changed"]) + "."
     if lower := faults.loc[faults["auroc_change_ci_high"] < 0, "change"].tolist():
         detail += f" Its AUROC falls when they are {', or '.join(_WORSENED.get(change, change) for change in lower)}."
-    elif faults["auroc_change_ci_high"].notna().any():
+    elif faults["auroc_change_ci_high"].notna().all():
         detail += " No change is shown to lower its AUROC."
+    elif faults["auroc_change_method"].notna().any():
+        detail += " What some of them do to its AUROC could not be tested."
     detail += f" {_REFUSALS}" * bool(rows["refused"].notna().any())
     for row in rows[rows["change"] == BLANKED].to_dict("records"):
         detail += f" {_blanking(row)}"
@@ -144,10 +146,10 @@ def methods_sentences(data: RunData) -> list[str]:
         kind = data.table("models", model=model)["kind"].iloc[0].removesuffix(", supplied")
         sentences += [f"The model {model} ({kind}, sha256 {sha256}) was tested as supplied.", how_fed(data, model)]
         sentences.append(checked if was else "Its scores were not compared with its makers' own.")
-    if len(data.table("stress")):
+    if changes := data.table("stress")["change"].unique().tolist():
         sentences.append(
             f"For a stress test, at most {json.loads(data.run.meta['settings'])['why']['most_photographs']:,} "
-            "photographs of each cohort, drawn at random by patient, were blurred, darkened, tinted, compressed, "
-            "cropped off centre, and had the disc blanked out."
+            "photographs of each cohort, drawn at random by patient, were scored again "
+            f"{all_of([_WORSENED.get(change, change) for change in changes])}."
         )
     return sentences
