@@ -62,7 +62,8 @@ _IN_USE = _text("rule") | _real("threshold")
 _SCREENED = _text("model test_cohort unit ungradable")
 _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
 
-SCHEMA: dict[str, Columns] = {
+# What a run was given, and what its networks gave. `evaluate RUN` keeps these.
+_OBSERVATIONS: dict[str, Columns] = {
     # The study.
     "meta": _shared(_text("key value")),
     "warnings": _shared(_text("message")) | _text("examples") | _shared(_flag("of_screening")),
@@ -73,17 +74,24 @@ SCHEMA: dict[str, Columns] = {
         | _flag("has_patient_id")
         | _whole("width height")
         | _flag("gradable")
-        | _text("visit stratum")
+        | _text("visit stratum earlier_label")
         | _real("sampling_probability")
     ),
     "attributes": _shared(_text("image_id attribute value")),
-    "levels": _shared(_text("image_id attribute level") | _whole("rank")),
-    "missing_values": _shared(_text("cohort attribute") | _whole("n_missing n_images")),
     "splits": _shared(_text("task cohort image_id split")),
     "folds": _shared(_text("task cohort image_id") | _whole("fold") | _text("first_fold_split")),
     "left_out": _shared(_text("task cohort image_id reason")),
     "copies": _shared(_whole("copy_set") | _text("image_id") | _flag("identical patients_differ labels_differ")),
     "readings": _shared(_text("image_id reader grade")),
+    "gradings": _shared(
+        _text("cohort")
+        | _flag("interim")
+        | _whole("n_patients n_drawn n_graded n_images")
+        | _whole("n_ungradable n_anomalous n_unresolved n_awaiting_adjudicator n_disagreed n_adjudicated")
+        | _typed("VARCHAR[]", "readers models")
+        | _text("adjudicator")
+        | _whole("seed")
+    ),
     "pictures": _shared(_text("image_id") | _blob("photograph disc_mask")),
     # The models.
     "models": _shared(_text("task model"))
@@ -145,7 +153,22 @@ SCHEMA: dict[str, Columns] = {
     "mapped_inputs": _shared(_text("model image_id") | _blob("picture disc")),
     "probed_crops": _text("image_id") | _blob("picture"),
     "cup_ratios": _shared(_text("image_id") | _real("ratio")),
-    # The statistics.
+    # Statistics that need training, or features that a run does not keep.
+    "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
+    "spread": _shared(_text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients")),
+    "shift": _shared(
+        _text("space contrast group_a group_b statistic")
+        | _real("value ci_low ci_high null_mean null_high p_value")
+        | _whole("n_a n_b")
+        | _text("method")
+    ),
+}
+
+# What the analysis computes from the observations. `evaluate RUN` computes these again.
+_STATISTICS: dict[str, Columns] = {
+    "levels": _shared(_text("image_id attribute level") | _whole("rank")),
+    "missing_values": _shared(_text("cohort attribute") | _whole("n_missing n_images")),
+    "label_accuracy": _shared(_text("test_cohort unit metric") | _ESTIMATE),
     "seed_metrics": _shared(_text("task model test_cohort metric") | _whole("seed") | _ESTIMATE),
     "seed_gaps": _shared(
         _text("task model metric own_cohort other_cohort")
@@ -163,7 +186,6 @@ SCHEMA: dict[str, Columns] = {
     "measure_checks": _shared(_text("measure cohort attribute statistic") | _ESTIMATE),
     "baselines": _shared(_text("baseline test_cohort metric") | _ESTIMATE),
     "stress": _shared(_text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE),
-    "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
     "label_needs": _shared(
         _text("model target_cohort") | _real("local_auroc") | _whole("patients most_tried") | _text("finding")
     ),
@@ -242,13 +264,8 @@ SCHEMA: dict[str, Columns] = {
     "reader_matched_metrics": _shared(_text("test_cohort reference reader model rule metric") | _ESTIMATE),
     "reader_comparisons": _shared(_text("test_cohort reference reader model rule metric") | _DIFFERENCE),
     "agreement": _shared(_text("test_cohort statistic reader_a reader_b") | _ESTIMATE),
-    "spread": _shared(_text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients")),
-    "shift": _shared(
-        _text("space contrast group_a group_b statistic")
-        | _real("value ci_low ci_high null_mean null_high p_value")
-        | _whole("n_a n_b")
-        | _text("method")
-    ),
 }
 
+SCHEMA = _OBSERVATIONS | _STATISTICS
+OBSERVATIONS = frozenset(_OBSERVATIONS)
 TABLES = {table: {name: column.kind for name, column in columns.items()} for table, columns in SCHEMA.items()}
