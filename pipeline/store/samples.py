@@ -26,9 +26,8 @@ class _Record(BaseModel):
 
 
 class Stratum(_Record):
-    name: str
+    name: str  # its number and what defines it
     cohort: str  # several joined by " + ", for patients who are in several
-    definition: str  # in words
     patients: list[str]  # all of them, in the random order in which they are drawn
     drawn: int  # that many from the start of `patients`
 
@@ -62,6 +61,7 @@ class GradingSample(_Record):
     seed: int
     cohorts: list[str]
     models: list[str]
+    photograph_folder: str | None = None  # as `--photographs` gave it, from the sample's folder
     strata: list[Stratum]
     photographs: list[DrawnPhotograph]  # by batch, with patients in random order
 
