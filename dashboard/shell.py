@@ -80,7 +80,7 @@ def show(folder: Path) -> None:
     current = st.navigation(list(routes.values()), position="hidden")
     st.set_page_config(page_title=f"{current.title} · fundusgap", page_icon="👁", layout="wide")
     st.html(f"<style>{markup.STYLE}{_STYLE}</style>")
-    if not admitted():
+    if not admitted(folder):
         return
     studies = find_studies(folder)
     if not studies:

@@ -1,27 +1,28 @@
 """Who may look. With an `[auth]` section in Streamlit's secrets, only the signed-in people that `[access]` lists.
 
-Secrets that cannot be read, or that only look like a sign-in, admit nobody.
+Secrets that cannot be read, that only look like a sign-in, or that the server has passed over, admit nobody.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
+from dashboard.ui.secrets import SignIn, sign_in_files_beside, sign_in_of
 from dashboard.views import markup
 
-_SIGN_IN_KEYS = {"auth", "access", "emails", "cookie_secret", "redirect_uri", "server_metadata_url"}
-_UNREADABLE = "its secrets.toml cannot be read. Mend its syntax, and save it as UTF-8"
-_NO_AUTH = "its secrets.toml is about signing in, but has no [auth] section. Mend that heading"
+_NOT_READ = (
+    "the server has not read the secrets.toml that lies with them. Start it again, with “fundusgap dashboard” or from "
+    "the folder that holds .streamlit"
+)
 
 
-def admitted() -> bool:
-    secrets = _secrets()
-    if secrets is not None and _SIGN_IN_KEYS.isdisjoint(_keys(secrets)):
+def admitted(results: Path) -> bool:
+    sign_in = sign_in_of(st.secrets, st.get_option("secrets.files"))
+    if sign_in == SignIn.OFF and not sign_in_files_beside(results):
         return True
-    if secrets is None or not isinstance(secrets.get("auth"), Mapping):
-        why = _UNREADABLE if secrets is None else _NO_AUTH
+    if sign_in != SignIn.ON:
+        why = _NOT_READ if sign_in == SignIn.OFF else sign_in.value
         st.html(markup.heading("These results are closed", f"Tell whoever hosts them that {why}."))
         return False
     if not st.user.get("is_logged_in"):
@@ -32,7 +33,7 @@ def admitted() -> bool:
         )
         st.button("Sign in", on_click=st.login, type="primary")
         return False
-    access = secrets["access"] if isinstance(secrets.get("access"), Mapping) else {}
+    access = st.secrets["access"] if isinstance(st.secrets.get("access"), Mapping) else {}
     if is_listed(st.user.to_dict(), access.get("emails", []), access.get("provider_owns_addresses") is True):
         return True
     line = "Ask whoever hosts these results to list its email address. Your provider must also have verified it."
@@ -49,20 +50,3 @@ def is_listed(user: Mapping[str, object], emails: object, provider_owns_addresse
     listed = {str(email).strip().casefold() for email in (emails if isinstance(emails, list) else [emails])}
     email, verified = user.get("email"), user.get("email_verified", provider_owns_addresses)
     return str(verified).casefold() == "true" and isinstance(email, str) and email.casefold() in listed - {""}
-
-
-def _secrets() -> Mapping[str, Any] | None:
-    """None where they exist but cannot be read, which Streamlit does not tell apart from there being none."""
-    try:
-        if st.secrets.load_if_toml_exists():
-            return st.secrets.to_dict()
-    except (OSError, ValueError):
-        return None
-    return None if any(Path(file).exists() for file in st.get_option("secrets.files")) else {}
-
-
-def _keys(section: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in section.items():
-        yield key.casefold()
-        if isinstance(value, Mapping):
-            yield from _keys(value)

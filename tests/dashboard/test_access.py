@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import PATIENCE_SECONDS, free_port, settle, started
 from benchmarks.timing import COMMAND
-from dashboard.launch import LOOPBACK
+from dashboard.launch import APP, LOOPBACK
 from dashboard.ui.access import is_listed
 from tests.dashboard.openid_provider import CLIENT, openid_provider
 from tests.drawing import write
@@ -60,6 +61,7 @@ def test_secrets_in_another_encoding_stop_the_server(tmp_path, studies):
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory, studies):
+    """It is started in another folder than the one with its secrets."""
     folder, port = tmp_path_factory.mktemp("guarded"), free_port()
     with openid_provider() as provider:
         write(
@@ -73,7 +75,8 @@ def guarded(tmp_path_factory, studies):
             "[access]",
             f'emails = ["{LISTED}"]',
         )
-        with dashboard(studies, folder, port) as server:
+        shutil.copytree(studies / "invented", folder / "artifacts/invented")
+        with dashboard(folder / "artifacts", tmp_path_factory.mktemp("elsewhere"), port) as server:
             yield server, provider
 
 
@@ -95,3 +98,53 @@ def test_a_whole_sign_in(guarded, visit, email, verified, admitted):
     )
     page.goto(link)
     assert ("AUROC" in settle(page).inner_text("body")) is admitted
+
+
+AUTH = ("[auth]", 'cookie_secret = "only for this test"')
+
+
+@pytest.fixture
+def start(tmp_path, studies, monkeypatch, fundusgap):
+    """The command up to its server, in an empty folder. The studies a and b lie in project/artifacts."""
+    for study in "ab":
+        shutil.copytree(studies / "scores", tmp_path / "project/artifacts" / study)
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("streamlit.web.cli.main", lambda *_, **__: None)
+    monkeypatch.setattr("streamlit.config._config_options", None)
+    return lambda results: fundusgap("dashboard", tmp_path / results, "--port", free_port())
+
+
+@pytest.mark.parametrize("results", ["project/artifacts", "project/artifacts/a"])
+@pytest.mark.parametrize(
+    "secrets",
+    [
+        *(f"{folder}/.streamlit" for folder in ("elsewhere", "home", "project", "project/artifacts/a")),
+        "project/artifacts",
+    ],
+)
+def test_the_command_says_whether_sign_in_is_on_wherever_the_secrets_lie(tmp_path, start, results, secrets):
+    assert start(results).out.startswith("Sign-in is off")
+    file = write(tmp_path / secrets / "secrets.toml", *AUTH)
+    assert start(results).out == f"Sign-in is on, by {file}.\n"
+    write(file, "[Auth]")
+    assert "admits nobody" in start(results).out
+
+
+def test_studies_with_different_secrets_are_not_served_together(tmp_path, start):
+    for study in "ab":
+        write(tmp_path / f"project/artifacts/{study}/.streamlit/secrets.toml", *AUTH, f'client_id = "{study}"')
+    assert start("project/artifacts").status == 2
+    assert start("project/artifacts/a").out.startswith("Sign-in is on")
+
+
+def test_a_server_that_passed_over_the_secrets_beside_its_results_shows_nothing(tmp_path, studies, visit):
+    shutil.copytree(studies / "scores", tmp_path / "project/results")
+    write(tmp_path / "project/.streamlit/secrets.toml", *AUTH)
+    options = f"--server.address={LOOPBACK} --server.headless=true --browser.gatherUsageStats=false"
+    port = free_port()
+    command = [sys.executable, "-m", "streamlit", "run", str(APP), *options.split(), f"--server.port={port}"]
+    with started([*command, "--", str(tmp_path / "project/results")], tmp_path, port) as server:
+        text = visit(server.address).inner_text("body")
+    assert "These results are closed" in text and "AUROC" not in text
