@@ -10,6 +10,7 @@ from dashboard.export.widths import longest, shared_out
 from dashboard.views.tables import TableView
 from pipeline.core.arrays import Floats
 from pipeline.core.wording import SYNTHETIC
+from pipeline.tables.cells import printable
 
 MOST_LINES_IN_A_FLOAT = 36
 LONGEST_WORD, PADDING = 16, 2  # in letters
@@ -17,7 +18,7 @@ _LETTERS = {r"\footnotesize": 100, r"\scriptsize": 112, r"\tiny": 132}  # on a l
 _BEYOND_PDFLATEX = re.compile(r"[^\x00-\xff\u0100-\u017e]")
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
-    | dict.fromkeys(map(chr, (*range(32), *range(127, 161))), " ")
+    | dict.fromkeys("\t\n\r\xa0\u2028\u2029", " ")
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -43,7 +44,7 @@ _ESCAPES = str.maketrans(
 
 
 def escaped(text: str) -> str:
-    return text.translate(_ESCAPES)
+    return printable(text).translate(_ESCAPES)
 
 
 def as_latex(view: TableView, synthetic: bool) -> str:

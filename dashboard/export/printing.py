@@ -11,6 +11,7 @@ from kaleido.errors import ChromeNotFoundError
 from dashboard.figures.style import Chart
 from pipeline.core.problems import InputError, Problem
 from pipeline.core.wording import SYNTHETIC
+from pipeline.tables.cells import printable
 
 FORMATS = ("svg", "pdf")
 PIXELS_PER_MM = 96 / 25.4
@@ -30,7 +31,7 @@ def write_figures(
             {"fig": figure, "path": folder / f"{name}.{kind}", "opts": size | {"format": kind}} for kind in FORMATS
         ]
         captions.append(f"{name}\n{chart.title}. {chart.line} {SYNTHETIC * synthetic}".strip())
-    (folder / "captions.txt").write_text("\n\n".join(captions) + "\n", encoding="utf-8")
+    (folder / "captions.txt").write_text(printable("\n\n".join(captions)) + "\n", encoding="utf-8")
     try:
         # Without mathjax=False, Kaleido fetches MathJax from the network.
         kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)

@@ -1,6 +1,5 @@
 """The tables as one Word file, to paste into a manuscript."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,11 +11,11 @@ from docx.shared import Mm, Pt
 from dashboard.export.widths import longest, shared_out
 from dashboard.views.tables import TableView
 from pipeline.core.wording import SYNTHETIC
+from pipeline.tables.cells import printable
 
 MOST_ROWS = 150
 PAGE_MM, MARGIN_MM = (297, 210), 15  # A4, on its side
 LETTER_MM, PADDING_MM = 1.9, 5
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Path) -> None:
@@ -27,12 +26,12 @@ def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Pa
     page.header.paragraphs[0].text = SYNTHETIC * synthetic
     word.styles["Normal"].font.name, word.styles["Normal"].font.size = "Arial", Pt(9)
     word.core_properties.author, word.core_properties.comments = "fundusgap", ""
-    word.add_heading(_legal(title), 1)
+    word.add_heading(printable(title), 1)
     for view in views:
-        word.add_heading(_legal(view.title), 2)
+        word.add_heading(printable(view.title), 2)
         rest = len(view.rows) - MOST_ROWS
         line = f"{view.line} {SYNTHETIC * synthetic}" + f" {view.name}.csv has {rest:,} more rows." * (rest > 0)
-        word.add_paragraph(_legal(line.strip())).paragraph_format.keep_with_next = True
+        word.add_paragraph(printable(line.strip())).paragraph_format.keep_with_next = True
         _add_table(word, view)
     word.save(str(path))
 
@@ -47,9 +46,5 @@ def _add_table(word: document.Document, view: TableView) -> None:
         column.width = Mm(width)
     for number, line in enumerate(lines):
         for cell, text in zip(table.add_row().cells, line, strict=True):
-            cell.paragraphs[0].add_run(_legal(text)).bold = number == 0 or None
+            cell.paragraphs[0].add_run(printable(text)).bold = number == 0 or None
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # It repeats on each page.
-
-
-def _legal(text: str) -> str:
-    return _NOT_IN_XML.sub(" ", text)

@@ -9,6 +9,8 @@ from html import escape
 import pandas as pd
 import plotly.graph_objects as go
 
+from pipeline.tables.cells import printable
+
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star")
 FAINT = "rgba(138,138,138,0.22)"
 LONGEST_LINE = 27  # of a row's label, so that a phone has room for the plot
@@ -30,7 +32,7 @@ class Chart:
 
 def plain(text: object) -> str:
     """Plotly reads tags in any label, and dollar signs when it prints."""
-    return escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+    return escape(printable(str(text)), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
 
 
 def translucent(colour: str, opacity: float) -> str:

@@ -28,6 +28,7 @@ LOCK = "lock"
 TRAININGS = "trainings"
 CHECKSUM = ".sha256"
 
+_DIGEST = "[0-9a-f]" * 24  # as a glob
 _PACKAGE = Path(__file__).parents[1]
 _TRAINING_MODULE = "pipeline.learning.trials"
 _TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "opencv-python-headless")
@@ -65,12 +66,22 @@ class Cache:
                 sum(entry.suffix != CHECKSUM for entry in kind.iterdir()),
                 sum(file.stat().st_size for file in _files(kind)),
             )
-            for kind in sorted(self.folder.glob("*/"))
+            for kind in self._kinds()
         ]
 
     def clear(self) -> None:
-        for kind in self.folder.glob("*/"):
+        for kind in self._kinds():
             shutil.rmtree(kind)
+
+    def exists(self) -> bool:
+        """Other programs have a .cache too. On Windows, the lock's file is there only while it is held."""
+        signs = (LOCK, f"*/{_DIGEST}{CHECKSUM}", f"{TRAININGS}/{_DIGEST}")
+        return any(next(self.folder.glob(sign), None) for sign in signs)
+
+    def _kinds(self) -> list[Path]:
+        """The folders that hold our entries."""
+        entries = (*self.folder.glob(f"*/{_DIGEST}"), *self.folder.glob(f"*/{_DIGEST}.*"))
+        return sorted({entry.parent for entry in entries})
 
     @contextmanager
     def held(self, if_busy: Callable[[], None]) -> Iterator[None]:
@@ -99,7 +110,7 @@ class NoCache(Cache):
 
 def find_caches(folder: Path) -> list[Cache]:
     """`folder` is one study's results or a folder of them."""
-    return [Cache(study) for study in (folder, *sorted(folder.glob("*/"))) if (study / FOLDER / LOCK).exists()]
+    return [found for found in map(Cache, (folder, *sorted(folder.glob("*/")))) if found.exists()]
 
 
 def digest(*parts: object) -> str:

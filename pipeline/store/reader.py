@@ -91,7 +91,7 @@ class Run:
     def _damage_reported(self) -> Iterator[None]:
         try:
             yield
-        except duckdb.DatabaseError as error:
+        except (duckdb.Error, UnicodeDecodeError) as error:  # A failed checksum is no DatabaseError.
             if "file handle conflict" in str(error) or "Could not set lock" in str(error):
                 cure = "Close that connection, or open it with read_only=True (duckdb -readonly)"
                 raise InputError(

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from pipeline.core.problems import InputError, Problem
 from pipeline.store.drafts import PREFIX, draft_folder
-from pipeline.store.reader import attach
+from pipeline.store.reader import Run, attach
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, SPLIT_TABLE, TABLES, WEIGHTS
 from pipeline.store.tables import Tables, meta
 
@@ -32,7 +32,7 @@ class Draft:
     def add(self, tables: Tables) -> None:
         """What is written now need not wait in memory until the run is published."""
         with self._connected() as connection:
-            _insert(connection, tables)
+            insert(connection, tables)
 
     def add_files(self, files: Mapping[str, Path]) -> None:
         """By their names in the run. Linked, where the disk allows it, so that unchanged weights take no more space."""
@@ -45,6 +45,8 @@ class Draft:
 
     def carry_over(self, run: Path, tables: Iterable[str]) -> None:
         """Those tables of an earlier run, as far as it has them, and its weights and splits."""
+        with closing(Run(run)) as earlier:
+            earlier.verify()  # Else its damage would be taken for a full disk.
         with self._connected() as connection:
             stored = attach(connection, run)
             for table in (table for table in tables if table in stored):
@@ -58,7 +60,7 @@ class Draft:
             format_version=FORMAT_VERSION, run=self.run_id, published=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         )
         with self._connected() as connection:
-            _insert(connection, tables)
+            insert(connection, tables)
             index_pictures(connection)
         pointer = self.folder / LATEST
         pointer.write_text(self.run_id + "\n", encoding="utf-8")
@@ -96,7 +98,7 @@ def writing_to(study_folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
+def insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
     connection.begin()
     for name, filled in tables.items():
         schema = connection.table(name).limit(0).to_arrow_table().schema

@@ -14,6 +14,14 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 # A spreadsheet runs text that starts so, unless an apostrophe comes first.
 _FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 
+# Control characters but for tab and line breaks, and whatever else XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """With a space for each character that would break a figure, a document or a spreadsheet."""
+    return _UNPRINTABLE.sub(" ", text)
+
 
 def as_number(cell: str) -> float | None:
     """With a decimal point or comma. None for anything but one finite number."""

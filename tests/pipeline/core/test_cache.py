@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import fundusgap
 from pipeline.core import cache
 from pipeline.core.problems import InputError
 from pipeline.steps.segmentation import example
@@ -55,3 +56,14 @@ def test_a_file_that_changes_after_the_check_stops_the_run_by_name(tmp_path, cha
     for read in (photograph_of, disc_of):
         with pytest.raises(InputError, match=r"a/0r\.png or its mask was changed or removed"):
             read(photograph)
+
+
+def test_a_cache_is_found_without_its_lock_file_and_other_programs_caches_are_left_alone(tmp_path):
+    ours, theirs = cache.Cache(tmp_path / "study"), tmp_path / ".cache/pip/wheel"
+    ours.keep("kind", 1, lambda: 7)
+    for file in (theirs, ours.folder / "pip/wheel"):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    assert not (ours.folder / cache.LOCK).exists()
+    assert list(fundusgap.cache(tmp_path, clear=True)) == [ours.folder]
+    assert theirs.exists() and [entry.name for entry in ours.folder.glob("*/")] == ["pip"]

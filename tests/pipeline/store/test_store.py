@@ -136,3 +136,19 @@ def test_a_users_own_connection_is_no_damage(tmp_path):
         Run(folder)
     with duckdb.connect(folder / "results.duckdb", read_only=True):
         assert Run(folder).table("predictions")["score"].tolist() == [0.25]
+
+
+def test_a_flipped_byte_in_any_block_is_called_damage_by_each_way_to_read_a_run(tmp_path):
+    def carry_over(run):
+        with draft_run(tmp_path / "later") as draft:
+            draft.carry_over(run, ["predictions"])
+
+    whole = (publish(tmp_path, **{f"m{number}": number for number in range(20)}) / "results.duckdb").read_bytes()
+    headers, block = 3 * 4096, 256 * 1024
+    for place in (0, 9, 4096, 8200, *range(headers + 100, len(whole), block)):
+        damaged = tmp_path / f"flipped at {place}"
+        damaged.mkdir()
+        (damaged / "results.duckdb").write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        for read in (lambda run: Run(run).verify(), carry_over):
+            with pytest.raises(InputError, match="is damaged"):
+                read(damaged)
