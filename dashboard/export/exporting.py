@@ -59,7 +59,7 @@ def export(
     try:
         with draft_folder(out.resolve().parent) as scratch:
             copy, draft = scratch / run.folder.name, scratch / "export"
-            key = copy_with_pseudonyms(run.folder, copy, request.photographs, named)
+            key = copy_with_pseudonyms(run, copy, request.photographs, named)
             with closing(Run(copy)) as shareable:
                 data = RunData(shareable)
                 _write(data, run.folder.resolve().parent.name, draft, request, progress)

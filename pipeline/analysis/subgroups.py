@@ -8,7 +8,7 @@ import pandas as pd
 from pipeline.analysis.observations import Observations, Sample
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.stats.bands import MISSING, levels_of, named_bands
+from pipeline.stats.bands import MISSING, levels_of, named_bands, with_oldest_grouped
 from pipeline.stats.estimate import Estimate, count
 from pipeline.store.tables import Tables, warnings
 
@@ -23,7 +23,9 @@ def subgroup_levels(observed: Observations) -> tuple[dict[str, pd.Categorical], 
         columns[name] = rows.set_index("image_id")["value"].reindex(images.index)
     bands = observed.screening.bands
     levels = {
-        name: named_bands(column, bands[name]) if name in bands else levels_of(column, as_text=name == "source")
+        name: named_bands(column, bands[name])
+        if name in bands
+        else levels_of(with_oldest_grouped(name, column), as_text=name == "source")
         for name, column in columns.items()
     }
     kept = {name: found for name, found in levels.items() if found is not None}

@@ -1,5 +1,6 @@
 """An attribute's values as a few levels to slice results by."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -13,6 +14,29 @@ OTHER = "(other)"
 MOST_NUMBERS_AS_LEVELS = 6
 MOST_LEVELS = 20
 BANDS = 4
+GROUPED_FROM_AGE = 90  # So few people are older that their exact age can identify them.
+
+_AGE = re.compile(
+    r"(?<![^\W\d_])((patients?|pat|pt|subject)?ages?(at.*|in.*|group|band|range|years?|yrs|months|days)?|years?_?old"
+    r"|(patienten)?alter(sgruppe)?|âge|edad|idade|et[aà]|leeftijd|[aå]lder|wiek|yaş|возраст)(?![^\W\d_])|年龄|年齢|나이"
+)
+_PER_YEAR = {"month": 12, "week": 52, "day": 365}
+
+
+def oldest_group(attribute: str) -> int | None:
+    """Where the last group of an attribute that is an age starts, in its unit. None for any other attribute."""
+    if not _AGE.search(attribute):
+        return None
+    units = [count for unit, count in _PER_YEAR.items() if re.search(rf"(?<!birth){unit}s", attribute)]
+    return GROUPED_FROM_AGE * max(units, default=1)
+
+
+def with_oldest_grouped(attribute: str, values: pd.Series) -> pd.Series:
+    """Every age over 89 as `90+`."""
+    if (start := oldest_group(attribute)) is None:
+        return values
+    oldest = [cell for cell in values.dropna().unique() if (number_or_bound(cell) or 0) >= start]
+    return values.mask(values.isin(oldest), f"{start}+")
 
 
 def levels_of(values: pd.Series, as_text: bool = False) -> pd.Categorical | None:
@@ -52,15 +76,23 @@ def named_bands(values: pd.Series, edges: Sequence[float]) -> pd.Categorical:
         place = int(np.searchsorted(edges, np.nextafter(bound, np.inf) if at_most else bound, "right"))
         return place if place == (0 if upper else len(edges)) else -1
 
-    texts = [f"{edge:.15g}" for edge in edges]
-    names = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} and over"]
     codes = values.map({cell: band(cell) for cell in values.dropna().unique()})
-    return pd.Categorical.from_codes(codes.fillna(-1).to_numpy(int), names)
+    return pd.Categorical.from_codes(codes.fillna(-1).to_numpy(int), band_names(edges))
+
+
+def band_names(edges: Sequence[float]) -> list[str]:
+    texts = [f"{edge:.15g}" for edge in edges]
+    return [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} and over"]
 
 
 def not_numbers(cells: Iterable[str]) -> list[str]:
     known = (cell for cell in cells if cell.casefold() not in MISSING_WORDS)
-    return [cell for cell in known if as_number(cell) is None and _as_bound(cell) is None]
+    return [cell for cell in known if number_or_bound(cell) is None]
+
+
+def number_or_bound(cell: str) -> float | None:
+    number = as_number(cell)
+    return _as_bound(cell) if number is None else number
 
 
 def _as_bound(cell: str) -> float | None:

@@ -1,107 +1,138 @@
-"""A copy of a run that may leave the clinic. Every export is made from such a copy, and from nothing else."""
+"""A copy of a run that may leave the clinic. Every export is made from such a copy, and from nothing else.
 
-from collections.abc import Sequence
+The schema says which columns may leave at all. What is replaced or withheld within those goes by a column's name.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
-from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL, ROW_ID
+from pipeline.config.screening import META_KEY, ScreeningSettings
+from pipeline.core.arrays import Row
+from pipeline.core.vocabulary import LABELS
 from pipeline.stats.bands import MISSING
-from pipeline.store.reader import attach
-from pipeline.store.schema import DATABASE, TABLES
-from pipeline.store.writer import create_tables, index_pictures
-
-LEAST_SHARED = 0.9  # of an attribute's photographs, that must have a value which enough known patients share
-
-_ID_COLUMNS = ("image_id", "neighbour_id", "patient_group")
-_NEVER = {("embeddings", "vector"), ("warnings", "examples"), ("models", "weights"), ("probed_crops", "picture")}
+from pipeline.store.reader import Run, attach
+from pipeline.store.schema import DATABASE, SCHEMA
+from pipeline.store.shared_levels import OWN_WORDS, SOURCE, shared_edges, shared_levels
+from pipeline.store.tables import Tables, meta
+from pipeline.store.writer import create_tables, index_pictures, insert
 
 # Image ids are hashes of paths, which anyone could guess at, so they are replaced too: by their rank.
-_NAMES = """
-CREATE TEMP TABLE names AS SELECT image_id AS id, path, patient, has_patient_id,
+# Visits are numbered within a patient, so that nothing shows who came on the same day.
+_PSEUDONYMS = """
+CREATE TEMP TABLE pseudonyms AS SELECT image_id AS id, path, patient, has_patient_id,
     printf('photo-%05d', row_number() OVER (ORDER BY image_id)) AS photo,
-    printf('patient-%05d', dense_rank() OVER (ORDER BY first_image)) AS person
-FROM (SELECT *, min(image_id) OVER (PARTITION BY lower(source), patient) AS first_image FROM run.images)
-"""
-# Without patient ids, nothing shows that a value is more than one person's: the column could be their name.
-# Patients are counted within a source, since one person may have an id in each.
-_KNOWN_PATIENTS = (
-    f"count(DISTINCT patient_group) FILTER (has_patient_id AND NOT regexp_matches(patient, '{ROW_ID}')) AS patients"
-)
-_CLEARED = f"""
-CREATE TEMP TABLE cleared AS SELECT unnest($1::VARCHAR[]) AS attribute UNION
-SELECT attribute FROM (
-    SELECT attribute, sum(photographs) AS photographs, max(patients) AS patients FROM (
-        SELECT attribute, lower(value) AS value, lower(source), count(*) AS photographs, {_KNOWN_PATIENTS}
-        FROM run.attributes JOIN run.images USING (image_id) GROUP BY ALL
-    ) GROUP BY attribute, value
-) GROUP BY ALL
-HAVING sum(photographs) FILTER (patients >= {FEWEST_PATIENTS_IN_A_LEVEL}) >= {LEAST_SHARED} * sum(photographs)
-"""
-# An attribute leaves only as its subgroups, and only those large enough to hide in.
-_LEVELS = f"""
-CREATE TEMP TABLE safe AS SELECT attribute, level FROM (
-    SELECT attribute, level, lower(source), count(DISTINCT patient_group) AS groups, {_KNOWN_PATIENTS}
-    FROM run.levels JOIN run.images USING (image_id) GROUP BY ALL
-)
-WHERE attribute IN (FROM cleared) OR attribute IN ('source', 'view')
-    OR (attribute = 'eye' AND level IN ('left', 'right'))
-GROUP BY attribute, level HAVING attribute = 'source' OR CASE
-    WHEN attribute IN ('view', 'eye') OR list_contains($1::VARCHAR[], attribute) THEN sum(groups) ELSE max(patients)
-END >= {FEWEST_PATIENTS_IN_A_LEVEL}
+    printf('patient-%05d', dense_rank() OVER (ORDER BY first_image)) AS person,
+    if(visit IS NULL, NULL, printf('%03d', dense_rank() OVER (PARTITION BY patient_group ORDER BY visit))) AS visit
+FROM (SELECT *, min(image_id) OVER (PARTITION BY lower(source), patient) AS first_image FROM stored_images)
 """
 _KEY = """
-SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN names.patient END AS patient_id
-FROM names ORDER BY photo
+SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN pseudonyms.patient END AS patient_id
+FROM pseudonyms ORDER BY photo
 """
-_SAFE = "SEMI JOIN safe USING (attribute, level)"
-_SOURCES = {
-    "images": """(SELECT i.* REPLACE (
-            photo AS path, person AS patient, CASE WHEN eye IN ('left', 'right') THEN eye END AS eye)
-        FROM run.images i JOIN names ON id = image_id ORDER BY photo)""",
-    "attributes": f"""(SELECT image_id, attribute, level AS value FROM run.levels {_SAFE}
-        WHERE attribute IN (SELECT attribute FROM run.attributes))""",
-    "levels": f"(SELECT * FROM run.levels {_SAFE})",
-    **{
-        table: f"""(SELECT * FROM run.{table} s
-        SEMI JOIN safe ON s.attribute = safe.attribute AND s.level IN (safe.level, '{MISSING}') ORDER BY s.rowid)"""
-        for table in ("subgroups", "subgroups_in_use")
-    },
-    "ungradable_rates": """(SELECT * FROM run.ungradable_rates r WHERE attribute IS NULL OR attribute = 'label'
-        OR EXISTS (FROM safe WHERE (safe.attribute, safe.level) = (r.attribute, r.level)) ORDER BY r.rowid)""",
-    "missing_values": "(SELECT * FROM run.missing_values WHERE attribute IN (SELECT attribute FROM safe))",
-    "fairness": """(SELECT * FROM run.fairness f
-        SEMI JOIN safe a ON (a.attribute, a.level) = (f.attribute, f.level)
-        SEMI JOIN safe b ON (b.attribute, b.level) = (f.attribute, f.reference_level) ORDER BY f.rowid)""",
+# By column. In these, `t` is the stored table.
+_REPLACEMENTS = {
+    "image_id": "(SELECT photo FROM pseudonyms WHERE id = t.image_id)",
+    "neighbour_id": "(SELECT photo FROM pseudonyms WHERE id = t.neighbour_id)",
+    "patient_group": "(SELECT photo FROM pseudonyms WHERE id = t.patient_group)",
+    "path": "(SELECT photo FROM pseudonyms WHERE id = t.image_id)",
+    "patient": "(SELECT person FROM pseudonyms WHERE id = t.image_id)",
+    "visit": "(SELECT visit FROM pseudonyms WHERE id = t.image_id)",
+    "stratum": "(SELECT number FROM stratum_numbers WHERE stratum = t.stratum)",
+    "eye": "if(t.eye IN ('left', 'right'), t.eye, NULL)",
+    "view": "if(t.view IN ('full', 'crop'), t.view, NULL)",
 }
+_LEVEL_COLUMNS = ("level", "reference_level")
+_NO_SUBGROUPS = re.compile(r"No subgroups by (\S+):")
+_PREDICTS_THE_LABEL = re.compile(r"(?<=, )\S+(?= alone predicts the label)")
 
 
-def copy_with_pseudonyms(run: Path, copy: Path, photographs: bool, attributes: Sequence[str] = ()) -> pd.DataFrame:
+def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Sequence[str] = ()) -> pd.DataFrame:
     """Returns the key from pseudonyms back to file names and patient ids. One run always gets the same pseudonyms.
 
     `attributes` are those that the user has named as safe to share.
     """
+    images, screening = run.table("images"), ScreeningSettings.from_meta(run.meta)
+    of_photographs = (
+        run.table("levels").merge(run.table("attributes"), how="left").merge(images[["image_id", "patient_group"]])
+    )
+    levels = shared_levels(of_photographs, attributes, screening.bands)
     copy.mkdir(parents=True)
     with duckdb.connect(copy / DATABASE) as connection:
-        stored = attach(connection, run)
-        connection.execute(_NAMES)
-        for statement in (_CLEARED, _LEVELS):
-            connection.execute(statement, [list(attributes)])
+        stored = attach(connection, run.folder)
         create_tables(connection)
-        for table in (table for table in TABLES if table in stored):
-            withheld = {column for owner, column in _NEVER if owner == table}
-            withheld |= {column for column, kind in TABLES[table].items() if kind == "BLOB" and not photographs}
-            columns = [column for column in TABLES[table] if column in stored[table] and column not in withheld]
-            selected = ", ".join(
-                f'(SELECT photo FROM names WHERE id = t."{column}") AS "{column}"'
-                if column in _ID_COLUMNS
-                else f't."{column}"'
-                for column in columns
-            )
-            connection.execute(
-                f"INSERT INTO {table} BY NAME SELECT {selected} FROM {_SOURCES.get(table, f'run.{table}')} t"
-            )
-        connection.execute("INSERT INTO meta SELECT 'pseudonyms', 'true' EXCEPT FROM meta")
+        connection.register("stored_images", images.astype({"visit": "string"}))
+        connection.execute(_PSEUDONYMS)
+        connection.register("stratum_numbers", _stratum_numbers(run))
+        connection.register("shared_levels", levels)
+        connection.register("shared_statistics", _levels_with_statistics(levels))
+        for table in (table for table in SCHEMA if table in stored and table not in ("meta", "warnings")):
+            columns = [
+                name
+                for name, column in SCHEMA[table].items()
+                if column.shared and name in stored[table] and (photographs or column.kind != "BLOB")
+            ]
+            if columns:
+                connection.execute(f"INSERT INTO {table} BY NAME {_selection(table, columns)}")
+        shared = {*attributes, SOURCE, *OWN_WORDS}
+        insert(connection, _shared_meta(run.meta, screening, shared) + Tables(warnings=_shared_warnings(run, shared)))
         index_pictures(connection)
         return connection.execute(_KEY).df()
+
+
+def _selection(table: str, columns: Sequence[str]) -> str:
+    """The query that gives a table's rows as they may leave."""
+    expressions = {column: _REPLACEMENTS.get(column, f't."{column}"') for column in columns}
+    source = f"run.{table} t"
+    if table == "images":
+        source += " ORDER BY t.image_id"  # which is the order of the pseudonyms
+    elif table in ("levels", "attributes"):  # An attribute's value leaves only as its subgroup.
+        expressions |= {"level": "s.name", "rank": "s.rank"} if table == "levels" else {"value": "s.name"}
+        source = f"run.levels t JOIN shared_levels s USING (attribute, level) SEMI JOIN run.{table} USING (attribute)"
+    elif "attribute" in SCHEMA[table]:
+        tests = ["t.attribute IN (SELECT attribute FROM shared_statistics)"]
+        for column in (column for column in _LEVEL_COLUMNS if column in columns):
+            name = f"(SELECT name FROM shared_statistics s WHERE s.attribute = t.attribute AND s.level = t.{column})"
+            expressions[column] = name
+            tests.append(f"{name} IS NOT NULL")
+        source += f" WHERE t.attribute IS NULL OR ({' AND '.join(tests)}) ORDER BY t.rowid"
+    selected = ", ".join(f'{expression} AS "{column}"' for column, expression in expressions.items())
+    return f"SELECT {selected} FROM {source}"
+
+
+def _levels_with_statistics(levels: pd.DataFrame) -> pd.DataFrame:
+    """A level that was merged with another has none, since the stored ones are of its parts."""
+    rows = levels.loc[~levels["merged"], ["attribute", "level", "name"]].to_numpy().tolist()
+    rows += [[attribute, MISSING, MISSING] for attribute in levels["attribute"].unique()]
+    rows += [["label", label, label] for label in LABELS]
+    return pd.DataFrame(rows, columns=["attribute", "level", "name"]).drop_duplicates(["attribute", "level"])
+
+
+def _stratum_numbers(run: Run) -> pd.DataFrame:
+    """A user's strata may be postcodes or dates. One stratum has the same number in every table."""
+    tables = (table for table, columns in SCHEMA.items() if "stratum" in columns)
+    strata = sorted({stratum for table in tables for stratum in run.table(table, ["stratum"])["stratum"].dropna()})
+    numbers = [f"{number:0{len(str(len(strata)))}d}" for number in range(1, len(strata) + 1)]
+    return pd.DataFrame({"stratum": strata, "number": numbers}, dtype="string")
+
+
+def _shared_meta(stored: Mapping[str, str], screening: ScreeningSettings, shared: Collection[str]) -> Tables:
+    bands = {name: shared_edges(name, edges) for name, edges in screening.bands.items() if name in shared}
+    settings = replace(screening, bands={name: edges for name, edges in bands.items() if edges})
+    return meta(**{**stored, "pseudonyms": "true"} | ({META_KEY: settings.as_json()} if META_KEY in stored else {}))
+
+
+def _shared_warnings(run: Run, shared: Collection[str]) -> Iterator[Row]:
+    """Without what they say of an attribute that is withheld."""
+    columns = [name for name, column in SCHEMA["warnings"].items() if column.shared]
+    for row in run.rows("warnings"):
+        if (without_subgroups := _NO_SUBGROUPS.match(row["message"])) and without_subgroups[1] not in shared:
+            continue
+        message = _PREDICTS_THE_LABEL.sub(
+            lambda attribute: attribute[0] if attribute[0] in shared else "a withheld attribute", row["message"]
+        )
+        yield dict.fromkeys(row) | {column: row[column] for column in columns} | {"message": message}

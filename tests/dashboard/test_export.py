@@ -156,7 +156,7 @@ def test_an_attribute_that_names_people_stays_behind(tmp_path, fundusgap):
     table = write(tmp_path / "p.csv", "image,cohort,model,label,score,patient,name,sex", *rows)
     fundusgap("evaluate", table, "--out", tmp_path / "run")
     outcome = fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "report,tables,bundle")
-    assert "subgroups by source, sex." in outcome.out
+    assert "subgroups by source." in outcome.out
     assert "Surname" not in str(bundled(tmp_path / "out")) + (tmp_path / "out/report.html").read_text()
 
 
