@@ -9,7 +9,6 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
     SAMPLE_PREVALENCE,
-    THRESHOLD_ORIGINS,
     Goal,
     Handling,
     Outcome,
@@ -22,7 +21,7 @@ from pipeline.core.screening_terms import (
     verdict_text,
     with_limits,
 )
-from pipeline.core.wording import threshold_text
+from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 
 Printed = tuple[str, list[str], list[list[str]], str]  # a title, headings, rows and a closing line
@@ -49,7 +48,11 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
         stated = missed[0]["prevalence_stated"]
         line = f"At a prevalence of {stated_percent(missed[0]['prevalence'])}." if stated else SAMPLE_PREVALENCE
         heading = ["model", "sensitivity", "specificity", "referred\nper 1,000", "missed\nper 1,000"]
-        lines = "\n".join([*_thresholds(missed), line, PATIENT_RULE])
+        thresholds = thresholds_of(run)
+        models = dict.fromkeys(row["model"] for row in missed)
+        lines = "\n".join(
+            [*(f"The threshold of {model} is {thresholds[model]}." for model in models), line, PATIENT_RULE]
+        )
         yield "Screening by patient, ungradables referred (95% intervals)", heading, rows, lines
     goals = [
         [
@@ -62,8 +65,3 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
     ]
     if goals:
         yield "Goals, by patient, ungradables referred", ["model", "goal", "found (95% interval)", "verdict"], goals, ""
-
-
-def _thresholds(rows: list[dict[str, Any]]) -> Iterator[str]:
-    for model, value, rule in dict.fromkeys((row["model"], row["threshold"], row["threshold_rule"]) for row in rows):
-        yield f"The threshold of {model} is {threshold_text(value)} ({THRESHOLD_ORIGINS[rule]})."

@@ -127,9 +127,9 @@ def _classification(data: RunData) -> Part:
         gaps.threshold_gaps(data),
     ]
     paragraphs = [
-        calls_finding(data, *pair, threshold)
+        calls_finding(data, *pair, threshold.value)
         for pair in _leading(data, CLASSIFICATION)
-        if (threshold := data.default_threshold(pair[0])) is not None
+        if (threshold := data.threshold_in_use(pair[0]))
     ]
     return _part("Classification", _task_charts(data, CLASSIFICATION), tables, paragraphs)
 

@@ -23,7 +23,6 @@ from pipeline.core.vocabulary import (
     Disc,
     DiscOrigin,
     Reference,
-    Rule,
     was_not_drawn,
 )
 from pipeline.core.wording import SYNTHETIC, number
@@ -203,16 +202,8 @@ def _statistics(data: RunData) -> Iterator[str]:
             "The variance of the AUROC is DeLong's in Obuchowski's clustered form, with a score interval "
             "after Newcombe; proportions have Wilson intervals at the effective sample size."
         )
-        rules = set(data.table("thresholds").dropna(subset="threshold")["rule"])
-        words = {
-            Rule.STATED: "the threshold that was stated beforehand",
-            Rule.MAKERS: "its makers' threshold",
-            Rule.PROTOCOL: "a threshold of 0.5",
-            Rule.VALIDATION: "a threshold chosen by Youden's index on validation data",
-        }
-        rules -= {Rule.VALIDATION} if fold_count(data) else set()  # With folds, the scores are calibrated instead.
-        if used := [text for rule, text in words.items() if rule in rules]:
-            yield f"Calls were made at {' and at '.join(used)}."
+        if len(data.table("metrics_in_use").dropna(subset="threshold")):
+            yield "A score at or above a model's threshold classified a photograph as glaucoma, in every analysis."
     if len(data.table("comparisons")):
         yield (
             "Models were compared on the same photographs with paired tests clustered by patient, "

@@ -95,7 +95,7 @@ def _summary(data: RunData) -> Iterator[str]:
     yield markup.caption(sentences.kinds_of_model(data))
     for task, metric in HEADLINE_METRIC.items():
         if len(rows := matrices.matrix_rows(data, task, metric)):
-            yield markup.section(matrices.TITLES[task], matrices.matrix_line(task, metric))
+            yield markup.section(matrices.TITLES[task], matrices.matrix_line(data, task, metric))
             yield matrices.matrix(data, rows)
     yield from (markup.lead(lead.text) for lead in summary.further_findings(data))
     if len(data.cohorts) > MOST_COHORTS_DRAWN:

@@ -10,8 +10,6 @@ from dashboard.views.screening_data import ScreeningData
 from dashboard.views.stored_words import reworded
 from pipeline.analysis.screening.flow import GRADED, Box, flow_of
 from pipeline.core.problems import counted
-from pipeline.core.screening_terms import THRESHOLD_ORIGINS
-from pipeline.core.wording import threshold_text
 
 # Heights are in pixels, and widths in shares of the figure.
 BOX, GAP = 54, 16
@@ -46,8 +44,8 @@ def flow_chart(screening: ScreeningData, model: str, cohort: str) -> Chart:
     line = flow_line(screening.data)
     if screened.ungradable.any():
         line += " Ungradable photographs are referred in the primary analysis, and left out in the second."
-    if screened.threshold is not None and screened.rule:
-        line += f" The threshold is {threshold_text(screened.threshold)} ({THRESHOLD_ORIGINS[screened.rule]})."
+    if threshold := screening.data.threshold_in_use(model):
+        line += f" The threshold is {threshold}."
     return Chart(f"flow_{model}_on_{cohort}", f"Flow diagram: {pair_label(screening.data, model, cohort)}", line, drawn)
 
 

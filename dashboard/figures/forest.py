@@ -8,13 +8,13 @@ import plotly.graph_objects as go
 from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
 from dashboard.views.attention import MEASURE_NAMES
 from dashboard.views.colours import GREY
-from dashboard.views.directions import at_threshold
 from dashboard.views.gaps import gap_rows, how_to_read
 from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
+from dashboard.views.thresholds import counted_at, threshold_of_row
 from pipeline.core.problems import counted
-from pipeline.core.wording import metric_name, with_interval
+from pipeline.core.wording import metric_name, threshold_text, with_interval
 
 MOST_ROWS = 30
 
@@ -58,13 +58,14 @@ def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
     rows = gaps.head(MOST_ROWS)
     labels = [
         f"{model_label(data, row.model)}{f', from {row.own_cohort}' * (len(data.models(task)[row.model]) > 1)},\n"
-        f"tested on {row.other_cohort}\n(n = {row.n_own:,} and {row.n_other:,})"
+        f"tested on {row.other_cohort}{'' if pd.isna(row.threshold) else f' at {threshold_text(row.threshold)}'}\n"
+        f"(n = {row.n_own:,} and {row.n_other:,})"
         for row in rows.itertuples()
     ]
     drawn = forest(rows, "difference", labels, [data.colours[model] for model in rows["model"]], "Gap")
     reference_line(drawn, 0)
     line = (
-        f"Each model’s result on its training cohort minus that on another. {at_threshold(task, metric)}"
+        f"Each model’s result on its training cohort minus that on another. {counted_at(data, rows)}"
         f"{how_to_read(metric)} A 95% interval that crosses 0 shows no clear gap; "
         "these are not adjusted for their number."
     )
@@ -86,7 +87,8 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     whole = data.metrics(task, model, cohort).loc[metric]
     if pd.notna(whole["value"]):
         reference_line(drawn, whole["value"])
-    line = f"{at_threshold(task, metric)}95% intervals by patient; the dashed line is the whole test set."
+    line = counted_at(data, rows, f"a threshold of {threshold_of_row(data, whole)}")
+    line += "95% intervals by patient; the dashed line is the whole test set."
     if parts := int((rows["n_images"] < whole["n_images"]).sum()):
         line += f" With {counted(parts, 'subgroup')}, one may stand out by chance."
     line += withheld_levels(data)

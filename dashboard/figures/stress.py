@@ -5,7 +5,6 @@ from dashboard.figures.style import Chart
 from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import STRESS
-from pipeline.core.wording import threshold_text
 
 
 def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
@@ -15,5 +14,5 @@ def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     names = [f"{STRESS[row.change]} (n = {row.n_images:,})" for row in rows.itertuples()]
     drawn = forest(rows, "value", names, [data.colours[model]] * len(rows), "Calls that change")
     drawn.update_xaxes(tickformat=".0%", rangemode="tozero")
-    line = f"At the threshold of {threshold_text(rows['threshold'].iloc[0])}, with 95% intervals by patient."
+    line = f"At the threshold of {data.threshold_in_use(model)}, with 95% intervals by patient."
     return Chart(f"stress_{model}_on_{cohort}", f"Stress test: {pair_label(data, model, cohort)}", line, drawn)

@@ -11,7 +11,6 @@ from dashboard.views.attention import CALLS, MEASURE_NAMES, PEAKS
 from dashboard.views.cards import attention_cards
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.core.wording import threshold_text
 
 PICTURE_REM = 8
 
@@ -25,12 +24,9 @@ def show(view: View) -> None:
     if not (pair := view.pick_pair(pairs, sentences.default_pair(data, CLASSIFICATION), lacking)):
         return
     model, cohort = pair
-    call = view.pick(
-        f"Its call at {threshold_text(attention.call_threshold(data, model))} is",
-        "verdict",
-        CALLS,
-        shown=CALLS.__getitem__,
-    )
+    call = "any"
+    if threshold := data.threshold_in_use(model):
+        call = view.pick(f"Its call at {threshold} is", "verdict", CALLS, shown=CALLS.__getitem__)
     peak = view.pick("Its map peaks", "peak", PEAKS, shown=PEAKS.__getitem__)
     view.answer(*attention.attention_finding(data, model, cohort))
     models = list(dict.fromkeys([model, *(each for each, on in pairs if on == cohort)]))

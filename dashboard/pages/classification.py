@@ -50,7 +50,7 @@ def show(view: View) -> None:
             widgets.note("There is no ROC curve: the test photographs all have one label.")
         st.html(
             markup.metric_tiles(calls.rates(data, model, cohort, called))
-            + markup.caption("At this threshold, with 95% intervals.")
+            + markup.caption(calls.rates_line(data, model, threshold))
         )
     with right:
         _photographs(view, where, called, _confusion(view, called), threshold)
@@ -77,7 +77,8 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     low, high = (
         (0.0, 1.0) if Rule.PROTOCOL in fixed else (float(math.floor(min(scores))), math.floor(max(scores)) + 1.0)
     )
-    asked = view.address.asked.get("threshold", str(next(iter(fixed.values()), low / 2 + high / 2)))
+    in_use = view.data.threshold_in_use(model)
+    asked = view.address.asked.get("threshold", str(in_use.value if in_use else low / 2 + high / 2))
     threshold = as_number(asked)
     if threshold is None or not low <= threshold <= high:
         raise Gone("threshold", asked)
@@ -94,7 +95,8 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
                 on_change=lambda: view.address.change({"threshold": str(round(st.session_state["threshold"], 10))}),
             )
         for rule, value in fixed.items():
-            st.button(calls.RULE_BUTTONS[rule], on_click=partial(view.address.change, {"threshold": str(value)}))
+            label = calls.RULE_BUTTONS[rule] + (" (in use)" if in_use and rule == in_use.rule else "")
+            st.button(label, on_click=partial(view.address.change, {"threshold": str(value)}))
     return threshold
 
 

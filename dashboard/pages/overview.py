@@ -58,7 +58,7 @@ def _results(view: View, task: str, below: str) -> str:
             view.download(selection_name(f"{task}_matrix", metric=metric), rows)
         st.html(
             matrices.matrix(data, rows, lambda model, cohort: view.address.link(task, model=model, cohort=cohort))
-            + markup.caption(f"{matrices.matrix_line(task, metric)} Click a cell for its photographs.")
+            + markup.caption(f"{matrices.matrix_line(data, task, metric)} Click a cell for its photographs.")
         )
         if below:
             st.html(below)

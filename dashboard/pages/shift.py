@@ -18,7 +18,7 @@ from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences, shift
 from dashboard.views.cards import crop_cards
-from dashboard.views.colouring import coloured, colouring_name, colourings
+from dashboard.views.colouring import coloured, colouring_line, colouring_name, colourings
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import SPLITS
 from pipeline.core.wording import metric_name
@@ -43,6 +43,8 @@ def show(view: View) -> None:
     split = view.pick("Split", "split", ["all", *SPLITS], resets=["image"])
     style = view.pick("Drawn as", "style", ["points", "thumbnails"])
     view.answer(*shift.shift_finding(data, space))
+    if line := colouring_line(data, colouring):
+        view.opening.html(markup.caption(line))
     if data.points(space).empty:
         widgets.note("There are too few photographs here for a t-SNE map.")
     else:

@@ -7,16 +7,18 @@ import pandas as pd
 from dashboard.views.folds import on_whole_cohort, variance_factor
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import result
+from dashboard.views.thresholds import by_photograph
 from pipeline.analysis.observations import Sample
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, rule_in_use
-from pipeline.core.wording import threshold_name
+from pipeline.core.thresholds import Threshold
+from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.wording import threshold_name, threshold_text
 from pipeline.stats.calls import call_metrics
 
 ERRORS, ALL = "errors", "all"
 RULE_BUTTONS = {
-    "stated": "As stated",
-    "makers": "Its makers’",
+    "stated": "As given",
+    "makers": "Its developer’s",
     "protocol": "Default 0.5",
     "validation": "Frozen on validation",
 }
@@ -57,13 +59,23 @@ def in_cell(called: pd.DataFrame, cell: str) -> pd.DataFrame:
 
 def calls_finding(data: RunData, model: str, cohort: str, threshold: float) -> tuple[str, str]:
     headline, detail = result(data, CLASSIFICATION, model, cohort)
-    fixed = data.thresholds(model)
     detail += _errors_at(data, model, cohort, threshold)
-    if threshold not in fixed.values():
+    if _named(data, model, threshold) is None:
         detail += " For exploring only: a threshold picked on test photographs flatters the model."
-    elif (in_use := rule_in_use(fixed)) and fixed[in_use] != threshold:  # The Overview and Screening are at that one.
-        detail += _errors_at(data, model, cohort, fixed[in_use])
+    if (in_use := data.threshold_in_use(model)) and in_use.value != threshold:
+        detail += f" All other results are at the threshold in use, {in_use}."
     return headline, detail + on_whole_cohort(data, model, cohort)
+
+
+def rates_line(data: RunData, model: str, threshold: float) -> str:
+    shown = _named(data, model, threshold) or f"{threshold_text(threshold)} (chosen here, to explore)"
+    return f"Counted {by_photograph(data, [model])}, at a threshold of {shown}. With 95% intervals."
+
+
+def _named(data: RunData, model: str, value: float) -> Threshold | None:
+    """None for a value that is none of the model's stored thresholds."""
+    stored = [Threshold(threshold, rule, data.prespecified) for rule, threshold in data.thresholds(model).items()]
+    return next((each for each in (data.threshold_in_use(model), *stored) if each and each.value == value), None)
 
 
 def _errors_at(data: RunData, model: str, cohort: str, threshold: float) -> str:
@@ -71,8 +83,8 @@ def _errors_at(data: RunData, model: str, cohort: str, threshold: float) -> str:
     ill, well = (called.loc[called["glaucoma"] == label, "called"] for label in (True, False))
     parts = [f"misses {(~ill).sum():,} of {counted(len(ill), 'glaucoma photograph')}"] * bool(len(ill))
     parts += [f"wrongly flags {well.sum():,} of {counted(len(well), 'normal photograph')}"] * bool(len(well))
-    rule = next((rule for rule, value in data.thresholds(model).items() if value == threshold), None)
-    return f" At {threshold_name(rule or '', threshold)}, it {' and '.join(parts)}."
+    named = _named(data, model, threshold)
+    return f" At {threshold_name(named.rule if named else '', threshold)}, it {' and '.join(parts)}."
 
 
 def rates(data: RunData, model: str, cohort: str, called: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from dashboard.views.tables import Column, TableView, table_view
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
-from pipeline.core.wording import number, threshold_text
+from pipeline.core.wording import number
 
 _SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
 
@@ -61,7 +61,7 @@ def case_line(data: RunData, image_id: str) -> str:
     made = [call for row in data.plain(scores(data, image_id).rows).to_dict("records") if (call := _call(data, row))]
     if made:
         which = "Classifiers" + " without a remedy" * bool(data.parents)
-        said.append(f"{which} that call it glaucoma: {made.count(GLAUCOMA)} of {len(made)}.")
+        said.append(f"{which} that call it glaucoma at their thresholds: {made.count(GLAUCOMA)} of {len(made)}.")
     for use in data.run.table("splits", image_id=image_id).itertuples():
         if use.task == CLASSIFICATION and (fold := fold_of(data).get(image_id)):
             said.append(f"It is tested in fold {fold} of {use.cohort}, by classifiers that did not train on it.")
@@ -74,8 +74,8 @@ def case_line(data: RunData, image_id: str) -> str:
 
 def scores(data: RunData, image_id: str) -> TableView:
     def call(row: Row) -> str | None:
-        threshold = data.default_threshold(row["model"])
-        return None if threshold is None else f"{_call(data, row)}, at a threshold of {threshold_text(threshold)}"
+        threshold = data.threshold_in_use(row["model"])
+        return None if threshold is None else f"{_call(data, row)}, at a threshold of {threshold}"
 
     rows = data.keep(("scores of", image_id), lambda: data.run.table("predictions", image_id=image_id))
     columns: dict[str, Column] = {"Model": "model", "Score": lambda row: number(row["score"]), "Call": call}
@@ -125,5 +125,5 @@ def grades(data: RunData, image_id: str) -> TableView:
 
 
 def _call(data: RunData, row: Row) -> str | None:
-    threshold = data.default_threshold(row["model"])
-    return None if threshold is None else GLAUCOMA if row["score"] >= threshold else NORMAL
+    threshold = data.threshold_in_use(row["model"])
+    return None if threshold is None else GLAUCOMA if row["score"] >= threshold.value else NORMAL

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from dashboard.views.attention import call_threshold
 from dashboard.views.colours import COLOURS, GREY, palette
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
@@ -22,7 +21,8 @@ _FIXED = {
 
 
 def colourings(data: RunData, task: str) -> list[str]:
-    of_classifiers = ["label", *(ERROR + model for model in data.models(task))] if task == CLASSIFICATION else []
+    errors = [ERROR + model for model in data.models(task) if data.threshold_in_use(model)]
+    of_classifiers = ["label", *errors] if task == CLASSIFICATION else []
     sliced = [name for name in data.sliced_by() if name != "source"]
     return ["cohort", "source", *of_classifiers, *(ATTRIBUTE + name for name in sliced)]
 
@@ -33,13 +33,20 @@ def colouring_name(data: RunData, colouring: str) -> str:
     return colouring.removeprefix(ATTRIBUTE)
 
 
+def colouring_line(data: RunData, colouring: str) -> str:
+    if not colouring.startswith(ERROR):
+        return ""
+    return f"Right and wrong are at the threshold of {data.threshold_in_use(colouring.removeprefix(ERROR))}."
+
+
 def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> tuple[pd.DataFrame, dict[str, str]]:
     """The space's points with a `level`, which those of other splits lack, and each level's colour."""
     points = data.points(space)
-    if colouring.startswith(ERROR):
-        scores = data.table("predictions", model=colouring.removeprefix(ERROR)).set_index("image_id")["score"]
+    model = colouring.removeprefix(ERROR)
+    if colouring.startswith(ERROR) and (threshold := data.threshold_in_use(model)):
+        scores = data.table("predictions", model=model).set_index("image_id")["score"]
         score = points["image_id"].map(scores)
-        right = (score >= call_threshold(data, colouring.removeprefix(ERROR))) == points["glaucoma"]
+        right = (score >= threshold.value) == points["glaucoma"]
         level = pd.Series(
             np.where(score.isna() | points["label"].isna(), "not scored", np.where(right, "right", "wrong"))
         )

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, SEGMENTATION
-from pipeline.stats.calls import CALL_METRICS
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 
 # The best value, and one that is plainly poor, of those that are not best at 1 and poor at 0.5.
 _SCALES = {"brier": (0, 0.25), "boundary_distance": (0, 0.5), "calibration_slope": (1, 0)}
@@ -39,11 +38,5 @@ def shortfall(metric: str, value: pd.Series) -> pd.Series:
     return abs(value - best) / abs(poor - best)
 
 
-def at_threshold(task: str, metric: str | None = None) -> str:
-    """For the tables that stay at the default, whichever threshold is in use. One of every metric names none."""
-    called = task == CLASSIFICATION and (metric is None or metric in CALL_METRICS)
-    return f"Calls are made at a threshold of {PROTOCOL_THRESHOLD}. " * called
-
-
 def how_taken(task: str, metric: str) -> str:
-    return f"{at_threshold(task, metric)}n counts {_COUNTED.get((task, metric), 'test photographs')}."
+    return f"n counts {_COUNTED.get((task, metric), 'test photographs')}."

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import ESTIMATE, METRIC, PLACE, TableView, table_view
+from dashboard.views.thresholds import counted_at, threshold_column
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, was_not_drawn
 from pipeline.core.wording import interval, number
@@ -65,7 +66,8 @@ def on_whole_cohort(data: RunData, model: str, cohort: str) -> str:
 def whole_cohort_metrics(data: RunData, **where: str) -> TableView:
     line = (
         "A model that used nothing of a cohort can be tested on all of it, which narrows the interval. To compare it "
-        "with a model that was trained there, use the test set instead. Calls are made at 0.5."
+        "with a model that was trained there, use the test set instead. "
     )
     rows, title = data.table("whole_cohort_metrics", **where), "Metrics on whole cohorts"
-    return table_view(data, "whole_cohort_metrics", title, line, rows, PLACE | METRIC | ESTIMATE, **where)
+    columns = PLACE | METRIC | threshold_column(data) | ESTIMATE
+    return table_view(data, "whole_cohort_metrics", title, line + counted_at(data, rows), rows, columns, **where)

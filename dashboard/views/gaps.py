@@ -4,23 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from dashboard.views.directions import at_threshold, direction, has_ideal, lower_is_better, shortfall
+from dashboard.views.directions import direction, has_ideal, lower_is_better, shortfall
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
 from dashboard.views.tables import DIFFERENCE, GAP, METRIC, Column, TableView, explained, table_view
+from dashboard.views.thresholds import counted_at, threshold_column
 from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import percent, points, with_limits
 from pipeline.core.vocabulary import TEST
-from pipeline.core.wording import HEADLINE_METRIC, number, p_value, threshold_text
+from pipeline.core.wording import HEADLINE_METRIC, number, p_value
 from pipeline.stats.comparisons import undecided, unpaired
 from pipeline.stats.estimate import Z_95, Estimate
 
-RULE_NAMES = {
-    "stated": "stated beforehand",
-    "makers": "its makers’",
-    "protocol": "the default",
-    "validation": "frozen on validation",
-}
 _PLACE = ["model", "own_cohort", "other_cohort"]
 _SIDES = ("own", "other")
 _VALUES: dict[str, Column] = {
@@ -52,12 +47,13 @@ def gaps(data: RunData, task: str, **where: str) -> TableView:
     """Of one `metric`, or of all that are tested."""
     line = "A model’s result on its training cohort minus that on another. "
     if metric := where.get("metric"):
-        rows, line = gap_rows(data, task, metric), f"{line}{at_threshold(task, metric)}{how_to_read(metric)} "
-        columns = GAP | _VALUES | DIFFERENCE
+        rows = gap_rows(data, task, metric)
+        line += f"{how_to_read(metric)} "
     else:
-        rows, columns = _with_values(data, data.plain(data.table("gaps", task=task))), GAP | METRIC | _VALUES
-        columns |= DIFFERENCE
-        line += "For the Brier score and the boundary distance, lower is better. " + at_threshold(task)
+        rows = _with_values(data, data.plain(data.table("gaps", task=task)))
+        line += "For the Brier score and the boundary distance, lower is better. "
+    line += counted_at(data, rows)
+    columns = GAP | METRIC | (threshold_column(data) if rows["threshold"].count() else {}) | _VALUES | DIFFERENCE
     tested = rows["family"].notna().any()
     line += "Holm p allows for all these gaps in one metric." if tested else "Gaps in this metric are not tested."
     return table_view(data, f"{task}_gaps", f"Gaps in {task}", line, rows, columns, **where)
@@ -66,8 +62,9 @@ def gaps(data: RunData, task: str, **where: str) -> TableView:
 def remedied_gaps(data: RunData, task: str) -> TableView:
     rows = data.table("gaps", task=task)
     rows = _with_values(data, rows[rows["model"].isin(data.parents.keys())])
-    line = "As for the models without a remedy. Holm p allows for these gaps alone, in one metric."
-    columns = GAP | METRIC | _VALUES | DIFFERENCE
+    line = f"As for the models without a remedy. {counted_at(data, rows)}"
+    line += "Holm p allows for these gaps alone, in one metric."
+    columns = GAP | METRIC | threshold_column(data, task) | _VALUES | DIFFERENCE
     return table_view(data, "remedied_gaps", "Gaps of remedied models", line, rows, columns)
 
 
@@ -76,7 +73,7 @@ def threshold_gaps(data: RunData) -> TableView:
         "By patient, with ungradable photographs referred, at each model’s threshold in use. Holm p allows for all "
         "these gaps, in both metrics."
     )
-    columns = GAP | METRIC | {"Threshold": threshold_with_origin}
+    columns = GAP | METRIC | threshold_column(data)
     columns |= {
         "On the training cohort": lambda row: percent(row["own"]),
         "On the other": lambda row: percent(row["other"]),
@@ -101,10 +98,6 @@ def seed_gaps(data: RunData) -> TableView:
     return table_view(data, "seed_gaps", "Gaps over seeds", line, data.table("seed_gaps"), columns)
 
 
-def threshold_with_origin(row: Row) -> str:
-    return f"{threshold_text(row['threshold'])} ({RULE_NAMES[row['rule']]})"
-
-
 def _with_values(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
     values = data.table("metrics")[["task", "model", "metric", "test_cohort", "value", "n_images"]]
     for side in _SIDES:
@@ -127,8 +120,10 @@ def _untested(data: RunData, task: str, metric: str) -> pd.DataFrame:
             found = undecided(
                 "the two test sets share patients, and only the tested metrics are paired", found.difference
             )
-        rows.append({key: gap[key] for key in ("task", *_PLACE)} | {"metric": metric} | found.row() | {"p_value": None})
-    return pd.DataFrame(rows, columns=like.columns).astype(like.dtypes.to_dict())
+        place = {key: gap[key] for key in ("task", *_PLACE)} | {"metric": metric}
+        place |= estimates.loc[(gap["model"], gap["own_cohort"]), ["rule", "threshold"]].to_dict()
+        rows.append(place | found.row() | {"p_value": None})
+    return pd.DataFrame(rows, columns=like.columns).astype(like.dtypes.drop("rule").to_dict())
 
 
 def _estimate(row: Row) -> Estimate:

@@ -29,7 +29,7 @@ TERMS = {
     "PPV": "Positive predictive value: the share of those referred who have glaucoma.",
     "NPV": "Negative predictive value: the share of those not referred who do not have glaucoma.",
     "net benefit": "Cases found, less needless referrals at the weight that a threshold probability gives them.",
-    "non-inferiority": "Being no worse than a comparator by more than a margin that was set beforehand.",
+    "non-inferiority": "Being no worse than a comparator by more than a given margin.",
     "prevalence": "The share of patients who have glaucoma.",
     "95% intervals?": (
         "The 95% confidence interval: the values that these data do not rule out. Patients are counted, not "

@@ -11,6 +11,7 @@ from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import warned
 from dashboard.views.tables import TableView
+from dashboard.views.thresholds import counted_at, threshold_of_row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, interval, metric_name, number, with_interval
@@ -23,10 +24,11 @@ def matrix_rows(data: RunData, task: str, metric: str) -> pd.DataFrame:
     return data.plain(data.table("metrics", task=task, metric=metric))
 
 
-def matrix_line(task: str, metric: str) -> str:
+def matrix_line(data: RunData, task: str, metric: str) -> str:
+    threshold = counted_at(data, matrix_rows(data, task, metric), "the threshold under each model")
     return (
         f"{metric_name(metric)} with its 95% interval. {direction(metric)} A deeper blue is a better result, and a "
-        f"framed cell is a cohort that the model was trained on. {how_taken(task, metric)}"
+        f"framed cell is a cohort that the model was trained on. {threshold}{how_taken(task, metric)}"
     )
 
 
@@ -53,7 +55,11 @@ def matrix(data: RunData, rows: pd.DataFrame, link: Callable[[str, str], str | N
         attributes = f'class="{own}" data-heading="{heading}" title="{escape(row["method"])}" style="{style}"'
         return f"<td {attributes}>{markup.anchor(link(model, cohort), inner)}</td>"
 
-    models = {model: name(model, model_label(data, model)) for model in dict.fromkeys(rows["model"])}
+    thresholds = {model: found for (model, _), row in cells.items() if (found := threshold_of_row(data, row))}
+    models = {
+        model: name(model, model_label(data, model), escape(f"at {thresholds[model]}") if model in thresholds else "")
+        for model in dict.fromkeys(rows["model"])
+    }
     cohorts = {
         cohort: name(cohort, f"tested on {cohort}", _size(*shared[cohort]) if cohort in shared else "")
         for cohort in dict.fromkeys(rows["test_cohort"])

@@ -1,40 +1,55 @@
 """Every metric: of each model, of each subgroup, and model against model."""
 
-from dashboard.views.directions import at_threshold
-from dashboard.views.gaps import threshold_with_origin
+import pandas as pd
+
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
-from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, TableView, table_view
-from pipeline.core.vocabulary import SEGMENTATION
+from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, TableView, table_view
+from dashboard.views.thresholds import by_photograph, counted_at, threshold_column, threshold_of_row
+from pipeline.core.arrays import Row
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.wording import threshold_text
 
 
 def metrics(data: RunData, task: str, **where: str) -> TableView:
-    line = "Means over test photographs." if task == SEGMENTATION else "On the test photographs; calls are made at 0.5."
-    line += " Each metric is counted over its own photographs, so the counts can differ."
     rows = data.table("metrics", task=task, **where)
-    return table_view(data, f"{task}_metrics", f"All {task} metrics", line, rows, PLACE | METRIC | ESTIMATE, **where)
+    line = "Means over test photographs. " if task == SEGMENTATION else "On the test photographs. "
+    line += f"{counted_at(data, rows)}Each metric is counted over its own photographs, so the counts can differ."
+    columns = PLACE | METRIC | threshold_column(data, task) | ESTIMATE
+    return table_view(data, f"{task}_metrics", f"All {task} metrics", line, rows, columns, **where)
 
 
 def comparisons(data: RunData, task: str, **where: str) -> TableView:
-    columns = {"Tested on": "test_cohort"} | METRIC | {"First model": "model_a", "Second model": "model_b"} | DIFFERENCE
-    line = at_threshold(task) + (
-        "The first model minus the second, on the same photographs. Holm p allows for all pairs of models on all "
-        "cohorts in one metric; remedies are adjusted apart."
-    )
+    def thresholds(row: Row) -> str | None:
+        both = row["threshold_a"], row["threshold_b"]
+        return None if any(map(pd.isna, both)) else " and ".join(map(threshold_text, both))
+
     rows = data.table("comparisons", task=task, **where)
-    return table_view(data, f"{task}_comparisons", f"Model against model ({task})", line, rows, columns, **where)
+    columns: dict[str, Column] = {"Tested on": "test_cohort", **METRIC}
+    columns |= {"First model": "model_a", "Second model": "model_b"}
+    if task == CLASSIFICATION:
+        columns["Thresholds"] = thresholds
+    line = (
+        f"The first model minus the second, on the same photographs. {counted_at(data, rows, 'the thresholds shown')}"
+        "Holm p allows for all pairs of models on all cohorts in one metric; remedies are adjusted apart."
+    )
+    title = f"Model against model ({task})"
+    return table_view(data, f"{task}_comparisons", title, line, rows, columns | DIFFERENCE, **where)
 
 
 def threshold_metrics(data: RunData, **where: str) -> TableView:
-    line = "At the default of 0.5, and at any threshold that was stated beforehand or frozen on validation."
-    columns = PLACE | {"Threshold": threshold_with_origin} | METRIC | ESTIMATE
+    def is_in_use(row: Row) -> str:
+        return "yes" if threshold_of_row(data, row) == data.threshold_in_use(row["model"]) else "no"
+
     rows = data.table("threshold_metrics", **where)
+    line = f"Counted {by_photograph(data, rows['model'].unique())}."
+    columns = PLACE | threshold_column(data) | {"In use": is_in_use} | METRIC | ESTIMATE
     return table_view(data, "thresholds", "At each threshold", line, rows, columns, **where)
 
 
 def subgroups(data: RunData, task: str, **where: str) -> TableView:
-    columns = PLACE | {"Attribute": "attribute", "Subgroup": "level"} | METRIC | ESTIMATE
-    line = f"{at_threshold(task)}Each subgroup on its own, with no adjustment for their number."
-    line += withheld_levels(data)
     rows = data.table("subgroups", task=task, **where)
+    columns = PLACE | {"Attribute": "attribute", "Subgroup": "level"} | METRIC | threshold_column(data, task) | ESTIMATE
+    line = f"{counted_at(data, rows)}Each subgroup on its own, with no adjustment for their number."
+    line += withheld_levels(data)
     return table_view(data, f"{task}_subgroups", f"Subgroups ({task})", line, rows, columns, **where)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dashboard.views.cards import Link, crop_cards
-from dashboard.views.gaps import RULE_NAMES
 from dashboard.views.markup import Card
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, TableView, table_view
+from dashboard.views.thresholds import threshold_column
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
-from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference
 from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval, with_reason
 
 JUDGED_BY = "balanced_accuracy"  # Sensitivity or specificity alone can be bought with the other.
@@ -56,8 +56,8 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     if rows.empty:
         return f"{subject} cannot be compared with the readers.", "It has no threshold, and so makes no calls."
     judged = rows[rows["metric"] == JUDGED_BY]
-    readers, rule = int((judged["reader"] != MAJORITY).sum()), rows["rule"].iloc[0]
-    threshold = threshold_name(rule, data.thresholds(model)[rule])
+    readers = int((judged["reader"] != MAJORITY).sum())
+    threshold = threshold_name(rows["rule"].iloc[0], rows["threshold"].iloc[0])
     if MAJORITY in set(judged["reader"]) or readers == 1:
         row = judged.loc[(judged["reader"] == MAJORITY).idxmax()]
         whom = f"the majority vote of {readers} readers" if readers > 1 else f"the reader {row['reader']}"
@@ -89,14 +89,15 @@ def findings_by_reader(data: RunData, model: str, cohort: str) -> Iterator[tuple
     for reader, own in _compared(data, model, cohort).groupby("reader", sort=False):
         rows = own.set_index("metric", drop=False).loc[list(COMPARED)].to_dict("records")
         text = " ".join(f"{metric_name(row['metric'])} is {_figures(row)}: {_verdict(row)}." for row in rows)
+        text += f" On the {counted(int(rows[0]['n_images']), 'photograph')} that both graded."
         verdict, whom = _verdict(rows[0]), "the readers’ majority" if reader == MAJORITY else reader
         yield f"The model against {whom}", capitalised(verdict), text, _STYLES.get(verdict, "")
 
 
 def _compared(data: RunData, model: str, cohort: str) -> pd.DataFrame:
-    if (rule := rule_in_use(data.thresholds(model))) is None:
+    if data.threshold_in_use(model) is None:
         return pd.DataFrame(columns=["reader"])
-    where = {"model": model, "test_cohort": cohort, "reference": fair_reference(data, cohort), "rule": rule.value}
+    where = {"model": model, "test_cohort": cohort, "reference": fair_reference(data, cohort)}
     return data.keep(("against readers", model, cohort), lambda: model_against_readers(data, **where).rows)
 
 
@@ -164,16 +165,13 @@ def readers(data: RunData, **where: str) -> TableView:
 def model_against_readers(data: RunData, **where: str) -> TableView:
     keys = [*_KEYS, "metric"]
     rows = _with_flattery(data, data.table("reader_comparisons", **where))
-    rows = rows[rows["metric"].isin(COMPARED)]
+    in_use = [(model, found.rule, found.value) for model in data.all_models if (found := data.threshold_in_use(model))]
+    rows = rows[rows["metric"].isin(COMPARED)].merge(pd.DataFrame(in_use, columns=["model", "rule", "threshold"]))
     of_readers = data.table("reader_metrics")[[*keys, "value", "n_images"]]
     of_models = data.table("reader_matched_metrics")[[*keys, "model", "rule", "value"]]
     rows = rows.merge(of_readers.rename(columns={"value": "reader_value"}), on=keys)
     rows = rows.merge(of_models.rename(columns={"value": "model_value"}), on=[*keys, "model", "rule"])
-    about: dict[str, Column] = {
-        "Against": _reference,
-        "Reader": "reader",
-        "Threshold": lambda row: RULE_NAMES[row["rule"]],
-    }
+    about: dict[str, Column] = {"Against": _reference, "Reader": "reader", **threshold_column(data)}
     values: dict[str, Column] = {
         "The model’s": lambda row: number(row["model_value"]),
         "The reader’s": lambda row: number(row["reader_value"]),

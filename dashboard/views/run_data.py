@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from dashboard.views.colours import COLOURS, palette
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
     GLAUCOMA,
@@ -17,6 +19,7 @@ from pipeline.core.vocabulary import (
     Rule,
 )
 from pipeline.stats.bands import MISSING
+from pipeline.store.in_use import IN_USE_KEYS, table_in_use, thresholds_of
 from pipeline.store.reader import Run
 
 Kept = TypeVar("Kept")
@@ -37,6 +40,7 @@ class RunData:
         self.run = run
         self._kept: OrderedDict[tuple[object, ...], Any] = OrderedDict()
         self._lock = Lock()
+        self.prespecified = ScreeningSettings.from_meta(run.meta).prespecified
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         self.trained_on = self.models(SEGMENTATION) | self.models(CLASSIFICATION)
@@ -60,6 +64,9 @@ class RunData:
         return value
 
     def table(self, name: str, **where: str) -> pd.DataFrame:
+        """A table that is stored at the threshold 0.5 comes with each model at its threshold in use."""
+        if name in IN_USE_KEYS:
+            return self.keep((name, *where.items()), lambda: table_in_use(self.run, name, **where))
         return self.keep((name, *where.items()), lambda: self.run.table(name, None, **where))
 
     @property
@@ -135,13 +142,17 @@ class RunData:
         return self.keep(("tested", table, model, cohort), make)
 
     def thresholds(self, model: str) -> dict[str, float]:
-        """By rule: a stated one or its makers' first, and then the protocol's."""
+        """All of the model's stored thresholds, by rule."""
         rows = self.table("thresholds", model=model).dropna(subset="threshold")
         known = dict(zip(rows["rule"], rows["threshold"], strict=True))
         return {rule.value: known[rule] for rule in Rule if rule in known}
 
     def default_threshold(self, model: str) -> float | None:
-        return next(iter(self.thresholds(model).values()), None)
+        in_use = self.threshold_in_use(model)
+        return in_use.value if in_use else None
+
+    def threshold_in_use(self, model: str) -> Threshold | None:
+        return self.keep(("thresholds in use",), lambda: thresholds_of(self.run)).get(model)
 
     def votes(self) -> pd.DataFrame:
         """For each graded photograph, how many readers called glaucoma and how many made a call."""

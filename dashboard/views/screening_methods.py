@@ -14,23 +14,22 @@ from pipeline.core.wording import threshold_text
 from pipeline.stats.clusters import PAIRED_BY_PATIENT
 from pipeline.stats.visits import Visits
 
-_ORIGINS: dict[str, str] = {
-    Rule.STATED: "stated beforehand",
-    Rule.VALIDATION: "frozen on validation data",
-    Rule.PROTOCOL: "left at the default",
-}
 _MARKERS = {MarkedBy.MANIFEST: "in the data", MarkedBy.MODEL: "by a model"}
 
 
 def screening_methods(data: RunData) -> Iterator[str]:
     screening = screening_of(data)
-    points = screening.table("screening").dropna(subset="threshold").drop_duplicates("model")
-    if points.empty:
+    by_origin: dict[str, list[str]] = {}
+    for model in screening.table("screening")["model"].unique():
+        if threshold := data.threshold_in_use(model):
+            origin = threshold.origin
+            if threshold.rule == Rule.VALIDATION:
+                origin = "set on calibrated scores" if fold_count(data) else "chosen on validation by Youden's index"
+            by_origin.setdefault(origin, []).append(f"{threshold_text(threshold.value)} for {model}")
+    if not by_origin:
         return
-    for rule, rows in points.groupby("threshold_rule", sort=False):
-        values = some_of((f"{threshold_text(row.threshold)} for {row.model}" for row in rows.itertuples()), 8)
-        origin = "set on calibrated scores" if rule == Rule.VALIDATION and fold_count(data) else _ORIGINS[rule]
-        yield f"The threshold for referral was {origin} ({values})."
+    for origin, thresholds in by_origin.items():
+        yield f"The threshold was {origin} ({some_of(thresholds, 8)})."
     yield (
         "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
         "referred if either eye was."
@@ -60,6 +59,8 @@ def screening_methods(data: RunData) -> Iterator[str]:
             "specificity (MOVER)."
         )
     yield from _goals(screening.table("verdicts"))
+    if data.prespecified and len(screening.table("verdicts")):
+        yield "The goals were stated beforehand."
     yield from _fairness(screening)
 
 

@@ -18,7 +18,6 @@ from pipeline.core.screening_terms import (
     PATIENT_RULE,
     SAMPLE_PREVALENCE,
     SCREENED,
-    THRESHOLD_ORIGINS,
     Goal,
     GoalVerdict,
     Handling,
@@ -35,8 +34,8 @@ from pipeline.core.screening_terms import (
     too_few_text,
     with_limits,
 )
+from pipeline.core.thresholds import users_origin
 from pipeline.core.vocabulary import SIGNIFICANT
-from pipeline.core.wording import threshold_text
 
 FINDER_ANALYSIS = (
     "This second analysis is model-labelled: it also refers the photographs that the disc finder judges ungradable, "
@@ -61,8 +60,7 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
         )
     first, unit = metrics.iloc[0], chosen.unit
     opening = [
-        f"The model refers from a score of {threshold_text(first['threshold'])} "
-        f"({THRESHOLD_ORIGINS[first['threshold_rule']]}).",
+        f"The model refers from a score of {screening.data.threshold_in_use(chosen.model)}.",
         *_counts(chosen, outcomes, metrics),
     ]
     closing = [*_ungradable(screening, chosen), *_goals(screening, chosen), *[PATIENT_RULE] * (unit == Unit.PATIENT)]
@@ -226,7 +224,7 @@ def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     elif goals:
         verdicts = Counter(joint_verdict(row["verdict"] for row in rows) for rows in goals.values())
         parts = (f"{verdicts[each]} {words}" for each, words in _TALLIES.items() if verdicts[each])
-        yield f"Of the {len(goals)} goals set beforehand: {', '.join(parts)}."
+        yield f"Of the {len(goals)} goals {users_origin(screening.data.prespecified)}: {', '.join(parts)}."
 
 
 def goals_line(screening: ScreeningData, chosen: Selection) -> str:

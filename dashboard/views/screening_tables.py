@@ -14,7 +14,6 @@ from pipeline.core.screening_terms import (
     PATIENT_RULE,
     POWER,
     SAMPLE_PREVALENCE,
-    THRESHOLD_ORIGINS,
     Handling,
     Outcome,
     goal_name,
@@ -26,7 +25,8 @@ from pipeline.core.screening_terms import (
     verdict_text,
     with_limits,
 )
-from pipeline.core.wording import metric_name, p_value, threshold_text
+from pipeline.core.thresholds import users_origin
+from pipeline.core.wording import metric_name, p_value
 
 _KEYS = ["model", "test_cohort", "unit", "ungradable"]
 _OPERATING_POINT = ["threshold", "threshold_rule", "prevalence", "prevalence_stated"]
@@ -35,14 +35,10 @@ NONE = "none"
 
 
 def accuracy(screening: ScreeningData, chosen: Selection | None = None) -> TableView:
-    def threshold(row: Mapping[str, Any]) -> str | None:
-        known = pd.notna(row["threshold"])
-        return f"{threshold_text(row['threshold'])} ({THRESHOLD_ORIGINS[row['threshold_rule']]})" if known else None
-
     rates = {metric_name(name): _estimate(name, percent) for name in ("sensitivity", "specificity")}
     line = f"With 95% intervals by patient. {PATIENT_RULE}"
     rows = _wide(screening, chosen, ["sensitivity", "specificity"])
-    columns = _place(chosen) | {"Threshold": threshold} | rates
+    columns = _place(chosen) | {"Threshold": lambda row: screening.data.threshold_in_use(row["model"])} | rates
     return _view(
         screening, chosen, "screening_accuracy", "Sensitivity and specificity in screening", line, rows, columns
     )
@@ -102,7 +98,8 @@ def verdicts(screening: ScreeningData, chosen: Selection | None = None) -> Table
     # A reader's own ungradable photographs can set the two handlings apart.
     repeated = rows.drop(columns="ungradable").duplicated() & (rows["ungradable"] == Handling.LEFT_OUT)
     rows = rows[~repeated | _has_ungradable(screening, rows)]
-    return _view(screening, chosen, "screening_goals", "Goals set beforehand", line, rows, _place(chosen) | columns)
+    title = f"Goals {users_origin(screening.data.prespecified)}"
+    return _view(screening, chosen, "screening_goals", title, line, rows, _place(chosen) | columns)
 
 
 def fairness(screening: ScreeningData, chosen: Selection | None = None) -> TableView:

@@ -6,18 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.core.vocabulary import MAJORITY, Rule
+from pipeline.core.vocabulary import MAJORITY
 
 GRADABLE = "gradable"  # the column
 UNGRADABLE = "ungradable"  # in place of a score
 SCREENED = 1000
 POWER = 0.8
 
-THRESHOLD_ORIGINS: dict[str, str] = {
-    Rule.STATED: "stated beforehand",
-    Rule.VALIDATION: "frozen on validation",
-    Rule.PROTOCOL: "the default",
-}
 PATIENT_RULE = (
     "A patient has glaucoma if either eye has, and is referred if either eye is. Repeated photographs and visits are "
     "averaged, so each patient counts once."

@@ -8,6 +8,9 @@ CREATE TEMP VIEW used AS FROM splits JOIN images USING (image_id);
 CREATE TEMP VIEW tested AS
     FROM used JOIN predictions USING (image_id) WHERE task = 'classification' AND split = 'test' AND label NOT NULL;
 CREATE TEMP VIEW outlined AS FROM used JOIN segmentations USING (image_id) WHERE task = 'segmentation' AND split = 'test';
+CREATE TEMP VIEW in_use AS
+    SELECT model, arg_min(threshold, list_position(['stated', 'makers', 'validation', 'protocol'], rule)) AS threshold
+    FROM thresholds GROUP BY model;
 CREATE TEMP VIEW parents AS SELECT task, model FROM models WHERE parent IS NULL;
 CREATE TEMP VIEW classified AS
     SELECT DISTINCT image_id, framing, disc_origin, k.disc, k.reason, k.gradable
@@ -80,7 +83,7 @@ SELECT model AS _model, n_images, test_cohort, value, ci_low, ci_high FROM whole
 SELECT model AS _model, cohort AS _cohort, threshold,
     count(*) FILTER (label = 'glaucoma' AND score < threshold), count(*) FILTER (label = 'glaucoma'),
     count(*) FILTER (label = 'normal' AND score >= threshold), count(*) FILTER (label = 'normal')
-FROM tested JOIN (SELECT DISTINCT model, threshold FROM thresholds) USING (model) GROUP BY ALL;
+FROM tested JOIN in_use USING (model) GROUP BY ALL;
 
 --: # photographs of # patients, # with glaucoma. Up and left
 SELECT cohort AS _cohort, count(*), count(DISTINCT patient_group), count(*) FILTER (label = 'glaucoma')
@@ -119,10 +122,14 @@ SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05 AND diffe
 FROM judged WHERE metric = 'balanced_accuracy' AND rule = 'validation' GROUP BY model, test_cohort, reference;
 
 --: threshold of #, its balanced accuracy minus
-SELECT model AS _model, threshold FROM thresholds;
+--: threshold of # (
+SELECT model AS _model, threshold FROM in_use;
 
 --: # ([# to #][no interval~]) for @
 SELECT model AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, reader FROM judged WHERE metric = 'balanced_accuracy';
+
+--: On the # photographs that both graded.
+SELECT test_cohort AS _cohort, n_images FROM judged;
 
 -- Screening
 
@@ -193,7 +200,7 @@ FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 SELECT model AS _model, test_cohort AS _cohort, n_patients, ceil(patients_needed / step) * step
 FROM (SELECT *, 10 ** greatest(len(patients_needed::VARCHAR) - 2, 0) AS step FROM verdicts WHERE unit = 'patient');
 
---: Of the # goals set beforehand: [# met][, ][# not met][, ][# that this]
+--: Of the # goals ~: [# met][, ][# not met][, ][# that this]
 SELECT model AS _model, test_cohort AS _cohort, count(*), count_if(met), count_if(failed), count_if(NOT (met OR failed))
 FROM (
     SELECT model, test_cohort, bool_and(verdict = 'met') AS met, bool_or(verdict = 'not met') AS failed
@@ -326,14 +333,14 @@ SELECT count(*) FILTER (disc = 'doubtful'), count(reason) FROM classified;
 
 --: Wrong calls ~ # photographs, page 1 of #
 SELECT model AS _model, cohort AS _cohort, count(*) FILTER ((score >= threshold) != (label = 'glaucoma')) AS n, ceil(n / 12)
-FROM tested JOIN (SELECT DISTINCT model, threshold FROM thresholds) USING (model) GROUP BY model, cohort, threshold;
+FROM tested JOIN in_use USING (model) GROUP BY model, cohort, threshold;
 
 --: agree most come first. # photographs, page 1 of #
-SELECT model AS _model, cohort AS _cohort, count(*) FILTER (if(score >= coalesce(threshold, 0.5), lead < 0, lead > 0)) AS n, ceil(n / 6)
+SELECT model AS _model, cohort AS _cohort, count(*) FILTER (if(score >= threshold, lead < 0, lead > 0)) AS n, ceil(n / 6)
 FROM tested JOIN (
     SELECT image_id, count_if(grade SIMILAR TO '(.* )?glaucoma') - count_if(grade IN ('normal', 'nonglaucoma')) AS lead
     FROM readings GROUP BY ALL
-) USING (image_id) LEFT JOIN (FROM thresholds WHERE rule = 'stated') USING (model) GROUP BY model, cohort;
+) USING (image_id) JOIN in_use USING (model) GROUP BY model, cohort;
 
 --: a predicted disc. [Maps are ~. ]# photographs, page 1 of #
 SELECT model AS _model, cohort AS _cohort, count(*) AS n, ceil(n / 6) FROM tested JOIN cams USING (model, image_id)
@@ -441,10 +448,7 @@ SELECT about('versions') ->> 'fundusgap';
 --: can pass 100%
 --: 1-Wasserstein
 --: at 0.5
---: else 0.5
 --: less 0.5
---: default of 0.5
---: a threshold of 0.5
 --: above 0
 --: crosses 0
 --: of 0 is

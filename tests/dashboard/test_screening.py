@@ -58,7 +58,7 @@ def test_the_page_opens_with_the_answer_and_follows_the_slider(worked, visit):
 
 def test_the_paragraph_gives_the_counts_the_other_handling_and_the_verdict(worked):
     text = words(worked)
-    assert "0.4 (stated beforehand)" in text and "9 of 12 patients with glaucoma were referred" in text
+    assert "0.4 (given by the user)" in text and "9 of 12 patients with glaucoma were referred" in text
     assert "with them left out, sensitivity is 58.3% and specificity 77.8%" in text
     assert "sensitivity of at least 70%, the verdict is: too few patients to tell (32 tested)" in text
     assert "Of 1,000 gradable patients" in words(worked, handling=Handling.LEFT_OUT)
