@@ -130,6 +130,11 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     if run.synthetic:
         print(wording.SYNTHETIC)
     remedied = {row["model"] for row in run.rows("models") if row["parent"]}
+    for row in filter(wording.is_below_chance, run.rows("metrics", metric="auroc", **where)):
+        if row["model"] not in remedied:
+            Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print(
+                wording.below_chance(row), style="bold"
+            )
     for task, metric in wording.HEADLINE_METRIC.items():
         rows = [
             [

@@ -9,6 +9,10 @@ import pandas as pd
 from pipeline.core.vocabulary import CLASSIFICATION, LARGE_FALL, SEGMENTATION, SIGNIFICANT, Rule
 
 SYNTHETIC = "Synthetic data: these results say nothing about real eyes."
+NEVER_FLIPPED = (
+    "It is reported as it is, and never flipped. Check that the score is that of glaucoma and not of normal, and that "
+    "the labels are the right way round."
+)
 HEADLINE_METRIC = {CLASSIFICATION: "auroc", SEGMENTATION: "iou"}
 _METRIC_NAMES = {
     "auroc": "AUROC",
@@ -54,6 +58,18 @@ def is_notable_fall(gap: Mapping[str, Any]) -> bool:
     if pd.isna(gap["p_holm"]):
         return bool(gap["difference"] >= LARGE_FALL)
     return bool(gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT)
+
+
+def is_below_chance(row: Mapping[str, Any]) -> bool:
+    """Of a row of `metrics`: an AUROC whose whole interval is under 0.5."""
+    return row["metric"] == "auroc" and not pd.isna(row["ci_high"]) and bool(row["ci_high"] < 0.5)
+
+
+def below_chance(row: Mapping[str, Any]) -> str:
+    return (
+        f"The AUROC of {row['model']} on {row['test_cohort']} is {with_interval(row)}, clearly under 0.5: it ranks "
+        f"normal above glaucoma. {NEVER_FLIPPED}"
+    )
 
 
 def threshold_name(rule: str, value: float) -> str:
