@@ -12,7 +12,7 @@ from dashboard.views.sentences import missing, sample_size
 from dashboard.views.tables import ESTIMATE, PLACE, Column, TableView, table_view
 from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import percent, points
-from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD
+from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION
 from pipeline.core.wording import number, with_interval
 
 CALLS = {"any": "right or wrong", "right": "right", "wrong": "wrong"}
@@ -122,7 +122,9 @@ def maps_title(data: RunData, models: list[str]) -> str:
 def maps_line(data: RunData, models: list[str]) -> str:
     """How to read them."""
     methods = set(map(data.map_method, models))
-    weighed = "Yellow marks what counted most towards the likelier class. " * bool(methods - {OCCLUSION})
+    weighed = "Yellow marks what counted most towards the likelier class, whatever the threshold. " * bool(
+        methods - {OCCLUSION}
+    )
     covered = "In an occlusion map, yellow marks where covering the photograph moves the score most, either way. "
     return weighed + covered * (OCCLUSION in methods) + _DISCS + first_fold_only(data, "Maps are")
 
@@ -133,16 +135,14 @@ def mapped_photographs(data: RunData, model: str, cohort: str, call: str, peak: 
     def make() -> pd.DataFrame:
         scores = data.tested("predictions", model, cohort).set_index("image_id")["score"]
         rows = data.tested("cams", model, cohort).join(scores, on="image_id")
-        right, inside = (rows["score"] >= call_threshold(data, model)) == rows["glaucoma"], rows["peak_in_disc"]
+        if call != "any" and (threshold := data.threshold_in_use(model)):
+            right = (rows["score"] >= threshold.value) == rows["glaucoma"]
+            rows = rows[right if call == "right" else ~right]
+        inside = rows["peak_in_disc"]
         peaks = {"inside": inside.astype(float) == 1, "outside": inside.astype(float) == 0, "unmeasured": inside.isna()}
-        return rows[((right == (call == "right")) | (call == "any")) & peaks.get(peak, True)]
+        return rows[peaks[peak]] if peak in peaks else rows
 
     return data.keep(("mapped", model, cohort, call, peak), make)
-
-
-def call_threshold(data: RunData, model: str) -> float:
-    threshold = data.default_threshold(model)
-    return PROTOCOL_THRESHOLD if threshold is None else threshold
 
 
 def attention(data: RunData, **where: str) -> TableView:

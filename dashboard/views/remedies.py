@@ -10,6 +10,7 @@ from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
 from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view
+from dashboard.views.thresholds import by_photograph
 from pipeline.core.advice import HEADLINE_METRICS, UNKNOWN_ERRORS, advice, is_clear_gain, local_update, remedy_name
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
@@ -135,14 +136,16 @@ def local_updates(data: RunData, **where: str) -> TableView:
         "After": lambda row: number(row["after"]),
         "Difference (95% interval)": explained("difference"),
         "Holm p": lambda row: p_value(row["p_holm"]),
+        "Threshold in use": lambda row: None if pd.isna(row["threshold"]) else data.threshold_in_use(row["model"]),
         "New threshold": lambda row: None if pd.isna(row["threshold"]) else threshold_text(row["threshold"]),
         "Patients": "n_patients",
     }
+    rows = data.table("local_updates", **where)
     line = (
         "Each fifth of the patients is scored by what was fitted to the others. The new threshold is fitted to all of "
-        "them, for use on later patients. The model itself is not changed."
+        "them, for use on later patients. The model itself is not changed. "
+        f"Counted {by_photograph(data, rows['model'].unique())}."
     )
-    rows = data.table("local_updates", **where)
     return table_view(data, "local_updates", "Fitted to the cohort", line, rows, columns, **where)
 
 

@@ -147,10 +147,6 @@ class RunData:
         known = dict(zip(rows["rule"], rows["threshold"], strict=True))
         return {rule.value: known[rule] for rule in Rule if rule in known}
 
-    def default_threshold(self, model: str) -> float | None:
-        in_use = self.threshold_in_use(model)
-        return in_use.value if in_use else None
-
     def threshold_in_use(self, model: str) -> Threshold | None:
         return self.keep(("thresholds in use",), lambda: thresholds_of(self.run)).get(model)
 
