@@ -37,7 +37,7 @@ def scored(tmp_path_factory):
 
 @pytest.fixture
 def exported(scored, tmp_path):
-    copy_with_pseudonyms(scored.run.folder, tmp_path / "copy", photographs=False)
+    copy_with_pseudonyms(scored.run, tmp_path / "copy", photographs=False, attributes=["sex"])
     return RunData(Run(tmp_path / "copy"))
 
 
