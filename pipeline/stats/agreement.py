@@ -4,9 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.clusters import effective_patients, jackknife, variance_of
-from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
+from pipeline.stats.design import (
+    Patients,
+    weights_of,
+)
+from pipeline.stats.estimate import Estimate, count, estimated, not_estimable, without_interval
 from pipeline.stats.intervals import cautious_ratio, mapped, wilson_limits
 
 
@@ -16,7 +20,7 @@ def majority(calls: Floats) -> tuple[Floats, Flags]:
     return np.where(lead == 0, np.nan, lead > 0), (lead == 0) & ~np.isnan(calls).all(axis=1)
 
 
-def cohen_kappa(a: Floats, b: Floats, patients: Integers) -> Estimate:
+def cohen_kappa(a: Floats, b: Floats, patients: Patients) -> Estimate:
     """Cohen (Educ Psychol Meas 1960;20:37), on the photographs that both readers called."""
     both = ~np.isnan(a + b)
     a, b = a[both], b[both]
@@ -27,7 +31,7 @@ def cohen_kappa(a: Floats, b: Floats, patients: Integers) -> Estimate:
     return _kappa(np.abs(a - b), by_chance, (a, b), patients[both])
 
 
-def fleiss_kappa(calls: Floats, patients: Integers) -> Estimate:
+def fleiss_kappa(calls: Floats, patients: Patients) -> Estimate:
     """Fleiss (Psychol Bull 1971;76:378), on photographs with two calls or more, each photograph weighing the same."""
     readers = (~np.isnan(calls)).sum(axis=1)
     kept = readers >= 2
@@ -40,12 +44,13 @@ def fleiss_kappa(calls: Floats, patients: Integers) -> Estimate:
 
 
 def _kappa(
-    disagreement: Floats, by_chance: Callable[..., Floats], margins: tuple[Floats, ...], patients: Integers
+    disagreement: Floats, by_chance: Callable[..., Floats], margins: tuple[Floats, ...], patients: Patients
 ) -> Estimate:
     """1 − observed disagreement / disagreement by chance, with a score interval on (1 + κ) / 2."""
     if not len(patients):
         return not_estimable(patients, "no photograph was called by two of these readers")
-    chance = float(by_chance(len(patients), *(margin.sum() for margin in margins)))
+    weights = weights_of(patients)
+    chance = float(by_chance(weights.sum(), *((weights * margin).sum() for margin in margins)))
     if chance == 0:
         return not_estimable(patients, "the readers gave every photograph the same call")
     kappa, pulls = jackknife(
@@ -57,8 +62,7 @@ def _kappa(
         return without_interval(kappa, patients, "it rests on one patient")
     share = float(np.clip((1 + kappa) / 2, 0, 1))
     size = 2 * chance * effective_patients(patients)
-    ratio = cautious_ratio(
-        variance_of(pulls) / 4, share * (1 - share) / size, len(np.unique(patients[disagreement > 0]))
-    )
+    variance = variance_of(pulls, patients)
+    ratio = cautious_ratio(variance / 4, share * (1 - share) / size, count(patients[disagreement > 0]))
     limits = mapped(wilson_limits(share, size / ratio), lambda limit: 2 * limit - 1)
-    return estimated(kappa, variance_of(pulls), limits, patients, "patient jackknife, score interval")
+    return estimated(kappa, variance, limits, patients, "patient jackknife, score interval")

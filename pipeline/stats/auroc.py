@@ -7,6 +7,11 @@ from scipy.special import ndtr, stdtrit
 
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums, variance_of
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+    weights_of,
+)
 from pipeline.stats.estimate import (
     FEW_PATIENTS,
     FEWEST_PATIENTS,
@@ -16,26 +21,33 @@ from pipeline.stats.estimate import (
     not_estimable,
     without_interval,
 )
-from pipeline.stats.intervals import cautious_ratio, score_limits
+from pipeline.stats.intervals import BETA, beta_limits, cautious_ratio, score_limits
 
 ONE_CLASS = "the photographs all have one label"
 FEW_OF_A_LABEL = f"one of the labels has {FEW_PATIENTS}"
 
 
-def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+def auroc(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
     """P(a glaucoma photograph scores above a normal one), a tie counting half.
 
     The standard error is Obuchowski's (Biometrics 1997;53:567), which with one photograph a patient is
     DeLong's (Biometrics 1988;44:837). The interval is Newcombe's score interval (Stat Med 2006;25:559),
     with his variance scaled to the observed one and Student's t in place of z. It is never narrower than for
-    independent photographs.
+    independent photographs. For sampled patients, each pair counts by the product of its weights.
     """
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
-    placed = placements(glaucoma, scores)
-    area = float(placed[glaucoma].mean())
+    weights = weights_of(patients)
+    placed = placements(glaucoma, scores, weights)
+    area = float(np.average(placed[glaucoma], weights=weights[glaucoma]))
     if not has_enough_of_each(glaucoma, patients):
         return without_interval(area, patients, FEW_OF_A_LABEL)
+    pulls = patient_sums(patients, (placed - area) / label_totals(glaucoma, weights))[:, 0]
+    if isinstance(patients, Sampled):
+        effects = (placements(glaucoma, scores, weights, ~glaucoma) - area) / label_totals(glaucoma, weights, ~glaucoma)
+        variance, least = variance_of(pulls, patients), weights.min() / weights.sum()
+        by_design = beta_limits(area, variance, patients.unseen_effects(effects), least)
+        return estimated(area, variance, by_design, patients, BETA, pulls)
     units = [patients] if count(patients) == len(patients) else [patients, np.arange(len(patients))]
     variances = [_variance_at(glaucoma, scores, placed, each) for each in units]
     at_deviate = score_limits(area, lambda theta: max(each(theta) for each in variances))
@@ -46,7 +58,6 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
 
     name = "DeLong" if len(units) == 1 else "DeLong by patient (Obuchowski)"
     variance = clustered_variance(glaucoma, placed, patients)
-    pulls = patient_sums(patients, (placed - area) / np.where(glaucoma, glaucoma.sum(), (~glaucoma).sum()))[:, 0]
     return estimated(area, variance, limits, patients, f"{name} variance, score interval", pulls)
 
 
@@ -76,14 +87,29 @@ def _degrees_of_freedom(glaucoma: Flags, patients: Integers, area: float) -> flo
     return degrees * (1 + 1 / errors) if errors > 0 else np.inf
 
 
-def placements(glaucoma: Flags, scores: Floats) -> Floats:
-    """For each photograph, the share of the other label's photographs that it is ranked rightly against."""
-    placed = np.empty(len(scores))
-    for own, is_case in ((glaucoma, True), (~glaucoma, False)):
-        others = np.sort(scores[~own])
-        below = (others.searchsorted(scores[own], "left") + others.searchsorted(scores[own], "right")) / 2
-        placed[own] = (below if is_case else len(others) - below) / len(others)
+def placements(glaucoma: Flags, scores: Floats, weights: Floats | None = None, taken_as: Flags | None = None) -> Floats:
+    """For each photograph, the share of the other label's photographs that it is ranked rightly against.
+
+    With `taken_as`, it is placed as if it had that label.
+    """
+    weights = np.ones(len(scores)) if weights is None else weights
+    placed, is_case = np.empty(len(scores)), glaucoma if taken_as is None else taken_as
+    placed[is_case] = share_below(scores[is_case], scores[~glaucoma], weights[~glaucoma])
+    placed[~is_case] = share_below(-scores[~is_case], -scores[glaucoma], weights[glaucoma])
     return placed
+
+
+def share_below(scores: Floats, others: Floats, weights: Floats) -> Floats:
+    """For each score, the share of the others' weight that lies below it, a tie counting half."""
+    order = np.argsort(others)
+    ordered, running = others[order], np.r_[0, weights[order].cumsum()]
+    twice_below = running[ordered.searchsorted(scores, "left")] + running[ordered.searchsorted(scores, "right")]
+    return twice_below / (2 * running[-1])
+
+
+def label_totals(glaucoma: Flags, weights: Floats, taken_as: Flags | None = None) -> Floats:
+    """For each photograph, the weight of all photographs of its label, or of the label that it is `taken_as`."""
+    return np.where(glaucoma if taken_as is None else taken_as, weights[glaucoma].sum(), weights[~glaucoma].sum())
 
 
 def clustered_variance(glaucoma: Flags, placed: Floats, patients: Integers) -> float:
@@ -120,5 +146,5 @@ def has_both(glaucoma: Flags) -> bool:
     return bool(glaucoma.any() and not glaucoma.all())
 
 
-def has_enough_of_each(glaucoma: Flags, patients: Integers) -> bool:
+def has_enough_of_each(glaucoma: Flags, patients: Patients) -> bool:
     return min(count(patients[glaucoma]), count(patients[~glaucoma])) >= FEWEST_PATIENTS

@@ -6,11 +6,17 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.auroc import FEW_OF_A_LABEL, ONE_CLASS, has_both, has_enough_of_each
-from pipeline.stats.clusters import patient_sums, variance_of
+from pipeline.stats.clusters import jackknife_mean, patient_sums, variance_of
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+    referred_at,
+    weights_of,
+)
 from pipeline.stats.estimate import Estimate, estimated, not_estimable, without_interval
-from pipeline.stats.intervals import t_limits
+from pipeline.stats.intervals import BETA, beta_limits, t_limits
 from pipeline.stats.logistic import newton_logistic
 from pipeline.stats.means import mean, proportion
 
@@ -27,20 +33,29 @@ class ReliabilityBin:
     glaucoma_share: Estimate
 
 
-def brier(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
-    return mean((scores - glaucoma) ** 2, patients)
+def brier(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
+    errors = (scores - glaucoma) ** 2
+    if not isinstance(patients, Sampled) or not len(patients):
+        return mean(errors, patients)
+    (value, pulls), total = jackknife_mean(errors, patients), patients.weights.sum()
+    variance, unseen = (
+        variance_of(pulls, patients),
+        patients.unseen_effects(((scores - ~glaucoma) ** 2 - value) / total),
+    )
+    limits = beta_limits(value, variance, unseen, patients.weights.min() / total)
+    return estimated(value, variance, limits, patients, BETA, pulls)
 
 
-def calibration_intercept(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+def calibration_intercept(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
     """a in logit P(glaucoma) = a + logit(score). Ideally 0; above it, the scores are too low."""
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
-    logits = logits_of(scores)
-    intercept = brentq(lambda a: (expit(a + logits) - glaucoma).sum(), -60, 60)
+    logits, weights = logits_of(scores), weights_of(patients)
+    intercept = brentq(lambda a: (weights * (expit(a + logits) - glaucoma)).sum(), -60, 60)
     return _coefficient(intercept, np.ones((len(scores), 1)), expit(intercept + logits), glaucoma, patients)
 
 
-def calibration_slope(glaucoma: Flags, scores: Floats, patients: Integers) -> Estimate:
+def calibration_slope(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
     """b in logit P(glaucoma) = a + b logit(score). Ideally 1; below it, the scores are too extreme."""
     if not has_both(glaucoma):
         return not_estimable(patients, ONE_CLASS)
@@ -48,21 +63,23 @@ def calibration_slope(glaucoma: Flags, scores: Floats, patients: Integers) -> Es
     if logits[glaucoma].min() >= logits[~glaucoma].max() or logits[glaucoma].max() <= logits[~glaucoma].min():
         return not_estimable(patients, "the two labels' scores do not overlap")
     design = np.column_stack([np.ones(len(scores)), logits - logits.mean()])
-    coefficients = newton_logistic(design, glaucoma)
+    coefficients = newton_logistic(design, glaucoma, weights_of(patients))
     if coefficients is None:
         return not_estimable(patients, "the logistic regression did not converge")
     return _coefficient(coefficients[1], design, expit(design @ coefficients), glaucoma, patients)
 
 
-def reliability_curve(glaucoma: Flags, scores: Floats, patients: Integers) -> list[ReliabilityBin]:
+def reliability_curve(glaucoma: Flags, scores: Floats, patients: Patients) -> list[ReliabilityBin]:
     """The share of glaucoma in each tenth of the score's range that holds a photograph."""
     edges = np.arange(RELIABILITY_BINS + 1) / RELIABILITY_BINS
     bins = edges[1:-1].searchsorted(scores, "right")
-    return [
-        ReliabilityBin(edges[index], edges[index + 1], scores[own].mean(), proportion(glaucoma[own], patients[own]))
-        for index in np.unique(bins)
-        for own in [bins == index]
-    ]
+    found = []
+    for index in np.unique(bins):
+        inside = bins == index
+        mean_score = np.average(scores[inside], weights=weights_of(patients)[inside])
+        share = proportion(glaucoma[inside], referred_at(patients, edges[index])[inside])
+        found.append(ReliabilityBin(edges[index], edges[index + 1], mean_score, share))
+    return found
 
 
 def logits_of(scores: Floats) -> Floats:
@@ -72,7 +89,7 @@ def logits_of(scores: Floats) -> Floats:
     return logit(scores.clip(nearest, 1 - nearest))
 
 
-def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, patients: Integers) -> Estimate:
+def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, patients: Patients) -> Estimate:
     """The last coefficient's variance, from one Newton step with each patient left out in turn."""
     if not has_enough_of_each(glaucoma, patients):
         return without_interval(value, patients, FEW_OF_A_LABEL)
@@ -84,6 +101,8 @@ def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, 
     if np.linalg.det(rest).min() <= 1e-12 * np.linalg.det(own.sum(axis=0)):
         return without_interval(value, patients, "it rests on one patient")
     pulls = np.linalg.solve(rest, gradients[..., None])[:, -1, 0]
-    variance = variance_of(pulls)
-    limits = t_limits(value, variance, len(pulls) - width)
+    variance, unseen = variance_of(pulls, patients), 0.0
+    if isinstance(patients, Sampled):
+        unseen = patients.unseen_variance(np.linalg.solve(own.sum(axis=0), design.T * (~glaucoma - fitted))[-1])
+    limits = t_limits(value, variance + unseen, len(pulls) - width)
     return estimated(value, variance, limits, patients, "logistic regression, one-step patient jackknife")

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.auroc import auroc
 from pipeline.stats.calibration import brier, calibration_intercept, calibration_slope
 from pipeline.stats.calls import CALL_METRICS, call_metrics
 from pipeline.stats.curves import average_precision, sensitivity_at_specificity
+from pipeline.stats.design import (
+    Patients,
+)
 from pipeline.stats.estimate import Estimate, not_estimable
 
 NOT_PROBABILITIES = "the model's scores reach outside 0 to 1, so they are not probabilities"
-_CALIBRATION: dict[str, Callable[[Flags, Floats, Integers], Estimate]] = {
+_CALIBRATION: dict[str, Callable[[Flags, Floats, Patients], Estimate]] = {
     "brier": brier,
     "calibration_slope": calibration_slope,
     "calibration_intercept": calibration_intercept,
@@ -18,7 +21,7 @@ _CALIBRATION: dict[str, Callable[[Flags, Floats, Integers], Estimate]] = {
 
 
 def ranking_metrics(
-    glaucoma: Flags, scores: Floats, patients: Integers, ranking: Floats | None = None
+    glaucoma: Flags, scores: Floats, patients: Patients, ranking: Floats | None = None
 ) -> dict[str, Estimate]:
     """Those that depend only on the order of the scores. `ranking` stands in for them in the AUROC."""
     return {
@@ -32,7 +35,7 @@ def ranking_metrics(
 def classification_metrics(
     glaucoma: Flags,
     scores: Floats,
-    patients: Integers,
+    patients: Patients,
     probabilities: bool,
     threshold: float,
     ranking: Floats | None = None,
@@ -41,5 +44,5 @@ def classification_metrics(
     metrics = ranking_metrics(glaucoma, scores, patients, ranking)
     if not probabilities:
         return metrics | dict.fromkeys([*CALL_METRICS, *_CALIBRATION], not_estimable(patients, NOT_PROBABILITIES))
-    metrics |= call_metrics(glaucoma, scores >= threshold, patients)
+    metrics |= call_metrics(glaucoma, scores >= threshold, patients, threshold)
     return metrics | {name: metric(glaucoma, scores, patients) for name, metric in _CALIBRATION.items()}

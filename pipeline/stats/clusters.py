@@ -1,20 +1,26 @@
 """Variances in which the patient, not the photograph, is the independent unit.
 
-`patients` is always one integer per photograph, equal for the photographs of one patient.
+`patients` has an entry for each photograph. Where they were sampled (see `design`), every sum is weighted.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from pipeline.core.arrays import Floats, Integers
-from pipeline.stats.estimate import Influence, is_compact, photographs_of_each
+from pipeline.core.arrays import Floats
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+)
+from pipeline.stats.estimate import Influence, is_compact
 
 PAIRED_BY_PATIENT = "paired on the patients whom the cohorts share"
 
 
-def patient_sums(patients: Integers, *columns: Floats) -> Floats:
+def patient_sums(patients: Patients, *columns: Floats) -> Floats:
     """One row per patient, one column per argument."""
+    if isinstance(patients, Sampled):
+        return patient_sums(patients.numbers, *(column * patients.weights for column in columns))
     if is_compact(patients):
         present = np.bincount(patients) > 0
         return np.column_stack([np.bincount(patients, weights=column)[present] for column in columns])
@@ -22,13 +28,13 @@ def patient_sums(patients: Integers, *columns: Floats) -> Floats:
     return np.column_stack([np.bincount(codes, weights=column) for column in columns])
 
 
-def effective_patients(patients: Integers) -> float:
+def effective_patients(patients: Patients) -> float:
     """(Σn)² / Σn² over patients' numbers of photographs: the sample size if a patient's photographs always agree."""
-    sizes = photographs_of_each(patients)
+    sizes = patient_sums(patients, np.ones(len(patients)))[:, 0]
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
-def jackknife(statistic: Callable[..., Floats], patients: Integers, *columns: Floats) -> tuple[float, Floats]:
+def jackknife(statistic: Callable[..., Floats], patients: Patients, *columns: Floats) -> tuple[float, Floats]:
     """A function of column totals, and each patient's pull on it, from leaving that patient out.
 
     The squared pulls add up to the jackknife variance. They are NaN if the function needs some one patient.
@@ -40,7 +46,9 @@ def jackknife(statistic: Callable[..., Floats], patients: Integers, *columns: Fl
         return float(value), (without.mean() - without) * np.sqrt(1 - 1 / len(sums))
 
 
-def variance_of(pulls: Floats) -> float:
+def variance_of(pulls: Floats, patients: Patients | None = None) -> float:
+    if isinstance(patients, Sampled):
+        return max(0.0, patients.covariance(pulls, pulls))
     return float(np.square(pulls).sum())
 
 
@@ -61,5 +69,5 @@ def correlation_between(first: Influence | None, second: Influence | None) -> fl
     return covariance / spread if spread > 1e-18 else 0.0
 
 
-def jackknife_mean(values: Floats, patients: Integers) -> tuple[float, Floats]:
+def jackknife_mean(values: Floats, patients: Patients) -> tuple[float, Floats]:
     return jackknife(np.divide, patients, values, np.ones(len(values)))

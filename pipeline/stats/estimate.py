@@ -7,6 +7,12 @@ from typing import Self
 import numpy as np
 
 from pipeline.core.arrays import Floats, Integers, Row
+from pipeline.stats.design import (
+    Patients,
+    lacking,
+    numbers_of,
+    with_weighting,
+)
 
 Z_95 = 1.959963984540054
 # With fewer, the patients' variance is itself mostly chance, and an interval can come out far too narrow.
@@ -61,28 +67,33 @@ class Difference:
 
 
 def estimated(
-    value: float, variance: float, limits: Limits, patients: Integers, method: str, pulls: Floats | None = None
+    value: float, variance: float, limits: Limits, patients: Patients, method: str, pulls: Floats | None = None
 ) -> Estimate:
     """`pulls` are the patients' influences on the estimate, in the order of their numbers."""
-    if count(patients) < FEWEST_PATIENTS:
+    if lacking(patients) or count(patients) < FEWEST_PATIENTS:
         return without_interval(value, patients, FEW_PATIENTS)
     low, high = limits(Z_95)
     error = float(np.sqrt(variance))
-    influence = None if pulls is None else lambda: (np.unique(patients), pulls)
-    counts = len(patients), count(patients)
+    influence = None if pulls is None else lambda: (np.unique(numbers_of(patients)), pulls)
+    counts, method = (len(patients), count(patients)), with_weighting(method, patients)
     return Estimate(float(value), error, float(low), float(high), *counts, method, limits, influence)
 
 
-def without_interval(value: float, patients: Integers, reason: str) -> Estimate:
-    return Estimate(float(value), None, None, None, len(patients), count(patients), f"no interval: {reason}")
+def without_interval(value: float, patients: Patients, reason: str) -> Estimate:
+    if lacking(patients):
+        return not_estimable(patients, lacking(patients))
+    method = with_weighting(f"no interval: {reason}", patients)
+    return Estimate(float(value), None, None, None, len(patients), count(patients), method)
 
 
-def not_estimable(patients: Integers, reason: str) -> Estimate:
-    return Estimate(None, None, None, None, len(patients), count(patients), f"not estimable: {reason}")
+def not_estimable(patients: Patients, reason: str) -> Estimate:
+    return Estimate(
+        None, None, None, None, len(patients), count(patients), f"not estimable: {lacking(patients) or reason}"
+    )
 
 
-def count(patients: Integers) -> int:
-    return len(photographs_of_each(patients))
+def count(patients: Patients) -> int:
+    return len(photographs_of_each(numbers_of(patients)))
 
 
 def photographs_of_each(patients: Integers) -> Integers:

@@ -6,20 +6,25 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.stats.auroc import share_below
+from pipeline.stats.design import (
+    Patients,
+    numbers_of,
+)
 from pipeline.stats.estimate import Z_95, Difference, Estimate
 
 LARGEST_FACTOR = 2.0  # of a model that has learnt nothing but its training patients' chance features
 
 
-def dealt_into_folds(glaucoma: Flags, patients: Integers, count: int) -> Integers:
+def dealt_into_folds(glaucoma: Flags, patients: Patients, count: int) -> Integers:
     """Each photograph's fold, from 0. Patients are dealt in turn, at random within those with and without glaucoma."""
-    places = np.unique(patients, return_inverse=True)[1]
+    places = np.unique(numbers_of(patients), return_inverse=True)[1]
     has_glaucoma = np.bincount(places, glaucoma) > 0
     order = np.lexsort((np.random.default_rng(0).random(len(has_glaucoma)), has_glaucoma))
     return np.asarray(order.argsort() % count)[places]
 
 
-def on_one_scale(glaucoma: Flags, scores: Floats, folds: Integers) -> Floats:
+def on_one_scale(glaucoma: Flags, scores: Floats, folds: Integers, weights: Floats | None = None) -> Floats:
     """Each score as its percentile among the normal photographs of its own fold.
 
     The ROC curve of these is the covariate-adjusted one (Janes and Pepe, Biometrika 2009;96:371), with the fold as the
@@ -28,11 +33,10 @@ def on_one_scale(glaucoma: Flags, scores: Floats, folds: Integers) -> Floats:
     """
     if len(np.unique(folds)) < 2 or glaucoma.all():
         return scores
-    percentiles = np.empty(len(scores))
-    for own in (folds == fold for fold in np.unique(folds)):
-        normal = np.sort(scores[own & ~glaucoma] if (own & ~glaucoma).any() else scores[~glaucoma])
-        below = normal.searchsorted(scores[own], "left") + normal.searchsorted(scores[own], "right")
-        percentiles[own] = below / (2 * len(normal))
+    percentiles, weights = np.empty(len(scores)), np.ones(len(scores)) if weights is None else weights
+    for in_fold in (folds == fold for fold in np.unique(folds)):
+        normal = in_fold & ~glaucoma if (in_fold & ~glaucoma).any() else ~glaucoma
+        percentiles[in_fold] = share_below(scores[in_fold], scores[normal], weights[normal])
     return percentiles
 
 

@@ -14,15 +14,21 @@ from scipy.special import ndtr, ndtri
 from pipeline.core.arrays import Flags
 from pipeline.core.screening_terms import POWER, GoalVerdict
 from pipeline.stats.clusters import PAIRED_BY_PATIENT, variance_of
+from pipeline.stats.comparisons import unpaired
+from pipeline.stats.design import (
+    weighting_in,
+    with_weighting,
+)
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95
-from pipeline.stats.intervals import cautious_ratio
+from pipeline.stats.intervals import BETA, cautious_ratio
 from pipeline.stats.screening import Referrals
-from pipeline.stats.shares import WILSON, Share
+from pipeline.stats.shares import WILSON, Share, weighted_sum
 
 MOST_PATIENTS = 1_000_000
 # Continuity corrections, in observations. With less, some small samples pass an inferior model over 3% of the time.
 PAIRED_CORRECTION = 1 / 8
 INDEPENDENT_CORRECTION = 1 / 3
+NONE_IN_COMMON = "the two have no photograph of this label in common"
 _EDGE = 1e-12
 
 
@@ -80,6 +86,7 @@ def judge(contrast: Contrast | str, bound: float, screened: int) -> Judgement:
         return Judgement(None, None, None, GoalVerdict.TOO_FEW.value, None, f"not estimable: {contrast}")
     if contrast.patients < FEWEST_PATIENTS:
         method = f"no interval: {FEW_PATIENTS}, which are also too few to say how many would tell"
+        method += weighting_in(contrast.method)
         return Judgement(contrast.value, None, None, GoalVerdict.TOO_FEW.value, None, method)
     low, high = contrast.limits()
     if low > bound or high < bound:
@@ -93,21 +100,28 @@ def judge(contrast: Contrast | str, bound: float, screened: int) -> Judgement:
 
 
 def alone(rate: Share) -> Contrast | str:
-    if not rate.patients:
-        return rate.if_empty
+    if rate.unknown:
+        return rate.unknown
+    if rate.design is not None:
+        method = with_weighting(BETA, rate.design)
+        return _from_interval(rate.value, rate.variance, rate.limits(Z_95), (0, 1), rate.patients, method)
     return Contrast(rate.value, lambda theta: theta * (1 - theta) / rate.sample_size, (0, 1), rate.patients, WILSON)
 
 
 def paired(ours: Referrals, theirs: Referrals, either: Referrals, among: Flags) -> Contrast | str:
-    """Of those `among`, the share that only `ours` gets right, minus that which only `theirs` does.
+    """Of those `among`, who have one label, the share that only `ours` gets right, minus that which only `theirs` does.
 
     `either` refers whatever one of the two refers, which tells how often they disagree on the same photographs.
     """
     only_ours, only_theirs = ((either.referred - other.referred).round(12) for other in (theirs, ours))
-    wins = ours.share(np.where(ours.glaucoma, only_ours, only_theirs), among)
-    losses = ours.share(np.where(ours.glaucoma, only_theirs, only_ours), among)
-    if not wins.patients:
-        return "the two have no photograph of this label in common"
+    only_right = (only_ours, only_theirs) if ours.glaucoma[among].any() else (only_theirs, only_ours)
+    wins, losses = (ours.rate(chance, among, NONE_IN_COMMON) for chance in only_right)
+    if wins.unknown:
+        return wins.unknown
+    if wins.design is not None:
+        difference, variance, limits = weighted_sum(wins, 1, losses, -1)
+        method = with_weighting("the intervals of the two kinds of disagreement, joined (MOVER)", wins.design)
+        return _from_interval(difference, variance, limits(Z_95), (-1, 1), wins.patients, method)
     size = _paired_sample_size(wins, losses)
     return Contrast(
         wins.value - losses.value,
@@ -128,8 +142,13 @@ def paired_variance(wins: float, losses: float, difference: float) -> float:
 
 def between_cohorts(a: Share, b: Share, correlation: float = 0) -> Contrast | str:
     """a − b (Miettinen and Nurminen 1985). The two have a `correlation` where the cohorts share patients."""
-    if empty := next((share for share in (a, b) if not share.patients), None):
-        return empty.if_empty
+    if unknown := a.unknown or b.unknown:
+        return unknown
+    if a.design is not None or b.design is not None:
+        joined, patients = unpaired(a.estimate, b.estimate, correlation), min(a.patients, b.patients)
+        variance = a.variance + b.variance - 2 * correlation * math.sqrt(a.variance * b.variance)
+        interval = (-1, 1) if joined.ci_low is None or joined.ci_high is None else (joined.ci_low, joined.ci_high)
+        return _from_interval(a.value - b.value, variance, interval, (-1, 1), patients, joined.method)
     size_a, size_b = a.sample_size, b.sample_size
 
     def variance_at(difference: float) -> float:
@@ -143,6 +162,22 @@ def between_cohorts(a: Share, b: Share, correlation: float = 0) -> Contrast | st
         method += f", {PAIRED_BY_PATIENT}"
     correction = INDEPENDENT_CORRECTION / min(size_a, size_b)
     return Contrast(a.value - b.value, variance_at, (-1, 1), min(a.patients, b.patients), method, correction)
+
+
+def _from_interval(
+    value: float,
+    variance: float,
+    interval: tuple[float, float],
+    bounds: tuple[float, float],
+    patients: int,
+    method: str,
+) -> Contrast:
+    """For sampled patients. The variance runs from the observed one to that which puts each limit where it is."""
+    low, high = interval
+    variances = [((value - low) / Z_95) ** 2, max(variance, _EDGE), ((high - value) / Z_95) ** 2]
+    return Contrast(
+        value, lambda theta: float(np.interp(theta, [low, value, high], variances)), bounds, patients, method
+    )
 
 
 def _likeliest_rate(a: float, b: float, ratio: float, difference: float) -> float:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtr, stdtrit
+from scipy.special import betaincinv, ndtr, stdtrit
 
+from pipeline.stats.design import JEFFREYS
 from pipeline.stats.estimate import Limits
 
 PRIOR_PATIENTS = 1.0
 _STEP = 1e-12
+BETA = "two-phase variance by patient, Beta interval"
 
 
 def cautious_ratio(observed: float, cautious: float, informative_patients: float) -> float:
@@ -62,6 +64,28 @@ def t_limits(
         shift = t * t * slope / 2
         reach = np.sqrt(t * t * variance + shift * shift)
         return max(bounds[0], value + shift - reach), min(bounds[1], value + shift + reach)
+
+    return limits
+
+
+def beta_limits(value: float, variance: float, unseen: tuple[float, float], least: float) -> Limits:
+    """For a weighted estimate within 0 to 1: Jeffreys's interval, carried over to unequal weights.
+
+    `unseen` is how far one more patient would lower and raise the estimate, and `least` is the smallest part of the
+    total weight that such a patient has. Half a patient is added in each direction, and the limits are the quantiles
+    of the Beta distribution with the resulting mean and variance.
+    """
+    lowering = max(unseen[0] / max(value, _STEP), least)
+    raising = max(unseen[1] / max(1 - value, _STEP), least)
+    total = 1 + JEFFREYS * (lowering + raising)
+    mean = (value + JEFFREYS * raising) / total
+    spread = (variance + JEFFREYS * ((lowering * mean) ** 2 + (raising * (1 - mean)) ** 2)) / total**2
+    size = mean * (1 - mean) / spread
+
+    def limits(z: float) -> tuple[float, float]:
+        low = betaincinv(mean * size, (1 - mean) * size, ndtr(-z))
+        high = 1 - betaincinv((1 - mean) * size, mean * size, ndtr(-z))
+        return min(float(low), value), max(float(high), value)
 
     return limits
 

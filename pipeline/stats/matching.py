@@ -5,9 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.clusters import patient_sums
 from pipeline.stats.comparisons import undecided
+from pipeline.stats.design import (
+    Patients,
+    lacking,
+    numbers_of,
+    weights_of,
+    with_weighting,
+)
 from pipeline.stats.estimate import FEWEST_PATIENTS, Difference
 from pipeline.stats.logistic import newton_logistic
 
@@ -24,7 +31,7 @@ class Matched:
 
 
 def matched_gap(
-    glaucoma: Flags, scores: Floats, patients: Integers, in_own: Flags, measures: Floats, seed: int
+    glaucoma: Flags, scores: Floats, patients: Patients, in_own: Flags, measures: Floats, seed: int
 ) -> Matched:
     """Each photograph is weighted by its chance of being the other cohort's, given its measures and its label.
 
@@ -33,11 +40,16 @@ def matched_gap(
     """
     cells = [(in_own == own) & (glaucoma == case) for own in (True, False) for case in (True, False)]
     too_few = Matched(None, None, undecided("too few photographs of the two cohorts are of like quality"))
+    if lacking(patients):
+        return Matched(None, None, undecided(lacking(patients)))
     if not all(cell.any() for cell in cells):
         return too_few
+    numbers, sampling = numbers_of(patients), np.empty(len(scores))
+    for cell in cells:
+        sampling[cell] = weights_of(patients)[cell] / weights_of(patients)[cell].mean()
     standard = (measures - measures.mean(axis=0)) / (measures.std(axis=0) + 1e-12)
 
-    def weights_of(counts: Floats) -> Floats:
+    def overlap_weights(counts: Floats) -> Floats:
         weights = np.empty(len(scores))
         for label in (glaucoma, ~glaucoma):
             weights[label] = np.abs(in_own[label] - _propensity(standard[label], in_own[label], counts[label]))
@@ -46,8 +58,8 @@ def matched_gap(
     def areas(weights: Floats) -> list[float]:
         return [weighted_auroc(glaucoma[side], scores[side], weights[side]) for side in (in_own, ~in_own)]
 
-    weights = weights_of(np.ones(len(scores)))
-    sums = [patient_sums(patients[cell], weights[cell])[:, 0] for cell in cells]
+    weights = overlap_weights(sampling)
+    sums = [patient_sums(numbers[cell], weights[cell])[:, 0] for cell in cells]
     means = np.array([np.average(standard[cell], axis=0, weights=weights[cell] + 1e-300) for cell in cells])
     if min(min(each.sum() ** 2 / (each @ each + 1e-300), 2 * each.sum()) for each in sums) < FEWEST_PATIENTS:
         return too_few
@@ -57,20 +69,19 @@ def matched_gap(
     for _ in range(RESAMPLES):
         counts = np.empty(len(scores))
         for cell in cells:
-            codes = np.unique(patients[cell], return_inverse=True)[1]
+            codes = np.unique(numbers[cell], return_inverse=True)[1]
             size = codes.max() + 1
             counts[cell] = np.bincount(random.integers(size, size=size), minlength=size)[codes]
-        own, other = areas(weights_of(counts))
+        own, other = areas(overlap_weights(counts * sampling))
         gaps.append(own - other)
     if np.isnan(gaps).any():
         return too_few
     own, other = areas(weights)
     if (error := float(np.std(gaps, ddof=1))) < 1e-9:
-        return Matched(own, other, undecided("every resample gives the same gap", own - other))
+        return Matched(own, other, undecided("every resample gives the same gap", own - other, patients))
     low, high = np.clip(own - other + np.array([-2, 2]) * error, -1, 1).tolist()
-    return Matched(
-        own, other, Difference(own - other, low, high, None, "overlap weights, ± 2 bootstrap errors by patient")
-    )
+    method = with_weighting("overlap weights, ± 2 bootstrap errors by patient", patients)
+    return Matched(own, other, Difference(own - other, low, high, None, method))
 
 
 def weighted_auroc(glaucoma: Flags, scores: Floats, weights: Floats) -> float:

@@ -4,8 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.clusters import jackknife_mean, patient_sums, variance_of
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+    numbers_of,
+    weights_of,
+)
 from pipeline.stats.estimate import (
     FEW_PATIENTS,
     FEWEST_PATIENTS,
@@ -19,23 +25,30 @@ from pipeline.stats.intervals import t_limits
 from pipeline.stats.shares import NO_PHOTOGRAPH, Share
 
 
-def proportion(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -> Estimate:
+def proportion(hits: Flags, patients: Patients, if_empty: str = NO_PHOTOGRAPH) -> Estimate:
     """The share of hits. With one photograph a patient, the interval is exactly Wilson's."""
-    share = _share(hits, patients, if_empty)
-    return replace(share.estimate, influence=lambda: (np.unique(patients), share.influence()[1]))
+    return rate(hits, np.ones(len(hits), bool), patients, if_empty)
 
 
-def effective_sample_size(hits: Flags, patients: Integers) -> float:
-    return _share(hits, patients).sample_size
+def rate(hits: Flags, among: Flags, patients: Patients, if_empty: str, possible: Flags | None = None) -> Estimate:
+    """The share of hits `among` some photographs. `possible` is as in `Share.of_sampled`."""
+    share = share_among(hits, among, patients, if_empty, possible)
+    return replace(share.estimate, influence=lambda: (np.unique(numbers_of(patients)[among]), share.influence()[1]))
 
 
-def _share(hits: Flags, patients: Integers, if_empty: str = NO_PHOTOGRAPH) -> Share:
-    of_hits, sizes = patient_sums(patients, hits.astype(float), np.ones(len(hits))).T
-    return Share(of_hits, sizes, len(hits), if_empty)
+def share_among(
+    hits: Flags, among: Flags, patients: Patients, if_empty: str = NO_PHOTOGRAPH, possible: Flags | None = None
+) -> Share:
+    photographs = int(among.sum())
+    if isinstance(patients, Sampled):
+        outcomes = None if possible is None else possible.astype(float)
+        return Share.of_sampled(hits.astype(float), among.astype(float), patients, photographs, if_empty, outcomes)
+    of_hits, sizes = patient_sums(patients[among], hits[among].astype(float), np.ones(photographs)).T
+    return Share(of_hits, sizes, photographs, if_empty)
 
 
 def mean(
-    values: Floats, patients: Integers, bounds: tuple[float, float] = (0, 1), if_empty: str = NO_PHOTOGRAPH
+    values: Floats, patients: Patients, bounds: tuple[float, float] = (0, 1), if_empty: str = NO_PHOTOGRAPH
 ) -> Estimate:
     """The mean of the values that are not NaN. The interval leans with the skew: a few failures stretch IoU's down."""
     known = ~np.isnan(values)
@@ -43,10 +56,10 @@ def mean(
     if not len(values):
         return not_estimable(patients, if_empty)
     if count(patients) < FEWEST_PATIENTS:
-        return without_interval(values.mean(), patients, FEW_PATIENTS)
+        return without_interval(np.average(values, weights=weights_of(patients)), patients, FEW_PATIENTS)
     value, pulls = jackknife_mean(values, patients)
-    variance = variance_of(pulls)
+    variance = variance_of(pulls, patients)
     if variance < 1e-24:
         return without_interval(value, patients, "every patient has the same value")
-    limits = t_limits(value, variance, len(pulls) - 1, bounds, (pulls**3).sum() / variance)
+    limits = t_limits(value, variance, len(pulls) - 1, bounds, (pulls**3).sum() / variance_of(pulls))
     return estimated(value, variance, limits, patients, "patient jackknife, t interval adjusted for skew", pulls)

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 
 from scipy.special import stdtrit
 
-from pipeline.core.arrays import Flags, Floats, Integers
+from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.comparisons import paired_auroc
+from pipeline.stats.design import (
+    Patients,
+)
 from pipeline.stats.estimate import Z_95, Difference, count
 
 
 def simultaneous_gains(
-    glaucoma: Flags, patients: Integers, parent: Floats, candidates: Mapping[str, Floats]
+    glaucoma: Flags, patients: Patients, parent: Floats, candidates: Mapping[str, Floats]
 ) -> dict[str, Difference]:
     """Each candidate's AUROC less the parent's, with intervals that hold for all of them together (Bonferroni).
 

@@ -1,14 +1,21 @@
 """A share, from each patient's counts, and functions of two shares of the same patients."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pipeline.core.arrays import Floats
+from pipeline.stats.clusters import patient_sums, variance_of
+from pipeline.stats.design import (
+    Sampled,
+    lacking,
+    with_weighting,
+)
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Estimate, Influence, Limits
-from pipeline.stats.intervals import cautious_ratio, wilson_limits
+from pipeline.stats.intervals import BETA, beta_limits, cautious_ratio, wilson_limits
 
 NO_PHOTOGRAPH = "no photograph"
 WILSON = "Wilson interval at the sample size that patients amount to"
@@ -22,6 +29,26 @@ class Share:
     sizes: Floats
     photographs: int
     if_empty: str = NO_PHOTOGRAPH
+    design: Sampled | None = None  # of those patients, if they were sampled; the counts are then weighted
+    unseen: tuple[float, float] = (0, 0)  # as `Sampled.unseen_effects` gives it
+
+    @classmethod
+    def of_sampled(
+        cls, hits: Floats, sizes: Floats, design: Sampled, photographs: int, if_empty: str, possible: Floats | None
+    ) -> Self:
+        """From a hit and a size for each entry of `design`.
+
+        `possible` has the hit that each entry would be if it counted, as a classification is whatever the label.
+        Without it, each entry that counts could as well have been a hit as not.
+        """
+        weighted_hits, weighted_sizes = patient_sums(design, hits * sizes, sizes).T
+        share = cls(weighted_hits, weighted_sizes, photographs, if_empty, design.distinct)
+        if not share.patients:
+            return share
+        if possible is None or not design.classified_by_score:
+            counting = (sizes > 0) | (possible is not None)
+            possible = np.where(counting, [[0], [1]], share.value)
+        return replace(share, unseen=design.unseen_effects((possible - share.value) / share.total))
 
     @cached_property
     def patients(self) -> int:
@@ -33,11 +60,13 @@ class Share:
 
     @cached_property
     def value(self) -> float:
-        return float(self.hits.sum()) / self.total
+        return min(float(self.hits.sum()) / self.total, 1.0)
 
     @cached_property
     def variance(self) -> float:
-        """The patient jackknife's. NaN for one patient."""
+        """The patient jackknife's, which is NaN for one patient, or the design's."""
+        if self.design is not None:
+            return variance_of(self.residuals / self.total, self.design)
         if self.patients < 2:
             return math.nan
         present = self.sizes > 0
@@ -62,29 +91,41 @@ class Share:
     def sample_size(self) -> float:
         """Between the effective number of patients and the number of photographs, as the patient jackknife finds."""
         fewest = self.effective_patients
+        if self.design is not None:
+            return min(self.value * (1 - self.value) / self.variance, self.total) if self.variance > 1e-18 else fewest
         informative = int(min(np.count_nonzero(self.hits), np.count_nonzero(self.sizes - self.hits)))
         ratio = cautious_ratio(self.variance, self.value * (1 - self.value) / fewest, informative)
         return fewest if self.patients < 2 else min(max(fewest / ratio, fewest), max(self.total, self.photographs))
 
     @cached_property
     def limits(self) -> Limits:
+        if self.design is not None:
+            return beta_limits(self.value, self.variance, self.unseen, self.design.weights.min() / self.total)
         return wilson_limits(self.value, self.sample_size)
+
+    @property
+    def unknown(self) -> str:
+        """Why it has no value, if so."""
+        return lacking(self.design) or ("" if self.patients else self.if_empty)
 
     @cached_property
     def estimate(self) -> Estimate:
         counts = self.photographs, self.patients
-        if not self.patients:
-            return Estimate(None, None, None, None, *counts, f"not estimable: {self.if_empty}")
+        if self.unknown:
+            return Estimate(None, None, None, None, *counts, f"not estimable: {self.unknown}")
         if self.patients < FEWEST_PATIENTS:
-            return Estimate(self.value, None, None, None, *counts, f"no interval: {FEW_PATIENTS}")
-        return Estimate(self.value, math.sqrt(self.variance), *self.limits(Z_95), *counts, WILSON, self.limits)
+            method = with_weighting(f"no interval: {FEW_PATIENTS}", self.design)
+            return Estimate(self.value, None, None, None, *counts, method)
+        method = WILSON if self.design is None else with_weighting(BETA, self.design)
+        return Estimate(self.value, math.sqrt(self.variance), *self.limits(Z_95), *counts, method, self.limits)
 
 
 def correlation(a: Share, b: Share) -> float:
     """Of the two estimates. It is 0 unless some patient counts in both."""
     of_a, of_b = a.residuals, b.residuals
-    spread = math.sqrt(float(of_a @ of_a) * float(of_b @ of_b))
-    return min(1.0, max(-1.0, float(of_a @ of_b) / spread)) if spread > 1e-12 else 0.0
+    covariance = np.dot if a.design is None else a.design.covariance
+    spread = math.sqrt(max(0.0, covariance(of_a, of_a) * covariance(of_b, of_b)))
+    return min(1.0, max(-1.0, float(covariance(of_a, of_b)) / spread)) if spread > 1e-12 else 0.0
 
 
 def weighted_sum(a: Share, weight_a: float, b: Share, weight_b: float) -> tuple[float, float, Limits]:
