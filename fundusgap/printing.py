@@ -25,6 +25,7 @@ from pipeline.core.vocabulary import (
     Disc,
     Verdict,
 )
+from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 
@@ -166,10 +167,11 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
 
 def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:
     """An AUROC can hold while these collapse."""
+    thresholds = thresholds_of(run)
     gaps = run.table("screening_gaps", unit=Unit.PATIENT.value, ungradable=Handling.REFERRED.value)
     rows = [
         [
-            f"{fall['model']} at {wording.threshold_text(fall['threshold'])}",
+            f"{fall['model']} at {thresholds[fall['model']]}".replace(" (", "\n(", 1),
             fall["metric"],
             *(f"{percent(fall[side])} on {fall[f'{side}_cohort']}" for side in ("own", "other")),
             wording.p_value(fall["p_holm"]),
