@@ -4,24 +4,30 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from dashboard.export.guidelines import METHODS, STARD_AI, TRAINING, TRIPOD_AI, Item
+from dashboard.export.guidelines import (
+    BY_SUBGROUP,
+    METHODS,
+    SETS_COMPARED,
+    SPLITTING,
+    STARD_AI,
+    TRAINING,
+    TRIPOD_AI,
+    Item,
+)
 from dashboard.figures.style import Chart
+from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
+from dashboard.views.screening_data import screening_of
 from dashboard.views.tables import Column, TableView
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.vocabulary import CLASSIFICATION, TEST
+from pipeline.stats.bands import MISSING
 
 ANSWERED, IN_PART, AUTHORS = "the export", "the export in part", "the authors"
 _FIGURES = {"flow_": "flow diagram", "decision_": "decision curve"}  # by how their names start
 
 
 def checklists(data: RunData, charts: Sequence[Chart], tables: Sequence[TableView]) -> Iterator[TableView]:
-    places = {table.name: f"table “{table.title}”" for table in tables}
-    places |= {kind: f"figure “{kind.capitalize()}”" for start, kind in _FIGURES.items() if _any_named(charts, start)}
-    places |= {METHODS: "the methods paragraph", "predictions": "tables/predictions.csv"}
-    if data.run.meta["profile"] != "evaluate" and data.models(CLASSIFICATION).keys() - set(data.supplied):
-        places[TRAINING] = places[METHODS]
-    if len(data.table("warnings")):
-        places["warnings"] = "the report’s warnings"
+    places, withheld = _places(data, charts, tables), bool(data.table("withheld_comparisons")["count"].sum())
     columns: dict[str, Column] = {"Item": "item", "Topic": "topic", "Answered by": "answered_by", "Where": "where"}
     columns["The authors must add"] = "authors_must_add"
     for name, title, source, items in (
@@ -29,15 +35,60 @@ def checklists(data: RunData, charts: Sequence[Chart], tables: Sequence[TableVie
         ("tripod_ai", "TRIPOD+AI", "BMJ 2024;385:e078378", TRIPOD_AI),
     ):
         line = f"The topics are a paraphrase, and no substitute for the checklist itself ({source})."
-        yield TableView(name, f"{title} checklist", line, pd.DataFrame(_row(item, places) for item in items), columns)
+        rows = pd.DataFrame(_row(item, places, withheld) for item in items)
+        yield TableView(name, f"{title} checklist", line, rows, columns)
 
 
-def _any_named(charts: Sequence[Chart], start: str) -> bool:
-    return any(chart.name.startswith(start) for chart in charts)
+def _places(data: RunData, charts: Sequence[Chart], tables: Sequence[TableView]) -> dict[str, str]:
+    """Where each source is, of those that have something to say of this run."""
+    places = {table.name: f"table “{table.title}”" for table in tables}
+    for start, kind in _FIGURES.items():
+        if any(chart.name.startswith(start) for chart in charts):
+            places[kind] = f"figure “{kind.capitalize()}”"
+    places |= dict.fromkeys([METHODS, TRAINING, SPLITTING], "the methods paragraph")
+    places |= {"predictions": "tables/predictions.csv, an export of the tables", "warnings": "the report’s warnings"}
+    if "participants" in places:
+        places[SETS_COMPARED] = places["participants"]
+    lacking = {source for source, has_results in _results(data).items() if not has_results}
+    return {source: place for source, place in places.items() if source not in lacking}
 
 
-def _row(item: Item, places: Mapping[str, str]) -> dict[str, str | None]:
-    where = "; ".join(dict.fromkeys(places[source] for source in item.sources.split(",") if source in places))
-    answered_by, rest = (IN_PART if item.rest else ANSWERED, item.rest) if where else (AUTHORS, "All of it")
-    about = {"item": item.number, "topic": item.topic, "answered_by": answered_by}
-    return {**about, "where": where or None, "authors_must_add": rest or None}
+def _results(data: RunData) -> dict[str, bool]:
+    """For the sources that are there even when nothing of the kind was done: whether it was."""
+    screening, models = screening_of(data), data.models(CLASSIFICATION)
+    divided = bool((data.members(CLASSIFICATION)["split"] != TEST).any() or fold_count(data))
+    has_threshold = any(screened.threshold is not None for screened in screening.screened.values())
+    subgroups = data.table("subgroups", task=CLASSIFICATION).dropna(subset="value")
+    levels = subgroups[subgroups["level"] != MISSING].groupby(["test_cohort", "attribute"])["level"].nunique()
+    any_ungradable = any(screened.ungradable.any() for screened in screening.screened.values())
+    at_threshold = ("screening_accuracy", "screening_referrals", "two_by_two", "thresholds")
+    return dict.fromkeys(at_threshold, has_threshold) | {
+        TRAINING: data.run.meta["profile"] != "evaluate" and bool(models.keys() - set(data.supplied)),
+        SPLITTING: divided,
+        SETS_COMPARED: any(
+            trained_on and (divided or set(data.cohorts) - set(trained_on)) for trained_on in models.values()
+        ),
+        "classification_metrics": data.table("metrics", task=CLASSIFICATION)["ci_low"].notna().any(),
+        "classification_gaps": data.table("gaps", task=CLASSIFICATION)["difference"].notna().any(),
+        "classification_subgroups": (levels > 1).any(),
+        "fairness": screening.table("fairness")["p_holm"].notna().any(),
+        "ungradable": any_ungradable or data.images["gradable"].notna().any() or len(data.disc_checks()) > 0,
+        "shift": len(data.cohorts) > 1 or divided,
+        "warnings": len(data.table("warnings")) > 0,
+    }
+
+
+def _row(item: Item, places: Mapping[str, str], withheld: bool) -> dict[str, str | None]:
+    """`withheld` is whether the export lacks comparisons between subgroups that the run made."""
+    sources = item.sources.split(",")
+    where = "; ".join(dict.fromkeys(places[source] for source in sources if source in places))
+    rest = [item.rest] if where else ["All of it"]
+    if by_subgroup := [source for source in sources if source in BY_SUBGROUP]:
+        if withheld:
+            rest.append("The comparisons between subgroups that this export withholds")
+        elif where and not any(source in places for source in by_subgroup):
+            rest.append("Results by subgroup, of which this export has none")
+    to_add = ". ".join(filter(None, rest))
+    answered_by = AUTHORS if not where else IN_PART if to_add else ANSWERED
+    place = {"item": item.number, "topic": item.topic, "answered_by": answered_by}
+    return {**place, "where": where or None, "authors_must_add": to_add or None}

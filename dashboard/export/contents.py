@@ -32,7 +32,9 @@ from dashboard.views.calls import calls_finding
 from dashboard.views.cohorts import cohort_sizes
 from dashboard.views.colouring import coloured
 from dashboard.views.discs import disc_counts, disc_finding
+from dashboard.views.fairness import fairness_finding
 from dashboard.views.folds import whole_cohort_metrics
+from dashboard.views.names import pair_label
 from dashboard.views.outlines import outline_finding
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
 from dashboard.views.run_data import Pair, RunData
@@ -97,6 +99,8 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     for each in drawn:
         headline, paragraph = screening_sentences.answer(screening, each)
         paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, each)])))
+        subgroups = f"Subgroups: {pair_label(data, each.model, each.cohort)}"
+        paragraphs.append((subgroups, fairness_finding(screening, each)))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
     yield _part(SCREENING, charts, tables, paragraphs)

@@ -1,13 +1,16 @@
 """The items of two reporting guidelines, by number and by a topic in our own words.
 
 `sources` name the tables, the kinds of figure and the parts of the methods paragraph that bear on an item. `rest` is
-what the authors must add even so; where there is none, the export answers the item whole.
+what the authors must add even so; where there is none, the export answers the item whole, unless it lacks subgroups.
 """
 
 from dataclasses import dataclass
 
 METHODS = "methods"
 TRAINING = "methods of training"  # only where fundusgap trained the models
+SPLITTING = "methods of splitting"  # only where the data were divided
+SETS_COMPARED = "participants of several sets"  # only where a set stands for a model's training data
+BY_SUBGROUP = ("classification_subgroups", "fairness")
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,9 @@ class Item:
     rest: str = ""
 
 
-_SUBGROUPS = "fairness,ungradable"
+_SUBGROUPS = ",".join(BY_SUBGROUP)
 _ESTIMATES = "screening_accuracy,screening_referrals,classification_metrics"
-_DIFFERENCES = "participants,shift"
+_DIFFERENCES = f"{SETS_COMPARED},shift"
 
 # Sounderajah V, et al. Nature Medicine 2025;31:3283.
 STARD_AI = (
@@ -48,9 +51,9 @@ STARD_AI = (
     Item("17a", "What the model, or its operator, could see of the reference"),
     Item("17b", "What the graders could see of the model's results"),
     Item("18", "How accuracy was estimated and compared", METHODS),
-    Item("19", "Handling of inconclusive results", "two_by_two,ungradable", "How unclear diagnoses were dealt with"),
+    Item("19", "Handling of inconclusive results", "ungradable", "How unclear diagnoses were dealt with"),
     Item("20", "Handling of missing results", "missing_data", "Anything removed before the data were read"),
-    Item("21", "Analyses of how accuracy varies", "classification_subgroups,fairness", "Which of them were planned"),
+    Item("21", "Analyses of how accuracy varies", _SUBGROUPS, "Which of them were planned"),
     Item("22", "The planned sample size"),
     Item("23", "Analysis of errors, bias and fairness", _SUBGROUPS, "Why these subgroups, and any review of errors"),
     Item("24", "A diagram of the participants' flow", "flow diagram", "The stages before the data were read"),
@@ -96,12 +99,12 @@ TRIPOD_AI = (
     Item("9c", "Who assessed the predictors"),
     Item("10", "Reasons for the sample size"),
     Item("11", "Handling of missing data", "missing_data,flow", "Anything removed before the data were read"),
-    Item("12a", "How the data were divided", f"{METHODS},cohorts", "Why in those shares, and any split of their own"),
+    Item("12a", "How the data were divided", SPLITTING, "Why in those shares, and any split of their own"),
     Item("12b", "How the inputs were transformed", TRAINING, "Any processing by the camera or its software"),
     Item("12c", "Kind of model, tuning and internal validation", f"{TRAINING},trials", "Why this kind of model"),
     Item("12d", "How differences between centres were treated", "classification_gaps", "Which cohorts are centres"),
     Item("12e", "Measures and plots of performance", METHODS, "Why these measures"),
-    Item("12f", "Methods of updating the model", "remedies", "Why it was updated"),
+    Item("12f", "Methods of updating the model", "remedies,local_updates", "Why it was updated"),
     Item("12g", "How the predictions were computed", TRAINING, "Where the weights can be had"),
     Item("13", "Handling of unequal class sizes", TRAINING, "Why"),
     Item("14", "Approach to fairness", _SUBGROUPS, "Why these subgroups, and anything done about a difference"),
@@ -119,12 +122,12 @@ TRIPOD_AI = (
     Item("19", "Involvement of patients and the public"),
     Item("20a", "Flow of participants", "flow diagram", "The stages before the data were read"),
     Item("20b", "Who took part", "participants,missing_data", "Dates, treatments, and what is withheld"),
-    Item("20c", "Test participants beside training participants", "participants", "Any training set that is not here"),
+    Item("20c", "Test participants beside training participants", SETS_COMPARED, "Any training set that is not here"),
     Item("21", "Participants and cases in each analysis", "participants,flow", "Those of any training done elsewhere"),
     Item("22", "The whole model, for others to use"),
     Item("23a", "Performance with intervals, also by subgroup", f"{_ESTIMATES},classification_subgroups"),
     Item("23b", "Differences in performance between centres", "classification_gaps", "Which cohorts are centres"),
-    Item("24", "Results of updating the model", "remedies", "Where the updated model can be had"),
+    Item("24", "Results of updating the model", "remedies,local_updates", "Where the updated model can be had"),
     Item("25", "Interpretation, fairness included"),
     Item("26", "Limitations", "warnings", "The discussion"),
     Item("27a", "What to do with poor or absent photographs in use", "ungradable", "The rule for the clinic"),

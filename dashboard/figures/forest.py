@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
-from dashboard.views.attention import MEASURE_NAMES
+from dashboard.views.attention import CHANCE, MEASURE_NAMES, too_coarse
 from dashboard.views.colours import GREY
 from dashboard.views.gaps import gap_rows, how_to_read
 from dashboard.views.names import model_label, pair_label
@@ -98,14 +98,15 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
 def attention_chart(data: RunData, cohort: str, measure: str) -> Chart:
     rows = data.table("attention", test_cohort=cohort, measure=measure)
     labels = [f"{model_label(data, row.model)} (n = {row.n_images:,})" for row in rows.itertuples()]
-    line = {
-        "mass_in_disc": "Chance is the disc’s share of the crop.",
-        "peak_in_disc": "Chance is the share of the map’s cells that lie on the disc.",
-    }[measure]
+    line = f"Points have 95% intervals; grey marks are chance. {CHANCE}"
+    if not rows["other_maps"].count():
+        line = "Points have 95% intervals. This run has no chance level."
+    if coarse := [model_label(data, row["model"]) for _, row in rows.iterrows() if too_coarse(data, row)]:
+        line += f" Too coarse for the disc: the maps of {'; '.join(coarse)}."
     drawn = forest(rows, "value", labels, [data.colours[model] for model in rows["model"]], "")
     mark = {"symbol": "line-ns", "size": 22, "line": {"color": GREY, "width": 3}}
     drawn.add_scatter(
-        x=rows["chance"].tolist(),
+        x=rows["other_maps"].tolist(),
         y=list(range(len(rows))),
         mode="markers",
         marker=mark,
@@ -116,6 +117,6 @@ def attention_chart(data: RunData, cohort: str, measure: str) -> Chart:
     return Chart(
         f"{measure}_{cohort}",
         f"{MEASURE_NAMES[measure]}, tested on {cohort}",
-        f"Points have 95% intervals; grey marks are chance. {line}",
+        line,
         drawn,
     )

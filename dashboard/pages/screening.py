@@ -9,6 +9,7 @@ from dashboard.ui.address import Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, screening_sentences, screening_tables, sentences
+from dashboard.views.fairness import fairness_finding
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from pipeline.core.screening_terms import Handling, Unit, percent, stated_percent
 from pipeline.core.vocabulary import CLASSIFICATION
@@ -85,7 +86,7 @@ def _decision(view: View, screening: ScreeningData, chosen: Selection) -> None:
 
 
 def _fairness(view: View, screening: ScreeningData, chosen: Selection) -> None:
-    st.html(markup.note(screening_sentences.fairness_finding(screening, chosen)))
+    st.html(markup.note(fairness_finding(screening, chosen)))
     view.chart(fairness_chart(screening, chosen))
     view.tables(screening_tables.fairness(screening, chosen))
 

@@ -33,14 +33,21 @@ def first_fold_only(data: RunData, what: str) -> str:
 
 def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
+        before_remedies = ", before any remedy adapted them" if data.parents else ""
         yield (
             f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by models "
-            "that were trained on the other folds and calibrated there, before any remedy adapted them, so "
-            "that one threshold on the calibrated score serves every fold. "
-            "The AUROC was adjusted for the fold. On a cohort that a model learnt from, variances were "
-            "enlarged for the training patients that folds share, except those of a single sensitivity or specificity "
-            "and of the screening results. Attention maps and altered photographs are of the first fold."
+            f"that were trained on the other folds and calibrated there{before_remedies}, so that one threshold on the "
+            "calibrated score serves every fold. The AUROC was adjusted for the fold."
         )
+        if (data.table("fold_variances")["factor"] > 1).any():
+            yield (
+                "On a cohort that a model learnt from, variances were enlarged for the training patients that folds "
+                "share, except those of a single sensitivity or specificity and of the screening results."
+            )
+        if len(data.table("attention")):
+            yield "Attention maps are of the first fold."
+        if len(data.run.table("probes", ["probe"])):
+            yield "Only the first fold’s photographs were altered and scored again."
         folded = set(data.table("folds")["cohort"])
         if others := [name for name in data.members(CLASSIFICATION)["cohort"].unique() if name not in folded]:
             yield f"On {some_of(others, 8)}, only the first fold’s classifiers were tested."

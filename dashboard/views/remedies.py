@@ -200,17 +200,11 @@ def remedy_tables(data: RunData) -> list[TableView]:
 def remedy_methods(data: RunData) -> Iterator[str]:
     if data.parents:
         names = dict.fromkeys(remedy_name(model, parent) for model, parent in data.parents.items())
-        rule = (
-            "with the largest gain in AUROC on the target cohort's training and validation photographs, provided that "
-            "its 95% interval (paired by patient, Student's t, Bonferroni-adjusted) lay above zero"
-            f"{'. That choice was made inside each fold' * ('folds' in data.run.meta)}"
-            if _tests_its_choices(data)
-            else "with the highest AUROC on the target cohort's validation set, if it was higher than its parent's"
-        )
         yield (
             f"Remedies ({', '.join(names)}) used no test photograph, and were compared only with their parent models, "
-            f"in Holm families of their own. Of those that trained on no local label, we chose the one {rule}."
+            "in Holm families of their own."
         )
+        yield from _choice_methods(data)
     if len(draws := data.table("label_draws")):
         yield (
             "To see what local labels add, a ridge correction to the last layer was fitted on "
@@ -221,6 +215,24 @@ def remedy_methods(data: RunData) -> Iterator[str]:
             f"Changes fitted to a cohort ({', '.join(updates['change'].unique())}) were assessed by five-fold "
             "cross-validation by patient within its test photographs, with their variance doubled for the overlap "
             "between folds."
+        )
+
+
+def _choice_methods(data: RunData) -> Iterator[str]:
+    opening = "Of those that trained on no local label, we chose the one with the"
+    if len(data.table("remedy_choices")):
+        yield (
+            f"{opening} largest gain in AUROC on the target cohort's training and validation photographs, provided "
+            "that its 95% interval (paired by patient, Student's t, Bonferroni-adjusted) lay above zero."
+        )
+        if fold_count(data):
+            yield "That choice was made inside each fold."
+    elif not _tests_its_choices(data):
+        yield f"{opening} highest AUROC on the target cohort's validation set, if it was higher than its parent's."
+    if data.table("recommendations")["matched_threshold"].count():
+        yield (
+            "A recommended model was also tested at the threshold that referred the same share of those photographs "
+            "as its parent did."
         )
 
 

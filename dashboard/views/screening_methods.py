@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from dashboard.views.fairness import fairness_methods
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
-from dashboard.views.screening_data import ScreeningData, screening_of
+from dashboard.views.screening_data import screening_of
 from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import Goal, MarkedBy, comparator_name, stated_percent
 from pipeline.core.vocabulary import MAJORITY, Rule
 from pipeline.core.wording import threshold_text
+from pipeline.stats.auroc import has_both
 from pipeline.stats.clusters import PAIRED_BY_PATIENT
 from pipeline.stats.visits import Visits
 
@@ -30,10 +32,13 @@ def screening_methods(data: RunData) -> Iterator[str]:
         return
     for origin, thresholds in by_origin.items():
         yield f"The threshold was {origin} ({some_of(thresholds, 8)})."
-    yield (
-        "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
-        "referred if either eye was."
-    )
+    if data.images["has_patient_id"].any():
+        yield (
+            "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "
+            "referred if either eye was."
+        )
+    else:
+        yield "Screening was assessed by photograph."
     yield from _counting([screened.visits for screened in screening.screened.values()])
     markers = [
         words
@@ -50,18 +55,21 @@ def screening_methods(data: RunData) -> Iterator[str]:
             "The disc finder's judgement of gradability, which is model-labelled, had no part in the primary analysis; "
             "a secondary analysis also referred the photographs that it judged ungradable."
         )
-    if (prevalence := screening.settings.prevalence) is None:
-        yield "Predictive values, referrals and net benefit are at the test set's own prevalence."
-    else:
-        yield (
-            "Predictive values, referrals and net benefit were derived for a prevalence of "
-            f"{stated_percent(prevalence)}, taken as exact, with intervals that join those of sensitivity and "
-            "specificity (MOVER)."
-        )
+    if any(has_both(screened.glaucoma) for screened in screening.screened.values()):
+        yield _at_prevalence(screening.settings.prevalence)
     yield from _goals(screening.table("verdicts"))
     if data.prespecified and len(screening.table("verdicts")):
         yield "The goals were stated beforehand."
-    yield from _fairness(screening)
+    yield from fairness_methods(screening)
+
+
+def _at_prevalence(prevalence: float | None) -> str:
+    if prevalence is None:
+        return "Predictive values, referrals and net benefit are at the test set's own prevalence."
+    return (
+        f"Predictive values, referrals and net benefit were derived for a prevalence of {stated_percent(prevalence)}, "
+        "taken as exact, with intervals that join those of sensitivity and specificity (MOVER)."
+    )
 
 
 def _counting(cohorts: list[Visits]) -> Iterator[str]:
@@ -111,12 +119,4 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
         yield (
             "A goal was met if every 95% interval in it lay above its bound (one-sided 2.5%), with no adjustment for "
             "the number of models, cohorts or goals."
-        )
-
-
-def _fairness(screening: ScreeningData) -> Iterator[str]:
-    if attributes := screening.table("fairness")["attribute"].unique().tolist():
-        yield (
-            "Sensitivity and specificity were compared between each subgroup and the largest, "
-            f"by {some_of(attributes, 8)}, and Holm-adjusted within a model and cohort."
         )

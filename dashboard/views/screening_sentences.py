@@ -9,11 +9,10 @@ import pandas as pd
 
 from dashboard.views.names import model_phrase
 from dashboard.views.screening_data import ScreeningData, Selection
-from dashboard.views.sentences import stated_p, withheld_levels
 from pipeline.analysis.screening.measure import counting_notes
 from pipeline.analysis.screening.screened import NO_THRESHOLD
 from pipeline.core.arrays import Row
-from pipeline.core.problems import counted, some_of
+from pipeline.core.problems import counted
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
     SAMPLE_PREVALENCE,
@@ -35,7 +34,6 @@ from pipeline.core.screening_terms import (
     with_limits,
 )
 from pipeline.core.thresholds import users_origin
-from pipeline.core.vocabulary import SIGNIFICANT
 
 FINDER_ANALYSIS = (
     "This second analysis is model-labelled: it also refers the photographs that the disc finder judges ungradable, "
@@ -257,26 +255,3 @@ def goal_figure(row: Row) -> str:
         return with_limits(row, percent)
     rates = f"{percent(row['model_value'])} against {percent(row['comparator_value'])}"
     return f"{rates}, a difference of {_found(row, points, ' points')}"
-
-
-def fairness_finding(screening: ScreeningData, chosen: Selection) -> str:
-    rows = screening.selected("fairness", chosen)
-    tested, withheld = rows.dropna(subset="p_holm"), withheld_levels(screening.data)
-    if rows.empty:
-        return f"There are no subgroups to compare by {chosen.unit}: add a column such as age or sex.{withheld}"
-    if tested.empty:
-        return f"The subgroups have too few patients to be compared.{withheld}"
-    clear = tested[tested["p_holm"] < SIGNIFICANT].sort_values("difference", key=abs, ascending=False)
-    among = f"of {counted(len(tested), 'comparison')}"
-    if clear.empty:
-        reach = max(-tested["ci_low"].min(), tested["ci_high"].max())
-        return (
-            f"No difference is clear after adjustment, out {among}. That does not show the subgroups to be served "
-            f"alike: the intervals reach to a difference of {100 * reach:.0f} points.{withheld}"
-        )
-    named = (
-        f"{row.metric} is {percent(row.value)} where {row.attribute} is {row.level}, against "
-        f"{percent(row.reference_value)} where it is {row.reference_level} (Holm-adjusted {stated_p(row.p_holm)})"
-        for row in clear.itertuples()
-    )
-    return f"A difference is clear in {len(clear)} {among}: {some_of(named, 2)}.{withheld}"

@@ -34,6 +34,14 @@ _KEY = """
 SELECT photo AS image, path, person AS patient, CASE WHEN has_patient_id THEN pseudonyms.patient END AS patient_id
 FROM pseudonyms ORDER BY photo
 """
+# Without this count, the comparisons that are left would pass for all that were made.
+_COUNT_WITHHELD = """
+INSERT INTO withheld_comparisons SELECT model, test_cohort, unit, ungradable, sum(count) FROM (
+    SELECT model, test_cohort, unit, ungradable, 0 AS count FROM run.screening
+    UNION ALL SELECT model, test_cohort, unit, ungradable, 1 FROM run.fairness
+    UNION ALL SELECT model, test_cohort, unit, ungradable, -1 FROM fairness
+) GROUP BY ALL ORDER BY ALL
+"""
 # By column. In these, `t` is the stored table.
 _REPLACEMENTS = {
     "image_id": "(SELECT photo FROM pseudonyms WHERE id = t.image_id)",
@@ -78,6 +86,8 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
             ]
             if columns:
                 connection.execute(f"INSERT INTO {table} BY NAME {_selection(table, columns)}")
+        if "fairness" in stored and (not run.pseudonymised or len(run.table("withheld_comparisons"))):
+            connection.execute(_COUNT_WITHHELD)
         shared = {*attributes, SOURCE, *OWN_WORDS}
         insert(connection, _shared_meta(run.meta, screening, shared) + Tables(warnings=_shared_warnings(run, shared)))
         index_pictures(connection)

@@ -211,6 +211,17 @@ FROM (
 SELECT model AS _model, test_cohort AS _cohort, count(p_holm), 100 * greatest(max(ci_high), -min(ci_low))
 FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
 
+--: withholds # comparisons
+SELECT model AS _model, test_cohort AS _cohort, sum(count) FROM withheld_comparisons
+WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+
+--: left # comparisons untested
+SELECT model AS _model, test_cohort AS _cohort, count(*) - count(p_holm)
+FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+
+--: differs most, @ is # where ~, against # where
+SELECT model AS _model, test_cohort AS _cohort, metric, value, reference_value FROM fairness WHERE p_holm IS NULL;
+
 --: clear in # of # comparisons
 SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05), count(p_holm)
 FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
@@ -247,9 +258,23 @@ SELECT model AS _model, threshold FROM stress;
 --: , at # × # px
 SELECT value ->> '$.size[1]', value ->> '$.size[0]' FROM meta WHERE starts_with(key, 'model_');
 
---: puts # of its attention on the disc, ~ the # that an even spread would give. [95% interval # to #, ]from # photographs of # patients
-SELECT model AS _model, test_cohort AS _cohort, value, chance, ci_low, ci_high, n_images, n_patients
+--: puts # of its attention on the disc[, ~ the # that its maps of other patients give by chance]
+SELECT model AS _model, test_cohort AS _cohort, value, other_maps FROM attention WHERE measure = 'mass_in_disc';
+
+--: [95% interval # to #, ]from # photographs of # patients~ An even spread would put # there
+SELECT model AS _model, test_cohort AS _cohort, ci_low, ci_high, n_images, n_patients, chance
 FROM attention WHERE measure = 'mass_in_disc';
+
+--: The difference is # points (95% interval # to #).
+SELECT model AS _model, test_cohort AS _cohort, 100 * excess, 100 * excess_ci_low, 100 * excess_ci_high
+FROM attention WHERE measure = 'mass_in_disc';
+
+--: only about # occlusion tiles wide
+SELECT model AS _model, test_cohort AS _cohort, 7 * sqrt(4 * chance / pi()) FROM attention WHERE measure = 'mass_in_disc';
+
+--: only about # of a map’s cells wide
+SELECT model AS _model, sqrt(4 / pi() * chance * len(map) * len(map[1]))
+FROM attention JOIN cams USING (model) WHERE measure = 'mass_in_disc' GROUP BY ALL;
 
 --: left out: [# with no reliable outline of the disc][, and ][# with an empty map].
 SELECT model AS _model, test_cohort AS _cohort, n_no_disc, n_no_map FROM attention WHERE measure = 'mass_in_disc';
@@ -265,6 +290,21 @@ WHERE x NOT NULL GROUP BY space;
 
 --: took the test AUROC from # to #, a change of # ([# to #][no interval])[. That is [#][all] of its gap of #]
 SELECT parent AS _model, target_cohort AS _cohort, parent_auroc, auroc, gain, ci_low, ci_high, share, gap FROM recommendations;
+
+--: missed cases from # to # of # glaucoma photographs, and the false referrals from # to # of # normal
+SELECT parent AS _model, target_cohort AS _cohort, parent_missed, missed, n_glaucoma, parent_false_referrals,
+    false_referrals, n_images - n_glaucoma
+FROM recommendations;
+
+--: At [the ]threshold[s] of #[ without the remedy and # with it], the remedy
+SELECT parent AS _model, target_cohort AS _cohort, parent_threshold, threshold FROM recommendations;
+
+--: =#, which comes ~ gave # missed ~ and # false
+SELECT parent AS _model, target_cohort AS _cohort, matched_threshold, matched_missed, matched_false_referrals
+FROM recommendations;
+
+--: @ by photograph falls from # to #
+SELECT model AS _model, test_cohort AS _cohort, metric, before, after FROM local_updates;
 
 --: took the [balanced ]@ from # to #, a change of # ([# to #][no interval]), cross-validated on # patients.[ The threshold is #]
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), before, after, difference, ci_low, ci_high,
@@ -393,7 +433,7 @@ SELECT task, count(DISTINCT image_id) FILTER (split = 'train'), count(DISTINCT i
     count(DISTINCT image_id) FILTER (split = 'test')
 FROM used GROUP BY task;
 
---: # photographs were cropped to the disc with a margin of # disc radii, # arrived cropped, and # were used whole
+--: photographs were [cropped to the disc with a margin of # disc radii (#)][,][ and][ ][supplied as crops (#)][,][ and][ ][used whole for want of a disc (#)].
 SELECT count(*) FILTER (framing = 'disc'), setting('crop.margin'), count(*) FILTER (framing = 'as given'),
     count(*) FILTER (framing = 'whole')
 FROM classified;
@@ -461,5 +501,6 @@ SELECT about('versions') ->> 'fundusgap';
 --: one-sided 2.5%
 --: chance of 80%
 --: fewer than 5 patients
+--: by at least 0.01,
 --: Nature Medicine 2025;31:3283
 --: BMJ 2024;385:e078378

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 import fundusgap
 from dashboard.export.contents import parts
-from dashboard.export.guidelines import METHODS, STARD_AI, TRAINING, TRIPOD_AI
+from dashboard.export.guidelines import METHODS, SETS_COMPARED, SPLITTING, STARD_AI, TRAINING, TRIPOD_AI
 from dashboard.figures.screening import thousand_chart
 from dashboard.views import screening_tables
 from dashboard.views.screening_data import screening_of
@@ -141,7 +141,8 @@ def test_the_checklists_cite_only_what_the_export_holds(exported):
 def test_every_source_of_a_checklist_item_exists_in_some_export(worked, studies):
     runs = [worked, fundusgap.load(studies / "marked")]
     names = {table.name for run in runs for part in parts(run._data) for table in part.tables}
-    names |= {METHODS, TRAINING, "flow diagram", "decision curve", "predictions", "warnings", "cohorts", "trials", ""}
+    names |= {METHODS, TRAINING, "flow diagram", "decision curve", "predictions", "warnings", "trials", ""}
+    names |= {SETS_COMPARED, SPLITTING}
     assert {source for item in (*STARD_AI, *TRIPOD_AI) for source in item.sources.split(",")} - names == set()
 
 
