@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from pipeline.analysis.attention import measure_attention
+from pipeline.analysis.cautions import score_cautions
 from pipeline.analysis.comparisons import (
     COMPARED,
     Paired,
@@ -92,6 +93,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             banding,
             *measure_task(SEGMENTATION, outlines, of_segmenter, paired_segmenters),
             classified,
+            score_cautions(observed, scored, classified),
             Tables(whole_cohort_metrics=whole_cohorts),
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
             chosen,

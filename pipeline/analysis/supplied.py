@@ -8,8 +8,8 @@ from scipy.special import logit
 
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence, arrays
 from pipeline.core.arrays import Row
-from pipeline.core.vocabulary import CLASSIFICATION, STRESS
-from pipeline.core.wording import number, with_interval
+from pipeline.core.vocabulary import STRESS
+from pipeline.core.wording import number
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import paired_auroc
 from pipeline.stats.estimate import not_estimable
@@ -79,13 +79,6 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
                 f"The probabilities of {model} lie outside 0 to 1, from {number(scores.min())} "
                 f'to {number(scores.max())}, so it gets no calibration. If they are logits, set output = "logits".'
             )
-    notes += (
-        f"The AUROC of {row['model']} on {row['test_cohort']} is {with_interval(row)}, clearly under 0.5: it ranks "
-        "normal above glaucoma. It is reported as it is, and never flipped. Check positive, and the labels."
-        for row in evidence.statistics["metrics"]
-        if (row["task"], row["metric"]) == (CLASSIFICATION, "auroc") and row["model"] in models
-        if row["ci_high"] is not None and row["ci_high"] < 0.5
-    )
     return warnings(*notes)
 
 

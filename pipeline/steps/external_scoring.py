@@ -21,9 +21,10 @@ from pipeline.steps.features import untuned_features
 from pipeline.steps.prediction import Predictions, map_rows, predict, score_rows
 from pipeline.steps.segmentation import outline, outline_rows
 from pipeline.steps.stored_run import StoredModels
-from pipeline.steps.supplied import score_and_map, to_occlude
+from pipeline.steps.supplied import refuse_failure_codes, score_and_map, to_occlude
 from pipeline.store.tables import Tables, warnings
 from pipeline.study.photographs import Photograph
+from pipeline.study.seen_in_training import Seen
 
 BLOCK = 128
 _OPTIONAL_COLUMNS = ("visit", "stratum", "sampling_probability")  # of scores.csv
@@ -77,12 +78,12 @@ def score_in_blocks(
     for part in spaces:
         name = part.space["space"]
         features[name] = Features(part.space, {**features.get(name, part).vectors, **part.vectors})
-    return Scored(crops, list(features.values()), Tables.joined(parts))
+    tables = Tables.joined(parts)
+    refuse_failure_codes(models.supplied, tables)
+    return Scored(crops, list(features.values()), tables)
 
 
-def scores_table(
-    photographs: Sequence[Photograph], scored: Scored, has_trained_on: Callable[[str, str], bool] | None
-) -> pd.DataFrame:
+def scores_table(photographs: Sequence[Photograph], scored: Scored, seen: Seen) -> pd.DataFrame:
     """A row for each photograph and model, in the columns that `evaluate` reads."""
     about = pd.DataFrame(
         {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient}
@@ -95,7 +96,7 @@ def scores_table(
     )
     refused = scored.tables.frame("refusals").assign(score=UNGRADABLE)
     rows = about.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
-    met = [has_trained_on and has_trained_on(row.model, row.image_id) for row in rows.itertuples()]
+    met = [(CLASSIFICATION, row.model, row.image_id) in seen for row in rows.itertuples()]
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
     columns += ["finder_gradable", *(name for name in _OPTIONAL_COLUMNS if rows[name].notna().any())]
     return rows.assign(seen_in_training=met)[columns]

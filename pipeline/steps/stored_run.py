@@ -42,6 +42,7 @@ READ = (
     *("cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
     *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
     *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "score_quantiles", "label_draws"),
+    "seen_in_training",
 )
 
 
@@ -90,9 +91,11 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
 
 def _crops_by_finder(run: Run) -> bool:
     """Where the study asked for that, or no segmenter crops, unless a classifier learnt from uncropped photographs."""
+    if "segmenter" in run.meta:  # It came with a validated model, whatever the settings of the profile.
+        return False
     if json.loads(run.meta["settings"]).get("crop", {}).get("by") == "finder":
         return True
-    if run.meta.keys() & {"cropper", "segmenter"} or run.meta["profile"] == "paper":
+    if "cropper" in run.meta or run.meta["profile"] == "paper":
         return False
     crops = training_crops(run)
     return not ((crops["framing"] == Framing.WHOLE) & (crops["disc_origin"] == DiscOrigin.NO_SEGMENTER)).any()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -16,7 +17,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHO
 from pipeline.imaging.regions import Region, enhanced
 from pipeline.imaging.windows import shrink
 from pipeline.learning.compute import Compute
-from pipeline.learning.finder import built_in_finder
+from pipeline.learning.finder import FINDER, built_in_finder
 from pipeline.learning.models import DiscSegmenter, Runtime
 from pipeline.learning.predictor import Picture, View
 from pipeline.learning.supplied.loading import load_supplied, loading
@@ -35,6 +36,7 @@ from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
 from pipeline.store.tables import Tables, meta, warnings
+from pipeline.study.doubtful_scores import failure_codes_in_words
 from pipeline.study.inspection import inspect_files
 from pipeline.study.model_files import ModelFiles, read_reference
 from pipeline.study.photographs import Photograph
@@ -54,24 +56,51 @@ def load_models(files: ModelFiles, compute: Compute, progress: Progress) -> list
     return models
 
 
+def _named_segmenter(runtime: Runtime, model: SuppliedModel) -> DiscSegmenter | None:
+    if not model.file.segmenter:
+        return None
+    segmenter = DiscSegmenter(f"The segmenter of {model.name}", model.path.parent / model.file.segmenter, runtime)
+    with loading(model.path):
+        segmenter.network()
+    return segmenter
+
+
 def cropper_of(runtime: Runtime, models: Sequence[SuppliedModel]) -> Cropper:
-    """The built-in finder, unless the models bring the segmenter that cropped for them in training."""
-    own = {
-        each.name: DiscSegmenter(f"The segmenter of {each.name}", each.path.parent / name, runtime)
-        for each in models
-        if (name := each.file.segmenter)
-    }
-    for model in (each for each in models if each.name in own):
-        with loading(model.path):
-            own[model.name].network()
-    wanting = {own[each.name].digest if each.name in own else None for each in models if each.file.view == "crop"}
-    if len(wanting) > 1:
-        raise InputError(
-            Problem(
-                "--model", "the models name different segmenters to crop by", "Remove that key from their model files"
-            )
-        )
-    return Cropper(next(iter(own.values())) if own else built_in_finder(runtime))
+    """The built-in finder, unless all models that take crops bring the same segmenter."""
+    segmenters = [_named_segmenter(runtime, model) for model in models if model.view == View.CROP]
+    digests = {segmenter and segmenter.digest for segmenter in segmenters}
+    return Cropper((segmenters[0] if len(digests) == 1 else None) or built_in_finder(runtime))
+
+
+def with_segmenters(runtime: Runtime, models: Sequence[SuppliedModel], cropper: Cropper | None) -> list[SuppliedModel]:
+    """Each model is cropped for by its own segmenter, or by the finder if its reference was checked with that."""
+
+    def with_segmenter(model: SuppliedModel) -> SuppliedModel:
+        segmenter = _named_segmenter(runtime, model) if model.view == View.CROP else None
+        by_finder = cropper is not None and cropper.model.name == FINDER
+        if not segmenter and model.view == View.CROP and model.file.reference and not by_finder:
+            segmenter = built_in_finder(runtime)
+        differs = segmenter and not (cropper and cropper.model.digest == segmenter.digest)
+        return replace(model, segmenter=segmenter) if differs else model
+
+    return list(map(with_segmenter, models))
+
+
+def crops_for(
+    context: RunContext, model: SuppliedModel, members: Sequence[Photograph], crops: Mapping[str, Crop]
+) -> Mapping[str, Crop]:
+    """The run's `crops`, unless the model has another segmenter."""
+    if not model.segmenter:
+        return crops
+    ids = {photograph.id for photograph in members}
+    return crop(context.quiet(), members, ids, Cropper(model.segmenter), lambda _: None)[0]
+
+
+def refuse_failure_codes(models: Sequence[SuppliedModel], scored: Tables) -> None:
+    for model in models:
+        scores = np.array([row["score"] for row in scored["predictions"] if row["model"] == model.name], float)
+        if what := failure_codes_in_words(model.name, scores):
+            raise InputError(Problem(str(model.path), what, 'Have it return "ungradable" in place of that mark'))
 
 
 def identity(model: SuppliedModel) -> dict[str, object]:
@@ -79,9 +108,7 @@ def identity(model: SuppliedModel) -> dict[str, object]:
     return {"sha256": model.form.sha256} | model.file.feeding()
 
 
-def check_references(
-    context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph], cropper: Cropper | None
-) -> Tables:
+def check_references(context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph]) -> Tables:
     about: dict[str, object] = {}
     notes: list[str] = []
     for model in (model for model in models if model.file.reference):
@@ -91,6 +118,7 @@ def check_references(
         inspections = inspect_files(photographs, lambda: None, {})
         if problems := [problem for each in inspections.values() for problem in each.problems]:
             raise InputError(*problems)
+        cropper = cropper_of(context.runtime, [model])
         crops, _ = crop(context.quiet(), photographs, {each.id for each in photographs}, cropper, lambda _: None)
         largest = check_reference(context, model, pictures_of(photographs, crops), np.array(expected))
         context.progress.say(
@@ -98,20 +126,6 @@ def check_references(
         )
         about[f"reference_of_{model.name}"] = json.dumps({"photographs": len(expected), "largest_difference": largest})
     return meta(**about) + warnings(*notes)
-
-
-def check_listed_models(context: RunContext, models: Sequence[SuppliedModel], study: Study) -> Tables:
-    """References are checked as `validate` would crop them, but in a study all models get the same crops."""
-    notes = (
-        f"{each.name} gets this study's crops, which are not those of "
-        f"{'its own segmenter' if each.file.segmenter else 'the disc finder, with which its reference was checked'}. "
-        "To test it on those, use `fundusgap validate`."
-        for each in models
-        if each.view == View.CROP and (each.file.segmenter or (each.file.reference and not study.crops_by_finder))
-    )
-    known = study.photographs.values()
-    checks = (check_references(context, [each], known, cropper_of(context.runtime, [each])) for each in models)
-    return Tables.joined([*checks, warnings(*notes)])
 
 
 def _unchecked_cropping(model: SuppliedModel) -> str:
@@ -149,7 +163,7 @@ def score_and_map(
     write: Write,
 ) -> tuple[Predictions, Tables]:
     """Maps are of those that are `mapped`, or without gradients, of those `occluded`. Their pictures go to `write`."""
-    pictures = pictures_of(members, crops)
+    pictures = pictures_of(members, crops_for(context, model, members, crops))
     found = maps = predict(context, model, pictures, at_once=AT_ONCE)
     pictures = [each for each in pictures if each.id in found and each.id in (mapped if model.mapped else occluded)]
     if not model.mapped:
@@ -183,21 +197,24 @@ def test_supplied_models(
         found, rows = score_and_map(context, model, held_out, crops, {each.id for each in tested}, occluded, write)
         features.append(classifier_features(model.name, found))
         others = [name for name in study.cohorts(CLASSIFICATION) if name not in model.file.trained_on]
-        rest = predict(context, model, pictures_of(study.members(CLASSIFICATION, others, (TRAIN,)), crops), AT_ONCE)
+        untested = study.members(CLASSIFICATION, others, (TRAIN,))
+        rest = predict(context, model, pictures_of(untested, crops_for(context, model, untested, crops)), AT_ONCE)
         tables += rows + unseen_rows(study, model.name, found | rest, others, [])
+    refuse_failure_codes(models, tables)
     return features, tables + describe_supplied_models(models, tables, held_out)
 
 
 def inputs_of(
-    models: Sequence[SuppliedModel], members: Collection[Photograph], crops: Mapping[str, Crop]
+    context: RunContext, models: Sequence[SuppliedModel], members: Collection[Photograph], crops: Mapping[str, Crop]
 ) -> dict[str, Inputs]:
     """By model, before any enhancement. An earlier run's photographs are not at hand."""
-    pictures = {each.id: each for each in pictures_of((each for each in members if each.id in crops), crops)}
+    at_hand = [photograph for photograph in members if photograph.id in crops and crops[photograph.id].pixels.size]
 
-    def of(model: SuppliedModel) -> Inputs:
-        return lambda key: model.framed(pictures[key]) if key in pictures else None
+    def inputs(model: SuppliedModel) -> Inputs:
+        pictures = {picture.id: picture for picture in pictures_of(at_hand, crops_for(context, model, at_hand, crops))}
+        return lambda image_id: model.framed(pictures[image_id]) if image_id in pictures else None
 
-    return {model.name: of(model) for model in models}
+    return {model.name: inputs(model) for model in models}
 
 
 def stress(

@@ -26,7 +26,7 @@ def find_causes(
     earlier: Tables,
 ) -> Tables:
     """`photographs` are those whose files are at hand, and `earlier` has the probes and causes that are known."""
-    inputs, at_hand = inputs_of(supplied, photographs, crops), {each.id for each in photographs}
+    inputs, at_hand = inputs_of(context, supplied, photographs, crops), {each.id for each in photographs}
     cohorts = [name for name in evidence.observed.cohorts if evidence.tested(name)["image_id"].isin(at_hand).any()]
     stressed = stress(context, evidence, supplied, inputs, crops, cohorts)
     models = {**trained, **{model.name: model for model in supplied}}

@@ -132,6 +132,7 @@ _OBSERVATIONS: dict[str, Columns] = {
     "predictions": _shared(_text("model image_id") | _real("score")),
     "unseen_predictions": _shared(_text("model cohort image_id") | _real("score")),
     "refusals": _shared(_text("model image_id")),
+    "seen_in_training": _shared(_text("task model image_id") | _real("score")),
     "cams": _shared(
         _text("model image_id")
         | _typed("FLOAT[][]", "map")

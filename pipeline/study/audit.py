@@ -19,7 +19,7 @@ from pipeline.core.vocabulary import (
 )
 from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.patients import warn_of_doubtful_ids
-from pipeline.study.shared_patients import STUDY_CURE, ids_by_place, is_settled, warn_of_overlapping_ids
+from pipeline.study.shared_patients import STUDY_CURE, IdOverlaps, ids_by_place, is_settled
 from pipeline.study.shortcuts import warn_of_shortcuts
 from pipeline.study.study import Study
 
@@ -34,7 +34,7 @@ def audit(study: Study, findings: Findings) -> None:
     _warn_of_left_out(study, findings)
     _warn_of_missing_ids(study, findings)
     warn_of_doubtful_ids(study.photographs.values(), findings)
-    _warn_of_overlapping_ids(study, findings)
+    _report_overlapping_ids(study, findings)
     _warn_of_copies(study, findings)
     _warn_of_sharing(study, findings)
     _warn_of_small_tests(study, findings)
@@ -111,9 +111,11 @@ def _warn_of_missing_ids(study: Study, findings: Findings) -> None:
         )
 
 
-def _warn_of_overlapping_ids(study: Study, findings: Findings) -> None:
+def _report_overlapping_ids(study: Study, findings: Findings) -> None:
     settled = partial(is_settled, study.file.cohorts)
-    warn_of_overlapping_ids(ids_by_place(study.splits, study.photographs), settled, STUDY_CURE, findings)
+    training = [name for name, cohort in study.file.cohorts.items() if not cohort.test_only]
+    overlaps = IdOverlaps(str(study.path), STUDY_CURE, training)
+    overlaps.report(ids_by_place(study.splits, study.photographs), settled, findings)
 
 
 def _warn_of_copies(study: Study, findings: Findings) -> None:

@@ -37,7 +37,7 @@ class Dialect:
 
     def explaining(self, column: str) -> str:
         """How the user says what their own values in it mean."""
-        return f"with --value {column}.{next(iter(spellings.OF_COLUMN[column].values()))}=VALUE"
+        return f"with --value {column}.MEANING=VALUE"
 
     def read(self, source: TableSource, required: Sequence[str], optional: Collection[str] = ()) -> Table:
         names = numbered_names(self._terms.columns)

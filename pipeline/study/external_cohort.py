@@ -9,10 +9,10 @@ import pandas as pd
 from safetensors import SafetensorError, safe_open
 
 from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, check_sharing, read_study_file
-from pipeline.core.problems import Findings, InputError, Problem, counted, one_of, some_of
+from pipeline.core.problems import Findings, InputError, Problem, counted, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST
 from pipeline.imaging.vessels import LEAST_LIKENESS, Pattern, candidate_pairs, likeness, vessel_pattern
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run
@@ -26,7 +26,8 @@ from pipeline.study.manifests import Catalogue
 from pipeline.study.patients import warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, comparable_id
 from pipeline.study.readings import Reading
-from pipeline.study.shared_patients import Place, ids_by_place, is_settled, join_patient_ids, warn_of_overlapping_ids
+from pipeline.study.seen_in_training import Seen
+from pipeline.study.shared_patients import IdOverlaps, Place, ids_by_place, is_settled, join_patient_ids
 from pipeline.tables.sheets import TableSource, location_of
 
 PICTURES_AT_ONCE = 256
@@ -44,13 +45,19 @@ class ExternalCohort:
     groups: dict[str, str]  # a patient whom the run knows keeps that run's group
     copies: list[Copies]
     readings: list[Reading]
-    trained_by: dict[str, set[tuple[str, str]]]  # by image id, the tasks and models that trained on its patient
+    trained_by: dict[
+        str, set[tuple[str, str]]
+    ]  # by image id, the tasks and models that were trained or tuned on its patient
     unreadable: list[Photograph]
 
     @property
     def left_out(self) -> dict[Use, str]:
         reasons = {photograph.id: photograph.why_left_out for photograph in (*self.photographs, *self.unreadable)}
         return {Use(CLASSIFICATION, self.name, image_id): reason for image_id, reason in reasons.items() if reason}
+
+    @property
+    def seen(self) -> Seen:
+        return {(task, model, image_id) for image_id, models in self.trained_by.items() for task, model in models}
 
     def classifier_trained_on(self, model: str, image_id: str) -> bool:
         return (CLASSIFICATION, model) in self.trained_by[image_id]
@@ -121,12 +128,13 @@ def read_external_cohort(
         [each for each in catalogue.photographs.values() if not each.readable],
     )
     _warn(external, findings)
-    _warn_of_known_patients(run, external, known.values(), findings)
     ids = {Place(*place): set(rows["patient"]) for place, rows in identified.groupby(["cohort", "source"])}
     ids |= ids_by_place(catalogue.uses, catalogue.photographs)
-    warn_of_overlapping_ids(
-        ids, lambda a, b: name not in (a.cohort, b.cohort) or is_settled(file.cohorts, a, b), _SHARING_CURE, findings
+    training = {cohort for row in run.rows("models") if row["weights"] for cohort in row["trained_on"]}
+    IdOverlaps(str(path), _SHARING_CURE, training).report(
+        ids, lambda a, b: name not in (a.cohort, b.cohort) or is_settled(file.cohorts, a, b), findings
     )
+    findings.raise_errors()
     return external
 
 
@@ -183,47 +191,24 @@ def _same_vessels(run: Run, patterns: Mapping[str, Pattern], progress: Progress)
 
 
 def _trained_groups(run: Run) -> dict[str, set[tuple[str, str]]]:
-    """A remedy that needs a cohort's photographs has trained on them too."""
+    """By patient group, the tasks and models that were trained or tuned on it.
+
+    A remedy that needs a cohort's photographs has trained on them too.
+    """
     cohorts = {(row["task"], row["model"]): set(row["trained_on"]) for row in run.rows("models")}
     for row in run.rows("remedies", needs=["photographs", "labels"]):
         cohorts[CLASSIFICATION, row["model"]].add(row["target_cohort"])
     found: dict[str, set[tuple[str, str]]] = defaultdict(set)
     splits = run.stored_models_splits()
-    for row in splits[splits["split"] == TRAIN].merge(run.table("images")).itertuples():
-        found[row.patient_group] |= {key for key, own in cohorts.items() if key[0] == row.task and row.cohort in own}
+    for row in splits[splits["split"] != TEST].merge(run.table("images")).itertuples():
+        found[row.patient_group] |= {key for key, used in cohorts.items() if key[0] == row.task and row.cohort in used}
+    for row in run.table("seen_in_training").merge(run.table("images")).itertuples():
+        found[row.patient_group].add((row.task, row.model))
     return found
-
-
-def _warn_of_known_patients(
-    run: Run, external: ExternalCohort, matches: Iterable[set[str]], findings: Findings
-) -> None:
-    """`matches` has the run's patient groups for each new patient whom it knows."""
-    splits = run.stored_models_splits().merge(run.table("images"))
-    validation = splits[(splits["task"] == CLASSIFICATION) & (splits["split"] == VALIDATION)]
-    groups = set(validation["patient_group"])
-    if count := sum(not groups.isdisjoint(own) for own in matches):
-        findings.warn(
-            f"The run's validation sets hold {counted(count, 'patient')} of {external.name}. Thresholds and remedies "
-            f"were chosen on them and stay as they are, so the results on {external.name} at a frozen threshold are "
-            "flattered; remove those patients for a fair test."
-        )
 
 
 def _warn(external: ExternalCohort, findings: Findings) -> None:
     name, photographs = external.name, external.photographs
-    for task, noun in ((CLASSIFICATION, "classifier"), (SEGMENTATION, "segmenter")):
-        met = {
-            each.name: own
-            for each in photographs
-            if (own := {model for kind, model in external.trained_by[each.id] if kind == task})
-        }
-        if met:
-            findings.warn(
-                f"A {noun} trained on {counted(len(met), 'photograph')} of {name}, or on their patients: "
-                f"{some_of(sorted(set().union(*met.values())), 6)}. Its results on {name} are flattered; "
-                "remove those photographs for a fair test.",
-                met,
-            )
     for reason, count in Counter(external.left_out.values()).items():
         findings.warn(f"Left out of classification in {name}: {counted(count, 'photograph')} with {reason}.")
     warn_of_doubtful_ids(photographs, findings)

@@ -1,35 +1,29 @@
 """A table's `gradable` column."""
 
-from pipeline.core.problems import Findings, counted
+from dataclasses import replace
+
+from pipeline.core.problems import Findings
 from pipeline.core.screening_terms import GRADABLE
 from pipeline.study.dialect import Dialect
-from pipeline.tables.cells import MISSING_WORDS, as_word
+from pipeline.tables import spellings
 from pipeline.tables.reading import Table
 
 MARKED_UNGRADABLE = "marked so in its manifest"  # a reason in the table that `discs` writes
-_SIMILAR_HEADINGS = ("ungradable", "ungradeable", "nongradable", "non_gradable", "gradeable", "gradability")
+_HEADINGS = (GRADABLE, "gradeable", "gradability", "is_gradable")
+_OPPOSITE_HEADINGS = ("ungradable", "ungradeable", "nongradable", "non_gradable", "not_gradable", "is_ungradable")
 
 
 def gradability(table: Table, dialect: Dialect, findings: Findings) -> list[bool | None]:
-    """None where a row does not say. It is also an attribute, which may hold anything, so nothing is refused."""
-    if GRADABLE not in table.columns:
-        for name in (name for name in _SIMILAR_HEADINGS if name in table.columns):
-            findings.warn(
-                f"The column {name} is only an attribute: it marks no photograph as ungradable. For that, name a "
-                f"column {GRADABLE}, and write false where a photograph cannot be graded."
-            )
+    """None where a row does not say. The column is also an attribute."""
+    heading = next(filter(table.columns.__contains__, (*_HEADINGS, *_OPPOSITE_HEADINGS)), None)
+    if heading is None:
         return [None] * len(table.rows)
-    cells, meanings = table.columns[GRADABLE], dialect.meanings(table, GRADABLE)
-    words = {cell: as_word(cell) for cell in set(cells)}
-    if unknown := {cell for cell, word in words.items() if word not in meanings and word not in MISSING_WORDS}:
-        rows = counted(sum(cell in unknown for cell in cells), "row")
-        findings.warn(
-            f"The column {GRADABLE} is neither true nor false in {rows}, which count as gradable. "
-            f"Say which values mean ungradable {dialect.explaining(GRADABLE)}.",
-            map(repr, sorted(unknown)),
-        )
-    known = {cell: meanings[word] == "true" for cell, word in words.items() if word in meanings}
-    stated = [known.get(cell) for cell in cells]
+    if heading in _HEADINGS:
+        words = dialect.choices(replace(table, columns={GRADABLE: table.columns[heading]}), GRADABLE)
+    else:
+        opposites = {word: "false" if truth == "true" else "true" for word, truth in spellings.TRUTH.items()}
+        words = table.choices(heading, spellings.GRADABILITY | opposites, findings)
+    stated = [None if word is None else word == "true" for word in words]
     if not {"mask_origin", "reason"} <= set(table.columns):
         return stated
     return [_unless_the_finders(gradable, why) for gradable, why in zip(stated, table.text("reason"), strict=True)]

@@ -8,17 +8,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pipeline.config.study_file import Terms
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of, some_of
-from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, TRAIN
+from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST
 from pipeline.study.dialect import Dialect
+from pipeline.study.doubtful_scores import refuse_doubtful_scores
 from pipeline.study.gradability import gradability
 from pipeline.study.groups import patient_groups
 from pipeline.study.labels import read_labels
 from pipeline.study.patients import drop_placeholder_ids, patient_ids, warn_of_doubtful_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
-from pipeline.study.shared_patients import ids_by_place, warn_of_overlapping_ids
+from pipeline.study.seen_in_training import (
+    Seen,
+    refuse_external_validation,
+    refuse_unread_split,
+    require_unseen,
+    seen_by_classifiers,
+)
+from pipeline.study.shared_patients import IdOverlaps, ids_by_place
+from pipeline.study.stated_folds import FOLD, VARIANCE_FACTOR, StatedFolds, folds_of, variance_factors
 from pipeline.study.stated_sampling import PROBABILITY, STRATUM, probabilities_of, settle_sampling, strata_of
 from pipeline.study.visits import VISIT, visits_of
 from pipeline.tables import spellings
@@ -26,8 +37,23 @@ from pipeline.tables.cells import MISSING_WORDS, as_word
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 
+SEEN = "seen_in_training"
 REQUIRED = ("image", "cohort", "model", "label", "score")
-KNOWN = (*REQUIRED, "patient", "split", "trained_on", "source", "eye", "view", VISIT, PROBABILITY, STRATUM)
+KNOWN = (
+    *REQUIRED,
+    "patient",
+    "split",
+    "trained_on",
+    "source",
+    "eye",
+    "view",
+    VISIT,
+    PROBABILITY,
+    STRATUM,
+    FOLD,
+    VARIANCE_FACTOR,
+    SEEN,
+)
 MOST_MODELS = MOST_COHORTS = 1000
 MOST_MODELS_BY_COHORTS = 5000
 
@@ -43,6 +69,8 @@ class SuppliedScores:
     synthetic: bool = False  # whether the table is marked so
     trained_on: dict[str, list[str]] = field(default_factory=dict)
     readings: list[Reading] = field(default_factory=list)
+    folds: StatedFolds = field(default_factory=StatedFolds)
+    seen: Seen = field(default_factory=set)
 
     @property
     def cohorts(self) -> list[str]:
@@ -55,6 +83,7 @@ def read_predictions(
     labels_from_readers: Collection[str],
     terms: Terms,
     findings: Findings,
+    trust_scores: bool = False,
 ) -> SuppliedScores:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     dialect = Dialect(terms, "--column, --value or --ignore-column", findings)
@@ -80,14 +109,19 @@ def read_predictions(
         predictions.readings = _read_readings(readings, images, cohorts, ids, dialect, findings)
     _label_from_readers(predictions, labels_from_readers, findings)
     dialect.report_unused_names()
-    _warn_of_folds(table, findings)
+    predictions.folds.factors = variance_factors(table, findings)
     if not findings.errors:
         drop_placeholder_ids(predictions.photographs.values(), findings)
         settle_sampling(predictions.splits, predictions.photographs, findings)
         predictions.groups = patient_groups(predictions.photographs.values())
         _require_same_photographs(predictions, table.file, findings)
         _require_a_score(predictions, table.file, findings)
-        _warn_of_patients(predictions, findings)
+        _audit_patients(predictions, table, findings)
+        _find_seen(predictions, table, ids, findings)
+        if not trust_scores:
+            labels = [predictions.photographs[image_id].label for image_id in ids]
+            rows = pd.DataFrame({"row": table.rows, "model": models, "label": labels, "score": scores})
+            refuse_doubtful_scores(table.file, rows, table.attributes(KNOWN), findings)
     return predictions
 
 
@@ -102,16 +136,6 @@ def _label_from_readers(predictions: SuppliedScores, cohorts: Collection[str], f
         else:
             fix = f"Name {one_of(sorted(by_cohort))}" if by_cohort else "Give its readings with --readings"
             findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", fix)
-
-
-def _warn_of_folds(table: Table, findings: Findings) -> None:
-    """As in the predictions.csv that a cross-validated run exports."""
-    if len(set(table.columns.get("fold", ())) - {""}) > 1:
-        findings.warn(
-            "The table has several folds, but a model's scores are ranked here as if one model gave them all. Where "
-            "each fold had its own, the AUROC differs from the cross-validated one, mostly downwards, and intervals do "
-            "not allow for shared training patients."
-        )
 
 
 def _scores(table: Table, gradable: list[bool | None], findings: Findings) -> list[float]:
@@ -162,21 +186,13 @@ def _refuse_past_limits(file: str, models: list[str], cohorts: list[str]) -> Non
 
 
 def _refuse_unclear_splits(table: Table, meanings: dict[str, str], findings: Findings) -> None:
-    """A row with no split is test, so training rows that are marked in any other way would flatter the models."""
-    for name in ["split"] if "split" in table.columns else table.attributes(KNOWN):
-        words = {cell: as_word(cell) for cell in set(table.columns[name])}
-        splits = {meanings.get(word) for word in words.values() if word not in MISSING_WORDS}
-        if name != "split" and TRAIN in splits:
-            what = f"the column {name} marks training rows, which would be scored as test"
-            findings.error(
-                table.file, what, "Rename it split; or, if these models never trained on them, add a split column"
-            )
-        elif name == "split" and TEST in splits:
-            for row, cell, label in zip(table.rows, table.columns[name], table.columns["label"], strict=True):
-                if words[cell] in MISSING_WORDS and label.casefold() not in MISSING_WORDS:
-                    findings.error(
-                        table.file, "split is empty, while other rows say test", "Write train, validation or test", row
-                    )
+    if "split" not in table.columns:
+        refuse_unread_split(table.file, table.attributes(set(KNOWN) - {FOLD}), meanings, findings)
+    elif any(meanings.get(as_word(cell)) == TEST for cell in set(table.columns["split"])):
+        for row, cell, label in zip(table.rows, table.columns["split"], table.columns["label"], strict=True):
+            if cell.casefold() in MISSING_WORDS and label.casefold() not in MISSING_WORDS:
+                what = "split is empty, while other rows say test"
+                findings.error(table.file, what, "Write train, validation or test", row)
 
 
 def _one_spelling(image: str) -> str:
@@ -194,6 +210,7 @@ def _add_photographs(
         "eye": eyes,
         "patient": patient_ids(table, findings, dialect.naming("patient")),
         "source": table.names("source"),
+        FOLD: folds_of(table),
         VISIT: visits_of(table),
         STRATUM: strata_of(table),
         PROBABILITY: probabilities_of(table, findings),
@@ -242,6 +259,8 @@ def _add_photographs(
         )
         split = facts["split"][index]
         predictions.splits[Use(CLASSIFICATION, cohorts[index], image_id, split)] = split
+        if split == TEST and facts[FOLD][index]:
+            predictions.folds.names[image_id] = facts[FOLD][index]
 
 
 def _add_training_cohorts(predictions: SuppliedScores, table: Table, findings: Findings) -> None:
@@ -309,22 +328,41 @@ def _require_same_photographs(predictions: SuppliedScores, file: str, findings: 
                 )
 
 
-def _warn_of_patients(predictions: SuppliedScores, findings: Findings) -> None:
+def _audit_patients(predictions: SuppliedScores, table: Table, findings: Findings) -> None:
     if nameless := sum(photograph.patient is None for photograph in predictions.photographs.values()):
         findings.warn(
             f"No patient id for {counted(nameless, 'photograph')}. Each counts as its own patient, "
             "so intervals may be too narrow."
         )
     warn_of_doubtful_ids(predictions.photographs.values(), findings)
-    ids = ids_by_place(predictions.splits, predictions.photographs)
-    warn_of_overlapping_ids(ids, lambda a, b: False, "give their rows the same value in a source column", findings)
-    splits_of: dict[str, set[str]] = defaultdict(set)
-    for use, split in predictions.splits.items():
-        splits_of[predictions.groups[use.image_id]].add(split)
-    leaks = [splits for splits in splits_of.values() if TEST in splits and len(splits) > 1]
-    if leaks:
-        findings.warn(
-            f"The test set shares {counted(len(leaks), 'patient')} with "
-            f"{'training' if any(TRAIN in splits for splits in leaks) else 'validation'}, which makes the "
-            "results too optimistic. They have no say in any threshold chosen here."
-        )
+    training = {use.cohort for use, split in predictions.splits.items() if split != TEST}
+    fix = "give their rows the same value in a source column; if they are not, different values"
+    overlaps = IdOverlaps(table.file, fix, set() if "source" in table.columns else training)
+    overlaps.report(ids_by_place(predictions.splits, predictions.photographs), lambda a, b: False, findings)
+
+
+def _find_seen(predictions: SuppliedScores, table: Table, ids: list[str], findings: Findings) -> None:
+    """A model learnt from the rows marked train or validation in its training cohorts, or in all if it names none."""
+    models, photographs = table.names("model"), predictions.photographs
+    refuse_external_validation(predictions.splits, photographs, set().union(*predictions.trained_on.values()), findings)
+    marked = [use for use, split in predictions.splits.items() if split != TEST]
+    named_its_data = {model for model, cell in zip(models, table.text("trained_on"), strict=True) if cell}
+    across_folds = predictions.folds.in_several_folds(predictions.groups)
+    learnt_from = {}
+    for model, cohorts in predictions.trained_on.items():
+        if cohorts:
+            learnt = [use.image_id for use in marked if use.cohort in cohorts]
+        else:
+            scores = predictions.scores[model]
+            learnt = [use.image_id for use in marked if use.image_id in scores or model not in named_its_data]
+        learnt_from[model] = learnt + [key for key in across_folds if not cohorts or photographs[key].cohort in cohorts]
+    if SEEN in table.columns:
+        flags = table.choices(SEEN, spellings.TRUTH, findings)
+        for model, image_id, flag in zip(models, ids, flags, strict=True):
+            if flag == "true":
+                learnt_from[model].append(image_id)
+    tested = {use.image_id for use, split in predictions.splits.items() if split == TEST}
+    predictions.seen = seen_by_classifiers(learnt_from, tested, predictions.groups)
+    fix = "Keep each patient in one split or fold. If different people share an id, give each their own"
+    for model, scores in predictions.scores.items():
+        require_unseen(model, tested & scores.keys(), predictions.seen, table.file, fix, findings)

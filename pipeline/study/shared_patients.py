@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -67,22 +68,28 @@ def ids_by_place(uses: Iterable[Use], photographs: Mapping[str, Photograph]) -> 
     return ids
 
 
-def warn_of_overlapping_ids(
-    ids: Mapping[Place, set[str]], settled: Callable[[Place, Place], bool], cure: str, findings: Findings
-) -> None:
-    """`settled` is true of two places of which the user has said whether they share patients."""
-    found = [
-        (f"{a} and {b} have {len(shared):,}", shared)
-        for a, b, shared in _overlaps(ids)
-        if a.source.casefold() != b.source.casefold() and not settled(a, b)
-    ]
-    if found:
-        findings.warn(
-            f"More patient ids overlap than chance numbering explains: {some_of((pair for pair, _ in found), 6)} "
-            "in common. They are taken for different patients, so one person may be in both training and test. "
-            f"If they are the same people, {cure}.",
-            sorted(set().union(*(shared for _, shared in found))),
-        )
+@dataclass(frozen=True)
+class IdOverlaps:
+    """How to report ids that two places share beyond chance: as an error where a model trains on one of them."""
+
+    file: str
+    fix: str
+    training_cohorts: Collection[str]
+
+    def report(
+        self, ids: Mapping[Place, set[str]], settled: Callable[[Place, Place], bool], findings: Findings
+    ) -> None:
+        """`settled` is true of two places of which the user has said whether they share patients."""
+        for a, b, shared in _overlaps(ids):
+            if a.source.casefold() == b.source.casefold() or settled(a, b):
+                continue
+            what = f"{a} and {b} have {len(shared):,} patient ids in common, more than chance numbering explains"
+            if a.cohort in self.training_cohorts or b.cohort in self.training_cohorts:
+                what += f" ({some_of(sorted(shared))}), so one person may be in both training and test"
+                findings.error(self.file, what, f"If they are the same people, {self.fix}")
+            else:
+                message = f"The cohorts {what}. They are taken for different patients."
+                findings.warn(f"{message} If they are the same people, {self.fix}.", sorted(shared))
 
 
 def _overlaps(ids: Mapping[Place, set[str]]) -> Iterator[tuple[Place, Place, set[str]]]:

@@ -14,6 +14,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, SEGMENT
 from pipeline.study.copies import Copies
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import Reading
+from pipeline.study.seen_in_training import Seen
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Study:
     model_files: dict[Path, ModelFile] = field(default_factory=dict)  # of the user's own models
     folds: dict[Use, int] = field(default_factory=dict)  # in which each is tested
     fold_splits: dict[int, dict[Use, str]] = field(default_factory=dict)  # of classification, by fold
+    seen: Seen = field(default_factory=set)  # by the user's own models, in `validate`
 
     @property
     def fold_numbers(self) -> list[int]:

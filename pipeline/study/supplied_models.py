@@ -3,21 +3,28 @@
 import math
 from collections.abc import Collection
 
-from pipeline.core.problems import counted
+from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.study.describing import describe_left_out, describe_photographs
 from pipeline.study.predictions import SuppliedScores
 from pipeline.study.screening import PROBABILITIES, ScoreRanges
+from pipeline.study.seen_in_training import set_aside
 
 
-def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[str]) -> Tables:
+def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[str], findings: Findings) -> Tables:
     cohorts = ({"cohort": name, "labels_from_readers": name in labels_from_readers} for name in supplied.cohorts)
     left_out = {use: reason for use in supplied.splits if (reason := supplied.photographs[use.image_id].why_left_out)}
     splits = {use: split for use, split in supplied.splits.items() if use not in left_out}
     photographs = describe_photographs(supplied.photographs.values(), supplied.groups, splits, supplied.readings)
     photographs += describe_left_out(left_out)
-    parts = [meta(rows_read=supplied.rows_read), Tables(cohorts=cohorts), photographs, _describe_models(supplied)]
+    parts = [
+        meta(rows_read=supplied.rows_read),
+        Tables(cohorts=cohorts),
+        photographs,
+        set_aside(_describe_models(supplied), supplied.seen),
+        supplied.folds.describe(supplied.photographs, supplied.trained_on, findings),
+    ]
     return Tables.joined([*parts, *[meta(synthetic="true")] * supplied.synthetic])
 
 

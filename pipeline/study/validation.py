@@ -1,13 +1,12 @@
 """The study that `validate` makes of its data: every photograph is a test photograph, with a label or without."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.config.profiles import FAST, resolve_settings
-from pipeline.core.problems import Findings, counted
+from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN
+from pipeline.core.vocabulary import CLASSIFICATION, TEST
 from pipeline.study.audit import audit_test_sets
 from pipeline.study.check import inspect_all
 from pipeline.study.copies import find_copies
@@ -15,10 +14,9 @@ from pipeline.study.data import Data
 from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection
 from pipeline.study.model_files import ModelFiles
+from pipeline.study.seen_in_training import seen_by_given_splits
 from pipeline.study.shared_patients import join_patient_ids
 from pipeline.study.study import Study
-from pipeline.tables import spellings
-from pipeline.tables.cells import as_word
 
 VALIDATE = "validate"  # in place of a profile
 _TAKEN_OVER = ("why", "shift", "precision")  # of a study file's settings
@@ -52,13 +50,8 @@ def inspected(study: Study, findings: Findings, progress: Progress, known: dict[
     groups = patient_groups(photographs.values(), (each.photographs for each in copies))
     splits = {use: split for use, split in study.splits.items() if use not in left_out}
     study = replace(study, groups=groups, copies=copies, splits=splits, left_out=left_out)
-    marked = Counter("split" for use in splits if use.given_split == TRAIN)
-    cells = (cell for use in splits for cell in photographs[use.image_id].attributes.items())
-    marked.update(column for column, cell in cells if spellings.SPLIT.get(as_word(cell)) == TRAIN)
-    for column, count in marked.items():
-        findings.warn(
-            f"The {column} column is not used, so {counted(count, 'photograph')} marked train count as test. "
-            "If a model trained on them, its figures are too optimistic: remove those rows."
-        )
+    trained_on = {model.name: model.trained_on for model in study.model_files.values()}
+    study = replace(study, seen=seen_by_given_splits(list(splits), photographs, groups, trained_on, findings))
+    findings.raise_errors()
     audit_test_sets(study, findings)
     return study

@@ -21,7 +21,8 @@ SPLIT = _spelled((TRAIN, "training"), (VALIDATION, "val", "valid"), (TEST, "test
 VIEW = _spelled(("full",), ("crop",))
 EYE = _spelled(("right", "r", "od", "re"), ("left", "l", "os", "le"))
 UNGRADABLE = ("ungradable", "ungradeable", "nongradable", "non gradable", "not gradable")
-GRADABILITY = _spelled(("false", "f", "n", *UNGRADABLE, *_NO), ("true", "t", "gradable", "gradeable", *_YES))
+TRUTH = _spelled(("false", "f", "n", *_NO), ("true", "t", *_YES))
+GRADABILITY = TRUTH | _spelled(("false", *UNGRADABLE), ("true", "gradable", "gradeable"))
 
 # Grades take no digits unless the study file says what they mean: on a five-step scale, 0 and 1 are anyone's guess.
 GRADE = _spelled(

@@ -58,7 +58,7 @@ def _read(
     supplied = read_predictions(table, readings, labels_from_readers, terms, findings)
     findings.raise_errors()
     progress.remark(findings.remarks)
-    design = describe_supplied(supplied, labels_from_readers)
+    design = describe_supplied(supplied, labels_from_readers, findings)
     design += state_screening(screening, design, score_ranges(supplied), findings)
     findings.raise_errors()
     return warnings(*findings.warnings) + design

@@ -28,7 +28,7 @@ from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import describe_models, keep_finder
 from pipeline.steps.resources import announce_resources
 from pipeline.steps.segmentation import train_and_test_segmenters
-from pipeline.steps.supplied import check_listed_models, load_models, test_supplied_models
+from pipeline.steps.supplied import check_references, load_models, test_supplied_models, with_segmenters
 from pipeline.steps.training import Trainer
 from pipeline.steps.why import find_causes
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
@@ -49,7 +49,7 @@ def carry_out(
         progress.say(f"Running on {compute}, from {starts.description}")
         progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
         supplied = load_models(study.model_files, compute, progress)
-        design += check_listed_models(context, supplied, study)
+        design += check_references(context, supplied, study.photographs.values())
         announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
         with progress.stage("Segmentation"):
             segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
@@ -61,6 +61,7 @@ def carry_out(
             cups = measure_cups(context, trainer, study, segmentation.best, crops)
         made = cross_validate(context, trainer, study, remedies, starts, crops, cups)
         classifiers = made.parents
+        supplied = with_segmenters(context.runtime, supplied, cropper)
         own_features, own_rows = test_supplied_models(context, supplied, study, crops, draft.add)
     others = {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
     records = [*segmentation.records, *made.records]

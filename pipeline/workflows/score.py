@@ -29,7 +29,7 @@ from pipeline.steps.stored_run import (
     stored_tables,
     with_stored_features,
 )
-from pipeline.steps.supplied import load_models, require_same, view_warnings
+from pipeline.steps.supplied import load_models, require_same, view_warnings, with_segmenters
 from pipeline.steps.why import find_causes
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
@@ -40,6 +40,7 @@ from pipeline.study.external_cohort import ExternalCohort
 from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.model_files import Wanted, note_model_files, noted_model_files
 from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.seen_in_training import set_aside
 from pipeline.tables.writing import as_csv
 
 MOST_LOADED = 12
@@ -61,7 +62,10 @@ def score(
     compute, photographs = choose_compute(device, settings.precision), external.photographs
     context = RunContext(settings, seed, Runtime(compute, MOST_LOADED), NoCache(out), progress)
     models, earlier = stored_models(run, context.runtime, wanted.names, by_finder), stored_tables(run)
-    models = replace(models, supplied=load_models(wanted.files, compute, progress))
+    supplied = load_models(wanted.files, compute, progress)
+    models = replace(
+        models, supplied=supplied if by_finder else with_segmenters(context.runtime, supplied, models.cropper)
+    )
     for model in models.supplied:
         require_same(model, run.meta)
     about = meta(scored_from=run.meta["run"], **{f"scored_{external.name}_on": compute}) + warnings(*notices)
@@ -88,7 +92,7 @@ def score(
             scored = score_in_blocks(
                 context, photographs, external.groups, {each.id for each in unseen}, models, draft.add
             )
-        tables = earlier + about + scored.tables
+        tables = earlier + about + set_aside(scored.tables, external.seen)
         observed, crops = Observations(tables), stored_crops(run, settings.classification.size) | scored.crops
         with progress.stage("Statistics"):
             statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
@@ -104,7 +108,7 @@ def score(
             features, unchanged = with_stored_features(run, scored.features)
             shift = measure_shift(observed, features, settings.shift, seed, progress, context.cache, run.rows("shift"))
         if scored.tables["predictions"]:
-            table = scores_table(photographs, scored, external.classifier_trained_on)
+            table = scores_table(photographs, scored, external.seen)
             (draft.folder / SCORES).write_bytes(as_csv(table, run.synthetic or external.file.synthetic))
         return draft.publish(
             Tables.joined([tables, statistics, why, shift, unchanged, timings(progress.stage_seconds)])

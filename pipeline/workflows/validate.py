@@ -21,7 +21,7 @@ from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_finder
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
-from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models
+from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models, with_segmenters
 from pipeline.steps.why import find_causes
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
@@ -31,6 +31,7 @@ from pipeline.study.data import Data
 from pipeline.study.describing import describe_study
 from pipeline.study.model_files import ModelFiles, note_model_files
 from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.seen_in_training import set_aside
 from pipeline.study.study import Study
 from pipeline.study.validation import inspected, planned_validation
 from pipeline.tables.writing import as_csv
@@ -58,9 +59,10 @@ def validate(
     with progress.stage("Models"), compute.repeatable():
         supplied = load_models(files, compute, progress)
         cropper = cropper_of(context.runtime, supplied)
+        supplied = with_segmenters(context.runtime, supplied, cropper)
     with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
         with progress.stage("Inputs"):
-            about += check_references(context, supplied, study.photographs.values(), cropper)
+            about += check_references(context, supplied, study.photographs.values())
             known = load(cache.place("inspections")) if is_intact(cache.place("inspections")) else {}
             study = inspected(study, findings, progress, known)
             store(cache.place("inspections"), known)
@@ -73,7 +75,11 @@ def validate(
         with progress.stage("Scores"):
             models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
             scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
-        tables = about + scored.tables + describe_supplied_models(supplied, scored.tables, photographs)
+        tables = (
+            about
+            + set_aside(scored.tables, study.seen)
+            + describe_supplied_models(supplied, scored.tables, photographs)
+        )
         observed = Observations(tables := tables + meta(device=compute.device, precision=compute.precision))
         with progress.stage("Statistics"):
             statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
@@ -83,7 +89,7 @@ def validate(
             )
         with progress.stage("Shift"):
             shift = measure_shift(observed, scored.features, study.settings.shift, study.file.seed, progress, cache)
-        (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, None), study.file.synthetic))
+        (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, study.seen), study.file.synthetic))
         return draft.publish(Tables.joined([tables, statistics, why, shift, timings(progress.stage_seconds)]))
 
 

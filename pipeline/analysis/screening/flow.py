@@ -56,6 +56,12 @@ def _boxes(observed: Observations, screened: Screened) -> Iterator[Box]:
     for split, name in ((TRAIN, "In the training set"), (VALIDATION, "In the validation set")):
         yield of_rows(name, LISTED, usable[usable["split"] == split])
     tested = usable[usable["split"] == TEST]
+    seen = observed.frame("seen_in_training")
+    seen = tested["image_id"].isin(
+        seen["image_id"][(seen["task"] == CLASSIFICATION) & (seen["model"] == screened.model)]
+    )
+    yield of_rows("Excluded, with a patient seen in training", LISTED, tested[seen])
+    tested = tested[~seen]
     yield of_rows("Excluded, with no label", LISTED, tested[tested["label"].isna()])
     yield of_screened(ANALYSED, LISTED, np.ones(len(screened.scores), bool), True)
     yield from (of_screened(_MARKS[marker], ANALYSED, marked) for marker, marked in screened.marked.items())

@@ -23,7 +23,7 @@ NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probab
 
 @dataclass(frozen=True)
 class Screened:
-    """In the order of the image ids, so that two models' entries pair up."""
+    """In the order of the image ids, without the patients whom the model trained on."""
 
     model: str
     cohort: str
@@ -128,7 +128,10 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
         rows = tested["image_row"].to_numpy()
         columns = tested["glaucoma"].to_numpy(bool), tested["patient_code"].to_numpy(), eyes[rows], visit_codes[rows]
         cohorts[cohort] = rows, *columns, _visits(*columns)
-    found = {}
+    found, seen = {}, observed.frame("seen_in_training").loc[lambda rows: rows["task"] == CLASSIFICATION]
+    seen_rows = {
+        model: np.flatnonzero(images["image_id"].isin(ids)) for model, ids in seen.groupby("model")["image_id"]
+    }
     for model, cohort in product(observed.trained_on(CLASSIFICATION), filter(cohorts.__contains__, observed.cohorts)):
         rows = cohorts[cohort][0]
         scores, by_model = np.full(len(rows), np.nan), np.isin(rows, refused[model])
@@ -140,9 +143,10 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
         marked = {MarkedBy.MANIFEST: by_manifest[rows], MarkedBy.MODEL: by_model}
         threshold, rule = _threshold_and_rule(thresholds[model])
         probabilities = model in observed.probabilities
-        found[model, cohort] = Screened(
+        screened = Screened(
             model, cohort, threshold, rule, probabilities, *cohorts[cohort], scores, marked, by_finder[rows] & ~by_model
         )
+        found[model, cohort] = screened.on_photographs(~np.isin(rows, seen_rows.get(model, [])), screened.glaucoma)
     return found
 
 

@@ -39,11 +39,11 @@ def judge_goals(observed: Observations, everything: Everything) -> Tables:
     settings = observed.screening
     rows: list[Row] = []
     unjudged = []
-    readers = _readers(observed, everything) if settings.margin else {}
+    grades = observed.frame("readings").pivot(index="image_id", columns="reader", values="grade")
     for screened in everything.values():
         goals = list(_minimums(observed, screened))
         if settings.margin:
-            for comparator in (*readers.get(screened.cohort, ()), *_other_models(observed, screened, everything)):
+            for comparator in (*_readers(observed, grades, screened), *_other_models(observed, screened, everything)):
                 if _is_asked(observed, f"{comparator.goal}:{comparator.name}"):
                     goals += _against_comparator(screened, comparator, settings.margin)
             goals += _against_own_cohorts(observed, screened, everything, settings.margin)
@@ -175,20 +175,20 @@ def _other_models(observed: Observations, screened: Screened, everything: Everyt
         names = [observed.parents[screened.model]] if screened.model in observed.parents else names
     for other in (everything.get((name, screened.cohort)) for name in names if name != screened.model):
         if other and other.threshold is not None and _is_asked(observed, f"{Goal.MODEL}:{other.model}"):
-            seen = np.ones(len(other.scores), bool)
-            yield Comparator(Goal.MODEL, other.model, seen, other.called, other.ungradable, ~seen, other.glaucoma)
+            places = pd.Index(other.image_rows).get_indexer(screened.image_rows)  # Each lacks those it trained on.
+            if (shared := places >= 0).any():
+                called, ungradable, anomalous = other.called[places], other.ungradable[places], np.zeros_like(shared)
+                yield Comparator(Goal.MODEL, other.model, shared, called, ungradable, anomalous, screened.glaucoma)
 
 
-def _readers(observed: Observations, everything: Everything) -> dict[str, list[Comparator]]:
-    """By cohort."""
-    all_grades = observed.frame("readings").pivot(index="image_id", columns="reader", values="grade")
-    from_readers = {row["cohort"] for row in observed.rows("cohorts") if row["labels_from_readers"]}
-    ids, one_of_each = observed.frame("images")["image_id"], {each.cohort: each for each in everything.values()}
-    return {
-        cohort: list(_graders(grades, screened.glaucoma, cohort in from_readers))
-        for cohort, screened in (one_of_each.items() if len(all_grades) else ())
-        if not (grades := all_grades.reindex(ids.iloc[screened.image_rows]).dropna(axis="columns", how="all")).empty
-    }
+def _readers(observed: Observations, all_grades: pd.DataFrame, screened: Screened) -> Iterator[Comparator]:
+    """`all_grades` has a row for each image id and a column for each reader."""
+    from_readers = any(
+        row["labels_from_readers"] for row in observed.rows("cohorts") if row["cohort"] == screened.cohort
+    )
+    ids = observed.frame("images")["image_id"].iloc[screened.image_rows]
+    if len(all_grades) and not (grades := all_grades.reindex(ids).dropna(axis="columns", how="all")).empty:
+        yield from _graders(grades, screened.glaucoma, from_readers)
 
 
 def _graders(grades: pd.DataFrame, labels: Flags, from_readers: bool) -> Iterator[Comparator]:

@@ -17,6 +17,7 @@ from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
+from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.predictor import Picture, Prediction, View
 from pipeline.learning.supplied.form import Form, Outputs, Unusable
 from pipeline.learning.supplied.function_form import REFUSED
@@ -36,6 +37,7 @@ class SuppliedModel:
     digest: str = ""
     mapped: bool = False  # whether it has the gradients for Grad-CAM
     notices: tuple[Notice, ...] = ()
+    segmenter: DiscSegmenter | None = None  # that crops for it, where the run's crops are not the ones it expects
 
     @property
     def name(self) -> str:

@@ -34,13 +34,6 @@ def test_a_local_threshold_wins_back_what_moved_scores_cost_and_no_more(tmp_path
     assert ("It refers more normal eyes: specificity" in local_update(row, rows)) == bool(drift)
 
 
-@pytest.mark.parametrize("folds", [1, 5])
-def test_scores_of_several_folds_are_not_pooled_without_a_warning(tmp_path, folds):
-    table = pd.DataFrame({"image": range(40), "cohort": "c", "model": "m", "label": GLAUCOMA[:40], "score": 0.4})
-    run = fundusgap.evaluate(table.assign(fold=table["image"] % folds + 1), out=tmp_path, quiet=True)
-    assert run.table("warnings")["message"].str.contains("several folds").any() == (folds > 1)
-
-
 @pytest.mark.parametrize("signal", [0, 0.5])
 def test_a_local_last_layer_finds_what_the_features_hold_and_cannot_learn_test_labels_by_heart(tmp_path, signal):
     random = np.random.default_rng(0)

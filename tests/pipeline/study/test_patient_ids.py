@@ -3,7 +3,7 @@ import pytest
 
 from pipeline.core.problems import Findings
 from pipeline.study.patients import patient_ids
-from pipeline.study.shared_patients import Place, warn_of_overlapping_ids
+from pipeline.study.shared_patients import IdOverlaps, Place
 from pipeline.tables.reading import read_table
 from tests.drawing import checked, cohort, dicom, speckles, workbook, write
 
@@ -69,7 +69,7 @@ def test_dicom_files_with_one_patient_id_are_refused_by_that_tag(tmp_path):
 def overlap_is_reported(a, b):
     findings = Findings()
     ids = {Place(name, name): set(map(str, own)) for name, own in (("a", a), ("b", b))}
-    warn_of_overlapping_ids(ids, lambda *_: False, "", findings)
+    IdOverlaps("", "", ()).report(ids, lambda *_: False, findings)
     return bool(findings.warnings)
 
 
@@ -109,21 +109,20 @@ def patients_in_two_splits(study):
     return len(found) - len(dict(found))
 
 
-def test_the_same_record_numbers_in_two_cohorts_are_warned_of_until_the_study_file_says_which_it_is(two_cameras):
-    study, _, warnings = checked(two_cameras, *TWO)
-    assert "a and b have 16 in common" in warnings and patients_in_two_splits(study)
-    study, _, warnings = checked(two_cameras, *TWO, "shares_patients_with = ['a']")
-    assert "in common" not in warnings and "share 16 patients" in warnings and not patients_in_two_splits(study)
-    study, _, warnings = checked(two_cameras, *TWO, "shares_patients_with = []")
-    assert "in common" not in warnings and len(set(study.groups.values())) == 36
+def test_the_same_record_numbers_in_two_cohorts_are_refused_until_the_study_file_says_which_it_is(two_cameras):
+    assert "a and b have 16 patient ids in common" in checked(two_cameras, *TWO)[1]
+    study, errors, warnings = checked(two_cameras, *TWO, "shares_patients_with = ['a']")
+    assert not errors and "share 16 patients" in warnings and not patients_in_two_splits(study)
+    study, errors, _ = checked(two_cameras, *TWO, "shares_patients_with = []")
+    assert not errors and len(set(study.groups.values())) == 36
     assert "names 'c', which is no cohort" in checked(two_cameras, *TWO, "shares_patients_with = ['c']")[1]
 
 
 def test_naming_one_cohort_says_nothing_of_a_third(two_cameras):
     with_ids(two_cameras / "c", lambda n: 480000 + 37 * n, 12)
     third = "[cohorts.c]", "classification = 'c/manifest.csv'"
-    warnings = checked(two_cameras, *TWO, "shares_patients_with = ['a']", *third)[2]
-    assert "b and c have 12" in warnings and "a and b have" not in warnings
+    errors = checked(two_cameras, *TWO, "shares_patients_with = ['a']", *third)[1]
+    assert "b and c have 12" in errors and "a and b have" not in errors
 
 
 def test_a_source_for_each_patient_is_warned_of(tmp_path):

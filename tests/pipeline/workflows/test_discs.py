@@ -60,7 +60,10 @@ def test_discs_csv_keeps_a_graders_verdict_and_the_split_and_its_masks_never_pas
         ["found", "false", "train", "synthetic"],
         ["found", "true", "test", "synthetic"],
     ]
-    assert "has 2 model-labelled disc masks" in checked(tmp_path, "cohorts.a.segmentation = 'out/discs.csv'")[2]
+    assert (
+        "2 photographs with a model-labelled disc_mask"
+        in checked(tmp_path, "cohorts.a.segmentation = 'out/discs.csv'")[2]
+    )
     drafted = api.init(tmp_path / "out/discs.csv", tmp_path / "drafted.toml", quiet=True).read_text()
     assert "segmentation" not in drafted and checked(tmp_path, drafted)[0].file.synthetic
     assert [file.name for file in pictures_in(tmp_path)] == ["0.png", "1.png"]

@@ -117,9 +117,17 @@ def test_the_order_of_rows_changes_nothing(evaluated):
 def test_the_frozen_threshold_comes_from_the_models_own_validation_rows_alone(evaluated):
     validation = [f"v{n}.jpg,a,m,{n // 2},{score},validation,a" for n, score in enumerate([0.1, 0.2, 0.3, 0.8])]
     elsewhere = [f"v{n}.jpg,b,m,{n // 2},{score},validation,a" for n, score in enumerate([0.5, 0.6, 0.9, 0.9])]
-    run = evaluated([f"{HEADING},split,trained_on", *validation, *elsewhere, *(f"{line},test,a" for line in WORKED)])
+    run = evaluated(
+        [
+            f"{HEADING},split,trained_on",
+            *validation,
+            *elsewhere,
+            "t.jpg,b,m,1,0.5,test,a",
+            *(f"{line},test,a" for line in WORKED),
+        ]
+    )
     assert run.table("thresholds")["threshold"].tolist() == [0.5, 0.25]
-    frozen = values(run, "threshold_metrics", rule="validation")
+    frozen = values(run, "threshold_metrics", rule="validation", test_cohort="a")
     assert (frozen["sensitivity"], frozen["specificity"]) == pytest.approx((1, 1 / 3))
 
 
@@ -154,7 +162,7 @@ def test_without_validation_rows_no_threshold_is_chosen(evaluated):
 
 def test_a_patient_in_training_and_test_is_reported(evaluated):
     lines = [f"{line},p{number % 5},{'train' if number == 5 else 'test'}" for number, line in enumerate(WORKED)]
-    assert "shares 1 patient with training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
+    assert "1 patient seen in training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
 
 
 def graded(**readers):
@@ -251,12 +259,12 @@ def test_a_mistaken_heading_or_value_is_refused(tmp_path, fundusgap, option, mes
 
 def test_ids_as_decimals_still_show_a_leak(evaluated):
     lines = [f"{line},{n},test" for n, line in enumerate(WORKED)] + ["t.jpg,a,m,1,0.5,3.0,train"]
-    assert "shares 1 patient with training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
+    assert "1 patient seen in training" in warnings(evaluated([f"{HEADING},patient,split", *lines]))
 
 
 def test_the_same_record_numbers_in_two_cohorts_are_warned_of(evaluated):
     lines = [f"{line.replace(',a,', f',{name},')},77{n}05" for name in "ab" for n, line in enumerate(WORKED)]
-    assert "a and b have 6 in common" in warnings(evaluated([f"{HEADING},patient", *lines]))
+    assert "a and b have 6 patient ids in common" in warnings(evaluated([f"{HEADING},patient", *lines]))
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -193,7 +193,7 @@ def test_the_run_keeps_the_first_folds_models_and_maps(run, tmp_path, fundusgap,
     new = Run(locate_run(tmp_path))
     table = pd.read_csv(new.folder / "scores.csv").set_index("image")
     assert table["score"][first["path"]].tolist() == pytest.approx(first["score"].tolist(), abs=1e-4)
-    assert table.index[table["seen_in_training"]].tolist() == paths[-1:] and "trained on 1 photograph" in outcome.err
+    assert table.index[table["seen_in_training"]].tolist() == paths[-1:] and "1 patient seen in training" in outcome.err
     assert all(new.rows(name) == run.rows(name) for name in ("metrics", "recommendations", "thresholds", "folds"))
 
 

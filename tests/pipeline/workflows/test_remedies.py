@@ -244,10 +244,10 @@ def test_score_gives_a_known_photograph_its_known_score_under_every_model(run, s
     assert len(table) == 18 * len(before) and again.to_dict() == pytest.approx(before.to_dict(), abs=0.02)
 
 
-def test_score_warns_of_what_a_model_trained_on(scored):
+def test_score_leaves_out_what_a_model_trained_on(scored):
     new, said, _ = scored
     table = pd.read_csv(new.folder / "scores.csv", encoding="utf-8-sig").query("seen_in_training")
-    assert "A classifier trained on 1 photograph of new" in said and set(table["image"]) == {"'=train.png"}
+    assert "on new: 1 photograph of 1 patient seen in training" in said and set(table["image"]) == {"'=train.png"}
     assert {"a", "pooled", "b+spy"} <= set(table["model"]) and "b" not in set(table["model"])
 
 
@@ -272,7 +272,7 @@ def test_score_changes_nothing_of_a_finished_model_even_with_its_validation_pati
     outcome = fundusgap(
         "score", folder / "out", write(tmp_path / "s.toml", *cohort), "--cohort", "again", "--out", tmp_path
     )
-    assert "validation sets hold 2 patients of again" in outcome.err and "trained on 12 photographs" in outcome.err
+    assert "on again: 16 photographs of 8 patients seen in training or validation" in outcome.err
     new, old = Run(locate_run(tmp_path)), ["a", "b", "seen"]
     assert run.table("thresholds", rule="validation")["threshold"].count()
     assert all(new.rows(table) == run.rows(table) for table in ("thresholds", "models"))
@@ -281,15 +281,15 @@ def test_score_changes_nothing_of_a_finished_model_even_with_its_validation_pati
     assert len(blanked.merge(new.table("probes"))) == len(blanked) > 0
 
 
-def test_score_warns_of_record_numbers_that_the_run_knows(folder, tmp_path):
+def test_score_asks_about_record_numbers_that_the_run_knows(folder, tmp_path):
     lines = drawn(tmp_path / "new", 8).read_text().replace(",p", ",MRN4471").replace("MRN4471atient", "patient")
     manifest, findings = write(tmp_path / "new/manifest.csv", lines), Findings()
     shutil.copytree(folder / "out", tmp_path / "out", copy_function=os.link, ignore=shutil.ignore_patterns("*.duckdb"))
     database = shutil.copy(next(folder.glob("out/*/results.duckdb")), next(tmp_path.glob("out/2*")))
     with duckdb.connect(database) as connection:
         connection.execute("UPDATE images SET patient = replace(patient, 'p', 'MRN4471') WHERE source = 'a'")
-    read_external_cohort(Run(locate_run(tmp_path / "out")), manifest, "new", findings, Progress(quiet=True))
-    assert "a and new have 8 in common" in str(findings.warnings)
+    with pytest.raises(InputError, match="a and new have 8 patient ids in common"):
+        read_external_cohort(Run(locate_run(tmp_path / "out")), manifest, "new", findings, Progress(quiet=True))
 
 
 def test_score_without_labels_still_reports_shift_quality_and_discs(smoke_run, tmp_path, fundusgap):

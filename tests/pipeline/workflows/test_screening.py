@@ -195,8 +195,9 @@ def test_a_gradable_column_in_the_users_own_words_and_one_that_differs_by_model(
         return by("model", run.table("ungradable_rates", unit="photograph", attribute=None), "count")
 
     table = plain(20, [], gradable=["poor"] * 3 + [""] + ["good"] * 16)
-    unexplained = evaluated(table)
-    assert marked(unexplained) == {"m": 0} and "neither true nor false in 19 rows" in " ".join(unexplained.warnings)
+    with pytest.raises(api.InputError, match="gradable is 'poor'"):
+        evaluated(table)
+    assert marked(evaluated(table.drop(columns="gradable").assign(Ungradable=table.index < 4))) == {"m": 4}
     own = table.rename(columns={"gradable": "Quality"}).assign(score=[None, *table["score"][1:]])
     words = {"gradable.false": "poor", "gradable.true": "good"}
     assert marked(evaluated(own, column={"gradable": "Quality"}, value=words)) == {"m": 3}
