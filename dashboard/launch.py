@@ -1,5 +1,6 @@
 """Start the dashboard's server from anywhere."""
 
+import errno
 import os
 import socket
 import subprocess
@@ -25,30 +26,48 @@ OPTIONS: dict[str, object] = {
     "theme.light.primaryColor": "#0072B2",
     "theme.dark.primaryColor": "#3D9BD6",
 }
+_NOT_UTF8 = Problem(".streamlit", "a file in it is not UTF-8", "Save it as UTF-8")
 
 
 def serve(folder: Path, port: int, must_exist: bool) -> None:
-    from streamlit.web import cli
-
     if must_exist and not folder.is_dir():
         raise InputError(Problem(str(folder), "there is no such folder", "Name one that `fundusgap run` has written"))
-    try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError as error:
-        raise InputError(Problem("--port", f"port {port} is not free ({error.strerror})", "Choose another")) from None
+    require_free_port(LOOPBACK, port)
     options = OPTIONS | {"server.port": port}
     try:
         secrets_files = _secrets_files(folder, options)
         print(_sign_in_line(secrets_files, options), flush=True)
     except UnicodeDecodeError:
-        raise InputError(Problem(".streamlit", "a file in it is not UTF-8", "Save it as UTF-8")) from None
+        raise InputError(_NOT_UTF8) from None
     flags = [f"--{name}={value}" for name, value in options.items()]
     flags += [f"--secrets.files={file}" for file in secrets_files]
-    arguments = ["run", str(APP), *flags, "--", str(folder.resolve())]
-    if "ipykernel" not in sys.modules:
-        cli.main(arguments, prog_name="streamlit", standalone_mode=False)
-    else:  # Streamlit cannot start its event loop beside a notebook's. -P keeps the user's files from hiding ours.
+    run_streamlit(APP, flags, folder)
+
+
+def require_free_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, TypeError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.EADDRINUSE, errno.EACCES):
+            problem = Problem("--port", f"port {port} is not free ({error.strerror})", "Choose another")
+        else:
+            problem = Problem("--host", f"{host!r} is no IPv4 address of this computer", "Give one, or 0.0.0.0 for all")
+        raise InputError(problem) from None
+
+
+def run_streamlit(app: Path, flags: list[str], folder: Path) -> None:
+    """Serves until it is interrupted."""
+    from streamlit.web import cli
+
+    arguments = ["run", str(app), *flags, "--", str(folder.resolve())]
+    if "ipykernel" in sys.modules:
+        # Streamlit cannot start its event loop beside a notebook's. -P keeps the user's files from hiding ours.
         subprocess.run([sys.executable, "-P", "-m", "streamlit", *arguments], check=True)
+        return
+    try:
+        cli.main(arguments, prog_name="streamlit", standalone_mode=False)
+    except UnicodeDecodeError:
+        raise InputError(_NOT_UTF8) from None
 
 
 def _secrets_files(folder: Path, options: dict[str, object]) -> list[str]:

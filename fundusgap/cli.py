@@ -319,6 +319,24 @@ def plan(
 
 
 @app.command()
+def grade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `fundusgap sample` has written.")],
+    reader: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Once for each reader. Default: those of the last time.")
+    ] = None,
+    adjudicator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who grades the photographs on which the readers disagree.")
+    ] = None,
+    port: int = 8502,
+    host: Annotated[
+        str, typer.Option(help="To let other computers in: this computer's address on the network, or 0.0.0.0.")
+    ] = "127.0.0.1",
+) -> None:
+    """Let specialists grade a sample blind, in a browser, each by a private link."""
+    fundusgap.grade(folder, reader=reader, adjudicator=adjudicator, port=port, host=host)
+
+
+@app.command()
 def dashboard(
     folder: Annotated[
         Path, typer.Argument(metavar="[DIR]", help="One study's results, or a folder of them.")

@@ -456,6 +456,37 @@ def cache(folder: Location = ARTIFACTS, *, clear: bool = False) -> dict[Path, li
     return usage
 
 
+def grade(
+    folder: Location,
+    *,
+    reader: Names | None = None,
+    adjudicator: str | None = None,
+    port: int = 8502,
+    host: str = "127.0.0.1",
+    quiet: bool = False,
+) -> None:
+    """Serve the pages on which specialists grade a sample, blind, until it is interrupted. Prints each person's link.
+
+    `folder` is one that `sample` wrote, and the grades are kept there. With no `reader`, the people are those of the
+    last time. Other computers can reach the pages only with `host`, this computer's address or "0.0.0.0".
+    """
+    require_between("--port", port, 1, 65535)
+    require_own("dashboard")
+    from dashboard.grading.server import serve_grading
+    from dashboard.launch import LOOPBACK, require_free_port
+    from pipeline.store.samples import read_sample
+    from pipeline.workflows.grade import prepare_grading, write_grading_log
+
+    progress, drawn = Progress(quiet), read_sample(as_path(folder))
+    host = host or LOOPBACK  # To a socket, an empty host means every address.
+    require_free_port(host, port)
+    store = prepare_grading(drawn, as_list(reader), adjudicator, progress)
+    try:
+        serve_grading(store, host, port, progress)
+    finally:
+        write_grading_log(drawn, store, progress)
+
+
 def dashboard(folder: Location = ARTIFACTS, *, port: int = 8501) -> None:
     """Show results in a browser, on this machine only, until it is interrupted."""
     require_between("--port", port, 1, 65535)

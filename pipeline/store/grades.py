@@ -15,6 +15,7 @@ from pipeline.core.problems import InputError, Problem
 GRADES_FILE = "grades.sqlite"
 GRADES_FORMAT = 1
 PROTOCOL_GRADES = ("nonglaucoma", "probable glaucoma", "definite glaucoma", "anomalous", "nongradable")
+HISTORY_COLUMNS = ("image_id", "reader", "role", "repeat", "replaced", "grade", "ratio", "note", "seconds", "graded_at")
 LONGEST_NOTE = 2000
 LOCK_WAIT_SECONDS = 30
 
@@ -23,7 +24,7 @@ _TABLES = {
     "people": "name TEXT PRIMARY KEY, role TEXT NOT NULL, token TEXT NOT NULL UNIQUE",
     "panels": f"number INTEGER PRIMARY KEY, readers TEXT NOT NULL, adjudicator TEXT, named_at {_NOW}",
     "photographs": """number INTEGER PRIMARY KEY, image_id TEXT NOT NULL UNIQUE, patient TEXT NOT NULL,
-        digest TEXT NOT NULL, block INTEGER NOT NULL""",
+        digest TEXT NOT NULL, batch INTEGER NOT NULL""",
     "presentations": """number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, reader TEXT NOT NULL REFERENCES people,
         image_id TEXT NOT NULL REFERENCES photographs (image_id), is_repeat INTEGER NOT NULL,
         UNIQUE (reader, image_id, is_repeat)""",
@@ -68,13 +69,17 @@ class Panel:
     readers: tuple[str, ...] = ()
     adjudicator: str | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.readers if self.adjudicator is None else (*self.readers, self.adjudicator)
+
 
 @dataclass(frozen=True)
 class GradedPhotograph:
     image_id: str
     patient: str
     digest: str
-    block: int  # Every reader grades the blocks in the same order.
+    batch: int  # Every reader grades the batches in the same order.
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,7 @@ class GradeStore:
         return Panel(tuple(json.loads(rows[0][0])), rows[0][1]) if rows else Panel()
 
     def photographs(self) -> list[GradedPhotograph]:
-        query = "SELECT image_id, patient, digest, block FROM photographs ORDER BY number"
+        query = "SELECT image_id, patient, digest, batch FROM photographs ORDER BY number"
         return [GradedPhotograph(*row) for row in self._rows(query)]
 
     def presentations(self, reader: str | None = None) -> list[Presentation]:
@@ -151,6 +156,21 @@ class GradeStore:
         query = f"""SELECT presentation, reader, role, image_id, is_repeat, revision, grade, ratio, note, seconds,
             graded_at FROM current_grades {"" if reader is None else "WHERE reader = ?"} ORDER BY position"""
         return [Presentation(*row) for row in self._rows(query, () if reader is None else (reader,))]
+
+    def digest_shown(self, reader: str, presentation: str) -> str | None:
+        """The digest of a presentation's photograph, or None where the presentation is not in this person's list."""
+        query = "SELECT digest FROM presentations JOIN photographs USING (image_id) WHERE reader = ? AND id = ?"
+        return next((row[0] for row in self._rows(query, (reader, presentation))), None)
+
+    def history(self) -> list[tuple]:
+        """Every grade ever given, in order, as HISTORY_COLUMNS."""
+        return self._rows(
+            """SELECT image_id, reader, role, is_repeat,
+                grades.number < max(grades.number) OVER (PARTITION BY presentation),
+                grade, ratio, note, seconds, graded_at
+            FROM grades JOIN presentations ON presentations.id = presentation JOIN people ON people.name = reader
+            ORDER BY grades.number"""
+        )
 
     def set_panel(self, panel: Panel) -> None:
         """Gives a link to each person who has none yet, the organiser included."""
@@ -167,7 +187,7 @@ class GradeStore:
 
     def add_photographs(self, photographs: Iterable[GradedPhotograph]) -> None:
         with self._transaction(write=True) as database:
-            query = "INSERT INTO photographs (image_id, patient, digest, block) VALUES (?, ?, ?, ?)"
+            query = "INSERT INTO photographs (image_id, patient, digest, batch) VALUES (?, ?, ?, ?)"
             database.executemany(query, map(astuple, photographs))
 
     def add_presentations(self, reader: str, order: Iterable[tuple[str, bool]]) -> None:

@@ -37,7 +37,11 @@ def test_the_rule(grades, adjudication, options, outcome, disagreed):
 
 
 def photographs(patients):
-    return [GradedPhotograph(f"{patient}{eye}", str(patient), "", 0) for patient in range(patients) for eye in "LR"]
+    return [
+        GradedPhotograph(f"{patient}{eye}", str(patient), "", patient // 25)
+        for patient in range(patients)
+        for eye in "LR"
+    ]
 
 
 def enrolled(folder, patients, panel, seed=0):

@@ -1,0 +1,1 @@
+"""The pages on which specialists grade a sample, blind."""
