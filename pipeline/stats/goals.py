@@ -155,7 +155,9 @@ def between_cohorts(a: Share, b: Share, correlation: float = 0) -> Contrast | st
         rate_a = _likeliest_rate(a.value, b.value, size_b / size_a, difference)
         rate_b, both = rate_a - difference, size_a + size_b
         of_a, of_b = max(0.0, rate_a * (1 - rate_a) / size_a), max(0.0, rate_b * (1 - rate_b) / size_b)
-        return (of_a + of_b - 2 * correlation * math.sqrt(of_a * of_b)) * both / max(both - 1, 1)
+        # However alike the two samples look, a true difference means that at least that share of patients disagree.
+        least = abs(difference) * (1 - abs(difference)) / max(size_a, size_b)
+        return max(least, (of_a + of_b - 2 * correlation * math.sqrt(of_a * of_b)) * both / max(both - 1, 1))
 
     method = "Miettinen and Nurminen's score interval at the sample sizes that patients amount to"
     if correlation:

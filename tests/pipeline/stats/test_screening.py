@@ -8,6 +8,7 @@ from scipy.stats import binom, binomtest, norm
 
 from benchmarks.screening import coverage, planned_study
 from benchmarks.two_eyes import Clinic
+from pipeline.stats.clusters import correlation_between
 from pipeline.stats.comparisons import correlated
 from pipeline.stats.goals import alone, between_cohorts, judge, paired
 from pipeline.stats.screening import Referrals
@@ -142,3 +143,9 @@ def test_studies_of_the_planned_size_reach_their_aim(aim):
     population = {"sensitivity": 0.85, "specificity": 0.9, "prevalence": 0.3, "eyes": 2, "ungradable": 0.2}
     found = planned_study(population | aim, draws=500)
     assert found["reached"] == pytest.approx(found["asked"], rel=0.06)
+
+
+def test_shared_patients_who_never_disagree_leave_a_gap_as_uncertain_as_a_paired_test_does():
+    rate = share(96, 120)
+    limits = between_cohorts(rate, rate, correlation_between(rate.influence(), rate.influence())).limits()
+    assert limits == pytest.approx((-wilson(0, 120)[1], wilson(0, 120)[1]), abs=0.006)
