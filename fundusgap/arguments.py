@@ -69,10 +69,17 @@ def as_screening(
     against: Names | None,
     bands: Pairs | None,
     prespecified: bool,
+    attribute: Names | None,
 ) -> ScreeningSettings:
     shares = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "margin": margin}
     return screening_from_options(
-        as_pairs(threshold), as_list(against), as_pairs(bands), bool(prespecified), prevalence=prevalence, **shares
+        as_pairs(threshold),
+        as_list(against),
+        as_pairs(bands),
+        bool(prespecified),
+        as_list(attribute),
+        prevalence=prevalence,
+        **shares,
     )
 
 

@@ -90,6 +90,7 @@ def run(
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
     prespecified: screening_flags.Prespecified = False,
+    attribute: screening_flags.Attribute = None,
 ) -> None:
     """Train and test every model of a study, and publish the results. A run that was stopped goes on."""
     reuse_freed_memory()
@@ -112,6 +113,7 @@ def run(
         against=against,
         bands=bands,
         prespecified=prespecified,
+        attribute=attribute,
     )
     if published:
         printing.print_run(published._stored)
@@ -140,6 +142,7 @@ def score(
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
     prespecified: screening_flags.Prespecified = False,
+    attribute: screening_flags.Attribute = None,
 ) -> None:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""
     reuse_freed_memory()
@@ -160,6 +163,7 @@ def score(
         against=against,
         bands=bands,
         prespecified=prespecified,
+        attribute=attribute,
     )
     printing.print_scored(published._stored, cohort)
 
@@ -182,6 +186,7 @@ def validate(
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
     prespecified: screening_flags.Prespecified = False,
+    attribute: screening_flags.Attribute = None,
 ) -> None:
     """Test models that you already have on your photographs. A validation that was stopped goes on."""
     reuse_freed_memory()
@@ -200,6 +205,7 @@ def validate(
         against=against,
         bands=bands,
         prespecified=prespecified,
+        attribute=attribute,
     )
     printing.print_validated(published._stored)
 
@@ -259,6 +265,7 @@ def evaluate(
     against: screening_flags.Against = None,
     bands: screening_flags.Bands = None,
     prespecified: screening_flags.Prespecified = False,
+    attribute: screening_flags.Attribute = None,
 ) -> None:
     """The statistics alone, for models trained elsewhere."""
     published = fundusgap.evaluate(
@@ -278,6 +285,7 @@ def evaluate(
         against=against,
         bands=bands,
         prespecified=prespecified,
+        attribute=attribute,
     )
     printing.print_run(published._stored)
 
@@ -385,7 +393,7 @@ def export(
     if exported.withheld:
         print(
             f"Kept back, since they could name a patient: {', '.join(exported.withheld)}. "
-            "To share one that does not, add --attribute NAME."
+            "To share the subgroups of one that does not, add --attribute NAME."
         )
 
 

@@ -82,6 +82,7 @@ def run(
     against: Names | None = ...,
     bands: Pairs | None = ...,
     prespecified: bool = ...,
+    attribute: Names | None = ...,
     quiet: bool = ...,
 ) -> Run: ...
 @overload
@@ -105,6 +106,7 @@ def run(
     against: Names | None = ...,
     bands: Pairs | None = ...,
     prespecified: bool = ...,
+    attribute: Names | None = ...,
     quiet: bool = ...,
 ) -> Run | None: ...
 def run(
@@ -127,6 +129,7 @@ def run(
     against: Names | None = None,
     bands: Pairs | None = None,
     prespecified: bool = False,
+    attribute: Names | None = None,
     quiet: bool = False,
 ) -> Run | None:
     """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
@@ -138,7 +141,7 @@ def run(
     time and memory needed, and returns None. From `threshold` on, see `evaluate`; they win over the study file's.
     """
     screening = as_screening(
-        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
     require_between("--seeds", 1 if seeds is None else seeds, 1, 100)
     require_between("--trials-at-once", trials_at_once, 1, 64)
@@ -175,6 +178,7 @@ def score(
     against: Names | None = None,
     bands: Pairs | None = None,
     prespecified: bool = False,
+    attribute: Names | None = None,
     quiet: bool = False,
 ) -> Run:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run.
@@ -186,7 +190,7 @@ def score(
     From `threshold` on, see `evaluate`. What is not given stays as the earlier run had it.
     """
     screening = as_screening(
-        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
     from pipeline.study.external_cohort import read_external_cohort
     from pipeline.study.model_files import wanted_models
@@ -220,6 +224,7 @@ def validate(
     against: Names | None = None,
     bands: Pairs | None = None,
     prespecified: bool = False,
+    attribute: Names | None = None,
     quiet: bool = False,
 ) -> Run:
     """Test models that you have on your photographs, and publish the results in `out`. One that was stopped goes on.
@@ -229,7 +234,7 @@ def validate(
     does, and `labels` is a sheet with a row for each patient. From `threshold` on, see `evaluate`.
     """
     screening = as_screening(
-        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
     from pipeline.study.data import read_data
     from pipeline.study.drafting import Naming
@@ -277,6 +282,7 @@ def evaluate(
     against: Names | None = None,
     bands: Pairs | None = None,
     prespecified: bool = False,
+    attribute: Names | None = None,
     quiet: bool = False,
 ) -> Run:
     """The statistics alone, for models trained elsewhere, published in `out`.
@@ -289,9 +295,10 @@ def evaluate(
     clinic. The goals are `min_sensitivity`, `min_specificity`, and non-inferiority within `margin` to what `against`
     names: readers, models or "own cohort". `bands` says where an attribute's bands start, as in {"age": [40, 60, 80]}.
     With `prespecified`, you state that the threshold and goals were fixed before you saw results, and reports say so.
+    `attribute` names columns to store, with their subgroups, though they look as if they could identify a patient.
     """
     screening = as_screening(
-        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified
+        threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
     from pipeline.study.dialect import terms_from_options
     from pipeline.study.predictions import KNOWN

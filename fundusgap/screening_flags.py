@@ -27,3 +27,7 @@ Prespecified = Annotated[
     bool,
     typer.Option("--prespecified", help="State that the threshold and goals were fixed before you saw any result."),
 ]
+Attribute = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Store this column, though it looks as if it could identify a patient."),
+]

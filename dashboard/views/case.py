@@ -6,10 +6,12 @@ from dashboard.views.cohorts import why_left_out
 from dashboard.views.folds import first_fold_only, fold_of
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView, table_view
+from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 from pipeline.core.wording import number
+from pipeline.store.attributes import personal_attributes
 
 _SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
 
@@ -114,9 +116,20 @@ def facts(data: RunData, image_id: str) -> TableView:
     known = [("source", image["source"]), ("patient", patient), ("eye", image["eye"])]
     if pd.notna(image["width"]):
         known.append(("size", f"{image['width']:.0f} × {image['height']:.0f} px"))
-    known += data.run.table("attributes", ["attribute", "value"], image_id=image_id).itertuples(index=False)
+    attributes = data.run.table("attributes", ["attribute", "value"], image_id=image_id)
+    known += attributes[~attributes["attribute"].isin(_personal_attributes(data))].itertuples(index=False)
     rows = pd.DataFrame(known, columns=["name", "value"]).dropna()
     return table_view(data, "facts", "About it", "", rows, {"Name": "name", "Value": "value"}, image_id=image_id)
+
+
+def _personal_attributes(data: RunData) -> list[str]:
+    """Earlier releases stored every column. An export has only those that the user named."""
+
+    def find() -> list[str]:
+        attributes, screening = data.run.table("attributes"), ScreeningSettings.from_meta(data.run.meta)
+        return list(personal_attributes(attributes, data.images.reset_index(), screening))
+
+    return [] if data.run.pseudonymised else data.keep(("personal attributes",), find)
 
 
 def grades(data: RunData, image_id: str) -> TableView:

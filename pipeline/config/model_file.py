@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from pipeline.config.settings import Section, Share
+from pipeline.config.settings import Section
 from pipeline.config.study_file import LONGEST_NAME, parse_toml, report_faults
 from pipeline.core.problems import Findings, InputError, Problem
 
@@ -53,12 +53,12 @@ class ModelFile(Section):
     std: Annotated[tuple[Positive, Positive, Positive], BeforeValidator(_by_channel)] | None = None
     scale: Positive = 1
 
-    output: Literal["logits", "probabilities", "multi-label logits"] | None = None
+    output: Literal["logits", "probabilities", "multi-label logits", "scores"] | None = None
     output_name: str | None = None
     positive: Annotated[list[Annotated[int, Field(ge=0)]], _repeated(1), Field(min_length=1)] | None = None
     invert: bool = False
 
-    threshold: Share | None = None
+    threshold: float | None = Field(default=None, allow_inf_nan=False)
     trained_on: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = (
         Field(default_factory=list)
     )
@@ -78,7 +78,14 @@ class ModelFile(Section):
             raise ValueError('crop_share goes with resize = "centre crop"')
         if max(*self.mean or (0,), *self.std or (0,)) > 1.5:
             raise ValueError("mean and std are of values from 0 to 1: divide those of values up to 255 by 255")
+        if self.threshold is not None and not 0 <= self.threshold <= 1 and not self.may_have_any_scale:
+            raise ValueError('threshold is on the probability, from 0 to 1. For another scale, set output = "scores"')
         return self
+
+    @property
+    def may_have_any_scale(self) -> bool:
+        """Whether its scores need not lie between 0 and 1."""
+        return self.output == "scores" or (self.function is not None and self.output is None)
 
     def feeding(self) -> dict[str, Any]:
         """All that decides its scores, beside the model itself."""

@@ -30,6 +30,7 @@ class ScreeningSettings:
     margin: float | None = None
     against: list[str] = field(default_factory=list)  # empty for every comparator that there is
     bands: dict[str, list[float]] = field(default_factory=dict)  # by attribute, where each new band starts
+    attributes: list[str] = field(default_factory=list)  # columns to store, though they may identify a patient
     prespecified: bool = False  # The user says that the thresholds and goals were fixed before any result was seen.
 
     @classmethod
@@ -48,8 +49,9 @@ class ScreeningSettings:
     def overridden_by(self, newer: Self) -> Self:
         thresholds = newer.thresholds if newer.threshold is not None else self.thresholds | newer.thresholds
         merged = replace(replace(self, **newer.given()), thresholds=thresholds, bands=self.bands | newer.bands)
+        merged = replace(merged, attributes=list(dict.fromkeys([*self.attributes, *newer.attributes])))
         # A threshold or goal that is changed later is not the one that was said to be prespecified.
-        changed = replace(merged, prevalence=self.prevalence, bands=self.bands) != self
+        changed = replace(merged, prevalence=self.prevalence, bands=self.bands, attributes=self.attributes) != self
         return replace(merged, prespecified=newer.prespecified) if changed else merged
 
     def faults(self) -> Iterator[tuple[str, str, str]]:
@@ -63,7 +65,7 @@ class ScreeningSettings:
 
 
 def flag_of(key: str) -> str:
-    return "--threshold" if key == "thresholds" else f"--{key.replace('_', '-')}"
+    return {"thresholds": "--threshold", "attributes": "--attribute"}.get(key, f"--{key.replace('_', '-')}")
 
 
 def screening_from_options(
@@ -71,6 +73,7 @@ def screening_from_options(
     against: Sequence[str],
     bands: Sequence[str],
     prespecified: bool = False,
+    attributes: Sequence[str] = (),
     **shares: object,
 ) -> ScreeningSettings:
     """Each of `thresholds` is a number or MODEL=number, and each of `bands` ATTRIBUTE=number,number."""
@@ -86,7 +89,13 @@ def screening_from_options(
         edges.setdefault(as_column_name(name), []).extend(number_of("--bands", each) for each in numbers.split(","))
     stated: dict[str, Any] = {key: number_of(flag_of(key), each) for key, each in shares.items() if each is not None}
     settings = ScreeningSettings(
-        by_model.pop("", None), by_model, against=list(against), bands=edges, prespecified=prespecified, **stated
+        by_model.pop("", None),
+        by_model,
+        against=list(against),
+        bands=edges,
+        attributes=list(attributes),
+        prespecified=prespecified,
+        **stated,
     )
     if problems := [Problem(flag_of(key), what, cure) for key, what, cure in settings.faults()]:
         raise InputError(*problems)

@@ -115,9 +115,10 @@ class StudyFile(Section):
 
     @field_validator("screening", mode="before")
     @classmethod
-    def _one_comparator_or_several(cls, section: Any) -> Any:
-        one = isinstance(section, dict) and isinstance(section.get("against"), str)
-        return section | {"against": [section["against"]]} if one else section
+    def _one_name_or_several(cls, section: Any) -> Any:
+        if not isinstance(section, dict):
+            return section
+        return section | {key: [section[key]] for key in ("against", "attributes") if isinstance(section.get(key), str)}
 
 
 def read_study_file(

@@ -132,7 +132,8 @@ def _stratum_numbers(run: Run) -> pd.DataFrame:
 
 def _shared_meta(stored: Mapping[str, str], screening: ScreeningSettings, shared: Collection[str]) -> Tables:
     bands = {name: shared_edges(name, edges) for name, edges in screening.bands.items() if name in shared}
-    settings = replace(screening, bands={name: edges for name, edges in bands.items() if edges})
+    named = [name for name in screening.attributes if name in shared]
+    settings = replace(screening, bands={name: edges for name, edges in bands.items() if edges}, attributes=named)
     return meta(**{**stored, "pseudonyms": "true"} | ({META_KEY: settings.as_json()} if META_KEY in stored else {}))
 
 

@@ -1,8 +1,10 @@
 """The screening settings, held against the study that they are for."""
 
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from pipeline.config.model_file import ModelFile
 from pipeline.config.screening import META_KEY, ScreeningSettings, flag_of
 from pipeline.core.problems import Findings, some_of
 from pipeline.core.screening_terms import Goal
@@ -12,8 +14,15 @@ from pipeline.store.tables import Tables, meta
 from pipeline.tables.cells import as_column_name, as_word, folded
 
 PROBABILITIES = (0.0, 1.0)
+UNKNOWN_SCALE = (-math.inf, math.inf)  # The threshold is checked once the model has given its scores.
 ScoreRanges = Mapping[str, tuple[float, float]]  # by classifier
 Fault = tuple[str, str, str]
+
+
+def ranges_before_scoring(classifiers: Iterable[str], files: Iterable[ModelFile]) -> ScoreRanges:
+    """`files` are those of the user's own models."""
+    unknown = {file.name for file in files if file.may_have_any_scale}
+    return {model: UNKNOWN_SCALE if model in unknown else PROBABILITIES for model in classifiers}
 
 
 def state_screening(
@@ -31,7 +40,7 @@ def state_screening(
     settings = (in_file or ScreeningSettings()).overridden_by(flags)
     models = {folded(model): model for model in ranges}
     comparators = _comparators(design, ranges)
-    faults = [*_threshold_faults(settings, ranges), *_band_faults(settings, design)]
+    faults = [*_threshold_faults(settings, ranges), *_attribute_faults(settings, design)]
     against = []
     for name in settings.against:
         wanted = as_word(name).replace(": ", ":")
@@ -53,9 +62,10 @@ def state_screening(
         thresholds={models.get(folded(name), name): value for name, value in settings.thresholds.items()},
         against=list(dict.fromkeys(against)),
         bands={as_column_name(name): edges for name, edges in settings.bands.items()},
+        attributes=list(dict.fromkeys(map(as_column_name, settings.attributes))),
     )
     sharing = [model for model in ranges if model not in stated.thresholds]
-    if stated.threshold is not None and len({ranges[model] for model in sharing}) > 1:
+    if stated.threshold is not None and len({ranges[model] for model in sharing} - {UNKNOWN_SCALE}) > 1:
         findings.warn(
             f"One threshold is applied to {some_of(sharing)}, whose scores are not all probabilities and may be on "
             "different scales. Give each its own, as in --threshold NAME=0.4."
@@ -81,13 +91,14 @@ def _threshold_faults(settings: ScreeningSettings, ranges: ScoreRanges) -> Itera
             yield key, what, "Give a threshold within it" + ", or one a model as in NAME=0.4" * (len(ranges) > 1)
 
 
-def _band_faults(settings: ScreeningSettings, design: Tables) -> Iterator[Fault]:
-    for name in settings.bands:
+def _attribute_faults(settings: ScreeningSettings, design: Tables) -> Iterator[Fault]:
+    named = [("attributes", name) for name in settings.attributes] + [("bands", name) for name in settings.bands]
+    for key, name in named:
         values = {row["value"] for row in design["attributes"] if row["attribute"] == as_column_name(name)}
         if not values:
             known = dict.fromkeys(row["attribute"] for row in design["attributes"])
             cure = f"Name one of: {some_of(known, 20)}" if known else "Add that column to the table"
-            yield "bands", f"there is no attribute {name!r}", cure
-        elif others := not_numbers(sorted(values)):
+            yield key, f"there is no attribute {name!r}", cure
+        elif key == "bands" and (others := not_numbers(sorted(values))):
             cure = "Write numbers alone in that column, and leave unknown ones empty"
             yield "bands", f"{name} holds {some_of(map(repr, others))}", cure

@@ -11,10 +11,11 @@ from pipeline.core.problems import Findings, InputError, Notice, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import LABELS, SPLITS, TASKS
 from pipeline.remedies.planning import Remedies, read_remedies
+from pipeline.store.attributes import with_stored_attributes
 from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
 from pipeline.study.inspection import Inspection
-from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.study.study import Study
 
 
@@ -54,8 +55,10 @@ def report(path: Path, out: Path | None, progress: Progress) -> StudyReport:
     try:
         study, _ = check(path, None, out or default_results_folder(path, None), findings, progress)
         if not findings.errors:
-            ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
-            state_screening(ScreeningSettings(), describe_study(study), ranges, findings, study.screening, str(path))
+            ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
+            design = describe_study(study)
+            design += state_screening(ScreeningSettings(), design, ranges, findings, study.screening, str(path))
+            with_stored_attributes(design, progress)  # for what it says
     except InputError as error:
         findings.errors.extend(error.problems)
         return StudyReport(0, dict.fromkeys(LABELS, 0), 0, [], findings.distinct_errors(), findings.warnings, {})

@@ -14,6 +14,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
+from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SPLIT_TABLE
 from pipeline.store.tables import timings, warnings
@@ -21,7 +22,7 @@ from pipeline.store.writer import draft_run, writing_to
 from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
 from pipeline.study.inspection import Inspection
-from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.tables.writing import as_csv
 from pipeline.workflows.check import check
 from pipeline.workflows.unchanged import memo_of, publish_again, remember, remembered_run
@@ -49,9 +50,10 @@ def run(
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
     design = warnings(*findings.warnings) + describe_study(study)
-    ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
+    ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
     design += state_screening(screening, design, ranges, findings, study.screening, str(path))
     findings.raise_errors()
+    design = with_stored_attributes(design, progress)
     with alone_in(out, cache, progress), draft_run(out) as draft:
         store(inspected, known)
         note_photograph_files({key: photograph.file for key, photograph in study.photographs.items()}, draft.folder)

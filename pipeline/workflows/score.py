@@ -31,6 +31,7 @@ from pipeline.steps.stored_run import (
 )
 from pipeline.steps.supplied import load_models, require_same, view_warnings, with_segmenters
 from pipeline.steps.why import find_causes
+from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
@@ -39,7 +40,7 @@ from pipeline.store.writer import draft_run
 from pipeline.study.external_cohort import ExternalCohort
 from pipeline.study.finders_data import warn_of_finders_data
 from pipeline.study.model_files import Wanted, note_model_files, noted_model_files
-from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.screening import PROBABILITIES, UNKNOWN_SCALE, state_screening
 from pipeline.study.seen_in_training import set_aside
 from pipeline.tables.writing import as_csv
 
@@ -72,7 +73,8 @@ def score(
     about += external.describe(
         bool(models.segmenters), 1 + max((row["copy_set"] for row in earlier["copies"]), default=0)
     )
-    findings, ranges = Findings(), dict.fromkeys(run.table("models", task=CLASSIFICATION)["model"], PROBABILITIES)
+    findings, classifiers = Findings(), run.rows("models", task=CLASSIFICATION)
+    ranges = {row["model"]: PROBABILITIES if row["probabilities"] else UNKNOWN_SCALE for row in classifiers}
     if finds := bool(models.cropper and models.cropper.model.name == FINDER):
         warn_of_finders_data(photographs, findings)
     about += warnings(*compute.notices, *findings.warnings, *[NO_UNTUNED] * (not models.untuned))
@@ -92,7 +94,7 @@ def score(
             scored = score_in_blocks(
                 context, photographs, external.groups, {each.id for each in unseen}, models, draft.add
             )
-        tables = earlier + about + set_aside(scored.tables, external.seen)
+        tables = with_stored_attributes(earlier + about, progress) + set_aside(scored.tables, external.seen)
         observed, crops = Observations(tables), stored_crops(run, settings.classification.size) | scored.crops
         with progress.stage("Statistics"):
             statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)

@@ -23,6 +23,7 @@ from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
 from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models, with_segmenters
 from pipeline.steps.why import find_causes
+from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
@@ -30,7 +31,7 @@ from pipeline.store.writer import Draft, draft_run
 from pipeline.study.data import Data
 from pipeline.study.describing import describe_study
 from pipeline.study.model_files import ModelFiles, note_model_files
-from pipeline.study.screening import PROBABILITIES, state_screening
+from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.study.seen_in_training import set_aside
 from pipeline.study.study import Study
 from pipeline.study.validation import inspected, planned_validation
@@ -51,7 +52,7 @@ def validate(
 ) -> Path:
     """`findings` has what reading the data gave. Returns the run's folder."""
     study, cache = planned_validation(data, files, out), Cache(out)
-    ranges = dict.fromkeys(study.classifiers, PROBABILITIES)
+    ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
     about = state_screening(screening, describe_study(study), ranges, findings, study.screening, "the study file")
     findings.raise_errors()
     compute = choose_compute(device, "float32")  # Its makers' scores must come out.
@@ -76,7 +77,7 @@ def validate(
             models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
             scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
         tables = (
-            about
+            with_stored_attributes(about, progress)
             + set_aside(scored.tables, study.seen)
             + describe_supplied_models(supplied, scored.tables, photographs)
         )
