@@ -5,22 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from dashboard.export.bundle import write_bundle
 from dashboard.export.contents import Part, numbered_charts, parts, screenings_drawn
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
+from dashboard.export.photograph_rows import photograph_rows
 from dashboard.export.report import report_html
 from dashboard.export.word import write_word
 from dashboard.views import cohorts, screening_tables
-from dashboard.views.folds import fold_count, fold_of
 from dashboard.views.matrices import matrix_tables
-from dashboard.views.run_data import PER_IMAGE, RunData
+from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.progress import Progress
-from pipeline.core.screening_terms import GRADABLE, UNGRADABLE
 from pipeline.store.drafts import draft_folder
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run, locate_run
@@ -133,41 +130,5 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     for view in views:
         (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows, synthetic))
         (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
-    _write_photographs_rows(data, folder)
-
-
-def _write_photographs_rows(data: RunData, folder: Path) -> None:
-    """Those from which every metric can be recomputed. `evaluate` reads predictions.csv as it is."""
-    synthetic, patients = data.run.synthetic, data.images["patient_group"].map(data.images["patient"]).rename("patient")
-    for table in ("predictions", "segmentations"):
-        task, values = PER_IMAGE[table]
-        rows = data.members(task)[["image_id", "cohort", "split", "label"]].join(patients, on="image_id")
-        rows = rows.dropna(subset="label") if table == "predictions" else rows
-        found = data.run.table(table, ["image_id", "model", *values])
-        found = _with_ungradable(data, found) if table == "predictions" else found
-        rows = rows.merge(found, on="image_id").rename(columns={"image_id": "image"})
-        if table == "predictions" and fold_count(data):
-            rows = rows.assign(fold=rows["image"].map(fold_of(data)).astype("Int64"))
-        if len(rows):
-            trained_on = {model: "+".join(cohorts) for model, cohorts in data.models(task).items()}
-            (folder / f"{table}.csv").write_bytes(
-                as_csv(rows.assign(trained_on=rows["model"].map(trained_on)), synthetic)
-            )
-    if len(unseen := data.run.table("unseen_predictions")):
-        rows = unseen.join(data.images["label"], on="image_id").join(patients, on="image_id")
-        (folder / "unseen_predictions.csv").write_bytes(as_csv(rows.rename(columns={"image_id": "image"}), synthetic))
-
-
-def _with_ungradable(data: RunData, scores: pd.DataFrame) -> pd.DataFrame:
-    """In the form that `evaluate` reads, whoever found a photograph ungradable."""
-    ids = data.images.index
-    marked = [
-        pd.DataFrame({"image_id": ids[each.image_rows[each.ungradable]], "model": each.model, GRADABLE: False})
-        for each in screening_of(data).screened.values()
-        if each.ungradable.any()
-    ]
-    if not marked:
-        return scores
-    rows = scores.merge(pd.concat(marked).drop_duplicates(), how="outer", on=["image_id", "model"])
-    rows = rows.sort_values("model", key=lambda names: names.map(data.all_models.index), kind="stable")
-    return rows.assign(score=rows["score"].astype(object).fillna(UNGRADABLE), gradable=rows[GRADABLE].isna())
+    for name, rows in photograph_rows(data):
+        (folder / f"{name}.csv").write_bytes(as_csv(rows, synthetic))

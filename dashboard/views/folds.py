@@ -34,11 +34,15 @@ def first_fold_only(data: RunData, what: str) -> str:
 def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
         before_remedies = ", before any remedy adapted them" if data.parents else ""
-        yield (
-            f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by models "
-            f"that were trained on the other folds and calibrated there{before_remedies}, so that one threshold on the "
-            "calibrated score serves every fold. The AUROC was adjusted for the fold."
-        )
+        if data.run.meta["profile"] == "evaluate":
+            yield f"The scores came from cross-validation in {count} folds, and one threshold was applied to them all."
+        else:
+            yield (
+                f"Classifiers were cross-validated in {count} folds by patient: each patient was tested once, by "
+                f"models that were trained on the other folds and calibrated there{before_remedies}, so that one "
+                "threshold on the calibrated score serves every fold."
+            )
+        yield "The AUROC was adjusted for the fold."
         if (data.table("fold_variances")["factor"] > 1).any():
             yield (
                 "On a cohort that a model learnt from, variances were enlarged for the training patients that folds "
@@ -49,7 +53,8 @@ def fold_methods(data: RunData) -> Iterator[str]:
         if len(data.run.table("probes", ["probe"])):
             yield "Only the first fold’s photographs were altered and scored again."
         folded = set(data.table("folds")["cohort"])
-        if others := [name for name in data.members(CLASSIFICATION)["cohort"].unique() if name not in folded]:
+        others = [name for name in data.members(CLASSIFICATION)["cohort"].unique() if name not in folded]
+        if others and data.run.meta["profile"] != "evaluate":
             yield f"On {some_of(others, 8)}, only the first fold’s classifiers were tested."
     if len(data.table("whole_cohort_metrics")):
         yield f"A classifier that used no photograph of a cohort was also tested on all of that cohort{_drawn(data)}."

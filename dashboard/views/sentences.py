@@ -13,12 +13,15 @@ from pipeline.core.screening_terms import Unit, percent, points
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import (
     HEADLINE_METRIC,
+    NEVER_FLIPPED,
     interval,
+    is_below_chance,
     is_notable_fall,
     metric_name,
     number,
     p_value,
     threshold_name,
+    with_interval,
 )
 from pipeline.stats.clusters import PAIRED_BY_PATIENT
 
@@ -56,7 +59,22 @@ def default_pair(data: RunData, task: str) -> Pair:
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline, and the sentences that bear it out. A notable fall at the threshold in use is always in the first."""
+    """A headline, and the sentences that bear it out. An AUROC clearly under 0.5 comes before all else."""
+    headline, detail = _finding_of_gaps(data, task)
+    aurocs = data.plain(data.table("metrics", task=task, metric="auroc")).sort_values("value").to_dict("records")
+    if not (below := list(filter(is_below_chance, aurocs))):
+        return headline, detail
+    lowest, others = below[0], [f"{row['model']} on {row['test_cohort']}" for row in below[1:]]
+    opening = (
+        f"The AUROC of {model_phrase(data, lowest['model'])} on {lowest['test_cohort']} is clearly under 0.5, at "
+        f"{with_interval(lowest)}: it ranks normal above glaucoma."
+    )
+    also = f" The same holds for {some_of(others)}." if others else ""
+    return opening, f"{NEVER_FLIPPED}{also} {headline} {detail}"
+
+
+def _finding_of_gaps(data: RunData, task: str) -> tuple[str, str]:
+    """A notable fall at the threshold in use is always in the headline."""
     if data.table("metrics", task=task).empty:
         scored = counted(data.table("predictions")["image_id"].nunique(), "photograph")
         return (

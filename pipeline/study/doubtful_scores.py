@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.core.arrays import Floats
 from pipeline.core.problems import Findings, counted, one_of
-from pipeline.core.vocabulary import GLAUCOMA, NORMAL
+from pipeline.core.vocabulary import GLAUCOMA
 from pipeline.stats.auroc import placements
 from pipeline.tables.cells import MISSING_WORDS
 
@@ -59,39 +59,43 @@ def failure_codes_in_words(model: str, scores: Floats) -> str | None:
 def refuse_doubtful_scores(file: str, rows: pd.DataFrame, others: Mapping[str, list[str]], findings: Findings) -> None:
     """`rows` has row, model, label and score, and `others` are the table's other columns."""
     classes = {name: np.array(cells, object) for name, cells in others.items() if _PREDICTED_CLASS.search(name)}
-    for model, of_model in rows.dropna(subset="score").groupby("model", sort=False):
+    by_model = dict(list(rows.dropna(subset="score").groupby("model", sort=False)))
+    # One model among several may just refer everyone, as can happen on a new camera.
+    all_high = all(_as_shares(of_model["score"]).min() >= 0.5 for of_model in by_model.values())
+    for model, of_model in by_model.items():
         scores = of_model["score"].to_numpy()
         if what := failure_codes_in_words(model, scores):
             fix = f"Write ungradable in place of that mark, so that those photographs are referred. {_OR_TRUST}"
             findings.error(file, what, fix, int(of_model["row"][np.isin(scores, failure_codes(scores))].iloc[0]))
-        elif sign := _sign_of_confidence(of_model, {name: cells[of_model.index] for name, cells in classes.items()}):
+            continue
+        shares = _as_shares(of_model["score"])
+        beside = [name for name, cells in classes.items() if _is_confidence_in(cells[of_model.index], shares)]
+        if shares.max() <= 1 and (beside or (all_high and _is_high_and_uninformative(of_model["label"], shares))):
+            sign = f", whatever the column {beside[0]} says" if beside else ""
             what = (
                 f"the score of {model} may not be the probability of glaucoma, but its confidence in the class that it "
-                f"predicts: {sign}"
+                f"predicts: none is under {scores.min():.3g}{sign}"
             )
             fix = f"Give the probability of glaucoma, which is 1 - score where it predicts normal. {_OR_TRUST}"
             findings.error(file, what, fix)
 
 
-def _sign_of_confidence(rows: pd.DataFrame, classes: Mapping[str, np.ndarray]) -> str | None:
-    """The confidence in the likeliest of k classes is never under 1 / k, and is high whichever class that is."""
-    if rows["score"].max() > 100:
-        return None
-    shares = rows["score"] / (100 if rows["score"].max() > 1 else 1)
-    for name, cells in classes.items():
-        stated = np.array([cell.casefold() not in MISSING_WORDS for cell in cells])
-        by_class = shares[stated].groupby(cells[stated]).agg(["min", "median", "max"]).sort_values(["min", "max"])
-        if 2 <= len(by_class) <= MOST_CLASSES and shares.min() >= 1 / len(by_class) - 0.005:
-            follow_a_threshold = (by_class["max"].to_numpy()[:-1] <= by_class["min"].to_numpy()[1:]).all()
-            if follow_a_threshold:
-                return None
-            if (by_class["median"] > 0.5).all():
-                return f"it is high whatever the column {name} says, and none is under {rows['score'].min():.3g}"
-    if len(shares) < FEWEST_WITHOUT_A_CLASS or shares.min() < 0.5 or shares.max() < 0.9 or shares.nunique() < 3:
-        return None
-    labelled = rows[rows["label"].isin([GLAUCOMA, NORMAL])]
-    glaucoma = (labelled["label"] == GLAUCOMA).to_numpy()
-    if labelled["label"].nunique() == 1:
-        return None
-    ranks = len(labelled) and placements(glaucoma, labelled["score"].to_numpy())[glaucoma].mean() >= LEAST_USEFUL_AUROC
-    return None if ranks else f"none of its {len(rows):,} scores is under {rows['score'].min():.3g}"
+def _as_shares(scores: pd.Series) -> pd.Series:
+    return scores / 100 if scores.max() > 1 else scores
+
+
+def _is_confidence_in(classes: np.ndarray, shares: pd.Series) -> bool:
+    """The confidence in the likeliest of k classes is never under 1 / k, and no threshold on it gives the class."""
+    stated = np.array([cell.casefold() not in MISSING_WORDS for cell in classes])
+    by_class = shares[stated].groupby(classes[stated]).agg(["min", "median", "max"]).sort_values(["min", "max"])
+    if not 2 <= len(by_class) <= MOST_CLASSES or shares.min() < 1 / len(by_class) - 0.005:
+        return False
+    overlap = by_class["max"].to_numpy()[:-1] > by_class["min"].to_numpy()[1:]
+    return bool(overlap.any() and (by_class["median"] > 0.5).all())
+
+
+def _is_high_and_uninformative(labels: pd.Series, shares: pd.Series) -> bool:
+    if len(shares) < FEWEST_WITHOUT_A_CLASS or shares.max() < 0.9 or shares.nunique() < 3 or labels.nunique() == 1:
+        return False
+    glaucoma, scores = (labels.dropna() == GLAUCOMA).to_numpy(), shares[labels.notna()].to_numpy()
+    return not len(scores) or placements(glaucoma, scores)[glaucoma].mean() < LEAST_USEFUL_AUROC

@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
+from dashboard.views.run_data import RunData
+from dashboard.views.summary import main_finding
 from pipeline.study.doubtful_scores import failure_codes
 
 LABELS = np.arange(60) % 2
@@ -66,3 +69,9 @@ def test_what_ties_at_0_and_1_cost_is_said(tmp_path):
     score = np.where(np.arange(60) < 12, 1, PROBABILITIES)  # 6 of 30 of each label: 4% of the pairs
     said = str(evaluate(tmp_path, score).warnings)
     assert "ties 4.0% of the pairs" in said and "cost its AUROC up to 0.020" in said
+
+
+def test_an_auroc_under_a_half_is_not_flipped_and_leads_the_headline(tmp_path):
+    run = evaluate(tmp_path, 1 - PROBABILITIES)
+    assert run.rows("metrics", metric="auroc")[0]["value"] == pytest.approx(1 - roc_auc_score(LABELS, PROBABILITIES))
+    assert "is clearly under 0.5" in main_finding(RunData(run))[0].partition(":")[0]

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
+import fundusgap as api
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence, Gap
 from pipeline.analysis.why.pictures import matched_quality
@@ -282,3 +283,14 @@ def test_matching_by_quality_does_not_rank_one_folds_scores_against_anothers(run
         return list(matched_quality(Evidence(Observations(Tables(**tables)), Tables()), Gap("a", "a", "bb"), scores, 0))
 
     assert matched(0)[0]["own"] > 0.6 and matched(1) == matched(0)
+
+
+def test_evaluate_gives_the_runs_aurocs_and_intervals_from_its_exported_predictions(run, tmp_path):
+    api.export(run.folder, tmp_path / "export", only="tables", quiet=True)
+    again = api.evaluate(tmp_path / "export/tables/predictions.csv", tmp_path / "again", quiet=True)._stored
+    ours, theirs = (
+        found.table("metrics", metric="auroc").set_index(["model", "test_cohort"]).sort_index()
+        for found in (again, run)
+    )
+    columns = ["value", "ci_low", "ci_high", "n_images"]
+    pd.testing.assert_frame_equal(ours[columns], theirs[columns], atol=1e-9)
