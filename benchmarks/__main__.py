@@ -14,6 +14,7 @@ NAMES = (
     "score",
     "evaluate",
     "dashboard",
+    "grading",
     "coverage",
     "screening",
     "follow_up",

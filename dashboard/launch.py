@@ -60,12 +60,13 @@ def run_streamlit(app: Path, flags: list[str], folder: Path) -> None:
     from streamlit.web import cli
 
     arguments = ["run", str(app), *flags, "--", str(folder.resolve())]
-    if "ipykernel" in sys.modules:
-        # Streamlit cannot start its event loop beside a notebook's. -P keeps the user's files from hiding ours.
-        subprocess.run([sys.executable, "-P", "-m", "streamlit", *arguments], check=True)
-        return
     try:
-        cli.main(arguments, prog_name="streamlit", standalone_mode=False)
+        if "ipykernel" not in sys.modules:
+            cli.main(arguments, prog_name="streamlit", standalone_mode=False)
+        else:  # Streamlit cannot start its event loop beside a notebook's. -P keeps the user's files from hiding ours.
+            subprocess.run([sys.executable, "-P", "-m", "streamlit", *arguments], check=True)
+    except (KeyboardInterrupt, cli.click.Abort):
+        pass  # Ctrl+C is how a server is meant to end.
     except UnicodeDecodeError:
         raise InputError(_NOT_UTF8) from None
 

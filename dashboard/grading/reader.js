@@ -9,6 +9,7 @@ const RETRY_MS = 1000;
 const POLL_MS = 5000;
 const PICTURES_AHEAD = 2;
 const ZOOM_STEP = 1.4;
+const STREAMLIT_DIALOG = '[data-testid="stDialog"]';
 const [NOT_FOUND, CONFLICT, CANNOT_STORE] = [404, 409, 507];
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -71,10 +72,22 @@ class ReaderPage {
     };
     window.addEventListener("keydown", (event) => this.onKey(event), true);
     window.addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
+    this.dismissConnectionErrors();
+  }
+
+  // Streamlit's own message would cover ours and take the focus, so that a digit meant for the note became a grade.
+  dismissConnectionErrors() {
+    const message = () => [...document.querySelectorAll(STREAMLIT_DIALOG)].find((node) => /^Connection error/.test(node.textContent));
+    for (const field of [this.ui.ratio, this.ui.note]) field.onblur = () => (this.interruptedField = message() && field);
+    new MutationObserver(() => {
+      if (message()) message().querySelector('[aria-label="Close"]')?.click();
+      else this.interruptedField?.focus();
+    }).observe(document.body, { childList: true });
   }
 
   onKey(event) {
-    if (!this.root.isConnected || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (!this.root.isConnected || document.querySelector(STREAMLIT_DIALOG)) return;
     const { ui } = this;
     const key = event.key.toLowerCase();
     const target = event.composedPath()[0];

@@ -22,6 +22,7 @@ JPEG_QUALITY = 95
 VIEW_IN_RADII = 2.2  # the enlarged view's half-side: the rim, and the nerve fibre layer beside it
 VIEW_IN_CROPS = 1.4  # the same, in sides of a classifier's crop
 VIEW_IN_FIELDS = 0.5  # where no disc was found
+LARGEST_VIEW = 0.85  # of the shorter side, for a photograph that is a crop already
 
 
 def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPhotograph], progress: Progress) -> None:
@@ -51,9 +52,10 @@ def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPho
             sample.model_copy(update={"photographs": batch}).require_unchanged()
             found = iter(_disc_views([pixels for pixels, view in pictures if view is None]))
             jpegs = in_threads(_jpeg, [pixels for pixels, _ in pictures])
-            for photograph, jpeg, (_, view) in zip(batch, jpegs, pictures, strict=True):
+            for photograph, jpeg, (pixels, view) in zip(batch, jpegs, pictures, strict=True):
                 view = view or next(found)
-                write_picture(sample.folder, str(photograph.digest), GradingPicture(jpeg, (*view.centre, view.side)))
+                side = min(view.side, LARGEST_VIEW * min(pixels.shape[:2]))
+                write_picture(sample.folder, str(photograph.digest), GradingPicture(jpeg, (*view.centre, side)))
             tick()
     if unreadable:
         message = f"{counted(len(unreadable), 'photograph')} cannot be opened. Readers are asked to say nongradable."

@@ -1,9 +1,11 @@
 """The grading pages in Chromium. Each photograph is one plain colour, so the screen says which one is being graded."""
 
 import io
+import signal
 from urllib.parse import urlparse
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from PIL import Image
@@ -23,6 +25,8 @@ _COLOUR = """id => {
     const canvas = window.readerPage.ui[id]
     return [...canvas.getContext('2d').getImageData(canvas.width / 2, canvas.height / 2, 1, 1).data.slice(0, 3)]
 }"""
+_WATCH_FOR_STREAMLITS_MESSAGE = """() => new MutationObserver(() => window.interrupted = true)
+    .observe(document.body, {childList: true})"""
 _PRESS_AS_THE_NEXT_APPEARS = """() => new MutationObserver((_, observer) => {
     observer.disconnect()
     document.body.dispatchEvent(new KeyboardEvent('keydown', {key: '3', bubbles: true}))
@@ -118,6 +122,8 @@ def test_three_readers_lose_and_misplace_no_grade_when_the_server_is_killed(tmp_
         all_press()
         wait_for_state(pages["C"], "ready")
         expect(pages["A"].locator("#detail")).to_contain_text("not saved yet")
+        pages["C"].keyboard.type("nhalf a note ")
+        pages["C"].evaluate(_WATCH_FOR_STREAMLITS_MESSAGE)
     assert [len(grades_of(folder, name)) for name in "ABC"] == [3, 2, 3]
 
     waiting = {name: on_screen(pages[name]) for name in "AB"}
@@ -125,6 +131,11 @@ def test_three_readers_lose_and_misplace_no_grade_when_the_server_is_killed(tmp_
         pages[name].unroute("**/grading/grade/*")
         pages[name].keyboard.type("55")
         assert on_screen(pages[name]) == waiting[name]
+    pages["C"].wait_for_function(
+        "window.interrupted && !document.querySelector('[data-testid=stDialog]')", timeout=120_000
+    )
+    pages["C"].keyboard.type("3")
+    expect(pages["C"].locator("#note")).to_have_value("half a note 3")
     with grading_server(folder, port=port) as server:
         for name in "AB":
             wait_for_state(pages[name], "held")
@@ -144,9 +155,12 @@ def test_three_readers_lose_and_misplace_no_grade_when_the_server_is_killed(tmp_
         assert press(adjudicator, "1") == "finished"
         adjudicator.goto(link_of(server, folder, ""))
         expect(adjudicator.locator("h1")).to_have_text("Grading is complete for 3 patients")
+        process = psutil.Process(server.pid)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
 
     store = GradeStore.find(folder)
-    assert len(store.history()) == 3 * (PHOTOGRAPHS + 1) + 1
+    assert len(store.history()) == len(pd.read_csv(folder / "grading_log.csv")) == 3 * (PHOTOGRAPHS + 1) + 1
     for shown in store.presentations():
         if shown.reader != "D":
             assert (shown.note, shown.grade) == (str(number_of(shown)), grade_for(shown.reader, number_of(shown)))

@@ -1,11 +1,14 @@
+import gzip
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from pipeline.core.problems import InputError
 from pipeline.store.grades import GRADES_FILE, GradedPhotograph, GradeStore, Panel, StaleGradeError, Submission
+from pipeline.study.adjudication import stored_decisions
 
 
 @pytest.fixture
@@ -63,3 +66,28 @@ def test_a_file_that_is_no_store_or_a_later_one_is_named_and_left_alone(tmp_path
         GradeStore.create(tmp_path)
     assert store.file.read_text().startswith("not a database")
     assert GradeStore.find(tmp_path / "elsewhere") is None
+
+
+def test_a_store_of_format_1_always_opens_whole_and_takes_more_grades(tmp_path):
+    """The file holds invented grades. Never write it again: a later release must read it as it is."""
+    frozen = Path(__file__).with_name("grades_format_1.sqlite.gz")
+    (tmp_path / GRADES_FILE).write_bytes(gzip.decompress(frozen.read_bytes()))
+    store = GradeStore.find(tmp_path)
+    assert store.panel() == Panel(("Zoë", "B"), "C")
+    assert [person.token[:6] for person in store.people()] == ["f16bd1", "fbe44e", "0400ca", "845758"]
+    assert [decision.outcome for _, decision in sorted(stored_decisions(store).items())] == [
+        "normal",
+        "glaucoma",
+        "glaucoma",
+        "awaiting the adjudicator",
+        "ungradable",
+        "anomalous",
+        "normal",
+        "awaiting readers",
+    ]
+    assert len(store.history()) == 19
+    corrected = [row[4:9] for row in store.history() if row[:2] == ("photograph 0", "Zoë")]
+    assert corrected == [(1, "definite glaucoma", None, "", 8.5), (0, "nonglaucoma", 0.35, "große Papille", 8.5)]
+    (last,) = [shown for shown in store.presentations("B") if shown.grade is None]
+    store.record(Submission("new", last.id, None, "nonglaucoma"))
+    assert stored_decisions(store)["photograph 7"].label == "normal"
