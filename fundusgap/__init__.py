@@ -19,6 +19,7 @@ from fundusgap.commands import (  # noqa: E402
     init,
     plan,
     run,
+    sample,
     score,
     validate,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "load",
     "plan",
     "run",
+    "sample",
     "score",
     "validate",
 ]

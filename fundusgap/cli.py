@@ -239,10 +239,53 @@ def cache(
 
 
 @app.command()
+def sample(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The results that hold the archive's scores.")],
+    patients: Annotated[int, typer.Option(help="How many to grade in all, with those who are drawn already.")],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of a sample to enlarge.")],
+    cohort: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Default: those that lack labels, or else all.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Whose scores make the strata. Default: all.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
+    photographs: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the photographs are, if the run does not know.")
+    ] = None,
+    prevalence: Annotated[float | None, typer.Option(help="Of glaucoma in the archive, as you expect it.")] = None,
+    auroc: Annotated[float | None, typer.Option(help="The AUROC that you expect. Default: 0.93.")] = None,
+) -> None:
+    """Draw the patients who are worth grading, within strata of the score."""
+    drawn = fundusgap.sample(
+        run,
+        out,
+        patients=patients,
+        cohort=cohort or (),
+        model=model or (),
+        seed=seed,
+        photographs=photographs,
+        prevalence=prevalence,
+        auroc=auroc,
+    )
+    printing.print_sample(drawn, run)
+
+
+@app.command()
 def evaluate(
-    predictions: Annotated[Path, typer.Argument(help="A table with image, cohort, model, label and score.")],
-    out: Annotated[Path, typer.Option(help="The results folder.")],
-    readings: Annotated[Path | None, typer.Option(help="A table with image, reader and grade.")] = None,
+    predictions: Annotated[
+        Path, typer.Argument(help="A table with image, cohort, model, label and score; or a run, to analyse again.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="The results folder. For a run, its own by default.")] = None,
+    readings: Annotated[
+        Path | None, typer.Option(help="A table with image, reader and grade. For a run, also a column a reader.")
+    ] = None,
+    sample: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A sample of the run, whose grades become the labels.")
+    ] = None,
+    adjudicator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --sample and --readings: the reader whose grade is final.")
+    ] = None,
     labels_from_readers: Annotated[
         list[str] | None, typer.Option(metavar="COHORT", help="A cohort whose labels are its readers' majority.")
     ] = None,
@@ -267,11 +310,13 @@ def evaluate(
     prespecified: screening_flags.Prespecified = False,
     attribute: screening_flags.Attribute = None,
 ) -> None:
-    """The statistics alone, for models trained elsewhere."""
+    """The statistics alone: for models trained elsewhere, or again for a finished run."""
     published = fundusgap.evaluate(
         predictions,
         out,
         readings=readings,
+        sample=sample,
+        adjudicator=adjudicator,
         labels_from_readers=labels_from_readers or (),
         synthetic=synthetic,
         column=column or (),
@@ -304,6 +349,9 @@ def plan(
     eyes: Annotated[int, typer.Option(help="1 for figures by patient; 2 for those by photograph of both eyes.")] = 1,
     correlation: Annotated[float, typer.Option(help="With --eyes 2: that of the two eyes' errors.")] = 0.5,
     bilateral: Annotated[float, typer.Option(help="With --eyes 2: the share of glaucoma that is in both.")] = 0.5,
+    archive: Annotated[
+        int | None, typer.Option(metavar="PATIENTS", help="Plan how many to grade of so many who are photographed.")
+    ] = None,
     ungradable: Annotated[float, typer.Option(help="The share of patients who cannot be graded.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -322,6 +370,7 @@ def plan(
         correlation=correlation,
         bilateral=bilateral,
         ungradable=ungradable,
+        archive=archive,
     )
     print(needed.as_json() if as_json else needed)
 

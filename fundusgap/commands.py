@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from pipeline.datasets.importers.writing import Imported
     from pipeline.workflows.check import StudyReport
     from pipeline.workflows.plan import Plan
+    from pipeline.workflows.sample import Drawn
 
 EXPORTS = "report,tables,figures,bundle"
 
@@ -266,9 +267,11 @@ def discs(data: Data, out: Location, *, device: str = "auto", quiet: bool = Fals
 
 def evaluate(
     predictions: Table,
-    out: Location,
+    out: Location | None = None,
     *,
     readings: Table | None = None,
+    sample: Location | None = None,
+    adjudicator: str | None = None,
     labels_from_readers: Names = (),
     synthetic: bool = False,
     column: Pairs = (),
@@ -285,7 +288,11 @@ def evaluate(
     attribute: Names | None = None,
     quiet: bool = False,
 ) -> Run:
-    """The statistics alone, for models trained elsewhere, published in `out`.
+    """The statistics alone, for models trained elsewhere or for a finished run, published in `out`.
+
+    In place of a table, `predictions` may be a run or a results folder. Its scores are then analysed again, by default
+    into the same folder, and what is not given stays as that run had it. `sample` is a folder from `sample`, whose
+    grades become the labels. Its grades may also come as `readings`, where `adjudicator` names the final reader.
 
     `predictions` has image, cohort, model, label and score, and `readings` image, reader and grade.
     `labels_from_readers` names cohorts whose labels are their readers' majority. `column` gives your headings, as in
@@ -308,11 +315,52 @@ def evaluate(
         as_pairs(column), as_pairs(value), as_list(ignore_column), [*KNOWN, "gradable", "reader", "grade"]
     )
     grades, progress = None if readings is None else as_table(readings), Progress(quiet)
-    from_readers = as_list(labels_from_readers)
-    published = evaluate(
-        as_table(predictions), grades, terms, as_path(out), from_readers, synthetic, screening, progress
-    )
+    source, from_readers = as_table(predictions), as_list(labels_from_readers)
+    if adjudicator and not (sample and grades is not None):
+        cure = "Add --sample DIR and --readings SHEET"
+        raise InputError(Problem("--adjudicator", "it names a reader in a sample's sheet of grades", cure))
+    if isinstance(source, Path) and source.is_dir():
+        from pipeline.workflows.reanalyse import Grading, reanalyse
+
+        earlier = load(source)._stored
+        grading = Grading(as_path(sample) if sample else None, grades, terms, adjudicator, from_readers)
+        results = as_path(out) if out else earlier.folder.parent
+        return _announced(reanalyse(earlier, grading, results, synthetic, screening, progress), progress)
+    if sample:
+        cure = "In place of the table, name the results folder that the sample was drawn from"
+        raise InputError(Problem("--sample", "it needs a finished run", cure))
+    if not out:
+        raise InputError(Problem("--out", "it is missing", "Name a folder for the results"))
+    published = evaluate(source, grades, terms, as_path(out), from_readers, synthetic, screening, progress)
     return _announced(published, progress)
+
+
+def sample(
+    run: Location,
+    out: Location,
+    *,
+    patients: int,
+    cohort: Names = (),
+    model: Names = (),
+    seed: int | None = None,
+    photographs: Location | None = None,
+    prevalence: float | None = None,
+    auroc: float | None = None,
+    quiet: bool = False,
+) -> Drawn:
+    """Draw `patients` of a finished run for grading, within strata of the score, and write them in `out`.
+
+    Where `out` holds a smaller sample of that run, it is enlarged. By default the sample covers each `cohort` that
+    lacks labels, and serves every `model`. `photographs` is their folder, if the run does not know it. The
+    `prevalence` and `auroc` that you expect tune the draw and the predicted widths; wrong ones bias nothing.
+    The result has the drawn `photographs`, the `strata` and the expected `precision`, as DataFrames.
+    """
+    require_between("--patients", patients, 1, 1_000_000)
+    from pipeline.workflows.sample import Request, draw_sample
+
+    folder = as_path(photographs) if photographs else None
+    request = Request(int(patients), as_list(cohort), as_list(model), seed, folder, prevalence, auroc)
+    return draw_sample(load(run)._stored, as_path(out), request, Progress(quiet))
 
 
 def plan(
@@ -330,6 +378,7 @@ def plan(
     correlation: float = 0.5,
     bilateral: float = 0.5,
     ungradable: float = 0,
+    archive: int | None = None,
     json: bool = False,
 ) -> Plan:
     """The `patients` to enrol, and the `glaucoma_patients` among them, at the rates that you expect.
@@ -337,13 +386,15 @@ def plan(
     Aim for a 95% interval's whole `width`, or with some `power` for least rates or non-inferiority within `margin` to a
     comparator whose errors correlate by `shared_errors`. With `eyes=2` the rates are by photograph, the eyes' errors
     have that `correlation`, and that share of glaucoma is `bilateral`. `ungradable` is the share of patients lost.
+    With the number of patients in an `archive`, the result is how many of them to grade, as `sample` draws them.
     `json` changes only what the command prints, which is the result's `as_json()`.
     """
+    require_between("--archive", 100 if archive is None else archive, 100, 1_000_000)
     from pipeline.stats.planning import Population
     from pipeline.workflows.plan import Aims, plan
 
     population = Population(sensitivity, specificity, prevalence, eyes, correlation, bilateral, ungradable)
-    return plan(population, Aims(width, margin, min_sensitivity, min_specificity, shared_errors, power))
+    return plan(population, Aims(width, margin, min_sensitivity, min_specificity, shared_errors, power), archive)
 
 
 def export(

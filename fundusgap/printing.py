@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fundusgap.screening_summary import screening_tables
+from fundusgap.sample_summary import drawn_tables, grading_tables
+from fundusgap.screening_summary import Printed, screening_tables
 from pipeline.core import wording
 from pipeline.core.advice import advice, is_clear_gain, local_update
 from pipeline.core.problems import counted
@@ -27,6 +28,7 @@ from pipeline.core.vocabulary import (
 )
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
+from pipeline.store.samples import BLANK_SHEET, SAMPLE_TABLE
 from pipeline.store.schema import SCORES
 
 if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
@@ -35,6 +37,7 @@ if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
     from pipeline.core.cache import Usage
     from pipeline.datasets.importers.writing import Imported
     from pipeline.workflows.check import StudyReport
+    from pipeline.workflows.sample import Drawn
 
 MOST_ROWS = 40
 
@@ -78,6 +81,22 @@ def _discs_in_words(rows: pd.DataFrame) -> str:
         f"the disc was found on {discs[Disc.FOUND]:,}, is doubtful on {discs[Disc.DOUBTFUL]:,} and was not found on "
         f"{discs[Disc.NOT_FOUND]:,}. Ungradable: {f'{reasons.sum():,} ({why})' if why else 'none'}."
     )
+
+
+def print_sample(drawn: Drawn, run: Path) -> None:
+    if drawn.synthetic:
+        print(wording.SYNTHETIC)
+    _print_tables(drawn_tables(drawn))
+    folder = shlex.quote(str(drawn.folder))
+    evaluate = f"fundusgap evaluate {shlex.quote(str(run))} --sample {folder}"
+    new = f", {drawn.n_patients - drawn.n_earlier:,} of them new" if drawn.n_earlier else ""
+    print(f"Drew {counted(drawn.n_patients, 'patient')}{new}, with {counted(len(drawn.photographs), 'photograph')}.")
+    print(f"Wrote {drawn.folder / SAMPLE_TABLE}. Keep it from the readers, since its strata tell the scores.")
+    if drawn.has_files:
+        print(f"Grade them with: fundusgap grade {folder} --reader A --reader B --adjudicator C\nThen: {evaluate}")
+    else:
+        print("To grade them with `fundusgap grade`, give this command again with --photographs FOLDER.")
+        print(f"To grade them elsewhere, fill in a copy of {BLANK_SHEET}. Then: {evaluate} --readings COPY")
 
 
 def print_validated(run: Run) -> None:
@@ -156,9 +175,9 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     if not where:
         _print_whole_cohorts(run, remedied)
     _print_falls(run, remedied, where.get("test_cohort"))
-    for title, heading, rows, line in screening_tables(run, () if where else remedied, **where):
-        _print_table(title, heading, rows)
-        Console(markup=False, emoji=False, highlight=False).print(line, end="\n" * bool(line))
+    _print_tables(screening_tables(run, () if where else remedied, **where))
+    if not where:
+        _print_tables(grading_tables(run))
     if stress_test:
         _print_stress_test(run)
     _print_remedies(run, **where)
@@ -199,6 +218,13 @@ def _print_remedies(run: Run, **where: str) -> None:
     sentences += [f"Model {row['model']}: {local_update(row, updates)}" for row in updates if is_clear_gain(row)]
     for sentence in sentences[:MOST_ROWS]:
         Console(markup=False, emoji=False, highlight=False).print(sentence)
+
+
+def _print_tables(tables: Iterable[Printed]) -> None:
+    for title, heading, rows, line in tables:
+        _print_table(title, heading, rows)
+        if line:
+            Console(markup=False, emoji=False, highlight=False).print(line)
 
 
 def _print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:

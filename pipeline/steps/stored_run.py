@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin, Framing, Rule
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin, Framing
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
@@ -22,28 +22,19 @@ from pipeline.steps.crops import Crop
 from pipeline.steps.records import FINDER_WEIGHTS, SEGMENTER_WEIGHTS
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import pixels_of
+from pipeline.store.observations import stored_settings
 from pipeline.store.reader import Run
-from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
+from pipeline.store.schema import CUP_WEIGHTS, OBSERVATIONS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
 
-# Tables that are copied as they are, and those that the statistics read. All others are computed anew.
-COPIED = (
-    "pictures",
-    "crops",
-    "left_out",
-    "trials",
-    "training_curves",
-    "crop_checks",
-    "model_inputs",
-    "mapped_inputs",
-    "cause_examples",
-)
-READ = (
-    *("cohorts", "images", "attributes", "splits", "folds", "copies", "readings", "models"),
-    *("segmentations", "predictions", "unseen_predictions", "refusals", "cams", "seed_results", "fold_variances"),
-    *("quality", "cup_ratios", "disc_checks", "remedies", "remedy_choices", "score_quantiles", "label_draws"),
-    "seen_in_training",
-)
+# Of the observations: those that are copied as they are, those that a new cohort changes throughout, and the rest,
+# which the statistics read.
+COPIED = {
+    *("pictures", "crops", "model_inputs", "mapped_inputs", "cause_examples"),
+    *("trials", "training_curves", "crop_checks"),
+}
+_REMADE = {"timings", "probes", "probed_crops", "spaces", "embeddings", "neighbours", "spread", "shift"}
+_READ = OBSERVATIONS - COPIED - _REMADE - {"meta", "warnings"}
 
 
 @dataclass(frozen=True)
@@ -108,10 +99,7 @@ def training_crops(run: Run) -> pd.DataFrame:
 
 
 def stored_tables(run: Run) -> Tables:
-    about = (row for row in run.rows("meta") if row["key"] != "same_as")
-    thresholds = run.rows("thresholds", rule=[rule for rule in Rule if rule != Rule.STATED])  # That can be stated anew.
-    warnings = (row for row in run.rows("warnings") if not row["of_screening"])  # So can the goals.
-    tables = Tables(meta=about, thresholds=thresholds, warnings=warnings, **{table: run.rows(table) for table in READ})
+    tables = stored_settings(run) + Tables(**{table: run.rows(table) for table in _READ})
     unmeasured = [] if tables["quality"] else run.rows("crops")
     return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 

@@ -58,5 +58,10 @@ def warnings(*messages: str | Notice) -> Tables:
     )
 
 
+def of_analysis(tables: Tables) -> Tables:
+    """The same, with its warnings marked as ones that a later analysis of the run gives again if they still hold."""
+    return tables.without("warnings") + Tables(warnings=({**row, "of_screening": True} for row in tables["warnings"]))
+
+
 def timings(seconds: Mapping[str, float]) -> Tables:
     return Tables(timings=({"stage": name, "seconds": took} for name, took in seconds.items()))

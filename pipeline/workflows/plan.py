@@ -15,6 +15,7 @@ from pipeline.stats.planning import (
     patients_for_minimums,
     patients_for_width,
 )
+from pipeline.stats.precision import PlannedArchive, implied_auroc, is_narrow, shows_minimums
 
 _MAY_BE_0 = ("correlation", "bilateral", "ungradable", "shared_errors")
 _MAY_BE_1 = ("correlation", "bilateral")
@@ -41,14 +42,16 @@ class Plan:
     glaucoma_patients: int  # expected among them
     needed_for: dict[str, int]  # by aim; `patients` is the largest
     assumptions: list[str]
+    archive: int | None = None  # If it is given, the patients are those to grade of that many.
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 
     def __str__(self) -> str:
+        who = f"Enrol {self.patients:,}" if self.archive is None else f"Grade {self.patients:,} of the {self.archive:,}"
         return "\n".join(
             [
-                f"Enrol {self.patients:,} patients, of whom about {self.glaucoma_patients:,} will have glaucoma.",
+                f"{who} patients, of whom about {self.glaucoma_patients:,} will have glaucoma.",
                 *(f"  {patients:,} for {aim}" for aim, patients in self.needed_for.items()),
                 "This assumes:",
                 *(f"  {each}" for each in self.assumptions),
@@ -56,16 +59,18 @@ class Plan:
         )
 
 
-def plan(population: Population, aims: Aims) -> Plan:
+def plan(population: Population, aims: Aims, archive: int | None = None) -> Plan:
+    """With the size of an `archive`, the number to grade of it; otherwise the number to enrol and grade."""
     if problems := list(_problems(population, aims)) or list(_unreachable(population, aims)):
         raise InputError(*problems)
+    if archive is not None:
+        return _plan_sample(population, aims, archive)
     needed, chance = {}, f"with a power of {stated_percent(aims.power)}"
     if aims.width is not None:
         for name, patients in patients_for_width(population, aims.width).items():
-            needed[f"a 95% interval of {name} that is {100 * aims.width:.6g} points wide, on average"] = patients
+            needed[_width_aim(name, aims.width)] = patients
     if aims.minimums:
-        goals = " and ".join(f"{name} above {stated_percent(least)}" for name, least in aims.minimums.items())
-        needed[f"showing {goals}, {chance}"] = patients_for_minimums(population, aims.minimums, aims.power)
+        needed[_minimums_aim(aims)] = patients_for_minimums(population, aims.minimums, aims.power)
     if aims.margin is not None:
         aim = f"showing sensitivity and specificity non-inferior within {100 * aims.margin:.6g} points, {chance}"
         needed[aim] = patients_for_margin(population, aims.margin, aims.shared_errors, aims.power)
@@ -73,6 +78,42 @@ def plan(population: Population, aims: Aims) -> Plan:
         raise InputError(Problem("plan", f"that takes over {MOST_PLANNED:,} patients", "Ask for less"))
     glaucoma = math.ceil(patients * population.prevalence - 1e-9)
     return Plan(patients, glaucoma, needed, list(_assumptions(population, aims)))
+
+
+def _plan_sample(population: Population, aims: Aims, size: int) -> Plan:
+    if aims.margin is not None or population.eyes != 1:
+        what = "it plans widths and minimums by patient, not --margin or --eyes 2"
+        raise InputError(Problem("--archive", what, "Leave out one or the other"))
+    if population.sensitivity + population.specificity <= 1:
+        what = "a model that is no better than chance cannot say whom to grade"
+        raise InputError(Problem("--archive", what, "Leave it out, and grade a random sample"))
+    archive, criteria = PlannedArchive(population, size), {}
+    if aims.width is not None:
+        criteria |= {_width_aim(name, aims.width): is_narrow(name, aims.width) for name in population.rates()}
+    if aims.minimums:
+        criteria[_minimums_aim(aims)] = shows_minimums(aims.minimums, aims.power)
+    needed = {}
+    for aim, is_enough in criteria.items():
+        if (patients := archive.fewest_to_grade(is_enough)) is None:
+            cure = f"Ask for less, or gather at least {max(size + 1, plan(population, aims).patients):,} patients"
+            raise InputError(Problem("--archive", f"all {size:,} patients are too few for {aim}", cure))
+        needed[aim] = patients
+    patients = max(needed.values())
+    drawn = (
+        f"patients drawn by: fundusgap sample RUN --patients {patients} --prevalence {population.prevalence:g} "
+        f"--auroc {min(implied_auroc(population), 0.999):.3g} --out DIR"
+    )
+    cases = round(float(archive.drawn(patients)[0].sum()))
+    return Plan(patients, cases, needed, [*_assumptions(population, aims), drawn], size)
+
+
+def _width_aim(metric: str, width: float) -> str:
+    return f"a 95% interval of {metric} that is {100 * width:.6g} points wide, on average"
+
+
+def _minimums_aim(aims: Aims) -> str:
+    goals = " and ".join(f"{name} above {stated_percent(least)}" for name, least in aims.minimums.items())
+    return f"showing {goals}, with a power of {stated_percent(aims.power)}"
 
 
 def _problems(population: Population, aims: Aims) -> Iterator[Problem]:

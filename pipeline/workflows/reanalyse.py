@@ -1,0 +1,125 @@
+"""`evaluate RUN`: a finished run's scores analysed again, with other settings, more readings or a graded sample."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.analysis.metrics import measure
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.supplied import doubt_scores, measure_stress
+from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.why.explain import explain
+from pipeline.config.screening import ScreeningSettings
+from pipeline.config.study_file import Terms
+from pipeline.core.collection import without_cycle_collection
+from pipeline.core.problems import Findings, counted
+from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import CLASSIFICATION, DiscOrigin, Framing
+from pipeline.store.attributes import with_stored_attributes
+from pipeline.store.observations import stored_observations
+from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
+from pipeline.store.reader import Run
+from pipeline.store.samples import read_sample
+from pipeline.store.schema import OBSERVATIONS, SCORES
+from pipeline.store.tables import Tables, meta, of_analysis, warnings
+from pipeline.store.writer import draft_run
+from pipeline.study.archive import Archive, archive_of_sample
+from pipeline.study.dialect import Dialect
+from pipeline.study.grade_sheets import read_grade_sheet, with_readings
+from pipeline.study.graded_sample import collect_grades, with_grades
+from pipeline.study.model_files import note_model_files, noted_model_files
+from pipeline.study.screening import PROBABILITIES, ScoreRanges, state_screening
+from pipeline.tables.sheets import TableSource
+
+
+@dataclass(frozen=True)
+class Grading:
+    """What readers have added since the run."""
+
+    sample: Path | None
+    sheet: TableSource | None
+    terms: Terms  # of the sheet
+    adjudicator: str | None
+    labels_from_readers: Collection[str]
+
+
+def reanalyse(
+    run: Run, grading: Grading, out: Path, synthetic: bool, screening: ScreeningSettings, progress: Progress
+) -> Path:
+    """No network runs and no photograph is decoded. Returns the new run's folder."""
+    run.verify()
+    tables, changed = _observations(run, grading, synthetic, screening, progress)
+    relabelled = {row["cohort"] for row in tables["cohorts"]} if "images" in changed else set()
+    with draft_run(out) as draft:
+        draft.carry_over(run.folder, OBSERVATIONS - changed)
+        note_model_files(noted_model_files(run.folder), draft.folder)
+        note_photograph_files(noted_photograph_files(run.folder), draft.folder)
+        if not relabelled and (run.folder / SCORES).is_file():
+            draft.add_files({SCORES: run.folder / SCORES})
+        observed = Observations(tables)
+        statistics = measure(observed, progress)
+        # A refitted last layer needs the features, which a run does not keep in full.
+        refitted = (row for row in run.rows("local_updates", metric="auroc") if row["test_cohort"] not in relabelled)
+        causes = _causes(run, Evidence(observed, statistics), tables)
+        rewritten = tables.without(*OBSERVATIONS - changed)
+        return draft.publish(Tables.joined([rewritten, statistics, causes, Tables(local_updates=refitted)]))
+
+
+@without_cycle_collection()
+def _observations(
+    run: Run, grading: Grading, synthetic: bool, screening: ScreeningSettings, progress: Progress
+) -> tuple[Tables, set[str]]:
+    """With the names of those that differ from the run's."""
+    findings, stored = Findings(), stored_observations(run)
+    graded = _graded(run, stored, grading, findings)
+    findings.raise_errors()
+    changed = {name for name, _ in graded.items()}
+    tables = stored.without(*changed) + graded
+    stated = ScreeningSettings.from_meta(run.meta)
+    tables += state_screening(screening, tables, _score_ranges(run), findings, stated, f"run {run.meta['run']}")
+    findings.raise_errors()
+    tables += meta(analysed_from=run.meta["run"], **({"synthetic": "true"} if synthetic else {}))
+    tables = with_stored_attributes(tables, progress) + of_analysis(warnings(*findings.warnings))
+    return tables, changed | {"meta", "warnings", "attributes"}
+
+
+def _graded(run: Run, stored: Tables, grading: Grading, findings: Findings) -> Tables:
+    """The tables that the grades change, each whole."""
+    dialect = Dialect(grading.terms, "--column, --value or --ignore-column", findings)
+    if grading.sample is None:
+        if grading.sheet is None:
+            return Tables()
+        photographs = Archive.of(run).photographs
+        readings = read_grade_sheet(grading.sheet, photographs, (), dialect, findings)
+        return with_readings(stored, photographs, readings, grading.labels_from_readers, findings)
+    sample = read_sample(grading.sample)
+    archive = archive_of_sample(run, sample)
+    sample.require_unchanged()
+    if lost := [drawn.image for drawn in sample.missing_photographs() if drawn.file]:
+        what = f"{counted(len(lost), 'drawn photograph')} could not be found, to check that they are unchanged."
+        findings.warn(what, lost)
+    readings, drawn = [], [photograph.image_id for photograph in sample.photographs]
+    if grading.sheet is not None:
+        readings = read_grade_sheet(grading.sheet, archive.photographs, drawn, dialect, findings)
+    findings.raise_errors()
+    return with_grades(stored, archive, sample, collect_grades(sample, readings, grading.adjudicator, findings))
+
+
+def _score_ranges(run: Run) -> ScoreRanges:
+    scores = run.table("predictions", ["model", "score"]).groupby("model")["score"].agg(["min", "max"])
+    return {
+        row["model"]: PROBABILITIES if row["probabilities"] else tuple(scores.loc[row["model"]])
+        for row in run.rows("models", task=CLASSIFICATION)
+        if row["probabilities"] or row["model"] in scores.index
+    }
+
+
+def _causes(run: Run, evidence: Evidence, tables: Tables) -> Tables:
+    """From the scores of altered photographs that the run holds."""
+    supplied = [model for model in evidence.observed.trained_on(CLASSIFICATION) if f"model_{model}" in run.meta]
+    origins = {
+        row["image_id"]: DiscOrigin.GIVEN if row["framing"] == Framing.AS_GIVEN else DiscOrigin(row["disc_origin"])
+        for row in tables["crops"]
+    }
+    stress = measure_stress(evidence, tables, supplied)
+    return Tables.joined([stress, doubt_scores(evidence, supplied), explain(evidence, tables, origins)])
