@@ -11,7 +11,15 @@ from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
 from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view
 from dashboard.views.thresholds import by_photograph
-from pipeline.core.advice import HEADLINE_METRICS, UNKNOWN_ERRORS, advice, is_clear_gain, local_update, remedy_name
+from pipeline.core.advice import (
+    HEADLINE_METRICS,
+    UNKNOWN_ERRORS,
+    advice,
+    is_clear_gain,
+    local_update,
+    more_errors,
+    remedy_name,
+)
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, beats_parent
@@ -31,6 +39,8 @@ def remedy_rows(data: RunData) -> pd.DataFrame:
         rows = data.table("remedies").merge(areas.rename(columns={"value": "auroc"}), how="left")
         if not _tests_its_choices(data):  # Such a run may recommend a remedy that lost to its parent.
             rows["recommended"] = [bool(row["recommended"]) and beats_parent(row) for row in rows.to_dict("records")]
+        drawbacks = {(row["model"], row["target_cohort"]): more_errors(row) for row in data.run.rows("recommendations")}
+        rows["drawback"] = [drawbacks.get((row.model, row.target_cohort), "") for row in rows.itertuples()]
         return rows.merge(changes[kept], how="left").fillna({"method": "not tested"})
 
     return data.keep(("remedy rows",), make)
@@ -86,7 +96,7 @@ def remedies(data: RunData, **where: str) -> TableView:
         "Model": "parent",
         "For": "target_cohort",
         "Needs": lambda row: NEEDS[row["needs"]],
-        "Chosen": lambda row: "yes" if row["recommended"] else "",
+        "Chosen": lambda row: ", ".join(filter(None, ["yes", row["drawback"]])) if row["recommended"] else "",
         **evidence,
         "Test AUROC": lambda row: number(row["auroc"]),
         "Change on test (95% interval)": explained("difference"),

@@ -120,7 +120,7 @@ def _blanking(row: Mapping[str, Any]) -> str:
         return f"Blanking out the disc changes {percent(row['calls_changed'], 0)} of its calls."
     said = f"With the disc blanked out, its AUROC goes from {number(row['auroc_before'])} to {number(row['auroc'])}"
     outside = row["auroc"] >= TELLING_AUROC and row["auroc_ci_low"] > 0.5
-    return f"{said}, so it uses something outside the disc." if outside else f"{said}."
+    return f"{said}, so it uses something besides the look of the disc." if outside else f"{said}."
 
 
 def input_cards(data: RunData, model: str, cohort: str, link: Link) -> tuple[list[Card], list[Card]]:

@@ -43,9 +43,15 @@ def advice(row: Row) -> tuple[str, str]:
     headline = f"On {cohort}, {remedy_name(row['model'], row['parent'])} is recommended for {parent}"
     if row["missed"] is None:
         return headline, f"{evidence} {UNKNOWN_ERRORS}"
-    if raised := [words for column, words in _ERRORS.items() if row[column] > row[f"parent_{column}"]]:
-        headline += f", but at its threshold it {' and '.join(raised)}"
-    return headline, f"{evidence} {_errors(row)}{_matched(row) if raised else ''}"
+    if drawback := more_errors(row):
+        return f"{headline}, {drawback}", f"{evidence} {_errors(row)}{_matched(row)}"
+    return headline, f"{evidence} {_errors(row)}"
+
+
+def more_errors(row: Row) -> str:
+    """For a row of `recommendations`, a clause to follow the remedy's name. Empty if neither count rises."""
+    raised = [words for column, words in _ERRORS.items() if (row[column] or 0) > (row[f"parent_{column}"] or 0)]
+    return f"but at its threshold it {' and '.join(raised)}" if raised else ""
 
 
 def _errors(row: Row) -> str:

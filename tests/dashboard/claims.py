@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 
 from dashboard.views.stored_words import reworded
+from pipeline.store.reader import attach
 from pipeline.store.writer import create_tables
 
 _BLOCKS = Path(__file__).with_suffix(".sql").read_text("utf-8").split("\n\n")
@@ -47,8 +48,9 @@ class Claims:
     def __init__(self, database):
         self.checked, self._claims = 0, []
         with closing(duckdb.connect()) as connection:
-            create_tables(connection)  # Empty ones stand in for those that an earlier run lacks.
-            connection.execute(f"ATTACH '{database}' AS run (READ_ONLY); SET search_path = 'run.main,memory.main'")
+            create_tables(connection)  # An earlier run lacks some of their columns, or all of one.
+            for table in attach(connection, database.parent):
+                connection.execute(f"INSERT INTO {table} BY NAME FROM run.{table}")
             for block in _BLOCKS:
                 query, rows, names = re.sub(r"(?m)^--.*", "", block).strip(), None, []
                 if query:
