@@ -14,13 +14,16 @@ LEAST_TIE_COST = 0.0005  # of AUROC, which is shown to three decimals
 
 def score_cautions(observed: Observations, samples: Samples, classified: Tables) -> Tables:
     """Warnings that each analysis of a run derives anew. `classified` has the classifiers' metrics."""
-    plain = (row for row in classified["metrics"] if row["model"] not in observed.parents)
-    messages = [
-        *map(below_chance, filter(is_below_chance, plain)),
-        *_seen_in_training(observed),
-        *_ties(observed, samples),
-    ]
+    messages = [*_below_chance(observed, classified), *_seen_in_training(observed), *_ties(observed, samples)]
     return Tables(warnings=({"message": message, "examples": None, "of_screening": True} for message in messages))
+
+
+def _below_chance(observed: Observations, classified: Tables) -> Iterator[str]:
+    rows = [row for row in classified["metrics"] if is_below_chance(row) and row["model"] not in observed.parents]
+    if rows:
+        lowest, *others = sorted(rows, key=lambda row: row["value"])
+        places = [f"{row['model']} on {row['test_cohort']}" for row in others]
+        yield below_chance(lowest) + (f" The same holds for {some_of(places, 6)}." if others else "")
 
 
 def _seen_in_training(observed: Observations) -> Iterator[str]:

@@ -27,7 +27,7 @@ from pipeline.study.photographs import Photograph
 from pipeline.study.seen_in_training import Seen
 
 BLOCK = 128
-_OPTIONAL_COLUMNS = ("visit", "stratum", "sampling_probability")  # of scores.csv
+_OPTIONAL_COLUMNS = ("eye", "visit", "stratum", "sampling_probability")  # of scores.csv
 
 
 @dataclass(frozen=True)
