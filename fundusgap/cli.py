@@ -300,6 +300,10 @@ def evaluate(
         ),
     ] = None,
     ignore_column: Annotated[list[str] | None, typer.Option(metavar="HEADING", help="A column never to store.")] = None,
+    trust_scores: Annotated[
+        bool,
+        typer.Option("--trust-scores", help="Take scores that look like failure codes or confidences as they are."),
+    ] = False,
     threshold: screening_flags.Threshold = None,
     prevalence: screening_flags.Prevalence = None,
     min_sensitivity: screening_flags.MinSensitivity = None,
@@ -322,6 +326,7 @@ def evaluate(
         column=column or (),
         value=value or (),
         ignore_column=ignore_column or (),
+        trust_scores=trust_scores,
         threshold=threshold,
         prevalence=prevalence,
         min_sensitivity=min_sensitivity,

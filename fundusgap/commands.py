@@ -277,6 +277,7 @@ def evaluate(
     column: Pairs = (),
     value: Pairs = (),
     ignore_column: Names = (),
+    trust_scores: bool = False,
     threshold: Thresholds = None,
     prevalence: float | None = None,
     min_sensitivity: float | None = None,
@@ -297,6 +298,7 @@ def evaluate(
     `predictions` has image, cohort, model, label and score, and `readings` image, reader and grade.
     `labels_from_readers` names cohorts whose labels are their readers' majority. `column` gives your headings, as in
     {"score": "Probability"}, and `value` your own words, as in {"glaucoma": "GON+", "split.test": "holdout"}.
+    `trust_scores` takes scores as they are, though they look like codes for a failure or the confidence in a class.
 
     `threshold` is the score from which a photograph is referred, or a mapping by model, and `prevalence` that of your
     clinic. The goals are `min_sensitivity`, `min_specificity`, and non-inferiority within `margin` to what `against`
@@ -331,7 +333,9 @@ def evaluate(
         raise InputError(Problem("--sample", "it needs a finished run", cure))
     if not out:
         raise InputError(Problem("--out", "it is missing", "Name a folder for the results"))
-    published = evaluate(source, grades, terms, as_path(out), from_readers, synthetic, screening, progress)
+    published = evaluate(
+        source, grades, terms, as_path(out), from_readers, synthetic, trust_scores, screening, progress
+    )
     return _announced(published, progress)
 
 

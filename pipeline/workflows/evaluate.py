@@ -29,6 +29,7 @@ def evaluate(
     out: Path,
     labels_from_readers: Collection[str],
     synthetic: bool,
+    trust_scores: bool,
     screening: ScreeningSettings,
     progress: Progress,
 ) -> Path:
@@ -37,7 +38,7 @@ def evaluate(
         study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
     )
     about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
-    tables = about + _read(table, readings, terms, labels_from_readers, screening, progress)
+    tables = about + _read(table, readings, terms, labels_from_readers, trust_scores, screening, progress)
     with draft_run(out) as draft:
         observed = Observations(tables)
         statistics = measure(observed, progress)
@@ -51,11 +52,12 @@ def _read(
     readings: TableSource | None,
     terms: Terms,
     labels_from_readers: Collection[str],
+    trust_scores: bool,
     screening: ScreeningSettings,
     progress: Progress,
 ) -> Tables:
     findings = Findings()
-    supplied = read_predictions(table, readings, labels_from_readers, terms, findings)
+    supplied = read_predictions(table, readings, labels_from_readers, terms, findings, trust_scores)
     findings.raise_errors()
     progress.remark(findings.remarks)
     design = describe_supplied(supplied, labels_from_readers, findings)

@@ -16,7 +16,7 @@ CONFIDENCE = np.maximum(PROBABILITIES, 1 - PROBABILITIES)
 
 def evaluate(tmp_path, score, trust_scores=False, **columns):
     table = pd.DataFrame({"image": range(60), "cohort": "c", "model": "m", "label": LABELS, "score": score} | columns)
-    return api.evaluate(table, tmp_path, quiet=True)._stored
+    return api.evaluate(table, tmp_path, trust_scores=trust_scores, quiet=True)._stored
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,10 @@ def test_which_scores_are_codes_for_a_failure(scale, added, codes):
 def test_a_code_for_a_failure_is_refused(tmp_path):
     with pytest.raises(api.InputError, match=r"row 0: m has 3 scores of -999.*Write ungradable"):
         evaluate(tmp_path, np.r_[[-999] * 3, PROBABILITIES[3:]])
+    assert (
+        evaluate(tmp_path, np.r_[-999, PROBABILITIES[1:]], trust_scores=True).table("predictions")["score"].min()
+        == -999
+    )
 
 
 @pytest.mark.parametrize(
