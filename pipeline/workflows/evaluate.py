@@ -13,6 +13,7 @@ from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
+from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
@@ -63,4 +64,4 @@ def _read(
     design = describe_supplied(supplied, labels_from_readers, findings)
     design += state_screening(screening, design, score_ranges(supplied), findings)
     findings.raise_errors()
-    return warnings(*findings.warnings) + design
+    return warnings(*findings.warnings) + with_stored_attributes(design, progress)
