@@ -85,7 +85,7 @@ class ModelFile(Section):
     @property
     def may_have_any_scale(self) -> bool:
         """Whether its scores need not lie between 0 and 1."""
-        return self.output == "scores" or (self.function is not None and self.output is None)
+        return self.output == "scores" or (self.function is not None and self.output in (None, "probabilities"))
 
     def feeding(self) -> dict[str, Any]:
         """All that decides its scores, beside the model itself."""

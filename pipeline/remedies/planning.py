@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from pipeline.config.settings import Settings
 from pipeline.core.cache import file_digest
-from pipeline.core.problems import Findings, one_of
+from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.remedies.builtin import BUILTIN
 from pipeline.remedies.interface import Needs, Plan, Remedy
 
@@ -42,10 +43,22 @@ class RemedyPlan:
         return " ".join((type(part).__doc__ or type(part).__name__).strip().splitlines()[0] for part in self.parts)
 
 
+@contextmanager
+def without_exit(remedy: str) -> Iterator[None]:
+    """`sys.exit` in a user's remedy would end the command as if it were done."""
+    try:
+        yield
+    except SystemExit as error:
+        raise InputError(
+            Problem(f"the remedy {remedy}", f"it called sys.exit({error.code!r})", "Take that call out")
+        ) from None
+
+
 def read_remedies(settings: Settings, file: str, findings: Findings) -> Remedies:
     remedies = {}
     for name in dict.fromkeys(settings.remedies):
-        parts = [_part(part, settings, file, findings) for part in name.split("+")]
+        with without_exit(name):
+            parts = [_part(part, settings, file, findings) for part in name.split("+")]
         if None not in parts:
             # Augmentation must see the final backbone, and so the order in a name does not matter to a plan.
             remedies[name] = sorted(filter(None, parts), key=lambda part: not isinstance(part, BUILTIN["backbone"]))
@@ -59,12 +72,14 @@ def remedy_plans(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Reme
     training = list(dict.fromkeys(cohort for plan in plans.values() for cohort in plan.cohorts))
     for parent, first in plans.items():
         for name, parts in remedies.items():
-            asked = [own for part in parts if (own := part.targets(first, training)) is not None]
+            with without_exit(name):
+                asked = [own for part in parts if (own := part.targets(first, training)) is not None]
             targets: Sequence[str | None] = asked[0] if asked else [None]
             for target in targets:
                 plan: Plan | None = first
-                for part in parts:
-                    plan = plan and part.plan(plan, target)
+                with without_exit(name):
+                    for part in parts:
+                        plan = plan and part.plan(plan, target)
                 if plan:
                     yield RemedyPlan(
                         f"{parent}+{name}" + f"@{target}" * (len(targets) > 1), name, parent, parts, plan, target

@@ -23,7 +23,7 @@ from pipeline.learning.weights import (
 )
 from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
 from pipeline.remedies.model import RemediedClassifier
-from pipeline.remedies.planning import RemedyPlan, identity
+from pipeline.remedies.planning import RemedyPlan, identity, without_exit
 from pipeline.steps.classification import training_data
 from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
 from pipeline.steps.crops import Crop, pictures_of
@@ -60,6 +60,10 @@ class RemedyFitter:
             winners, trials = self.trainer.train(CLASSIFICATION, {remedy.name: request}, f"Training {remedy.name}")
             trained = classifier_weights(winners[remedy.name].weights)
             weights = on_the_folds_scale(self.context, self.study, self.crops, plan, trained)
+        with without_exit(remedy.remedy):
+            return self._with_parts_applied(remedy, weights), trials
+
+    def _with_parts_applied(self, remedy: RemedyPlan, weights: ClassifierWeights) -> RemediedClassifier:
         for part in remedy.parts:
             if part.has("adapt"):
                 weights = self._adapted(self._model(remedy.name, weights), part, remedy)
@@ -67,11 +71,11 @@ class RemedyFitter:
                 weights = self._refitted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
-            own = self._outputs(model, part, self._members(plan.cohorts, VALIDATION), labelled=True)
+            own = self._outputs(model, part, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
             local = self._local(part, remedy)
             target = self._outputs(model, part, local, part.needs == Needs.LABELS) if local else None
             model = replace(model, blends=(*model.blends, part.blend(own, target)))
-        return model, trials
+        return model
 
     def predict(self, model: RemediedClassifier, members: list[Photograph]) -> Predictions:
         pictures = self._pictures(members)

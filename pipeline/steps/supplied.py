@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.arrays import Row
-from pipeline.core.problems import InputError, Problem
+from pipeline.core.problems import InputError, Notice, Problem, counted, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
@@ -20,8 +20,8 @@ from pipeline.learning.compute import Compute
 from pipeline.learning.finder import FINDER, built_in_finder
 from pipeline.learning.models import DiscSegmenter, Runtime
 from pipeline.learning.predictor import Picture, View
-from pipeline.learning.supplied.loading import load_supplied, loading
-from pipeline.learning.supplied.model import SuppliedModel
+from pipeline.learning.supplied.loading import LARGEST_WOBBLE, load_supplied, loading
+from pipeline.learning.supplied.model import SuppliedModel, are_percentages
 from pipeline.learning.supplied.occlusion import Occluded
 from pipeline.stats.attention import attention
 from pipeline.stats.classification import NOT_PROBABILITIES
@@ -103,6 +103,17 @@ def refuse_failure_codes(models: Sequence[SuppliedModel], scored: Tables) -> Non
             raise InputError(Problem(str(model.path), what, 'Have it return "ungradable" in place of that mark'))
 
 
+def _refuse_scores_read_as_logits(model: SuppliedModel, found: Predictions) -> None:
+    """A sigmoid would make most of them tie at 1."""
+    if not (model.output_assumed and model.file.output == "logits" and model.width == 1 and found):
+        return
+    outputs = np.array([[prediction.logit] for prediction in found.values()]) * (-1 if model.file.invert else 1)
+    if are_percentages(np.r_[outputs, model.test_outputs]):
+        what = f"its outputs run from {outputs.min():.3g} to {outputs.max():.3g}, which is unlike logits"
+        cure = 'Set output = "scores". If they are logits, set output = "logits", without a GUESS mark'
+        raise InputError(Problem(str(model.path), what, cure))
+
+
 def identity(model: SuppliedModel) -> dict[str, object]:
     """What a run records of it, and what must be the same when it is scored again."""
     return {"sha256": model.form.sha256} | model.file.feeding()
@@ -164,7 +175,9 @@ def score_and_map(
 ) -> tuple[Predictions, Tables]:
     """Maps are of those that are `mapped`, or without gradients, of those `occluded`. Their pictures go to `write`."""
     pictures = pictures_of(members, crops_for(context, model, members, crops))
+    model.note_hidden_state(pictures)
     found = maps = predict(context, model, pictures, at_once=AT_ONCE)
+    _refuse_scores_read_as_logits(model, found)
     pictures = [each for each in pictures if each.id in found and each.id in (mapped if model.mapped else occluded)]
     if not model.mapped:
         maps = predict(context, Occluded(model), pictures, at_once=1)
@@ -271,6 +284,9 @@ def describe_supplied_models(
 ) -> Tables:
     scores = scored.frame("predictions").groupby("model")["score"]
     within = (scores.min() >= 0) & (scores.max() <= 1)
+    probabilities = {
+        model.name: model.file.output != "scores" and bool(within.get(model.name, True)) for model in models
+    }
     rows = (
         {
             "task": CLASSIFICATION,
@@ -278,12 +294,13 @@ def describe_supplied_models(
             "trained_on": each.file.trained_on,
             "kind": f"{each.form.kind}, supplied",
         }
-        | {"probabilities": bool(within.get(each.name, True))}
+        | {"probabilities": probabilities[each.name]}
         for each in models
     )
     about = {f"model_{each.name}": json.dumps(identity(each)) for each in models}
+    about |= {f"test_scores_of_{model.name}": json.dumps(_test_scores(model)) for model in models}
     about |= {f"maps_of_{each.name}": OCCLUSION for each in models if not each.mapped}
-    thresholds = (row for each in models for row in _thresholds(each, bool(within.get(each.name, True))))
+    thresholds = (row for each in models for row in _thresholds(each, probabilities[each.name]))
     return Tables(models=rows, thresholds=thresholds) + meta(**about) + view_warnings(models, members)
 
 
@@ -307,12 +324,41 @@ def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograp
     )
 
 
+def _test_scores(model: SuppliedModel) -> list[float | None]:
+    """None for a test pattern that it refused."""
+    return [None if np.isnan(score) else score for score in model.scores(model.test_outputs).tolist()]
+
+
+def failure_warnings(models: Sequence[SuppliedModel], probes: Tables) -> Tables:
+    notices = []
+    for model in models:
+        scores = [row["score"] for row in probes["probes"] if row["model"] == model.name]
+        if unscored := sum(score is None for score in scores):
+            message = (
+                f"{model.name} refused or failed on {unscored:,} of {counted(len(scores), 'picture')} made to "
+                "test it. The stress test counts each as refused."
+            )
+            notices.append(Notice(message, some_of(dict.fromkeys(model.failures), 1)))
+    return warnings(*notices)
+
+
 def require_same(model: SuppliedModel, recorded: Mapping[str, str]) -> None:
     before, now = json.loads(recorded.get(f"model_{model.name}", "null")), identity(model)
     if before is None:
         raise InputError(
             Problem(str(model.path), f"the run has no model {model.name!r}", "Give it to `fundusgap validate`")
         )
-    if changed := [key for key in before | now if before.get(key) != now.get(key)]:
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    test_scores = json.loads(recorded.get(f"test_scores_of_{model.name}", "null"))
+    if not changed and test_scores:
+        same = np.allclose(
+            np.array(_test_scores(model), float),
+            np.array(test_scores, float),
+            LARGEST_WOBBLE,
+            LARGEST_WOBBLE,
+            equal_nan=True,
+        )
+        changed = [] if same else ["its scores of the test patterns, so its weights have changed"]
+    if changed:
         what = f"it is not the model that the run tested: it differs in {', '.join(changed)}"
         raise InputError(Problem(str(model.path), what, "Restore that one, or give this one to `fundusgap validate`"))

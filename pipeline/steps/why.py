@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from pipeline.analysis.score_scales import require_fitting_scales
 from pipeline.analysis.supplied import doubt_scores, measure_stress
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
@@ -11,7 +12,7 @@ from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, disc_origins
 from pipeline.steps.probes import probe
-from pipeline.steps.supplied import inputs_of, stress
+from pipeline.steps.supplied import failure_warnings, inputs_of, stress
 from pipeline.store.tables import Tables
 from pipeline.study.photographs import Photograph
 
@@ -26,6 +27,8 @@ def find_causes(
     earlier: Tables,
 ) -> Tables:
     """`photographs` are those whose files are at hand, and `earlier` has the probes and causes that are known."""
+    any_scale = [model.name for model in supplied if model.file.output == "scores"]
+    require_fitting_scales(evidence.observed, [model.name for model in supplied], any_scale)
     inputs, at_hand = inputs_of(context, supplied, photographs, crops), {each.id for each in photographs}
     cohorts = [name for name in evidence.observed.cohorts if evidence.tested(name)["image_id"].isin(at_hand).any()]
     stressed = stress(context, evidence, supplied, inputs, crops, cohorts)
@@ -38,6 +41,7 @@ def find_causes(
             probes,
             Tables(model_inputs=stressed["model_inputs"]),
             measure_stress(evidence, probes, everyone),
+            failure_warnings(supplied, stressed),
             doubt_scores(evidence, everyone),
             explain(evidence, probes, disc_origins(crops)),
         ]

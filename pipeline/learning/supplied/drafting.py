@@ -22,7 +22,7 @@ from pipeline.learning.supplied.loading import (
     sample_pictures,
     whole_torch_form,
 )
-from pipeline.learning.supplied.model import SuppliedModel, explained
+from pipeline.learning.supplied.model import SuppliedModel, are_percentages, explained
 from pipeline.learning.supplied.torch_forms import read_state
 from pipeline.learning.weights import without
 
@@ -43,7 +43,7 @@ _HEAD = """\
 # against its makers' code, and then delete the mark.
 """
 _TAIL = """
-# threshold = 0.5  # its makers', on the probability
+# threshold = 0.5  # its makers', on the probability or the score
 # trained_on = "public"  # a cohort of your data that stands for its own
 # reference = "expected.csv"  # image and score, as its makers computed them: the one sure check of the lines above
 """
@@ -125,10 +125,14 @@ def _feeding(out: Path, file: ModelFile, form: Form) -> Iterator[Line]:
         yield "mean", usual.get("mean", _IMAGENET["mean"]), "this architecture's usual" if usual else check
         yield "std", usual.get("std", _IMAGENET["std"]), "as for mean"
     shares = values.min() >= 0 and values.max() <= 1 and (values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1))
+    # To read logits as scores costs only their calibration, while the reverse makes most scores tie at 1.
+    other_scale = are_percentages(values) or (values.shape[1] == 1 and values.min() >= 0 and bool(file.function))
     yield (
         "output",
-        own.output or ("probabilities" if shares else "logits"),
-        "" if own.output else "logits or probabilities, judged by its outputs on test patterns",
+        own.output or ("probabilities" if shares else "scores" if other_scale else "logits"),
+        ""
+        if own.output
+        else "logits, probabilities, or scores on another scale, judged by its outputs on test patterns",
     )
     if (count := values.shape[1]) > 1:
         yield _positive(count, form.classes())

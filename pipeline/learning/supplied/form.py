@@ -33,6 +33,8 @@ class Form(ABC):
     least_batch = 1
     concurrent = False  # whether it is fastest with a picture on each core
     raw = False  # whether it takes the pixels as they are, from 0 to 255
+    # What decides its scores beside the files that `sha256` is of; None until that is known.
+    hidden_state: str | None = ""
     sizes: Callable[[Pixels], Pixels] | None = None  # its makers' own way to bring a picture to size
 
     def declared(self) -> dict[str, Any]:
@@ -44,6 +46,10 @@ class Form(ABC):
         return {}
 
     def classes(self) -> list[str]:
+        return []
+
+    def files_read(self) -> list[Path]:
+        """Those that it has read so far, if it chooses them itself."""
         return []
 
     @abstractmethod

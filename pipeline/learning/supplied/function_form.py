@@ -14,6 +14,8 @@ import numpy as np
 from pipeline.core.arrays import Floats
 from pipeline.core.screening_terms import UNGRADABLE
 from pipeline.learning.supplied.form import Form, Outputs, Unusable, sha256_of
+from pipeline.learning.supplied.opened_files import noting_files
+from pipeline.tables.paths import is_file
 
 REFUSED = -np.finfo(float).max  # in place of a score; NaN is a fault
 _NOT_THE_MODELS = {*sys.stdlib_module_names, "__main__", "fundusgap", "pipeline", "dashboard"}
@@ -55,13 +57,15 @@ def is_library(name: str) -> bool:
 class FunctionForm(Form):
     kind = "Python function"
     raw = True
+    hidden_state: str | None = None
 
     def __init__(self, name: str, folder: Path) -> None:
         """Its module is looked for beside the model file first."""
         module, self._own = name.partition(":")[0], OwnModules(folder)
+        self._files_read: set[Path] = set()
         if (folder / f"{module}.py").is_file() and module in sys.modules and is_library(module):
             raise Unusable(f"{module}.py has the name of a library", "Rename it")
-        with self._own.imported():
+        with self._own.imported(), noting_files(self._files_read):
             self._function = pkgutil.resolve_name(name)
             file = Path(inspect.getfile(sys.modules[module]))
         self.sha256 = sha256_of(file, *(each for each in self._own.files() if each != file))
@@ -69,8 +73,13 @@ class FunctionForm(Form):
     def declared(self) -> dict[str, Any]:
         return {"layout": "nhwc"}
 
+    def files_read(self) -> list[Path]:
+        """Without modules, which are read only by whoever imports them first, and the system's own files."""
+        files = (file for file in self._files_read if file.suffix not in (".py", ".pyc") and is_file(file))
+        return sorted(file for file in files if file.parts[1] not in ("proc", "sys"))
+
     def run(self, batch: Any, direction: Floats | None = None) -> Outputs:
-        with self._own.imported():
+        with self._own.imported(), noting_files(self._files_read):
             given = self._function(batch)
             scores = given.tolist() if hasattr(given, "tolist") else list(given)
         numbers = [REFUSED if isinstance(each, str) and each == UNGRADABLE else each for each in scores]

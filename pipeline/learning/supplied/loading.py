@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 
 from pipeline.config.model_file import ModelFile
-from pipeline.core.cache import digest
 from pipeline.core.problems import InputError, Notice, Problem, counted, one_of
 from pipeline.imaging.textures import texture
 from pipeline.learning.compute import Compute
 from pipeline.learning.supplied.form import Form, Unusable
 from pipeline.learning.supplied.function_form import FunctionForm
-from pipeline.learning.supplied.model import SuppliedModel, explained
+from pipeline.learning.supplied.model import AS_GIVEN, SuppliedModel, are_percentages, explained
 from pipeline.learning.supplied.torch_forms import ExportedForm, HuggingFaceForm, ScriptForm, TimmForm
 
 GUESS = "# GUESS"  # marks a line of a drafted model file
@@ -43,17 +41,18 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
     if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
         what = "the model scores one picture differently from call to call, or beside other pictures"
         raise InputError(Problem(str(path), what, "Put it in evaluation mode, with eval(), and save it again"))
-    known = digest(form.sha256, model.file.feeding(), _unseen_weights(model, values))
     return replace(
-        model, digest=known, mapped=_has_gradients(model, pictures), notices=tuple(_doubts(model, given, values))
+        model,
+        test_outputs=values,
+        output_assumed=given.output is None or "output" in _guessed_keys(path),
+        mapped=_has_gradients(model, pictures),
+        notices=tuple(_doubts(model, given, values)),
     )
 
 
-def _unseen_weights(model: SuppliedModel, values: np.ndarray) -> object:
-    """A function can load weights that only its scores betray. Where those tell nothing, no earlier score is reused."""
-    logits = np.nan_to_num(model.logits(values)).round(5)
-    telling = len(set(logits[~model.refused(values)])) > 1
-    return logits if telling or not isinstance(model.form, FunctionForm) else uuid4().hex
+def _guessed_keys(path: Path) -> list[str]:
+    lines = path.read_bytes().decode(errors="replace").splitlines()
+    return [line.partition("=")[0].strip() for line in lines if "=" in line.partition("#")[0] and GUESS in line]
 
 
 def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:
@@ -140,6 +139,8 @@ def _with_output(file: ModelFile, form: Form, values: np.ndarray) -> ModelFile:
         raise Unusable(
             f"positive is {file.positive}, and the model has {counted(count, 'output')}, numbered from 0", cure
         )
+    if file.output in (None, "logits") and count > 1 and are_percentages(values):
+        raise Unusable("its outputs add up to 100, so they are not logits", 'Set output = "scores"')
     return file.changed(output=file.output or ("probabilities" if isinstance(form, FunctionForm) else "logits"))
 
 
@@ -159,15 +160,13 @@ def _has_gradients(model: SuppliedModel, pictures: list[np.ndarray]) -> bool:
 def _doubts(model: SuppliedModel, given: ModelFile, values: np.ndarray) -> Iterator[Notice]:
     name, file = model.name, model.file
     shares = values.min() >= 0 and values.max() <= 1 and (values.shape[1] == 1 or np.allclose(values.sum(axis=1), 1))
-    if shares and file.output != "probabilities" and (values.shape[1] > 1 or model.form.declared().get("output")):
+    if shares and file.output not in AS_GIVEN and (values.shape[1] > 1 or model.form.declared().get("output")):
         yield Notice(
             f'The outputs of {name} look like probabilities, but are read as logits. Set output = "probabilities".'
         )
     if model.form.raw and (given.mean or given.std or given.scale != 1):
         yield Notice(f"{name} takes pixels from 0 to 255 as they are, so its mean, std and scale are not applied.")
-    lines = model.path.read_bytes().decode(errors="replace").splitlines()
-    guessed = [line.partition("=")[0].strip() for line in lines if "=" in line.partition("#")[0] and GUESS in line]
-    if guessed and not file.reference:
+    if (guessed := _guessed_keys(model.path)) and not file.reference:
         yield Notice(
             f"The model file of {name} has no reference scores, and still marks these as guesses: "
             f"{', '.join(guessed)}. A wrong one changes every result without an error. Confirm each with the "

@@ -1,10 +1,12 @@
 """A user's model as a `Predictor`: fed as its model file says, whatever its form."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from PIL import Image
@@ -13,6 +15,7 @@ from scipy.special import expit, logit, logsumexp
 from pipeline.config.model_file import ModelFile
 from pipeline.config.settings import CropSettings
 from pipeline.core.arrays import Flags, Floats, Pixels
+from pipeline.core.cache import digest, file_digest
 from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.imaging.discs import resize_mask
@@ -26,6 +29,13 @@ AT_ONCE = 8
 AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.
 NEAR_ZERO = 1e-15
 ROUNDING = 2e-3  # by which a sum of probabilities can pass 1, in float16
+AS_GIVEN = ("probabilities", "scores")  # the outputs that pass through no sigmoid or softmax
+LARGEST_USUAL_LOGIT = 20
+MOST_RESCORED = 16  # photographs, to tell whether a function has changed
+
+
+class ModelExited(InputError):
+    """Its code called `sys.exit`, which ends the command whichever picture it had."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,9 @@ class SuppliedModel:
     file: ModelFile
     form: Form
     width: int = 1  # its number of outputs
-    digest: str = ""
+    test_outputs: Floats = field(default_factory=lambda: np.empty((0, 1)))  # on the test patterns
+    output_assumed: bool = False  # whether `file.output` is a default or a guess
+    failures: list[str] = field(default_factory=list)  # what it raised on altered pictures
     mapped: bool = False  # whether it has the gradients for Grad-CAM
     notices: tuple[Notice, ...] = ()
     segmenter: DiscSegmenter | None = None  # that crops for it, where the run's crops are not the ones it expects
@@ -51,14 +63,47 @@ class SuppliedModel:
     def size(self) -> int:
         return max(self.file.size or (0,))
 
+    @property
+    def digest(self) -> str:
+        """Until `note_hidden_state`, no cached score of a function is reused."""
+        state = uuid4().hex if self.form.hidden_state is None else self.form.hidden_state
+        return digest(self.form.sha256, self.file.feeding(), self.test_outputs, state)
+
+    def note_hidden_state(self, pictures: Sequence[Picture]) -> None:
+        """A function's weights can be anywhere, so it is known by the files that it reads and by fresh scores.
+
+        Those are of the test patterns and of a few of `pictures`. Where they tell nothing, it is never known.
+        """
+        if self.form.hidden_state is not None or not pictures:
+            return
+        step = max(10, len(pictures) // MOST_RESCORED)
+        scores = [prediction.score for prediction in self.predict(pictures[::step])]
+        of_patterns = self.test_outputs[~self.refused(self.test_outputs)]
+        telling = len(np.unique(of_patterns, axis=0)) > 1 and not np.isnan(scores).all()
+        files = [file_digest(file) for file in self.form.files_read() if os.access(file, os.R_OK)]
+        self.form.hidden_state = digest(scores, files) if telling else uuid4().hex
+
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
         """The next few photographs are decoded while the model works on these."""
         step, found = max(AT_ONCE, self.form.batch or 0), []
         for regions in one_ahead(
             lambda start: list(map(self.received, pictures[start : start + step])), range(0, len(pictures), step)
         ):
-            found += self.predict_pixels([each.pixels for each in regions], self.mapped and not regions[0].sized)
+            inputs = [region.pixels for region in regions]
+            found += self.predict_altered(inputs) if regions[0].sized else self.predict_pixels(inputs, self.mapped)
         return found
+
+    def predict_altered(self, inputs: Sequence[Pixels]) -> list[Prediction]:
+        """These pictures are of our making, so one that the model fails on counts as refused, and stops nothing."""
+        try:
+            return self.predict_pixels(inputs)
+        except ModelExited:
+            raise
+        except InputError as error:
+            if len(inputs) > 1:
+                return [self.predict_altered([pixels])[0] for pixels in inputs]
+            self.failures.append(error.problems[0].what)
+            return [Prediction(np.nan, np.nan)]
 
     def predict_pixels(self, inputs: Sequence[Pixels], with_maps: bool = False) -> list[Prediction]:
         with explained(self.path, "the model fails on a photograph", "Correct the model, and run the command again"):
@@ -68,7 +113,11 @@ class SuppliedModel:
             cure = "Look for blank photographs, and check mean, std and scale against its makers' code"
             raise InputError(Problem(str(self.path), "the model gives NaN or an infinite score for a photograph", cure))
         nothing, maps = [None] * len(inputs), outputs.maps
-        of_call = nothing if maps is None else list((np.where(scores >= 0.5, 1, -1)[:, None, None] * maps).clip(0))
+        of_call = (
+            nothing
+            if maps is None
+            else list((np.where((scores >= 0.5) | (self.file.output == "scores"), 1, -1)[:, None, None] * maps).clip(0))
+        )
         features = nothing if outputs.features is None else list(outputs.features)
         return list(map(Prediction, scores.tolist(), logits.tolist(), features, of_call))
 
@@ -114,8 +163,10 @@ class SuppliedModel:
         return np.asarray((values == REFUSED).all(axis=1))
 
     def scores(self, values: Floats) -> Floats:
-        """The probability of glaucoma; NaN where there is none."""
-        if self.file.output == "probabilities":
+        """The probability of glaucoma, or its score on another scale; NaN where there is none."""
+        if self.file.output == "scores":
+            scores = self.logits(values)
+        elif self.file.output == "probabilities":
             given = values[:, self.file.positive or [0]].sum(axis=1)
             given = np.where(np.abs(given - given.clip(0, 1)) <= ROUNDING, given.clip(0, 1), given)
             scores = 1 - given if self.file.invert else given
@@ -127,7 +178,9 @@ class SuppliedModel:
         if self.file.output == "probabilities":
             return np.asarray(logit(self.scores(values).clip(NEAR_ZERO, 1 - NEAR_ZERO)))
         positive = np.isin(np.arange(values.shape[1]), self.file.positive or [0])
-        if positive.all() or self.file.output == "multi-label logits":
+        if self.file.output == "scores":
+            found = values[:, positive].sum(axis=1)
+        elif positive.all() or self.file.output == "multi-label logits":
             found = values[:, positive].max(axis=1)
         else:
             found = logsumexp(values[:, positive], axis=1) - logsumexp(values[:, ~positive], axis=1)
@@ -155,6 +208,13 @@ class SuppliedModel:
         return np.ascontiguousarray(batch if file.layout == "nhwc" else batch.transpose(0, 3, 1, 2))
 
 
+def are_percentages(values: Floats) -> bool:
+    """Outputs by picture: several that add up to 100, or one that is never negative and too large for a logit."""
+    if values.shape[1] > 1:
+        return bool(values.min() >= 0 and np.allclose(values.sum(axis=1), 100, rtol=ROUNDING))
+    return bool(values.min() >= 0 and values.max() > LARGEST_USUAL_LOGIT)
+
+
 @contextmanager
 def explained(path: Path, what: str, cure: str) -> Iterator[None]:
     try:
@@ -163,6 +223,9 @@ def explained(path: Path, what: str, cure: str) -> Iterator[None]:
         raise
     except Unusable as error:
         raise InputError(Problem(str(path), *error.args)) from None
+    except SystemExit as error:
+        cure = "Take that call out. A script's own code, such as argparse's, belongs under if __name__ == '__main__'"
+        raise ModelExited(Problem(str(path), f"{what} (it called sys.exit({error.code!r}))", cure)) from None
     except Exception as error:  # A user's model can raise anything.
         lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
         said = lines[-1] if "TorchScript" in lines[0] else " ".join(lines)

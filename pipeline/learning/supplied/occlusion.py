@@ -46,6 +46,8 @@ class Occluded:
         for rows, columns in product(*edges):
             covered.append(pixels.copy())
             covered[-1][slice(*rows), slice(*columns)] = colour
-        whole, *others = self.model.predict_pixels(covered)
-        moved = np.nan_to_num([abs(each.logit - whole.logit) for each in others]).reshape(1, TILES_ACROSS, TILES_ACROSS)
-        return replace(whole, map=from_centres(torch.tensor(moved))[0].numpy())
+        predictions = self.model.predict_altered(covered)
+        scores, logits = np.array([(prediction.score, prediction.logit) for prediction in predictions]).T
+        whole, *others = scores if (scores < 0).any() or (scores > 1).any() else logits  # Those have no logit.
+        moved = np.nan_to_num(np.abs(np.array(others) - whole)).reshape(1, TILES_ACROSS, TILES_ACROSS)
+        return replace(predictions[0], map=from_centres(torch.tensor(moved))[0].numpy())
