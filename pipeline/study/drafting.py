@@ -283,7 +283,7 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
     if cohort.icd_labels:
         yield "icd_labels = true  # glaucoma codes are glaucoma, suspects are left out, and other codes are normal"
     if cohort.ignored:
-        yield f"ignore_columns = {_toml(cohort.ignored)}  # never stored; every other column is kept with the results"
+        yield f"ignore_columns = {_toml(cohort.ignored)}  # never read or stored"
     if cohort.columns:
         yield f"\n# Your own headings, guessed from their names.\n[{section}.columns]"
         yield from (f"{ours} = {_toml(theirs if theirs[1:] else theirs[0])}" for ours, theirs in cohort.columns.items())
