@@ -45,7 +45,7 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
         model,
         test_outputs=values,
         output_assumed=given.output is None or "output" in _guessed_keys(path),
-        mapped=_has_gradients(model, pictures),
+        mapped=not isinstance(form, FunctionForm) and _has_gradients(model, pictures),
         notices=tuple(_doubts(model, given, values)),
     )
 
