@@ -9,6 +9,7 @@ import pandas as pd
 
 from dashboard.views.run_data import RunData
 from pipeline.analysis.observations import Observations
+from pipeline.analysis.sampling import SAMPLING_TABLES, Sampling
 from pipeline.analysis.screening.accuracy import decision_rows, metric_rows, outcome_rows
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import Screened, in_every_way, screen
@@ -42,6 +43,11 @@ class StoredObservations(Observations):
         super().__init__(Tables())
         self._run = run
         self._rows: dict[str, Sequence[Row]] = {}
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """As the stored figures were weighted. Those of a run without these tables were not."""
+        return Sampling(*map(self.frame, SAMPLING_TABLES))
 
     def rows(self, table: str) -> Sequence[Row]:
         if table not in self._rows:

@@ -33,8 +33,8 @@ def measure_attention(observed: Observations) -> Tables:
             ("peak_in_disc", proportion(peak > 0, measured.patients, NOTHING_TO_MEASURE), peak_chance),
             ("mass_in_disc", mean(mass, measured.patients, if_empty=NOTHING_TO_MEASURE), disc_share),
         ):
-            row = place | {"measure": measure, "chance": even_spread.mean() if len(even_spread) else None}
-            excess = mean(_excesses(measured_cams, measured.patients, measure), measured.patients, (-1, 1))
+            row = place | {"measure": measure, "chance": mean(even_spread, measured.patients).value}
+            excess = mean(_excesses(measured_cams, measured.patient_codes, measure), measured.patients, (-1, 1))
             if excess.value is not None and estimate.value is not None:
                 row |= {
                     "other_maps": min(1.0, max(0.0, estimate.value - excess.value)),

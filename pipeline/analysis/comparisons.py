@@ -91,7 +91,7 @@ def compare_models(
             differences = paired(model_a, a, model_b, b) if len(a) else apart
             if "auroc" in metrics and model_a in parents and _rank_alike(a, b):
                 differences["auroc"] = undecided(
-                    "the remedy changes no photograph's rank", differences["auroc"].difference
+                    "the remedy changes no photograph's rank", differences["auroc"].difference, a.patients
                 )
             fewer = len(a) < max(len(models[model_a]), len(models[model_b]))
             note = f", on the {counted(len(a), 'photograph')} that both scored" * (fewer and len(a) > 0)
@@ -133,7 +133,7 @@ def gap_rows(
     for model, own_cohorts in observed.trained_on(task).items():
         others = [cohort for cohort in tested[model] if cohort not in own_cohorts]
         for own, other in product((own for own in own_cohorts if own in tested[model]), others):
-            overlapping = np.isin(samples[model, own].patients, samples[model, other].patients).any()
+            overlapping = np.isin(samples[model, own].patient_codes, samples[model, other].patient_codes).any()
             compare = between_samples if overlapping else unpaired
             for name in metrics:
                 gap = compare(estimates[model, own][name], estimates[model, other][name])

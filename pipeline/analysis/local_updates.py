@@ -19,6 +19,11 @@ from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.comparisons import paired_auroc, paired_calls
 from pipeline.stats.curves import youden_threshold
+from pipeline.stats.design import (
+    Patients,
+    lacking,
+    weights_of,
+)
 from pipeline.stats.estimate import count
 from pipeline.stats.folds import LARGEST_FACTOR, dealt_into_folds, on_one_scale, widened_difference
 from pipeline.stats.refitting import local_correction, self_trained
@@ -83,20 +88,26 @@ def _out_of_fold(folds: Integers, fitted_on: Callable[[Flags], Floats]) -> Float
     return values
 
 
-def with_local_threshold(glaucoma: Flags, scores: Floats, patients: Integers, in_use: float) -> Iterator[Row]:
+def with_local_threshold(glaucoma: Flags, scores: Floats, patients: Patients, in_use: float) -> Iterator[Row]:
     """A row for each metric. `threshold` is the one from all of the cohort, for use on later patients."""
-    if not has_enough_of_each(glaucoma, patients) or (final := youden_threshold(glaucoma, scores)) is None:
+    weights = weights_of(patients)
+    if not has_enough_of_each(glaucoma, patients) or (final := youden_threshold(glaucoma, scores, weights)) is None:
         return
 
     def chosen_on(others: Flags) -> Floats:
-        found = youden_threshold(glaucoma[others], scores[others])
+        found = youden_threshold(glaucoma[others], scores[others], weights[others])
         return np.full(len(scores), in_use if found is None else found)
 
     old, new = scores >= in_use, scores >= _out_of_fold(dealt_into_folds(glaucoma, patients, FOLDS), chosen_on)
     before, after = (call_metrics(glaucoma, each, patients) for each in (old, new))
     changes = paired_calls(glaucoma, new, old, patients)
     for name in _OF_CALLS:
-        values = {"metric": name, "threshold": final, "before": before[name].value, "after": after[name].value}
+        values = {
+            "metric": name,
+            "threshold": None if lacking(patients) else final,
+            "before": before[name].value,
+            "after": after[name].value,
+        }
         yield values | widened_difference(changes[name], LARGEST_FACTOR).row()
 
 
@@ -111,9 +122,9 @@ def _refitted(sample: Sample, features: Floats, logits: Floats) -> Iterator[tupl
         return local_correction(features, logits, glaucoma & others, others)(others)
 
     folds = dealt_into_folds(glaucoma, patients, FOLDS)
-    old = on_one_scale(glaucoma, sample.scores, folds)
+    old = on_one_scale(glaucoma, sample.scores, folds, sample.weights)
     for change, fitted_on in ((Update.SELF_TRAINING, without_labels), (Update.LAST_LAYER, with_labels)):
-        new = on_one_scale(glaucoma, _out_of_fold(folds, fitted_on), folds)
+        new = on_one_scale(glaucoma, _out_of_fold(folds, fitted_on), folds, sample.weights)
         before, after = (auroc(glaucoma, each, patients).value for each in (old, new))
         gain = widened_difference(paired_auroc(glaucoma, new, old, patients), LARGEST_FACTOR)
         yield change, {"metric": "auroc", "before": before, "after": after} | gain.row()

@@ -90,6 +90,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
     )
     return Tables.joined(
         [
+            observed.sampling_tables,
             banding,
             *measure_task(SEGMENTATION, outlines, of_segmenter, paired_segmenters),
             classified,

@@ -11,9 +11,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline.analysis.probabilities import derive_sampling
+from pipeline.analysis.sampling import SAMPLING_TABLES, Sampling
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Flags, Floats, Integers, Row
-from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, TEST, THRESHOLD_METRICS
+from pipeline.core.vocabulary import (
+    CLASSIFICATION,
+    FIRST_FOLD,
+    GLAUCOMA,
+    PROTOCOL_THRESHOLD,
+    TEST,
+    THRESHOLD_METRICS,
+    Rule,
+    rule_in_use,
+)
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+    weights_of,
+)
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.folds import on_one_scale, widened
 from pipeline.store.tables import Tables
@@ -25,6 +41,7 @@ class Sample:
 
     columns: dict[str, NDArray[Any]]
     variance_factor: float = 1  # above 1 where cross-validated models trained on its other photographs
+    design: Sampled | None = None  # of its rows, if the cohort's patients were sampled
 
     def __len__(self) -> int:
         return len(self.patients)
@@ -34,8 +51,17 @@ class Sample:
         return self.columns["glaucoma"]
 
     @property
-    def patients(self) -> Integers:
+    def patient_codes(self) -> Integers:
         return self.columns["patient_code"]
+
+    @property
+    def patients(self) -> Patients:
+        """As the estimators take them, and so with the sampling design."""
+        return self.patient_codes if self.design is None else self.design
+
+    @property
+    def weights(self) -> Floats:
+        return weights_of(self.patients)
 
     @property
     def scores(self) -> Floats:
@@ -51,7 +77,8 @@ class Sample:
         return "ranking" in self.columns
 
     def where(self, kept: Flags) -> Self:
-        return replace(self, columns={name: column[kept] for name, column in self.columns.items()})
+        columns = {name: column[kept] for name, column in self.columns.items()}
+        return replace(self, columns=columns, design=None if self.design is None else self.design[kept])
 
     def widened(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
         """Those of sensitivity and specificity hold as they are, by simulation."""
@@ -99,6 +126,74 @@ class Observations:
     def screening(self) -> ScreeningSettings:
         return ScreeningSettings.from_meta({row["key"]: row["value"] for row in self.rows("meta")})
 
+    @cached_property
+    def sampling_tables(self) -> Tables:
+        """The design of each sampled cohort, for `measure` to store."""
+        candidates = self._candidates_for_grading()
+        if candidates["graded"].all() and not (candidates["probability"] < 1).any():
+            return Tables()
+        models = [model for model in self.trained_on(CLASSIFICATION) if model not in self.parents]
+        scores = self.frame("predictions").pivot(index="image_id", columns="model", values="score")
+        return derive_sampling(candidates, scores.reindex(columns=models).astype(float), self._known_thresholds(models))
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(*map(self.sampling_tables.frame, SAMPLING_TABLES))
+
+    def patients_of(self, rows: pd.DataFrame) -> Patients:
+        """For labelled rows of `photographs`."""
+        return self.sampling.patients_of(rows)
+
+    def design_of(self, task: str, rows: pd.DataFrame, model: str) -> Sampled | None:
+        """For a model's rows of one cohort, if that was sampled. Outlines need no label, and the rest do."""
+        design = self.patients_of(rows) if task == CLASSIFICATION else self.sampling.listed_patients_of(rows)
+        if not isinstance(design, Sampled):
+            return None
+        if design.lacking:
+            predictions = self.frame("predictions")
+            scores = predictions[predictions["model"] == model].set_index("image_id")["score"].astype(float)
+            never_graded = scores.reindex(self.sampling.never_graded(rows["cohort"].iloc[0]))
+            return replace(design, highest_lacking_score=never_graded.fillna(np.inf).max())
+        return design
+
+    def _candidates_for_grading(self) -> pd.DataFrame:
+        """As `derive_sampling` takes them. Suspects and the like were graded, although they are in no split."""
+        images, listed = self.frame("images"), self.photographs(CLASSIFICATION, unlabelled=True)
+        tested_alone = listed.groupby("cohort")["split"].unique().map(lambda splits: list(splits) == [TEST])
+        left_out = self.frame("left_out").loc[lambda rows: rows["task"] == CLASSIFICATION, ["cohort", "image_id"]]
+        left_out = left_out[left_out["cohort"].isin(tested_alone.index[tested_alone.astype(bool)])]
+        rows = pd.concat([listed[["cohort", "split", "image_id"]], left_out.assign(split=TEST)], ignore_index=True)
+        is_left_out = rows.index >= len(listed)
+        rows = rows.join(images.assign(patient_code=self._patient_codes).set_index("image_id"), on="image_id")
+        labelled, is_drawn = rows["label"].notna(), rows["sampling_probability"].notna()
+        is_scored = rows["image_id"].isin(self.frame("predictions")["image_id"])
+        # In a sample that was drawn here, `gradable` is the archive's column and no grade.
+        from_table = ~rows["cohort"].isin(self.frame("gradings")["cohort"])
+        ungradable = from_table & rows["gradable"].isin([False])
+        was_read = from_table & rows["image_id"].isin(self.frame("readings")["image_id"])
+        rows = rows.assign(
+            labelled=labelled,
+            graded=labelled | is_left_out | (is_drawn & (ungradable | was_read)),
+            probability=rows["sampling_probability"].astype(float),
+        )
+        return rows[np.where(is_left_out, ~labelled & (is_drawn | is_scored), rows["graded"] | ~ungradable)]
+
+    def _known_thresholds(self, models: Sequence[str]) -> dict[str, float | None]:
+        """Those by which a clinic could have chosen whom to grade: the ones in use before this analysis."""
+        thresholds = {}
+        for model in models:
+            by_rule = {Rule.PROTOCOL.value: PROTOCOL_THRESHOLD} if model in self.probabilities else {}
+            by_rule |= {row["rule"]: row["threshold"] for row in self.rows("thresholds") if row["model"] == model}
+            rule = rule_in_use([rule for rule, threshold in by_rule.items() if threshold is not None])
+            stated = self.screening.threshold_of(model)
+            thresholds[model] = stated if stated is not None or rule is None else by_rule[rule]
+        return thresholds
+
+    @cached_property
+    def _patient_codes(self) -> Integers:
+        """By row of `images`."""
+        return pd.factorize(self.frame("images")["patient_group"], sort=True)[0]
+
     def trained_on(self, task: str) -> dict[str, list[str]]:
         return {row["model"]: row["trained_on"] for row in self.rows("models") if row["task"] == task}
 
@@ -117,7 +212,7 @@ class Observations:
         images = images.assign(
             image_row=np.arange(len(images)),
             glaucoma=images["label"] == GLAUCOMA,
-            patient_code=pd.factorize(images["patient_group"], sort=True)[0],
+            patient_code=self._patient_codes,
         )
         if task == CLASSIFICATION and not unlabelled:
             images = images.dropna(subset="label")
@@ -141,20 +236,21 @@ class Observations:
         )
         columns = {name: joined[name].to_numpy() for name in ("image_row", "glaucoma", "patient_code", "fold", *values)}
         positions = joined.groupby(["model", "cohort"]).indices
-        return {
-            key: self._sample(task, key, {name: column[positions[key]] for name, column in columns.items()})
-            for key in product(self.trained_on(task), self.cohorts)
-            if key in positions
-        }
+        samples = {}
+        for key in filter(positions.__contains__, product(self.trained_on(task), self.cohorts)):
+            sample = Sample({name: column[positions[key]] for name, column in columns.items()})
+            if not self.sampling.strata.empty:
+                sample = replace(sample, design=self.design_of(task, joined.iloc[positions[key]], key[0]))
+            is_ranked = task == CLASSIFICATION and "score" in columns and self.is_cross_validated(*key)
+            samples[key] = self._cross_validated(sample, key) if is_ranked else sample
+        return samples
 
     def is_cross_validated(self, model: str, cohort: str) -> bool:
         return (model, cohort) in self._variance_factors
 
-    def _sample(self, task: str, key: tuple[str, str], columns: dict[str, NDArray[Any]]) -> Sample:
-        if task != CLASSIFICATION or "score" not in columns or not self.is_cross_validated(*key):
-            return Sample(columns)
-        ranking = on_one_scale(columns["glaucoma"], columns["score"], columns["fold"])
-        return Sample(columns | {"ranking": ranking}, self._variance_factors[key])
+    def _cross_validated(self, sample: Sample, key: tuple[str, str]) -> Sample:
+        ranking = on_one_scale(sample.glaucoma, sample.scores, sample.columns["fold"], sample.weights)
+        return Sample(sample.columns | {"ranking": ranking}, self._variance_factors[key], sample.design)
 
     @cached_property
     def _variance_factors(self) -> dict[tuple[str, str], float]:

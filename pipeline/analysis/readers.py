@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.analysis.comparisons import with_holm
 from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
-from pipeline.core.arrays import Flags, Floats, Integers, Row
+from pipeline.core.arrays import Flags, Floats, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, TEST, Reference
 from pipeline.stats.agreement import cohen_kappa, fleiss_kappa, majority
@@ -18,6 +18,10 @@ from pipeline.stats.auroc import ONE_CLASS, auroc
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.comparisons import paired_calls
 from pipeline.stats.curves import sensitivity_at_specificity
+from pipeline.stats.design import (
+    Patients,
+    as_read,
+)
 from pipeline.stats.estimate import not_estimable
 from pipeline.stats.folds import widened_difference
 from pipeline.store.tables import Tables, warnings
@@ -54,7 +58,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
         if grades.empty:
             continue
         calls = grades.map(GRADE_CALLS.get).to_numpy(float)
-        patients, labels = tested["patient_code"].to_numpy(), tested["glaucoma"].to_numpy(float)
+        patients, labels = observed.patients_of(tested), tested["glaucoma"].to_numpy(float)
         scores = {
             model: sample.where(np.isin(sample.columns["image_row"], tested["image_row"]))
             for model, sample in own.items()
@@ -98,7 +102,7 @@ def _tests(grades: pd.DataFrame, calls: Floats, labels: Floats, from_readers: bo
 def _score_reader_and_models(
     cohort: str,
     test: ReaderTest,
-    patients: Integers,
+    patients: Patients,
     scores: dict[str, Sample],
     thresholds: Thresholds,
 ) -> tuple[Tables, list[Row]]:
@@ -106,7 +110,7 @@ def _score_reader_and_models(
     kept = test.counted
     truth, called, patients = test.truth[kept] > 0, test.calls[kept] > 0, patients[kept]
     place = {"test_cohort": cohort, "reference": test.reference.value, "reader": test.reader}
-    own = call_metrics(truth, called, patients)
+    own = call_metrics(truth, called, as_read(patients))
     of_reader = [{**place, "metric": name, **each.row(), **test.notes} for name, each in own.items()]
     specificity = own["specificity"].value
     of_models: list[Row] = []
@@ -127,7 +131,7 @@ def _score_reader_and_models(
                 for name, each in sample.widened(metrics).items()
             )
         for rule, threshold in thresholds[model].items():
-            paired = paired_calls(truth, score >= threshold, called, patients)
+            paired = paired_calls(truth, score >= threshold, called, as_read(patients))
             differences += [
                 place
                 | {"model": model, "rule": rule, "metric": name}
@@ -137,7 +141,7 @@ def _score_reader_and_models(
     return Tables(reader_metrics=of_reader, reader_matched_metrics=of_models), differences
 
 
-def _agreement(readers: list[str], calls: Floats, patients: Integers) -> Iterator[Row]:
+def _agreement(readers: list[str], calls: Floats, patients: Patients) -> Iterator[Row]:
     if len(readers) > 1:
         yield {"statistic": "fleiss_kappa"} | fleiss_kappa(calls, patients).row()
     for (a, reader_a), (b, reader_b) in combinations(enumerate(readers), 2):

@@ -15,6 +15,9 @@ from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, SIGNIFICANT, rule_in_use
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import holm, undecided
+from pipeline.stats.design import (
+    lacking,
+)
 from pipeline.stats.estimate import Difference
 from pipeline.store.tables import Tables
 
@@ -76,14 +79,15 @@ def _errors(
     """Missed cases and false referrals among test photographs: at each model's threshold in use, and at a matched one.
 
     A higher AUROC can come with scores that have moved, so that the threshold in use misses more.
+    In a sampled cohort, the numbers are weighted.
     """
     before, after = samples[parent, cohort], samples[model, cohort]
     parent_threshold, threshold = (
         thresholds[name].get(rule_in_use(thresholds[name]) or "") for name in (parent, model)
     )
-    if parent_threshold is None or threshold is None:
+    if parent_threshold is None or threshold is None or lacking(after.patients):
         return {}
-    columns = {"n_glaucoma": int(after.glaucoma.sum())}
+    columns = {"n_glaucoma": round(after.weights @ after.glaucoma)}
     columns |= _errors_at(before, parent_threshold, "parent_") | _errors_at(after, threshold, "")
     quantiles = {
         (row["model"], row["fold"]): row["quantiles"]
@@ -105,8 +109,8 @@ def _errors_at(sample: Sample, threshold: float | Floats, prefix: str) -> dict[s
     referred = sample.scores >= threshold
     return {
         f"{prefix}threshold": threshold,
-        f"{prefix}missed": int((sample.glaucoma & ~referred).sum()),
-        f"{prefix}false_referrals": int((~sample.glaucoma & referred).sum()),
+        f"{prefix}missed": round(sample.weights @ (sample.glaucoma & ~referred)),
+        f"{prefix}false_referrals": round(sample.weights @ (~sample.glaucoma & referred)),
     }
 
 
@@ -129,7 +133,9 @@ def _gain(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]) ->
     before, after = samples[parent, cohort], as_chosen(samples, parent, cohort, choices)
     old, new = (auroc(sample.glaucoma, sample.ranking, sample.patients) for sample in (before, after))
     with_remedy = sum(row["model"] is not None for row in choices)
-    gain = paired_ranking(after, before) if with_remedy else undecided("the model is kept as it is", 0.0)
+    gain = (
+        paired_ranking(after, before) if with_remedy else undecided("the model is kept as it is", 0.0, before.patients)
+    )
     columns: dict[str, object] = {
         "parent_auroc": old.value,
         "auroc": new.value,

@@ -30,7 +30,8 @@ def measure_seeds(observed: Observations, task: str, first: Samples) -> Tables:
         if model in set(further["model"])
     }
     for key, rows in joined.rename(columns={"value": value}).groupby(["model", "cohort", "seed"]):
-        samples[key] = Sample({name: rows[name].to_numpy() for name in ("glaucoma", "patient_code", value)})
+        columns = {name: rows[name].to_numpy() for name in ("glaucoma", "patient_code", value)}
+        samples[key] = Sample(columns, design=observed.design_of(task, rows, key[0]))
 
     def estimate(sample: Sample) -> Estimate:
         if task == CLASSIFICATION:

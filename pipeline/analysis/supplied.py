@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import pandas as pd
 from scipy.special import logit
 
-from pipeline.analysis.why.evidence import UNCHANGED, Evidence, arrays
+from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import STRESS
 from pipeline.core.wording import number
@@ -35,12 +35,12 @@ def measure_stress(evidence: Evidence, probed: Tables, models: Collection[str]) 
             for change, after in zip(STRESS, altered, strict=True):
                 if len(both := own.merge(after, on="image_id", suffixes=("", "_after"))):
                     place = {"model": model, "test_cohort": cohort, "change": change, "threshold": threshold}
-                    rows += (place | row for row in _effects(both, threshold))
+                    rows += (place | row for row in _effects(evidence, both, threshold))
     return Tables(stress=rows)
 
 
-def _effects(both: pd.DataFrame, threshold: float | None) -> Iterator[dict[str, object]]:
-    patients, labelled = both["patient_code"].to_numpy(), both.dropna(subset=["label", "score_after"])
+def _effects(evidence: Evidence, both: pd.DataFrame, threshold: float | None) -> Iterator[dict[str, object]]:
+    patients, labelled = evidence.listed_patients(both), both.dropna(subset=["label", "score_after"])
     refused = both["score_after"].isna().to_numpy()
     changed = not_estimable(patients, "the model has no threshold")
     if threshold is not None:
@@ -50,8 +50,8 @@ def _effects(both: pd.DataFrame, threshold: float | None) -> Iterator[dict[str, 
     if refused.any():
         yield {"metric": "refused"} | proportion(refused, patients).row()
     if len(labelled):
-        glaucoma, before, patients = arrays(labelled)
-        after = auroc(*arrays(labelled, "score_after"))
+        glaucoma, before, patients = evidence.arrays(labelled)
+        after = auroc(*evidence.arrays(labelled, "score_after"))
         change = paired_auroc(glaucoma, labelled["score_after"].to_numpy(float), before, patients)
         yield {"metric": "auroc_before"} | auroc(glaucoma, before, patients).row()
         yield {"metric": "auroc"} | after.row()

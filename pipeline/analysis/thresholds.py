@@ -22,6 +22,11 @@ from pipeline.core.vocabulary import (
 from pipeline.stats.calls import CALL_METRICS, call_metrics
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.curves import youden_threshold
+from pipeline.stats.design import (
+    lacking,
+    weighting_in,
+    with_weighting,
+)
 from pipeline.stats.estimate import Estimate, not_estimable
 from pipeline.store.tables import Tables, warnings
 
@@ -39,7 +44,7 @@ def choose_thresholds(observed: Observations) -> Tables:
         if model in frozen:
             continue
         own = {
-            cohort: sample.where(~np.isin(sample.patients, test_patients))
+            cohort: sample.where(~np.isin(sample.patient_codes, test_patients))
             for cohort, sample in validation[model].items()
             if cohort in own_cohorts or not own_cohorts
         }
@@ -76,7 +81,7 @@ def metrics_at(sample: Sample, threshold: float | None) -> dict[str, Estimate]:
     """The metrics that depend on a threshold, by photograph. A score at or above it counts as glaucoma."""
     if threshold is None:
         return dict.fromkeys(CALL_METRICS, not_estimable(sample.patients, WITHOUT_THRESHOLD))
-    return sample.widened(call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients))
+    return sample.widened(call_metrics(sample.glaucoma, sample.scores >= threshold, sample.patients, threshold))
 
 
 def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: Thresholds) -> Tables:
@@ -104,8 +109,11 @@ def _from_validation(own: dict[str, Sample]) -> tuple[float | None, str]:
     rows, glaucoma, scores = (
         np.concatenate([each.columns[name] for each in own.values()]) for name in ("image_row", "glaucoma", "score")
     )
-    once = np.unique(rows, return_index=True)[1]
-    threshold = youden_threshold(glaucoma[once], scores[once])
+    if reason := next(filter(None, (lacking(sample.patients) for sample in own.values())), ""):
+        return None, f"not estimable: {reason}"
+    once, weights = np.unique(rows, return_index=True)[1], np.concatenate([sample.weights for sample in own.values()])
+    threshold = youden_threshold(glaucoma[once], scores[once], weights[once])
     if threshold is None:
         return None, "not estimable: the validation photographs have one label, or no threshold beats chance on them"
-    return threshold, f"Youden's index on {counted(len(once), 'validation photograph')} of {some_of(own)}"
+    method = f"Youden's index on {counted(len(once), 'validation photograph')} of {some_of(own)}"
+    return threshold, method + weighting_in(*(with_weighting("", sample.patients) for sample in own.values()))

@@ -7,7 +7,7 @@ doi:10.1111/j.1467-9876.2005.00477.x).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -94,6 +94,7 @@ class Sampled:
 
 
 Patients = Integers | Sampled
+_Either = TypeVar("_Either", bound=Patients | None)
 
 
 def numbers_of(patients: Patients) -> Integers:
@@ -118,13 +119,13 @@ def weighting_in(*methods: str) -> str:
     return "".join(f"; {clause}" for clause in (BY_STATED, BY_ESTIMATED) if any(clause in text for text in methods))
 
 
-def referred_at(patients: Patients, threshold: float) -> Patients:
+def referred_at(patients: _Either, threshold: float) -> _Either:
     """For figures of the referred alone, which lack nothing if all who had no chance to be graded score lower."""
     if isinstance(patients, Sampled) and threshold > patients.highest_lacking_score:
         return replace(patients, lacking="")
     return patients
 
 
-def as_read(patients: Patients) -> Patients:
+def as_read(patients: _Either) -> _Either:
     """For figures that depend on a reader's classifications."""
     return replace(patients, classified_by_score=False) if isinstance(patients, Sampled) else patients

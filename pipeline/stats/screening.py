@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,11 @@ import numpy as np
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.core.screening_terms import Outcome
 from pipeline.stats.auroc import FEW_OF_A_LABEL
-from pipeline.stats.design import Sampled, with_weighting
+from pipeline.stats.design import (
+    Sampled,
+    referred_at,
+    with_weighting,
+)
 from pipeline.stats.estimate import FEW_PATIENTS, FEWEST_PATIENTS, Z_95, Estimate, Limits
 from pipeline.stats.intervals import mapped
 from pipeline.stats.shares import Share, weighted_part, weighted_sum
@@ -103,6 +107,10 @@ class Referrals:
     @cached_property
     def false_positive_rate(self) -> Share:
         return self.rate(self.referred, ~self.glaucoma, NO_NORMAL)
+
+    def of_the_referred(self, threshold: float) -> Self:
+        """For figures that need no label below the threshold; see `referred_at`."""
+        return replace(self, design=referred_at(self.design, threshold))
 
     def cell(self, outcome: Outcome) -> Floats:
         """Each entry's chance to fall in one cell of the 2 × 2 table."""

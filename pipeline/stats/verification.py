@@ -14,7 +14,7 @@ from scipy.special import chdtri, xlogy
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.estimate import FEWEST_PATIENTS
 
-AT_A_THRESHOLD = 0.05  # significance levels, which are divided among the models
+AT_A_THRESHOLD = 0.01  # significance levels, which are divided among the models
 AT_ANY_SCORE = 0.0005  # about 0.02 for the best of all cuts
 SMALLEST_STRATUM = 10  # unless it is cut at a threshold
 

@@ -169,6 +169,15 @@ _OBSERVATIONS: dict[str, Columns] = {
 _STATISTICS: dict[str, Columns] = {
     "levels": _shared(_text("image_id attribute level") | _whole("rank")),
     "missing_values": _shared(_text("cohort attribute") | _whole("n_missing n_images")),
+    "sampling_strata": _shared(
+        _text("cohort split")
+        | _whole("stratum_number")
+        | _text("stratum scores probabilities unit")
+        | _whole("n_patients n_listed n_drawn n_graded")
+        | _real("probability")
+        | _flag("fixed_size")
+    ),
+    "sampling_weights": _shared(_text("cohort image_id") | _whole("stratum_number") | _real("weight listing_weight")),
     "label_accuracy": _shared(_text("test_cohort unit metric") | _ESTIMATE),
     "seed_metrics": _shared(_text("task model test_cohort metric") | _whole("seed") | _ESTIMATE),
     "seed_gaps": _shared(

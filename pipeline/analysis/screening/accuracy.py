@@ -8,6 +8,9 @@ import numpy as np
 from pipeline.analysis.screening.screened import NO_THRESHOLD, Screened
 from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Outcome, Unit
+from pipeline.stats.design import (
+    lacking,
+)
 from pipeline.stats.screening import SCREENING_METRICS, Referrals
 
 AT_THRESHOLD = "the model at its threshold"
@@ -26,6 +29,8 @@ def metric_rows(screened: Screened, unit: Unit, handling: Handling, prevalence: 
     else:
         reason = "the threshold is not a probability below 1, so it gives no weight to a needless referral"
         metrics = referrals.metrics(prevalence) | {"net_benefit": referrals.not_estimable(reason)}
+    if threshold is not None and prevalence is None and lacking(referrals.design):
+        metrics["ppv"] = referrals.of_the_referred(threshold).metrics(None)["ppv"]
     about = _about(screened, referrals, prevalence)
     yield from ({**about, "metric": name, **each.row()} for name, each in metrics.items())
 

@@ -51,8 +51,9 @@ def counting_notes(screened: Screened) -> Iterator[str]:
             "By patient, any two of them stand for the two eyes. A column eye would make that exact."
         )
     if visits.equalised:
+        weights = visits.weights * screened.patient_weights[visits.patients]
         with_glaucoma, without = (
-            percent(np.average(visits.both_eyes[label], weights=visits.weights[label]), 0)
+            percent(np.average(visits.both_eyes[label], weights=weights[label]), 0)
             for label in (visits.glaucoma, ~visits.glaucoma)
         )
         yield (
@@ -66,7 +67,7 @@ def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
     """That may be a finding, or a threshold on another scale."""
     found: dict[tuple[float, str], list[str]] = {}
     for each in (each for each in everything if each.rule == Rule.STATED and each.threshold is not None):
-        if len(calls := set(each.called[~each.ungradable].tolist())) == 1:
+        if each.design is None and len(calls := set(each.called[~each.ungradable].tolist())) == 1:
             side = "at or above" if calls.pop() else "below"
             found.setdefault((each.threshold or 0, side), []).append(f"{each.model} on {each.cohort}")
     for (threshold, side), places in found.items():

@@ -15,6 +15,10 @@ from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Integers, Row
 from pipeline.core.screening_terms import Handling, MarkedBy, Unit
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule, rule_in_use
+from pipeline.stats.design import (
+    Sampled,
+    weights_of,
+)
 from pipeline.stats.screening import Referrals
 from pipeline.stats.visits import Visits
 
@@ -39,6 +43,8 @@ class Screened:
     scores: Floats  # NaN where the model gave none
     marked: dict[MarkedBy, Flags]  # No photograph is in two.
     finder_ungradable: Flags  # by the disc finder alone, and where the user's table says nothing
+    design: Sampled | None = None  # of the photographs, if the cohort's patients were sampled
+    lacking_by_patient: str = ""  # why that design gives no figure by patient
 
     @cached_property
     def patients(self) -> Integers:
@@ -49,6 +55,15 @@ class Screened:
     def distinct_patient_codes(self) -> Integers:
         """By the numbers of `patients`."""
         return np.unique(self.patient_codes)
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.scores)) if self.design is None else self.design.weights
+
+    @property
+    def patient_weights(self) -> Floats:
+        """By the numbers of `patients`."""
+        return np.bincount(self.patients, self.weights) / np.bincount(self.patients)
 
     @cached_property
     def ungradable(self) -> Flags:
@@ -70,9 +85,12 @@ class Screened:
     def counted(self, unit: Unit, referred: Flags, kept: Flags | None = None) -> Referrals:
         """Any classification of these photographs, by that unit."""
         kept = np.ones(len(referred), bool) if kept is None else kept
-        if unit == Unit.PATIENT:
-            return Referrals.of_patients(self.visits, referred, kept)
-        return Referrals.of_photographs(self.glaucoma, referred, self.patients, kept)
+        if unit == Unit.PHOTOGRAPH:
+            return Referrals.of_photographs(self.glaucoma, referred, self.patients, kept, self.design)
+        design = self.design
+        if design is not None and self.lacking_by_patient:
+            design = replace(design, lacking=design.lacking or self.lacking_by_patient, highest_lacking_score=np.inf)
+        return Referrals.of_patients(self.visits, referred, kept, design)
 
     def on_photographs(self, kept: Flags, glaucoma: Flags) -> Self:
         """On some of its photographs, against other labels."""
@@ -80,9 +98,12 @@ class Screened:
             return self
         names = ("image_rows", "patient_codes", "eyes", "visit_codes", "scores", "finder_ungradable")
         columns = {name: getattr(self, name)[kept] for name in names}
-        visits = _visits(glaucoma[kept], columns["patient_codes"], columns["eyes"], columns["visit_codes"])
+        design = None if self.design is None else self.design[kept]
+        visits = _visits(
+            glaucoma[kept], columns["patient_codes"], columns["eyes"], columns["visit_codes"], self.weights[kept]
+        )
         marked = {marker: flags[kept] for marker, flags in self.marked.items()}
-        return replace(self, glaucoma=glaucoma[kept], visits=visits, marked=marked, **columns)
+        return replace(self, glaucoma=glaucoma[kept], visits=visits, marked=marked, design=design, **columns)
 
 
 def handlings_of(*compared: Screened) -> set[Handling]:
@@ -124,10 +145,11 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
         model: pd.Index(images["image_id"]).get_indexer(ids) for model, ids in refusals.groupby("model")["image_id"]
     }
     photographs, cohorts = observed.photographs(CLASSIFICATION), {}
-    for cohort, tested in photographs[photographs["split"] == TEST].groupby("cohort"):
+    test_sets = dict(list(photographs[photographs["split"] == TEST].groupby("cohort")))
+    for cohort, tested in test_sets.items():
         rows = tested["image_row"].to_numpy()
         columns = tested["glaucoma"].to_numpy(bool), tested["patient_code"].to_numpy(), eyes[rows], visit_codes[rows]
-        cohorts[cohort] = rows, *columns, _visits(*columns)
+        cohorts[cohort] = rows, *columns, _visits(*columns, weights_of(observed.patients_of(tested)))
     found, seen = {}, observed.frame("seen_in_training").loc[lambda rows: rows["task"] == CLASSIFICATION]
     seen_rows = {
         model: np.flatnonzero(images["image_id"].isin(ids)) for model, ids in seen.groupby("model")["image_id"]
@@ -146,12 +168,15 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
         screened = Screened(
             model, cohort, threshold, rule, probabilities, *cohorts[cohort], scores, marked, by_finder[rows] & ~by_model
         )
+        if observed.sampling.is_sampled(cohort):
+            design = observed.design_of(CLASSIFICATION, test_sets[cohort], model)
+            screened = replace(screened, design=design, lacking_by_patient=observed.sampling.lacking_by_patient(cohort))
         found[model, cohort] = screened.on_photographs(~np.isin(rows, seen_rows.get(model, [])), screened.glaucoma)
     return found
 
 
-def _visits(glaucoma: Flags, patient_codes: Integers, eyes: Integers, visit_codes: Integers) -> Visits:
-    return Visits.of(glaucoma, pd.factorize(patient_codes, sort=True)[0], eyes, visit_codes)
+def _visits(glaucoma: Flags, patient_codes: Integers, eyes: Integers, visit_codes: Integers, weights: Floats) -> Visits:
+    return Visits.of(glaucoma, pd.factorize(patient_codes, sort=True)[0], eyes, visit_codes, weights)
 
 
 def _threshold_and_rule(thresholds: dict[str, float]) -> tuple[float | None, str | None]:

@@ -53,11 +53,15 @@ def _of_patients(codes: Integers, patients: Integers) -> tuple[Integers, int]:
 def fairness_rows(screened: Screened, unit: Unit, handling: Handling, levels: Levels) -> Iterator[Row]:
     """Each level minus the largest, which is chosen by size alone."""
     referrals, rows = screened.referrals(unit, handling), []
-    right, labels = referrals.right, (referrals.glaucoma, ~referrals.glaucoma)
+    labels = (
+        (referrals.glaucoma, referrals.referred, NO_GLAUCOMA),
+        (~referrals.glaucoma, 1 - referrals.referred, NO_NORMAL),
+    )
+    weights = 1 if referrals.design is None else referrals.design.weights
     for grouping in groupings(screened, levels, unit) if screened.threshold is not None else ():
-        largest = max(grouping.members, key=lambda level: grouping.members[level].sum())
-        for metric, among, if_empty in zip(THRESHOLD_METRICS, labels, (NO_GLAUCOMA, NO_NORMAL), strict=True):
-            rates = {level: referrals.share(right, among & own, if_empty) for level, own in grouping.members.items()}
+        largest = max(grouping.members, key=lambda level: (weights * grouping.members[level]).sum())
+        for metric, (among, right, if_empty) in zip(THRESHOLD_METRICS, labels, strict=True):
+            rates = {level: referrals.rate(right, among & own, if_empty) for level, own in grouping.members.items()}
             reference = rates.pop(largest)
             for level, rate in rates.items():
                 place = {"attribute": grouping.attribute, "level": level, "reference_level": largest, "metric": metric}
@@ -86,5 +90,6 @@ def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
         for attribute, level, own in parts:
             if (rate := marked.share(marked.referred, own)).patients:
                 place = {"model": screened.model, "test_cohort": screened.cohort, "unit": unit.value}
-                counts = {"count": round(rate.hits.sum()), "total": round(rate.total)}
+                counted = marked.weights * own
+                counts = {"count": round(counted @ marked.referred), "total": round(counted.sum())}
                 yield {**place, "attribute": attribute, "level": level, **counts, **rate.estimate.row()}

@@ -16,6 +16,9 @@ from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Goal, Handling, Unit
 from pipeline.core.vocabulary import ANOMALOUS, CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
 from pipeline.stats.agreement import majority
+from pipeline.stats.design import (
+    as_read,
+)
 from pipeline.stats.goals import Contrast, alone, between_cohorts, judge, paired
 from pipeline.stats.shares import Share
 from pipeline.store.tables import Tables, warnings
@@ -109,6 +112,8 @@ def _against_comparator(screened: Screened, comparator: Comparator, margin: floa
 def _paired_rows(screened: Screened, comparator: Comparator, seen: Flags, margin: float) -> list[Row]:
     """On the same photographs: where ungradable ones are left out, so is any that either could not grade."""
     model = screened.on_photographs(seen, comparator.truth)
+    if comparator.goal == Goal.READER:
+        model = replace(model, design=as_read(model.design))
     called, ungradable = comparator.called[seen], comparator.ungradable[seen]
 
     def rows(unit: Unit, handling: Handling) -> Iterator[Row]:

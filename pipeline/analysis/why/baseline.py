@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.observations import Observations
-from pipeline.analysis.why.evidence import Evidence, arrays
+from pipeline.analysis.why.evidence import Evidence
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CUP_RATIO, CUP_RATIO_HEADING, TASKS
 from pipeline.stats.association import spearman
@@ -24,7 +24,7 @@ def measure_baseline(evidence: Evidence) -> Iterator[Row]:
     for cohort in evidence.observed.cohorts if len(ratios) else ():
         if len(rows := evidence.tested(cohort).dropna(subset="label").merge(ratios, on="image_id")):
             place = {"baseline": CUP_RATIO, "test_cohort": cohort, "metric": "auroc"}
-            yield place | auroc(*arrays(rows, "ratio")).row()
+            yield place | auroc(*evidence.arrays(rows, "ratio")).row()
 
 
 def check_measures(observed: Observations) -> Iterator[Row]:
@@ -43,7 +43,7 @@ def check_measures(observed: Observations) -> Iterator[Row]:
                 a, b, patients = (
                     own[measure].to_numpy(float),
                     own["theirs"].to_numpy(float),
-                    own["patient_code"].to_numpy(),
+                    observed.sampling.listed_patients_of(own),
                 )
                 found = {"spearman": spearman(a, b, patients)}
                 if measure == CUP_RATIO:

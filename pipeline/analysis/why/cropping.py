@@ -41,7 +41,7 @@ def cropping(evidence: Evidence, gap: Gap, probes: pd.DataFrame, origins: Mappin
         rows.assign(origin=rows["image_id"].map(origins)) for rows in map(evidence.tested, (gap.own, gap.other))
     )
     own_share, other_share = (
-        proportion(rows["origin"].isin(_UNCROPPED).to_numpy(), rows["patient_code"].to_numpy())
+        proportion(rows["origin"].isin(_UNCROPPED).to_numpy(), evidence.listed_patients(rows))
         for rows in (own_rows, other_rows)
     )
     more_lost = unpaired(other_share, own_share)
@@ -90,7 +90,7 @@ def _with_predicted_discs(evidence: Evidence, gap: Gap, probes: pd.DataFrame) ->
         return _Experiment([], None, "")
     threshold, threshold_name = in_use
     changed = ((both["score"] >= threshold) != (both["score_after"] >= threshold)).to_numpy()
-    share = proportion(changed, both["patient_code"].to_numpy())
+    share = proportion(changed, evidence.listed_patients(both))
     calls = Difference(share.value, share.ci_low, share.ci_high, None, share.method)
     rows = [explanation("calls_changed", None, None, calls, len(both))]
     in_test = int(both["image_id"].isin(evidence.tested(gap.other)["image_id"]).sum())
@@ -99,7 +99,7 @@ def _with_predicted_discs(evidence: Evidence, gap: Gap, probes: pd.DataFrame) ->
         f"({f'{in_test:,}' if in_test else 'none'} of them in that test set), cropping by the predicted disc"
     )
     crossings = f"moved {counted(int(changed.sum()), 'score')} across {threshold_name}"
-    loss = paired_loss(masked, true, predicted, "predicted_discs")
+    loss = paired_loss(evidence, masked, true, predicted, "predicted_discs")
     if loss is None or loss["difference"] is None:
         return _Experiment(rows, None, f"{text} {crossings}.")
     if is_harm(loss) and not changed.any():

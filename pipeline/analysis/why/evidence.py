@@ -8,11 +8,15 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.thresholds import thresholds_in
-from pipeline.core.arrays import Row
+from pipeline.core.arrays import Flags, Floats, Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
 from pipeline.core.wording import number, threshold_name
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
+from pipeline.stats.design import (
+    Patients,
+    Sampled,
+)
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.store.tables import Tables
 
@@ -121,6 +125,14 @@ class Evidence:
     def tested(self, cohort: str) -> pd.DataFrame:
         return self.photographs[(self.photographs["cohort"] == cohort) & (self.photographs["split"] == TEST)]
 
+    def arrays(self, rows: pd.DataFrame, column: str = "score") -> tuple[Flags, Floats, Patients]:
+        """Of labelled photographs, in the order that `auroc` takes them."""
+        return rows["glaucoma"].to_numpy(bool), rows[column].to_numpy(float), self.observed.patients_of(rows)
+
+    def listed_patients(self, rows: pd.DataFrame) -> Patients:
+        """For a figure that needs no label."""
+        return self.observed.sampling.listed_patients_of(rows)
+
     def contrasts(self, gap: Gap, cause: Cause) -> list[Contrast]:
         """On all of both cohorts' photographs, the clearest first. Empty where too few of one are measured."""
         key = gap.own, gap.other, cause
@@ -137,9 +149,17 @@ class Evidence:
         if min(own[measure].notna().mean(), other[measure].notna().mean()) < LEAST_MEASURED:
             return None
         both = pd.concat([own, other]).dropna(subset=measure)
-        in_other, patients = (both["cohort"] == gap.other).to_numpy(), both["patient_code"].to_numpy()
+        in_other, patients = (both["cohort"] == gap.other).to_numpy(), self.listed_patients(both)
         separation = auroc(in_other, both[measure].to_numpy(), patients)
-        return Contrast(measure, own[measure].median(), other[measure].median(), separation)
+        return Contrast(
+            measure, self._median(both[~in_other], measure), self._median(both[in_other], measure), separation
+        )
+
+    def _median(self, rows: pd.DataFrame, measure: str) -> float:
+        patients = self.listed_patients(rows)
+        if isinstance(patients, Sampled):
+            return float(np.quantile(rows[measure], 0.5, weights=patients.weights, method="inverted_cdf"))
+        return float(rows[measure].median())
 
 
 def scored_probes(tables: Tables) -> pd.DataFrame:
@@ -150,15 +170,17 @@ def explanation(measure: str, own: float | None, other: float | None, difference
     return {"measure": measure, "own": own, "other": other, "n_images": count} | difference.row()
 
 
-def paired_loss(photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, measure: str) -> Row | None:
+def paired_loss(
+    evidence: Evidence, photographs: pd.DataFrame, before: pd.DataFrame, after: pd.DataFrame, measure: str
+) -> Row | None:
     """The AUROC that is lost from one set of scores to another, on the labelled photographs that have both."""
     rows = photographs.dropna(subset="label").merge(before[["image_id", "score"]], on="image_id")
     rows = rows.merge(after[["image_id", "score"]], on="image_id", suffixes=("", "_after"))
     if rows.empty:
         return None
-    glaucoma, scores, patients = arrays(rows)
-    loss = paired_auroc(glaucoma, scores, rows["score_after"].to_numpy(float), patients)
-    return explanation(measure, auroc(*arrays(rows)).value, auroc(*arrays(rows, "score_after")).value, loss, len(rows))
+    (glaucoma, scores, patients), scores_after = evidence.arrays(rows), rows["score_after"].to_numpy(float)
+    area, area_after = (auroc(glaucoma, compared, patients).value for compared in (scores, scores_after))
+    return explanation(measure, area, area_after, paired_auroc(glaucoma, scores, scores_after, patients), len(rows))
 
 
 def is_harm(loss: Row) -> bool:
@@ -179,8 +201,3 @@ def auroc_change(loss: Row) -> str:
         f"{verb} the AUROC from {number(loss['own'])} to {number(loss['other'])}, a change of "
         f"{number(-loss['difference'])} ({limits}){', which is too small to count as harm' if negligible else ''}"
     )
-
-
-def arrays(rows: pd.DataFrame, column: str = "score") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """In the order that `auroc` takes them."""
-    return rows["glaucoma"].to_numpy(bool), rows[column].to_numpy(float), rows["patient_code"].to_numpy()

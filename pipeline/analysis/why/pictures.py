@@ -10,7 +10,6 @@ from pipeline.analysis.why.evidence import (
     Evidence,
     Finding,
     Gap,
-    arrays,
     auroc_change,
     explanation,
     is_harm,
@@ -20,6 +19,9 @@ from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number
+from pipeline.stats.design import (
+    weights_of,
+)
 from pipeline.stats.folds import on_one_scale
 from pipeline.stats.matching import matched_gap
 
@@ -59,7 +61,7 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     direction = _WORDS[clearest.measure][(clearest.separation.value or 0) > 0.5]
     text = f"The photographs of {gap.other} are {direction} (median {medians})."
     altered = probes[(probes["probe"] == gap.probe_of(cause)) & (probes["against"] == gap.other)]
-    tried = paired_loss(evidence.tested(gap.own), probes[probes["probe"] == UNCHANGED], altered, "made_alike")
+    tried = paired_loss(evidence, evidence.tested(gap.own), probes[probes["probe"] == UNCHANGED], altered, "made_alike")
     if tried is None or tried["difference"] is None:
         why = _UNALTERABLE.get(direction, "too few test photographs could be altered to match")
         return Finding(cause, Verdict.DIFFERS, f"{text} Its effect was not measured: {why}.", p_value, alike, rows)
@@ -76,7 +78,9 @@ def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: in
     sets = {f"matched_{cause}": names for cause, names in MEASURES.items() if evidence.differs(gap, cause)}
     for measure, names in ({"matched_quality": ["sharpness", "exposure", "contrast"]} | sets).items():
         rows = both.dropna(subset=names)
-        found = matched_gap(*arrays(rows), (rows["cohort"] == gap.own).to_numpy(), rows[names].to_numpy(), seed)
+        found = matched_gap(
+            *evidence.arrays(rows), (rows["cohort"] == gap.own).to_numpy(), rows[names].to_numpy(), seed
+        )
         yield explanation(measure.replace(" ", "_"), found.own, found.other, found.gap, len(rows))
 
 
@@ -85,4 +89,5 @@ def _ranked(evidence: Evidence, model: str, cohort: str, scores: pd.DataFrame) -
     rows = evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id")
     if not evidence.observed.is_cross_validated(model, cohort):
         return rows
-    return rows.assign(score=on_one_scale(*arrays(rows)[:2], rows["fold"].to_numpy()))
+    glaucoma, values, patients = evidence.arrays(rows)
+    return rows.assign(score=on_one_scale(glaucoma, values, rows["fold"].to_numpy(), weights_of(patients)))

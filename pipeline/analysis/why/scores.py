@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.local_updates import with_local_threshold
-from pipeline.analysis.why.evidence import Evidence, Finding, Gap, arrays, explanation
-from pipeline.core.arrays import Row
+from pipeline.analysis.why.evidence import Evidence, Finding, Gap, explanation
+from pipeline.core.arrays import Flags, Floats, Row
 from pipeline.core.vocabulary import CLASSIFICATION, VALIDATION, Cause, Verdict
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.association import midpoint
@@ -15,6 +15,11 @@ from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import balanced_accuracy
 from pipeline.stats.comparisons import paired_calls, unpaired
 from pipeline.stats.curves import youden_threshold
+from pipeline.stats.design import (
+    Patients,
+    lacking,
+    weights_of,
+)
 from pipeline.stats.estimate import FEW_PATIENTS, Difference
 
 CLEAR_DRIFT = 0.2  # of the distance between the two labels' mean logits in the training cohort
@@ -73,7 +78,9 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
             Verdict.CANNOT_TELL,
             "Without labels, a shift in the scores cannot be told from a different prevalence of glaucoma.",
         )
-    moved = _drift(own, other, gap.model in evidence.observed.probabilities)
+    if unknown := lacking(evidence.observed.patients_of(pd.concat([own, other]))):
+        return Finding(Cause.THRESHOLD, Verdict.CANNOT_TELL, f"A shift in the scores cannot be measured: {unknown}.")
+    moved = _drift(evidence, own, other, gap.model in evidence.observed.probabilities)
     if moved is None or moved.midpoint.difference is None or moved.midpoint.p_value is None:
         return Finding(
             Cause.THRESHOLD,
@@ -89,14 +96,18 @@ def threshold(evidence: Evidence, gap: Gap, scores: pd.DataFrame) -> Finding:
     verdict, effect = Verdict.DIFFERS, ""
     if in_use := evidence.threshold(gap.model):
         frozen, name = in_use
-        rows.append(loss := _at_frozen(own, other, frozen))
+        rows.append(loss := _at_frozen(evidence, own, other, frozen))
         effect = (
             f" At {name}, balanced accuracy goes from {number(loss['own'])} on {gap.own} to "
             f"{number(loss['other'])} on {gap.other}."
         )
         validation = labelled[(labelled["cohort"] == gap.other) & (labelled["split"] == VALIDATION)]
         validation = validation[~validation["patient_code"].isin(other["patient_code"])]
-        if gain := _cross_validated(other, frozen) if validation.empty else _at_local(other, frozen, validation):
+        if (
+            gain := _cross_validated(evidence, other, frozen)
+            if validation.empty
+            else _at_local(evidence, other, frozen, validation)
+        ):
             rows.append(gain)
             where = "other patients of {}, by cross-validation," if validation.empty else "the validation set of {}"
             effect += (
@@ -114,14 +125,14 @@ def _how_far(share: float) -> str:
     return f"{abs(share):.0%} {'higher' if share > 0 else 'lower'}" if abs(share) >= 0.005 else "no higher or lower"
 
 
-def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift | None:
+def _drift(evidence: Evidence, own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift | None:
     both = pd.concat([own, other])["score"].to_numpy(float)
     logits = logits_of(both) if probabilities else both / np.abs(both).max()  # Sums of huge scores would overflow.
     own, other = own.assign(logit=logits[: len(own)]), other.assign(logit=logits[len(own) :])
-    moved = unpaired(midpoint(*arrays(other, "logit")), midpoint(*arrays(own, "logit")))
+    moved = unpaired(midpoint(*evidence.arrays(other, "logit")), midpoint(*evidence.arrays(own, "logit")))
     if moved.difference is None or moved.ci_low is None or moved.ci_high is None:
         return None
-    before, after = (rows.groupby("glaucoma")["logit"].mean().to_dict() for rows in (own, other))
+    before, after = (_mean_by_label(*evidence.arrays(rows, "logit")) for rows in (own, other))
     if not (apart := before[True] - before[False]) > 0:
         return None
     scaled = replace(
@@ -130,25 +141,33 @@ def _drift(own: pd.DataFrame, other: pd.DataFrame, probabilities: bool) -> Drift
     return Drift(scaled, *((after[label] - before[label]) / apart for label in (True, False)))
 
 
-def _at_frozen(own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:
+def _mean_by_label(glaucoma: Flags, values: Floats, patients: Patients) -> dict[bool, float]:
+    weights = weights_of(patients)
+    return {label: float(np.average(values, weights=weights * (glaucoma == label))) for label in (True, False)}
+
+
+def _at_frozen(evidence: Evidence, own: pd.DataFrame, other: pd.DataFrame, frozen: float) -> Row:
     on_own, on_other = (
         balanced_accuracy(glaucoma, scores >= frozen, patients)
-        for glaucoma, scores, patients in map(arrays, (own, other))
+        for glaucoma, scores, patients in map(evidence.arrays, (own, other))
     )
     return explanation("balanced_accuracy", on_own.value, on_other.value, unpaired(on_own, on_other), len(other))
 
 
-def _at_local(other: pd.DataFrame, frozen: float, validation: pd.DataFrame) -> Row | None:
-    if (local := youden_threshold(*arrays(validation)[:2])) is None:
+def _at_local(evidence: Evidence, other: pd.DataFrame, frozen: float, validation: pd.DataFrame) -> Row | None:
+    glaucoma, scores, patients = evidence.arrays(validation)
+    if lacking(patients) or (local := youden_threshold(glaucoma, scores, weights_of(patients))) is None:
         return None
-    glaucoma, scores, patients = arrays(other)
+    glaucoma, scores, patients = evidence.arrays(other)
     before, after = (balanced_accuracy(glaucoma, scores >= value, patients).value for value in (frozen, local))
     gain = paired_calls(glaucoma, scores >= local, scores >= frozen, patients)["balanced_accuracy"]
     return explanation("local_threshold", before, after, gain, len(other))
 
 
-def _cross_validated(other: pd.DataFrame, frozen: float) -> Row | None:
+def _cross_validated(evidence: Evidence, other: pd.DataFrame, frozen: float) -> Row | None:
     """For a cohort that is all tested: no patient is called at a threshold that their own label helped to choose."""
-    rows = (row for row in with_local_threshold(*arrays(other), frozen) if row["metric"] == "balanced_accuracy")
+    rows = (
+        row for row in with_local_threshold(*evidence.arrays(other), frozen) if row["metric"] == "balanced_accuracy"
+    )
     row = next(rows, None)
     return row and explanation("local_threshold", row["before"], row["after"], Difference.of_row(row), len(other))

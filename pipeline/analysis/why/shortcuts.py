@@ -13,7 +13,6 @@ from pipeline.analysis.why.evidence import (
     Evidence,
     Finding,
     Gap,
-    arrays,
     explanation,
     is_harm,
     paired_loss,
@@ -23,6 +22,9 @@ from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import unpaired
+from pipeline.stats.design import (
+    lacking,
+)
 
 TELLING_AUROC = 0.7
 # For each cause: the probe that sees the cue alone, what scores it, and where the cue lies.
@@ -44,7 +46,7 @@ def shortcut_outside_disc(evidence: Evidence, gap: Gap, probes: pd.DataFrame) ->
     if finding.verdict != Verdict.DIFFERS:
         return finding
     without_cue, with_cue = (probes[probes["probe"] == probe] for probe in (DISC_ALONE, UNCHANGED))
-    loss = paired_loss(evidence.tested(gap.other), without_cue, with_cue, "disc_alone")
+    loss = paired_loss(evidence, evidence.tested(gap.other), without_cue, with_cue, "disc_alone")
     if loss is None or loss["ci_low"] is None:
         return replace(finding, text=f"{finding.text} Whether hiding it would help on {gap.other} was not measured.")
     text = (
@@ -71,10 +73,13 @@ def _cue(evidence: Evidence, gap: Gap, probes: pd.DataFrame, cause: Cause, note:
     probe, scorer, where = _CUES[cause]
     scores = probes.loc[probes["probe"] == probe, ["image_id", "score"]]
     on_own, on_other = (
-        auroc(*arrays(evidence.tested(cohort).merge(scores, on="image_id"))) for cohort in (gap.own, gap.other)
+        auroc(*evidence.arrays(evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id")))
+        for cohort in (gap.own, gap.other)
     )
     drop = unpaired(on_own, on_other)
     rows = [explanation("auroc", on_own.value, on_other.value, drop, on_own.n_images + on_other.n_images)]
+    if unknown := lacking(evidence.observed.patients_of(evidence.tested(gap.own))):
+        return Finding(cause, Verdict.CANNOT_TELL, f"In {gap.own}, {unknown}.", rows=rows)
     if on_own.value is None:
         return Finding(
             cause, Verdict.CANNOT_TELL, "There are too few cropped test photographs of each label.", rows=rows
