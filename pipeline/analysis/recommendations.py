@@ -87,7 +87,7 @@ def _errors(
     )
     if parent_threshold is None or threshold is None or lacking(after.patients):
         return {}
-    columns = {"n_glaucoma": round(after.weights @ after.glaucoma)}
+    columns = {"n_glaucoma": round(after.weights[after.glaucoma].sum())}
     columns |= _errors_at(before, parent_threshold, "parent_") | _errors_at(after, threshold, "")
     quantiles = {
         (row["model"], row["fold"]): row["quantiles"]
@@ -109,8 +109,8 @@ def _errors_at(sample: Sample, threshold: float | Floats, prefix: str) -> dict[s
     referred = sample.scores >= threshold
     return {
         f"{prefix}threshold": threshold,
-        f"{prefix}missed": round(sample.weights @ (sample.glaucoma & ~referred)),
-        f"{prefix}false_referrals": round(sample.weights @ (~sample.glaucoma & referred)),
+        f"{prefix}missed": round(sample.weights[sample.glaucoma & ~referred].sum()),
+        f"{prefix}false_referrals": round(sample.weights[~sample.glaucoma & referred].sum()),
     }
 
 

@@ -56,7 +56,7 @@ def mean(
     if not len(values):
         return not_estimable(patients, if_empty)
     if count(patients) < FEWEST_PATIENTS:
-        return without_interval(np.average(values, weights=weights_of(patients)), patients, FEW_PATIENTS)
+        return without_interval(float(np.average(values, weights=weights_of(patients))), patients, FEW_PATIENTS)
     value, pulls = jackknife_mean(values, patients)
     variance = variance_of(pulls, patients)
     if variance < 1e-24:

@@ -81,7 +81,7 @@ class Referrals:
         photographs = int(self.photographs @ (weights > 0))
         if self.design is not None:
             return Share.of_sampled(hits.astype(float), weights, self.design, photographs, if_empty, possible)
-        of_hits, sizes = (np.bincount(self.patients, column) for column in (hits * weights, weights))
+        of_hits, sizes = (np.bincount(self.patients, column).astype(float) for column in (hits * weights, weights))
         return Share(of_hits, sizes, photographs, if_empty)
 
     def rate(self, classified: Floats, among: Flags | bool = True, if_empty: str = NO_GRADABLE) -> Share:

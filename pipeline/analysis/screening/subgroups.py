@@ -91,5 +91,5 @@ def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
             if (rate := marked.share(marked.referred, own)).patients:
                 place = {"model": screened.model, "test_cohort": screened.cohort, "unit": unit.value}
                 counted = marked.weights * own
-                counts = {"count": round(counted @ marked.referred), "total": round(counted.sum())}
+                counts = {"count": round((counted * marked.referred).sum()), "total": round(counted.sum())}
                 yield {**place, "attribute": attribute, "level": level, **counts, **rate.estimate.row()}
