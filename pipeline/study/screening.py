@@ -65,11 +65,14 @@ def state_screening(
         attributes=list(dict.fromkeys(map(as_column_name, settings.attributes))),
     )
     sharing = [model for model in ranges if model not in stated.thresholds]
-    if stated.threshold is not None and len({ranges[model] for model in sharing} - {UNKNOWN_SCALE}) > 1:
-        findings.warn(
-            f"One threshold is applied to {some_of(sharing)}, whose scores are not all probabilities and may be on "
-            "different scales. Give each its own, as in --threshold NAME=0.4."
-        )
+    scales = {ranges[model] for model in sharing} - {UNKNOWN_SCALE}
+    if stated.threshold is not None and len(scales) > 1:
+        what = f"One threshold is applied to {some_of(sharing)}, whose scores are not all probabilities"
+        fix = "Give each its own, as in --threshold NAME=0.4"
+        if PROBABILITIES in scales:
+            findings.error("--threshold", what, fix)
+        else:  # Two models' logits have different ranges on one scale.
+            findings.warn(f"{what} and may be on different scales. {fix}.")
     return meta(**{META_KEY: stated.as_json()})
 
 

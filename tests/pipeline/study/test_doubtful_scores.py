@@ -79,3 +79,10 @@ def test_an_auroc_under_a_half_is_not_flipped_and_leads_the_headline(tmp_path):
     run = evaluate(tmp_path, 1 - PROBABILITIES)
     assert run.rows("metrics", metric="auroc")[0]["value"] == pytest.approx(1 - roc_auc_score(LABELS, PROBABILITIES))
     assert "is clearly under 0.5" in main_finding(RunData(run))[0].partition(":")[0]
+
+
+def test_one_threshold_does_not_serve_probabilities_and_logits(tmp_path):
+    table = pd.DataFrame({"image": range(60), "cohort": "c", "label": LABELS})
+    both = pd.concat([table.assign(model="p", score=PROBABILITIES), table.assign(model="z", score=LOGITS)])
+    with pytest.raises(api.InputError, match="Give each its own"):
+        api.evaluate(both, tmp_path, threshold=0.5, quiet=True)
