@@ -35,6 +35,9 @@ TERMS = {
         "The 95% confidence interval: the values that these data do not rule out. Patients are counted, not "
         "photographs, since one person’s eyes are alike."
     ),
+    "prediction intervals?": "Where the true value at a new site is likely to lie, given how these sites differ.",
+    "heterogeneity": "How much the true value differs from site to site.",
+    "I²": "The share of the variation between the sites’ estimates that is more than chance.",
     "Holm(?:-adjusted)?": "A p-value that allows for the number of tests made. Below 0.05 counts as shown.",
     "frozen threshold": "A threshold that was chosen on validation photographs, and then not changed for the test.",
     "threshold": "The score from which a photograph is called glaucoma.",

@@ -36,6 +36,12 @@ class RandomEffects:
     def degrees_of_freedom(self) -> int:
         return len(self.weights) - 1
 
+    @property
+    def is_hartung_knapp(self) -> bool:
+        """Whether the confidence interval is Hartung and Knapp's, and not the normal one."""
+        hartung_knapp, normal = self._half_widths(0)
+        return hartung_knapp >= normal
+
     def confidence_interval(self) -> tuple[float, float]:
         """For the mean over sites."""
         return self._interval(0)
@@ -51,9 +57,12 @@ class RandomEffects:
         return float(min(by_t, by_normal, key=lambda chance: abs(chance - 0.5)))
 
     def _interval(self, added_variance: float) -> tuple[float, float]:
+        half_width = max(self._half_widths(added_variance))
+        return self.mean - half_width, self.mean + half_width
+
+    def _half_widths(self, added_variance: float) -> tuple[float, float]:
         hartung_knapp, normal = self._errors(added_variance)
-        half_width = max(stdtrit(self.degrees_of_freedom, 0.975) * hartung_knapp, Z_95 * normal)
-        return float(self.mean - half_width), float(self.mean + half_width)
+        return float(stdtrit(self.degrees_of_freedom, 0.975)) * hartung_knapp, Z_95 * normal
 
     def _errors(self, added_variance: float) -> tuple[float, float]:
         hartung_knapp = max(self.hartung_knapp_variance, 1e-12 * self.variance)
@@ -63,8 +72,8 @@ class RandomEffects:
 @dataclass(frozen=True)
 class Heterogeneity:
     i2: float  # the share of the variation between the estimates that is more than sampling error
-    i2_low: float
-    i2_high: float
+    i2_low: float | None  # None where the sites agree so closely that the interval is empty
+    i2_high: float | None
     q: float  # Cochran's
     q_p_value: float
 
@@ -92,7 +101,8 @@ def heterogeneity(effects: Floats, variances: Floats, tau2: float) -> Heterogene
 
     limits = min(tau2, tau2_at(0.025)), max(tau2, tau2_at(0.975))
     i2, i2_low, i2_high = (float(value / (value + typical_variance)) for value in (tau2, *limits))
-    return Heterogeneity(i2, i2_low, i2_high, q, float(chdtrc(degrees, q)))
+    interval = (i2_low, i2_high) if i2_high > 0 else (None, None)
+    return Heterogeneity(i2, *interval, q, float(chdtrc(degrees, q)))
 
 
 def logit_of_rate(rate: float, ci_low: float, ci_high: float) -> tuple[float, float]:

@@ -58,6 +58,9 @@ def _blob(names: str) -> Columns:
 _ESTIMATE = _real("value std_error ci_low ci_high") | _whole("n_images n_patients") | _text("method")
 _DIFFERENCE = _real("difference ci_low ci_high p_value p_holm") | _text("family method")
 
+_POOLED = _real("value ci_low ci_high prediction_low prediction_high tau2") | _whole("n_sites") | _text("method")
+_HETEROGENEITY = _real("i2 i2_low i2_high q q_p_value")
+
 _IN_USE = _text("rule") | _real("threshold")
 _SCREENED = _text("model test_cohort unit ungradable")
 _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
@@ -274,6 +277,19 @@ _STATISTICS: dict[str, Columns] = {
     "reader_matched_metrics": _shared(_text("test_cohort reference reader model rule metric") | _ESTIMATE),
     "reader_comparisons": _shared(_text("test_cohort reference reader model rule metric") | _DIFFERENCE),
     "agreement": _shared(_text("test_cohort statistic reader_a reader_b") | _ESTIMATE),
+    # Several sites. Only `combine` fills `subgroup`, from summaries that have left their sites already.
+    "sites": _shared(
+        _text("site left_out unit ungradable labels sampling run fundusgap")
+        | _whole("photographs with_glaucoma without_glaucoma")
+    ),
+    "site_estimates": _shared(
+        _text("site model comparator subgroup metric")
+        | _real("value std_error ci_low ci_high effect effect_variance weight")
+    ),
+    "meta_analysis": _shared(_text("model metric") | _POOLED | _HETEROGENEITY | _real("threshold goal goal_chance")),
+    "meta_comparisons": _shared(_text("model comparator metric") | _POOLED | _HETEROGENEITY),
+    "meta_subgroups": _shared(_text("model subgroup metric") | _POOLED | _HETEROGENEITY),
+    "leave_one_out": _shared(_text("model metric site") | _POOLED),
 }
 
 SCHEMA = _OBSERVATIONS | _STATISTICS
