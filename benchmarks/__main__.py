@@ -13,6 +13,7 @@ NAMES = (
     "scale",
     "score",
     "evaluate",
+    "archive",
     "dashboard",
     "grading",
     "coverage",

@@ -7,7 +7,7 @@ from pipeline.analysis.observations import Observations, Samples
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.core.wording import below_chance, is_below_chance, number
-from pipeline.store.tables import Tables
+from pipeline.store.tables import Tables, warnings
 
 LEAST_TIE_COST = 0.0005  # of AUROC, which is shown to three decimals
 
@@ -15,7 +15,7 @@ LEAST_TIE_COST = 0.0005  # of AUROC, which is shown to three decimals
 def score_cautions(observed: Observations, samples: Samples, classified: Tables) -> Tables:
     """Warnings that each analysis of a run derives anew. `classified` has the classifiers' metrics."""
     messages = [*_below_chance(observed, classified), *_seen_in_training(observed), *_ties(observed, samples)]
-    return Tables(warnings=({"message": message, "examples": None, "of_screening": True} for message in messages))
+    return warnings(*messages)
 
 
 def _below_chance(observed: Observations, classified: Tables) -> Iterator[str]:

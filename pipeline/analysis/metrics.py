@@ -15,6 +15,7 @@ from pipeline.analysis.comparisons import (
     paired_classifiers,
     paired_segmenters,
 )
+from pipeline.analysis.gradings import measure_gradings
 from pipeline.analysis.in_use import measure_in_use
 from pipeline.analysis.local_updates import move_thresholds
 from pipeline.analysis.observations import Observations, Sample, Samples
@@ -31,7 +32,7 @@ from pipeline.stats.calibration import reliability_curve
 from pipeline.stats.classification import classification_metrics
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.means import mean
-from pipeline.store.tables import Tables
+from pipeline.store.tables import Tables, of_analysis
 
 SEGMENTATION_BOUNDS = dict.fromkeys(["iou", "dice", "sensitivity", "precision"], (0.0, 1.0)) | {
     "boundary_distance": (0.0, np.inf)
@@ -88,7 +89,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
         for (model, cohort), sample in unseen.items()
         for name, each in of_classifier(model, sample).items()
     )
-    return Tables.joined(
+    statistics = Tables.joined(
         [
             observed.sampling_tables,
             banding,
@@ -97,7 +98,6 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             score_cautions(observed, scored, classified),
             Tables(whole_cohort_metrics=whole_cohorts),
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
-            chosen,
             measure_in_use(observed, scored, unseen, levels, thresholds),
             measure_at_thresholds(observed, scored, thresholds),
             measure_screening(observed, screen(observed, scored, thresholds), levels),
@@ -105,8 +105,10 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             measure_attention(observed),
             measure_recommendations(observed, scored, thresholds, classified),
             move_thresholds(observed, scored, thresholds),
+            measure_gradings(observed),
         ]
     )
+    return chosen + of_analysis(statistics)  # A frozen threshold is chosen once, so its warnings must stay.
 
 
 def _reliability(samples: Samples) -> Tables:

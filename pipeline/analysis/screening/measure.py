@@ -25,7 +25,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
             yield from in_every_way(screened, partial(rows_of, screened, **given))
 
     prevalence = observed.screening.prevalence
-    found = Tables.joined(
+    return Tables.joined(
         [
             Tables(
                 screening=of_all(metric_rows, prevalence=prevalence),
@@ -39,7 +39,6 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
             warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
         ]
     )
-    return found.without("warnings") + Tables(warnings=({**row, "of_screening": True} for row in found["warnings"]))
 
 
 def counting_notes(screened: Screened) -> Iterator[str]:

@@ -1,0 +1,65 @@
+"""What follows from grading a sample: how often the earlier labels were right, and what the result still lacks."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from pipeline.analysis.observations import Observations
+from pipeline.core.arrays import Row
+from pipeline.core.problems import counted
+from pipeline.core.screening_terms import Unit
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, TEST
+from pipeline.stats.means import proportion
+from pipeline.store.tables import Tables, warnings
+
+
+def measure_gradings(observed: Observations) -> Tables:
+    gradings = observed.rows("gradings")
+    return Tables(
+        label_accuracy=(row for grading in gradings for row in _label_accuracy(observed, grading["cohort"]))
+    ) + warnings(*(note for grading in gradings for note in _notes(grading)))
+
+
+def _label_accuracy(observed: Observations, cohort: str) -> Iterator[Row]:
+    """The earlier labels of glaucoma or normal against the grades. A patient has glaucoma if any photograph has."""
+    rows = observed.photographs(CLASSIFICATION)
+    rows = rows[(rows["cohort"] == cohort) & (rows["split"] == TEST)]
+    earlier = observed.frame("images")["earlier_label"].iloc[rows["image_row"]]
+    rows = rows.assign(coded=(earlier == GLAUCOMA).to_numpy(), photographs=1)[earlier.isin(LABELS).to_numpy()]
+    if rows.empty:
+        return
+    merged = {"glaucoma": "any", "coded": "any", "photographs": "sum", "cohort": "first", "image_id": "first"}
+    for unit, members in {
+        Unit.PATIENT: rows.groupby("patient_code").agg(merged).reset_index(),
+        Unit.PHOTOGRAPH: rows,
+    }.items():
+        for metric, among in _denominators(members).items():
+            kept = members[among]
+            right = (kept["coded"] == kept["glaucoma"]).to_numpy()
+            estimate = proportion(right, observed.patients_of(kept), "the graded sample has no such patient")
+            place = {"test_cohort": cohort, "unit": unit.value, "metric": metric}
+            yield place | estimate.row() | {"n_images": kept["photographs"].sum()}
+
+
+def _denominators(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    coded, glaucoma = rows["coded"], rows["glaucoma"]
+    return {"accuracy": coded | ~coded, "sensitivity": glaucoma, "specificity": ~glaucoma, "ppv": coded, "npv": ~coded}
+
+
+def _notes(grading: Row) -> Iterator[str]:
+    cohort = grading["cohort"]
+    if waiting := grading["n_awaiting_adjudicator"]:
+        yield (
+            f"Interim result: the adjudicator has yet to settle {counted(waiting, 'photograph')} of {cohort}. Such "
+            "photographs are left out, and are the harder ones, so the figures are probably too optimistic."
+        )
+    counts = {outcome: grading[f"n_{outcome}"] for outcome in ("ungradable", "anomalous", "unresolved")}
+    if total := sum(counts.values()):
+        which = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count)
+        harder = (
+            " Unresolved ones are the harder cases: an adjudicator would settle them." if counts["unresolved"] else ""
+        )
+        yield (
+            f"The grades give no label to {total:,} of the {counted(grading['n_images'], 'graded photograph')} of "
+            f"{cohort} ({which}). The figures hold for photographs that readers can label.{harder}"
+        )
