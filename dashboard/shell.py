@@ -29,6 +29,7 @@ from dashboard.views import markup, sentences
 from dashboard.views.causes import explained_pairs
 from dashboard.views.remedies import remedy_pairs
 from dashboard.views.run_data import Pair, RunData
+from pipeline.analysis.phases import INTERIM
 from pipeline.core.problems import InputError, counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import SYNTHETIC
@@ -114,7 +115,11 @@ def show(folder: Path) -> None:
 def _status(data: RunData, address: Address) -> str:
     """What must be known beside any figure."""
     count = len(data.table("warnings"))
-    flags = [(None, SYNTHETIC)] * data.run.synthetic
+    flags = [
+        (None, text)
+        for text, applies in ((SYNTHETIC, data.run.synthetic), (f"{INTERIM}: grading is not finished.", data.interim))
+        if applies
+    ]
     warned = [(address.link("audit"), f"Read {counted(count, 'warning')} before quoting.")] * bool(count)
     return markup.status([*flags, *warned], sentences.kinds_of_model(data))
 

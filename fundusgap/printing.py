@@ -14,11 +14,13 @@ from rich.table import Table
 
 from fundusgap.sample_summary import drawn_tables, grading_tables
 from fundusgap.screening_summary import Printed, screening_tables
+from pipeline.analysis.phases import INTERIM, phases_of
 from pipeline.core import wording
 from pipeline.core.advice import advice, is_clear_gain, local_update
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import Handling, Unit, percent
 from pipeline.core.vocabulary import (
+    CLASSIFICATION,
     LABELS,
     SPLITS,
     SUSPECT,
@@ -149,6 +151,9 @@ def print_scored(run: Run, cohort: str) -> None:
 def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     if run.synthetic:
         print(wording.SYNTHETIC)
+    phases = [sampled for cohort, sampled in phases_of(run).items() if where.get("test_cohort", cohort) == cohort]
+    if any(sampled.interim for sampled in phases):
+        print(f"{INTERIM}: grading is not finished.")
     remedied = {row["model"] for row in run.rows("models") if row["parent"]}
     for row in filter(wording.is_below_chance, run.rows("metrics", metric="auroc", **where)):
         if row["model"] not in remedied:
@@ -169,6 +174,8 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
         ]
         heading = ["model", "tested on", f"{wording.metric_name(metric)} (95% interval)", "photographs", "patients"]
         _print_table(task.capitalize(), heading, rows)
+    for sampled in phases:
+        Console(markup=False, emoji=False, highlight=False).print(" ".join(sampled.sentences()))
     if folds := run.meta.get("folds"):
         once = f"Classifiers were cross-validated in {folds} folds, so each patient was tested once."
         print(f"The scores are those of the models of the first of {folds} folds." if where else once)
@@ -181,7 +188,15 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     if stress_test:
         _print_stress_test(run)
     _print_remedies(run, **where)
-    print(f"Published {run.folder}\nSee it with: fundusgap dashboard {shlex.quote(str(run.folder.parent))}")
+    results = shlex.quote(str(run.folder.parent))
+    print(f"Published {run.folder}\nSee it with: fundusgap dashboard {results}")
+    if any(sampled.unrepresented and not sampled.interim for sampled in phases) or _lacks_labels(run, **where):
+        print(f"Choose whom to grade with: fundusgap sample {results} --patients 400 --out grading")
+
+
+def _lacks_labels(run: Run, **where: str) -> bool:
+    """Whether photographs were scored, and none of them could be judged."""
+    return run.table("metrics", ["model"], task=CLASSIFICATION, **where).empty and bool(run.rows("thresholds"))
 
 
 def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:

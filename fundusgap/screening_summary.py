@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.analysis.phases import phases_of
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
-    SAMPLE_PREVALENCE,
     Goal,
     Handling,
     Outcome,
@@ -17,6 +17,7 @@ from pipeline.core.screening_terms import (
     per_thousand,
     percent,
     points,
+    prevalence_note,
     stated_percent,
     verdict_text,
     with_limits,
@@ -28,9 +29,10 @@ Printed = tuple[str, list[str], list[list[str]], str]  # a title, headings, rows
 
 
 def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterator[Printed]:
-    """Only where the user gave a screening flag or a model of their own. `hidden` models are passed over."""
+    """Only where the user gave a screening flag, a model of their own or a sample. `hidden` models are passed over."""
     has_own_model = any(f"model_{row['model']}" in run.meta for row in run.rows("models"))
-    if not has_own_model and not ScreeningSettings.from_meta(run.meta).given():
+    phases = phases_of(run)
+    if not has_own_model and not phases and not ScreeningSettings.from_meta(run.meta).given():
         return
 
     def stored(table: str, **more: str) -> list[dict[str, Any]]:
@@ -38,15 +40,20 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
         return list(rows[~rows["model"].isin(hidden)].to_dict("records"))
 
     found = {(row["model"], row["test_cohort"], row["metric"]): row for row in stored("screening")}
+    unknown = {cohort for cohort, sampled in phases.items() if sampled.unrepresented or sampled.by_photograph}
     missed, rows = stored("screening_outcomes", outcome=Outcome.FALSE_NEGATIVE.value), []
+    missed = [row for row in missed if row["test_cohort"] not in unknown]
     for row in missed:
         model, cohort = row["model"], row["test_cohort"]
         cells = [with_limits(found[model, cohort, metric], percent) for metric in ("sensitivity", "specificity")]
         cells += [with_limits(each, per_thousand) for each in (found[model, cohort, "referred"], row)]
-        rows.append([f"{model}\non {cohort}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
+        weighted = ",\nweighted" if cohort in phases and phases[cohort].weighted else ""
+        rows.append([f"{model}\non {cohort}{weighted}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
     if rows:
         stated = missed[0]["prevalence_stated"]
-        line = f"At a prevalence of {stated_percent(missed[0]['prevalence'])}." if stated else SAMPLE_PREVALENCE
+        line = prevalence_note(all(row["test_cohort"] in phases for row in missed))
+        if stated:
+            line = f"At a prevalence of {stated_percent(missed[0]['prevalence'])}."
         heading = ["model", "sensitivity", "specificity", "referred\nper 1,000", "missed\nper 1,000"]
         thresholds = thresholds_of(run)
         models = dict.fromkeys(row["model"] for row in missed)

@@ -23,6 +23,7 @@ from dashboard.views import (
     participants,
     provenance,
     readers,
+    sampling,
     screening_sentences,
     screening_tables,
     shift,
@@ -88,6 +89,7 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     if not drawn:
         return
     tables = [participants.participants(data), participants.flow(screening), participants.missing_data(screening)]
+    tables += [table for table in (sampling.strata(data), sampling.label_accuracy(data)) if len(table.rows)]
     one_a_cohort = {cohort: model for model, cohort in reversed(screening.screened)}
     flows = [(each.model, each.cohort) for each in drawn]
     undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(each.cohort != name for each in drawn)]

@@ -16,6 +16,7 @@ from dashboard.views import cohorts, screening_tables
 from dashboard.views.matrices import matrix_tables
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
+from dashboard.views.sentences import marks
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.progress import Progress
 from pipeline.store.drafts import draft_folder
@@ -106,7 +107,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
                 from dashboard.export.printing import write_figures
 
                 charts, said = numbered_charts(contents), cohorts.warnings(data)
-                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic, said)
+                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic, marks(data), said)
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
@@ -114,7 +115,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
 
 def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
     folder.mkdir()
-    synthetic = data.run.synthetic
+    synthetic, interim = data.run.synthetic, {"interim": True} if data.interim else {}
     views = [
         *matrix_tables(data),
         cohorts.cohort_sizes(data),
@@ -126,9 +127,9 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     )
     if drawn := screenings_drawn(data):
         curves = screening_tables.decision_curves(screening_of(data), drawn)
-        (folder / "decision_curves.csv").write_bytes(as_csv(curves, synthetic))
+        (folder / "decision_curves.csv").write_bytes(as_csv(curves.assign(**interim), synthetic))
     for view in views:
-        (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows, synthetic))
+        (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows.assign(**interim), synthetic))
         (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
     for name, rows in photograph_rows(data):
         (folder / f"{name}.csv").write_bytes(as_csv(rows, synthetic))

@@ -10,6 +10,7 @@ from dashboard.views.folds import fold_count, fold_methods
 from dashboard.views.names import all_of
 from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
+from dashboard.views.sampling import sampling_methods
 from dashboard.views.screening_methods import screening_methods
 from dashboard.views.supplied import methods_sentences
 from pipeline.core.problems import counted, some_of
@@ -34,6 +35,7 @@ def methods_paragraph(data: RunData) -> str:
         _data(data),
         _models(data, settings),
         fold_methods(data),
+        sampling_methods(data),
         statistics_methods(data),
         screening_methods(data),
         attention_methods(data),
@@ -54,7 +56,10 @@ def _data(data: RunData) -> Iterator[str]:
     )
     classified = data.images.loc[data.members(CLASSIFICATION)["image_id"].unique()]
     if unlabelled := int(classified["label"].isna().sum()):
-        yield f"Photographs without a label ({unlabelled:,}) were scored, but entered no measure of accuracy."
+        role = "but entered no measure of accuracy"
+        if any(phases.weighted for phases in data.phases.values()):
+            role = "and in a sampled cohort were represented by the graded ones"
+        yield f"Photographs without a label ({unlabelled:,}) were scored, {role}."
     if nameless := int((~images["has_patient_id"]).sum()):
         yield f"Photographs without a patient id ({nameless:,}) were each treated as one patient."
     for (task, reason), count in data.table("left_out").groupby(["task", "reason"])["image_id"].nunique().items():

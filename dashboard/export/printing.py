@@ -19,13 +19,18 @@ EXTRA_HEIGHT = 50  # For the synthetic mark and a wrapped legend, which would pu
 
 
 def write_figures(
-    charts: Sequence[Chart], folder: Path, width_mm: float, synthetic: bool, warnings: Sequence[str]
+    charts: Sequence[Chart],
+    folder: Path,
+    width_mm: float,
+    synthetic: bool,
+    marks: Sequence[str],
+    warnings: Sequence[str],
 ) -> None:
     folder.mkdir()
     jobs, captions = [], ["\n".join(["Warnings that bear on these figures", *warnings])] * bool(warnings)
     for number, chart in enumerate(charts, 1):
         name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
-        figure = _for_print(chart.figure, synthetic)
+        figure = _for_print(chart.figure, marks)
         size = {"width": round(width_mm * PIXELS_PER_MM), "height": figure.layout.height + EXTRA_HEIGHT}
         jobs += [
             {"fig": figure, "path": folder / f"{name}.{kind}", "opts": size | {"format": kind}} for kind in FORMATS
@@ -40,13 +45,14 @@ def write_figures(
         raise InputError(Problem("figures", "drawing them takes a browser, and none was found", cure)) from None
 
 
-def _for_print(figure: go.Figure, synthetic: bool) -> go.Figure:
+def _for_print(figure: go.Figure, marks: Sequence[str]) -> go.Figure:
     printed = go.Figure(figure)
     printed.update_layout(
         template="plotly_white", font={"family": "Arial, Helvetica, sans-serif", "color": "black", "size": 12}
     )
-    if synthetic:
+    if marks:
         printed.update_layout(
-            margin_t=48, title={"text": "Synthetic data", "x": 0.99, "y": 0.99, "yanchor": "top", "font_size": 12}
+            margin_t=48,
+            title={"text": ", ".join(marks).capitalize(), "x": 0.99, "y": 0.99, "yanchor": "top", "font_size": 12},
         )
     return printed

@@ -69,7 +69,9 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
         body += (markup.section(headline) + markup.paragraph(text) for headline, text in part.paragraphs)
         if part.title == WHY:
             body += _evidence(data)
-        body.append(f'<div class="charts">{"".join(_chart(chart, data.run.synthetic) for chart in part.charts)}</div>')
+        body.append(
+            f'<div class="charts">{"".join(_chart(chart, sentences.marks(data)) for chart in part.charts)}</div>'
+        )
         body += map(_table, part.tables)
     if photographs:
         body += ['<h2 id="Photographs">Photographs</h2>', *_examples(data)]
@@ -109,12 +111,13 @@ def _evidence(data: RunData) -> Iterator[str]:
         yield f"<div>{evidence(data, gap, no_link)}</div>"
 
 
-def _chart(chart: Chart, synthetic: bool) -> str:
+def _chart(chart: Chart, marks: Sequence[str]) -> str:
     figure = go.Figure(chart.figure).update_layout(template="plotly_white")
     drawn = figure.to_html(
         full_html=False, include_plotlyjs=False, default_height=figure.layout.height, config={"displayModeBar": False}
     )
-    return f"<div>{markup.section(chart.title + ' (synthetic)' * synthetic)}{drawn}{markup.caption(chart.line)}</div>"
+    title = chart.title + "".join(f" ({mark})" for mark in marks)
+    return f"<div>{markup.section(title)}{drawn}{markup.caption(chart.line)}</div>"
 
 
 def _table(view: TableView) -> str:

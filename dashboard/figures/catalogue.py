@@ -22,7 +22,7 @@ from dashboard.views.causes import Gap
 from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
-from dashboard.views.sentences import default_pair, main_task
+from dashboard.views.sentences import default_pair, main_task, marks
 from pipeline.core.problems import InputError, Problem, one_of, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
@@ -91,7 +91,8 @@ def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.
         of = "".join(f", for {key} {value!r}" for key, value in selection.items())
         raise InputError(Problem(name, f"this run has nothing to draw{of}", "Select another, or another figure"))
     figure = go.Figure(chart.figure)
-    title = {"text": plain(chart.title + " (synthetic data)" * data.run.synthetic), "y": 0.98, "yanchor": "top"}
+    text = chart.title + "".join(f" ({mark})" for mark in marks(data))
+    title = {"text": plain(text), "y": 0.98, "yanchor": "top"}
     height = figure.layout.height + TITLE_HEIGHT
     return figure.update_layout(
         template="plotly_white", title=title, height=height, margin_t=TITLE_HEIGHT, meta=chart.line

@@ -12,10 +12,12 @@ from dashboard.views.folds import variance_factor
 from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import size_of
+from dashboard.views.weighting import weighting, weighting_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, Reference
 from pipeline.core.wording import number
 from pipeline.stats.auroc import has_both
 from pipeline.stats.curves import roc_curve, sensitivity_at_specificity
+from pipeline.stats.design import lacking, weights_of
 from pipeline.stats.folds import widened
 
 MOST_CURVE_POINTS = 1000
@@ -25,8 +27,8 @@ BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]
 def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | None = None) -> Chart | None:
     """The unremedied models and those in `banded`, which get a band, with a mark at the first one's `threshold`."""
     first = data.tested("predictions", banded[0], cohort)
-    glaucoma = first["glaucoma"].to_numpy()
-    if not has_both(glaucoma):
+    glaucoma, patients = first["glaucoma"].to_numpy(), data.sampling.patients_of(first)
+    if not has_both(glaucoma) or lacking(patients):
         return None
     drawn = _unit_square(400, "1 − specificity", "Sensitivity")
     for model in dict.fromkeys([*data.tested_models(CLASSIFICATION, cohort, remedied=False), *banded]):
@@ -46,11 +48,11 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             hovertemplate="sensitivity %{y:.2f} at 1 − specificity %{x:.2f}",
         )
     if threshold is not None:
-        called = first["score"].to_numpy() >= threshold
+        called, weights = first["score"].to_numpy() >= threshold, weights_of(patients)
         mark = {"color": data.colours[banded[0]], "size": 14, "line": {"color": "white", "width": 2}}
         drawn.add_scatter(
-            x=[called[~glaucoma].mean()],
-            y=[called[glaucoma].mean()],
+            x=[np.average(called, weights=weights * ~glaucoma)],
+            y=[np.average(called, weights=weights * glaucoma)],
             mode="markers",
             marker=mark,
             name="threshold",
@@ -74,11 +76,12 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
     )
     if variance_factor(data, banded[0], cohort):
         line += " The AUROC is the mean of the folds’ own, so it can differ a little from the area under the curve."
+    line += weighting(data, cohort)
     return Chart(f"roc_{cohort}", f"ROC curves and AUROC, tested on {cohort}", line, drawn)
 
 
 def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
-    bins = data.table("reliability", model=model, test_cohort=cohort)
+    bins = data.table("reliability", model=model, test_cohort=cohort).dropna(subset="value")
     if bins.empty:
         return None
     drawn = _unit_square(340, "Mean score", "Share with glaucoma")
@@ -98,7 +101,7 @@ def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     line = (
         f"{bins['n_images'].sum():,} photographs by tenths of the score; larger points hold more. "
         f"On the diagonal, scores are true probabilities. Slope {number(metrics['calibration_slope'], 2)} (ideally 1), "
-        f"intercept {number(metrics['calibration_intercept'], 2)} (ideally 0)."
+        f"intercept {number(metrics['calibration_intercept'], 2)} (ideally 0).{weighting_of(data, bins)}"
     )
     return Chart(f"calibration_{model}_on_{cohort}", f"Calibration: {pair_label(data, model, cohort)}", line, drawn)
 
@@ -112,11 +115,12 @@ def _unit_square(height: int, x_title: str, y_title: str) -> go.Figure:
 
 
 def _curve(data: RunData, model: str, cohort: str) -> tuple[np.ndarray, np.ndarray]:
-    return _thinned_curve(data.tested("predictions", model, cohort), "score")
+    return _thinned_curve(data, data.tested("predictions", model, cohort), "score")
 
 
-def _thinned_curve(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
-    curve = roc_curve(rows["glaucoma"].to_numpy(), rows[column].to_numpy())
+def _thinned_curve(data: RunData, rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray]:
+    weights = weights_of(data.sampling.patients_of(rows))
+    curve = roc_curve(rows["glaucoma"].to_numpy(), rows[column].to_numpy(), weights)
     kept = np.unique(np.linspace(0, len(curve.thresholds) - 1, MOST_CURVE_POINTS).round().astype(int))
     return curve.false_positive_rate[kept], curve.sensitivity[kept]
 
@@ -124,7 +128,7 @@ def _thinned_curve(rows: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndar
 def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[float | None]]:
     """Its outline: along the top, and back along the bottom."""
     rows = data.tested("predictions", model, cohort)
-    arrays = rows["glaucoma"].to_numpy(), rows["score"].to_numpy(), rows["patient_code"].to_numpy()
+    arrays = rows["glaucoma"].to_numpy(), rows["score"].to_numpy(), data.sampling.patients_of(rows)
     factor = variance_factor(data, model, cohort) or 1
     estimates = {float(rate): widened(sensitivity_at_specificity(*arrays, 1 - rate), factor) for rate in BAND_RATES}
     known = {rate: estimate for rate, estimate in estimates.items() if estimate.ci_low is not None}
@@ -137,7 +141,7 @@ def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.Data
     if baseline.empty:
         return ""
     rows = tested.merge(data.table("cup_ratios").dropna(), on="image_id")
-    x, y = _thinned_curve(rows, "ratio")
+    x, y = _thinned_curve(data, rows, "ratio")
     name = f"cup-to-disc ratio: {number(baseline['value'].iloc[0])}"
     drawn.add_scatter(
         x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"

@@ -42,6 +42,12 @@ def flow_chart(screening: ScreeningData, model: str, cohort: str) -> Chart:
     drawn.update_yaxes(visible=False, range=[height, -2], fixedrange=True)
     drawn.update_layout(height=int(height) + 20)
     line = flow_line(screening.data)
+    if phases := screening.data.phases.get(cohort):
+        line += " These counts are not weighted."
+        if screening.data.sampling.lists_only_the_drawn(cohort):
+            line += (
+                f" The data do not list phase one, which their probabilities put at about {phases.patients:,} patients."
+            )
     if screened.ungradable.any():
         line += " Ungradable photographs are referred in the primary analysis, and left out in the second."
     if threshold := screening.data.threshold_in_use(model):
@@ -53,7 +59,9 @@ def _draw(drawn: go.Figure, box: Box, side: tuple[float, float], top: float) -> 
     fill = "rgba(0,114,178,0.08)" if box.goes_on else "rgba(0,0,0,0)"
     outline = {"color": GREY, "width": 1.2}
     drawn.add_shape(type="rect", x0=side[0], x1=side[1], y0=top, y1=top + BOX, line=outline, fillcolor=fill)
-    counts = f"{counted(box.photographs, 'photograph')}, {box.glaucoma:,} with glaucoma"
+    counts = counted(box.photographs, "photograph")
+    if box.labelled == box.photographs:  # Among unlabelled photographs, the number with glaucoma is not known.
+        counts += f", {box.glaucoma:,} with glaucoma"
     text = f"<b>{plain(reworded(box.name))}</b><br>{counts}<br>from {counted(box.patients, 'patient')}"
     drawn.add_annotation(x=sum(side) / 2, y=top + BOX / 2, text=text, showarrow=False, font={"size": 11})
 

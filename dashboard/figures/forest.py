@@ -13,6 +13,7 @@ from dashboard.views.names import model_label, pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.thresholds import counted_at, threshold_of_row
+from dashboard.views.weighting import weighting_of
 from pipeline.core.problems import counted
 from pipeline.core.wording import metric_name, threshold_text, with_interval
 
@@ -70,7 +71,9 @@ def gap_chart(data: RunData, task: str, metric: str) -> Chart | None:
         "these are not adjusted for their number."
     )
     shown = f" The worst {len(rows)} of {len(gaps):,} are drawn." if len(rows) < len(gaps) else ""
-    return Chart(f"gaps_{task}_{metric}", f"The gap in {metric_name(metric)}", line + shown, drawn)
+    return Chart(
+        f"gaps_{task}_{metric}", f"The gap in {metric_name(metric)}", line + shown + weighting_of(data, rows), drawn
+    )
 
 
 def subgroup_rows(data: RunData, task: str, model: str, cohort: str, metric: str) -> pd.DataFrame:
@@ -91,7 +94,7 @@ def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: st
     line += "95% intervals by patient; the dashed line is the whole test set."
     if parts := int((rows["n_images"] < whole["n_images"]).sum()):
         line += f" With {counted(parts, 'subgroup')}, one may stand out by chance."
-    line += withheld_levels(data)
+    line += weighting_of(data, rows) + withheld_levels(data)
     return Chart(f"subgroups_{task}_{model}_on_{cohort}", f"Subgroups: {pair_label(data, model, cohort)}", line, drawn)
 
 

@@ -9,6 +9,7 @@ from dashboard.views.folds import fold_count
 from dashboard.views.names import pair_label
 from dashboard.views.remedies import NEEDS, curve_name, family_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
+from dashboard.views.weighting import weighting, weighting_of
 from pipeline.core.advice import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.core.wording import metric_name, number
@@ -31,6 +32,7 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         "better. The 95% intervals are by patient, and are not adjusted for their number."
     )
     line += " Folds may choose differently, so the gain above need not be one of these." * bool(fold_count(data))
+    line += weighting(data, cohort)
     return Chart(f"remedies_{parent}_on_{cohort}", f"Each remedy: {pair_label(data, parent, cohort)}", line, drawn)
 
 
@@ -42,6 +44,7 @@ def updates_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     drawn = forest(rows, "difference", labels, [data.colours[model]] * len(rows), "Change")
     reference_line(drawn, 0)
     line = "After minus before, cross-validated by patient, with 95% intervals. Right of 0 is better."
+    line += weighting_of(data, rows)
     return Chart(
         f"updates_{model}_on_{cohort}", f"Fitted to the cohort: {pair_label(data, model, cohort)}", line, drawn
     )

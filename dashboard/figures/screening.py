@@ -9,6 +9,7 @@ from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.names import pair_label
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import withheld_levels
+from dashboard.views.weighting import is_weighted, weighting
 from pipeline.analysis.screening.accuracy import AS_RISK, AT_THRESHOLD, REFER_ALL, REFER_NONE
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import SCREENED, Outcome, percent, stated_percent
@@ -112,17 +113,20 @@ def fairness_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     largest = rows.drop_duplicates("attribute")
     line += f" The largest are {'; '.join(largest['attribute'] + ': ' + largest['reference_level'])}."
     line += f" The clearest {len(rows)} of {len(tested):,} are drawn." * (len(rows) < len(tested))
+    line += weighting(screening.data, chosen.cohort)
     title = f"Subgroup differences: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"fairness_{chosen.model}_on_{chosen.cohort}", title, line + withheld_levels(screening.data), drawn)
 
 
 def _setting(screening: ScreeningData, chosen: Selection, rows: pd.DataFrame) -> str:
+    whose = "the cohort’s" if is_weighted(screening.data, chosen.cohort) else "the sample’s"
     prevalence = (
-        f"the sample’s prevalence of {percent(rows['prevalence'].iloc[0])}"
+        f"{whose} prevalence of {percent(rows['prevalence'].iloc[0])}"
         if chosen.prevalence is None
         else f"a prevalence of {stated_percent(chosen.prevalence)}"
     )
     screened = screening.screened[chosen.model, chosen.cohort]
     handled = f", with ungradables {chosen.handling}" if screened.ungradable_in(chosen.handling).any() else ""
     patients = screened.referrals(chosen.unit, chosen.handling).prevalence.patients
-    return f"By {chosen.unit}, at {prevalence}{handled}; from {counted(patients, 'test patient')}."
+    line = f"By {chosen.unit}, at {prevalence}{handled}; from {counted(patients, 'test patient')}."
+    return line + weighting(screening.data, chosen.cohort)

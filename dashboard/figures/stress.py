@@ -4,6 +4,7 @@ from dashboard.figures.forest import forest
 from dashboard.figures.style import Chart
 from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
+from dashboard.views.weighting import weighting_of
 from pipeline.core.vocabulary import STRESS
 
 
@@ -15,4 +16,5 @@ def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     drawn = forest(rows, "value", names, [data.colours[model]] * len(rows), "Calls that change")
     drawn.update_xaxes(tickformat=".0%", rangemode="tozero")
     line = f"At the threshold of {data.threshold_in_use(model)}, with 95% intervals by patient."
+    line += weighting_of(data, rows)
     return Chart(f"stress_{model}_on_{cohort}", f"Stress test: {pair_label(data, model, cohort)}", line, drawn)

@@ -9,6 +9,7 @@ from dashboard.views.causes import NAMED, VERDICT_NAMES, Gap, cause_name, matche
 from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
+from dashboard.views.weighting import weighting
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import metric_name
 
@@ -67,6 +68,7 @@ def causes_chart(data: RunData, gap: Gap) -> Chart | None:
         "harm, and amber differs with no harm shown. The losses overlap, and do not add up to the gap."
     )
     line += "".join(_OTHER_LOSSES.get(cause, "") for cause in rows.loc[rows["difference"].notna(), "cause"])
+    line += weighting(data, gap.own_cohort, gap.other_cohort)
     name = f"why_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
     return Chart(name, f"Causes, ranked: {pair_label(data, gap.model, gap.other_cohort)}", line, drawn)
 
@@ -86,5 +88,6 @@ def matched_chart(data: RunData, gap: Gap) -> Chart | None:
         "Photographs are weighted so that the two cohorts match in a measure; quality is sharpness, exposure and "
         "contrast together. A gap that shrinks then goes with that measure. With 95% intervals."
     )
+    line += weighting(data, gap.own_cohort, gap.other_cohort)
     name = f"matched_{gap.model}_{gap.own_cohort}_to_{gap.other_cohort}"
     return Chart(name, f"The gap at equal quality: {pair_label(data, gap.model, gap.other_cohort)}", line, drawn)

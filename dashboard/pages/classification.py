@@ -47,13 +47,13 @@ def show(view: View) -> None:
         if chart := roc_chart(data, cohort, [model], threshold):
             view.chart(chart)
         else:
-            widgets.note("There is no ROC curve: the test photographs all have one label.")
+            widgets.note(f"There is no ROC curve: {_why_not(view, model, cohort, 'auroc')}.")
         st.html(
             markup.metric_tiles(calls.rates(data, model, cohort, called))
-            + markup.caption(calls.rates_line(data, model, threshold))
+            + markup.caption(calls.rates_line(data, model, cohort, threshold))
         )
     with right:
-        _photographs(view, where, called, _confusion(view, called), threshold)
+        _photographs(view, where, called, _confusion(view, cohort, called), threshold)
 
     readers_detail = partial(widgets.note, ungraded) if ungraded else partial(_readers, view, where, called)
     view.detail("readers", "Against physicians and other readers", readers_detail, ["disagreements_page"])
@@ -100,13 +100,13 @@ def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
     return threshold
 
 
-def _confusion(view: View, called: pd.DataFrame) -> str:
+def _confusion(view: View, cohort: str, called: pd.DataFrame) -> str:
     chosen = view.address.read("cell", list(CELLS))
     with st.container(key="confusion", horizontal=True):
         for cell in (cell for cell in CELLS if cell not in (ERRORS, ALL)):
             changes = {"cell": ERRORS if cell == chosen else cell, "attribute": None, "level": None}
             st.button(
-                f"**{len(calls.in_cell(called, cell)):,}** {CELLS[cell].title.lower()}",
+                calls.cell_label(view.data, cohort, called, cell),
                 key=cell,
                 width="stretch",
                 type="primary" if cell == chosen else "secondary",
@@ -128,11 +128,15 @@ def _photographs(view: View, where: dict[str, str], called: pd.DataFrame, cell: 
     view.gallery(name, rows, lambda page: scored_cards(data, page, view.case_link))
 
 
+def _why_not(view: View, model: str, cohort: str, metric: str) -> str:
+    return str(view.data.metrics(CLASSIFICATION, model, cohort).at[metric, "method"]).removeprefix("not estimable: ")
+
+
 def _calibration(view: View, model: str, cohort: str) -> None:
     if chart := reliability_chart(view.data, model, cohort):
         view.charts(chart)
     else:
-        widgets.note("There is no calibration: this model’s scores are not probabilities.")
+        widgets.note(f"There is no calibration: {_why_not(view, model, cohort, 'brier')}.")
 
 
 def _subgroups(view: View, model: str, cohort: str) -> None:

@@ -5,7 +5,7 @@ import streamlit as st
 from dashboard.figures.forest import gap_chart
 from dashboard.ui import widgets
 from dashboard.ui.widgets import View
-from dashboard.views import cohorts, gaps, markup, matrices, sentences, summary
+from dashboard.views import cohorts, gaps, markup, matrices, sampling, sentences, summary
 from dashboard.views.discs import disc_counts
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
@@ -39,6 +39,8 @@ def show(view: View) -> None:
     view.tables_detail(
         "cohorts", "The cohorts, and who was left out", lambda: [cohorts.cohort_sizes(data), disc_counts(data)]
     )
+    if data.phases or len(data.table("label_accuracy")):
+        view.tables_detail("sampling", "Who was graded", lambda: [sampling.strata(data), sampling.label_accuracy(data)])
     if not data.models(CLASSIFICATION):
         widgets.note(sentences.missing(data, "classifiers"))
     st.html(markup.caption("fundusgap is a research tool, not a diagnostic device."))

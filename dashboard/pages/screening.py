@@ -28,7 +28,9 @@ def show(view: View) -> None:
     if not (pair := view.pick_pair(pairs, sentences.default_pair(data, CLASSIFICATION), "no test result")):
         return
     screening = screening_of(data)
-    unit = Unit(view.pick("Counted by", "unit", [each.value for each in Unit]))
+    phases = data.phases.get(pair[1])
+    primary = Unit.PHOTOGRAPH if phases and phases.by_photograph else Unit.PATIENT
+    unit = Unit(view.pick("Counted by", "unit", [each.value for each in Unit], primary.value))
     handling = Handling(view.pick("Ungradables are", "ungradable", [way.value for way in screening.handlings(*pair)]))
     sample = screening.screened[pair].referrals(unit, handling).prevalence.estimate.value
     chosen = Selection(*pair, _prevalence(view, screening, sample), unit, handling)
@@ -65,11 +67,12 @@ def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> f
     view.address.selected["prevalence"] = selected = SAMPLE if prevalence is None else str(prevalence)
     stops = {str(each): each for each in (*PREVALENCES, stated, prevalence) if each} | {SAMPLE: sample or 0}
     st.session_state["prevalence"] = selected
+    whose = "cohort’s" if view.address.selected["cohort"] in view.data.phases else "sample’s"
     with view.pickers:
         st.select_slider(
             "Prevalence",
             sorted(stops, key=stops.__getitem__),
-            format_func=lambda stop: f"sample’s {percent(sample)}" if stop == SAMPLE else stated_percent(stops[stop]),
+            format_func=lambda stop: f"{whose} {percent(sample)}" if stop == SAMPLE else stated_percent(stops[stop]),
             key="prevalence",
             on_change=lambda: view.address.change({"prevalence": st.session_state["prevalence"]}),
         )

@@ -12,6 +12,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.sentences import warned
 from dashboard.views.tables import TableView
 from dashboard.views.thresholds import counted_at, threshold_of_row
+from dashboard.views.weighting import weighting_of
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, interval, metric_name, number, with_interval
@@ -25,10 +26,12 @@ def matrix_rows(data: RunData, task: str, metric: str) -> pd.DataFrame:
 
 
 def matrix_line(data: RunData, task: str, metric: str) -> str:
-    threshold = counted_at(data, matrix_rows(data, task, metric), "the threshold under each model")
+    rows = matrix_rows(data, task, metric)
+    threshold = counted_at(data, rows, "the threshold under each model")
     return (
         f"{metric_name(metric)} with its 95% interval. {direction(metric)} A deeper blue is a better result, and a "
         f"framed cell is a cohort that the model was trained on. {threshold}{how_taken(task, metric)}"
+        f"{weighting_of(data, rows)}"
     )
 
 
@@ -89,7 +92,7 @@ def matrix_tables(data: RunData) -> Iterator[TableView]:
         titles = {f"Model {model}": f"Model: {model_label(data, model)}" for model in rows["model"]}
         title, line = f"{metric_name(metric)} of each model on each cohort", "With 95% intervals by patient."
         columns = {titles.get(column, column): column for column in wide}
-        yield TableView(f"{task}_matrix", title, line + warned(data), wide, columns)
+        yield TableView(f"{task}_matrix", title, line + weighting_of(data, rows) + warned(data), wide, columns)
 
 
 def _shared_sizes(rows: pd.DataFrame) -> dict[str, tuple[int, int]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
 
 from dashboard.views.names import model_phrase
@@ -11,11 +12,13 @@ from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView, table_view
+from dashboard.views.weighting import is_weighted
 from pipeline.analysis.screening.flow import flow_of
-from pipeline.core.problems import counted
+from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS
 from pipeline.stats.bands import MISSING
+from pipeline.stats.design import lacking, weights_of
 
 MOST_GROUPS_ACROSS = 8
 
@@ -38,7 +41,12 @@ def flow(screening: ScreeningData) -> TableView:
         for box in flow_of(screening.observed, each)
     ).rename(columns={"name": "stage", "parent": "out_of"})
     columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
-    columns |= {"Photographs": "photographs", "With glaucoma": "glaucoma", "Patients": "patients"}
+    columns |= {
+        "Photographs": "photographs",
+        "With a label": "labelled",
+        "With glaucoma": "glaucoma",
+        "Patients": "patients",
+    }
     rows = rows.drop(columns="goes_on", errors="ignore")
     rows = rows.assign(stage=rows["stage"].map(reworded)) if len(rows) else rows
     return table_view(screening.data, "flow", "Flow of photographs", flow_line(screening.data), rows, columns)
@@ -59,6 +67,11 @@ def participants(data: RunData) -> TableView:
         "A patient has glaucoma if either eye has, and counts in each subgroup in which they have a photograph, so "
         f"shares can pass 100%. The share with glaucoma is of those with a label.{withheld_levels(data)}"
     )
+    if data.phases:
+        line += (
+            f" On {some_of(data.phases)}, counts are of those listed, glaucoma is counted among the graded, and shares "
+            "are weighted to the whole cohort."
+        )
 
     def figure(count: int, share: float) -> str:
         return f"{count:,}" if pd.isna(share) else f"{count:,} ({percent(share)})"
@@ -80,21 +93,30 @@ def _in_order(data: RunData, members: pd.DataFrame) -> list[tuple[tuple[str, str
     return sorted(members.groupby(["cohort", "split"]), key=lambda each: (places[each[0][0]], SPLITS.index(each[0][1])))
 
 
-def _characteristics(data: RunData, own: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:
-    patients, ill = own["patient_code"].nunique(), own[own["glaucoma"]]
-    labelled = own.dropna(subset="label")
+def _characteristics(data: RunData, members: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:
+    labelled = members.dropna(subset="label")
+    design = data.sampling.patients_of(labelled)
+    phases = data.phases.get(members["cohort"].iloc[0])
+    labelled = labelled.assign(weight=weights_of(design))
     for name, column in (("Photographs", "image_id"), ("Patients", "patient_code")):
-        everyone, known, found = (rows[column].nunique() for rows in (own, labelled, ill))
+        units = labelled.groupby(column).agg(glaucoma=("glaucoma", "max"), weight=("weight", "first"))
+        everyone = members[column].nunique()
         yield name, everyone, None
-        yield f"{name} without a label", everyone - known, (everyone - known) / everyone
-        yield f"{name} with glaucoma", found, found / known if known else None
+        yield f"{name} without a label", everyone - len(units), 1 - len(units) / everyone
+        unknown = units.empty or lacking(design) or (name == "Patients" and phases and phases.by_photograph)
+        share = None if unknown else np.average(units["glaucoma"], weights=units["weight"])
+        yield f"{name} with glaucoma", int(units["glaucoma"].sum()), share
+    listed = members[["patient_code"]].assign(weight=weights_of(data.sampling.listed_patients_of(members)))
+    total = listed.drop_duplicates("patient_code")["weight"].sum()
     for attribute in attributes(data):
-        levels = data.levels(attribute).loc[own["image_id"]].array
-        if attribute == "source" and (levels == own["cohort"].iloc[0]).all():
+        levels = data.levels(attribute).loc[members["image_id"]].array
+        if attribute == "source" and (levels == members["cohort"].iloc[0]).all():
             continue  # It is the cohort's name again.
-        for level, count in own.groupby(levels, observed=attribute == "source")["patient_code"].nunique().items():
+        in_levels = listed.assign(level=levels).drop_duplicates(["patient_code", "level"])
+        sizes = in_levels.groupby("level", observed=attribute == "source")["weight"].agg(["size", "sum"])
+        for level, count, weight in sizes.itertuples():
             name = level if level != MISSING else "missing" + " or withheld" * data.run.pseudonymised
-            yield f"Patients by {attribute}: {name}", int(count), count / patients
+            yield f"Patients by {attribute}: {name}", int(count), weight / total
 
 
 def missing_data(screening: ScreeningData) -> TableView:
@@ -106,8 +128,9 @@ def missing_data(screening: ScreeningData) -> TableView:
     for cohort in filter(ids.__contains__, data.cohorts):
         usable = data.images.loc[ids[cohort]]
         listed = pd.concat([usable, data.images.loc[left_out.loc[left_out["cohort"] == cohort, "image_id"]]])
+        unlabelled = "represented by the graded, through their weights" if is_weighted(data, cohort) else "left out"
         rows += [
-            (cohort, "Label", int(listed["label"].isna().sum()), len(listed), "left out"),
+            (cohort, "Label", int(listed["label"].isna().sum()), len(listed), unlabelled),
             (cohort, "Patient id", int((~usable["has_patient_id"]).sum()), len(usable), "taken as its own patient"),
         ]
         for each in (each for each in screening.screened.values() if each.cohort == cohort):

@@ -11,6 +11,7 @@ from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, TableView, table_view
 from dashboard.views.thresholds import threshold_column
+from dashboard.views.weighting import is_weighted
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference
@@ -75,6 +76,8 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
             f"At {threshold}, its balanced accuracy minus each reader’s, with a 95% interval, is {all_of(each)}. The "
             "verdict allows for the number of comparisons, and the intervals do not."
         )
+    if is_weighted(data, cohort):
+        detail += " These figures are weighted to the whole cohort."
     if rows["reference"].iloc[0] == Reference.OTHER_READERS:
         detail += " The readers made the labels, so each is judged against the other readers’ majority."
     elif rows["flattered"].any():
@@ -136,9 +139,7 @@ def _with_flattery(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
 def readers(data: RunData, **where: str) -> TableView:
     rows = data.table("reader_metrics", **where)
     rows = rows[rows["metric"].isin(["sensitivity", "specificity", "accuracy"])]
-    wide = rows[rows["metric"] == "accuracy"].drop(
-        columns=["metric", "value", "std_error", "ci_low", "ci_high", "method"]
-    )
+    wide = rows[rows["metric"] == "accuracy"].drop(columns=["metric", "value", "std_error", "ci_low", "ci_high"])
     for metric, own in rows.groupby("metric"):
         names = {"value": metric, "ci_low": f"{metric}_low", "ci_high": f"{metric}_high"}
         wide = wide.merge(own[[*_KEYS, *names]].rename(columns=names), on=_KEYS)

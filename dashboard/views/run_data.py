@@ -8,6 +8,9 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from dashboard.views.colours import COLOURS, palette
+from pipeline.analysis.phases import phases_of
+from pipeline.analysis.sampling import Sampling
+from pipeline.analysis.stored import StoredObservations
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
@@ -41,6 +44,9 @@ class RunData:
         self._kept: OrderedDict[tuple[object, ...], Any] = OrderedDict()
         self._lock = Lock()
         self.prespecified = ScreeningSettings.from_meta(run.meta).prespecified
+        self.observed = StoredObservations(run)
+        self.phases = phases_of(run)
+        self.interim = any(phases.interim for phases in self.phases.values())
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         self.trained_on = self.models(SEGMENTATION) | self.models(CLASSIFICATION)
@@ -88,6 +94,10 @@ class RunData:
             return bool(self.run.table("pictures", ["photograph"], image_id=some)["photograph"].count())
 
         return self.keep(("has photographs",), make)
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.observed.sampling
 
     def plain(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Without the rows of remedied models."""

@@ -1,6 +1,6 @@
 """A run's screening results: as stored, at another prevalence, or worked out from the scores of an earlier run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dashboard.views.run_data import RunData
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.sampling import SAMPLING_TABLES, Sampling
 from pipeline.analysis.screening.accuracy import decision_rows, metric_rows, outcome_rows
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import Screened, in_every_way, screen
@@ -19,7 +17,6 @@ from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.stats.bands import MISSING
-from pipeline.store.reader import Run
 from pipeline.store.schema import TABLES
 from pipeline.store.tables import Tables
 
@@ -38,31 +35,9 @@ class Selection:
     handling: Handling = Handling.REFERRED
 
 
-class StoredObservations(Observations):
-    def __init__(self, run: Run) -> None:
-        super().__init__(Tables())
-        self._run = run
-        self._rows: dict[str, Sequence[Row]] = {}
-
-    @cached_property
-    def sampling(self) -> Sampling:
-        """As the stored figures were weighted. Those of a run without these tables were not."""
-        return Sampling(*map(self.frame, SAMPLING_TABLES))
-
-    def rows(self, table: str) -> Sequence[Row]:
-        if table not in self._rows:
-            self._rows[table] = self._run.rows(table)
-        return self._rows[table]
-
-    def frame(self, table: str) -> pd.DataFrame:
-        if table not in self._frames:
-            self._frames[table] = self._run.table(table)
-        return self._frames[table]
-
-
 class ScreeningData:
     def __init__(self, data: RunData) -> None:
-        self.data, self.observed = data, StoredObservations(data.run)
+        self.data, self.observed = data, data.observed
         self.settings = ScreeningSettings.from_meta(data.run.meta)
         self.knows_ungradables = len(data.table("ungradable_rates")) > 0
         # Results without mean counts gave a patient one chance of referral for each photograph.

@@ -9,13 +9,15 @@ import pandas as pd
 
 from dashboard.views.names import model_phrase
 from dashboard.views.screening_data import ScreeningData, Selection
+from dashboard.views.weighting import is_weighted, sampling_sentences
+from pipeline.analysis.phases import INTERIM
+from pipeline.analysis.sampling import CHOSEN_BY_PHOTOGRAPH
 from pipeline.analysis.screening.measure import counting_notes
 from pipeline.analysis.screening.screened import NO_THRESHOLD
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
-    SAMPLE_PREVALENCE,
     SCREENED,
     Goal,
     GoalVerdict,
@@ -29,6 +31,7 @@ from pipeline.core.screening_terms import (
     per_thousand,
     percent,
     points,
+    prevalence_note,
     stated_percent,
     too_few_text,
     with_limits,
@@ -48,6 +51,12 @@ _TALLIES = {
 
 def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     """A headline, and one paragraph that can be read without the rest of the page."""
+    headline, paragraph = _answer(screening, chosen)
+    phases = screening.data.phases.get(chosen.cohort)
+    return f"{INTERIM}. {headline}" if phases and phases.interim else headline, paragraph
+
+
+def _answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     metrics = screening.selected("screening", chosen).set_index("metric")
     outcomes = screening.selected("screening_outcomes", chosen).set_index("outcome")
     model = model_phrase(screening.data, chosen.model)
@@ -57,10 +66,19 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
             f"That is because {NO_THRESHOLD}.",
         )
     first, unit = metrics.iloc[0], chosen.unit
-    opening = [
-        f"The model refers from a score of {screening.data.threshold_in_use(chosen.model)}.",
-        *_counts(chosen, outcomes, metrics),
-    ]
+    opening = [f"The model refers from a score of {screening.data.threshold_in_use(chosen.model)}."]
+    ppv = metrics.loc["ppv"]
+    of_referred = [f"Of those referred, {_found(ppv, percent)} have glaucoma."] if pd.notna(ppv["value"]) else []
+    if (phases := screening.data.phases.get(chosen.cohort)) and phases.unrepresented:
+        headline = f"How much glaucoma {model} would miss on {chosen.cohort} is not known yet: {phases.whom_to_grade}."
+        return headline, " ".join(opening + of_referred)
+    if phases and phases.by_photograph and unit == Unit.PATIENT:
+        return (
+            f"There are no screening results by patient on {chosen.cohort}.",
+            f"That is because {CHOSEN_BY_PHOTOGRAPH}.",
+        )
+    weighted = is_weighted(screening.data, chosen.cohort)
+    opening += _counts(chosen, outcomes, metrics, weighted)
     closing = [*_ungradable(screening, chosen), *_goals(screening, chosen), *[PATIENT_RULE] * (unit == Unit.PATIENT)]
     if metrics.loc[["sensitivity", "specificity"], "ci_low"].isna().any():
         headline = f"The test set of {chosen.cohort} has too few patients to say whom {model} would refer and miss."
@@ -80,20 +98,21 @@ def answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
         f"Of {units} like those of {chosen.cohort}, {model} {refers} "
         f"and {misses} of the {per_thousand(first['prevalence'])} with glaucoma."
     )
+    whose = "the cohort’s" if weighted else "the sample’s"
     middle = [
-        f"At {'the sample’s' if chosen.prevalence is None else 'a'} prevalence of {prevalence}, screening {units} "
+        f"At {whose if chosen.prevalence is None else 'a'} prevalence of {prevalence}, screening {units} "
         f"means {_found(referred, per_thousand, ' referred')} and {_found(missed, per_thousand, ' missed')}."
     ]
-    if pd.notna(metrics.at["ppv", "value"]):
-        middle.append(f"Of those referred, {_found(metrics.loc['ppv'], percent)} have glaucoma.")
-    return headline, " ".join(opening + middle + closing)
+    return headline, " ".join(opening + middle + of_referred + closing)
 
 
 def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     screened = screening.screened[chosen.model, chosen.cohort]
     stated = screening.settings.prevalence
+    if sampling := sampling_sentences(screening.data, chosen.cohort):
+        yield " ".join(sampling)
     if chosen.prevalence is None:
-        yield SAMPLE_PREVALENCE
+        yield prevalence_note(chosen.cohort in screening.data.phases)
     elif chosen.prevalence != stated:
         yield (
             "This prevalence was chosen here, to explore. "
@@ -135,13 +154,20 @@ def _leaves_some_out(screening: ScreeningData, chosen: Selection) -> bool:
     return chosen.handling == Handling.LEFT_OUT and bool(ungradable.any())
 
 
-def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame) -> Iterator[str]:
+def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame, weighted: bool) -> Iterator[str]:
     found, missed, false, cleared = outcomes["mean_count"][list(Outcome)]
     on_average = "" if all(count == round(count) for count in (found, missed, false, cleared)) else " on average"
     sensitivity, specificity = (
         _found(metrics.loc[name], percent, brackets="95% interval " * (name == "sensitivity"))
         for name in ("sensitivity", "specificity")
     )
+    if weighted:
+        yield (
+            f"Weighted, and by {chosen.unit}, sensitivity is {sensitivity} and specificity is {specificity}. They "
+            f"rest on {mean_count_text(found + missed)} graded {chosen.unit}s with glaucoma and "
+            f"{mean_count_text(false + cleared)} without."
+        )
+        return
     yield (
         f"In the test set{on_average}, {mean_count_text(found)} of {mean_count_text(found + missed)} {chosen.unit}"
         f"{'' if found + missed == 1 else 's'} with glaucoma were referred, a sensitivity of {sensitivity}, and "
@@ -162,7 +188,7 @@ def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
         )
         return f"sensitivity is {sensitivity} and specificity {specificity}"
 
-    photographs = counted(len(screened.scores), "photograph")
+    photographs = counted(len(screened.scores), "photograph" if screened.design is None else "graded photograph")
     if screened.ungradable.any():
         here, other = Handling.REFERRED, Handling.LEFT_OUT
         if chosen.handling == Handling.LEFT_OUT:

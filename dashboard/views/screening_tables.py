@@ -10,10 +10,10 @@ from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.screening_sentences import goal_figure
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.tables import Column, TableView, table_view
+from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
     POWER,
-    SAMPLE_PREVALENCE,
     Handling,
     Outcome,
     goal_name,
@@ -21,6 +21,7 @@ from pipeline.core.screening_terms import (
     per_thousand,
     percent,
     points,
+    prevalence_note,
     stated_percent,
     verdict_text,
     with_limits,
@@ -58,9 +59,9 @@ def at_prevalence(screening: ScreeningData, chosen: Selection | None = None) -> 
         "is cases found, less needless referrals weighted by the odds of the model’s threshold; if you weigh them "
         "otherwise, read the decision curve. With 95% intervals by patient."
     )
-    if (chosen or screening.settings).prevalence is None:
-        line += f" {SAMPLE_PREVALENCE}"
     rows = _wide(screening, chosen, ["ppv", "npv", "referred", "missed", "net_benefit"])
+    if (chosen or screening.settings).prevalence is None:
+        line += f" {prevalence_note(set(rows['test_cohort']) <= screening.data.phases.keys())}"
     return _view(
         screening, chosen, "screening_referrals", "Referrals and missed cases", line, rows, _place(chosen) | columns
     )
@@ -81,6 +82,10 @@ def two_by_two(screening: ScreeningData, chosen: Selection | None = None) -> Tab
     counts_shown = {"Glaucoma": _count("glaucoma"), "No glaucoma": _count("normal"), "Total": _count("total")}
     columns = _place(chosen) | {"Result": "result"} | counts_shown
     line = "As counted in the test set. A patient is left out only if neither eye is gradable."
+    if sampled := [cohort for cohort in table["test_cohort"].unique() if cohort in screening.data.phases]:
+        line += (
+            f" On {some_of(sampled)} these are counts of the graded, and a rate worked out from them would be biased."
+        )
     if (table[["glaucoma", "normal"]] % 1).any(axis=None):
         line += " A count with a decimal is a mean over patients’ visits and repeated photographs."
     return _view(screening, chosen, "two_by_two", "2 × 2 tables", line, table, columns)

@@ -7,6 +7,8 @@ from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import screening_of
+from dashboard.views.weighting import is_weighted, sampling_sentences
+from pipeline.analysis.phases import INTERIM
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Unit, percent, points
@@ -59,7 +61,17 @@ def default_pair(data: RunData, task: str) -> Pair:
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline, and the sentences that bear it out. An AUROC clearly under 0.5 comes before all else."""
+    """A headline, and the sentences that bear it out."""
+    if data.table("metrics", task=task).empty:
+        return nothing_classified(data)
+    headline, detail = _leading_finding(data, task)
+    if task == CLASSIFICATION:
+        detail = " ".join([detail, *sampling_sentences(data, *data.cohorts)])
+    return (f"{INTERIM}. {headline}" if data.interim else headline), detail
+
+
+def _leading_finding(data: RunData, task: str) -> tuple[str, str]:
+    """An AUROC clearly under 0.5 comes before all else."""
     headline, detail = _finding_of_gaps(data, task)
     aurocs = data.plain(data.table("metrics", task=task, metric="auroc")).sort_values("value").to_dict("records")
     if not (below := list(filter(is_below_chance, aurocs))):
@@ -75,12 +87,6 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
 
 def _finding_of_gaps(data: RunData, task: str) -> tuple[str, str]:
     """A notable fall at the threshold in use is always in the headline."""
-    if data.table("metrics", task=task).empty:
-        scored = counted(data.table("predictions")["image_id"].nunique(), "photograph")
-        return (
-            f"{scored} were scored, and none has a label.",
-            "Without labels there is no AUROC. The stress test needs none.",
-        )
     if (gap := largest_gap(data, task)) is None:
         headline, detail = _without_a_gap(data, task)
     else:
@@ -135,10 +141,13 @@ def result(data: RunData, task: str, model: str, cohort: str) -> tuple[str, str]
     """One model's headline metric on one cohort."""
     row = data.metrics(task, model, cohort).loc[HEADLINE_METRIC[task]]
     subject, name = capitalised(model_phrase(data, model, task)), metric_name(row["metric"])
+    if task == CLASSIFICATION and (phases := data.phases.get(cohort)) and phases.unrepresented:
+        headline = f"{subject} cannot be judged on {cohort} yet: {phases.whom_to_grade}."
+        return headline, f"So far, it scored {sample_size(row)} with a label."
     if pd.isna(row["value"]):
         return f"{subject} has no {name} when tested on {cohort}.", f"It is {row['method']}."
     limits = capitalised(row["method"]) if pd.isna(row["ci_low"]) else f"95% interval {interval(row)}"
-    article = "an" if task == CLASSIFICATION else "a mean"
+    article = "a mean" if task == SEGMENTATION else "a weighted" if is_weighted(data, cohort) else "an"
     refused = _refused(data, model, cohort) if task == CLASSIFICATION else ""
     return (
         f"{subject} has {article} {name} of {number(row['value'])} when tested on {cohort}{refused}.",
@@ -150,8 +159,9 @@ def _refused(data: RunData, model: str, cohort: str) -> str:
     """An AUROC is of the photographs that have a score, which can be the easy ones."""
     if data.table("refusals", model=model).empty:
         return ""
-    unscored = np.isnan(screening_of(data).screened[model, cohort].scores)
-    return f", apart from the {percent(unscored.mean())} of photographs that it refused" if unscored.any() else ""
+    screened = screening_of(data).screened[model, cohort]
+    share = np.average(np.isnan(screened.scores), weights=screened.weights)
+    return f", apart from the {percent(share)} of photographs that it refused" if share else ""
 
 
 def _does(gap: Row) -> str:
@@ -224,7 +234,17 @@ def missing(data: RunData, what: str) -> str:
 def nothing_classified(data: RunData) -> tuple[str, str]:
     if not data.models(CLASSIFICATION):
         return missing(data, "classifiers"), ""
-    return "No test photograph has a label, so no score can be judged.", "The Case page shows each one’s score."
+    scored = data.table("predictions")["image_id"].nunique()
+    return (
+        f"{counted(scored, 'photograph')} were scored, and none has a label: the next step is “fundusgap sample”.",
+        "It chooses the patients who are worth grading. Then “fundusgap grade” shows them to readers, and “fundusgap "
+        "evaluate --sample” measures accuracy from their grades. The Case page shows each photograph’s score.",
+    )
+
+
+def marks(data: RunData) -> list[str]:
+    """What a figure must say on its face."""
+    return [mark for mark, applies in (("synthetic data", data.run.synthetic), ("interim", data.interim)) if applies]
 
 
 def kinds_of_model(data: RunData) -> str:

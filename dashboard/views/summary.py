@@ -6,6 +6,7 @@ from dashboard.views import sentences
 from dashboard.views.causes import explained_gaps, why_finding
 from dashboard.views.readers import graded_pairs, reader_finding
 from dashboard.views.run_data import RunData
+from pipeline.analysis.phases import HOW_TO_SAMPLE
 from pipeline.core.vocabulary import CLASSIFICATION
 
 
@@ -42,10 +43,11 @@ def further_findings(data: RunData) -> list[Lead]:
             )
         labelled = data.members(CLASSIFICATION).groupby("cohort")["label"].count()
         page, words = ("model", "See its stress test") if data.supplied else ("shift", "See how its photographs differ")
-        for cohort in labelled.index[labelled == 0]:
-            leads.append(
-                Lead(f"The cohort {cohort} has no labels, so it has no AUROC.", words, page, {"cohort": cohort})
-            )
+        if not data.has_photographs:
+            page, words = "case", "See its scores"
+        for cohort in labelled.index[labelled == 0] if labelled.any() or data.has_photographs else ():
+            text = f"The cohort {cohort} has no labels, so it has no AUROC."
+            leads.append(Lead(f"{text} {HOW_TO_SAMPLE}" if labelled.any() else text, words, page, {"cohort": cohort}))
         return leads
 
     return data.keep(("further findings",), make)

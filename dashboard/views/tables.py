@@ -9,6 +9,7 @@ import pandas as pd
 
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
+from dashboard.views.weighting import weighting_of
 from pipeline.core.arrays import Row
 from pipeline.core.wording import metric_name, p_value, with_reason
 
@@ -50,7 +51,7 @@ def table_view(
         for heading, column in columns.items()
         if column not in where
     }
-    return TableView(selection_name(name, **where), title, line, rows, shown)
+    return TableView(selection_name(name, **where), title, line.rstrip() + weighting_of(data, rows), rows, shown)
 
 
 def selection_name(name: str, /, **where: str) -> str:

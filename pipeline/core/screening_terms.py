@@ -17,10 +17,6 @@ PATIENT_RULE = (
     "A patient has glaucoma if either eye has, and is referred if either eye is. Repeated photographs and visits are "
     "averaged, so each patient counts once."
 )
-SAMPLE_PREVALENCE = (
-    "The prevalence here is the sample’s own. A case-control sample’s prevalence is not a clinic’s, and neither then "
-    "are its predictive values, referrals or net benefit."
-)
 
 
 class Unit(StrEnum):
@@ -65,6 +61,18 @@ class GoalVerdict(StrEnum):
     MET = "met"
     NOT_MET = "not met"
     TOO_FEW = "too few patients to tell"
+
+
+def prevalence_note(weighted: bool) -> str:
+    """For figures at the test set's own prevalence."""
+    if weighted:
+        return (
+            "The prevalence here is the whole cohort’s. Predictive values, referrals and net benefit hold only at it."
+        )
+    return (
+        "The prevalence here is the sample’s own. A case-control sample’s prevalence is not a clinic’s, and neither "
+        "then are its predictive values, referrals or net benefit."
+    )
 
 
 def joint_verdict(verdicts: Iterable[str]) -> GoalVerdict:

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 import fundusgap
-from dashboard.views.screening_data import StoredObservations
+from pipeline.analysis.stored import StoredObservations
 from pipeline.analysis.thresholds import metrics_at
 from pipeline.stats.design import BY_ESTIMATED, BY_STATED, WEIGHTED
 from pipeline.store.reader import Run
