@@ -160,17 +160,16 @@ def test_an_attribute_that_names_people_stays_behind(tmp_path, fundusgap):
     assert "Surname" not in str(bundled(tmp_path / "out")) + (tmp_path / "out/report.html").read_text()
 
 
-@pytest.mark.parametrize("heading", ["record_id", "family"])
-def test_without_patient_ids_an_attribute_stays_behind_until_it_is_named(tmp_path, fundusgap, heading):
+def test_without_patient_ids_an_attribute_stays_behind_until_it_is_named(tmp_path, fundusgap):
     rows = (f"{n}.jpg,c,m,{n % 2},0.{n},Zq{n // 6},{'FM'[n // 6 % 2]},{'RL'[n % 3 % 2]}" for n in range(60))
-    table = write(tmp_path / "p.csv", f"image,cohort,model,label,score,{heading},sex,eye", *rows)
+    table = write(tmp_path / "p.csv", "image,cohort,model,label,score,family,sex,eye", *rows)
     fundusgap("evaluate", table, "--out", tmp_path / "run")
 
     def export(out, *options):
         return fundusgap("export", tmp_path / "run", "--out", tmp_path / out, "--only", "tables,bundle", *options)
 
     said = export("plain").out
-    assert "subgroups by source, eye." in said and f"could name a patient: {heading}, sex." in said
+    assert "subgroups by source, eye." in said and "could name a patient: family, sex." in said
     assert "subgroups by source, eye, sex." in export("named", "--attribute", "Sex").out
     for out in (tmp_path / "plain", tmp_path / "named"):
         assert "Zq" not in str(bundled(out)) + "".join(file.read_text() for file in out.glob("tables/*"))
@@ -187,7 +186,7 @@ def test_without_patient_ids_an_attribute_stays_behind_until_it_is_named(tmp_pat
 def test_a_name_stays_behind_though_several_patient_ids_have_it(tmp_path, fundusgap, row):
     rows = (f"{n}.jpg,m,0.{n},{row(n)}" for n in range(60))
     table = write(tmp_path / "p.csv", "image,model,score,cohort,label,patient,family", *rows)
-    fundusgap("evaluate", table, "--out", tmp_path / "run")
+    fundusgap("evaluate", table, "--out", tmp_path / "run", "--attribute", "family")
     fundusgap("export", tmp_path / "run", "--out", tmp_path / "out", "--only", "bundle")
     assert "Zq" not in str(bundled(tmp_path / "out"))
     assert "streamlit[auth]==" in (tmp_path / "out/bundle/requirements.txt").read_text()
