@@ -63,27 +63,31 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
     notes, predictions = [], evidence.observed.frame("predictions")
     for model in models:
         scores = predictions.loc[predictions["model"] == model, "score"]
+        file = next(
+            json.loads(row["value"]) for row in evidence.observed.rows("meta") if row["key"] == f"model_{model}"
+        )
         if len(scores) > 1 and scores.max() - scores.min() <= LEAST_SPREAD * scores.abs().max():
             notes.append(
                 f"{model} gives every photograph the same score, {number(scores.iloc[0])}. Constant scores mostly mean "
                 "that a model is fed wrongly: check mean, std and scale."
             )
-        elif len(scores) >= FEWEST_TO_DOUBT and _squashed_twice(evidence, model, scores):
+        elif len(scores) >= FEWEST_TO_DOUBT and _squashed_twice(file, scores):
             notes.append(
                 f"Every output of {model} lies between 0 and 1, as a probability does, but is read as a logit, so its "
                 f"scores lie between {number(scores.min())} and {number(scores.max())}. If it ends in a sigmoid, set "
                 'output = "probabilities".'
             )
-        if scores.min() < 0 or scores.max() > 1:
+        if file["output"] != "scores" and (scores.min() < 0 or scores.max() > 1):
             notes.append(
-                f"The probabilities of {model} lie outside 0 to 1, from {number(scores.min())} "
-                f'to {number(scores.max())}, so it gets no calibration. If they are logits, set output = "logits".'
+                f"The scores of {model} lie outside 0 to 1, from {number(scores.min())} "
+                f'to {number(scores.max())}, so it gets no calibration. Set output = "logits" if they are logits, and '
+                'otherwise output = "scores".'
             )
     return warnings(*notes)
 
 
-def _squashed_twice(evidence: Evidence, model: str, scores: pd.Series) -> bool:
-    file = next(json.loads(row["value"]) for row in evidence.observed.rows("meta") if row["key"] == f"model_{model}")
-    if file["output"] == "probabilities" or (file["output"] == "logits" and file.get("positive")):
+def _squashed_twice(file: Row, scores: pd.Series) -> bool:
+    """`file` has the model file's keys."""
+    if file["output"] in ("probabilities", "scores") or (file["output"] == "logits" and file.get("positive")):
         return False
     return bool((logit(scores) * (-1 if file.get("invert") else 1)).between(-1e-6, 1 + 1e-6).all())
