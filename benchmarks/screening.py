@@ -109,7 +109,8 @@ def _intervals(
     rate = clinic.ungradable if unit == Unit.PHOTOGRAPH else 1 - (1 - clinic.ungradable) ** 2
     yield "ungradable rate", marked.share(marked.referred).estimate, rate
     # By photograph, the two subgroups are the right and left eyes of the same patients.
-    right, first = ours.right, np.arange(len(ours.glaucoma)) % 2 == 0
+    right = np.where(ours.glaucoma, ours.referred, 1 - ours.referred)
+    first = np.arange(len(ours.glaucoma)) % 2 == 0
     theirs, away = reader.referrals(unit, handling), elsewhere.referrals(unit, handling)
     for metric, among in (("sensitivity", ours.glaucoma), ("specificity", ~ours.glaucoma)):
         yield f"{metric} between subgroups", correlated(*(ours.share(right, among & g) for g in (first, ~first))), 0

@@ -7,6 +7,9 @@ from pipeline.analysis.observations import Observations, Samples
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.core.wording import below_chance, is_below_chance, number
+from pipeline.stats.design import (
+    lacking,
+)
 from pipeline.store.tables import Tables, warnings
 
 LEAST_TIE_COST = 0.0005  # of AUROC, which is shown to three decimals
@@ -47,7 +50,10 @@ def _ties(observed: Observations, samples: Samples) -> Iterator[str]:
         glaucoma, scores = sample.glaucoma, sample.scores
         if model not in observed.probabilities or model in observed.parents or glaucoma.all() or not glaucoma.any():
             continue
-        tied = sum((scores[glaucoma] == end).mean() * (scores[~glaucoma] == end).mean() for end in (0, 1))
+        if lacking(sample.patients):
+            continue
+        cases, controls = (sample.weights * label / (sample.weights @ label) for label in (glaucoma, ~glaucoma))
+        tied = sum(cases[scores == end].sum() * controls[scores == end].sum() for end in (0, 1))
         if tied / 2 >= LEAST_TIE_COST:
             stuck = int(((scores == 0) | (scores == 1)).sum())
             yield (

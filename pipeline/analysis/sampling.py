@@ -6,7 +6,7 @@ import pandas as pd
 from pipeline.core.arrays import Floats
 from pipeline.core.screening_terms import Unit
 from pipeline.core.vocabulary import TEST
-from pipeline.stats.design import BY_ESTIMATED, BY_STATED, Patients, Sampled
+from pipeline.stats.design import BY_ESTIMATED, BY_STATED, Patients, Sampled, drawn_independently
 
 SAMPLING_TABLES = ("sampling_strata", "sampling_weights")
 STATED, ESTIMATED = "stated", "estimated"
@@ -32,7 +32,8 @@ class Sampling:
         return cohort in self._weights and not self._strata_of(cohort, split).empty
 
     def lists_only_the_drawn(self, cohort: str) -> bool:
-        return cohort in self._weights and bool((self._weights[cohort]["listing_weight"] > 1).any())
+        """With unequal probabilities, so that its listed photographs are not like its archive's."""
+        return cohort in self._weights and self._weights[cohort]["listing_weight"].nunique() > 1
 
     def patients_of(self, rows: pd.DataFrame) -> Patients:
         """For figures that need labels. `rows` are labelled photographs, as `Observations.photographs` has them."""
@@ -57,9 +58,11 @@ class Sampling:
         )
 
     def listed_patients_of(self, rows: pd.DataFrame) -> Patients:
-        """For figures that need no label, on labelled and unlabelled photographs alike."""
-        numbers, weights = rows["patient_code"].to_numpy(), np.nan_to_num(self._column(rows, "listing_weight"), nan=1)
-        return numbers if (weights == 1).all() else Sampled.independent(numbers, 1 / weights)
+        """For figures that need no label. If only labelled photographs were measured, they stand for the rest."""
+        if rows["label"].notna().all():
+            return self.patients_of(rows)
+        weights = np.nan_to_num(self._column(rows, "listing_weight"), nan=1)
+        return drawn_independently(rows["patient_code"].to_numpy(), 1 / weights)
 
     def lacking_by_patient(self, cohort: str) -> str:
         """Why the test set has figures by photograph alone, if so."""

@@ -21,6 +21,7 @@ from pipeline.store.tables import Tables
 STATISTICS = ("wasserstein_tsne", "wasserstein_features", "classifier_auroc")
 NEIGHBOUR_SPACES = ("untuned:crop", "untuned:whole:segmentation")
 NEIGHBOURS_PER_COHORT = 3
+NOT_WEIGHTED = "not estimable: a cohort lists only its sampled patients, and distances cannot be weighted"
 _CONTRAST = ("space", "contrast", "group_a", "group_b")
 
 
@@ -71,6 +72,11 @@ def measure_shift(
     distances: list[Row] = []
     with progress.task("Distances and their nulls", len(jobs)) as tick:
         for space, place, a, b in jobs:
+            if any(map(observed.sampling.lists_only_the_drawn, {*a["cohort"], *b["cohort"]})):
+                unknown = {"space": space.name, **place, "method": NOT_WEIGHTED, "n_a": len(a), "n_b": len(b)}
+                distances += ({**unknown, "statistic": name} for name in STATISTICS)
+                tick()
+                continue
             own_seed = seed_for(seed, space.name, *place.values())
             inputs = (
                 space.digest,

@@ -8,6 +8,7 @@ from scipy.special import ndtr, stdtrit
 from pipeline.core.arrays import Flags, Floats, Integers
 from pipeline.stats.clusters import effective_patients, jackknife_mean, patient_sums, variance_of
 from pipeline.stats.design import (
+    JEFFREYS,
     Patients,
     Sampled,
     weights_of,
@@ -16,12 +17,13 @@ from pipeline.stats.estimate import (
     FEW_PATIENTS,
     FEWEST_PATIENTS,
     Estimate,
+    Limits,
     count,
     estimated,
     not_estimable,
     without_interval,
 )
-from pipeline.stats.intervals import BETA, beta_limits, cautious_ratio, score_limits
+from pipeline.stats.intervals import beta_limits, cautious_ratio, score_limits, skewed_limit
 
 ONE_CLASS = "the photographs all have one label"
 FEW_OF_A_LABEL = f"one of the labels has {FEW_PATIENTS}"
@@ -44,10 +46,9 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
         return without_interval(area, patients, FEW_OF_A_LABEL)
     pulls = patient_sums(patients, (placed - area) / label_totals(glaucoma, weights))[:, 0]
     if isinstance(patients, Sampled):
-        effects = (placements(glaucoma, scores, weights, ~glaucoma) - area) / label_totals(glaucoma, weights, ~glaucoma)
-        variance, least = variance_of(pulls, patients), weights.min() / weights.sum()
-        by_design = beta_limits(area, variance, patients.unseen_effects(effects), least)
-        return estimated(area, variance, by_design, patients, BETA, pulls)
+        method = "two-phase variance by patient, Beta lower limit and skewness-corrected upper limit"
+        by_design = _limits_by_design(area, pulls, glaucoma, scores, patients)
+        return estimated(area, variance_of(pulls, patients), by_design, patients, method, pulls)
     units = [patients] if count(patients) == len(patients) else [patients, np.arange(len(patients))]
     variances = [_variance_at(glaucoma, scores, placed, each) for each in units]
     at_deviate = score_limits(area, lambda theta: max(each(theta) for each in variances))
@@ -59,6 +60,25 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
     name = "DeLong" if len(units) == 1 else "DeLong by patient (Obuchowski)"
     variance = clustered_variance(glaucoma, placed, patients)
     return estimated(area, variance, limits, patients, f"{name} variance, score interval", pulls)
+
+
+def _limits_by_design(area: float, pulls: Floats, glaucoma: Flags, scores: Floats, patients: Sampled) -> Limits:
+    """The lower limit allows for a low-scoring case that the sample missed by chance.
+
+    Where the sample holds one, it makes most of the variance, yet without it the AUROC would rise only by its own pull.
+    So the upper limit follows the skewness of the pulls, as the Bayesian bootstrap does.
+    """
+    weights, variance = patients.weights, variance_of(pulls, patients)
+    effects = (placements(glaucoma, scores, weights, ~glaucoma) - area) / label_totals(glaucoma, weights, ~glaucoma)
+    (fall, rise), least = patients.unseen_effects(effects), weights.min() / weights.sum()
+    beta, rise = beta_limits(area, variance, (fall, rise), least), max(rise, least)
+    spread = variance + JEFFREYS * rise**2
+    skewness = 2 * ((pulls**3).sum() + JEFFREYS * rise**3) / (variance_of(pulls) + JEFFREYS * rise**2) ** 1.5
+
+    def limits(z: float) -> tuple[float, float]:
+        return beta(z)[0], min(max(skewed_limit(area, spread, skewness, z), area), 1.0)
+
+    return limits
 
 
 def _variance_at(glaucoma: Flags, scores: Floats, placed: Floats, patients: Integers) -> Callable[[float], float]:

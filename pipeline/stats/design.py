@@ -5,6 +5,7 @@ holds those numbers and the design. Estimates are then weighted by the inverse o
 doi:10.1111/j.1467-9876.2005.00477.x).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -41,11 +42,6 @@ class Sampled:
         sizes = np.bincount(strata[np.unique(numbers, return_index=True)[1]], minlength=len(populations))
         fractions = sizes / np.maximum(populations, 1)
         return cls(numbers, 1 / fractions[strata], strata, sizes, fractions)
-
-    @classmethod
-    def independent(cls, numbers: Integers, probabilities: Floats) -> Self:
-        """Each patient was drawn independently of the others."""
-        return cls(numbers, 1 / probabilities, np.zeros(len(numbers), int), np.array([len(numbers)]), np.ones(1))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -97,12 +93,26 @@ Patients = Integers | Sampled
 _Either = TypeVar("_Either", bound=Patients | None)
 
 
+def drawn_independently(numbers: Integers, probabilities: Iterable[float | None]) -> Patients:
+    """Patients who were each drawn with a probability of their own. None means that it was certain."""
+    weights = 1 / np.array([probability or 1 for probability in probabilities], float)
+    if (weights == 1).all():
+        return numbers
+    return Sampled(numbers, weights, np.zeros(len(numbers), int), np.array([len(numbers)]), np.ones(1))
+
+
 def numbers_of(patients: Patients) -> Integers:
     return patients.numbers if isinstance(patients, Sampled) else patients
 
 
 def weights_of(patients: Patients) -> Floats:
     return patients.weights if isinstance(patients, Sampled) else np.ones(len(patients))
+
+
+def weighted_quantiles(values: Floats, levels: Floats, patients: Patients) -> Floats:
+    if isinstance(patients, Sampled):
+        return np.quantile(values, levels, weights=patients.weights, method="inverted_cdf")
+    return np.quantile(values, levels)
 
 
 def lacking(patients: Patients | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betaincinv, ndtr, stdtrit
+from scipy.special import betaincinv, gammainccinv, gammaincinv, ndtr, stdtrit
 
 from pipeline.stats.design import JEFFREYS
 from pipeline.stats.estimate import Limits
@@ -88,6 +88,15 @@ def beta_limits(value: float, variance: float, unseen: tuple[float, float], leas
         return min(float(low), value), max(float(high), value)
 
     return limits
+
+
+def skewed_limit(value: float, variance: float, skewness: float, z: float) -> float:
+    """The upper limit of the shifted gamma distribution (Pearson's type III) with that mean, variance and skewness."""
+    if abs(skewness) < 1e-3:
+        return value + z * math.sqrt(variance)
+    shape = 4 / skewness**2
+    quantile = gammainccinv(shape, ndtr(-z)) if skewness > 0 else gammaincinv(shape, ndtr(-z))
+    return value + math.sqrt(variance) * float(quantile - shape) * skewness / 2
 
 
 def mapped(limits: Limits, increasing: Callable[[float], float]) -> Limits:

@@ -64,11 +64,6 @@ class Referrals:
         weights = visits.weights * counted
         return cls(visits.glaucoma, chance.clip(0, 1), visits.patients, visits.count(kept), weights, of_entries)
 
-    @cached_property
-    def right(self) -> Floats:
-        """The chance that the entry is classified rightly."""
-        return np.where(self.glaucoma, self.referred, 1 - self.referred)
-
     def share(
         self,
         hits: Floats | Flags,

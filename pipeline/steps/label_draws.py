@@ -7,7 +7,8 @@ import pandas as pd
 
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN
-from pipeline.stats.auroc import has_both, placements
+from pipeline.stats.auroc import has_both
+from pipeline.stats.matching import weighted_auroc
 from pipeline.stats.refitting import with_local_patients
 from pipeline.steps.context import RunContext
 from pipeline.steps.prediction import Predictions, features_of, glaucoma_of, logits_of
@@ -58,13 +59,14 @@ def _draws(context: RunContext, study: Study, cohort: str, predictions: Predicti
     known = np.r_[glaucoma_of(pool), np.zeros(len(tested), bool)]
     inputs = features, logits, known, patients, np.arange(len(logits)) < len(pool)
     draws, seed = context.settings.labels.draws, context.seed("labels", cohort)
+    weights = np.array([1 / (photograph.sampling_probability or 1) for photograph in tested])
 
     def work() -> list[Row]:
         scored = [(0, 0, 0, logits[len(pool) :]), *with_local_patients(*inputs, sizes, draws, seed)]
         return [
-            {"patients": size, "draw": draw, "n_images": count, "cases": int(truth.sum())}
-            | {"auroc": float(placements(truth, scores)[truth].mean())}
+            {"patients": size, "draw": draw, "n_images": count, "cases": float(weights[truth].sum())}
+            | {"auroc": weighted_auroc(truth, scores, weights)}
             for size, draw, count, scores in scored
         ]
 
-    return context.cache.keep("label draws", (inputs, truth, sizes, draws, seed), work)
+    return context.cache.keep("label draws", (inputs, truth, weights, sizes, draws, seed), work)

@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.remedies import Needs
+from pipeline.stats.design import drawn_independently, weighted_quantiles
 from pipeline.stats.estimate import count
 from pipeline.stats.selection import clearly_best, simultaneous_gains
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
@@ -33,12 +34,15 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
         local = study.members(CLASSIFICATION, [target], (TRAIN, VALIDATION))
         if not (local := [each for each in local if not study.classifier_trained_on(parent, each.id)]):
             continue
-        patients = pd.factorize(np.array([study.groups[each.id] for each in local]), sort=True)[0]
+        numbers = pd.factorize(np.array([study.groups[photograph.id] for photograph in local]), sort=True)[0]
+        patients = drawn_independently(numbers, (photograph.sampling_probability for photograph in local))
         logits = {name: logits_of(predictions[name], local) for name in names}
         gains = simultaneous_gains(glaucoma_of(local), patients, logits_of(predictions[parent], local), logits)
         choices.append({"parent": parent, "target_cohort": target, "fold": fold, "model": clearly_best(gains)})
         for name in (parent, *names):
-            scores = np.quantile([predictions[name][photograph.id].score for photograph in local], QUANTILES)
+            scores = weighted_quantiles(
+                np.array([predictions[name][photograph.id].score for photograph in local]), QUANTILES, patients
+            )
             quantiles.append({"model": name, "target_cohort": target, "fold": fold, "quantiles": scores.tolist()})
         for name, gain in gains.items():
             interval = {"selection_ci_low": gain.ci_low, "selection_ci_high": gain.ci_high}

@@ -12,6 +12,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, TEST, V
 from pipeline.remedies import Needs
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
+from pipeline.stats.design import drawn_independently
 from pipeline.steps.classification import Classification
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
@@ -89,9 +90,10 @@ def _on_validation(
     study: Study, remedy: RemedyPlan, target: str, own: Predictions, of_parent: Predictions, cups: Cups
 ) -> dict[str, Any]:
     validation = study.members(CLASSIFICATION, [target], (VALIDATION,))
+    drawn = drawn_independently(np.arange(len(validation)), (member.sampling_probability for member in validation))
     after, before = (
-        auroc(glaucoma_of(validation), logits_of(each, validation), np.arange(len(validation))).value
-        for each in (own, of_parent)
+        auroc(glaucoma_of(validation), logits_of(predictions, validation), drawn).value
+        for predictions in (own, of_parent)
     )
     local_labels = target in remedy.plan.cohorts or (remedy.uses_cup_ratio and target in cups.trained_on)
     return {

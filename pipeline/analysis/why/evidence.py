@@ -15,7 +15,7 @@ from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
 from pipeline.stats.design import (
     Patients,
-    Sampled,
+    weighted_quantiles,
 )
 from pipeline.stats.estimate import Difference, Estimate
 from pipeline.store.tables import Tables
@@ -156,10 +156,7 @@ class Evidence:
         )
 
     def _median(self, rows: pd.DataFrame, measure: str) -> float:
-        patients = self.listed_patients(rows)
-        if isinstance(patients, Sampled):
-            return float(np.quantile(rows[measure], 0.5, weights=patients.weights, method="inverted_cdf"))
-        return float(rows[measure].median())
+        return weighted_quantiles(rows[measure].to_numpy(float), np.array([0.5]), self.listed_patients(rows)).item()
 
 
 def scored_probes(tables: Tables) -> pd.DataFrame:
