@@ -15,7 +15,10 @@ _HEADINGS = (
     rf"{_OCCASION}{_OF_A_DAY}|dateof{_OCCASION}|datetaken",
     r"date|timepoint|session(id|no|number)?|followup(no|number|visit)|(visit|exam)year",
 )
-_TIME_OF_DAY = re.compile(r"(?<=\d{2})[ T]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m|z|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
+# After a date, or as the fraction of a spreadsheet's day number.
+_TIME_OF_DAY = re.compile(
+    r"(?<=\d{2})[ T]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m|z|[+-]\d\d:?\d\d)?$|(?<=^[34]\d{4})[.,]\d+$", re.IGNORECASE
+)
 
 
 def with_visit_heading(table: Table) -> Table:

@@ -62,7 +62,7 @@ def _boxes(observed: Observations, screened: Screened) -> Iterator[Box]:
     seen = tested["image_id"].isin(
         seen["image_id"][(seen["task"] == CLASSIFICATION) & (seen["model"] == screened.model)]
     )
-    yield _box("Excluded, with a patient seen in training", LISTED, tested[seen])
+    yield _box("Patient seen in training", LISTED, tested[seen])
     tested = tested[~seen]
     if is_sampled:
         yield from _phases(observed, screened.cohort, tested, excluded[after_grading])
