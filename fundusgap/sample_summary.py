@@ -8,19 +8,11 @@ from typing import TYPE_CHECKING
 
 from fundusgap.screening_summary import Printed
 from pipeline.core.problems import counted
-from pipeline.core.screening_terms import Unit, percent, with_limits
+from pipeline.core.screening_terms import LABEL_METRICS, Unit, percent, with_limits
 from pipeline.store.reader import Run
 
 if TYPE_CHECKING:
     from pipeline.workflows.sample import Drawn
-
-_LABEL_METRICS = {
-    "accuracy": "of all patients",
-    "ppv": "of those labelled glaucoma",
-    "npv": "of those labelled normal",
-    "sensitivity": "of those graded glaucoma",
-    "specificity": "of those graded normal",
-}
 
 
 def drawn_tables(drawn: Drawn) -> Iterator[Printed]:
@@ -62,7 +54,7 @@ def grading_tables(run: Run) -> Iterator[Printed]:
         cohort = grading["cohort"]
         found = run.rows("label_accuracy", test_cohort=cohort, unit=Unit.PATIENT.value)
         estimates = {row["metric"]: row for row in found}
-        rows = [[among, with_limits(estimates[metric], percent)] for metric, among in _LABEL_METRICS.items() if found]
+        rows = [[among, with_limits(estimates[metric], percent)] for metric, among in LABEL_METRICS.items() if found]
         adjudicated = f"; {grading['adjudicator']} settled disagreements" if grading["n_adjudicated"] else ""
         mark = "INTERIM. " if grading["interim"] else ""
         line = (

@@ -12,8 +12,9 @@ from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView, table_view
-from dashboard.views.weighting import is_weighted
+from dashboard.views.weighting import is_weighted, weighting_of
 from pipeline.analysis.screening.flow import flow_of
+from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS
@@ -73,17 +74,23 @@ def participants(data: RunData) -> TableView:
             "are weighted to the whole cohort."
         )
 
-    def figure(count: int, share: float) -> str:
-        return f"{count:,}" if pd.isna(share) else f"{count:,} ({percent(share)})"
+    line += weighting_of(data, rows)
+
+    def figure(row: Row) -> str:
+        if pd.isna(row["share"]):
+            return f"{row['count']:,}"
+        if row["characteristic"].endswith("with glaucoma") and data.sampling.is_sampled(row["cohort"], row["split"]):
+            return f"{row['count']:,} graded ({percent(row['share'])} weighted)"
+        return f"{row['count']:,} ({percent(row['share'])})"
 
     groups = rows["cohort"] + ", " + rows["split"]
     columns: dict[str, Column] = {"Cohort": "cohort", "Split": "split", "Characteristic": "characteristic"}
-    columns["Number"] = lambda row: figure(row["count"], row["share"])
+    columns["Number"] = figure
     if 0 < groups.nunique() <= MOST_GROUPS_ACROSS:
-        cells = rows.assign(group=groups, cell=list(map(figure, rows["count"], rows["share"])))
+        cells = rows.assign(group=groups, cell=list(map(figure, rows.to_dict("records"))))
         wide = cells.pivot(index="characteristic", columns="group", values="cell")
         wide = wide.loc[rows["characteristic"].unique(), groups.unique()]
-        rows = wide[(wide != figure(0, 0)).any(axis="columns")].reset_index()
+        rows = wide[(wide != f"0 ({percent(0)})").any(axis="columns")].reset_index()
         columns = {"Characteristic": "characteristic"} | {group: group for group in groups.unique()}
     return TableView("participants", "Participants by cohort", line, rows, columns)
 
@@ -158,4 +165,4 @@ def missing_data(screening: ScreeningData) -> TableView:
     }
     line = "Counts are of photographs. Nothing is imputed."
     line += " This run was stored without counts for its attributes." * (not screening.was_stored)
-    return TableView("missing_data", "Missing data", line, table, columns)
+    return TableView("missing_data", "Missing data", line + weighting_of(data, table), table, columns)

@@ -10,15 +10,8 @@ from pipeline.analysis.phases import Phases
 from pipeline.analysis.sampling import ASSUMPTION
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
-from pipeline.core.screening_terms import percent, with_limits
+from pipeline.core.screening_terms import LABEL_METRICS, percent, with_limits
 
-_LABEL_METRICS = {
-    "accuracy": "All",
-    "ppv": "Those labelled glaucoma",
-    "npv": "Those labelled normal",
-    "sensitivity": "Those graded glaucoma",
-    "specificity": "Those graded normal",
-}
 _WITHOUT_A_LABEL = {
     "n_ungradable": "ungradable",
     "n_anomalous": "anomalous",
@@ -42,7 +35,7 @@ def label_accuracy(data: RunData) -> TableView:
     columns: dict[str, Column] = {
         "Cohort": "test_cohort",
         "By": "unit",
-        "Among": lambda row: _LABEL_METRICS[row["metric"]],
+        "Share": lambda row: LABEL_METRICS[row["metric"]].replace("all patients", "all"),
         "Earlier label right (95% interval)": lambda row: with_limits(row, percent),
         "Patients": "n_patients",
     }

@@ -27,7 +27,7 @@ def weighting(data: RunData, *cohorts: str) -> str:
         where = "" if len(set(cohorts)) == 1 else f" on {some_of(weighted)}"
         line += f" Estimates{where} are weighted by the chance of being graded"
         line += f", as estimated from the scores. {ASSUMPTION}" if estimated else "."
-        line += " Counts are of the graded."
+        line += " Sample sizes count only the graded."
     return line
 
 

@@ -13,6 +13,14 @@ UNGRADABLE = "ungradable"  # in place of a score
 SCREENED = 1000
 POWER = 0.8
 
+# For each metric of `label_accuracy`: among whom it counts the earlier labels that were right.
+LABEL_METRICS = {
+    "accuracy": "of all patients",
+    "ppv": "of those labelled glaucoma",
+    "npv": "of those labelled normal",
+    "sensitivity": "of those graded glaucoma",
+    "specificity": "of those graded normal",
+}
 PATIENT_RULE = (
     "A patient has glaucoma if either eye has, and is referred if either eye is. Repeated photographs and visits are "
     "averaged, so each patient counts once."

@@ -61,7 +61,7 @@ def test_the_roc_curve_and_the_threshold_slider_are_weighted(stated):
 
 def test_the_participants_and_the_flow_diagram_show_both_phases(stated):
     figures = participants(stated._data).rows.set_index("characteristic")["archive, test"]
-    assert figures["Patients with glaucoma"] == "64 (10.0%)"
+    assert figures["Patients with glaucoma"] == "64 graded (10.0% weighted)"
     stages = flow(screening_of(stated._data)).rows.set_index("stage")["patients"]
     assert stages[["Phase one: scored", "Not drawn for grading", "Phase two: drawn for grading"]].tolist() == [
         1000,
