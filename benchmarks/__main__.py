@@ -19,6 +19,7 @@ NAMES = (
     "coverage",
     "screening",
     "follow_up",
+    "sites",
     "folds",
     "remedies",
     "trained_remedies",

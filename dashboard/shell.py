@@ -20,6 +20,7 @@ from dashboard.pages import (
     screening,
     segmentation,
     shift,
+    sites,
     why,
 )
 from dashboard.ui.access import admitted
@@ -29,6 +30,7 @@ from dashboard.views import markup, sentences
 from dashboard.views.causes import explained_pairs
 from dashboard.views.remedies import remedy_pairs
 from dashboard.views.run_data import Pair, RunData
+from dashboard.views.site_tables import pooled_models
 from pipeline.analysis.phases import INTERIM
 from pipeline.core.problems import InputError, counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
@@ -45,14 +47,20 @@ class Page:
     pairs: Callable[[RunData], list[Pair]] = lambda data: []  # the selections that can follow a viewer to it
     offered: Callable[[RunData], object] = lambda data: True  # in the navigation; its address always opens
     label: str | None = None  # there, if not its title
+    needs_photographs: bool = True  # or their scores, which a run from `combine` lacks
 
 
 def _tested(task: str) -> Callable[[RunData], list[Pair]]:
     return lambda data: data.pairs("metrics", task=task)
 
 
+def _pooled(data: RunData) -> list[Pair]:
+    return [(model, "") for model in pooled_models(data)]
+
+
 PAGES = {
-    "Overview": Page(overview.show),
+    "Overview": Page(overview.show, needs_photographs=False),
+    "Sites": Page(sites.show, _pooled, lambda data: len(data.table("meta_analysis")), needs_photographs=False),
     "Classification": Page(classification.show, _tested(CLASSIFICATION)),
     "Screening": Page(screening.show, _tested(CLASSIFICATION)),
     "Why": Page(why.show, explained_pairs),
@@ -62,8 +70,8 @@ PAGES = {
     "Segmentation": Page(segmentation.show, _tested(SEGMENTATION)),
     "Shift": Page(shift.show),
     "Case": Page(case.show, label="Case search"),
-    "Audit": Page(audit.show),
-    "Run": Page(run.show),
+    "Audit": Page(audit.show, needs_photographs=False),
+    "Run": Page(run.show, needs_photographs=False),
 }
 
 
@@ -98,7 +106,8 @@ def show(folder: Path) -> None:
             opening = st.container(gap="xxsmall")
             pickers = st.container(horizontal=True, vertical_alignment="bottom", key="pickers")
             view = View(data, address, other_runs, open_run, current.url_path, opening, pickers)
-            PAGES[current.title].show(view)
+            page = PAGES[current.title]
+            (sites.say_no_photographs if data.combined and page.needs_photographs else page.show)(view)
     except (Gone, InputError) as error:
         with body.container():
             st.html(
@@ -158,7 +167,7 @@ def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) 
         st.html(markup.brand(study), width="content")
         with st.container(horizontal=True, gap=None, key="navigation"):
             for title, page in PAGES.items():
-                if page.offered(data):
+                if page.offered(data) and not (data.combined and page.needs_photographs):
                     carried = {"study": study, "run": run_id} | _carried(address, page.pairs(data))
                     st.page_link(routes[title], label=page.label, query_params=carried)
         with st.popover("Latest run" if run_id == latest_run(studies[study]) else "Earlier run"):
@@ -174,8 +183,8 @@ def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) 
 def _carried(address: Address, pairs: list[Pair]) -> dict[str, str]:
     """As much of the selection as the next page has something for."""
     model, cohort = address.selected.get("model", ""), address.selected.get("cohort", "")
-    if (model, cohort) in pairs:
+    if cohort and (model, cohort) in pairs:
         return {"cohort": cohort, "model": model}
     if any(model == each for each, _ in pairs):
         return {"model": model}
-    return {"cohort": cohort} if any(cohort == each for _, each in pairs) else {}
+    return {"cohort": cohort} if cohort and any(cohort == each for _, each in pairs) else {}

@@ -10,6 +10,7 @@ require_own("pipeline")
 from fundusgap.commands import (  # noqa: E402
     cache,
     check,
+    combine,
     dashboard,
     discs,
     evaluate,
@@ -35,6 +36,7 @@ __all__ = [
     "auroc",
     "cache",
     "check",
+    "combine",
     "dashboard",
     "discs",
     "evaluate",

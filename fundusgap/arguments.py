@@ -18,6 +18,7 @@ Table: TypeAlias = "Location | pd.DataFrame"
 Names: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
 Data: TypeAlias = "Table | Iterable[Table] | Mapping[str, Table]"  # a mapping names the cohorts
+Summaries: TypeAlias = Location | Iterable[Location] | Mapping[str, Location]  # a mapping names the sites
 Thresholds: TypeAlias = float | Pairs | None  # one for all models, or by model
 
 
@@ -41,6 +42,17 @@ def as_sources(data: Data) -> list[str | pd.DataFrame | tuple[str, pd.DataFrame]
         return [f"{name}={table}" if isinstance(table, Path) else (name, table) for name, table in tables]
     listed = [data] if isinstance(data, pd.DataFrame) else as_values(data)
     return [each if isinstance(each, pd.DataFrame) else str(as_path(each, "a DataFrame or a path")) for each in listed]
+
+
+def as_named_paths(given: Summaries) -> list[tuple[str | None, Path]]:
+    """Each is FILE or NAME=FILE, unless a file has that whole name."""
+    if isinstance(given, Mapping):
+        return [(str(name), as_path(file)) for name, file in given.items()]
+    named: list[tuple[str | None, Path]] = []
+    for entry in as_values(given):
+        name, _, file = entry.partition("=") if isinstance(entry, str) and not Path(entry).exists() else ("", "", "")
+        named.append((name, as_path(file)) if file else (None, as_path(entry)))
+    return named
 
 
 def as_values(given: object) -> list[object]:

@@ -17,6 +17,7 @@ from pipeline import __version__
 from pipeline.core.memory import reuse_freed_memory
 from pipeline.core.problems import InputError, listed
 from pipeline.core.vocabulary import ARTIFACTS
+from pipeline.core.wording import SYNTHETIC
 
 BAD_INPUT = 2
 
@@ -341,6 +342,20 @@ def evaluate(
 
 
 @app.command()
+def combine(
+    summaries: Annotated[
+        list[str], typer.Argument(metavar="[SITE=]FILE...", help="Each a summary from `export --only summary`.")
+    ],
+    out: Annotated[Path, typer.Option(help="The results folder.")],
+    min_sensitivity: Annotated[float | None, typer.Option(help="A goal for a new site. Default: the sites'.")] = None,
+    min_specificity: Annotated[float | None, typer.Option(help="A goal for a new site. Default: the sites'.")] = None,
+) -> None:
+    """A meta-analysis of several hospitals' summaries: what the next hospital can expect."""
+    published = fundusgap.combine(summaries, out, min_sensitivity=min_sensitivity, min_specificity=min_specificity)
+    printing.print_run(published._stored, headline=published.headline.removeprefix(SYNTHETIC).strip())
+
+
+@app.command()
 def plan(
     sensitivity: Annotated[float, typer.Option(help="The sensitivity that you expect, as 0.9.")],
     specificity: Annotated[float, typer.Option(help="The specificity that you expect.")],
@@ -414,7 +429,7 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
     run_id: Annotated[str | None, typer.Option("--run", help="Default: the latest.")] = None,
-    only: Annotated[str, typer.Option(help="What to write; also model, for classifiers as ONNX.")] = EXPORTS,
+    only: Annotated[str, typer.Option(help="What to write; also model (ONNX) and summary (for combine).")] = EXPORTS,
     photographs: Annotated[
         bool, typer.Option("--photographs", help="Put photographs in the report and bundle.")
     ] = False,
@@ -424,7 +439,11 @@ def export(
         list[str] | None, typer.Option(metavar="NAME", help="A column that names nobody, to share as subgroups.")
     ] = None,
     model: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="With --only model. Default: all without a remedy.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="With --only model or summary. Default: all without a remedy."),
+    ] = None,
+    cohort: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --only summary. Default: every test cohort.")
     ] = None,
 ) -> None:
     """Write a report, tables, figures and a bundle to host, with pseudonyms."""
@@ -438,12 +457,16 @@ def export(
         width_mm=width_mm,
         attribute=attribute or (),
         model=model or (),
+        cohort=cohort or (),
     )
+    if only.strip() == "summary":
+        printing.print_summary(exported)
+        return
     if only.strip() == "model":
         print(f"Wrote {out / 'model'}, which holds no photograph. `fundusgap validate` takes its model files.")
         return
     print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
-    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(exported.shared)}.")
+    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(exported.shared) or 'nothing'}.")
     if exported.withheld:
         print(
             f"Kept back, since they could name a patient: {', '.join(exported.withheld)}. "

@@ -16,9 +16,11 @@ from fundusgap.arguments import (
     Location,
     Names,
     Pairs,
+    Summaries,
     Table,
     Thresholds,
     as_list,
+    as_named_paths,
     as_pairs,
     as_path,
     as_screening,
@@ -367,6 +369,26 @@ def sample(
     return draw_sample(load(run)._stored, as_path(out), request, Progress(quiet))
 
 
+def combine(
+    summaries: Summaries,
+    out: Location,
+    *,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    quiet: bool = False,
+) -> Run:
+    """A random-effects meta-analysis of the files that sites wrote with `export(only="summary")`, published in `out`.
+
+    `summaries` lists the files, each as FILE or "SITE=FILE", or maps sites' names to them. For each goal, it gives the
+    chance that a new site meets it. A goal that is not given is the one that the sites stated.
+    """
+    from pipeline.config.screening import screening_from_options
+    from pipeline.workflows.combine import combine
+
+    goals = screening_from_options((), (), (), min_sensitivity=min_sensitivity, min_specificity=min_specificity)
+    return _announced(combine(as_named_paths(summaries), as_path(out), goals), Progress(quiet))
+
+
 def plan(
     *,
     sensitivity: float,
@@ -412,28 +434,32 @@ def export(
     width_mm: float = 160,
     attribute: Names = (),
     model: Names = (),
+    cohort: Names = (),
     quiet: bool = False,
 ) -> Exported:
     """Write a report, tables, figures and a bundle to host, or `only` some, with pseudonyms, to a new folder.
 
     `key` is a CSV file to write the key to the pseudonyms to. `attribute` names columns that identify nobody. The
     result lists the attributes that were `shared` as subgroups, and those `withheld`. With "model" in `only`, it
-    writes the classifiers that `model` names, or all without a remedy, as ONNX files with their model files.
+    writes the classifiers that `model` names, or all without a remedy, as ONNX files with their model files. With
+    "summary", it writes summary.json for `combine`: of each `cohort` and `model` that is named, or else of all.
     """
     require_between("--width-mm", width_mm, 80, 400)
     require_own("dashboard")
     from dashboard.export.exporting import Request, export
 
     kinds = [kind.strip() for each in as_list(only) for kind in each.split(",")] or [""]
-    request = Request(kinds, run, photographs, as_path(key) if key else None, width_mm, as_list(attribute))
+    key_file = as_path(key) if key else None
+    request = Request(kinds, run, photographs, key_file, width_mm, as_list(attribute), as_list(cohort), as_list(model))
     progress, more = Progress(quiet), None
     if "model" in kinds:
         from pipeline.workflows.export_models import export_models, exportable
 
         stored = load(folder, run)._stored
         more = partial(export_models, stored, exportable(stored, as_list(model)), progress=progress)
-    elif as_list(model):
-        raise InputError(Problem("--model", "it chooses the classifiers to write as ONNX", "Add --only model"))
+    elif request.models and "summary" not in kinds:
+        what = "it chooses the classifiers to write as ONNX, or to summarise"
+        raise InputError(Problem("--model", what, "Add --only model or --only summary"))
     return export(as_path(folder), as_path(out), request, progress, more)
 
 

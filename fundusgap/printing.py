@@ -19,6 +19,7 @@ from pipeline.core import wording
 from pipeline.core.advice import advice, is_clear_gain, local_update
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import Handling, Unit, percent
+from pipeline.core.site_terms import estimate_text, interval_text
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
     LABELS,
@@ -36,6 +37,7 @@ from pipeline.store.schema import SCORES
 if TYPE_CHECKING:  # These import OpenCV, which `evaluate` does without.
     import pandas as pd
 
+    from dashboard.export.exporting import Exported
     from pipeline.core.cache import Usage
     from pipeline.datasets.importers.writing import Imported
     from pipeline.workflows.check import StudyReport
@@ -148,9 +150,19 @@ def print_scored(run: Run, cohort: str) -> None:
     print_run(run, test_cohort=cohort)
 
 
-def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
+def print_summary(exported: Exported) -> None:
+    from pipeline.config.summary_file import SUMMARY_FILE
+
+    subgroups = f"subgroups by {', '.join(exported.shared)}" if exported.shared else "no subgroups"
+    print(f"Wrote {exported.folder / SUMMARY_FILE}. It has nothing about any one patient, and {subgroups}.")
+    print("Read it before it leaves: it names your cohorts and models, and lists what was withheld.")
+
+
+def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **where: str) -> None:
     if run.synthetic:
         print(wording.SYNTHETIC)
+    if headline:
+        Console(markup=False, emoji=False, highlight=False).print(headline, end="\n\n")
     phases = [sampled for cohort, sampled in phases_of(run).items() if where.get("test_cohort", cohort) == cohort]
     if any(sampled.interim for sampled in phases):
         print(f"{INTERIM}: grading is not finished.")
@@ -185,6 +197,7 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
     _print_tables(screening_tables(run, () if where else remedied, **where))
     if not where:
         _print_tables(grading_tables(run))
+    _print_sites(run)
     if stress_test:
         _print_stress_test(run)
     _print_remedies(run, **where)
@@ -197,6 +210,21 @@ def print_run(run: Run, *, stress_test: bool = False, **where: str) -> None:
 def _lacks_labels(run: Run, **where: str) -> bool:
     """Whether photographs were scored, and none of them could be judged."""
     return run.table("metrics", ["model"], task=CLASSIFICATION, **where).empty and bool(run.rows("thresholds"))
+
+
+def _print_sites(run: Run) -> None:
+    rows = [
+        [
+            row["model"],
+            wording.metric_name(row["metric"]),
+            f"{row['n_sites']:,}",
+            estimate_text(row).replace(" (", "\n("),
+            interval_text(row, "prediction"),
+        ]
+        for row in run.rows("meta_analysis")
+    ]
+    heading = ["model", "metric", "sites", "mean\n(95% interval)", "95% prediction\ninterval"]
+    _print_table("Across the sites", heading, rows)
 
 
 def _print_falls(run: Run, remedied: Collection[str], cohort: str | None) -> None:

@@ -11,6 +11,7 @@ from dashboard.figures.remedies import remedy_charts
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
+from dashboard.figures.sites import difference_chart, leave_one_out_chart, roc_space_chart, sites_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
@@ -27,6 +28,8 @@ from dashboard.views import (
     screening_sentences,
     screening_tables,
     shift,
+    site_sentences,
+    site_tables,
     supplied,
 )
 from dashboard.views.calls import calls_finding
@@ -47,7 +50,8 @@ from pipeline.core.wording import HEADLINE_METRIC
 
 MOST_COHORTS_DRAWN = 8
 MOST_SCREENINGS_DRAWN = 4
-PARTICIPANTS, SCREENING, WHY = "Participants", "Screening", "Why"
+MOST_MODELS_DRAWN_BY_SITE = 4
+PARTICIPANTS, SCREENING, SITES, WHY = "Participants", "Screening", "Sites", "Why"
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ class Part:
 
 def parts(data: RunData) -> list[Part]:
     """Those that the run has."""
-    makers = (_stress, _classification, _why, _remedies, _readers, _segmentation, _attention, _shift, _run)
+    if data.combined:
+        return [_sites(data), _run(data)]
+    makers = (_sites, _stress, _classification, _why, _remedies, _readers, _segmentation, _attention, _shift, _run)
     held = [part for part in (*_screening_parts(data), *(make(data) for make in makers)) if part.charts or part.tables]
     if not data.tested_cohorts(CLASSIFICATION):
         return held
@@ -70,8 +76,8 @@ def parts(data: RunData) -> list[Part]:
 
 
 def numbered_charts(contents: Sequence[Part]) -> list[Chart]:
-    """Those of screening come last, so that the others keep the file names that scripts know them by."""
-    in_order = sorted(contents, key=lambda part: part.title in (PARTICIPANTS, SCREENING))
+    """Those of screening and of sites come last, so that the others keep the file names that scripts know them by."""
+    in_order = sorted(contents, key=lambda part: (part.title == SITES, part.title in (PARTICIPANTS, SCREENING)))
     return [chart for part in in_order for chart in part.charts]
 
 
@@ -112,6 +118,25 @@ def _part(
     title: str, charts: Iterable[Chart | None], tables: Iterable[TableView], paragraphs: Iterable[tuple[str, str]] = ()
 ) -> Part:
     return Part(title, list(filter(None, charts)), [table for table in tables if len(table.rows)], list(paragraphs))
+
+
+def _sites(data: RunData) -> Part:
+    models = site_tables.pooled_models(data)[:MOST_MODELS_DRAWN_BY_SITE]
+    compared = data.table("meta_comparisons", metric="auroc")[["model", "comparator", "metric"]]
+    pairs = compared.head(MOST_MODELS_DRAWN_BY_SITE).to_numpy().tolist()
+    charts = []
+    for model in models:
+        charts += [sites_chart(data, model, metric) for metric in site_tables.pooled_rows(data, model)]
+        charts += [roc_space_chart(data, model), leave_one_out_chart(data, model, "auroc")]
+    charts += [difference_chart(data, *pair) for pair in pairs]
+    paragraphs = [site_sentences.full_finding(data, model) for model in models]
+    if pairs:
+        differences = (site_sentences.comparison_finding(data, *pair) for pair in pairs)
+        paragraphs.append(("Model against model", " ".join(differences)))
+    tables = [view(data) for view in site_tables.RESULTS]
+    if not data.combined:  # A combined run's report opens with its sites.
+        tables.append(site_tables.sites(data))
+    return _part(SITES, charts, tables, paragraphs)
 
 
 def _stress(data: RunData) -> Part:

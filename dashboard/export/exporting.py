@@ -11,12 +11,14 @@ from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.photograph_rows import photograph_rows
 from dashboard.export.report import report_html
+from dashboard.export.site_summary import summary_of
 from dashboard.export.word import write_word
 from dashboard.views import cohorts, screening_tables
 from dashboard.views.matrices import matrix_tables
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
 from dashboard.views.sentences import marks
+from pipeline.config.summary_file import SUMMARY_FILE
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.progress import Progress
 from pipeline.store.drafts import draft_folder
@@ -25,7 +27,7 @@ from pipeline.store.reader import Run, locate_run
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.writing import as_csv
 
-KINDS = ("report", "tables", "figures", "bundle", "model")
+KINDS = ("report", "tables", "figures", "bundle", "model", "summary")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Request:
     key: Path | None
     width_mm: float
     attributes: Sequence[str] = ()  # that the user names as safe to share
+    cohorts: Sequence[str] = ()  # for the summary, if not all
+    models: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,15 @@ def export(
             key = copy_with_pseudonyms(run, copy, request.photographs, named)
             with closing(Run(copy)) as shareable:
                 data = RunData(shareable)
-                _write(data, run.folder.resolve().parent.name, draft, request, progress)
+                draft.mkdir()
                 attributes = data.sliced_by()
+                if "summary" in request.kinds:
+                    summary = summary_of(data, run, request.cohorts, request.models)
+                    (draft / SUMMARY_FILE).write_text(summary.as_json(), encoding="utf-8")
+                if set(request.kinds) == {"summary"}:
+                    attributes = summary.attributes
+                else:
+                    _write(data, run.folder.resolve().parent.name, draft, request, progress)
             if write_models:
                 write_models(draft / "model")
             if request.key:
@@ -84,6 +95,10 @@ def _check(out: Path, request: Request, unknown_attributes: list[str], attribute
         )
     for kind in (kind for kind in request.kinds if kind not in KINDS):
         findings.error("--only", f"there is no {kind!r} to export", f"Use {one_of(KINDS)}, with commas between them")
+    if request.cohorts and "summary" not in request.kinds:
+        findings.error("--cohort", "it chooses the cohorts of a summary", "Add --only summary")
+    if request.photographs and set(request.kinds) == {"summary"}:
+        findings.error("--photographs", "a summary holds none", "Leave it out")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         findings.error(str(out), "it is not empty, and what is in it would be shared too", "Choose a new folder")
     if request.key and out.resolve() in request.key.resolve().parents:
@@ -94,7 +109,6 @@ def _check(out: Path, request: Request, unknown_attributes: list[str], attribute
 
 
 def _write(data: RunData, study: str, draft: Path, request: Request, progress: Progress) -> None:
-    draft.mkdir()
     contents = parts(data)
     with progress.task("Exporting", len(request.kinds)) as tick:
         for kind in dict.fromkeys(request.kinds):

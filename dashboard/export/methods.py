@@ -12,6 +12,7 @@ from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
 from dashboard.views.sampling import sampling_methods
 from dashboard.views.screening_methods import screening_methods
+from dashboard.views.site_sentences import site_methods
 from dashboard.views.supplied import methods_sentences
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (
@@ -30,6 +31,8 @@ from pipeline.core.wording import SYNTHETIC, number
 
 
 def methods_paragraph(data: RunData) -> str:
+    if data.combined:
+        return " ".join(site_methods(data))
     settings = json.loads(data.run.meta["settings"])
     parts = (
         _data(data),
@@ -38,6 +41,7 @@ def methods_paragraph(data: RunData) -> str:
         sampling_methods(data),
         statistics_methods(data),
         screening_methods(data),
+        site_methods(data),
         attention_methods(data),
         shift_methods(data, settings),
         why_methods(data, settings),

@@ -75,11 +75,8 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
         body += map(_table, part.tables)
     if photographs:
         body += ['<h2 id="Photographs">Photographs</h2>', *_examples(data)]
-    body.append(
-        markup.caption(
-            "File names and patient ids are pseudonyms. fundusgap is a research tool, not a diagnostic device."
-        )
-    )
+    pseudonyms = "" if data.combined else "File names and patient ids are pseudonyms. "
+    body.append(markup.caption(f"{pseudonyms}fundusgap is a research tool, not a diagnostic device."))
     return (
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(meta["study"])} · fundusgap</title>'
         f'<meta name="viewport" content="width=device-width">'
@@ -100,7 +97,7 @@ def _summary(data: RunData) -> Iterator[str]:
             yield markup.section(matrices.TITLES[task], matrices.matrix_line(data, task, metric))
             yield matrices.matrix(data, rows)
     yield from (markup.lead(lead.text) for lead in summary.further_findings(data))
-    if len(data.cohorts) > MOST_COHORTS_DRAWN:
+    if len(data.cohorts) > MOST_COHORTS_DRAWN and not data.combined:
         yield markup.note(f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all.")
     yield _table(cohorts.cohort_sizes(data))
 

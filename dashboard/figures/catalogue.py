@@ -14,6 +14,7 @@ from dashboard.figures.remedies import labels_chart, remedies_chart
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, tsne_chart
+from dashboard.figures.sites import leave_one_out_chart, roc_space_chart, sites_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart, plain
 from dashboard.figures.training import training_chart
@@ -23,6 +24,7 @@ from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from dashboard.views.sentences import default_pair, main_task, marks
+from dashboard.views.site_tables import pooled_models
 from pipeline.core.problems import InputError, Problem, one_of, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
@@ -58,6 +60,7 @@ def _of_screening(draw: Callable[[ScreeningData, Selection], Chart | None]) -> C
     return lambda data, model, cohort: draw(screening_of(data), screening_of(data).as_stated(model, cohort))
 
 
+_OF_SITES = {"sites": sites_chart, "roc_space": roc_space_chart, "leave_one_out": leave_one_out_chart}
 FIGURES: dict[str, Callable[..., Chart | None]] = {
     "roc": _roc,
     "calibration": lambda data, model, cohort: reliability_chart(data, model, cohort),
@@ -77,6 +80,7 @@ FIGURES: dict[str, Callable[..., Chart | None]] = {
     "tsne": _tsne,
     "distances": _distances,
     "training": lambda data, task: training_chart(data, task),
+    **_OF_SITES,
 }
 
 
@@ -103,6 +107,8 @@ def _candidates(data: RunData, name: str, takes: list[str], selection: Mapping[s
     """Every way to complete the selection, those nearest to the headline first."""
     if "space" in takes:
         rows = data.table("spaces")
+    elif name in _OF_SITES:
+        rows = pd.DataFrame({"model": pooled_models(data)}, dtype=str).merge(data.table("meta_analysis"))
     elif name == "stress":
         rows = data.table("stress").rename(columns={"test_cohort": "cohort"})
     elif "measure" in takes:

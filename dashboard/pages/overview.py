@@ -5,7 +5,7 @@ import streamlit as st
 from dashboard.figures.forest import gap_chart
 from dashboard.ui import widgets
 from dashboard.ui.widgets import View
-from dashboard.views import cohorts, gaps, markup, matrices, sampling, sentences, summary
+from dashboard.views import cohorts, gaps, markup, matrices, sampling, sentences, site_tables, summary
 from dashboard.views.discs import disc_counts
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
@@ -24,6 +24,9 @@ def show(view: View) -> None:
     metrics = {task: _results(view, task, leads * (task == tasks[0])) for task in tasks}
     if leads and not tasks:
         st.html(leads)
+    if data.combined:
+        view.tables(site_tables.meta_analysis(data))
+        st.html(markup.links([(link("sites"), "See each site, the heterogeneity and the methods")]))
     if warnings := cohorts.warnings(data):
         st.html(markup.section("Warnings") + markup.warnings(warnings))
     if len(data.table("gaps")):
@@ -36,9 +39,10 @@ def show(view: View) -> None:
                 gaps.seed_gaps(data),
             ],
         )
-    view.tables_detail(
-        "cohorts", "The cohorts, and who was left out", lambda: [cohorts.cohort_sizes(data), disc_counts(data)]
-    )
+    if not data.combined:
+        view.tables_detail(
+            "cohorts", "The cohorts, and who was left out", lambda: [cohorts.cohort_sizes(data), disc_counts(data)]
+        )
     if data.phases or len(data.table("label_accuracy")):
         view.tables_detail("sampling", "Who was graded", lambda: [sampling.strata(data), sampling.label_accuracy(data)])
     if not data.models(CLASSIFICATION):

@@ -25,7 +25,12 @@ def audit_finding(data: RunData) -> tuple[str, str]:
     if not sought_copies(data):
         copies = "Copies were not looked for: this run was made from scores alone."
     omitted = f"Photographs left out of a task: {left_out:,}." if left_out else "No photograph was left out."
-    return headline if warnings else "This run has no warnings.", f"{copies} {omitted}"
+    detail = f"{copies} {omitted}"
+    if data.combined:
+        detail = (
+            "Summaries cannot show whether two sites saw the same patient, nor whether the model trained on a site."
+        )
+    return headline if warnings else "This run has no warnings.", detail
 
 
 def copies(data: RunData) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
+from dashboard.views.site_tables import sites
 from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
@@ -70,7 +71,7 @@ def cohort_sizes(data: RunData) -> TableView:
         columns = {_TITLES.get(name, name.capitalize()): name for name in table}
         return TableView("cohorts", "Cohorts", line, table, columns)
 
-    return data.keep(("cohort sizes",), make)
+    return sites(data) if data.combined else data.keep(("cohort sizes",), make)
 
 
 def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str, Any]:

@@ -23,7 +23,9 @@ _META_TYPES: dict[str, Callable[[str], object]] = {
 
 def run_finding(data: RunData) -> tuple[str, str]:
     meta = data.run.meta
-    if meta["profile"] == "evaluate":
+    if data.combined:
+        how = "from sites’ summaries"
+    elif meta["profile"] == "evaluate":
         how = "from scores alone"
     elif meta["profile"] == "validate":
         how = f"by testing finished models, on {meta['device']}"

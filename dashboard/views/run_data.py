@@ -12,6 +12,7 @@ from pipeline.analysis.phases import phases_of
 from pipeline.analysis.sampling import Sampling
 from pipeline.analysis.stored import StoredObservations
 from pipeline.config.screening import ScreeningSettings
+from pipeline.core.site_terms import COMBINE
 from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -47,6 +48,7 @@ class RunData:
         self.observed = StoredObservations(run)
         self.phases = phases_of(run)
         self.interim = any(phases.interim for phases in self.phases.values())
+        self.combined = run.meta["profile"] == COMBINE  # made from sites' summaries, and so without photographs
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         self.trained_on = self.models(SEGMENTATION) | self.models(CLASSIFICATION)

@@ -11,6 +11,7 @@ from dashboard.views.run_data import RunData
 from pipeline.analysis.screening.accuracy import decision_rows, metric_rows, outcome_rows
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import Screened, in_every_way, screen
+from pipeline.analysis.screening.subgroups import Levels
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Row
@@ -96,9 +97,12 @@ class ScreeningData:
         return self.data.keep(("decision curve", chosen), make)
 
     @cached_property
+    def levels(self) -> Levels:
+        return {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes(self.data)}
+
+    @cached_property
     def _worked_out(self) -> Tables:
-        levels = {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes(self.data)}
-        return measure_screening(self.observed, self.screened, levels)
+        return measure_screening(self.observed, self.screened, self.levels)
 
 
 def attributes(data: RunData) -> list[str]:

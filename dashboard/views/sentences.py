@@ -7,6 +7,7 @@ from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import screening_of
+from dashboard.views.site_sentences import sites_finding
 from dashboard.views.weighting import is_weighted, sampling_sentences
 from pipeline.analysis.phases import INTERIM
 from pipeline.core.arrays import Row
@@ -62,6 +63,8 @@ def default_pair(data: RunData, task: str) -> Pair:
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
     """A headline, and the sentences that bear it out."""
+    if data.combined:
+        return sites_finding(data)
     if data.table("metrics", task=task).empty:
         return nothing_classified(data)
     headline, detail = _leading_finding(data, task)
@@ -249,6 +252,8 @@ def marks(data: RunData) -> list[str]:
 
 def kinds_of_model(data: RunData) -> str:
     """For every page, so that a frozen backbone's figures are never taken for a trained network's."""
+    if data.combined:
+        return "Models: tested at each site, which shared only a summary."
     if data.run.meta["profile"] == "evaluate":
         return "Models: supplied as scores, and trained elsewhere."
     rows, sentences = data.plain(data.table("models")), []

@@ -6,8 +6,12 @@ from dashboard.views import sentences
 from dashboard.views.causes import explained_gaps, why_finding
 from dashboard.views.readers import graded_pairs, reader_finding
 from dashboard.views.run_data import RunData
+from dashboard.views.site_sentences import sites_finding
+from dashboard.views.site_tables import pooled_models
 from pipeline.analysis.phases import HOW_TO_SAMPLE
 from pipeline.core.vocabulary import CLASSIFICATION
+
+MOST_MODELS_SUMMED_UP = 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,12 @@ def further_findings(data: RunData) -> list[Lead]:
     """Of the main finding's model and cohort, where it has them."""
 
     def make() -> list[Lead]:
-        leads = []
+        models = pooled_models(data)
+        # The first model's is a combined run's main finding.
+        leads = [
+            Lead(sites_finding(data, model)[0], "See the sites", "sites", {"model": model})
+            for model in (models[1:MOST_MODELS_SUMMED_UP] if data.combined else models[:1])
+        ]
         for gap in explained_gaps(data)[:1]:
             selection = {"model": gap.model, "cohort": gap.other_cohort, "own": gap.own_cohort}
             leads.append(Lead(why_finding(data, gap)[0], "See why", "why", selection))

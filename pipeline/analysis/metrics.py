@@ -24,6 +24,7 @@ from pipeline.analysis.recommendations import measure_recommendations
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import screen
 from pipeline.analysis.seeds import measure_seeds
+from pipeline.analysis.sites.pooling import measure_sites
 from pipeline.analysis.subgroups import subgroup_levels, subgroup_rows
 from pipeline.analysis.thresholds import choose_thresholds, measure_at_thresholds, thresholds_in
 from pipeline.core.progress import Progress
@@ -89,6 +90,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
         for (model, cohort), sample in unseen.items()
         for name, each in of_classifier(model, sample).items()
     )
+    screened = screen(observed, scored, thresholds)
     statistics = Tables.joined(
         [
             observed.sampling_tables,
@@ -100,7 +102,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             _reliability({key: sample for key, sample in scored.items() if key[0] in observed.probabilities}),
             measure_in_use(observed, scored, unseen, levels, thresholds),
             measure_at_thresholds(observed, scored, thresholds),
-            measure_screening(observed, screen(observed, scored, thresholds), levels),
+            measure_screening(observed, screened, levels),
             measure_readers(observed, scored, thresholds),
             measure_attention(observed),
             measure_recommendations(observed, scored, thresholds, classified),
@@ -108,6 +110,7 @@ def measure(observed: Observations, progress: Progress) -> Tables:
             measure_gradings(observed),
         ]
     )
+    statistics += measure_sites(observed, statistics, screened)
     return chosen + of_analysis(statistics)  # A frozen threshold is chosen once, so its warnings must stay.
 
 
