@@ -74,6 +74,8 @@ def _data(data: RunData) -> Iterator[str]:
             )
         else:
             yield f"We left {counted(count, 'photograph')} with {why_left_out(data, task, reason)} out of {task}."
+    if seen := data.table("seen_in_training")["image_id"].nunique():
+        yield f"Patients whom a model learnt from were left out of its results ({counted(seen, 'photograph')})."
     if meta["profile"] == "evaluate":
         divided = (data.members(CLASSIFICATION)["split"] != TEST).any()
         yield f"The scores{' and splits' if divided else ''} were supplied; no model was trained by fundusgap."
