@@ -20,7 +20,8 @@ from pipeline.store.grades import GradeStore
 from pipeline.store.samples import DrawnPhotograph, GradingSample, Stratum, write_sample
 
 PHOTOGRAPHS = 800
-PRESSES = 60
+PRESSES = 30
+LOOK_SECONDS = 3  # at each photograph, which is quick for a specialist
 CAMERA_SIZE = (3456, 2995)
 WINDOW = {"width": 1920, "height": 1080}
 STRATUM = "highest scores"
@@ -112,6 +113,7 @@ def measure(study: Path | None) -> Tables:
 
 def _timed(case: str, pages: Sequence[Page]) -> dict[str, object]:
     for _ in range(PRESSES // len(pages)):
+        pages[0].wait_for_timeout(LOOK_SECONDS * 1000)
         for page in pages:
             page.keyboard.press("1")
         for page in pages:

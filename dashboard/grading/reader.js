@@ -268,9 +268,11 @@ class ReaderPage {
     for (const [id, loading] of this.pictures) {
       if (near.includes(id)) continue;
       this.pictures.delete(id);
-      loading.then((picture) => picture.bitmap.close(), () => {});
+      loading.then(freePicture, () => {});
     }
-    near.forEach((id) => this.picture(id));
+    const next = this.items[this.index + 1];
+    if (next) this.picture(next.id).then((picture) => this.pictures.has(next.id) && this.viewer.prepare(picture), () => {});
+    for (const item of this.items.slice(this.index + 2, this.index + 1 + PICTURES_AHEAD)) this.picture(item.id);
   }
 
   // The screen
@@ -295,7 +297,6 @@ class ReaderPage {
     this.root.dataset.presentation = item?.id ?? "";
     if (item) this.settle();
     else this.finish();
-    this.loadNeighbours();
   }
 
   // After a slow answer a second press is likelier, so the pause is as long as the wait was.
@@ -305,7 +306,10 @@ class ReaderPage {
     this.shownAt = performance.now();
     const wait = Math.min(Math.max(this.shownAt - this.busySince, SHORTEST_LOOK_MS), LONGEST_PAUSE_MS);
     this.readyAt = this.shownAt + wait;
-    this.timer = setTimeout(() => (this.state = "ready"), wait);
+    this.timer = setTimeout(() => {
+      this.state = "ready";
+      this.loadNeighbours(); // not sooner, or it would hold up the drawing of this photograph
+    }, wait);
   }
 
   finish() {

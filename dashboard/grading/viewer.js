@@ -36,11 +36,6 @@ class Pane {
     };
   }
 
-  // Shows at least `width` by `height` of the photograph's pixels, around (x, y).
-  frame(bitmap, x, y, width, height) {
-    Object.assign(this, { bitmap, x, y, width, height });
-  }
-
   get scale() {
     return Math.min(this.canvas.clientWidth / this.width, this.canvas.clientHeight / this.height);
   }
@@ -81,28 +76,55 @@ class Pane {
     }
   }
 
-  // `tones` maps each level to the one that is shown. Without it, the photograph is shown as it is.
-  draw(redFree, tones) {
-    const { canvas, bitmap } = this;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
-    if (!bitmap || !canvas.width || !canvas.height) return;
-    const context = canvas.getContext("2d");
-    const scale = this.scale * devicePixelRatio;
-    context.imageSmoothingQuality = "high";
-    context.setTransform(scale, 0, 0, scale, canvas.width / 2 - this.x * scale, canvas.height / 2 - this.y * scale);
-    context.drawImage(bitmap, 0, 0);
-    if (!tones) return;
-    // By hand, since Safari on a tablet has no canvas filters.
-    const image = context.getImageData(0, 0, canvas.width, canvas.height);
-    const levels = image.data;
-    for (let red = 0; red < levels.length; red += 4) {
-      const green = (levels[red + 1] = tones[levels[red + 1]]);
-      levels[red] = redFree ? green : tones[levels[red]];
-      levels[red + 2] = redFree ? green : tones[levels[red + 2]];
-    }
-    context.putImageData(image, 0, 0);
+  draw(rendered) {
+    const { canvas } = this;
+    [canvas.width, canvas.height] = this.pixels;
+    if (rendered?.width && rendered.height) canvas.getContext("2d").drawImage(rendered, 0, 0);
   }
+
+  get pixels() {
+    return [this.canvas.clientWidth, this.canvas.clientHeight].map((length) => Math.round(length * devicePixelRatio));
+  }
+}
+
+// A view of a picture on a canvas of its own. The latest one for each pane is kept with the picture.
+function render(picture, pane, { x, y, width, height }, { redFree, brighter }) {
+  const [across, down] = pane.pixels;
+  const settings = String([x, y, width, height, across, down, redFree, brighter]);
+  const kept = ((picture.rendered ??= {})[pane.canvas.id] ??= { canvas: document.createElement("canvas") });
+  if (kept.settings === settings || !across || !down) return kept.canvas;
+  kept.settings = settings;
+  const context = Object.assign(kept.canvas, { width: across, height: down }).getContext("2d");
+  const scale = Math.min(across / width, down / height);
+  context.imageSmoothingQuality = "high";
+  context.setTransform(scale, 0, 0, scale, across / 2 - x * scale, down / 2 - y * scale);
+  context.drawImage(picture.bitmap, 0, 0);
+  if (redFree || brighter) {
+    const gain = redFree ? (picture.gain ??= redFreeGain(picture.bitmap)) : 1;
+    retone(context, redFree, gain, brighter ? BRIGHTER_GAMMA : 1);
+  } else {
+    context.getImageData(0, 0, 1, 1); // A canvas puts off its drawing until it is read.
+  }
+  return kept.canvas;
+}
+
+// A tablet allows little memory for pictures, and collects it late.
+function freePicture({ bitmap, rendered = {} }) {
+  bitmap.close();
+  for (const { canvas } of Object.values(rendered)) canvas.width = canvas.height = 0;
+}
+
+// By hand, since Safari on a tablet has no canvas filters.
+function retone(context, redFree, gain, gamma) {
+  const tones = Uint8ClampedArray.from({ length: 256 }, (_, level) => 255 * ((gain * level) / 255) ** gamma);
+  const image = context.getImageData(0, 0, context.canvas.width, context.canvas.height);
+  const levels = image.data;
+  for (let red = 0; red < levels.length; red += 4) {
+    const green = (levels[red + 1] = tones[levels[red + 1]]);
+    levels[red] = redFree ? green : tones[levels[red]];
+    levels[red + 2] = redFree ? green : tones[levels[red + 2]];
+  }
+  context.putImageData(image, 0, 0);
 }
 
 class Viewer {
@@ -113,21 +135,29 @@ class Viewer {
     new ResizeObserver(redraw).observe(wholeCanvas);
   }
 
+  // Each pane with its view: at least `width` by `height` of the photograph's pixels, around (x, y).
+  firstViews({ bitmap: { width, height }, discView: [x, y, side] }) {
+    return [
+      [this.whole, { x: width / 2, y: height / 2, width, height }],
+      [this.disc, { x, y, width: side, height: side }],
+    ];
+  }
+
+  // Does the slow part of `show` ahead of time.
+  prepare(picture) {
+    for (const [pane, view] of this.firstViews(picture)) render(picture, pane, view, this);
+  }
+
   // Also resets the zoom. With no picture, both panes are empty.
   show(picture) {
     this.picture = picture;
-    const [bitmap, [x, y, side]] = picture ? [picture.bitmap, picture.discView] : [null, []];
-    this.whole.frame(bitmap, bitmap?.width / 2, bitmap?.height / 2, bitmap?.width, bitmap?.height);
-    this.disc.frame(bitmap, x, y, side, side);
+    this.whole.bitmap = this.disc.bitmap = picture?.bitmap;
+    if (picture) for (const [pane, view] of this.firstViews(picture)) Object.assign(pane, view);
     this.draw();
   }
 
   draw() {
     this.nextFrame = null;
-    const { picture, redFree, brighter } = this;
-    const gain = redFree && picture ? (picture.gain ??= redFreeGain(picture.bitmap)) : 1;
-    const tone = (_, level) => 255 * ((gain * level) / 255) ** (brighter ? BRIGHTER_GAMMA : 1);
-    const tones = (redFree || brighter) && Uint8ClampedArray.from({ length: 256 }, tone);
-    for (const pane of [this.whole, this.disc]) pane.draw(redFree, tones);
+    for (const pane of [this.whole, this.disc]) pane.draw(this.picture && render(this.picture, pane, pane, this));
   }
 }
