@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fundusgap.screening_summary import Printed
-from pipeline.core.problems import counted
 from pipeline.core.screening_terms import LABEL_METRICS, Unit, percent, with_limits
 from pipeline.store.reader import Run
 
@@ -55,12 +54,7 @@ def grading_tables(run: Run) -> Iterator[Printed]:
         found = run.rows("label_accuracy", test_cohort=cohort, unit=Unit.PATIENT.value)
         estimates = {row["metric"]: row for row in found}
         rows = [[among, with_limits(estimates[metric], percent)] for metric, among in LABEL_METRICS.items() if found]
-        adjudicated = f"; {grading['adjudicator']} settled disagreements" if grading["n_adjudicated"] else ""
-        mark = "INTERIM. " if grading["interim"] else ""
-        line = (
-            f"{mark}Of the {counted(grading['n_patients'], 'patient')} of {cohort}, {grading['n_drawn']:,} were drawn, "
-            f"and {grading['n_graded']:,} graded by {' and '.join(grading['readers'])}{adjudicated}."
-        )
-        if grading["n_drawn"] < grading["n_patients"]:
-            line += " The figures are weighted to stand for them all."
-        yield f"The earlier labels of {cohort} against the grades", ["share", "right (95% interval)"], rows, line
+        settled = f"; {grading['adjudicator']} settled disagreements" if grading["n_adjudicated"] else ""
+        line = f"The sample of {cohort} was graded by {' and '.join(grading['readers'])}{settled}."
+        heading = ["share with the right label", "estimate (95% interval)"]
+        yield f"The earlier labels of {cohort} against the grades", heading, rows, line

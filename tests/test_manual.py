@@ -4,13 +4,14 @@ import re
 import runpy
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TESTED_ELSEWHERE = ("fundusgap dashboard", "fundusgap run")  # One never ends, and the other takes a minute.
+TESTED_ELSEWHERE = ("fundusgap dashboard", "fundusgap grade", "fundusgap run")  # Two never end, and one takes a minute.
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,8 @@ def printed_by(command, fundusgap, monkeypatch):
     program, *arguments = shlex.split(command)
     if program == "cd":
         monkeypatch.chdir(arguments[0])
+    elif program == "python" and arguments[0].endswith("archive.py"):
+        return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
     elif program == "python":
         if not Path("artifacts/clinic").exists():  # Two pages start with it.
             runpy.run_path(arguments[0])
@@ -43,7 +46,13 @@ def comparable(text, exact):
 
 @pytest.mark.parametrize(
     ("page", "exact"),
-    [("i-have-scores", True), ("writing-the-paper", True), ("i-have-a-model", False), ("i-have-photographs", True)],
+    [
+        ("i-have-scores", True),
+        ("i-have-an-archive", True),
+        ("writing-the-paper", True),
+        ("i-have-a-model", False),
+        ("i-have-photographs", True),
+    ],
 )
 def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, monkeypatch, page, exact):
     monkeypatch.chdir(clone)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
+import numpy as np
 
 from pipeline.analysis.observations import Observations
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import Unit
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, TEST
-from pipeline.stats.means import proportion
+from pipeline.stats.means import rate
 from pipeline.store.tables import Tables, warnings
 
 
@@ -29,21 +29,22 @@ def _label_accuracy(observed: Observations, cohort: str) -> Iterator[Row]:
     if rows.empty:
         return
     merged = {"glaucoma": "any", "coded": "any", "photographs": "sum", "cohort": "first", "image_id": "first"}
-    for unit, members in {
-        Unit.PATIENT: rows.groupby("patient_code").agg(merged).reset_index(),
-        Unit.PHOTOGRAPH: rows,
-    }.items():
-        for metric, among in _denominators(members).items():
-            kept = members[among]
-            right = (kept["coded"] == kept["glaucoma"]).to_numpy()
-            estimate = proportion(right, observed.patients_of(kept), "the graded sample has no such patient")
+    by_patient = rows.groupby("patient_code").agg(merged).reset_index()
+    for unit, members in ((Unit.PATIENT, by_patient), (Unit.PHOTOGRAPH, rows)):
+        coded, glaucoma = (members[column].to_numpy(bool) for column in ("coded", "glaucoma"))
+        patients, everyone = observed.patients_of(members), np.ones(len(members), bool)
+        # Each rate's denominator and, where that depends on the grade, whether the label would be right in it.
+        rates = {
+            "accuracy": (everyone, None),
+            "sensitivity": (glaucoma, coded),
+            "specificity": (~glaucoma, ~coded),
+            "ppv": (coded, None),
+            "npv": (~coded, None),
+        }
+        for metric, (among, possible) in rates.items():
+            estimate = rate(coded == glaucoma, among, patients, "the graded sample has no such patient", possible)
             place = {"test_cohort": cohort, "unit": unit.value, "metric": metric}
-            yield place | estimate.row() | {"n_images": kept["photographs"].sum()}
-
-
-def _denominators(rows: pd.DataFrame) -> dict[str, pd.Series]:
-    coded, glaucoma = rows["coded"], rows["glaucoma"]
-    return {"accuracy": coded | ~coded, "sensitivity": glaucoma, "specificity": ~glaucoma, "ppv": coded, "npv": ~coded}
+            yield place | estimate.row() | {"n_images": members["photographs"][among].sum()}
 
 
 def _notes(grading: Row) -> Iterator[str]:

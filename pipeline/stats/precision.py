@@ -11,9 +11,9 @@ from scipy.special import ndtr, ndtri
 
 from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.auroc import auroc
-from pipeline.stats.calls import call_metrics
 from pipeline.stats.design import Sampled
 from pipeline.stats.estimate import Estimate
+from pipeline.stats.means import proportion, rate
 from pipeline.stats.planning import Population
 from pipeline.stats.strata import (
     WorkingModel,
@@ -27,7 +27,6 @@ from pipeline.stats.strata import (
 SIMULATIONS_FOR_WIDTHS = 60
 SIMULATIONS_FOR_PLANS = 200
 PLANNED_IN_STEPS_OF = 10
-_PREDICTED = {"auroc": "auroc", "sensitivity": "sensitivity", "specificity": "specificity", "ppv": "precision"}
 
 Estimates = Sequence[dict[str, Estimate]]  # by simulation and metric
 
@@ -39,12 +38,21 @@ def expected_widths(risks: Floats, scores: Floats, referred: Flags, patients: Sa
     """
     scored, widths = ~np.isnan(scores), defaultdict(list)
     for glaucoma in _simulated_grades(risks, SIMULATIONS_FOR_WIDTHS):
-        estimates = call_metrics(glaucoma, referred, patients)
+        estimates = _rates(glaucoma, referred, patients)
+        estimates["ppv"] = proportion(glaucoma[referred], patients[referred])
         estimates["auroc"] = auroc(glaucoma[scored], scores[scored], patients[scored])
-        for name, estimated_as in _PREDICTED.items():
-            widths[name].append(_width(estimates[estimated_as]))
+        for name, estimate in estimates.items():
+            widths[name].append(_width(estimate))
     medians = {name: float(np.median(found)) for name, found in widths.items()}
     return {name: median if math.isfinite(median) else math.nan for name, median in medians.items()}
+
+
+def _rates(glaucoma: Flags, referred: Flags, patients: Sampled) -> dict[str, Estimate]:
+    """Without their functions, which would keep each simulation's arrays in memory."""
+    return {
+        name: replace(rate(right, among, patients, "no such patient", possible=right), limits=None, influence=None)
+        for name, right, among in (("sensitivity", referred, glaucoma), ("specificity", ~referred, ~glaucoma))
+    }
 
 
 def _simulated_grades(risks: Floats, simulations: int) -> Iterator[Flags]:
@@ -116,9 +124,5 @@ class PlannedArchive:
         if count not in self._simulated:
             risks, referred, design = self.drawn(count)
             grades = _simulated_grades(risks, SIMULATIONS_FOR_PLANS)
-            # Without their functions, which would keep each simulation's arrays in memory.
-            self._simulated[count] = [
-                {name: replace(found, limits=None, influence=None) for name, found in estimates.items()}
-                for estimates in (call_metrics(glaucoma, referred, design) for glaucoma in grades)
-            ]
+            self._simulated[count] = [_rates(glaucoma, referred, design) for glaucoma in grades]
         return self._simulated[count]

@@ -100,7 +100,7 @@ def _definition(members: pd.DataFrame, has_thresholds: bool, any_labels: bool) -
     if any_labels:
         parts.append(f"labelled {first['label']}" if first["label"] else "no label")
     if len(scores):
-        parts.append(f"score {scores.min():.3g} to {scores.max():.3g}")
+        parts.append("score " + " to ".join(dict.fromkeys(f"{end:.3g}" for end in (scores.min(), scores.max()))))
     else:
         parts.append(
             f"risk percentile {100 * members['percentile'].min():.0f} to {100 * members['percentile'].max():.0f}"

@@ -13,7 +13,8 @@ from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.imaging.reading import PictureError, read_reduced
-from pipeline.store.blobs import pixels_of
+from pipeline.imaging.windows import shrink
+from pipeline.store.blobs import jpeg, pixels_of
 from pipeline.store.photograph_files import noted_photograph_files, relative_path
 from pipeline.store.reader import Run
 from pipeline.store.samples import DrawnPhotograph, GradingSample
@@ -121,9 +122,10 @@ def _was_scored(file: Path, drawn: DrawnPhotograph, run: Run) -> bool:
     stored = [row["photograph"] for row in run.rows("pictures", image_id=drawn.image_id) if row["photograph"]]
     if not stored:
         return True
+    scored = pixels_of(stored[0])
     now, then = (
         np.asarray(Image.fromarray(picture).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX), float)
-        for picture in (pixels, pixels_of(stored[0]))
+        for picture in (pixels_of(jpeg(shrink(pixels, max(scored.shape[:2])))), scored)
     )
     return bool(np.abs(now - then).mean() <= MEAN_TOLERANCE and np.abs(now - then).max() <= LOCAL_TOLERANCE)
 
