@@ -43,9 +43,8 @@ def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPho
         x, y = crop.centre
         return pixels, Window.around(x * scale, y * scale, crop.side / 2 * VIEW_IN_CROPS * scale)
 
-    starts = range(0, len(photographs), AT_ONCE)
-    with progress.task(f"Preparing {counted(len(photographs), 'photograph')}", len(starts)) as tick:
-        for start in starts:
+    with progress.task("Preparing photographs", len(photographs)) as tick:
+        for start in range(0, len(photographs), AT_ONCE):
             batch = photographs[start : start + AT_ONCE]
             pictures = list(in_threads(read, batch))
             # Checked again after the reading, which covers a change since the command began.
@@ -56,7 +55,7 @@ def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPho
                 view = view or next(found)
                 side = min(view.side, LARGEST_VIEW * min(pixels.shape[:2]))
                 write_picture(sample.folder, str(photograph.digest), GradingPicture(jpeg, (*view.centre, side)))
-            tick()
+                tick()
     if unreadable:
         message = f"{counted(len(unreadable), 'photograph')} cannot be opened. Readers are asked to say nongradable."
         progress.warn([Notice(message, some_of(sorted(unreadable)))])
