@@ -18,6 +18,7 @@ NAMES = (
     "grading",
     "coverage",
     "screening",
+    "weighting",
     "follow_up",
     "sites",
     "folds",

@@ -166,17 +166,20 @@ class Observations:
         is_left_out = rows.index >= len(listed)
         rows = rows.join(images.assign(patient_code=self._patient_codes).set_index("image_id"), on="image_id")
         labelled, is_drawn = rows["label"].notna(), rows["sampling_probability"].notna()
-        is_scored = rows["image_id"].isin(self.frame("predictions")["image_id"])
-        # In a sample that was drawn here, `gradable` is the archive's column and no grade.
-        from_table = ~rows["cohort"].isin(self.frame("gradings")["cohort"])
-        ungradable = from_table & rows["gradable"].isin([False])
-        was_read = from_table & rows["image_id"].isin(self.frame("readings")["image_id"])
+        is_scored = rows["image_id"].isin(
+            pd.concat([self.frame(name)["image_id"] for name in ("predictions", "refusals")])
+        )
+        was_read = is_drawn & rows["image_id"].isin(self.frame("readings")["image_id"])
+        # Where no ungradable photograph has a label, none could have been given one.
+        ungradable = rows["gradable"].isin([False])
+        cannot_be_graded = ungradable & ~(ungradable & labelled).groupby(rows["cohort"]).transform("any")
+        cannot_be_graded &= ~rows["cohort"].isin(self.frame("gradings")["cohort"])
         rows = rows.assign(
             labelled=labelled,
-            graded=labelled | is_left_out | (is_drawn & (ungradable | was_read)),
+            graded=labelled | is_left_out | was_read,
             probability=rows["sampling_probability"].astype(float),
         )
-        return rows[np.where(is_left_out, ~labelled & (is_drawn | is_scored), rows["graded"] | ~ungradable)]
+        return rows[np.where(is_left_out, is_scored & ~labelled, rows["graded"] | ~cannot_be_graded)]
 
     def _known_thresholds(self, models: Sequence[str]) -> dict[str, float | None]:
         """Those by which a clinic could have chosen whom to grade: the ones in use before this analysis."""

@@ -15,7 +15,9 @@ from pipeline.core.wording import threshold_text
 from pipeline.stats.verification import ScoreStratum, score_strata
 from pipeline.store.tables import Tables, warnings
 
-MOST_PROBABILITIES_AS_STRATA = 20
+# Without `stratum`, each probability makes one, if that gives few and large strata.
+MOST_STRATA = 20
+PATIENTS_IN_A_STRATUM = 20
 CLEAR_DEVIATE = 4  # A count that is this many standard deviations from its expectation is no accident.
 MANY_PARTLY_LABELLED = 0.1  # a share of the labelled patients
 
@@ -94,7 +96,7 @@ def _stated(patients: pd.DataFrame) -> Design | None:
     """None if the listed patients are clearly more than the probabilities imply."""
     probabilities = patients["probability"]
     is_named = patients.loc[probabilities.notna(), "stratum"].notna().all()
-    are_few = probabilities.nunique() <= MOST_PROBABILITIES_AS_STRATA
+    are_few = probabilities.nunique() <= np.clip(len(patients) / PATIENTS_IN_A_STRATUM, 2, MOST_STRATA)
     keys = patients["stratum"] if is_named else probabilities if are_few else probabilities * 0
     groups = [(key if is_named else None, members) for key, members in patients.groupby(keys)]
     if probabilities.notna().all() and _were_all_candidates(patients, (members for _, members in groups)):

@@ -148,6 +148,14 @@ def test_patients_who_are_graded_so_far_stand_for_their_stratum(evaluated, undra
     assert f"interim: {graded.sum()} of the {drawn.sum()} drawn patients" in messages(run)
 
 
+def test_an_ungradable_mark_is_not_a_grade(evaluated):
+    rows = archive().assign(gradable=np.arange(2000) % 7 > 0)
+    graded = referred_and_a_tenth(rows)
+    rows["sampling_probability"] = graded.groupby(rows["score"] >= 0.5).transform("mean")
+    found = evaluated(graded_if(rows, graded)).table("metrics", metric="sensitivity")["value"].item()
+    assert found == pytest.approx(sensitivity_by_hand(graded_if(rows, graded), 1 / rows["sampling_probability"]))
+
+
 def test_with_every_probability_one_nothing_changes(evaluated):
     rows = archive(300)
     plain = evaluated(rows).table("metrics")
