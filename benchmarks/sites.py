@@ -1,5 +1,6 @@
 """Several sites: how often the pooled intervals hold the truth, a summary's size, and the time of `combine`."""
 
+import json
 import tempfile
 from collections.abc import Callable
 from itertools import product
@@ -66,34 +67,33 @@ def coverage(metric: str, size: str, tau: float) -> dict[str, object]:
 
 def sizes_and_time() -> Tables:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        sizes = [
-            {"patients": patients, "subgroups": ", ".join(attributes) or "none"}
-            | {
-                "kB": round(
-                    summarised(folder / f"{patients}-{len(attributes)}", patients, 0, attributes).stat().st_size / 1e3,
-                    1,
-                )
-            }
-            for attributes, patients in product([(), ("age", "sex")], (200, 20_000))
-        ]
-        files = [summarised(folder / f"site {seed}", 400, seed, ("age", "sex")) for seed in range(50)]
+        folder, sizes = Path(name), []
+        for patients in (200, 20_000):
+            run = _evaluated(folder / str(patients), 1, patients)
+            for attributes in ((), ("age", "sex")):
+                size = _summarised(run, folder / f"{patients}-{len(attributes)}", attributes).stat().st_size
+                sizes.append({"patients": patients, "subgroups": ", ".join(attributes), "kB": round(size / 1e3, 1)})
+        summary = _summarised(_evaluated(folder / "sites", 50, 400), folder / "all", ("age", "sex"))
+        content = json.loads(summary.read_bytes())
+        files = [folder / f"{cohort['cohort']}.json" for cohort in content["cohorts"]]
+        for file, cohort in zip(files, content["cohorts"], strict=True):
+            file.write_text(json.dumps(content | {"cohorts": [cohort]}), encoding="utf-8")
         speed = {"sites": len(files), **timed("combine", *files, "--min-sensitivity", 0.8, "--out", folder / "study")}
     return {"A summary of two models": sizes, "fundusgap combine": [speed]}
 
 
-def summarised(folder: Path, patients: int, seed: int, attributes: tuple[str, ...]) -> Path:
-    random = np.random.default_rng(seed)
-    scenario = Scenario(patients, float(expit(random.normal(2.2, 0.4))), most_photographs=2)
-    glaucoma, scores_a, scores_b, numbers = scenario.draw_equal_models(random)
-    photographs = pd.DataFrame(
-        {"image": range(len(numbers)), "cohort": "clinic", "patient": numbers, "label": glaucoma}
-    )
-    photographs["age"] = random.integers(40, 90, patients)[numbers]
-    photographs["sex"] = random.choice(["female", "male"], patients)[numbers]
-    table = pd.concat([photographs.assign(model="a", score=scores_a), photographs.assign(model="b", score=scores_b)])
-    run = fundusgap.evaluate(table, folder / "results", synthetic=True, bands={"age": [55, 70]}, quiet=True)
-    return (
-        fundusgap.export(run, folder / folder.name, only="summary", attribute=attributes, quiet=True).folder
-        / "summary.json"
-    )
+def _evaluated(out: Path, sites: int, patients: int) -> fundusgap.Run:
+    random, tables = np.random.default_rng(0), []
+    for site in range(sites):
+        scenario = Scenario(patients, float(expit(random.normal(2.2, 0.4))), most_photographs=2)
+        glaucoma, scores_a, scores_b, numbers = scenario.draw_equal_models(random)
+        rows = pd.DataFrame({"cohort": f"site {site}", "patient": numbers + site * patients, "label": glaucoma})
+        rows["image"] = [f"{site}-{row}.jpg" for row in rows.index]
+        rows["age"] = random.integers(40, 90, patients)[numbers]
+        rows["sex"] = random.choice(["female", "male"], patients)[numbers]
+        tables += [rows.assign(model="a", score=scores_a), rows.assign(model="b", score=scores_b)]
+    return fundusgap.evaluate(pd.concat(tables), out, synthetic=True, bands={"age": [55, 70]}, quiet=True)
+
+
+def _summarised(run: fundusgap.Run, out: Path, attributes: tuple[str, ...]) -> Path:
+    return fundusgap.export(run, out, only="summary", attribute=attributes, quiet=True).folder / "summary.json"
