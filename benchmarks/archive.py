@@ -16,8 +16,8 @@ from pipeline.stats.auroc import auroc
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.design import Sampled
 from pipeline.stats.strata import WorkingModel
-from pipeline.study.archive import Archive
-from pipeline.study.drawing import assess_patients, expected_precision, new_strata, with_drawn
+from pipeline.study.grading.archive import Archive
+from pipeline.study.grading.drawing import assess_patients, expected_precision, new_strata, with_drawn
 
 PATIENTS, GRADED, REPEATS, THRESHOLD = 5000, 400, 2000, 0.5
 DRAWS_FROM_AN_ARCHIVE = 10

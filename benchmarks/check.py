@@ -17,7 +17,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import TASKS
 from pipeline.datasets.demo.study import write_demo
 from pipeline.imaging.reading import read_photograph
-from pipeline.study.check import check_study
+from pipeline.intake.check import check_study
 from pipeline.study.copies import find_copies
 from pipeline.study.inspection import inspect_files
 from pipeline.study.photographs import Photograph

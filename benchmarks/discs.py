@@ -16,9 +16,9 @@ from pipeline.core.problems import Findings
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.reading import read_mask, read_photograph
 from pipeline.imaging.windows import Circle
+from pipeline.intake.data import read_data
+from pipeline.intake.drafting import Naming
 from pipeline.stats.overlap import overlap
-from pipeline.study.data import read_data
-from pipeline.study.drafting import Naming
 from pipeline.study.photographs import Photograph
 
 MOST_SPOILT = 30

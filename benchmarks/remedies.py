@@ -26,6 +26,7 @@ from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SPLITS, TEST
+from pipeline.intake.check import check_study
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
@@ -42,7 +43,6 @@ from pipeline.steps.pretrained import StartingWeights, fetch_weights
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.training import Trainer
 from pipeline.store.tables import Tables
-from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
 from pipeline.study.folds import with_folds
 from pipeline.study.photographs import Photograph

@@ -12,7 +12,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import ARTIFACTS, CLASSIFICATION
 from pipeline.imaging.reading import read_photograph
-from pipeline.study.check import check_study
+from pipeline.intake.check import check_study
 from pipeline.tables.writing import write_table
 
 COUNTS = 1000, 5000

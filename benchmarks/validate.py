@@ -22,11 +22,11 @@ from pipeline.core.memory import reuse_freed_memory
 from pipeline.core.problems import Findings
 from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.regions import Region
+from pipeline.intake.data import read_data
+from pipeline.intake.drafting import Naming
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.predictor import Picture
 from pipeline.learning.supplied.loading import load_supplied
-from pipeline.study.data import read_data
-from pipeline.study.drafting import Naming
 
 LOOPED = 96
 _MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]

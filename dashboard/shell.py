@@ -27,10 +27,10 @@ from dashboard.ui.access import admitted
 from dashboard.ui.address import Address, Gone
 from dashboard.ui.widgets import View, note
 from dashboard.views import markup, sentences
-from dashboard.views.causes import explained_pairs
 from dashboard.views.remedies import remedy_pairs
 from dashboard.views.run_data import Pair, RunData
-from dashboard.views.site_tables import pooled_models
+from dashboard.views.sites.tables import pooled_models
+from dashboard.views.why.causes import explained_pairs
 from pipeline.analysis.phases import INTERIM
 from pipeline.core.problems import InputError, counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION

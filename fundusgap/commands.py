@@ -195,8 +195,8 @@ def score(
     screening = as_screening(
         threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
-    from pipeline.study.external_cohort import read_external_cohort
-    from pipeline.study.model_files import wanted_models
+    from pipeline.intake.external_cohort import read_external_cohort
+    from pipeline.intake.model_files import wanted_models
 
     earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
     wanted = wanted_models(earlier, as_list(model))
@@ -239,9 +239,9 @@ def validate(
     screening = as_screening(
         threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
-    from pipeline.study.data import read_data
-    from pipeline.study.drafting import Naming
-    from pipeline.study.model_files import check_trained_on, read_model_files
+    from pipeline.intake.data import read_data
+    from pipeline.intake.drafting import Naming
+    from pipeline.intake.model_files import check_trained_on, read_model_files
 
     progress, findings, paths = Progress(quiet), Findings(), [as_path(each) for each in as_values(model)]
     read_model_files(paths)  # Their faults are the quickest to find.
@@ -311,8 +311,8 @@ def evaluate(
     screening = as_screening(
         threshold, prevalence, min_sensitivity, min_specificity, margin, against, bands, prespecified, attribute
     )
-    from pipeline.study.dialect import terms_from_options
-    from pipeline.study.predictions import KNOWN
+    from pipeline.intake.columns.dialect import terms_from_options
+    from pipeline.intake.predictions import KNOWN
     from pipeline.workflows.evaluate import evaluate
 
     terms = terms_from_options(
@@ -504,7 +504,7 @@ def init(
     `labels` and `pattern` are as for `validate`. With `model` in their place, it drafts that model's model file:
     from an ONNX, torch or weights file, "module:function", or a Hugging Face name.
     """
-    from pipeline.study.drafting import Naming, draft_study
+    from pipeline.intake.drafting import Naming, draft_study
 
     if hasattr(manifests, "columns"):
         raise InputError(

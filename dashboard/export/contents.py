@@ -16,35 +16,30 @@ from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
-from dashboard.views import (
-    attention,
-    causes,
-    gaps,
-    metric_tables,
-    participants,
-    provenance,
-    readers,
-    sampling,
-    screening_sentences,
-    screening_tables,
-    shift,
-    site_sentences,
-    site_tables,
-    supplied,
-)
-from dashboard.views.calls import calls_finding
-from dashboard.views.cohorts import cohort_sizes
-from dashboard.views.colouring import coloured
-from dashboard.views.discs import disc_counts, disc_finding
-from dashboard.views.fairness import fairness_finding
+from dashboard.views import attention, supplied
+from dashboard.views.classification import metric_tables, readers
+from dashboard.views.classification.calls import calls_finding
 from dashboard.views.folds import whole_cohort_metrics
 from dashboard.views.names import pair_label
-from dashboard.views.outlines import outline_finding
+from dashboard.views.overview import gaps
+from dashboard.views.overview.cohorts import cohort_sizes
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
+from dashboard.views.run import provenance
 from dashboard.views.run_data import Pair, RunData
+from dashboard.views.screening import participants, sampling
+from dashboard.views.screening import sentences as screening_sentences
+from dashboard.views.screening import tables as screening_tables
+from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import Selection, screening_of
+from dashboard.views.segmentation.discs import disc_counts, disc_finding
+from dashboard.views.segmentation.outlines import outline_finding
 from dashboard.views.sentences import default_pair
+from dashboard.views.shift import distances as shift
+from dashboard.views.shift.colouring import coloured
+from dashboard.views.sites import sentences as site_sentences
+from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import TableView
+from dashboard.views.why import causes
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
 

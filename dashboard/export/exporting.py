@@ -13,9 +13,10 @@ from dashboard.export.photograph_rows import photograph_rows
 from dashboard.export.report import report_html
 from dashboard.export.site_summary import summary_of
 from dashboard.export.word import write_word
-from dashboard.views import cohorts, screening_tables
-from dashboard.views.matrices import matrix_tables
+from dashboard.views.overview import cohorts
+from dashboard.views.overview.matrices import matrix_tables
 from dashboard.views.run_data import RunData
+from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening_data import screening_of
 from dashboard.views.sentences import marks
 from pipeline.config.summary_file import SUMMARY_FILE

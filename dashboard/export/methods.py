@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from dashboard.export.analysis_methods import attention_methods, shift_methods, statistics_methods, why_methods
-from dashboard.views.cohorts import sample_of, why_left_out
 from dashboard.views.folds import fold_count, fold_methods
 from dashboard.views.names import all_of
+from dashboard.views.overview.cohorts import sample_of, why_left_out
 from dashboard.views.remedies import remedy_methods
 from dashboard.views.run_data import RunData
-from dashboard.views.sampling import sampling_methods
-from dashboard.views.screening_methods import screening_methods
-from dashboard.views.site_sentences import site_methods
+from dashboard.views.screening.methods import screening_methods
+from dashboard.views.screening.sampling import sampling_methods
+from dashboard.views.sites.sentences import site_methods
 from dashboard.views.supplied import methods_sentences
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import (

@@ -9,14 +9,15 @@ from plotly.offline import get_plotlyjs
 from dashboard.export.contents import MOST_COHORTS_DRAWN, WHY, Part
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.style import Chart
-from dashboard.views import cohorts, markup, matrices, sentences, summary, supplied
+from dashboard.views import markup, sentences, supplied
 from dashboard.views.cards import attention_cards, no_link, outline_cards, scored_cards
-from dashboard.views.cause_examples import evidence
-from dashboard.views.causes import explained_gaps
 from dashboard.views.names import pair_label
+from dashboard.views.overview import cohorts, matrices, summary
 from dashboard.views.pictures import OUTLINE_KEY
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import TableView
+from dashboard.views.why.causes import explained_gaps
+from dashboard.views.why.examples import evidence
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, SYNTHETIC
 

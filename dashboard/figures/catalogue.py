@@ -19,12 +19,12 @@ from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart, plain
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, causes_chart, quality_chart
-from dashboard.views.causes import Gap
-from dashboard.views.colouring import coloured
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from dashboard.views.sentences import default_pair, main_task, marks
-from dashboard.views.site_tables import pooled_models
+from dashboard.views.shift.colouring import coloured
+from dashboard.views.sites.tables import pooled_models
+from dashboard.views.why.causes import Gap
 from pipeline.core.problems import InputError, Problem, one_of, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC

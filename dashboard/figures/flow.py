@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from dashboard.figures.style import Chart, figure, plain
 from dashboard.views.colours import GREY
 from dashboard.views.names import pair_label
-from dashboard.views.participants import flow_line
+from dashboard.views.screening.participants import flow_line
 from dashboard.views.screening_data import ScreeningData
 from dashboard.views.stored_words import reworded
 from pipeline.analysis.screening.flow import GRADED, Box, flow_of

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
 from dashboard.views.attention import CHANCE, MEASURE_NAMES, too_coarse
 from dashboard.views.colours import GREY
-from dashboard.views.gaps import gap_rows, how_to_read
 from dashboard.views.names import model_label, pair_label
+from dashboard.views.overview.gaps import gap_rows, how_to_read
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.thresholds import counted_at, threshold_of_row

@@ -11,7 +11,7 @@ from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
 from dashboard.views.colours import GREY
 from dashboard.views.names import model_label
 from dashboard.views.run_data import RunData
-from dashboard.views.site_tables import pooled_rows, site_rows
+from dashboard.views.sites.tables import pooled_rows, site_rows
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.site_terms import estimate_text, interval_text

@@ -4,12 +4,12 @@ import pandas as pd
 
 from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, label_rows
-from dashboard.views.cause_examples import quality_rows
-from dashboard.views.causes import NAMED, VERDICT_NAMES, Gap, cause_name, matched_on, ranked_causes
 from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.names import pair_label
 from dashboard.views.run_data import RunData
 from dashboard.views.weighting import weighting
+from dashboard.views.why.causes import NAMED, VERDICT_NAMES, Gap, cause_name, matched_on, ranked_causes
+from dashboard.views.why.examples import quality_rows
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import metric_name
 

@@ -15,7 +15,7 @@ from pipeline.core.problems import counted
 from pipeline.core.vocabulary import GRADE_CALLS
 from pipeline.stats.agreement import cohen_kappa
 from pipeline.store.grades import GradeStore, Panel, Presentation, Role
-from pipeline.study.adjudication import Decision, Outcome, decisions
+from pipeline.study.grading.adjudication import Decision, Outcome, decisions
 
 REFRESH_SECONDS = 10
 

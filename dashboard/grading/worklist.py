@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from statistics import fmean
 
 from pipeline.store.grades import GradeStore, Panel, Person, Presentation, Role
-from pipeline.study.adjudication import Outcome, decisions
+from pipeline.study.grading.adjudication import Outcome, decisions
 
 RECENT_GRADES = 50
 FEWEST_FOR_A_PACE = 5

@@ -4,7 +4,8 @@ import streamlit as st
 
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import audit, cohorts, markup
+from dashboard.views import audit, markup
+from dashboard.views.overview import cohorts
 
 
 def show(view: View) -> None:

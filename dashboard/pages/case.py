@@ -6,9 +6,11 @@ import streamlit as st
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import case, case_pictures, markup
+from dashboard.views import markup
 from dashboard.views.attention import maps_line, maps_title
 from dashboard.views.cards import crop_cards, why_no_picture
+from dashboard.views.case import details as case
+from dashboard.views.case import pictures as case_pictures
 from dashboard.views.pictures import OUTLINE_KEY
 from dashboard.views.tables import selection_name
 

@@ -14,9 +14,10 @@ from dashboard.ui import widgets
 from dashboard.ui.address import Changes, Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import calls, folds, markup, metric_tables, readers, sentences
-from dashboard.views.calls import ALL, CELLS, ERRORS
+from dashboard.views import folds, markup, sentences
 from dashboard.views.cards import scored_cards
+from dashboard.views.classification import calls, metric_tables, readers
+from dashboard.views.classification.calls import ALL, CELLS, ERRORS
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, Rule
 from pipeline.core.wording import metric_name

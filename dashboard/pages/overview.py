@@ -5,8 +5,11 @@ import streamlit as st
 from dashboard.figures.forest import gap_chart
 from dashboard.ui import widgets
 from dashboard.ui.widgets import View
-from dashboard.views import cohorts, gaps, markup, matrices, sampling, sentences, site_tables, summary
-from dashboard.views.discs import disc_counts
+from dashboard.views import markup, sentences
+from dashboard.views.overview import cohorts, gaps, matrices, summary
+from dashboard.views.screening import sampling
+from dashboard.views.segmentation.discs import disc_counts
+from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.wording import HEADLINE_METRIC, metric_name

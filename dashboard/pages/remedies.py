@@ -7,7 +7,8 @@ import streamlit as st
 from dashboard.figures.remedies import labels_chart, remedies_chart, updates_chart
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, matrices, remedies, sentences
+from dashboard.views import markup, remedies, sentences
+from dashboard.views.overview import matrices
 from pipeline.core.advice import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
 

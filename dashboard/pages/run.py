@@ -6,7 +6,9 @@ from dashboard.figures.training import training_chart
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, provenance, run_changes
+from dashboard.views import markup
+from dashboard.views.run import changes as run_changes
+from dashboard.views.run import provenance
 from dashboard.views.run_data import RunData
 from pipeline.core.vocabulary import TASKS
 

@@ -8,8 +8,10 @@ from dashboard.figures.screening import decision_chart, fairness_chart, thousand
 from dashboard.ui.address import Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, screening_sentences, screening_tables, sentences
-from dashboard.views.fairness import fairness_finding
+from dashboard.views import markup, sentences
+from dashboard.views.screening import sentences as screening_sentences
+from dashboard.views.screening import tables as screening_tables
+from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from pipeline.core.screening_terms import Handling, Unit, percent, stated_percent
 from pipeline.core.vocabulary import CLASSIFICATION

@@ -12,9 +12,11 @@ from dashboard.figures.segmentation import iou_chart, versus_chart
 from dashboard.ui.address import Changes
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import discs, markup, metric_tables, outlines, sentences
+from dashboard.views import markup, sentences
 from dashboard.views.cards import outline_cards
+from dashboard.views.classification import metric_tables
 from dashboard.views.names import model_label
+from dashboard.views.segmentation import discs, outlines
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import SEGMENTATION
 

@@ -16,9 +16,10 @@ from dashboard.ui.lasso import inside, lasso_polygon, lasso_text
 from dashboard.ui.points import opening_cases
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, sentences, shift
+from dashboard.views import markup, sentences
 from dashboard.views.cards import crop_cards
-from dashboard.views.colouring import coloured, colouring_line, colouring_name, colourings
+from dashboard.views.shift import distances as shift
+from dashboard.views.shift.colouring import coloured, colouring_line, colouring_name, colourings
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import SPLITS
 from pipeline.core.wording import metric_name

@@ -8,8 +8,10 @@ import streamlit as st
 from dashboard.figures.sites import difference_chart, leave_one_out_chart, roc_space_chart, sites_chart
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, site_sentences, site_tables
+from dashboard.views import markup
 from dashboard.views.names import model_label
+from dashboard.views.sites import sentences as site_sentences
+from dashboard.views.sites import tables as site_tables
 from pipeline.core.wording import metric_name
 
 

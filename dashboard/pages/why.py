@@ -8,8 +8,10 @@ from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart,
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import cause_examples, causes, markup
-from dashboard.views.causes import Gap
+from dashboard.views import markup
+from dashboard.views.why import causes
+from dashboard.views.why import examples as cause_examples
+from dashboard.views.why.causes import Gap
 from pipeline.core.arrays import Row
 from pipeline.core.wording import metric_name
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dashboard.views.folds import fold_count
-from dashboard.views.gaps import remedied_gaps
 from dashboard.views.names import capitalised, model_phrase
+from dashboard.views.overview.gaps import remedied_gaps
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sentences import stated_p
 from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view

@@ -7,7 +7,7 @@ from dashboard.views.folds import fold_count
 from dashboard.views.names import NOUN, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import screening_of
-from dashboard.views.site_sentences import sites_finding
+from dashboard.views.sites.sentences import sites_finding
 from dashboard.views.weighting import is_weighted, sampling_sentences
 from pipeline.analysis.phases import INTERIM
 from pipeline.core.arrays import Row

@@ -16,6 +16,8 @@ from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
 from pipeline.imaging.regions import Region, enhanced
 from pipeline.imaging.windows import shrink
+from pipeline.intake.columns.doubtful_scores import failure_codes_in_words
+from pipeline.intake.model_files import ModelFiles, read_reference
 from pipeline.learning.compute import Compute
 from pipeline.learning.finder import FINDER, built_in_finder
 from pipeline.learning.models import DiscSegmenter, Runtime
@@ -36,9 +38,7 @@ from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
 from pipeline.store.tables import Tables, meta, warnings
-from pipeline.study.doubtful_scores import failure_codes_in_words
 from pipeline.study.inspection import inspect_files
-from pipeline.study.model_files import ModelFiles, read_reference
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 

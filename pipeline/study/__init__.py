@@ -1,1 +1,1 @@
-"""Study files, manifests, readings and predictions: read, checked and split."""
+"""What a study is: its photographs, patients, splits, folds and samples, and the checks on them."""

@@ -10,12 +10,12 @@ from pipeline.config.study_file import default_results_folder
 from pipeline.core.problems import Findings, InputError, Notice, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import LABELS, SPLITS, TASKS
+from pipeline.intake.check import check_study
+from pipeline.intake.screening import ranges_before_scoring, state_screening
 from pipeline.remedies.planning import Remedies, read_remedies
 from pipeline.store.attributes import with_stored_attributes
-from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
 from pipeline.study.inspection import Inspection
-from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.study.study import Study
 
 

@@ -14,16 +14,16 @@ from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.core.vocabulary import SUSPECT, Disc
 from pipeline.imaging.reading import PictureError, check_header, read_reduced, write_mask
+from pipeline.intake.columns.gradability import MARKED_UNGRADABLE
+from pipeline.intake.data import Source, read_data
+from pipeline.intake.drafting import Naming
+from pipeline.intake.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.steps.discs import DiscCheck, checked_outlines
 from pipeline.store.writer import writing_to
-from pipeline.study.data import Source, read_data
-from pipeline.study.drafting import Naming
-from pipeline.study.finders_data import warn_of_finders_data
-from pipeline.study.gradability import MARKED_UNGRADABLE
-from pipeline.study.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
+from pipeline.study.checks.finders_data import warn_of_finders_data
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
 

@@ -13,13 +13,13 @@ from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
+from pipeline.intake.predictions import read_predictions
+from pipeline.intake.screening import state_screening
+from pipeline.intake.supplied_models import describe_supplied, score_ranges
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
-from pipeline.study.predictions import read_predictions
-from pipeline.study.screening import state_screening
-from pipeline.study.supplied_models import describe_supplied, score_ranges
 from pipeline.tables.sheets import TableSource
 
 

@@ -14,7 +14,7 @@ from pipeline.steps.grading_pictures import write_grading_pictures
 from pipeline.store.grades import HISTORY_COLUMNS, GradedPhotograph, GradeStore, Panel, Role
 from pipeline.store.grading_pictures import has_picture
 from pipeline.store.samples import GradingSample
-from pipeline.study.grading_order import enrol
+from pipeline.study.grading.order import enrol
 from pipeline.tables.writing import as_csv
 
 GRADING_LOG = "grading_log.csv"

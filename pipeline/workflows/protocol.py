@@ -13,6 +13,7 @@ from pipeline.core.cache import Cache
 from pipeline.core.problems import Notice
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.intake.model_files import note_model_files
 from pipeline.learning.cluster import ray_workers
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.models import Runtime
@@ -34,7 +35,6 @@ from pipeline.steps.why import find_causes
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
-from pipeline.study.model_files import note_model_files
 from pipeline.study.study import Study
 
 

@@ -15,6 +15,11 @@ from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings, counted
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, DiscOrigin, Framing
+from pipeline.intake.columns.dialect import Dialect
+from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
+from pipeline.intake.graded_sample import collect_grades, with_grades
+from pipeline.intake.model_files import note_model_files, noted_model_files
+from pipeline.intake.screening import PROBABILITIES, ScoreRanges, state_screening
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.observations import stored_observations
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
@@ -23,12 +28,7 @@ from pipeline.store.samples import read_sample
 from pipeline.store.schema import OBSERVATIONS, SCORES
 from pipeline.store.tables import Tables, meta, of_analysis, warnings
 from pipeline.store.writer import draft_run
-from pipeline.study.archive import Archive, archive_of_sample
-from pipeline.study.dialect import Dialect
-from pipeline.study.grade_sheets import read_grade_sheet, with_readings
-from pipeline.study.graded_sample import collect_grades, with_grades
-from pipeline.study.model_files import note_model_files, noted_model_files
-from pipeline.study.screening import PROBABILITIES, ScoreRanges, state_screening
+from pipeline.study.grading.archive import Archive, archive_of_sample
 from pipeline.tables.sheets import TableSource
 
 

@@ -14,6 +14,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
+from pipeline.intake.screening import ranges_before_scoring, state_screening
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SPLIT_TABLE
@@ -22,7 +23,6 @@ from pipeline.store.writer import draft_run, writing_to
 from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
 from pipeline.study.inspection import Inspection
-from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.tables.writing import as_csv
 from pipeline.workflows.check import check
 from pipeline.workflows.unchanged import memo_of, publish_again, remember, remembered_run

@@ -22,9 +22,9 @@ from pipeline.store.samples import (
     read_sample,
     write_sample,
 )
-from pipeline.study.archive import Archive, archive_of_sample, archive_to_sample, chosen_names
-from pipeline.study.drawing import assess_patients, expected_precision, listing_order, new_strata, with_drawn
-from pipeline.study.drawn_files import with_files
+from pipeline.study.grading.archive import Archive, archive_of_sample, archive_to_sample, chosen_names
+from pipeline.study.grading.drawing import assess_patients, expected_precision, listing_order, new_strata, with_drawn
+from pipeline.study.grading.drawn_files import with_files
 from pipeline.tables.writing import as_csv
 
 PATIENTS_IN_A_BATCH = 25

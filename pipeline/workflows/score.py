@@ -14,6 +14,9 @@ from pipeline.core.cache import NoCache
 from pipeline.core.problems import Findings, Notice
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.intake.external_cohort import ExternalCohort
+from pipeline.intake.model_files import Wanted, note_model_files, noted_model_files
+from pipeline.intake.screening import PROBABILITIES, UNKNOWN_SCALE, state_screening
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import FINDER
 from pipeline.learning.models import Runtime
@@ -37,10 +40,7 @@ from pipeline.store.reader import Run
 from pipeline.store.schema import SCORES
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import draft_run
-from pipeline.study.external_cohort import ExternalCohort
-from pipeline.study.finders_data import warn_of_finders_data
-from pipeline.study.model_files import Wanted, note_model_files, noted_model_files
-from pipeline.study.screening import PROBABILITIES, UNKNOWN_SCALE, state_screening
+from pipeline.study.checks.finders_data import warn_of_finders_data
 from pipeline.study.seen_in_training import set_aside
 from pipeline.tables.writing import as_csv
 

@@ -12,6 +12,10 @@ from pipeline.core.cache import Cache, is_intact, load, store
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.intake.data import Data
+from pipeline.intake.model_files import ModelFiles, note_model_files
+from pipeline.intake.screening import ranges_before_scoring, state_screening
+from pipeline.intake.validation import inspected, planned_validation
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
@@ -28,13 +32,9 @@ from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import Draft, draft_run
-from pipeline.study.data import Data
 from pipeline.study.describing import describe_study
-from pipeline.study.model_files import ModelFiles, note_model_files
-from pipeline.study.screening import ranges_before_scoring, state_screening
 from pipeline.study.seen_in_training import set_aside
 from pipeline.study.study import Study
-from pipeline.study.validation import inspected, planned_validation
 from pipeline.tables.writing import as_csv
 from pipeline.workflows.run import alone_in
 

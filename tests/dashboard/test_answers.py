@@ -7,8 +7,8 @@ import pytest
 
 import fundusgap
 from dashboard.export.methods import methods_paragraph
-from dashboard.views import gaps
-from dashboard.views.readers import reader_finding
+from dashboard.views.classification.readers import reader_finding
+from dashboard.views.overview import gaps
 from dashboard.views.run_data import RunData
 from pipeline.config.settings import Settings
 from pipeline.store.reader import Run, locate_run

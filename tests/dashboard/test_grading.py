@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import free_port
 from benchmarks.grading import STRATUM, grading_server, link_of, open_reader, wait_for_state, write_drawn_sample
 from pipeline.store.grades import PROTOCOL_GRADES, GradeStore, Submission
-from pipeline.study.adjudication import stored_decisions
+from pipeline.study.grading.adjudication import stored_decisions
 from tests.drawing import save
 
 PHOTOGRAPHS = 6

@@ -8,8 +8,8 @@ from scipy.special import expit
 import fundusgap
 from dashboard.export.contents import parts
 from dashboard.export.methods import methods_paragraph
-from dashboard.views.fairness import fairness_finding
 from dashboard.views.run_data import RunData
+from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import screening_of
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run

@@ -14,9 +14,9 @@ import fundusgap
 from dashboard.export.contents import parts
 from dashboard.export.guidelines import METHODS, SETS_COMPARED, SPLITTING, STARD_AI, TRAINING, TRIPOD_AI
 from dashboard.figures.screening import thousand_chart
-from dashboard.views import screening_tables
+from dashboard.views.screening import tables as screening_tables
+from dashboard.views.screening.sentences import answer, caveats
 from dashboard.views.screening_data import screening_of
-from dashboard.views.screening_sentences import answer, caveats
 from pipeline.core.screening_terms import Handling
 from tests.screened import COUNTED, worked_table
 

@@ -7,10 +7,11 @@ import pytest
 from dashboard.export.methods import methods_paragraph
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
-from dashboard.views import metric_tables, readers, sentences
+from dashboard.views import sentences
 from dashboard.views.cards import no_link, outline_cards
-from dashboard.views.colouring import coloured
+from dashboard.views.classification import metric_tables, readers
 from dashboard.views.run_data import RunData
+from dashboard.views.shift.colouring import coloured
 from fundusgap import evaluate
 from pipeline.core.wording import threshold_text
 from pipeline.store.blobs import pixels_of

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fundusgap
-from dashboard.views.participants import flow, participants
+from dashboard.views.screening.participants import flow, participants
 from dashboard.views.screening_data import screening_of
 from fundusgap.printing import print_run
 from tests.dashboard.reading import passages, text_of

@@ -17,7 +17,7 @@ from pipeline.datasets.importers import DATASETS, folders
 from pipeline.datasets.importers.dataset import Dataset, Entry
 from pipeline.datasets.importers.download import Download
 from pipeline.imaging.reading import PictureError
-from pipeline.study.manifests import COLUMNS
+from pipeline.intake.manifests import COLUMNS
 from pipeline.tables.cells import as_word
 from pipeline.tables.writing import write_table
 

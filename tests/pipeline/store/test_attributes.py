@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fundusgap
-from dashboard.views.case import facts
+from dashboard.views.case.details import facts
 from dashboard.views.run_data import RunData
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.problems import InputError

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.core.problems import InputError
 from pipeline.store.grades import GRADES_FILE, GradedPhotograph, GradeStore, Panel, StaleGradeError, Submission
-from pipeline.study.adjudication import stored_decisions
+from pipeline.study.grading.adjudication import stored_decisions
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from pipeline.store.grades import GradedPhotograph, GradeStore, Panel, Submission
-from pipeline.study.adjudication import decide, first_grades, stored_decisions
-from pipeline.study.grading_order import enrol
+from pipeline.study.grading.adjudication import decide, first_grades, stored_decisions
+from pipeline.study.grading.order import enrol
 
 NON, PROBABLE, DEFINITE = "nonglaucoma", "probable glaucoma", "definite glaucoma"
 

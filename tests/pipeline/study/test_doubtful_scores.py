@@ -4,9 +4,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
+from dashboard.views.overview.summary import main_finding
 from dashboard.views.run_data import RunData
-from dashboard.views.summary import main_finding
-from pipeline.study.doubtful_scores import failure_codes
+from pipeline.intake.columns.doubtful_scores import failure_codes
 
 LABELS = np.arange(60) % 2
 LOGITS = np.random.default_rng(0).normal(2 * LABELS - 1)

@@ -5,8 +5,8 @@ import pytest
 
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
+from pipeline.intake.check import check_study
 from pipeline.store.writer import draft_run
-from pipeline.study.check import check_study
 from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
 from pipeline.tables.writing import as_csv

@@ -4,10 +4,10 @@ import pytest
 
 import fundusgap as api
 from pipeline.core.problems import Findings, InputError
-from pipeline.study.data import read_data
-from pipeline.study.drafting import Naming
-from pipeline.study.patients import warn_of_doubtful_ids
-from pipeline.study.patterns import suggested
+from pipeline.intake.data import read_data
+from pipeline.intake.drafting import Naming
+from pipeline.intake.patterns import suggested
+from pipeline.study.checks.patients import warn_of_doubtful_ids
 from tests.drawing import checked, save, workbook, write
 
 NAMES = "007_OD_1.jpg", "007_OS_1.JPG", "12_OD_1.jpg", "12_OD_2.jpg", "30_OS_1.jpg"

@@ -4,7 +4,7 @@ import pytest
 import fundusgap as api
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.study.check import check_study
+from pipeline.intake.check import check_study
 from tests.drawing import write
 from tests.supplied import clinic
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import binomtest
 
 import fundusgap
+from dashboard.views.screening.sentences import answer
 from dashboard.views.screening_data import screening_of
-from dashboard.views.screening_sentences import answer
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import screen

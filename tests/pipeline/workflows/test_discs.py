@@ -12,9 +12,9 @@ from pipeline.datasets.demo.anatomy import paint_eye
 from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.reading import read_mask
+from pipeline.intake.folders import pictures_in
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.stats.overlap import overlap
-from pipeline.study.folders import pictures_in
 from tests.drawing import checked, save, write
 
 

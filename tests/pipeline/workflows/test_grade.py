@@ -17,7 +17,7 @@ from pipeline.datasets.demo.anatomy import paint_eye
 from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.store.grades import GradedPhotograph, GradeStore, Panel, Submission
 from pipeline.store.grading_pictures import read_picture
-from pipeline.study.grading_order import enrol
+from pipeline.study.grading.order import enrol
 from tests.drawing import save, speckles
 
 

@@ -20,6 +20,7 @@ from pipeline.config.settings import Settings
 from pipeline.core.cache import Cache, NoCache
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
+from pipeline.intake.external_cohort import read_external_cohort
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.models import Runtime, vertical_ratios
@@ -30,7 +31,6 @@ from pipeline.steps.cropping_probe import probe_cropping
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.stored_run import stored_models
 from pipeline.store.reader import Run, list_runs, locate_run
-from pipeline.study.external_cohort import read_external_cohort
 from tests.drawing import checked, circle, cohort, save, speckles, write
 from tests.tiny import run_command
 

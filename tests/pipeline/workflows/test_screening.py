@@ -8,10 +8,10 @@ import pytest
 from scipy.stats import binomtest, norm
 
 import fundusgap as api
-from dashboard.views.readers import reader_finding
+from dashboard.views.classification.readers import reader_finding
 from dashboard.views.run_data import RunData
+from dashboard.views.screening.sentences import answer
 from dashboard.views.screening_data import Selection, screening_of
-from dashboard.views.screening_sentences import answer
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import read_study_file
 from pipeline.core.problems import Findings

@@ -13,8 +13,8 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
-from dashboard.views.participants import participants
 from dashboard.views.run_data import RunData
+from dashboard.views.screening.participants import participants
 from dashboard.views.supplied import stress_finding
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run, locate_run

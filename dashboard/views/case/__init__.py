@@ -1,0 +1,1 @@
+"""What the Case page and its part of the report say."""

@@ -1,0 +1,142 @@
+"""What a run holds about one photograph, and why it lacks the rest."""
+
+import pandas as pd
+
+from dashboard.views.folds import first_fold_only, fold_of
+from dashboard.views.overview.cohorts import why_left_out
+from dashboard.views.run_data import RunData
+from dashboard.views.tables import Column, TableView, table_view
+from pipeline.config.screening import ScreeningSettings
+from pipeline.core.arrays import Row
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
+from pipeline.core.wording import number
+from pipeline.store.attributes import personal_attributes
+
+_SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+
+
+def search(data: RunData, words: str) -> pd.DataFrame:
+    """By any part of a file name or a patient id. That very patient's photographs come first, then ungradable ones."""
+
+    def make() -> pd.DataFrame:
+        images, wanted = data.images, words.strip().lower()
+        patients = images["patient"].str.lower().where(images["has_patient_id"], "")
+        found = images["path"].str.lower().str.contains(wanted, regex=False) | patients.str.contains(
+            wanted, regex=False
+        )
+        exact = (patients == wanted) & bool(wanted)
+        sound = data.disc_checks()["reason"].reindex(images.index).isna()
+        order = pd.DataFrame({"others": ~exact, "sound": sound})[found].sort_values(["others", "sound"], kind="stable")
+        return listed(images.loc[order.index])
+
+    return data.keep(("search", words), make)
+
+
+def listed(images: pd.DataFrame) -> pd.DataFrame:
+    patients = images["patient"].where(images["has_patient_id"])
+    return images[["path", "source", "label"]].assign(patient=patients).reset_index()
+
+
+def same_patient(data: RunData, image_id: str) -> pd.DataFrame:
+    return listed(data.images[data.images["patient_code"] == data.images.at[image_id, "patient_code"]].drop(image_id))
+
+
+def titles(rows: pd.DataFrame) -> list[str]:
+    """Of `listed` photographs."""
+    about = ((row.source, row.label, pd.notna(row.patient) and f"patient {row.patient}") for row in rows.itertuples())
+    return [", ".join(part for part in parts if isinstance(part, str)) for parts in about]
+
+
+def search_finding(found: pd.DataFrame, words: str) -> tuple[str, str]:
+    if not words.strip():
+        return "Find a photograph or a patient.", "Or click a photograph on any other page."
+    if found.empty:
+        return f"No file name or patient id contains “{words}”.", "Try a shorter part of it."
+    return f"“{words}” is in the file name or patient id of {counted(len(found), 'photograph')}.", ""
+
+
+def case_line(data: RunData, image_id: str) -> str:
+    """Its label, what it was used for, and how the classifiers called it."""
+    label = data.images.at[image_id, "label"]
+    said = ["It has no label." if pd.isna(label) else f"It is labelled {label}."]
+    made = [call for row in data.plain(scores(data, image_id).rows).to_dict("records") if (call := _call(data, row))]
+    if made:
+        which = "Classifiers" + " without a remedy" * bool(data.parents)
+        said.append(f"{which} that call it glaucoma at their thresholds: {made.count(GLAUCOMA)} of {len(made)}.")
+    for use in data.run.table("splits", image_id=image_id).itertuples():
+        if use.task == CLASSIFICATION and (fold := fold_of(data).get(image_id)):
+            said.append(f"It is tested in fold {fold} of {use.cohort}, by classifiers that did not train on it.")
+        else:
+            said.append(f"It is in the {_SETS[use.split]} set of {use.cohort} for {use.task}.")
+    for use in data.run.table("left_out", image_id=image_id).itertuples():
+        said.append(f"It is left out of {use.task} in {use.cohort}: {why_left_out(data, use.task, use.reason)}.")
+    return " ".join(said)
+
+
+def scores(data: RunData, image_id: str) -> TableView:
+    def call(row: Row) -> str | None:
+        threshold = data.threshold_in_use(row["model"])
+        return None if threshold is None else f"{_call(data, row)}, at a threshold of {threshold}"
+
+    rows = data.keep(("scores of", image_id), lambda: data.run.table("predictions", image_id=image_id))
+    columns: dict[str, Column] = {"Model": "model", "Score": lambda row: number(row["score"]), "Call": call}
+    return table_view(data, "scores", "Glaucoma scores", "", rows, columns, image_id=image_id)
+
+
+def why_unscored(data: RunData, image_id: str) -> str | None:
+    """Why some or all classifiers gave it no score."""
+    refused = set(data.run.table("refusals", image_id=image_id)["model"]) - set(scores(data, image_id).rows["model"])
+    if refused:
+        return f"It has no score from {', '.join(sorted(refused))}, which refused it as ungradable."
+    if len(scores(data, image_id).rows):
+        return None
+    splits = set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"])
+    if TRAIN in splits:
+        return "It has no score and no map, since classifiers are not tested on training photographs."
+    return (
+        "No classifier scored it." if splits else "It has no score and no map, since it is not used for classification."
+    )
+
+
+def why_unmapped(data: RunData, image_id: str) -> str | None:
+    """For one that has scores but no map."""
+    if scores(data, image_id).rows.empty:
+        return None
+    if TEST not in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
+        return "It has no map, since maps are made of test photographs only."
+    if fold_of(data).get(image_id, FIRST_FOLD) != FIRST_FOLD:
+        return f"It has no map.{first_fold_only(data, 'Maps are')}"
+    return "It has no map: a model without gradients is mapped on only a sample of photographs."
+
+
+def facts(data: RunData, image_id: str) -> TableView:
+    image = data.images.loc[image_id]
+    patient = image["patient"] if image["has_patient_id"] else "no id"
+    known = [("source", image["source"]), ("patient", patient), ("eye", image["eye"])]
+    if pd.notna(image["width"]):
+        known.append(("size", f"{image['width']:.0f} × {image['height']:.0f} px"))
+    attributes = data.run.table("attributes", ["attribute", "value"], image_id=image_id)
+    known += attributes[~attributes["attribute"].isin(_personal_attributes(data))].itertuples(index=False)
+    rows = pd.DataFrame(known, columns=["name", "value"]).dropna()
+    return table_view(data, "facts", "About it", "", rows, {"Name": "name", "Value": "value"}, image_id=image_id)
+
+
+def _personal_attributes(data: RunData) -> list[str]:
+    """Earlier releases stored every column. An export has only those that the user named."""
+
+    def find() -> list[str]:
+        attributes, screening = data.run.table("attributes"), ScreeningSettings.from_meta(data.run.meta)
+        return list(personal_attributes(attributes, data.images.reset_index(), screening))
+
+    return [] if data.run.pseudonymised else data.keep(("personal attributes",), find)
+
+
+def grades(data: RunData, image_id: str) -> TableView:
+    rows, columns = data.run.table("readings", image_id=image_id), {"Reader": "reader", "Grade": "grade"}
+    return table_view(data, "grades", "The readers’ grades", "", rows, columns, image_id=image_id)
+
+
+def _call(data: RunData, row: Row) -> str | None:
+    threshold = data.threshold_in_use(row["model"])
+    return None if threshold is None else GLAUCOMA if row["score"] >= threshold.value else NORMAL

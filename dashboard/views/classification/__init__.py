@@ -1,0 +1,1 @@
+"""What the Classification page and its part of the report say."""

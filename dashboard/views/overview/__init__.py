@@ -1,0 +1,1 @@
+"""What the Overview page and its part of the report say."""

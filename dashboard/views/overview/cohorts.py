@@ -1,0 +1,90 @@
+"""How many photographs each cohort has, which were left out and why, and the run's warnings."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from dashboard.views.folds import fold_count
+from dashboard.views.run_data import RunData
+from dashboard.views.sites.tables import sites
+from dashboard.views.stored_words import reworded
+from dashboard.views.tables import Column, TableView
+from pipeline.core.problems import counted
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin, was_not_drawn
+
+_TITLES = {
+    "left_out": "Left out",
+    "why_left_out": "Why left out",
+    "train": "Training",
+    "no_label": "No label",
+    "test_glaucoma": "Glaucoma in test",
+    "no_disc_found": "No disc found",
+}
+
+
+def warnings(data: RunData) -> list[str]:
+    return data.keep(("warning texts",), lambda: [reworded(str(each)) for each in data.run.warnings])
+
+
+def warnings_table(data: RunData) -> TableView:
+    rows = pd.DataFrame({"warning": warnings(data)})
+    return TableView("warnings", "Warnings", "Read these before quoting a figure.", rows, {"Warning": "warning"})
+
+
+def sample_of(data: RunData, task: str) -> str | None:
+    """What each cohort was cut down to, if the study set a size."""
+    size = json.loads(data.run.meta["settings"]).get(task, {}).get("sample")
+    return f"at most {counted(size, 'photograph')}{' of each label' * (task == CLASSIFICATION)}" if size else None
+
+
+def why_left_out(data: RunData, task: str, reason: str) -> str:
+    """From the stored reason, which is what the photograph has."""
+    if was_not_drawn(reason):
+        return f"not drawn for the random sample of {sample_of(data, task) or 'its cohort'}"
+    return reason.replace("disc_mask", "disc mask")
+
+
+def left_out(data: RunData) -> TableView:
+    rows = data.table("left_out").join(data.images["path"], on="image_id")
+    columns: dict[str, Column] = {"Photograph": "path", "Task": "task", "Cohort": "cohort"}
+    columns["Why"] = lambda row: why_left_out(data, row["task"], row["reason"])
+    line = "A photograph that is left out of one task can still serve the other."
+    return TableView("left_out", "Left out", line, rows, columns)
+
+
+def cohort_sizes(data: RunData) -> TableView:
+    def make() -> TableView:
+        order = {cohort: place for place, cohort in enumerate(data.cohorts)}
+        rows = [
+            _sizes(data, task, cohort, own)
+            for task in TASKS
+            for cohort, own in data.members(task).join(data.crops(), on="image_id").groupby("cohort")
+        ]
+        table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
+        table = table.drop(columns=[name for name in ("no_label", "why_left_out") if not table[name].any()])
+        line = "Photographs, by split." + " Those with no disc found stay in, uncropped." * bool(
+            table["no_disc_found"].any()
+        )
+        if fold_count(data):
+            line += " For classification, each photograph is tested in one fold, and trains or validates in the others."
+        columns = {_TITLES.get(name, name.capitalize()): name for name in table}
+        return TableView("cohorts", "Cohorts", line, table, columns)
+
+    return sites(data) if data.combined else data.keep(("cohort sizes",), make)
+
+
+def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str, Any]:
+    reasons = data.table("left_out", task=task, cohort=cohort)["reason"].value_counts()
+    why = "; ".join(f"{why_left_out(data, task, reason)} ({count:,})" for reason, count in reasons.items())
+    classified, omitted = task == CLASSIFICATION, int(reasons.sum())
+    searched = classified and {"cropper", "finder", "segmenter"} & data.run.meta.keys()
+    return (
+        {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted, "why_left_out": why or None}
+        | {split: int((own["split"] == split).sum()) for split in SPLITS}
+        | dict.fromkeys([TRAIN, VALIDATION] * bool(classified and fold_count(data)))
+        | {"patients": own["patient_code"].nunique()}
+        | {"no_label": int(own["label"].isna().sum()) if classified else None}
+        | {"test_glaucoma": int(own["glaucoma"][own["split"] == TEST].sum()) if classified else None}
+        | {"no_disc_found": int((own["disc_origin"] == DiscOrigin.NOT_FOUND).sum()) if searched else None}
+    )

@@ -1,0 +1,1 @@
+"""What the Run page and its part of the report say."""

@@ -1,0 +1,1 @@
+"""What the Screening page and its part of the report say."""

@@ -1,0 +1,1 @@
+"""What the Segmentation page and its part of the report say."""

@@ -1,0 +1,1 @@
+"""What the Shift page and its part of the report say."""

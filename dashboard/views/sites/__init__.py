@@ -1,0 +1,1 @@
+"""What the Sites page and its part of the report say."""

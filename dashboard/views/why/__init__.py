@@ -1,0 +1,1 @@
+"""What the Why page and its part of the report say."""

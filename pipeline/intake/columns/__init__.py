@@ -1,0 +1,1 @@
+"""How the columns of a user's table are named and read."""

@@ -1,0 +1,1 @@
+"""What a study's design forbids, and what a reader of its results should know."""
