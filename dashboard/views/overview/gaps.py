@@ -115,7 +115,8 @@ def _untested(data: RunData, task: str, metric: str) -> pd.DataFrame:
     members = members[members["split"] == TEST].groupby("cohort")["patient_code"].agg(set)
     rows = []
     for gap in like.to_dict("records"):
-        found = unpaired(*(_estimate(estimates.loc[gap["model"], gap[f"{side}_cohort"]]) for side in _SIDES))
+        on_own, on_other = (_estimate(estimates.loc[gap["model"], gap[f"{side}_cohort"]]) for side in _SIDES)
+        found = unpaired(on_own, on_other)
         if found.difference is not None and members[gap["own_cohort"]] & members[gap["other_cohort"]]:
             found = undecided(
                 "the two test sets share patients, and only the tested metrics are paired", found.difference

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from dashboard.views import sentences
 from dashboard.views.classification.readers import graded_pairs, reader_finding
 from dashboard.views.run_data import RunData
+from dashboard.views.screening.sentences import answer
+from dashboard.views.screening_data import screening_of
 from dashboard.views.sites.sentences import sites_finding
 from dashboard.views.sites.tables import pooled_models
+from dashboard.views.weighting import is_weighted
 from dashboard.views.why.causes import explained_gaps, why_finding
 from pipeline.analysis.phases import HOW_TO_SAMPLE
 from pipeline.core.vocabulary import CLASSIFICATION
@@ -42,6 +45,12 @@ def further_findings(data: RunData) -> list[Lead]:
             Lead(sites_finding(data, model)[0], "See the sites", "sites", {"model": model})
             for model in (models[1:MOST_MODELS_SUMMED_UP] if data.combined else models[:1])
         ]
+        if data.phases and data.tested_cohorts(CLASSIFICATION):
+            model, cohort = sentences.default_pair(data, CLASSIFICATION)
+            if is_weighted(data, cohort):  # A sample is graded mainly to learn how many are missed.
+                screening = screening_of(data)
+                headline, _ = answer(screening, screening.as_stated(model, cohort))
+                leads.append(Lead(headline, "See its sensitivity", "screening", {"model": model, "cohort": cohort}))
         for gap in explained_gaps(data)[:1]:
             selection = {"model": gap.model, "cohort": gap.other_cohort, "own": gap.own_cohort}
             leads.append(Lead(why_finding(data, gap)[0], "See why", "why", selection))
