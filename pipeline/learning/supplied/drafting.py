@@ -7,33 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from pipeline.config.model_file import ModelFile, as_toml
 from pipeline.core.problems import InputError, Problem
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.supplied.form import Form, Unusable
+from pipeline.learning.supplied.forms.catalogue import TENSORFLOW_SUFFIXES, form_of_file, open_form
+from pipeline.learning.supplied.forms.form import Form, Source, Unusable
 from pipeline.learning.supplied.loading import (
     GUESS,
-    TENSORFLOW_SUFFIXES,
     loading,
-    open_form,
-    refuse_tensorflow,
     sample_pictures,
-    whole_torch_form,
 )
 from pipeline.learning.supplied.model import SuppliedModel, are_percentages, explained
-from pipeline.learning.supplied.torch_forms import read_state
-from pipeline.learning.weights import without
 
 USUAL_SIZES = (224, 256, 299, 384, 512, 128, 112, 96, 64)
-USUAL_ARCHITECTURES = (
-    *(f"resnet{depth}" for depth in (18, 34, 50, 101, 152)),
-    *(f"efficientnet_b{number}" for number in range(5)),
-    *(f"convnext_{size}" for size in ("tiny", "small", "base")),
-    *(f"vit_{size}_patch16_224" for size in ("tiny", "small", "base", "large")),
-    *("densenet121", "densenet201", "inception_v3", "mobilenetv3_large_100", "resnext50_32x4d", "vgg16", "vgg19"),
-)
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 _FILE_SUFFIXES = (".onnx", ".pt", ".pt2", ".pth", ".ckpt", ".bin", ".safetensors", *TENSORFLOW_SUFFIXES)
 _NOT_GLAUCOMA = re.compile(r"^no(?!rmal.tension)|(?<![a-z])(no[nt]?|without|free|absent|neg[a-z]*|suspect)(?![a-z])|-$")
@@ -63,7 +50,7 @@ def draft_model_file(model: str, out: Path, name: str | None) -> None:
         lines = [
             ("name", name or out.stem, ""),
             *source,
-            *_feeding(out, file, open_form(file, folder, choose_compute("cpu"))),
+            *_feeding(out, file, open_form(Source(file, folder, choose_compute("cpu")))),
         ]
     text = "".join(f"{key} = {as_toml(value)}{f'  {GUESS}: {check}' * bool(check)}\n" for key, value, check in lines)
     with explained(out, "it cannot be written", "Choose another --out"):
@@ -74,14 +61,8 @@ def _source(model: str, folder: Path) -> Iterator[Line]:
     path = Path(model).expanduser()
     relative = Path(os.path.relpath(path.resolve(), folder)).as_posix() if path.exists() else model
     if path.is_file():
-        refuse_tensorflow(path)
         yield "file", relative, ""
-        if path.suffix.lower() != ".onnx" and not whole_torch_form(path):
-            yield (
-                "architecture",
-                _architecture(path),
-                "the first of timm's usual networks whose layers these weights fit",
-            )
+        yield from form_of_file(path).lines_to_open(path, folder)
     elif ":" in model and "/" not in model and "\\" not in model:
         yield "function", model, ""
     elif path.is_dir() or (
@@ -90,24 +71,6 @@ def _source(model: str, folder: Path) -> Iterator[Line]:
         yield "huggingface", relative, ""
     else:
         raise Unusable("there is no such file", "Name a model's file, module:function, or a Hugging Face model")
-
-
-def _architecture(file: Path) -> str:
-    import timm
-
-    state = without(read_state(file))
-    for name in USUAL_ARCHITECTURES:
-        with torch.device("meta"):
-            own = without(timm.create_model(name, num_classes=0).state_dict())
-        if (
-            all(getattr(state.get(key), "shape", None) == each.shape for key, each in own.items())
-            and len(state) - len(own) == 2
-        ):
-            return name
-    raise Unusable(
-        "these weights fit none of timm's usual networks",
-        "Write a model file by hand, with timm's name for theirs as architecture",
-    )
 
 
 def _feeding(out: Path, file: ModelFile, form: Form) -> Iterator[Line]:

@@ -1,6 +1,5 @@
 """From a model file to a model that is known to run, within seconds."""
 
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,21 +11,19 @@ from pipeline.config.model_file import ModelFile
 from pipeline.core.problems import InputError, Notice, Problem, counted, one_of
 from pipeline.imaging.textures import texture
 from pipeline.learning.compute import Compute
-from pipeline.learning.supplied.form import Form, Unusable
-from pipeline.learning.supplied.function_form import FunctionForm
+from pipeline.learning.supplied.forms.catalogue import open_form
+from pipeline.learning.supplied.forms.form import Form, Source, Unusable
 from pipeline.learning.supplied.model import AS_GIVEN, SuppliedModel, are_percentages, explained
-from pipeline.learning.supplied.torch_forms import ExportedForm, HuggingFaceForm, ScriptForm, TimmForm
 
 GUESS = "# GUESS"  # marks a line of a drafted model file
 SAMPLE_SIDE = 256
-TENSORFLOW_SUFFIXES = (".h5", ".hdf5", ".keras", ".pb", ".tflite")
 LARGEST_WOBBLE = 0.002  # in a score, from one call to the next
 
 
 def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedModel:
     """`path` is the model file's. The model is tried on drawn pictures, alone and together."""
     with loading(path):
-        form = open_form(given, path.parent, compute)
+        form = open_form(Source(given, path.parent, compute))
         model = SuppliedModel(path, _settled(given, form), form)
     pictures = [model.sized(each) for each in sample_pictures()]
     with explained(path, "it fails on pictures of the shape that this file describes", _shape_cure(model.file)):
@@ -45,7 +42,7 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
         model,
         test_outputs=values,
         output_assumed=given.output is None or "output" in _guessed_keys(path),
-        mapped=not isinstance(form, FunctionForm) and _has_gradients(model, pictures),
+        mapped=form.has_gradients and _has_gradients(model, pictures),
         notices=tuple(_doubts(model, given, values)),
     )
 
@@ -53,48 +50,6 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
 def _guessed_keys(path: Path) -> list[str]:
     lines = path.read_bytes().decode(errors="replace").splitlines()
     return [line.partition("=")[0].strip() for line in lines if "=" in line.partition("#")[0] and GUESS in line]
-
-
-def open_form(given: ModelFile, folder: Path, compute: Compute) -> Form:
-    if given.function:
-        return FunctionForm(given.function, folder)
-    if given.huggingface:
-        return HuggingFaceForm(given.huggingface, folder, compute)
-    file = folder / (given.file or "").replace("\\", "/")
-    if not file.is_file():
-        cure = (
-            "Correct the path, which is relative to the model file. For a Hugging Face model, use the key huggingface"
-        )
-        raise Unusable(f"there is no file {given.file}", cure)
-    refuse_tensorflow(file)
-    if given.architecture:
-        return TimmForm(file, given.architecture, given.size, compute)
-    if file.suffix.lower() == ".onnx":
-        from pipeline.learning.supplied.onnx_form import OnnxForm
-
-        return OnnxForm(file, given.output_name, compute)
-    if whole := whole_torch_form(file):
-        return whole(file, given.output_name, compute)
-    what = f"{file.name} is not an ONNX file, an exported torch program or TorchScript"
-    raise Unusable(what, 'If it holds weights, add timm\'s name for their network, as in architecture = "resnet50"')
-
-
-def refuse_tensorflow(file: Path) -> None:
-    if file.suffix.lower() in TENSORFLOW_SUFFIXES:
-        raise Unusable(
-            f"{file.name} is a Keras or TensorFlow file, which fundusgap does not read",
-            "Convert it to ONNX, or call it from a Python function and name that as module:function",
-        )
-
-
-def whole_torch_form(file: Path) -> type[ExportedForm] | type[ScriptForm] | None:
-    """By what the archive holds, since all of torch's files may end in .pt."""
-    if not zipfile.is_zipfile(file):
-        return None
-    with zipfile.ZipFile(file) as archive:
-        names = {Path(name).name for name in archive.namelist()}
-    exported = names & {"archive_format", "serialized_exported_program.json"}
-    return ExportedForm if exported else ScriptForm if "constants.pkl" in names else None
 
 
 @contextmanager
@@ -120,11 +75,11 @@ def _settled(given: ModelFile, form: Form) -> ModelFile:
         for key in ("size", "layout", "channels")
         if stated.get(key, declared.get(key)) != declared.get(key, stated.get(key))
     ):
-        if not isinstance(form, FunctionForm):
+        if not given.function:
             wanted, said = (str(list(each)) if key == "size" else repr(each) for each in (declared[key], stated[key]))
             raise Unusable(f"the model wants another shape: its {key} is {wanted}, not {said}", f"Set {key} = {wanted}")
     settled = ModelFile.model_validate(form.usual() | declared | stated)
-    if settled.size is None and form.sizes is None and not isinstance(form, FunctionForm):
+    if settled.size is None and form.sizes is None and not given.function:
         raise Unusable("the model does not say which size it wants", "Add its makers' own, as in size = 224")
     return settled
 
@@ -141,7 +96,7 @@ def _with_output(file: ModelFile, form: Form, values: np.ndarray) -> ModelFile:
         )
     if file.output in (None, "logits") and count > 1 and are_percentages(values):
         raise Unusable("its outputs add up to 100, so they are not logits", 'Set output = "scores"')
-    return file.changed(output=file.output or ("probabilities" if isinstance(form, FunctionForm) else "logits"))
+    return file.changed(output=file.output or ("probabilities" if file.function else "logits"))
 
 
 def _shape_cure(file: ModelFile) -> str:

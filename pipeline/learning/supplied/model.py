@@ -22,8 +22,8 @@ from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
 from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.predictor import Picture, Prediction, View
-from pipeline.learning.supplied.form import Form, Outputs, Unusable
-from pipeline.learning.supplied.function_form import REFUSED
+from pipeline.learning.supplied.forms.form import Form, Outputs, Unusable
+from pipeline.learning.supplied.forms.function import REFUSED
 
 AT_ONCE = 8
 AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.

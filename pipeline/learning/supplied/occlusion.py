@@ -38,7 +38,7 @@ class Occluded:
         return self.model.digest
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        return [self._mapped(self.model.received(each).pixels) for each in pictures]
+        return [self._mapped(self.model.received(picture).pixels) for picture in pictures]
 
     def _mapped(self, pixels: Pixels) -> Prediction:
         edges = (pairwise(np.linspace(0, side, TILES_ACROSS + 1).round().astype(int)) for side in pixels.shape[:2])
@@ -48,6 +48,6 @@ class Occluded:
             covered[-1][slice(*rows), slice(*columns)] = colour
         predictions = self.model.predict_altered(covered)
         scores, logits = np.array([(prediction.score, prediction.logit) for prediction in predictions]).T
-        whole, *others = scores if (scores < 0).any() or (scores > 1).any() else logits  # Those have no logit.
+        whole, *others = scores if (scores < 0).any() or (scores > 1).any() else logits  # Other scales have none.
         moved = np.nan_to_num(np.abs(np.array(others) - whole)).reshape(1, TILES_ACROSS, TILES_ACROSS)
         return replace(predictions[0], map=from_centres(torch.tensor(moved))[0].numpy())

@@ -14,7 +14,7 @@ _noted: ContextVar[set[Path] | None] = ContextVar("files that are read", default
 
 @contextmanager
 def noting_files(files: set[Path]) -> Iterator[None]:
-    """Adds those that this thread opens for reading. What compiled code opens by itself is not seen."""
+    """Add to `files` every file that this thread opens for reading. What compiled code opens by itself is not seen."""
     _watch_openings()
     token = _noted.set(files)
     try:

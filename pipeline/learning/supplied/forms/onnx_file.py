@@ -4,13 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import torch
 
 from pipeline.core.arrays import Floats
-from pipeline.learning.compute import Compute
-from pipeline.learning.supplied.form import Form, Outputs, Unusable, chosen_outputs, declared_by_shape, sha256_of
+from pipeline.learning.supplied.forms.form import (
+    Form,
+    Keys,
+    Outputs,
+    Source,
+    Unusable,
+    chosen_outputs,
+    declared_by_shape,
+    sha256_of,
+)
 
 _TYPES = {
     "tensor(float)": np.float32,
@@ -24,7 +30,15 @@ _ONLY_ERRORS = 4
 class OnnxForm(Form):
     kind = "ONNX file"
 
-    def __init__(self, file: Path, output_name: str | None, compute: Compute) -> None:
+    @classmethod
+    def recognises(cls, file: Path) -> bool:
+        return file.suffix.lower() == ".onnx"
+
+    def __init__(self, source: Source) -> None:
+        import onnx
+        import onnxruntime
+
+        file, output_name, compute = source.file, source.given.output_name, source.compute
         graph = onnx.load(file, load_external_data=False).graph
         beside = {each.value for tensor in graph.initializer for each in tensor.external_data if each.key == "location"}
         self._last_operators = {output: node.op_type for node in graph.node for output in node.output}
@@ -48,7 +62,7 @@ class OnnxForm(Form):
             raise Unusable(f"it wants {wanted}", "Wrap it in a Python function that takes pictures alone")
         self._input, self.raw = inputs[0], inputs[0].type == "tensor(uint8)"
 
-    def declared(self) -> dict[str, Any]:
+    def declared(self) -> Keys:
         names = [self._output_name] if self._output_name else [each.name for each in self._session.get_outputs()]
         squashed = all(self._last_operators.get(name) in ("Softmax", "Sigmoid") for name in names)
         shaped = declared_by_shape(self._input.shape) if self._input.shape else {}
