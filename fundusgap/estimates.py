@@ -25,7 +25,7 @@ def auroc(labels: Iterable[object], scores: Iterable[float], patients: Iterable[
     import pandas as pd
 
     from pipeline.stats.auroc import auroc
-    from pipeline.study.checks.patients import patient_ids
+    from pipeline.study.patient_ids import patient_ids
     from pipeline.tables import spellings
     from pipeline.tables.reading import read_table
 

@@ -19,13 +19,13 @@ from pipeline.intake.folders import add_photographs
 from pipeline.intake.manifests import Catalogue
 from pipeline.intake.model_files import check_trained_on, read_model_files
 from pipeline.study.checks.audit import audit
-from pipeline.study.checks.patients import drop_placeholder_ids
 from pipeline.study.checks.shared_patients import join_patient_ids
 from pipeline.study.copies import find_copies
 from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
 from pipeline.study.folds import with_folds
 from pipeline.study.groups import patient_groups
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
+from pipeline.study.patient_ids import drop_placeholder_ids
 from pipeline.study.photographs import Photograph, Use
 from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.sampling import UNSAMPLED, unsampled

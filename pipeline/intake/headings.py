@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.vocabulary import PICTURE_SUFFIXES
-from pipeline.study.checks.patients import looks_like_patient
+from pipeline.study.patient_ids import looks_like_patient
 from pipeline.tables.both_eyes import side_of, without_side
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.paths import Locator, is_file

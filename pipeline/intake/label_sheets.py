@@ -11,7 +11,7 @@ from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.intake.columns.labels import read_labels
 from pipeline.intake.columns.sampling import with_sampling_headings
 from pipeline.intake.columns.visits import VISIT, visits_of, with_visit_heading
-from pipeline.study.checks.patients import is_placeholder, patient_ids
+from pipeline.study.patient_ids import is_placeholder, patient_ids
 from pipeline.study.photographs import comparable_id
 from pipeline.tables.both_eyes import ONE_LABEL_A_PATIENT, side_of, without_side
 from pipeline.tables.cells import as_column_name, as_word

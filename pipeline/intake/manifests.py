@@ -12,7 +12,7 @@ from pipeline.intake.columns.gradability import gradability
 from pipeline.intake.columns.labels import read_labels
 from pipeline.intake.columns.sampling import PROBABILITY, STRATUM, probabilities_of, strata_of
 from pipeline.intake.columns.visits import VISIT, visits_of
-from pipeline.study.checks.patients import patient_ids
+from pipeline.study.patient_ids import patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.tables.both_eyes import side_of
 from pipeline.tables.cells import as_word

@@ -20,9 +20,10 @@ from pipeline.intake.columns.gradability import gradability
 from pipeline.intake.columns.labels import read_labels
 from pipeline.intake.columns.sampling import PROBABILITY, STRATUM, probabilities_of, settle_sampling, strata_of
 from pipeline.intake.columns.visits import VISIT, visits_of
-from pipeline.study.checks.patients import drop_placeholder_ids, patient_ids, warn_of_doubtful_ids
+from pipeline.study.checks.patients import warn_of_doubtful_ids
 from pipeline.study.checks.shared_patients import IdOverlaps, ids_by_place
 from pipeline.study.groups import patient_groups
+from pipeline.study.patient_ids import drop_placeholder_ids, patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.study.readings import COLUMNS, Reading, label_by_majority, readings_of
 from pipeline.study.seen_in_training import (

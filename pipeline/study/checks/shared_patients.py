@@ -12,7 +12,7 @@ from scipy.special import pdtrc
 
 from pipeline.config.study_file import Cohort
 from pipeline.core.problems import Findings, some_of
-from pipeline.study.checks.patients import is_placeholder
+from pipeline.study.patient_ids import is_placeholder
 from pipeline.study.photographs import Photograph, Use, comparable_id
 
 TIMES_CHANCE = 2

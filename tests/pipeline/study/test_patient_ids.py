@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from pipeline.core.problems import Findings
-from pipeline.study.checks.patients import patient_ids
 from pipeline.study.checks.shared_patients import IdOverlaps, Place
+from pipeline.study.patient_ids import patient_ids
 from pipeline.tables.reading import read_table
 from tests.drawing import checked, cohort, dicom, speckles, workbook, write
 
