@@ -28,10 +28,12 @@ def printed_by(command, fundusgap, monkeypatch):
     elif program == "python" and arguments[0].endswith("archive.py"):
         return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
     elif program == "python":
-        if not Path("artifacts/clinic").exists():  # Two pages start with it.
+        if not Path("artifacts", Path(arguments[0]).stem).exists():  # Two pages start with the clinic.
             runpy.run_path(arguments[0])
     elif program == "fundusgap":
-        outcome = fundusgap(*arguments, *["--only", "tables"] * (arguments[0] == "export"))
+        if arguments[0] == "export" and "--only" not in arguments:
+            arguments += ["--only", "tables"]
+        outcome = fundusgap(*arguments)
         assert outcome.status == 0, outcome.err
         return outcome.err + outcome.out
     else:
@@ -49,6 +51,7 @@ def comparable(text, exact):
     [
         ("i-have-scores", True),
         ("i-have-an-archive", True),
+        ("we-are-several-hospitals", True),
         ("writing-the-paper", True),
         ("i-have-a-model", False),
         ("i-have-photographs", True),

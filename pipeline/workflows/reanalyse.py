@@ -12,8 +12,9 @@ from pipeline.analysis.why.explain import explain
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
-from pipeline.core.problems import Findings, counted
+from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
+from pipeline.core.site_terms import COMBINE
 from pipeline.core.vocabulary import CLASSIFICATION, DiscOrigin, Framing
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
@@ -47,6 +48,11 @@ def reanalyse(
     run: Run, grading: Grading, out: Path, synthetic: bool, screening: ScreeningSettings, progress: Progress
 ) -> Path:
     """No network runs and no photograph is decoded. Returns the new run's folder."""
+    if run.meta["profile"] == COMBINE:
+        what = "it was combined from summaries, and has no scores to analyse"
+        raise InputError(
+            Problem(str(run.folder), what, "For other goals, give `fundusgap combine` the summaries again")
+        )
     run.verify()
     tables, changed = _observations(run, grading, synthetic, screening, progress)
     relabelled = {row["cohort"] for row in tables["cohorts"]} if "images" in changed else set()

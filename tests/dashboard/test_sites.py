@@ -79,6 +79,8 @@ def test_the_forest_plot_draws_the_stored_estimates(tmp_path):
     assert len(run.figure("leave_one_out").data[0].x) == 4
     with pytest.raises(InputError, match="itself combined"):
         export(run, tmp_path / "again", only="summary")
+    with pytest.raises(InputError, match="no scores to analyse"):
+        evaluate(run, tmp_path / "again")
 
 
 def test_a_run_with_several_cohorts_has_the_page_and_says_which_do_not_count(tmp_path, studies):

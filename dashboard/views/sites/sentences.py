@@ -66,7 +66,11 @@ def full_finding(data: RunData, model: str) -> tuple[str, str]:
         metric for metric, row in pooled_rows(data, model).items() if metric in LOGIT_METRICS and row["n_sites"] > 1
     ]
     spread = [heterogeneity_finding(data, model, metric) for metric in metrics]
-    influence = [leave_one_out_finding(data, model, metric) for metric in metrics[:1]]
+    influence = [
+        leave_one_out_finding(data, model, metric)
+        for metric in metrics[:1]
+        if len(data.table("leave_one_out", model=model, metric=metric))
+    ]
     return headline, " ".join([detail, *spread, *influence, *site_caveats(data, model)])
 
 
@@ -191,6 +195,8 @@ def site_methods(data: RunData) -> Iterator[str]:
         yield "An estimate of 0 or 1 was kept, with a continuity correction of 0.5."
     if len(data.table("meta_comparisons")):
         yield "Paired differences between models were pooled on their own scale."
+    if len(data.table("meta_subgroups")):
+        yield "Subgroups that two or more sites shared were pooled in the same way."
     tables = ("meta_analysis", "meta_comparisons", "meta_subgroups", "leave_one_out")
     if any((data.table(table)["method"] == NORMAL_INTERVAL).any() for table in tables):
         yield "Intervals are Hartung and Knapp’s, or the normal interval where that was wider."
@@ -213,7 +219,7 @@ def _how_sites_reported(data: RunData) -> Iterator[str]:
     yield (
         f"We combined the results of {counted(len(sites), 'site')} ({some_of(sites['site'], 8)}) with fundusgap "
         f"{json.loads(meta['versions'])['fundusgap']} (run {meta['run']}). Each site analysed its own photographs, and "
-        f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY}."
+        f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY} {sites['unit'].iloc[0]}s."
     )
     for model in pooled_models(data):
         rows = list(pooled_rows(data, model).values())
@@ -241,7 +247,8 @@ def _without_prediction(data: RunData, subject: str, rows: Sequence[Row]) -> tup
     if any(pd.notna(row["goal"]) for row in rows):
         reason += " So does the chance of meeting a goal."
     headline = f"{sites} too few to say what {next_site} can expect of {subject}."
-    return headline, " ".join([reason, _means(rows), *_operating_point(data, rows)])
+    wide = ["With two sites, even these can be very wide: each site’s own estimates say more."] if count == 2 else []
+    return headline, " ".join([reason, _means(rows), *wide, *_operating_point(data, rows)])
 
 
 def _means(rows: Sequence[Row]) -> str:

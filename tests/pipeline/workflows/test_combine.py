@@ -1,10 +1,12 @@
 """From a site's run to its summary, and from summaries to a meta-analysis."""
 
+import hashlib
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,8 +54,19 @@ def test_a_summary_has_the_sites_figures_and_nothing_of_a_patient(tmp_path):
     assert by_sex == pytest.approx(found.groupby("sex").mean().to_dict())
 
 
-def test_an_attribute_leaves_only_if_it_is_named(tmp_path):
-    assert "female" not in summarised(score_table(0), tmp_path).read_text("utf-8")
+def test_a_summary_has_each_models_checksum_and_no_attribute_that_was_not_named(tmp_path):
+    run = evaluate(score_table(0), tmp_path / "results", quiet=True)
+    run.close()
+    (run.folder / "open.safetensors").write_bytes(b"weights")
+    with duckdb.connect(run.folder / "results.duckdb") as stored:  # as `validate` and `run` record their models
+        stored.execute("INSERT INTO meta VALUES ('model_vendor', ?)", ['{"sha256": "abc", "view": "crop"}'])
+        stored.execute("UPDATE models SET weights = 'open.safetensors' WHERE model = 'open'")
+    file = export(run, tmp_path / "out", only="summary", quiet=True).folder / "summary.json"
+    assert [(model["sha256"], model["preprocessing"]) for model in cohort_of(file)["models"]] == [
+        ("abc", '{"view": "crop"}'),
+        (hashlib.sha256(b"weights").hexdigest(), None),
+    ]
+    assert "female" not in file.read_text("utf-8")
 
 
 def test_a_label_with_fewer_than_ten_patients_leaves_no_figure_and_no_total(tmp_path):
