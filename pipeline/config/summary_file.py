@@ -174,7 +174,7 @@ def read_summary(path: Path, site: str) -> Summary:
 
 def safe_text(text: str) -> str:
     """Text from outside, without the control characters that a terminal would obey, and short enough to show."""
-    shown = " ".join(printable(text[:LONGEST_TEXT]).splitlines())
+    shown = " ".join(printable(text[:LONGEST_TEXT]).split())
     return shown + "…" if len(text) > LONGEST_TEXT else shown
 
 

@@ -219,7 +219,8 @@ def _how_sites_reported(data: RunData) -> Iterator[str]:
     yield (
         f"We combined the results of {counted(len(sites), 'site')} ({some_of(sites['site'], 8)}) with fundusgap "
         f"{json.loads(meta['versions'])['fundusgap']} (run {meta['run']}). Each site analysed its own photographs, and "
-        f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY} {sites['unit'].iloc[0]}s."
+        f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY} "
+        f"{sites['unit'].iloc[0]}s."
     )
     for model in pooled_models(data):
         rows = list(pooled_rows(data, model).values())
