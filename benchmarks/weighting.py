@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.archive import PATIENTS, REPEATS, THRESHOLD, Scorer, Truth, binormal, resampled
+from benchmarks.archive import PATIENTS, THRESHOLD, Scorer, Truth, binormal, resampled
 from benchmarks.timing import Tables, timed
 from pipeline.core.screening_terms import GoalVerdict
 from pipeline.stats.auroc import auroc
@@ -22,7 +22,7 @@ from pipeline.stats.goals import alone, judge, paired
 from pipeline.stats.screening import Referrals
 from pipeline.stats.verification import score_strata
 
-MARGIN = 0.1
+MARGIN, REPEATS = 0.1, 1000
 Chances = Callable[[np.ndarray], np.ndarray]  # of being graded, from the scores
 SELECTIONS: dict[str, Chances] = {
     "all referred and a tenth": lambda scores: np.where(scores >= THRESHOLD, 1, 0.1),
@@ -32,7 +32,7 @@ SELECTIONS: dict[str, Chances] = {
 
 
 def measure(study: Path | None) -> Tables:
-    models = {"binormal, 69% and 98%": binormal(0.69, 0.98), "binormal, 85% and 90%": binormal(0.85, 0.9)}
+    models = {"binormal, 69% and 98%": binormal(0.69, 0.98)}
     models |= {"real scores": resampled(pd.read_csv(study))} if study else {}
     settings = [(name, model, prevalence) for name, model in models.items() for prevalence in (0.03, 0.1)]
     first = next(iter(SELECTIONS))

@@ -73,7 +73,8 @@ def beta_limits(value: float, variance: float, unseen: tuple[float, float], leas
 
     `unseen` is how far one more patient would lower and raise the estimate, and `least` is the smallest part of the
     total weight that such a patient has. Half a patient is added in each direction, and the limits are the quantiles
-    of the Beta distribution with the resulting mean and variance.
+    of the Beta distribution with the resulting mean and variance. The lower one, which decides whether a goal is met,
+    has a continuity correction of half of `least`.
     """
     lowering = max(unseen[0] / max(value, _STEP), least)
     raising = max(unseen[1] / max(1 - value, _STEP), least)
@@ -85,7 +86,7 @@ def beta_limits(value: float, variance: float, unseen: tuple[float, float], leas
     def limits(z: float) -> tuple[float, float]:
         low = betaincinv(mean * size, (1 - mean) * size, ndtr(-z))
         high = 1 - betaincinv((1 - mean) * size, mean * size, ndtr(-z))
-        return min(float(low), value), max(float(high), value)
+        return min(max(float(low) - least / 2, 0.0), value), max(float(high), value)
 
     return limits
 
