@@ -86,8 +86,8 @@ def publish_invented_run(
         for each in photographs
         for name in "ABC" * (each.cohort == cohorts[-1])
     ]
-    about = meta(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic="true")
-    about += meta(settings=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
+    about = meta(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic=True)
+    about += meta(settings_json=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
     models = {name: [name] for name in cohorts} | {POOLED: list(cohorts)}
     design = Tables(
         cohorts=({"cohort": name, "test_only": False, "labels_from_readers": False} for name in cohorts),

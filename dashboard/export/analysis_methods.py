@@ -118,8 +118,8 @@ def shift_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         f"{tested if distances['p_value'].count() else ''}."
     )
     of_models = data.table("spaces").merge(distances[["space"]])["model"].notna()
-    if data.run.meta["profile"] == "validate" and not of_models.all():
-        yield f"The pretrained features were those of {data.run.meta['weights']}."
+    if data.run.description.validated and not of_models.all():
+        yield f"The pretrained features were those of {data.run.description.weights}."
     if distances["method"].str.contains(SAMPLED).any():
         most = settings["shift"]["most_photographs"]
         yield f"A group of more than {most:,} photographs was first sampled down to that, by patient."
@@ -162,10 +162,10 @@ def why_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         )
     if "calls_changed" in measures:
         yield "Held-out photographs with masks were scored twice, cropped by the given disc and by the predicted one."
-    if "cup_masks" in data.run.meta and data.table("cup_ratios")["ratio"].count():
+    if data.run.description.cup_masks and data.table("cup_ratios")["ratio"].count():
         yield (
-            f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {data.run.meta['cup_masks']} "
-            "cup masks, and are reported only for patients that it did not train on."
+            "Vertical cup-to-disc ratios were model-labelled by a segmenter trained on "
+            f"{data.run.description.cup_masks} cup masks, and are reported only for patients that it did not train on."
         )
 
 

@@ -63,7 +63,7 @@ def _results(data: RunData) -> dict[str, bool]:
     any_ungradable = any(screened.ungradable.any() for screened in screening.screened.values())
     at_threshold = ("screening_accuracy", "screening_referrals", "two_by_two", "thresholds")
     return dict.fromkeys(at_threshold, has_threshold) | {
-        TRAINING: data.run.meta["profile"] != "evaluate" and bool(models.keys() - set(data.supplied)),
+        TRAINING: not data.run.description.from_scores and bool(models.keys() - set(data.supplied)),
         SPLITTING: divided,
         SETS_COMPARED: any(
             trained_on and (divided or set(data.cohorts) - set(trained_on)) for trained_on in models.values()

@@ -138,7 +138,10 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
         *(view for part in contents for view in part.tables),
     ]
     write_word(
-        views, f"Tables of {data.run.meta['study']}, run {data.run.meta['run']}", synthetic, folder.with_suffix(".docx")
+        views,
+        f"Tables of {data.run.description.study}, run {data.run.description.run}",
+        synthetic,
+        folder.with_suffix(".docx"),
     )
     if drawn := screenings_drawn(data):
         curves = screening_tables.decision_curves(screening_of(data), drawn)

@@ -1,6 +1,5 @@
 """A methods paragraph for a paper, filled in from the run."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,7 +32,7 @@ from pipeline.core.wording import SYNTHETIC, number
 def methods_paragraph(data: RunData) -> str:
     if data.combined:
         return " ".join(site_methods(data))
-    settings = json.loads(data.run.meta["settings"])
+    settings = data.run.description.settings
     parts = (
         _data(data),
         _models(data, settings),
@@ -51,12 +50,12 @@ def methods_paragraph(data: RunData) -> str:
 
 
 def _data(data: RunData) -> Iterator[str]:
-    meta, images = data.run.meta, data.images.loc[data.table("splits")["image_id"].unique()]
+    description, images = data.run.description, data.images.loc[data.table("splits")["image_id"].unique()]
     if data.run.synthetic:
         yield SYNTHETIC
     yield (
         f"We analysed {counted(len(images), 'fundus photograph')} in {counted(len(data.cohorts), 'cohort')} "
-        f"({some_of(data.cohorts, 8)}) with fundusgap {json.loads(meta['versions'])['fundusgap']} (run {meta['run']})."
+        f"({some_of(data.cohorts, 8)}) with fundusgap {description.versions['fundusgap']} (run {description.run})."
     )
     classified = data.images.loc[data.members(CLASSIFICATION)["image_id"].unique()]
     if unlabelled := int(classified["label"].isna().sum()):
@@ -76,13 +75,13 @@ def _data(data: RunData) -> Iterator[str]:
             yield f"We left {counted(count, 'photograph')} with {why_left_out(data, task, reason)} out of {task}."
     if seen := data.table("seen_in_training")["image_id"].nunique():
         yield f"Patients whom a model learnt from were left out of its results ({counted(seen, 'photograph')})."
-    if meta["profile"] == "evaluate":
+    if description.from_scores:
         divided = (data.members(CLASSIFICATION)["split"] != TEST).any()
         yield f"The scores{' and splits' if divided else ''} were supplied; no model was trained by fundusgap."
-    elif meta["profile"] == "validate":
+    elif description.validated:
         yield "Every photograph was a test photograph; no model was trained by fundusgap."
     else:
-        stratified = f"stratified by label and source where no split was given (seed {meta['seed']})"
+        stratified = f"stratified by label and source where no split was given (seed {description.seed})"
         yield f"Data were split by patient, {stratified}."
         if copies := data.table("copies")["copy_set"].nunique():
             yield f"The copies of a photograph ({counted(copies, 'set')}) were kept in one split."
@@ -98,9 +97,9 @@ def _data(data: RunData) -> Iterator[str]:
 def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     if not settings:
         return
-    meta = data.run.meta
+    description = data.run.description
     yield from methods_sentences(data)
-    if meta["profile"] == "validate":
+    if description.validated:
         yield from _disc_checks(data)
         return
 
@@ -134,9 +133,9 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             halved = " and pruned by successive halving" * recipe["pruning"]
             yield f"Each was the best on validation of {recipe['trials']} trials{drawn}{halved}."
 
-    yield f"Networks started from the weights {meta['weights']}."
-    for key in (key for key in meta if key.startswith("weights_of_")):
-        yield f"The remedy {key.removeprefix('weights_of_')} started from {meta[key]}."
+    yield f"Networks started from the weights {description.weights}."
+    for remedy, weights in description.remedy_weights.items():
+        yield f"The remedy {remedy} started from {weights}."
     frozen = settings[CLASSIFICATION].get("frozen")
     if data.models(SEGMENTATION):
         tuned = settings[SEGMENTATION].get("network") == "finder"
@@ -160,10 +159,10 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         }
         counts = [f"{words} ({framing[kind]:,})" for kind, words in framings.items() if kind in framing]
         yield f"For classification, photographs were {all_of(counts)}."
-        if "cropper" in meta and (crops["disc_origin"] != DiscOrigin.GIVEN).any():
+        if description.cropper and (crops["disc_origin"] != DiscOrigin.GIVEN).any():
             yield (
                 f"Where no mask was given, the disc was model-labelled by the segmenter that was best on validation "
-                f"({meta['cropper']}, IoU {number(float(meta['cropper_validation_iou']))})."
+                f"({description.cropper}, IoU {number(description.cropper_validation_iou)})."
             )
         yield from _disc_checks(data)
         if frozen:
@@ -183,13 +182,13 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             "the first's."
         )
     for cohort in data.cohorts:
-        if f"scored_{cohort}_on" in meta:
+        if cohort in description.added_cohorts:
             yield f"The cohort {cohort} was added afterwards, wholly as a test set and without retraining."
 
 
 def _disc_checks(data: RunData) -> Iterator[str]:
     checks = data.disc_checks().reindex(data.members(CLASSIFICATION)["image_id"].unique()).dropna(subset="disc")
-    if "finder" in data.run.meta and (checks["disc"] != Disc.GIVEN).any():
+    if data.run.description.finder and (checks["disc"] != Disc.GIVEN).any():
         yield "Discs that had no mask or segmenter were model-labelled by fundusgap's built-in disc finder."
     if len(checks):
         yield (

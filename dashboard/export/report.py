@@ -57,10 +57,10 @@ _PRINT_ALL = "onbeforeprint = () => document.querySelectorAll('details').forEach
 
 
 def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
-    meta = data.run.meta
+    description = data.run.description
     titles = ["Methods", *(part.title for part in parts), *["Photographs"] * photographs]
     body = [
-        markup.brand(f"{meta['study']}, run {meta['run']}, published {meta['published']}"),
+        markup.brand(f"{description.study}, run {description.run}, published {description.published}"),
         "<nav>" + "".join(f'<a href="#{title}">{title}</a>' for title in titles) + "</nav>",
         *_summary(data),
         f'<h2 id="Methods">Methods</h2>{markup.paragraph(methods_paragraph(data))}',
@@ -79,7 +79,8 @@ def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
     pseudonyms = "" if data.combined else "File names and patient ids are pseudonyms. "
     body.append(markup.caption(f"{pseudonyms}fundusgap is a research tool, not a diagnostic device."))
     return (
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(meta["study"])} · fundusgap</title>'
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f"<title>{escape(description.study)} · fundusgap</title>"
         f'<meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script><script>{_PRINT_ALL}</script>"

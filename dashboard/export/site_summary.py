@@ -43,7 +43,7 @@ def summary_of(data: RunData, original: Run, cohorts: Collection[str], models: C
     return Summary(
         synthetic=data.run.synthetic,
         fundusgap=__version__,
-        run=data.run.meta["run"],
+        run=data.run.description.run,
         warnings=len(data.table("warnings")),
         min_sensitivity=screening.settings.min_sensitivity,
         min_specificity=screening.settings.min_specificity,

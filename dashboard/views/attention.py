@@ -1,6 +1,5 @@
 """How much of a classifier's maps lies on the disc."""
 
-import json
 import math
 
 import pandas as pd
@@ -105,7 +104,7 @@ def disc_width(data: RunData, row: Row) -> float:
 
 def _stored_twice_as_fine(data: RunData, model: str) -> bool:
     """Whether its maps are of tiles, or of the patches of a vision transformer that the study used."""
-    backbone = json.loads(data.run.meta["settings"]).get(CLASSIFICATION, {}).get("backbone") or ""
+    backbone = data.run.description.settings.get(CLASSIFICATION, {}).get("backbone") or ""
     return data.map_method(model) == OCCLUSION or (model not in data.supplied and backbone.startswith("vit"))
 
 

@@ -14,7 +14,7 @@ COPIES_LINE = (
 
 
 def sought_copies(data: RunData) -> bool:
-    return data.run.meta["profile"] != "evaluate"
+    return not data.run.description.from_scores
 
 
 def audit_finding(data: RunData) -> tuple[str, str]:

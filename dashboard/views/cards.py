@@ -25,7 +25,7 @@ def no_link(image_id: str) -> None:
 def why_no_picture(data: RunData) -> str:
     if data.has_photographs:
         return "Its file could not be read."
-    if data.run.meta["profile"] == "evaluate":
+    if data.run.description.from_scores:
         return "No picture: this run was made from scores alone."
     return "No picture: photographs were left out of this export."
 

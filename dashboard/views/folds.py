@@ -34,7 +34,7 @@ def first_fold_only(data: RunData, what: str) -> str:
 def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
         before_remedies = ", before any remedy adapted them" if data.parents else ""
-        if data.run.meta["profile"] == "evaluate":
+        if data.run.description.from_scores:
             yield f"The scores came from cross-validation in {count} folds, and one threshold was applied to them all."
         else:
             yield (
@@ -54,7 +54,7 @@ def fold_methods(data: RunData) -> Iterator[str]:
             yield "Only the first fold’s photographs were altered and scored again."
         folded = set(data.table("folds")["cohort"])
         others = [name for name in data.members(CLASSIFICATION)["cohort"].unique() if name not in folded]
-        if others and data.run.meta["profile"] != "evaluate":
+        if others and not data.run.description.from_scores:
             yield f"On {some_of(others, 8)}, only the first fold’s classifiers were tested."
     if len(data.table("whole_cohort_metrics")):
         yield f"A classifier that used no photograph of a cohort was also tested on all of that cohort{_drawn(data)}."

@@ -82,8 +82,8 @@ def remedies(data: RunData, **where: str) -> TableView:
         evidence: dict[str, Column] = {"Change before testing (joint 95% interval)": _selection}
         line += (
             "The choice reads the labels of the cohort’s training and validation photographs"
-            f"{' (shown for the first fold)' * ('folds' in data.run.meta)}, with intervals that allow for the number "
-            "of remedies. One that trains on those labels is no candidate."
+            f"{' (shown for the first fold)' if data.run.description.folds else ''}, with intervals that allow for "
+            "the number of remedies. One that trains on those labels is no candidate."
         )
     else:
         evidence = {

@@ -11,8 +11,6 @@ from dashboard.views.colours import COLOURS, palette
 from pipeline.analysis.phases import phases_of
 from pipeline.analysis.sampling import Sampling
 from pipeline.analysis.stored import StoredObservations
-from pipeline.config.screening import ScreeningSettings
-from pipeline.core.site_terms import COMBINE
 from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -44,17 +42,17 @@ class RunData:
         self.run = run
         self._kept: OrderedDict[tuple[object, ...], Any] = OrderedDict()
         self._lock = Lock()
-        self.prespecified = ScreeningSettings.from_meta(run.meta).prespecified
+        self.prespecified = run.description.screening.prespecified
         self.observed = StoredObservations(run)
         self.phases = phases_of(run)
         self.interim = any(phases.interim for phases in self.phases.values())
-        self.combined = run.meta["profile"] == COMBINE  # made from sites' summaries, and so without photographs
+        self.combined = run.description.combined
         self.cohorts: list[str] = self.table("cohorts")["cohort"].tolist()
         self.all_models: list[str] = list(dict.fromkeys(self.table("models")["model"]))
         self.trained_on = self.models(SEGMENTATION) | self.models(CLASSIFICATION)
         remedied = self.table("models").dropna(subset="parent")
         self.parents: dict[str, str] = dict(zip(remedied["model"], remedied["parent"], strict=True))
-        self.supplied = [model for model in self.all_models if f"model_{model}" in run.meta]  # the user's own
+        self.supplied = [model for model in self.all_models if model in run.description.supplied_models]
         self.colours = palette([*self.cohorts, *(model for model in self.all_models if model not in self.parents)])
         self.colours |= dict.fromkeys(self.parents, COLOURS[-1])  # Remedies are too many for a colour each.
 
@@ -199,7 +197,7 @@ class RunData:
         return self.keep(("disc checks",), lambda: self.run.table("disc_checks").set_index("image_id"))
 
     def map_method(self, model: str) -> str:
-        return self.run.meta.get(f"maps_of_{model}", "Grad-CAM")
+        return self.run.description.map_methods.get(model, "Grad-CAM")
 
     def crops(self) -> pd.DataFrame:
         """How each photograph was framed, without the pictures."""

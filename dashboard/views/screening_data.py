@@ -13,7 +13,6 @@ from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.screening.screened import Screened, in_every_way, screen
 from pipeline.analysis.screening.subgroups import Levels
 from pipeline.analysis.thresholds import thresholds_in
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION
@@ -39,7 +38,7 @@ class Selection:
 class ScreeningData:
     def __init__(self, data: RunData) -> None:
         self.data, self.observed = data, data.observed
-        self.settings = ScreeningSettings.from_meta(data.run.meta)
+        self.settings = data.run.description.screening
         self.knows_ungradables = len(data.table("ungradable_rates")) > 0
         # Results without mean counts gave a patient one chance of referral for each photograph.
         self.was_stored = self.knows_ungradables and bool(data.table("screening_outcomes")["mean_count"].notna().all())

@@ -227,9 +227,9 @@ def size_of(photographs: pd.DataFrame) -> str:
 
 
 def missing(data: RunData, what: str) -> str:
-    if data.run.meta["profile"] == "evaluate":
+    if data.run.description.from_scores:
         return f"This run has no {what}: it was made by “fundusgap evaluate”, from scores alone."
-    if data.run.meta["profile"] == "validate":
+    if data.run.description.validated:
         return f"This run has no {what}: “fundusgap validate” tests finished models, and trains nothing."
     return f"This run has no {what}: its study does not ask for them."
 
@@ -254,7 +254,7 @@ def kinds_of_model(data: RunData) -> str:
     """For every page, so that a frozen backbone's figures are never taken for a trained network's."""
     if data.combined:
         return "Models: tested at each site, which shared only a summary."
-    if data.run.meta["profile"] == "evaluate":
+    if data.run.description.from_scores:
         return "Models: supplied as scores, and trained elsewhere."
     rows, sentences = data.plain(data.table("models")), []
     for task, before_kinds in ((CLASSIFICATION, "ResNet-50, trained in full"), (SEGMENTATION, "DeepLabv3-ResNet50")):

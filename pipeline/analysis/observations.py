@@ -32,6 +32,7 @@ from pipeline.stats.design import (
 )
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.folds import on_one_scale, widened
+from pipeline.store.description import Description
 from pipeline.store.tables import Tables
 
 
@@ -119,12 +120,16 @@ class Observations:
 
     @cached_property
     def probabilities(self) -> set[str]:
-        """The models whose scores are."""
+        """The models whose scores are probabilities."""
         return {row["model"] for row in self.rows("models") if row["probabilities"]}
 
     @cached_property
+    def description(self) -> Description:
+        return Description.from_rows(self.rows("meta"))
+
+    @property
     def screening(self) -> ScreeningSettings:
-        return ScreeningSettings.from_meta({row["key"]: row["value"] for row in self.rows("meta")})
+        return self.description.screening
 
     @cached_property
     def sampling_tables(self) -> Tables:
@@ -262,7 +267,7 @@ class Observations:
 
 
 def by_model(samples: Samples) -> dict[str, dict[str, Sample]]:
-    """And then by cohort."""
+    """The samples by model, and then by cohort."""
     grouped: dict[str, dict[str, Sample]] = defaultdict(dict)
     for (model, cohort), sample in samples.items():
         grouped[model][cohort] = sample

@@ -9,7 +9,6 @@ from pipeline.core.screening_terms import percent, points
 from pipeline.core.vocabulary import THRESHOLD_METRICS
 from pipeline.core.wording import number
 
-COMBINE = "combine"  # the profile of a run that was made from summaries
 LOGIT_METRICS = ("auroc", *THRESHOLD_METRICS)  # pooled as logits
 CALIBRATION_METRICS = ("calibration_slope", "calibration_intercept")  # pooled as they are
 POOLED_METRICS = (*LOGIT_METRICS, *CALIBRATION_METRICS)

@@ -115,5 +115,5 @@ def wanted_models(run: Run, asked: Sequence[str]) -> Wanted:
     if unknown := [name for name in names if name not in known]:
         raise InputError(Problem("--model", f"the run has no model {unknown[0]!r}", f"Name {one_of(known)}"))
     places = noted_model_files(run.folder) | {each.name: path for path, each in moved.items()}
-    supplied = [name for name in names or known if f"model_{name}" in run.meta and not run.pseudonymised]
+    supplied = [name for name in names or known if name in run.description.supplied_models and not run.pseudonymised]
     return Wanted(names, read_model_files([_present(name, places.get(name)) for name in supplied]))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from pipeline.config.model_file import ModelFile
-from pipeline.config.screening import META_KEY, ScreeningSettings, flag_of
+from pipeline.config.screening import ScreeningSettings, flag_of
 from pipeline.core.problems import Findings, some_of
 from pipeline.core.screening_terms import Goal
 from pipeline.core.vocabulary import MAJORITY
@@ -73,7 +73,7 @@ def state_screening(
             findings.error("--threshold", what, fix)
         else:  # Two models' logits have different ranges on one scale.
             findings.warn(f"{what} and may be on different scales. {fix}.")
-    return meta(**{META_KEY: stated.as_json()})
+    return meta(screening=stated)
 
 
 def _comparators(design: Tables, models: Collection[str]) -> list[str]:

@@ -108,7 +108,7 @@ def _fitted(
         found = model.from_features(shared_features(context, model.weights, everyone))
         predictions[name] = {picture.id: each for picture, each in zip(everyone, found, strict=True)} | with_maps
     notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
-    maps = meta(**{f"maps_of_{name}": "class activation" for name in models})
+    maps = meta(map_methods=dict.fromkeys(models, "class activation"))
     return models, predictions, maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1))
 
 

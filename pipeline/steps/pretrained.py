@@ -64,7 +64,8 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
 
     classifier, description = backbone(names.backbone, recipe)
     segmenter, other = for_segmenters() if study.models(SEGMENTATION) else (classifier, description)
-    about = {"weights": "; ".join(dict.fromkeys([description, other]))}
+    weights = "; ".join(dict.fromkeys([description, other]))
+    remedy_weights = {}
     named, files, failed = "remedies" in study.file.settings, {}, set()
     for each in planned(study, remedies):
         if each.remedy in files or each.remedy in failed:
@@ -78,10 +79,12 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
             notes.append(f"The remedy {each.remedy} is left out, because its weights could not be downloaded.")
         else:
             files[each.remedy] = file
-            about |= {f"weights_of_{each.remedy}": other} if other != description else {}
+            if other != description:
+                remedy_weights[each.remedy] = other
     if named and (idle := [name for name in remedies if name not in files]):
         notes.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "
             "cup_ratio needs cup masks, augment a network that trains, and regularise a frozen one."
         )
-    return StartingWeights(classifier, segmenter, files, about["weights"], not failed, meta(**about) + warnings(*notes))
+    tables = meta(weights=weights, remedy_weights=remedy_weights) + warnings(*notes)
+    return StartingWeights(classifier, segmenter, files, weights, not failed, tables)

@@ -50,8 +50,8 @@ class StoredModels:
 
 def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_finder: bool = False) -> StoredModels:
     """`only` names the models that are wanted, if not all are."""
-    about, rows = run.meta, [row for row in run.rows("models") if row["weights"]]
-    cups = CupSegmenter(CUPS, run.folder / CUP_WEIGHTS, runtime) if "cup_masks" in about else None
+    description, rows = run.description, [row for row in run.rows("models") if row["weights"]]
+    cups = CupSegmenter(CUPS, run.folder / CUP_WEIGHTS, runtime) if description.cup_masks else None
     segmenters = {
         row["model"]: DiscSegmenter(row["model"], run.folder / row["weights"], runtime)
         for row in rows
@@ -70,11 +70,11 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
     cropper, own_finder = None, run.folder / FINDER_WEIGHTS
     if by_finder or _crops_by_finder(run):
         cropper = Cropper(built_in_finder(runtime, own_finder if own_finder.exists() else FINDER_FILE))
-    elif "cropper" in about:
-        ious = (float(about[key]) for key in ("cropper_validation_iou", "cropper_crop_iou"))
-        cropper = Cropper(segmenters[about["cropper"]], *ious)
-    elif "segmenter" in about:
-        cropper = Cropper(DiscSegmenter(about["segmenter"], run.folder / SEGMENTER_WEIGHTS, runtime))
+    elif description.cropper:
+        ious = description.cropper_validation_iou, description.cropper_crop_iou
+        cropper = Cropper(segmenters[description.cropper], *ious)
+    elif description.segmenter:
+        cropper = Cropper(DiscSegmenter(description.segmenter, run.folder / SEGMENTER_WEIGHTS, runtime))
     wanted = {name: model for name, model in segmenters.items() if name in (only or [name])}
     untuned = run.folder / UNTUNED_WEIGHTS
     return StoredModels(wanted, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
@@ -82,11 +82,11 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
 
 def _crops_by_finder(run: Run) -> bool:
     """Where the study asked for that, or no segmenter crops, unless a classifier learnt from uncropped photographs."""
-    if "segmenter" in run.meta:  # It came with a validated model, whatever the settings of the profile.
+    if run.description.segmenter:  # It came with a validated model, whatever the settings of the profile.
         return False
-    if json.loads(run.meta["settings"]).get("crop", {}).get("by") == "finder":
+    if run.description.settings.get("crop", {}).get("by") == "finder":
         return True
-    if "cropper" in run.meta or run.meta["profile"] == "paper":
+    if run.description.cropper or run.description.profile == "paper":
         return False
     crops = training_crops(run)
     return not ((crops["framing"] == Framing.WHOLE) & (crops["disc_origin"] == DiscOrigin.NO_SEGMENTER)).any()

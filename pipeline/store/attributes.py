@@ -9,6 +9,7 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.core.problems import some_of
 from pipeline.core.progress import Progress
 from pipeline.stats.bands import MOST_LEVELS, number_or_bound, oldest_group
+from pipeline.store.description import Description
 from pipeline.store.tables import Tables
 from pipeline.tables.cells import MISSING_WORDS, folded
 
@@ -72,7 +73,7 @@ _LONG_WHOLE_NUMBER = re.compile(r"\d{5,}([.,]0)?")
 
 def with_stored_attributes(tables: Tables, progress: Progress) -> Tables:
     """Without the columns that are not to be stored, which only the terminal lists."""
-    screening = ScreeningSettings.from_meta({row["key"]: row["value"] for row in tables["meta"]})
+    screening = Description.from_rows(tables["meta"]).screening
     personal = list(personal_attributes(tables.frame("attributes"), tables.frame("images"), screening))
     if not personal:
         return tables

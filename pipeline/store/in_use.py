@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, Rule, rule_in_use
 from pipeline.stats.calls import CALL_METRICS
@@ -20,7 +19,7 @@ IN_USE_KEYS = {
 
 def thresholds_of(run: Run) -> dict[str, Threshold]:
     """Each model's threshold in use. A model that has no threshold is absent."""
-    prespecified, in_use = ScreeningSettings.from_meta(run.meta).prespecified, {}
+    prespecified, in_use = run.description.screening.prespecified, {}
     for model, rows in run.table("thresholds").dropna(subset="threshold").groupby("model"):
         by_rule = dict(zip(rows["rule"], rows["threshold"], strict=True))
         if rule := rule_in_use(by_rule):

@@ -4,14 +4,13 @@ The schema says which columns may leave at all. What is replaced or withheld wit
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
-from pipeline.config.screening import META_KEY, ScreeningSettings
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import LABELS
 from pipeline.stats.bands import MISSING
@@ -64,7 +63,7 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
 
     `attributes` are those that the user has named as safe to share.
     """
-    images, screening = run.table("images"), ScreeningSettings.from_meta(run.meta)
+    images, screening = run.table("images"), run.description.screening
     of_photographs = (
         run.table("levels").merge(run.table("attributes"), how="left").merge(images[["image_id", "patient_group"]])
     )
@@ -89,7 +88,7 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
         if "fairness" in stored and (not run.pseudonymised or len(run.table("withheld_comparisons"))):
             connection.execute(_COUNT_WITHHELD)
         shared = {*attributes, SOURCE, *OWN_WORDS}
-        insert(connection, _shared_meta(run.meta, screening, shared) + Tables(warnings=_shared_warnings(run, shared)))
+        insert(connection, _shared_meta(run, shared) + Tables(warnings=_shared_warnings(run, shared)))
         index_pictures(connection)
         return connection.execute(_KEY).df()
 
@@ -130,11 +129,13 @@ def _stratum_numbers(run: Run) -> pd.DataFrame:
     return pd.DataFrame({"stratum": strata, "number": numbers}, dtype="string")
 
 
-def _shared_meta(stored: Mapping[str, str], screening: ScreeningSettings, shared: Collection[str]) -> Tables:
+def _shared_meta(run: Run, shared: Collection[str]) -> Tables:
+    screening = run.description.screening
     bands = {name: shared_edges(name, edges) for name, edges in screening.bands.items() if name in shared}
     named = [name for name in screening.attributes if name in shared]
     settings = replace(screening, bands={name: edges for name, edges in bands.items() if edges}, attributes=named)
-    return meta(**{**stored, "pseudonyms": "true"} | ({META_KEY: settings.as_json()} if META_KEY in stored else {}))
+    marked = Tables(meta=run.rows("meta")) + meta(pseudonymised=True)
+    return marked if settings == screening else marked + meta(screening=settings)
 
 
 def _shared_warnings(run: Run, shared: Collection[str]) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import duckdb
 import pandas as pd
 
 from pipeline.core.problems import InputError, Notice, Problem, some_of
+from pipeline.store.description import Description
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
 
 _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
@@ -102,13 +104,17 @@ class Run:
                 Problem(f"run {self.folder.name}", f"its {DATABASE} is damaged or unreadable", cure)
             ) from None
 
+    @cached_property
+    def description(self) -> Description:
+        return Description.from_rows(self.rows("meta"))
+
     @property
     def synthetic(self) -> bool:
-        return self.meta.get("synthetic") == "true"
+        return self.description.synthetic
 
     @property
     def pseudonymised(self) -> bool:
-        return self.meta.get("pseudonyms") == "true"
+        return self.description.pseudonymised
 
     @property
     def warnings(self) -> list[Notice]:

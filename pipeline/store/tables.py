@@ -1,13 +1,17 @@
 """Rows for a run's tables, as a value: each step returns those that it makes, and a workflow joins them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import ParamSpec
 
 import pandas as pd
 
 from pipeline.core.arrays import Row
 from pipeline.core.problems import Notice
+from pipeline.store.description import Description, meta_rows
 from pipeline.store.schema import TABLES
+
+_Fields = ParamSpec("_Fields")
 
 
 class Tables:
@@ -24,12 +28,12 @@ class Tables:
         """A key of `meta` takes its last value, and a warning comes once."""
         rows: dict[str, list[Row]] = defaultdict(list)
         for part in parts:
-            for name, own in part._rows.items():
-                rows[name] += own
+            for name, part_rows in part._rows.items():
+                rows[name] += part_rows
         rows["meta"] = list({row["key"]: row for row in rows["meta"]}.values())
         rows["warnings"] = list({(row["message"], row["examples"] or ""): row for row in rows["warnings"]}.values())
         whole = cls()
-        whole._rows = {name: tuple(own) for name, own in rows.items() if own}
+        whole._rows = {name: tuple(table_rows) for name, table_rows in rows.items() if table_rows}
         return whole
 
     def __add__(self, other: "Tables") -> "Tables":
@@ -48,13 +52,23 @@ class Tables:
         return pd.DataFrame(list(self[name]), columns=list(TABLES[name]))
 
 
-def meta(**values: object) -> Tables:
-    return Tables(meta=({"key": key, "value": str(value)} for key, value in values.items()))
+def _with_keywords_of(_: Callable[_Fields, Description]) -> Callable[_Fields, Tables]:
+    def as_tables(*_: _Fields.args, **values: _Fields.kwargs) -> Tables:
+        return Tables(meta=meta_rows(values))
+
+    return as_tables
+
+
+# Stores the fields of `Description` that it is given, and no others. The type checker holds callers to those fields.
+meta = _with_keywords_of(Description)
 
 
 def warnings(*messages: str | Notice) -> Tables:
     return Tables(
-        warnings=(vars(each) if isinstance(each, Notice) else {"message": each, "examples": None} for each in messages)
+        warnings=(
+            vars(message) if isinstance(message, Notice) else {"message": message, "examples": None}
+            for message in messages
+        )
     )
 
 

@@ -1,6 +1,5 @@
 """Splits that patients have had before, so that adding patients to a study moves nobody into or out of its test set."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
@@ -76,14 +75,14 @@ def add_runs(earlier: EarlierSplits, results: Path, seed: int, settings: Setting
     for run_id in list_runs(results):
         try:
             with closing(Run(results / run_id)) as run:
-                if run.meta.get("seed") == str(seed) and not run.pseudonymised:
+                if run.description.seed == seed and not run.pseudonymised:
                     earlier.add(f"run {run_id}", _rows_of(run, settings))
         except InputError as error:
             findings.warn(f"Run {run_id} cannot be read, so its splits are not kept: {error.problems[0].what}.")
 
 
 def _rows_of(run: Run, settings: Settings) -> list[dict[str, str]]:
-    stored = json.loads(run.meta["settings"])
+    stored = run.description.settings
     tasks = [
         task for task in TASKS if all(stored[task][key] == getattr(getattr(settings, task), key) for key in _SHARES)
     ]

@@ -1,18 +1,18 @@
 """`combine`: a meta-analysis of sites' summaries, published as a run."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.sites.compatibility import MOST_NAMED, check_sites, differing
 from pipeline.analysis.sites.pooling import Sites, pool_sites, site_row
-from pipeline.config.screening import META_KEY, ScreeningSettings, flag_of
+from pipeline.config.screening import ScreeningSettings, flag_of
 from pipeline.config.summary_file import SUMMARY_FILE, CohortResult, Summary, read_summary, safe_text
 from pipeline.core.problems import Findings, InputError, Problem, some_of
 from pipeline.core.screening_terms import stated_percent
-from pipeline.core.site_terms import COMBINE, PARTLY_GRADED
+from pipeline.core.site_terms import PARTLY_GRADED
 from pipeline.core.vocabulary import CLASSIFICATION, THRESHOLD_METRICS
+from pipeline.store.description import COMBINE
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
@@ -31,9 +31,9 @@ def combine(files: Sequence[tuple[str | None, Path]], out: Path, goals: Screenin
     pooled = pool_sites(sites, goals)
     if not pooled["meta_analysis"]:
         raise InputError(Problem(some_of(sites), "no estimate has an interval", "Add a site with more patients"))
-    description = meta(study=out.resolve().name, profile=COMBINE, settings="{}", **{META_KEY: goals.as_json()})
+    description = meta(study=out.resolve().name, profile=COMBINE, settings_json="{}", screening=goals)
     synthetic = any(summary.synthetic for summary in summaries.values())
-    description += meta(synthetic=json.dumps(synthetic), versions=versions(STATISTICS_LIBRARIES))
+    description += meta(synthetic=synthetic, versions=versions(STATISTICS_LIBRARIES))
     with draft_run(out) as draft:
         notices = warnings(*findings.warnings, *_notices(sites, summaries))
         return draft.publish(Tables.joined([description, _describe(sites, summaries), notices, pooled]))
@@ -80,7 +80,7 @@ def _agreed_goals(stated: ScreeningSettings, summaries: Mapping[str, Summary], f
 def _describe(sites: Sites, summaries: Mapping[str, Summary]) -> Tables:
     models = [model for result in sites.values() for model in result.models]
     names = dict.fromkeys(model.name for model in models)
-    return meta(**{f"sha256_of_{model.name}": model.sha256 for model in models if model.sha256}) + Tables(
+    return meta(checksums={model.name: model.sha256 for model in models if model.sha256}) + Tables(
         cohorts=({"cohort": site} for site in sites),
         models=({"task": CLASSIFICATION, "model": name, "trained_on": []} for name in names),
         sites=(

@@ -1,6 +1,5 @@
 """`evaluate`: the statistics alone, for models trained elsewhere."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from pipeline.intake.predictions import read_predictions
 from pipeline.intake.screening import state_screening
 from pipeline.intake.supplied_models import describe_supplied, score_ranges
 from pipeline.store.attributes import with_stored_attributes
+from pipeline.store.description import EVALUATE, NONE
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import STATISTICS_LIBRARIES, versions
@@ -35,10 +35,8 @@ def evaluate(
     progress: Progress,
 ) -> Path:
     """`labels_from_readers` names the cohorts whose labels are their readers' majority. Returns the run's folder."""
-    about = meta(
-        study=out.resolve().name, profile="evaluate", seed="none", device="none", weights="none", settings="{}"
-    )
-    about += meta(synthetic=json.dumps(bool(synthetic)), versions=versions(STATISTICS_LIBRARIES))
+    about = meta(study=out.resolve().name, profile=EVALUATE, seed=None, device=NONE, weights=NONE, settings_json="{}")
+    about += meta(synthetic=bool(synthetic), versions=versions(STATISTICS_LIBRARIES))
     tables = about + _read(table, readings, terms, labels_from_readers, trust_scores, screening, progress)
     with draft_run(out) as draft:
         observed = Observations(tables)

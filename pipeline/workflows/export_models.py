@@ -51,11 +51,11 @@ def exportable(run: Run, names: Sequence[str]) -> list[Row]:
 
 def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progress) -> None:
     folder.mkdir(parents=True)
-    notes = [FIRST_FOLD_ONLY] * ("folds" in run.meta)
+    notes = [FIRST_FOLD_ONLY] if run.description.folds else []
     progress.warn(map(Notice, notes))
-    crop, stems = Settings.model_validate_json(run.meta["settings"]).crop, set[str]()
+    crop, stems = Settings.model_validate_json(run.description.settings_json).crop, set[str]()
     crops = training_crops(run)
-    if cropper := run.meta.get("cropper"):
+    if cropper := run.description.cropper:
         shutil.copyfile(
             run.folder / run.table("models", task=SEGMENTATION, model=cropper)["weights"].item(), folder / SEGMENTER
         )
@@ -83,7 +83,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
             keys |= {"output": "logits", "output_name": "logit", "synthetic": run.synthetic or None}
             keys["threshold"] = run.rows("thresholds", model=row["model"], rule=Rule.VALIDATION)[0]["threshold"]
             lines = [
-                f"# From fundusgap, run {run.meta['run']}. A research tool, not a diagnostic device.",
+                f"# From fundusgap, run {run.description.run}. A research tool, not a diagnostic device.",
                 "# It takes RGB values from 0 to 1. Its threshold was frozen on its own validation photographs.",
                 *(f"# {note}" for note in notes),
                 *(f"{key} = {as_toml(value)}" for key, value in keys.items() if value is not None),
@@ -97,7 +97,7 @@ def _framing(run: Run, crop: CropSettings, learnt_from: pd.Series) -> dict[str, 
     if (learnt_from == Framing.WHOLE).mean() > 0.5:
         return {"view": "field"}
     margin = {"margin": crop.margin} if crop.margin_px is None else {"margin_px": crop.margin_px}
-    return {"view": "crop", **margin, "segmenter": SEGMENTER if "cropper" in run.meta else None}
+    return {"view": "crop", **margin, "segmenter": SEGMENTER if run.description.cropper else None}
 
 
 def _blends(model: Row) -> list[Blend]:

@@ -70,7 +70,7 @@ def carry_out(
     note_model_files({each.name: each.path for each in supplied}, draft.folder)
     if study.crops_by_finder:
         models += keep_finder(draft)
-    parts = [design, meta(device=compute.device, precision=compute.precision), starts.tables, models]
+    parts = [design, meta(device=str(compute.device), precision=compute.precision), starts.tables, models]
     tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, made.tables, own_rows])
     observed = Observations(tables)
     with compute.repeatable():

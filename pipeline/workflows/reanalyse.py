@@ -48,7 +48,7 @@ def reanalyse(
     run: Run, grading: Grading, out: Path, synthetic: bool, screening: ScreeningSettings, progress: Progress
 ) -> Path:
     """No network runs and no photograph is decoded. Returns the new run's folder."""
-    if run.meta["profile"] == COMBINE:
+    if run.description.profile == COMBINE:
         what = "it was combined from summaries, and has no scores to analyse"
         raise InputError(
             Problem(str(run.folder), what, "For other goals, give `fundusgap combine` the summaries again")
@@ -81,10 +81,10 @@ def _observations(
     findings.raise_errors()
     changed = {name for name, _ in graded.items()}
     tables = stored.without(*changed) + graded
-    stated = ScreeningSettings.from_meta(run.meta)
-    tables += state_screening(screening, tables, _score_ranges(run), findings, stated, f"run {run.meta['run']}")
+    stated = run.description.screening
+    tables += state_screening(screening, tables, _score_ranges(run), findings, stated, f"run {run.description.run}")
     findings.raise_errors()
-    tables += meta(analysed_from=run.meta["run"], **({"synthetic": "true"} if synthetic else {}))
+    tables += meta(analysed_from=run.description.run, synthetic=bool(synthetic) or run.synthetic)
     tables = with_stored_attributes(tables, progress) + of_analysis(warnings(*findings.warnings))
     return tables, changed | {"meta", "warnings", "attributes"}
 
@@ -122,7 +122,9 @@ def _score_ranges(run: Run) -> ScoreRanges:
 
 def _causes(run: Run, evidence: Evidence, tables: Tables) -> Tables:
     """From the scores of altered photographs that the run holds."""
-    supplied = [model for model in evidence.observed.trained_on(CLASSIFICATION) if f"model_{model}" in run.meta]
+    supplied = [
+        model for model in evidence.observed.trained_on(CLASSIFICATION) if model in run.description.supplied_models
+    ]
     origins = {
         row["image_id"]: DiscOrigin.GIVEN if row["framing"] == Framing.AS_GIVEN else DiscOrigin(row["disc_origin"])
         for row in tables["crops"]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import GLAUCOMA, Framing
@@ -73,7 +72,7 @@ def draw_sample(run: Run, out: Path, request: Request, progress: Progress) -> Dr
         _require_same_request(earlier, request)
     else:
         archive = archive_to_sample(run, request.cohorts, request.models)
-    prevalence = request.prevalence or ScreeningSettings.from_meta(run.meta).prevalence or _labelled_share(archive)
+    prevalence = request.prevalence or run.description.screening.prevalence or _labelled_share(archive)
     auroc = request.auroc or ASSUMED_AUROC
     patients = assess_patients(archive, WorkingModel(prevalence or ASSUMED_PREVALENCE, auroc))
     if request.patients > len(patients):
@@ -132,8 +131,8 @@ def _labelled_share(archive: Archive) -> float | None:
 def _empty_sample(run: Run, archive: Archive, patients: pd.DataFrame, size: int, seed: int, out: Path) -> GradingSample:
     return GradingSample(
         folder=out,
-        study=run.meta["study"],
-        run=run.meta["run"],
+        study=run.description.study,
+        run=run.description.run,
         scores_digest=archive.digest,
         synthetic=run.synthetic,
         seed=seed,

@@ -59,7 +59,7 @@ def score(
     screening: ScreeningSettings,
     progress: Progress,
 ) -> Path:
-    settings, seed = Settings.model_validate_json(run.meta["settings"]), int(run.meta["seed"])
+    settings, seed = Settings.model_validate_json(run.description.settings_json), run.description.seed or 0
     compute, photographs = choose_compute(device, settings.precision), external.photographs
     context = RunContext(settings, seed, Runtime(compute, MOST_LOADED), NoCache(out), progress)
     models, earlier = stored_models(run, context.runtime, wanted.names, by_finder), stored_tables(run)
@@ -69,7 +69,7 @@ def score(
     )
     for model in models.supplied:
         require_same(model, run.meta)
-    about = meta(scored_from=run.meta["run"], **{f"scored_{external.name}_on": compute}) + warnings(*notices)
+    about = meta(scored_from=run.description.run, added_cohorts={external.name: str(compute)}) + warnings(*notices)
     about += external.describe(
         bool(models.segmenters), 1 + max((row["copy_set"] for row in earlier["copies"]), default=0)
     )
@@ -78,7 +78,7 @@ def score(
     if finds := bool(models.cropper and models.cropper.model.name == FINDER):
         warn_of_finders_data(photographs, findings)
     about += warnings(*compute.notices, *findings.warnings, *[NO_UNTUNED] * (not models.untuned))
-    stated = ScreeningSettings.from_meta(run.meta).overridden_by(external.file.screening)
+    stated = run.description.screening.overridden_by(external.file.screening)
     about += state_screening(screening, earlier + about, ranges, findings, stated, "the study file")
     findings.raise_errors()
     unseen = external.unseen_by_segmenters(photographs)

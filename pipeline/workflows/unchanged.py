@@ -40,6 +40,6 @@ def remembered_run(memo: Path, out: Path) -> Path | None:
 
 def publish_again(earlier: Path, draft: Draft) -> Path:
     with closing(Run(earlier)) as run:
-        about = meta(**run.meta | {"same_as": earlier.name})
+        description = Tables(meta=run.rows("meta")) + meta(same_as=earlier.name)
     draft.carry_over(earlier, TABLES.keys() - {"meta"})
-    return draft.publish(about)
+    return draft.publish(description)

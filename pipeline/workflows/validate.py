@@ -28,6 +28,7 @@ from pipeline.steps.stored_run import StoredModels
 from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models, with_segmenters
 from pipeline.steps.why import find_causes
 from pipeline.store.attributes import with_stored_attributes
+from pipeline.store.description import NONE
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
@@ -81,7 +82,7 @@ def validate(
             + set_aside(scored.tables, study.seen)
             + describe_supplied_models(supplied, scored.tables, photographs)
         )
-        observed = Observations(tables := tables + meta(device=compute.device, precision=compute.precision))
+        observed = Observations(tables := tables + meta(device=str(compute.device), precision=compute.precision))
         with progress.stage("Statistics"):
             statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
         with progress.stage("Stress test and Why"):
@@ -105,11 +106,11 @@ def _kept(cropper: Cropper, draft: Draft) -> Tables:
 def _untuned(study: Study, cache: Cache, draft: Draft) -> tuple[Path | None, Tables]:
     """A pretrained network to measure shift in, where there are two cohorts or sources to tell apart."""
     if len({each.source for each in study.photographs.values()}) < 2 > len(study.cohorts(CLASSIFICATION)):
-        return None, meta(weights="none")
+        return None, meta(weights=NONE)
     try:
         starts = fetch_weights(study, {}, cache)
     except InputError:
         note = "The network that measures shift could not be downloaded, so shift is only in the models' own features."
-        return None, meta(weights="none") + warnings(note)
+        return None, meta(weights=NONE) + warnings(note)
     draft.add_files({UNTUNED_WEIGHTS: starts.classifier})
     return starts.classifier, starts.tables

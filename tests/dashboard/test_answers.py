@@ -10,7 +10,6 @@ from dashboard.export.methods import methods_paragraph
 from dashboard.views.classification.readers import reader_finding
 from dashboard.views.overview import gaps
 from dashboard.views.run_data import RunData
-from pipeline.config.settings import Settings
 from pipeline.store.reader import Run, locate_run
 from tests.dashboard.reading import as_text, html_of, text_of
 from tests.dashboard.runs import scores_table
@@ -89,7 +88,7 @@ def test_a_patient_is_found_by_id_and_a_photograph_without_a_score_says_why(stud
 
 def test_photographs_that_were_not_drawn_for_the_sample_are_said_to_be_so(studies):
     data = RunData(Run(locate_run(studies / "invented")))
-    data.run.meta["settings"] = Settings(classification={"sample": 361}).model_dump_json()
+    data.run.description.settings["classification"]["sample"] = 361
     data.table("left_out").loc[0] = "classification", "public", data.images.index[0], "no place in the sample"
     assert "a random sample of at most 361 photographs of each label" in methods_paragraph(data)
     assert "no place" not in methods_paragraph(data)

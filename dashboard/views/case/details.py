@@ -6,7 +6,6 @@ from dashboard.views.folds import first_fold_only, fold_of
 from dashboard.views.overview.cohorts import why_left_out
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView, table_view
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
@@ -126,7 +125,7 @@ def _personal_attributes(data: RunData) -> list[str]:
     """Earlier releases stored every column. An export has only those that the user named."""
 
     def find() -> list[str]:
-        attributes, screening = data.run.table("attributes"), ScreeningSettings.from_meta(data.run.meta)
+        attributes, screening = data.run.table("attributes"), data.run.description.screening
         return list(personal_attributes(attributes, data.images.reset_index(), screening))
 
     return [] if data.run.pseudonymised else data.keep(("personal attributes",), find)

@@ -1,6 +1,5 @@
 """How many photographs each cohort has, which were left out and why, and the run's warnings."""
 
-import json
 from typing import Any
 
 import pandas as pd
@@ -34,7 +33,7 @@ def warnings_table(data: RunData) -> TableView:
 
 def sample_of(data: RunData, task: str) -> str | None:
     """What each cohort was cut down to, if the study set a size."""
-    size = json.loads(data.run.meta["settings"]).get(task, {}).get("sample")
+    size = data.run.description.settings.get(task, {}).get("sample")
     return f"at most {counted(size, 'photograph')}{' of each label' * (task == CLASSIFICATION)}" if size else None
 
 
@@ -78,7 +77,8 @@ def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str
     reasons = data.table("left_out", task=task, cohort=cohort)["reason"].value_counts()
     why = "; ".join(f"{why_left_out(data, task, reason)} ({count:,})" for reason, count in reasons.items())
     classified, omitted = task == CLASSIFICATION, int(reasons.sum())
-    searched = classified and {"cropper", "finder", "segmenter"} & data.run.meta.keys()
+    description = data.run.description
+    searched = classified and (description.cropper or description.finder or description.segmenter)
     return (
         {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted, "why_left_out": why or None}
         | {split: int((own["split"] == split).sum()) for split in SPLITS}

@@ -39,7 +39,7 @@ def comparable(data: RunData, other: RunData) -> bool:
 
 
 def changes_finding(data: RunData, other: RunData) -> tuple[str, str]:
-    name, settings = other.run.meta["run"], len(settings_changes(data, other).rows)
+    name, settings = other.run.description.run, len(settings_changes(data, other).rows)
     detail = f"Settings and versions that differ: {settings:,}." if settings else "Their settings are the same."
     if not comparable(data, other):
         return f"The inputs cannot be compared with those of run {name}, since an export renames photographs.", detail
@@ -72,7 +72,7 @@ def _changes(data: RunData, other: RunData) -> Iterator[pd.DataFrame]:
     for change, ids in ((ADDED, ours.difference(theirs)), (REMOVED, theirs.difference(ours))):
         yield pd.DataFrame({"change": change, "image_id": ids})
     shared, inputs = ours.intersection(theirs), dict(_INPUTS)
-    if {each.run.meta["profile"] for each in (data, other)} == {"evaluate"}:
+    if data.run.description.from_scores and other.run.description.from_scores:
         inputs["score"] = "predictions", ["model"], "score"
     for change, (table, keys, column) in inputs.items():
         ours, theirs = (each.run.table(table, ["image_id", *keys, column]) for each in (data, other))
@@ -144,7 +144,7 @@ def result_changes(data: RunData, other: RunData) -> TableView:
         "The test set": "test_set",
     }
     line = "With 95% intervals. Where the test sets differ, the two figures do not measure the same thing."
-    return TableView("runs", f"Beside {other.run.meta['run']}", line, rows, columns)
+    return TableView("runs", f"Beside {other.run.description.run}", line, rows, columns)
 
 
 def _test_sets(data: RunData, other: RunData, task: str, cohort: str) -> str:

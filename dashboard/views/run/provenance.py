@@ -1,7 +1,6 @@
 """How a run was made: its training, its time, its settings and its versions."""
 
 import json
-from collections.abc import Callable
 
 import pandas as pd
 
@@ -11,29 +10,22 @@ from dashboard.views.tables import ESTIMATE, METRIC, PLACE, Column, TableView, t
 from pipeline.core.arrays import Row
 from pipeline.core.progress import clock
 from pipeline.core.wording import metric_name, number
-
-_META_TYPES: dict[str, Callable[[str], object]] = {
-    "settings": json.loads,
-    "versions": json.loads,
-    "screening": json.loads,
-    "cropper_validation_iou": float,
-    "cropper_crop_iou": float,
-}
+from pipeline.store.description import nested_values
 
 
 def run_finding(data: RunData) -> tuple[str, str]:
-    meta = data.run.meta
+    description = data.run.description
     if data.combined:
         how = "from sites’ summaries"
-    elif meta["profile"] == "evaluate":
+    elif description.from_scores:
         how = "from scores alone"
-    elif meta["profile"] == "validate":
-        how = f"by testing finished models, on {meta['device']}"
+    elif description.validated:
+        how = f"by testing finished models, on {description.device}"
     else:
-        how = f"with the {meta['profile']} profile and seed {meta['seed']}, on {meta['device']}"
-    stems = {"same_as": "repeats", "scored_from": "adds a cohort to"}
-    said = (f" It {words} run {meta[key]}." for key, words in stems.items() if key in meta)
-    return f"Run {meta['run']} was made {how}.", f"It was published on {meta['published']}.{''.join(said)}"
+        how = f"with the {description.profile} profile and seed {description.seed}, on {description.device}"
+    stems = {"repeats": description.same_as, "adds a cohort to": description.scored_from}
+    said = (f" It {words} run {earlier}." for words, earlier in stems.items() if earlier)
+    return f"Run {description.run} was made {how}.", f"It was published on {description.published}.{''.join(said)}"
 
 
 def trials(data: RunData) -> TableView:
@@ -54,7 +46,7 @@ def trials(data: RunData) -> TableView:
 
 
 def _drawn(data: RunData, trial: Row) -> str | None:
-    searched = json.loads(data.run.meta["settings"]).get(trial["task"], {}).get("search", {})
+    searched = data.run.description.settings.get(trial["task"], {}).get("search", {})
     values = {key: value for key, value in json.loads(trial["settings"]).items() if key in searched}
     return (
         ", ".join(key if value is True else f"{key} {value}" for key, value in values.items() if value is not False)
@@ -75,11 +67,8 @@ def timings(data: RunData) -> TableView:
 
 def provenance(data: RunData) -> TableView:
     """Everything that `meta` records, with settings and versions one to a row."""
-    meta = {
-        key: _META_TYPES.get(key, json.loads if key.startswith(("model_", "reference_of_")) else str)(value)
-        for key, value in data.run.meta.items()
-    }
-    flat = pd.json_normalize(meta).iloc[0].map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
+    values = pd.json_normalize(nested_values(data.run.meta)).iloc[0]
+    flat = values.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
     rows = pd.DataFrame({"key": flat.index, "value": flat.to_numpy()})
     return TableView(
         "settings",

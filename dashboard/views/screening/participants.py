@@ -26,9 +26,9 @@ MOST_GROUPS_ACROSS = 8
 
 def flow_line(data: RunData) -> str:
     line = "A patient can have photographs in two branches, so only photographs add up."
-    if rows := data.run.meta.get("rows_read"):
+    if rows := data.run.description.rows_read:
         line = (
-            f"The table’s {counted(int(rows), 'row')}, one for each photograph and model, were all read, and name "
+            f"The table’s {counted(rows, 'row')}, one for each photograph and model, were all read, and name "
             f"{counted(len(data.images), 'photograph')} in all. {line}"
         )
     return f"{line} Exclusions made before the data reached fundusgap are for the authors to add."

@@ -80,18 +80,18 @@ def disc_finding(data: RunData) -> tuple[str, str] | None:
 
 
 def how_cropped(data: RunData) -> str:
-    rows, meta = checked_photographs(data).drop_duplicates("image_id"), data.run.meta
+    rows, description = checked_photographs(data).drop_duplicates("image_id"), data.run.description
     sought = counted(int((rows["disc"] != Disc.GIVEN).sum()), "photograph")
     order = "Discs that were not found come first, then doubtful ones, then ungradable photographs."
     if (rows["disc"] == Disc.GIVEN).all():
         return "Each of these came with a mask. Ungradable ones come first."
-    if "cropper" not in meta:
-        return f"{meta.get('segmenter', 'The built-in disc finder')} searched the {sought} without a mask. {order}"
+    if not description.cropper:
+        return f"{description.segmenter or 'The built-in disc finder'} searched the {sought} without a mask. {order}"
     checks = data.table("crop_checks").merge(data.members(SEGMENTATION).drop_duplicates("image_id"), on="image_id")
     by_split = checks.groupby("split")["iou"].mean()
-    also = " The built-in disc finder searched those of a later cohort." * ("finder" in meta)
+    also = " The built-in disc finder searched those of a later cohort." if description.finder else ""
     return (
-        f"{capitalised(model_phrase(data, meta['cropper'], SEGMENTATION))} did best on the validation set, so it "
+        f"{capitalised(model_phrase(data, description.cropper, SEGMENTATION))} did best on the validation set, so it "
         f"searched the photographs without a mask.{also} Shown only a crop, its IoU is "
         f"{number(by_split.get(VALIDATION))} on validation and {number(by_split.get(TEST))} on test. {order}"
     )

@@ -1,6 +1,5 @@
 """The meta-analysis of several sites in words, for the Sites page, the report and the terminal."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
@@ -213,18 +212,18 @@ def site_methods(data: RunData) -> Iterator[str]:
 
 
 def _how_sites_reported(data: RunData) -> Iterator[str]:
-    meta, sites = data.run.meta, data.table("sites")
+    description, sites = data.run.description, data.table("sites")
     if data.run.synthetic:
         yield SYNTHETIC
     yield (
         f"We combined the results of {counted(len(sites), 'site')} ({some_of(sites['site'], 8)}) with fundusgap "
-        f"{json.loads(meta['versions'])['fundusgap']} (run {meta['run']}). Each site analysed its own photographs, and "
+        f"{description.versions['fundusgap']} (run {description.run}). Each site analysed its own photographs, and "
         f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY} "
         f"{sites['unit'].iloc[0]}s."
     )
     for model in pooled_models(data):
         rows = list(pooled_rows(data, model).values())
-        checksum = f" (sha256 {meta[key]})" if (key := f"sha256_of_{model}") in meta else ""
+        checksum = f" (sha256 {description.checksums[model]})" if model in description.checksums else ""
         tested_at = data.table("site_estimates", model=model)["site"].nunique()
         yield f"The model {model}{checksum} was tested at {counted(tested_at, 'site')}."
         yield from _operating_point(data, rows)

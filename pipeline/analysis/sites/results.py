@@ -42,7 +42,6 @@ class CohortResults:
         models: Collection[str] = (),
     ) -> None:
         self._observed, self._statistics = observed, statistics
-        self._meta = {row["key"]: row["value"] for row in observed.rows("meta")}
         trained_on = {
             model: own_cohorts
             for model, own_cohorts in observed.trained_on(CLASSIFICATION).items()
@@ -105,7 +104,7 @@ class CohortResults:
                 cohort_of |= dict.fromkeys(patients[cohort], cohort)
 
     def _of_model(self, test: Screened) -> ModelResult:
-        identity = json.loads(self._meta.get(f"model_{test.model}", "{}"))
+        identity = dict(self._observed.description.supplied_models.get(test.model, {}))
         sha256 = identity.pop("sha256", None)
         return ModelResult(
             name=test.model,

@@ -110,7 +110,7 @@ def archive_of_sample(run: Run, sample: GradingSample) -> Archive:
     if archive.digest != sample.scores_digest:
         what = (
             f"it is a sample of another run ({sample.run} of {sample.study}), whose photographs, patients or scores "
-            f"differ from those of run {run.meta['run']}"
+            f"differ from those of run {run.description.run}"
         )
         cure = f"Name that run's folder, {sample.study}/{sample.run}, or draw a sample of this run into a new folder"
         raise InputError(Problem(str(sample.folder), what, cure))
