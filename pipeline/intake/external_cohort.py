@@ -76,7 +76,7 @@ class ExternalCohort:
         from_readers = self.file.cohorts[self.name].labels_from_readers
         return (
             Tables(cohorts=[{"cohort": self.name, "test_only": True, "labels_from_readers": from_readers}])
-            + (meta(synthetic="true") if self.file.synthetic else Tables())
+            + (meta(synthetic=True) if self.file.synthetic else Tables())
             + describe_copies(self.copies, first_copy_set)
             + describe_photographs(self.photographs, self.groups, dict.fromkeys(uses, TEST), self.readings)
             + describe_photographs(self.unreadable, {each.id: each.id for each in self.unreadable}, {}, [])
@@ -139,7 +139,7 @@ def read_external_cohort(
 
 
 def _require_weights(run: Run) -> None:
-    files = run.table("models").loc[lambda rows: ~("model_" + rows["model"]).isin(run.meta.keys()), "weights"]
+    files = run.table("models").loc[lambda rows: ~rows["model"].isin(run.description.supplied_models), "weights"]
     if run.pseudonymised or files.isna().any() or not all((run.folder / file).is_file() for file in files):
         cure = "Name results that `fundusgap run` wrote, with their weights folder: `evaluate` and exports keep none"
         raise InputError(Problem(str(run.folder), "this run has no weights to score with", cure))

@@ -25,7 +25,7 @@ def describe_supplied(supplied: SuppliedScores, labels_from_readers: Collection[
         set_aside(_describe_models(supplied), supplied.seen),
         supplied.folds.describe(supplied.photographs, supplied.trained_on, findings),
     ]
-    return Tables.joined([*parts, *[meta(synthetic="true")] * supplied.synthetic])
+    return Tables.joined([*parts, *[meta(synthetic=True)] * supplied.synthetic])
 
 
 def score_ranges(supplied: SuppliedScores) -> ScoreRanges:

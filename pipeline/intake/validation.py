@@ -10,6 +10,7 @@ from pipeline.core.vocabulary import CLASSIFICATION, TEST
 from pipeline.intake.check import inspect_all
 from pipeline.intake.data import Data
 from pipeline.intake.model_files import ModelFiles
+from pipeline.store.description import VALIDATE
 from pipeline.study.checks.audit import audit_test_sets
 from pipeline.study.checks.shared_patients import join_patient_ids
 from pipeline.study.copies import find_copies
@@ -18,7 +19,6 @@ from pipeline.study.inspection import Inspection
 from pipeline.study.seen_in_training import seen_by_given_splits
 from pipeline.study.study import Study
 
-VALIDATE = "validate"  # in place of a profile
 _TAKEN_OVER = ("why", "shift", "precision")  # of a study file's settings
 
 

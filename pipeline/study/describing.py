@@ -1,6 +1,5 @@
 """What went into a run, as its tables hold it."""
 
-import json
 import platform
 from collections.abc import Collection, Iterable, Mapping
 from importlib import metadata
@@ -34,8 +33,8 @@ def describe_study(study: "Study") -> Tables:
         study=study.file.name,
         profile=study.file.profile,
         seed=study.file.seed,
-        synthetic=json.dumps(study.file.synthetic),
-        settings=study.settings.shareable().model_dump_json(),
+        synthetic=study.file.synthetic,
+        settings_json=study.settings.shareable().model_dump_json(),
         versions=versions(STATISTICS_LIBRARIES + LEARNING_LIBRARIES),
     )
     design = Tables(
@@ -106,9 +105,9 @@ def describe_photographs(
     )
 
 
-def versions(libraries: Iterable[str]) -> str:
-    own = {"fundusgap": __version__, "python": platform.python_version()}
-    return json.dumps(own | {name: metadata.version(name) for name in libraries})
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    ours = {"fundusgap": __version__, "python": platform.python_version()}
+    return ours | {name: metadata.version(name) for name in libraries}
 
 
 def _place(use: Use) -> dict[str, str]:
