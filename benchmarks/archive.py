@@ -19,7 +19,7 @@ from pipeline.stats.strata import WorkingModel
 from pipeline.study.grading.archive import Archive
 from pipeline.study.grading.drawing import assess_patients, expected_precision, new_strata, with_drawn
 
-PATIENTS, GRADED, REPEATS, THRESHOLD = 5000, 400, 2000, 0.5
+PATIENTS, GRADED, REPEATS, THRESHOLD = 5000, 400, 1000, 0.5
 DRAWS_FROM_AN_ARCHIVE = 10
 METRICS = {"auroc": "auroc", "sensitivity": "sensitivity", "specificity": "specificity", "ppv": "precision"}
 Scorer = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # from labels to scores
@@ -27,9 +27,7 @@ Truth = tuple[float, float, float]  # AUROC, sensitivity and specificity
 
 
 def measure(study: Path | None) -> Tables:
-    models = {
-        f"binormal, {se:.0%} and {sp:.0%}": binormal(se, sp) for se, sp in ((0.69, 0.98), (0.85, 0.9), (0.6, 0.9))
-    }
+    models = {f"binormal, {se:.0%} and {sp:.0%}": binormal(se, sp) for se, sp in ((0.69, 0.98), (0.85, 0.9))}
     models |= {"real scores": resampled(pd.read_csv(study))} if study else {}
     rows = [
         {"model": name, "prevalence": prevalence, **simulate(*model, prevalence, REPEATS)}
@@ -78,19 +76,21 @@ def simulate(scorer: Scorer, truth: Truth, prevalence: float, repeats: int) -> d
         members, counts = [np.array(stratum.patients, int) for stratum in strata], [stratum.drawn for stratum in strata]
         codes, sizes = np.repeat(np.arange(len(strata)), counts), np.array(list(map(len, members)))
         design = Sampled.stratified(np.arange(GRADED), codes, sizes)
+        references = np.array([sensitivity, (scores[glaucoma] >= THRESHOLD).mean()])  # the model's, and this archive's
         for _ in range(DRAWS_FROM_AN_ARCHIVE):
             drawn = np.concatenate([listed[:count] for listed, count in zip(members, counts, strict=True)])
             members = list(map(rng.permutation, members))
             estimates = call_metrics(glaucoma[drawn], scores[drawn] >= THRESHOLD, design)
             found.append(estimates | {"auroc": auroc(glaucoma[drawn], scores[drawn], design)})
-            errors.append(estimates["sensitivity"].value - sensitivity)
+            errors.append(estimates["sensitivity"].value - references)
             at_random = rng.choice(PATIENTS, GRADED, replace=False)
             if len(cases := at_random[glaucoma[at_random]]):
-                random_errors.append((scores[cases] >= THRESHOLD).mean() - sensitivity)
+                random_errors.append((scores[cases] >= THRESHOLD).mean() - references)
         if repeat < 3:
             predicted += expected_precision(archive, strata, WorkingModel(prevalence))
-    ratio = np.sqrt(np.mean(np.square(errors)) / np.mean(np.square(random_errors)))
-    row: dict[str, object] = {"error ratio": round(ratio, 2), "bias": round(np.mean(errors), 3)}
+    ratios = np.sqrt(np.square(errors).mean(axis=0) / np.square(random_errors).mean(axis=0)).round(2)
+    row: dict[str, object] = {"error ratio": ratios[0], "against the archive's own": ratios[1]}
+    row["bias"] = np.mean(errors, axis=0)[0].round(3)
     for name, key in METRICS.items():
         low, high = np.array([(estimates[key].ci_low, estimates[key].ci_high) for estimates in found], float).T
         covered = np.mean((low <= true_values[name]) & (true_values[name] <= high))

@@ -84,12 +84,13 @@ def _reader_columns(table: Table, dialect: Dialect, findings: Findings) -> dict[
 
 def _identified(table: Table, photographs: pd.DataFrame, drawn: set[str]) -> list[str]:
     """Each row's image id, or "". A spreadsheet drops leading zeros, so names are compared without them."""
+    names = [_one_spelling(shareable_path(image)) for image in table.columns["image"]]
+    keyed = photographs.assign(key=[comparable_id(_one_spelling(path)) for path in photographs["path"].tolist()])
     by_name = defaultdict(list)
-    for photograph in photographs[["image_id", "path", "cohort", "patient"]].itertuples():
-        by_name[comparable_id(_one_spelling(photograph.path))].append(photograph)
+    for photograph in keyed[keyed["key"].isin(set(map(comparable_id, names)))].itertuples():
+        by_name[photograph.key].append(photograph)
     image_ids = []
-    for image, cohort, patient in zip(*map(table.text, _PLACE), strict=True):
-        name = _one_spelling(shareable_path(image))
+    for name, cohort, patient in zip(names, table.text("cohort"), table.text("patient"), strict=True):
         fitting = by_name.get(comparable_id(name), [])
         fitting = [found for found in fitting if not cohort or _same(found.cohort, cohort)]
         fitting = [found for found in fitting if _same(found.patient, patient)] or fitting

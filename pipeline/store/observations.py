@@ -1,5 +1,8 @@
 """What a published run observed, read back so that its statistics can be computed again."""
 
+import sys
+from typing import Any
+
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import Rule
 from pipeline.store.reader import Run
@@ -23,8 +26,16 @@ def stored_observations(run: Run) -> Tables:
     def rows(table: str) -> list[Row]:
         columns = [name for name, kind in TABLES[table].items() if kind != "BLOB" and name != "vector"]
         if len(columns) == len(TABLES[table]):
-            return list(run.rows(table))
+            return _sharing_text(run.rows(table), table)
         frame = run.table(table, columns)
         return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
     return stored_settings(run) + Tables(**{table: rows(table) for table in OBSERVATIONS - {"meta", "warnings"}})
+
+
+def _sharing_text(rows: list[dict[str, Any]], table: str) -> list[Row]:
+    """With one copy of each id and name, since a large archive repeats them millions of times."""
+    for column in (name for name, kind in TABLES[table].items() if kind == "VARCHAR"):
+        for row in rows:
+            row[column] = row[column] and sys.intern(row[column])
+    return list(rows)
