@@ -60,7 +60,11 @@ def _of_screening(draw: Callable[[ScreeningData, Selection], Chart | None]) -> C
     return lambda data, model, cohort: draw(screening_of(data), screening_of(data).as_stated(model, cohort))
 
 
-_OF_SITES = {"sites": sites_chart, "roc_space": roc_space_chart, "leave_one_out": leave_one_out_chart}
+_OF_SITES: dict[str, Callable[..., Chart | None]] = {
+    "sites": sites_chart,
+    "roc_space": roc_space_chart,
+    "leave_one_out": leave_one_out_chart,
+}
 FIGURES: dict[str, Callable[..., Chart | None]] = {
     "roc": _roc,
     "calibration": lambda data, model, cohort: reliability_chart(data, model, cohort),

@@ -101,8 +101,8 @@ def heterogeneity(effects: Floats, variances: Floats, tau2: float) -> Heterogene
 
     limits = min(tau2, tau2_at(0.025)), max(tau2, tau2_at(0.975))
     i2, i2_low, i2_high = (float(value / (value + typical_variance)) for value in (tau2, *limits))
-    interval = (i2_low, i2_high) if i2_high > 0 else (None, None)
-    return Heterogeneity(i2, *interval, q, float(chdtrc(degrees, q)))
+    low, high = (i2_low, i2_high) if i2_high > 0 else (None, None)
+    return Heterogeneity(i2, low, high, q, float(chdtrc(degrees, q)))
 
 
 def logit_of_rate(rate: float, ci_low: float, ci_high: float) -> tuple[float, float]:

@@ -44,7 +44,8 @@ def _read_sites(files: Sequence[tuple[str | None, Path]], findings: Findings) ->
     if not 0 < len(files) <= MOST_SITES:
         raise InputError(Problem("combine", f"it was given {len(files):,} summaries", f"Give 1 to {MOST_SITES:,}"))
     sites: dict[str, CohortResult] = {}
-    summaries, paths = {}, {}
+    summaries: dict[str, Summary] = {}
+    paths: dict[str, Path] = {}
     for given_name, given_path in files:
         path = given_path / SUMMARY_FILE if given_path.is_dir() else given_path
         default_name = path.resolve().parent.name if path.name == SUMMARY_FILE else path.stem

@@ -70,8 +70,8 @@ def leave_one_out(data: RunData, **where: str) -> TableView:
 
 def site_estimates(data: RunData, **where: str) -> TableView:
     rows = data.table("site_estimates", **where)
-    columns = _MODEL | METRIC | {"Site": "site", "Estimate (95% interval)": estimate_text}
-    columns["Weight"] = lambda row: percent(row["weight"])
+    columns = _MODEL | METRIC | {"Site": "site"}
+    columns |= {"Estimate (95% interval)": estimate_text, "Weight": lambda row: percent(row["weight"])}
     line = "In the CSV file, effect and effect_variance are what was pooled."
     rows = rows[rows["comparator"].isna() & rows["subgroup"].isna()].drop(columns=["comparator", "subgroup"])
     return table_view(data, "site_estimates", "Each site’s estimates", line, rows, columns, **where)

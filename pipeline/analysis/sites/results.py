@@ -14,7 +14,7 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.screened import Screened
-from pipeline.config.summary_file import CohortResult, ModelDifference, ModelResult, SiteEstimate
+from pipeline.config.summary_file import CohortResult, Metric, ModelDifference, ModelResult, SiteEstimate
 from pipeline.core.arrays import Flags, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Handling, Unit
@@ -162,7 +162,7 @@ class CohortResults:
         return grouped(self._statistics("sampling_strata"), "cohort", "split")
 
 
-def estimates_of(rows: Iterable[Row]) -> dict[str, SiteEstimate]:
+def estimates_of(rows: Iterable[Row]) -> dict[Metric, SiteEstimate]:
     """By metric, those with an interval. A difference has no stored standard error, so its interval gives one."""
     estimates = {}
     for row in sorted(rows, key=lambda row: POOLED_METRICS.index(row["metric"])):
