@@ -14,7 +14,6 @@ from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
-from pipeline.core.site_terms import COMBINE
 from pipeline.core.vocabulary import CLASSIFICATION, DiscOrigin, Framing
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
@@ -22,6 +21,7 @@ from pipeline.intake.graded_sample import collect_grades, with_grades
 from pipeline.intake.model_files import note_model_files, noted_model_files
 from pipeline.intake.screening import PROBABILITIES, ScoreRanges, state_screening
 from pipeline.store.attributes import with_stored_attributes
+from pipeline.store.description import COMBINE
 from pipeline.store.observations import stored_observations
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
@@ -47,7 +47,7 @@ class Grading:
 def reanalyse(
     run: Run, grading: Grading, out: Path, synthetic: bool, screening: ScreeningSettings, progress: Progress
 ) -> Path:
-    """No network runs and no photograph is decoded. Returns the new run's folder."""
+    """No network runs and no photograph is decoded. Closes `run`, and returns the new run's folder."""
     if run.description.profile == COMBINE:
         what = "it was combined from summaries, and has no scores to analyse"
         raise InputError(
@@ -55,7 +55,11 @@ def reanalyse(
         )
     run.verify()
     tables, changed = _observations(run, grading, synthetic, screening, progress)
-    relabelled = {row["cohort"] for row in tables["cohorts"]} if "images" in changed else set()
+    from_readers = {row["cohort"] for row in tables["cohorts"] if row["labels_from_readers"]}
+    relabelled = from_readers if "images" in changed else set()
+    # A refitted last layer needs the features, which a run does not keep in full.
+    refitted = [row for row in run.rows("local_updates", metric="auroc") if row["test_cohort"] not in relabelled]
+    run.close()  # Its cache of the database would add to the peak of memory.
     with draft_run(out) as draft:
         draft.carry_over(run.folder, OBSERVATIONS - changed)
         note_model_files(noted_model_files(run.folder), draft.folder)
@@ -64,8 +68,6 @@ def reanalyse(
             draft.add_files({SCORES: run.folder / SCORES})
         observed = Observations(tables)
         statistics = measure(observed, progress)
-        # A refitted last layer needs the features, which a run does not keep in full.
-        refitted = (row for row in run.rows("local_updates", metric="auroc") if row["test_cohort"] not in relabelled)
         causes = _causes(run, Evidence(observed, statistics), tables)
         rewritten = tables.without(*OBSERVATIONS - changed)
         return draft.publish(Tables.joined([rewritten, statistics, causes, Tables(local_updates=refitted)]))
