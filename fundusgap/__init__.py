@@ -7,23 +7,10 @@ from fundusgap.shadowing import require_own
 
 require_own("pipeline")
 
-from fundusgap.commands import (  # noqa: E402
-    cache,
-    check,
-    combine,
-    dashboard,
-    discs,
-    evaluate,
-    export,
-    grade,
-    import_,
-    init,
-    plan,
-    run,
-    sample,
-    score,
-    validate,
-)
+from fundusgap.commands.evaluation import evaluate, run, score, validate  # noqa: E402
+from fundusgap.commands.grading import grade, plan, sample  # noqa: E402
+from fundusgap.commands.preparation import cache, check, discs, import_, init  # noqa: E402
+from fundusgap.commands.sharing import combine, dashboard, export  # noqa: E402
 from fundusgap.estimates import auroc  # noqa: E402
 from fundusgap.runs import Run, load  # noqa: E402
 from pipeline import __version__  # noqa: E402

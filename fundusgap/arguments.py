@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from pipeline.config.screening import ScreeningSettings, screening_from_options
 from pipeline.core.problems import InputError, Problem
 
 if TYPE_CHECKING:
@@ -15,11 +14,8 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = str | PathLike[str]
 Table: TypeAlias = "Location | pd.DataFrame"
-Names: TypeAlias = str | Iterable[str]
-Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
 Data: TypeAlias = "Table | Iterable[Table] | Mapping[str, Table]"  # a mapping names the cohorts
 Summaries: TypeAlias = Location | Iterable[Location] | Mapping[str, Location]  # a mapping names the sites
-Thresholds: TypeAlias = float | Pairs | None  # one for all models, or by model
 
 
 def as_path(location: object, wanted: str = "a path") -> Path:
@@ -28,7 +24,11 @@ def as_path(location: object, wanted: str = "a path") -> Path:
     return Path(location).expanduser()
 
 
-def as_table(table: Table) -> Path | pd.DataFrame:
+def as_optional_path(location: object) -> Path | None:
+    return as_path(location) if location else None
+
+
+def as_table(table: object) -> Path | pd.DataFrame:
     import pandas as pd
 
     return table if isinstance(table, pd.DataFrame) else as_path(table, "a DataFrame or a path")
@@ -38,14 +38,14 @@ def as_sources(data: Data) -> list[str | pd.DataFrame | tuple[str, pd.DataFrame]
     import pandas as pd
 
     if isinstance(data, Mapping):
-        tables = ((str(name), as_table(each)) for name, each in data.items())
+        tables = ((str(name), as_table(table)) for name, table in data.items())
         return [f"{name}={table}" if isinstance(table, Path) else (name, table) for name, table in tables]
-    listed = [data] if isinstance(data, pd.DataFrame) else as_values(data)
-    return [each if isinstance(each, pd.DataFrame) else str(as_path(each, "a DataFrame or a path")) for each in listed]
+    sources = [as_table(source) for source in ([data] if isinstance(data, pd.DataFrame) else as_values(data))]
+    return [str(source) if isinstance(source, Path) else source for source in sources]
 
 
 def as_named_paths(given: Summaries) -> list[tuple[str | None, Path]]:
-    """Each is FILE or NAME=FILE, unless a file has that whole name."""
+    """Each entry is FILE or NAME=FILE, unless a file has that whole name."""
     if isinstance(given, Mapping):
         return [(str(name), as_path(file)) for name, file in given.items()]
     named: list[tuple[str | None, Path]] = []
@@ -56,43 +56,20 @@ def as_named_paths(given: Summaries) -> list[tuple[str | None, Path]]:
 
 
 def as_values(given: object) -> list[object]:
-    """One value, or several."""
+    """A list, from one value or from several."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def as_list(given: object) -> list[str]:
-    """As a table's cells would be read."""
+    """The values as text, as a table's cells would be read."""
     values = [] if given is None else as_values(given)
-    return [str(each).removesuffix(".0") if isinstance(each, float) else str(each) for each in values]
+    return [str(value).removesuffix(".0") if isinstance(value, float) else str(value) for value in values]
 
 
 def as_pairs(given: object) -> list[str]:
     if isinstance(given, Mapping):
         return [f"{key}={value}" for key, values in given.items() for value in as_list(values)]
     return as_list(given)
-
-
-def as_screening(
-    threshold: Thresholds,
-    prevalence: float | None,
-    min_sensitivity: float | None,
-    min_specificity: float | None,
-    margin: float | None,
-    against: Names | None,
-    bands: Pairs | None,
-    prespecified: bool,
-    attribute: Names | None,
-) -> ScreeningSettings:
-    shares = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "margin": margin}
-    return screening_from_options(
-        as_pairs(threshold),
-        as_list(against),
-        as_pairs(bands),
-        bool(prespecified),
-        as_list(attribute),
-        prevalence=prevalence,
-        **shares,
-    )
 
 
 def require_between(flag: str, value: float, least: int, most: int) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from fundusgap.arguments import Location, as_list, as_path, as_values
 from fundusgap.shadowing import require_own
 from pipeline.core.problems import InputError, Problem, some_of
+from pipeline.core.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +91,7 @@ class Run:
         return titled_figure(data, name, selection)
 
     def close(self) -> None:
-        """Until its next use. Windows cannot move or delete a run that is open."""
+        """Closes the results file until its next use. Windows cannot move or delete a run that is open."""
         self._stored.close()
         self._reader = None
         vars(self).pop("_data", None)
@@ -99,7 +100,7 @@ class Run:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        return f"<fundusgap.Run {self.folder}{', synthetic' * self.synthetic}>"
+        return f"<fundusgap.Run {self.folder}{', synthetic' if self.synthetic else ''}>"
 
     def _repr_html_(self) -> str:
         mark, headline, detail = map(escape, self._finding())
@@ -107,9 +108,9 @@ class Run:
         return (
             # Else a notebook would read names with dollar signs as formulas.
             '<div class="tex2jax_ignore mathjax_ignore">'
-            + f"<p><mark>{mark}</mark></p>" * bool(mark)
+            + (f"<p><mark>{mark}</mark></p>" if mark else "")
             + f"<p><strong>{headline}</strong></p><p>{detail}</p>"
-            + f"<p>Warnings:</p><ul>{warnings}</ul>" * bool(warnings)
+            + (f"<p>Warnings:</p><ul>{warnings}</ul>" if warnings else "")
             + f"<p><small>Run {escape(self.id)} of {escape(self.folder.parent.name)}</small></p></div>"
         )
 
@@ -118,7 +119,7 @@ class Run:
         from dashboard.views import sentences
         from pipeline.core.wording import SYNTHETIC
 
-        return SYNTHETIC * self.synthetic, *sentences.finding(data, sentences.main_task(data))
+        return SYNTHETIC if self.synthetic else "", *sentences.finding(data, sentences.main_task(data))
 
     @cached_property
     def _data(self) -> RunData:
@@ -133,3 +134,10 @@ def load(folder: Location, run: str | None = None) -> Run:
     from pipeline.store.reader import locate_run
 
     return Run(locate_run(as_path(folder), run))
+
+
+def announced(published: Path, progress: Progress) -> Run:
+    """Opens a run that was just published, and prints its warnings."""
+    run = Run(published)
+    progress.warn(run._stored.warnings)
+    return run

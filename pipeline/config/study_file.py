@@ -85,7 +85,7 @@ class Cohort(Terms):
     folder: str | None = None
     pattern: str | None = None
     labels: Annotated[
-        LabelSheet | None, BeforeValidator(lambda one: {"file": one} if isinstance(one, str) else one)
+        LabelSheet | None, BeforeValidator(lambda sheet: {"file": sheet} if isinstance(sheet, str) else sheet)
     ] = None
     columns: Mapping[Column, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
     suspects: Literal["glaucoma", "normal"] | None = None
@@ -118,7 +118,8 @@ class StudyFile(Section):
     def _one_name_or_several(cls, section: Any) -> Any:
         if not isinstance(section, dict):
             return section
-        return section | {key: [section[key]] for key in ("against", "attributes") if isinstance(section.get(key), str)}
+        lists = [key for key, default in vars(ScreeningSettings()).items() if default == []]
+        return section | {key: [section[key]] for key in lists if isinstance(section.get(key), str)}
 
 
 def read_study_file(
@@ -136,8 +137,8 @@ def read_study_file(
                 _remove(content, fault["loc"])
     study = study.model_copy(update={"name": study.name or path.stem, "profile": profile or study.profile})
     _check_names(study, str(path), findings, must_train)
-    for key, what, cure in study.screening.faults():
-        findings.error(f"{path}, screening.{key}", what, cure)
+    for key, what, fix in study.screening.faults():
+        findings.error(f"{path}, screening.{key}", what, fix)
     if study.profile not in PROFILES:
         place = "--profile" if profile else str(path)
         findings.error(place, f"there is no profile {study.profile!r}", f"Use {one_of(list(PROFILES))}")
@@ -148,8 +149,8 @@ def read_study_file(
         report_faults(error, ("settings",), path, findings)
         return study, Settings()
     for key in idle_keys(settings, study.settings):
-        cure = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
-        findings.error(str(path), f"{key} has no effect with the {study.profile} profile", cure)
+        fix = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
+        findings.error(str(path), f"{key} has no effect with the {study.profile} profile", fix)
     return study, settings
 
 
@@ -163,8 +164,8 @@ def parse_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         problem = Problem(str(path), f"it cannot be read ({error.strerror})", "Name a .toml file that is there")
     except tomllib.TOMLDecodeError as error:
-        cure = "Mend that line: text goes in straight quotes, and paths take forward slashes"
-        problem = Problem(str(path), f"it is not valid TOML: {error}", cure)
+        fix = "Mend that line: text goes in straight quotes, and paths take forward slashes"
+        problem = Problem(str(path), f"it is not valid TOML: {error}", fix)
     raise InputError(problem)
 
 
@@ -177,9 +178,9 @@ def report_faults(error: ValidationError, within: tuple[str, ...], path: Path, f
         elif fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             findings.error(str(path), f"{key} is not a known key", "Correct its spelling, or remove it")
         else:
-            cure = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+            fix = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
             found = "cannot be used" if isinstance(fault["input"], dict) else f"is {fault['input']!r}"
-            findings.error(str(path), f"{key} {found}", cure)
+            findings.error(str(path), f"{key} {found}", fix)
 
 
 def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
@@ -192,14 +193,14 @@ def _remove(content: dict[str, Any], location: tuple[int | str, ...]) -> None:
 
 def check_cohort_name(name: str, file: str, findings: Findings) -> None:
     if name.casefold() == POOLED or "+" in name or not name.strip() or len(name) > LONGEST_NAME:
-        cure = f"Models are named after cohorts: use up to {LONGEST_NAME} characters, with no + and not {POOLED!r}"
-        findings.error(file, f"a cohort cannot be named {name!r}", cure)
+        fix = f"Models are named after cohorts: use up to {LONGEST_NAME} characters, with no + and not {POOLED!r}"
+        findings.error(file, f"a cohort cannot be named {name!r}", fix)
 
 
 def _check_names(study: StudyFile, file: str, findings: Findings, must_train: bool) -> None:
     if re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.', study.name) or len(study.name) > LONGEST_NAME:
-        cure = f"Use up to {LONGEST_NAME} letters, digits, spaces and dashes"
-        findings.error(file, f"the name {study.name!r} cannot be a folder's", cure)
+        fix = f"Use up to {LONGEST_NAME} letters, digits, spaces and dashes"
+        findings.error(file, f"the name {study.name!r} cannot be a folder's", fix)
     if not study.cohorts:
         findings.error(file, "it has no cohort", 'Add [cohorts.clinic] with classification = ["manifest.csv"]')
     elif must_train and all(cohort.test_only for cohort in study.cohorts.values()):

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import fundusgap
 from dashboard.views.screening.participants import flow, participants
 from dashboard.views.screening_data import screening_of
-from fundusgap.printing import print_run
+from fundusgap.cli.run_summary import print_run
 from tests.dashboard.reading import passages, text_of
 
 ASSUMPTION = "nothing but the scores decided who was graded"

@@ -1,6 +1,7 @@
 import inspect
 import json
 import os
+import pydoc
 import runpy
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 import fundusgap
 from dashboard.figures.catalogue import FIGURES
 from fundusgap.cli import app
+from pipeline.config.screening import FLAGS, ScreeningKeywords
 from pipeline.core.progress import Progress
 from pipeline.store.reader import locate_run
 from tests.drawing import TINY, cohort, save, write
@@ -52,6 +54,16 @@ def test_each_command_has_a_function_with_its_flags_as_keywords(name, command):
     function = getattr(fundusgap, "import_" if name == "import" else name)
     flags = {each.opts[0].lstrip("-").replace("-", "_").lower() for each in command.params}
     assert flags == inspect.signature(function).parameters.keys() - {"quiet"} and function.__doc__
+
+
+def test_type_checkers_and_help_know_every_screening_keyword_and_a_misspelt_one_is_refused(tmp_path):
+    keywords = {flag.keyword for flag in FLAGS.values()}
+    assert keywords == ScreeningKeywords.__annotations__.keys() >= {"threshold", "attribute", "min_sensitivity"}
+    for function in (fundusgap.run, fundusgap.score, fundusgap.validate, fundusgap.evaluate):
+        shown = pydoc.render_doc(function)
+        assert all(f"{keyword}: " in shown and f"`{keyword}`: " in shown for keyword in keywords)
+    with pytest.raises(TypeError, match="unexpected keyword argument 'treshold'"):
+        fundusgap.evaluate(table(), tmp_path, treshold=0.4)
 
 
 @pytest.mark.parametrize(

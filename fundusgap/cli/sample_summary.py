@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fundusgap.screening_summary import Printed
+from fundusgap.cli.terminal import Printed
 from pipeline.core.screening_terms import LABEL_METRICS, Unit, percent, with_limits
 from pipeline.store.reader import Run
 

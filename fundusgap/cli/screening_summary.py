@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from fundusgap.cli.terminal import Printed
 from pipeline.analysis.phases import phases_of
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.screening_terms import (
@@ -25,8 +26,6 @@ from pipeline.core.screening_terms import (
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 
-Printed = tuple[str, list[str], list[list[str]], str]  # a title, headings, rows and a closing line
-
 
 def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterator[Printed]:
     """Only where the user gave a screening flag, a model of their own or a sample. `hidden` models are passed over."""
@@ -46,7 +45,7 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
     for row in missed:
         model, cohort = row["model"], row["test_cohort"]
         cells = [with_limits(found[model, cohort, metric], percent) for metric in ("sensitivity", "specificity")]
-        cells += [with_limits(each, per_thousand) for each in (found[model, cohort, "referred"], row)]
+        cells += [with_limits(share, per_thousand) for share in (found[model, cohort, "referred"], row)]
         weighted = ",\nweighted" if cohort in phases and phases[cohort].weighted else ""
         rows.append([f"{model}\non {cohort}{weighted}", *(cell.replace(" (", "\n(", 1) for cell in cells)])
     if rows:
