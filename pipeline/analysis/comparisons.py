@@ -120,8 +120,10 @@ def _rank_alike(a: Sample, b: Sample) -> bool:
     return np.array_equal(ranks_a, ranks_b)
 
 
-def compare_cohorts(observed: Observations, task: str, samples: Samples, estimates: Estimates) -> Tables:
-    rows = ({"task": task, **row} for row in gap_rows(observed, task, samples, estimates, COMPARED[task]))
+def compare_cohorts(
+    observed: Observations, task: str, samples: Samples, estimates: Estimates, metrics: Sequence[str]
+) -> Tables:
+    rows = ({"task": task, **row} for row in gap_rows(observed, task, samples, estimates, metrics))
     return Tables(gaps=with_gap_families(observed, rows, lambda row: f"{task} {row['metric']}"))
 
 
