@@ -72,7 +72,9 @@ def _results(data: RunData) -> dict[str, bool]:
         "classification_gaps": data.table("gaps", task=CLASSIFICATION)["difference"].notna().any(),
         "classification_subgroups": (levels > 1).any(),
         "fairness": screening.table("fairness")["p_holm"].notna().any(),
-        "ungradable": any_ungradable or data.images["gradable"].notna().any() or len(data.disc_checks()) > 0,
+        "ungradable": any_ungradable
+        or data.images["gradable"].notna().any()
+        or data.disc_checks()["gradable"].notna().any(),
         "shift": len(data.cohorts) > 1 or divided,
         "warnings": len(data.table("warnings")) > 0,
     }

@@ -19,6 +19,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening_data import screening_of
 from dashboard.views.sentences import marks
+from pipeline.analysis.stored import opened_for_viewing
 from pipeline.config.summary_file import SUMMARY_FILE
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.progress import Progress
@@ -56,6 +57,7 @@ def export(
     """`write_models` fills a folder with the run's classifiers, which takes torch."""
     run = Run(locate_run(folder, request.run))
     run.verify()
+    run = opened_for_viewing(run)
     held = run.table("subgroups", ["attribute"])["attribute"].unique().tolist()
     named = list(map(as_column_name, request.attributes))
     _check(out, request, [name for name in named if name not in held], held)

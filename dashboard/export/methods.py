@@ -187,7 +187,7 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
 
 
 def _disc_checks(data: RunData) -> Iterator[str]:
-    checks = data.disc_checks().reindex(data.members(CLASSIFICATION)["image_id"].unique()).dropna(subset="disc")
+    checks = data.disc_checks().reindex(data.members(CLASSIFICATION)["image_id"].unique()).dropna(subset="gradable")
     if data.run.description.finder and (checks["disc"] != Disc.GIVEN).any():
         yield "Discs that had no mask or segmenter were model-labelled by fundusgap's built-in disc finder."
     if len(checks):

@@ -34,7 +34,7 @@ def summary_of(data: RunData, original: Run, cohorts: Collection[str], models: C
             withheld.append(f"The cohort {cohort}: each label has fewer than {FEWEST} patients.")
             continue
         aurocs = data.run.rows("subgroups", test_cohort=cohort, metric="auroc")
-        result = with_subgroups(result, results, screening.levels, aurocs)
+        result = with_subgroups(result, results, screening.observed.levels, aurocs)
         shared.append(_with_checksums(result, checksums))
         withheld += _withheld_of(result)
     if not shared:

@@ -7,7 +7,6 @@ from dashboard.views.colours import GREY
 from dashboard.views.names import pair_label
 from dashboard.views.screening.participants import flow_line
 from dashboard.views.screening_data import ScreeningData
-from dashboard.views.stored_words import reworded
 from pipeline.analysis.screening.flow import GRADED, Box, flow_of
 from pipeline.core.problems import counted
 
@@ -62,7 +61,7 @@ def _draw(drawn: go.Figure, box: Box, side: tuple[float, float], top: float) -> 
     counts = counted(box.photographs, "photograph")
     if box.labelled == box.photographs:  # Among unlabelled photographs, the number with glaucoma is not known.
         counts += f", {box.glaucoma:,} with glaucoma"
-    text = f"<b>{plain(reworded(box.name))}</b><br>{counts}<br>from {counted(box.patients, 'patient')}"
+    text = f"<b>{plain(box.name)}</b><br>{counts}<br>from {counted(box.patients, 'patient')}"
     drawn.add_annotation(x=sum(side) / 2, y=top + BOX / 2, text=text, showarrow=False, font={"size": 11})
 
 

@@ -55,7 +55,7 @@ def _against_chance(row: Row) -> tuple[str, str]:
     if pd.isna(row["other_maps"]):
         if row["n_patients"] < 2:
             return "", "Its chance level takes the maps of other patients, and there are none."
-        return "", "This run has no chance level from other patients’ maps: run it again to get one."
+        return "", "There is no chance level from other patients’ maps."
     chance = f"the {percent(row['other_maps'], 0)} that its maps of other patients give by chance"
     if row["excess"] and pd.isna(row["excess_ci_low"]):
         return f", beside {chance}", "There are too few patients to test the difference."

@@ -247,7 +247,7 @@ def _choice_methods(data: RunData) -> Iterator[str]:
 
 
 def _tests_its_choices(data: RunData) -> bool:
-    """A run of the first release took the best on validation, however slight its lead."""
+    """Whether its remedies were chosen by a test, which `remedy_choices` records, and not by the highest AUROC."""
     judged = data.table("remedies").query("needs != 'labels'")["validation_auroc"].count()
     return len(data.table("remedy_choices")) > 0 or not judged
 

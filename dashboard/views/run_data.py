@@ -10,7 +10,7 @@ import pandas as pd
 from dashboard.views.colours import COLOURS, palette
 from pipeline.analysis.phases import phases_of
 from pipeline.analysis.sampling import Sampling
-from pipeline.analysis.stored import StoredObservations
+from pipeline.analysis.stored import StoredObservations, opened_for_viewing
 from pipeline.core.thresholds import Threshold
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
@@ -39,7 +39,7 @@ class RunData:
     """Viewers share one of these, so nothing that it returns may be changed."""
 
     def __init__(self, run: Run) -> None:
-        self.run = run
+        self.run = run = opened_for_viewing(run)
         self._kept: OrderedDict[tuple[object, ...], Any] = OrderedDict()
         self._lock = Lock()
         self.prespecified = run.description.screening.prespecified

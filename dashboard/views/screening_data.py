@@ -1,24 +1,18 @@
-"""A run's screening results: as stored, at another prevalence, or worked out from the scores of an earlier run."""
+"""A run's screening results: as stored, or at another prevalence."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from dashboard.views.run_data import RunData
 from pipeline.analysis.screening.accuracy import decision_rows, metric_rows, outcome_rows
-from pipeline.analysis.screening.measure import measure_screening
-from pipeline.analysis.screening.screened import Screened, in_every_way, screen
-from pipeline.analysis.screening.subgroups import Levels
-from pipeline.analysis.thresholds import thresholds_in
+from pipeline.analysis.screening.screened import Screened, in_every_way
 from pipeline.core.arrays import Row
 from pipeline.core.screening_terms import Handling, Unit
-from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.stats.bands import MISSING
 from pipeline.store.schema import TABLES
-from pipeline.store.tables import Tables
 
 _AT_A_PREVALENCE: dict[str, Callable[..., Iterable[Row]]] = {
     "screening": metric_rows,
@@ -39,15 +33,11 @@ class ScreeningData:
     def __init__(self, data: RunData) -> None:
         self.data, self.observed = data, data.observed
         self.settings = data.run.description.screening
-        self.knows_ungradables = len(data.table("ungradable_rates")) > 0
-        # Results without mean counts gave a patient one chance of referral for each photograph.
-        self.was_stored = self.knows_ungradables and bool(data.table("screening_outcomes")["mean_count"].notna().all())
 
-    @cached_property
+    @property
     def screened(self) -> dict[tuple[str, str], Screened]:
         """By model and cohort."""
-        samples = self.observed.samples(CLASSIFICATION, "predictions", ["score"])
-        return screen(self.observed, samples, thresholds_in(self.observed.rows("thresholds")))
+        return self.observed.screened
 
     def as_stated(self, model: str, cohort: str) -> Selection:
         return Selection(model, cohort, self.settings.prevalence)
@@ -59,7 +49,7 @@ class ScreeningData:
             rows_of = partial(_AT_A_PREVALENCE[name], screened, prevalence=chosen.prevalence)
             key = (name, chosen.model, chosen.cohort, chosen.prevalence)
             return self.data.keep(key, lambda: _frame(name, in_every_way(screened, rows_of)))
-        rows = self.data.table(name) if self.was_stored else _frame(name, self._worked_out[name])
+        rows = self.data.table(name)
         return rows[(rows["model"] == chosen.model) & (rows["test_cohort"] == chosen.cohort)] if chosen else rows
 
     def selected(self, name: str, chosen: Selection) -> pd.DataFrame:
@@ -84,9 +74,9 @@ class ScreeningData:
         def make() -> pd.DataFrame:
             screened = self.screened[chosen.model, chosen.cohort]
             threshold = screened.threshold or 0.0
-            own = [threshold] if screened.probabilities and 0 < threshold < 1 else []
-            steps = np.arange(1, min(max([0.45, *own]) * 100 + 5.5, 100)) / 100
-            probabilities = sorted({*steps.tolist(), *own})
+            in_use = [threshold] if screened.probabilities and 0 < threshold < 1 else []
+            steps = np.arange(1, min(max([0.45, *in_use]) * 100 + 5.5, 100)) / 100
+            probabilities = sorted({*steps.tolist(), *in_use})
             rows = decision_rows(screened, chosen.unit, chosen.handling, chosen.prevalence, probabilities)
             place = {"model": chosen.model, "test_cohort": chosen.cohort}
             place |= {"unit": chosen.unit.value, "ungradable": chosen.handling.value}
@@ -95,17 +85,9 @@ class ScreeningData:
 
         return self.data.keep(("decision curve", chosen), make)
 
-    @cached_property
-    def levels(self) -> Levels:
-        return {name: self.data.levels(name).cat.remove_categories(MISSING).array for name in attributes(self.data)}
-
-    @cached_property
-    def _worked_out(self) -> Tables:
-        return measure_screening(self.observed, self.screened, self.levels)
-
 
 def attributes(data: RunData) -> list[str]:
-    """Those that have levels, in test or not."""
+    """The attributes that have levels, in test or not."""
     return data.keep(("with levels",), lambda: data.run.table("levels", ["attribute"])["attribute"].unique().tolist())
 
 

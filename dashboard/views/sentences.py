@@ -257,16 +257,14 @@ def kinds_of_model(data: RunData) -> str:
     if data.run.description.from_scores:
         return "Models: supplied as scores, and trained elsewhere."
     rows, sentences = data.plain(data.table("models")), []
-    for task, before_kinds in ((CLASSIFICATION, "ResNet-50, trained in full"), (SEGMENTATION, "DeepLabv3-ResNet50")):
-        own = rows[rows["task"] == task]
-        kinds = own["model"].groupby(own["kind"].fillna(before_kinds), sort=False).agg(some_of)
+    for task in (CLASSIFICATION, SEGMENTATION):
+        kinds = rows[rows["task"] == task].groupby("kind", sort=False)["model"].agg(some_of)
         if len(kinds):
             named = (
                 kinds.index[0] if len(kinds) == 1 else "; ".join(f"{kind} ({names})" for kind, names in kinds.items())
             )
-            folded = f", cross-validated in {fold_count(data)} folds" * bool(
-                task == CLASSIFICATION and fold_count(data)
-            )
+            is_folded = task == CLASSIFICATION and fold_count(data)
+            folded = f", cross-validated in {fold_count(data)} folds" if is_folded else ""
             sentences.append(f"{NOUN[task].capitalize()}s: {named}{folded}.")
     return " ".join(sentences)
 

@@ -8,7 +8,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column
 from pipeline.core.arrays import Row
 from pipeline.core.thresholds import Threshold
-from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD
+from pipeline.core.vocabulary import CLASSIFICATION
 
 
 def threshold_of_row(data: RunData, row: Row) -> Threshold | None:
@@ -37,8 +37,4 @@ def counted_at(data: RunData, rows: pd.DataFrame, threshold: str = "the threshol
         return ""
     models = set(rows.filter(regex="^model").to_numpy().ravel())
     subject = "Counted" if rows["metric"].nunique() == 1 else "Metrics that need a threshold are counted"
-    sentence = f"{subject} {by_photograph(data, models)}, at {threshold}. "
-    in_use = [data.threshold_in_use(model) for model in models]
-    if data.table("metrics_in_use").empty and any(each and each.value != PROTOCOL_THRESHOLD for each in in_use):
-        sentence += "An earlier release stored these figures at 0.5, which is not the threshold in use. "
-    return sentence
+    return f"{subject} {by_photograph(data, models)}, at {threshold}. "

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipeline.core.thresholds import Threshold
-from pipeline.core.vocabulary import CLASSIFICATION, PROTOCOL_THRESHOLD, Rule, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, rule_in_use
 from pipeline.stats.calls import CALL_METRICS
 from pipeline.store.reader import Run
 
@@ -28,22 +28,10 @@ def thresholds_of(run: Run) -> dict[str, Threshold]:
 
 
 def table_in_use(run: Run, name: str, **where: str) -> pd.DataFrame:
-    """The rows of `name` in stored order, with columns for the threshold of those that depend on one.
-
-    A run from before NAME_in_use existed keeps its rows at 0.5, and the threshold columns say so.
-    """
+    """The rows of `name` in stored order, with columns for the threshold of those that depend on one."""
     stored = run.table(name, None, **where)
     in_use = run.table(f"{name}_in_use", None, **{key: value for key, value in where.items() if key != "task"})
     depends = stored["metric"].isin(CALL_METRICS) & (stored.get("task", CLASSIFICATION) == CLASSIFICATION)
-    if in_use.empty:
-        defaults = {
-            column: Rule.PROTOCOL.value if column == "rule" else PROTOCOL_THRESHOLD
-            for column in in_use.columns.drop(stored.columns, errors="ignore")
-        }
-        estimated = stored["value" if "value" in stored else "difference"].notna()
-        return stored.assign(
-            **{column: pd.Series(value, stored.index).where(depends & estimated) for column, value in defaults.items()}
-        )
     keys = stored.loc[depends, [*stored.columns.intersection(["task"]), *IN_USE_KEYS[name]]]
     replaced = keys.reset_index().merge(in_use, on=IN_USE_KEYS[name]).set_index("index")
     return pd.concat([stored[~depends], replaced]).sort_index().reset_index(drop=True)

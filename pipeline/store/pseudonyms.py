@@ -14,11 +14,11 @@ import pandas as pd
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import LABELS
 from pipeline.stats.bands import MISSING
-from pipeline.store.reader import Run, attach
+from pipeline.store.filling import create_tables, index_pictures, insert
+from pipeline.store.reader import Run
 from pipeline.store.schema import DATABASE, SCHEMA
 from pipeline.store.shared_levels import OWN_WORDS, SOURCE, shared_edges, shared_levels
 from pipeline.store.tables import Tables, meta
-from pipeline.store.writer import create_tables, index_pictures, insert
 
 # Image ids are hashes of paths, which anyone could guess at, so they are replaced too: by their rank.
 # Visits are numbered within a patient, so that nothing shows who came on the same day.
@@ -36,8 +36,8 @@ FROM pseudonyms ORDER BY photo
 # Without this count, the comparisons that are left would pass for all that were made.
 _COUNT_WITHHELD = """
 INSERT INTO withheld_comparisons SELECT model, test_cohort, unit, ungradable, sum(count) FROM (
-    SELECT model, test_cohort, unit, ungradable, 0 AS count FROM run.screening
-    UNION ALL SELECT model, test_cohort, unit, ungradable, 1 FROM run.fairness
+    SELECT model, test_cohort, unit, ungradable, 0 AS count FROM {screening}
+    UNION ALL SELECT model, test_cohort, unit, ungradable, 1 FROM {fairness}
     UNION ALL SELECT model, test_cohort, unit, ungradable, -1 FROM fairness
 ) GROUP BY ALL ORDER BY ALL
 """
@@ -70,7 +70,7 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
     levels = shared_levels(of_photographs, attributes, screening.bands)
     copy.mkdir(parents=True)
     with duckdb.connect(copy / DATABASE) as connection:
-        stored = attach(connection, run.folder)
+        stored = run.attach_to(connection)
         create_tables(connection)
         connection.register("stored_images", images.astype({"visit": "string"}))
         connection.execute(_PSEUDONYMS)
@@ -84,19 +84,21 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
                 if column.shared and name in stored[table] and (photographs or column.kind != "BLOB")
             ]
             if columns:
-                connection.execute(f"INSERT INTO {table} BY NAME {_selection(table, columns)}")
+                connection.execute(f"INSERT INTO {table} BY NAME {_selection(run, table, columns)}")
         if "fairness" in stored and (not run.pseudonymised or len(run.table("withheld_comparisons"))):
-            connection.execute(_COUNT_WITHHELD)
+            connection.execute(
+                _COUNT_WITHHELD.format(screening=run.source("screening"), fairness=run.source("fairness"))
+            )
         shared = {*attributes, SOURCE, *OWN_WORDS}
         insert(connection, _shared_meta(run, shared) + Tables(warnings=_shared_warnings(run, shared)))
         index_pictures(connection)
         return connection.execute(_KEY).df()
 
 
-def _selection(table: str, columns: Sequence[str]) -> str:
+def _selection(run: Run, table: str, columns: Sequence[str]) -> str:
     """The query that gives a table's rows as they may leave."""
     expressions = {column: _REPLACEMENTS.get(column, f't."{column}"') for column in columns}
-    source = f"run.{table} t"
+    source = f"{run.source(table)} t"
     if table == "images":
         source += " ORDER BY t.image_id"  # which is the order of the pseudonyms
     elif table in ("levels", "attributes"):  # An attribute's value leaves only as its subgroup.

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import duckdb
 import pandas as pd
 
 from pipeline.core.problems import InputError, Notice, Problem, some_of
 from pipeline.store.description import Description
+from pipeline.store.filling import create_tables, insert
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
+from pipeline.store.tables import Tables
 
 _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
 
@@ -69,11 +72,11 @@ class Run:
     """One run, read-only. Threads may share it: every call takes a cursor of its own."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._replaced = folder, Tables()
         with self._damage_reported():
             # Attached, since a user's own connection to the file would clash with these settings.
             self._connection = duckdb.connect(config=_CONNECTION)
-            self._stored = {(table, each) for table, own in attach(self._connection, folder).items() for each in own}
+            self._columns = attach(self._connection, folder)
         self.meta: dict[str, str] = dict(self.table("meta").to_numpy())
         version = self.meta.get("format_version")
         if version != str(FORMAT_VERSION):
@@ -83,11 +86,37 @@ class Run:
     def close(self) -> None:
         self._connection.close()
 
+    def has(self, table: str, column: str | None = None) -> bool:
+        """Whether the release that stored the run knew of this table, or of this column of it."""
+        return table in self._columns and (column is None or column in self._columns[table])
+
+    def with_tables(self, replaced: Tables) -> Self:
+        """A reader that gives these tables in place of the stored ones. It is closed when this one is."""
+        reader = copy(self)
+        reader._replaced = replaced
+        reader._columns = self._columns | reader._load_replaced(self._connection)
+        return reader
+
+    def attach_to(self, connection: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
+        """For SQL that names each table by `source`. Returns the columns of each table that there is."""
+        return attach(connection, self.folder) | self._load_replaced(connection)
+
+    def source(self, table: str) -> str:
+        return f"{'replaced' if table in dict(self._replaced.items()) else 'run'}.{table}"
+
+    def _load_replaced(self, connection: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
+        columns = {name: list(TABLES[name]) for name, _ in self._replaced.items()}
+        with connection.cursor() as cursor:
+            cursor.execute("ATTACH IF NOT EXISTS ':memory:' AS replaced; USE replaced")
+            create_tables(cursor, columns)
+            insert(cursor, self._replaced)
+        return columns
+
     def verify(self) -> None:
         """Reads every block, so that damage is found before any work is done, and is not taken for a full disk."""
         with self._damage_reported(), self._connection.cursor() as cursor:
-            for name in TABLES.keys() & {table for table, _ in self._stored}:
-                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM run.{name}").fetchall()
+            for name in filter(self.has, TABLES):
+                cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {self.source(name)}").fetchall()
 
     @contextmanager
     def _damage_reported(self) -> Iterator[None]:
@@ -143,7 +172,7 @@ class Run:
 
         def stored(column: str) -> str:
             kind = kinds[column]  # Only the schema's own names ever reach the query.
-            return f'"{column}"' if (name, column) in self._stored else f"NULL::{kind}"
+            return f'"{column}"' if self.has(name, column) else f"NULL::{kind}"
 
         selected = ", ".join(f'{stored(column)} AS "{column}"' for column in columns or kinds)
         tests, values = ["true"], []
@@ -154,6 +183,6 @@ class Run:
             else:
                 tests.append(f"{stored(column)} IN ({', '.join('?' * len(wanted)) or 'NULL'})")
                 values.extend(wanted)
-        exists = any((name, column) in self._stored for column in kinds)
-        source = f"FROM run.{name} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
+        exists = self.has(name)
+        source = f"FROM {self.source(name)} WHERE {' AND '.join(tests)}" if exists else "LIMIT 0"
         return f"SELECT {selected} {source}", values if exists else []

@@ -6,19 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from pipeline.core.problems import InputError, Problem
 from pipeline.store.drafts import PREFIX, draft_folder
+from pipeline.store.filling import create_tables, index_pictures, insert
 from pipeline.store.reader import Run, attach
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, SPLIT_TABLE, TABLES, WEIGHTS
 from pipeline.store.tables import Tables, meta
-
-ROWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -96,29 +93,3 @@ def writing_to(study_folder: Path) -> Iterator[None]:
         raise InputError(
             Problem(str(study_folder), what, "Free some space, or choose another folder with --out")
         ) from error
-
-
-def insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
-    connection.begin()
-    for name, filled in tables.items():
-        schema = connection.table(name).limit(0).to_arrow_table().schema
-        rows = iter(filled)
-        while chunk := list(islice(rows, ROWS_AT_ONCE)):
-            # from_pandas stores NaN as NULL.
-            arrays = [pa.array([row.get(f.name) for row in chunk], f.type, from_pandas=True) for f in schema]
-            connection.from_arrow(pa.table(arrays, schema=schema)).insert_into(name)
-    connection.commit()
-    connection.execute("CHECKPOINT")  # The one at closing would keep quiet about a full disk.
-
-
-def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
-    for name, columns in TABLES.items():
-        declared = ", ".join(f'"{column}" {kind}' for column, kind in columns.items())
-        connection.execute(f"CREATE TABLE {name} ({declared})")
-
-
-def index_pictures(connection: duckdb.DuckDBPyConnection) -> None:
-    """Without an index, fetching a gallery's dozen pictures reads thousands of their neighbours."""
-    for name, columns in TABLES.items():
-        if "BLOB" in columns.values():
-            connection.execute(f"CREATE INDEX {name}_by_image ON {name} (image_id)")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import duckdb
 
-from dashboard.views.stored_words import reworded
-from pipeline.store.reader import attach
-from pipeline.store.writer import create_tables
+from pipeline.analysis.stored import opened_for_viewing
+from pipeline.store.filling import create_tables
+from pipeline.store.reader import Run
 
 _BLOCKS = Path(__file__).with_suffix(".sql").read_text("utf-8").split("\n\n")
 _NUMBER = r"(?:= |< |[<>])?[−+]?\d(?:[\d,]*\d)?(?:\.\d+)?%?|–"
@@ -47,10 +47,11 @@ def _equal(shown, stored):
 class Claims:
     def __init__(self, database):
         self.checked, self._claims = 0, []
-        with closing(duckdb.connect()) as connection:
+        with closing(duckdb.connect()) as connection, closing(Run(database.parent)) as stored_run:
+            run = opened_for_viewing(stored_run)
             create_tables(connection)  # An earlier run lacks some of their columns, or all of one.
-            for table in attach(connection, database.parent):
-                connection.execute(f"INSERT INTO {table} BY NAME FROM run.{table}")
+            for table in run.attach_to(connection):
+                connection.execute(f"INSERT INTO {table} BY NAME FROM {run.source(table)}")
             for block in _BLOCKS:
                 query, rows, names = re.sub(r"(?m)^--.*", "", block).strip(), None, []
                 if query:
@@ -59,9 +60,7 @@ class Claims:
                 self._claims += [(_pattern(phrase), names, rows) for phrase in re.findall(r"(?m)^--: (.*)", block)]
             stored = "SELECT message FROM warnings UNION SELECT examples FROM warnings UNION SELECT finding FROM causes"
             stored += " UNION SELECT attribute || ': ' || level FROM levels UNION SELECT finding[2:] FROM label_needs"
-            self._stored = sorted(
-                (reworded(text) for (text,) in connection.execute(stored).fetchall() if text), key=len
-            )
+            self._stored = sorted((text for (text,) in connection.execute(stored).fetchall() if text), key=len)
             self._known = {
                 "_model": {name for (name,) in connection.execute("SELECT model FROM models").fetchall()},
                 "_cohort": {name for (name,) in connection.execute("SELECT cohort FROM cohorts").fetchall()},

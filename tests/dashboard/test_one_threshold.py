@@ -116,14 +116,14 @@ def test_models_are_compared_each_at_its_threshold_also_where_scores_are_not_pro
     assert shows(text_of(run.folder, "Overview", metric="sensitivity"), in_use)
 
 
-def test_a_run_that_was_stored_at_one_half_says_so(run, tmp_path):
+def test_a_run_that_was_stored_at_one_half_is_shown_at_the_threshold_in_use(run, tmp_path):
     earlier = shutil.copytree(run.folder, tmp_path / "earlier" / run.id)
     with duckdb.connect(earlier / "results.duckdb") as connection:
         for name in (name for name in run.tables if name.endswith("_in_use")):
             connection.execute(f"DROP TABLE {name}")
     text = text_of(earlier, "Overview", metric="sensitivity")
-    assert shows(text, sensitivities(0.5)["photograph", "left out"])
-    assert "at 0.5 (the default)" in text and "at 0.5, which is not the threshold in use" in text
+    assert shows(text, sensitivities(THRESHOLD)["photograph", "left out"])
+    assert "at 0.5" not in text and "An earlier release stored this run" in text
     assert "threshold of 0.3 (given by the user)" in text_of(earlier, "Classification")
 
 

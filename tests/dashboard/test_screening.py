@@ -98,7 +98,9 @@ def test_a_run_stored_without_screening_results_gets_them_from_its_scores(tmp_pa
     before = run.table("threshold_metrics", metric="sensitivity").rename(columns={"rule": "threshold_rule"})
     both = rows.merge(before, on=["model", "test_cohort", "threshold_rule"])
     assert len(both) == len(rows) > 0 and both["sensitivity"].tolist() == pytest.approx(both["value"].tolist())
-    assert run.table("screening").empty and "no record of ungradable photographs" in words(run)
+    assert (
+        run.table("screening").empty and "lacks a record of ungradable photographs" in run._data.run.warnings[0].message
+    )
     assert (fundusgap.export(run, tmp_path / "out", only="report,tables").folder / "tables/flow.csv").exists()
 
 

@@ -10,7 +10,7 @@ from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 from pipeline.core.wording import number
-from pipeline.store.attributes import personal_attributes
+from pipeline.store.upgrades import attributes_to_hide
 
 _SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
 
@@ -116,19 +116,10 @@ def facts(data: RunData, image_id: str) -> TableView:
     if pd.notna(image["width"]):
         known.append(("size", f"{image['width']:.0f} × {image['height']:.0f} px"))
     attributes = data.run.table("attributes", ["attribute", "value"], image_id=image_id)
-    known += attributes[~attributes["attribute"].isin(_personal_attributes(data))].itertuples(index=False)
+    hidden = data.keep(("hidden attributes",), lambda: attributes_to_hide(data.run))
+    known += attributes[~attributes["attribute"].isin(hidden)].itertuples(index=False)
     rows = pd.DataFrame(known, columns=["name", "value"]).dropna()
     return table_view(data, "facts", "About it", "", rows, {"Name": "name", "Value": "value"}, image_id=image_id)
-
-
-def _personal_attributes(data: RunData) -> list[str]:
-    """Earlier releases stored every column. An export has only those that the user named."""
-
-    def find() -> list[str]:
-        attributes, screening = data.run.table("attributes"), data.run.description.screening
-        return list(personal_attributes(attributes, data.images.reset_index(), screening))
-
-    return [] if data.run.pseudonymised else data.keep(("personal attributes",), find)
 
 
 def grades(data: RunData, image_id: str) -> TableView:

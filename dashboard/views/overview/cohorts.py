@@ -7,7 +7,6 @@ import pandas as pd
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.sites.tables import sites
-from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION, DiscOrigin, was_not_drawn
@@ -23,7 +22,7 @@ _TITLES = {
 
 
 def warnings(data: RunData) -> list[str]:
-    return data.keep(("warning texts",), lambda: [reworded(str(each)) for each in data.run.warnings])
+    return data.keep(("warning texts",), lambda: [str(notice) for notice in data.run.warnings])
 
 
 def warnings_table(data: RunData) -> TableView:

@@ -60,7 +60,6 @@ def _untested(rows: pd.DataFrame) -> Iterator[str]:
 
 
 def _withheld(data: RunData, chosen: Selection) -> Iterator[str]:
-    """An export of an earlier release does not record what it withheld."""
     place = {"model": chosen.model, "test_cohort": chosen.cohort, "unit": chosen.unit, "ungradable": chosen.handling}
     rows = data.table("withheld_comparisons", **place)
     if count := int(rows["count"].sum()):
@@ -68,8 +67,6 @@ def _withheld(data: RunData, chosen: Selection) -> Iterator[str]:
             f"This export withholds {counted(count, 'comparison')} between subgroups, whatever the result, since an "
             "attribute or a small subgroup could identify a patient. The run that it was made from has them all."
         )
-    elif rows.empty and data.run.pseudonymised:
-        yield "This export may withhold comparisons between subgroups. The run that it was made from has them all."
 
 
 def _nothing_to_compare(screening: ScreeningData, chosen: Selection) -> str:

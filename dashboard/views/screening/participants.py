@@ -10,7 +10,6 @@ from dashboard.views.names import model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
-from dashboard.views.stored_words import reworded
 from dashboard.views.tables import Column, TableView, table_view
 from dashboard.views.weighting import is_weighted, weighting_of
 from pipeline.analysis.screening.flow import flow_of
@@ -49,7 +48,6 @@ def flow(screening: ScreeningData) -> TableView:
         "Patients": "patients",
     }
     rows = rows.drop(columns="goes_on", errors="ignore")
-    rows = rows.assign(stage=rows["stage"].map(reworded)) if len(rows) else rows
     return table_view(screening.data, "flow", "Flow of photographs", flow_line(screening.data), rows, columns)
 
 
@@ -164,5 +162,4 @@ def missing_data(screening: ScreeningData) -> TableView:
         "Such a photograph is": "handling",
     }
     line = "Counts are of photographs. Nothing is imputed."
-    line += " This run was stored without counts for its attributes." * (not screening.was_stored)
     return TableView("missing_data", "Missing data", line + weighting_of(data, table), table, columns)

@@ -127,16 +127,6 @@ def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     yield from counting_notes(screened)
     if chosen.handling == Handling.WITH_FINDER:
         yield FINDER_ANALYSIS
-    if screening.knows_ungradables and not screening.was_stored:
-        yield (
-            "These results are worked out here from the run’s scores. Those stored with it can differ: they refer a "
-            "patient for any photograph of any visit, and refer what the disc finder judged ungradable."
-        )
-    elif not screening.was_stored:
-        yield (
-            "This run was stored without screening results, so they are worked out here from its scores. It holds "
-            "no record of ungradable photographs."
-        )
 
 
 def _found(row: Row, shown: Callable[[Any], str], noun: str = "", brackets: str = "") -> str:
@@ -196,7 +186,7 @@ def _ungradable(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
         yield f"Marked ungradable or refused by the model: {screened.ungradable.sum():,} of {photographs}."
         if chosen.handling != Handling.WITH_FINDER:
             yield f"They are {here} here; with them {other}, {rates(other)}."
-    elif screening.knows_ungradables:
+    else:
         yield "No photograph is marked ungradable."
     if by_finder := int(screened.finder_ungradable.sum()):
         judged = f"The disc finder alone judges {counted(by_finder, 'photograph')} ungradable (model-labelled)."

@@ -19,9 +19,6 @@ def checked_photographs(data: RunData) -> pd.DataFrame:
 
     def make() -> pd.DataFrame:
         rows = data.members(CLASSIFICATION).join(data.crops(), on="image_id").join(data.disc_checks(), on="image_id")
-        # A run from before discs were checked has only their origin.
-        origin = rows["disc_origin"].replace(dict.fromkeys(["predicted", "untrusted"], Disc.FOUND.value))
-        rows = rows.assign(disc=rows["disc"].fillna(origin))
         rows = rows[rows["disc"].isin(list(Disc))]
         order = rows.assign(lost=rows["disc"].map(_WORST_FIRST), sound=rows["reason"].isna())
         return rows.loc[order.sort_values(["lost", "sound", "confidence"], kind="stable").index]

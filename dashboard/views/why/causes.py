@@ -8,7 +8,6 @@ from dashboard.views import sentences
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import screening_of
-from dashboard.views.stored_words import reworded
 from dashboard.views.tables import ESTIMATE, GAP, Column, TableView, explained, table_view
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, Cause, Verdict
@@ -167,7 +166,7 @@ def cause_finding(row: Row) -> tuple[str, str, str, str]:
     return (
         cause_name(row["cause"]),
         VERDICT_NAMES[row["verdict"]],
-        reworded(row["finding"]),
+        row["finding"],
         row["verdict"].replace(" ", "-"),
     )
 
@@ -197,7 +196,7 @@ def causes(data: RunData) -> TableView:
     columns: dict[str, Column] = GAP | {
         "Cause": lambda row: cause_name(row["cause"]),
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
-        "Finding": lambda row: reworded(row["finding"]),
+        "Finding": "finding",
     }
     return table_view(data, "causes", "Causes of each gap", LIMITS, judged_causes(data), columns)
 

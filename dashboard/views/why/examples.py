@@ -9,7 +9,7 @@ from dashboard.views.markup import Card
 from dashboard.views.run_data import RunData
 from dashboard.views.segmentation.discs import checked_photographs
 from dashboard.views.why.causes import Gap, cause_finding, named_causes, ranked_causes
-from pipeline.analysis.why.evidence import BLANKED, DISC_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED
+from pipeline.analysis.why.evidence import DISC_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED
 from pipeline.analysis.why.examples import typical
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Disc
@@ -36,7 +36,7 @@ def evidence(data: RunData, gap: Gap, link: Link) -> str:
     """As HTML: each cause that was seen, with its examples. Without one, the gap itself."""
     rows = named_causes(data, gap) or ranked_causes(data, gap).iloc[:1].to_dict("records")
     if data.has_photographs:
-        line = HOW_CHOSEN + _lacking_examples(data) + first_fold_only(data, "Altered photographs are")
+        line = HOW_CHOSEN + first_fold_only(data, "Altered photographs are")
     else:
         line = FROM_SCORES if data.table("quality").empty else why_no_picture(data)
     return "".join(with_examples(data, gap, row, link) for row in rows) + markup.caption(line)
@@ -79,17 +79,6 @@ def examples(data: RunData, gap: Gap, cause: str, link: Link) -> Groups:
             words = "only the disc shown" if probe == DISC_ALONE else ALTERED[Cause(cause)]
             groups.append((f"{cohort}, {words}", _stored_cards(data, altered, link)))
     return groups
-
-
-def _lacking_examples(data: RunData) -> str:
-    """For a run from before altered photographs were stored."""
-
-    def lacks() -> bool:
-        altered = data.run.table("probes", ["probe"], probe=BLANKED).size
-        return bool(altered and data.run.table("cause_examples", ["image_id"]).empty)
-
-    said = " This run was stored without its altered photographs: run it again to see them."
-    return said * data.keep(("lacks examples",), lacks)
 
 
 def _stored(data: RunData, gap: Gap, cause: str) -> pd.DataFrame:

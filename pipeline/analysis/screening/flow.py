@@ -10,7 +10,7 @@ from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.screened import Screened
 from pipeline.core.arrays import Flags
 from pipeline.core.screening_terms import MarkedBy
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, TEST, TRAIN, VALIDATION, was_not_drawn
 
 _MARKS = {
     MarkedBy.MANIFEST: "Marked ungradable in the data",
@@ -98,7 +98,9 @@ def _phases(observed: Observations, cohort: str, tested: pd.DataFrame, excluded:
 
 
 def _exclusions(excluded: pd.DataFrame, parent: str) -> Iterator[Box]:
-    return (_box(f"Excluded, with {reason}", parent, rows) for reason, rows in excluded.groupby("reason"))
+    for reason, rows in excluded.groupby("reason"):
+        why = "not drawn for the random sample" if was_not_drawn(reason) else f"with {reason}"
+        yield _box(f"Excluded, {why}", parent, rows)
 
 
 def _box(name: str, parent: str | None, rows: pd.DataFrame, goes_on: bool = False) -> Box:
