@@ -104,7 +104,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         mark, headline, detail = map(escape, self._finding())
-        warnings = "".join(f"<li>{escape(warning)}</li>" for warning in self.warnings)
+        warnings = "".join(f"<li>{escape(str(warning))}</li>" for warning in self._data.run.warnings)
         return (
             # Else a notebook would read names with dollar signs as formulas.
             '<div class="tex2jax_ignore mathjax_ignore">'

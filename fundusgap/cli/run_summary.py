@@ -48,7 +48,7 @@ def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **wher
         print_table(task.capitalize(), heading, rows)
     for sampled in phases:
         print_wrapped(" ".join(sampled.sentences()))
-    if folds := run.meta.get("folds"):
+    if folds := run.description.folds:
         once = f"Classifiers were cross-validated in {folds} folds, so each patient was tested once."
         print(f"The scores are those of the models of the first of {folds} folds." if where else once)
     if not where:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from fundusgap.cli.terminal import Printed
 from pipeline.analysis.phases import phases_of
-from pipeline.config.screening import ScreeningSettings
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
     Goal,
@@ -29,9 +28,9 @@ from pipeline.store.reader import Run
 
 def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterator[Printed]:
     """Only where the user gave a screening flag, a model of their own or a sample. `hidden` models are passed over."""
-    has_own_model = any(f"model_{row['model']}" in run.meta for row in run.rows("models"))
+    has_own_model = bool(run.description.supplied_models)
     phases = phases_of(run)
-    if not has_own_model and not phases and not ScreeningSettings.from_meta(run.meta).given():
+    if not has_own_model and not phases and not run.description.screening.given():
         return
 
     def stored(table: str, **more: str) -> list[dict[str, Any]]:

@@ -12,7 +12,6 @@ from typing import Annotated, Any, Self, TypeAlias, TypedDict, get_args
 from pipeline.core.problems import InputError, Problem
 from pipeline.tables.cells import as_column_name, as_number
 
-META_KEY = "screening"
 Names: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Names | Mapping[str, object]  # ["a=x", "a=y"], as on the command line, or {"a": ["x", "y"]}
 
@@ -115,22 +114,6 @@ class ScreeningSettings:
             can_be_prespecified=False,
         ),
     ] = field(default_factory=list)
-
-    @classmethod
-    def from_meta(cls, meta: Mapping[str, str]) -> Self:
-        return cls(**json.loads(meta.get(META_KEY, "{}")))
-
-    @classmethod
-    def from_flags(cls, given: Mapping[str, Sequence[str]]) -> Self:
-        """`given` has the texts of each flag that is given, by its key in `FLAGS`."""
-        values: dict[str, Any] = {}
-        for key, texts in given.items():
-            read = FLAGS[key].read
-            values[key] = read(flag_of(key), texts) if read else True
-        settings = cls(values.get("thresholds", {}).pop("", None), **values)
-        if problems := [Problem(flag_of(key), fault, fix) for key, fault, fix in settings.faults()]:
-            raise InputError(*problems)
-        return settings
 
     def as_json(self) -> str:
         return json.dumps(self.given())

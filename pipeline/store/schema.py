@@ -65,12 +65,11 @@ _IN_USE = _text("rule") | _real("threshold")
 _SCREENED = _text("model test_cohort unit ungradable")
 _OPERATING_POINT = _real("threshold") | _text("threshold_rule") | _real("prevalence") | _flag("prevalence_stated")
 
-# What a run was given, and what its networks gave. `evaluate RUN` keeps these.
-_OBSERVATIONS: dict[str, Columns] = {
+# The observations, in three groups: what a run was given, and what its networks gave. `evaluate RUN` keeps them all.
+
+# `score` carries these on, adds the new cohort's rows, and analyses them.
+_READ_BY_SCORE: dict[str, Columns] = {
     # The study.
-    "meta": _shared(_text("key value")),
-    "warnings": _shared(_text("message")) | _text("examples") | _shared(_flag("of_screening")),
-    "timings": _shared(_text("stage") | _real("seconds")),
     "cohorts": _shared(_text("cohort") | _flag("test_only labels_from_readers")),
     "images": _shared(
         _text("image_id path source patient label view eye patient_group")
@@ -95,21 +94,10 @@ _OBSERVATIONS: dict[str, Columns] = {
         | _text("adjudicator")
         | _whole("seed")
     ),
-    "pictures": _shared(_text("image_id") | _blob("photograph disc_mask")),
     # The models.
     "models": _shared(_text("task model"))
     | _text("weights")
     | _shared(_typed("VARCHAR[]", "trained_on") | _flag("probabilities") | _text("parent blends kind")),
-    "trials": _shared(
-        _text("task model")
-        | _whole("trial")
-        | _text("settings")
-        | _real("validation_score seconds")
-        | _flag("selected")
-        | _text("criterion ending device")
-        | _whole("steps best_epoch")
-    ),
-    "training_curves": _shared(_text("task model") | _whole("trial step") | _real("loss validation_score")),
     "remedies": _shared(
         _text("model parent target_cohort needs")
         | _flag("recommended")
@@ -130,8 +118,6 @@ _OBSERVATIONS: dict[str, Columns] = {
         | _blob("mask")
     ),
     "disc_checks": _shared(_text("image_id disc") | _real("confidence") | _flag("gradable") | _text("reason")),
-    "crop_checks": _shared(_text("model image_id") | _real("iou")),
-    "crops": _shared(_text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc")),
     "predictions": _shared(_text("model image_id") | _real("score")),
     "unseen_predictions": _shared(_text("model cohort image_id") | _real("score")),
     "refusals": _shared(_text("model image_id")),
@@ -144,21 +130,45 @@ _OBSERVATIONS: dict[str, Columns] = {
         | _typed("FLOAT[]", "cell_shares")
         | _typed("BOOLEAN[]", "centres_in_disc")
     ),
-    "spaces": _shared(_text("space task model title")),
-    "embeddings": _shared(_text("space image_id")) | _typed("FLOAT[]", "vector") | _shared(_real("x y")),
-    "neighbours": _shared(_text("space image_id cohort neighbour_id") | _real("distance")),
     "seed_results": _shared(_text("task model") | _whole("seed") | _text("image_id") | _real("value")),
     "quality": _shared(_text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view")),
-    "probes": _shared(_text("probe model against image_id") | _real("score")),
+    "cup_ratios": _shared(_text("image_id") | _real("ratio")),
+    # A statistic that needs training.
+    "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
+}
+
+# `score` carries these on without reading them, since they are large or no statistic needs them.
+_COPIED_BY_SCORE: dict[str, Columns] = {
+    "pictures": _shared(_text("image_id") | _blob("photograph disc_mask")),
+    "trials": _shared(
+        _text("task model")
+        | _whole("trial")
+        | _text("settings")
+        | _real("validation_score seconds")
+        | _flag("selected")
+        | _text("criterion ending device")
+        | _whole("steps best_epoch")
+    ),
+    "training_curves": _shared(_text("task model") | _whole("trial step") | _real("loss validation_score")),
+    "crop_checks": _shared(_text("model image_id") | _real("iou")),
+    "crops": _shared(_text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc")),
     "cause_examples": _shared(
         _text("model own_cohort other_cohort cause cohort probe image_id") | _real("score") | _blob("picture")
     ),
     "model_inputs": _shared(_text("model image_id change") | _blob("picture")),
     "mapped_inputs": _shared(_text("model image_id") | _blob("picture disc")),
+}
+
+# `score` writes these anew, since a new cohort can change any of their rows.
+_REWRITTEN_BY_SCORE: dict[str, Columns] = {
+    "meta": _shared(_text("key value")),
+    "warnings": _shared(_text("message")) | _text("examples") | _shared(_flag("of_screening")),
+    "timings": _shared(_text("stage") | _real("seconds")),
+    "spaces": _shared(_text("space task model title")),
+    "embeddings": _shared(_text("space image_id")) | _typed("FLOAT[]", "vector") | _shared(_real("x y")),
+    "neighbours": _shared(_text("space image_id cohort neighbour_id") | _real("distance")),
+    "probes": _shared(_text("probe model against image_id") | _real("score")),
     "probed_crops": _text("image_id") | _blob("picture"),
-    "cup_ratios": _shared(_text("image_id") | _real("ratio")),
-    # Statistics that need training, or features that a run does not keep.
-    "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
     "spread": _shared(_text("space grouping group_name") | _real("tsne features") | _whole("n_images n_patients")),
     "shift": _shared(
         _text("space contrast group_a group_b statistic")
@@ -168,7 +178,7 @@ _OBSERVATIONS: dict[str, Columns] = {
     ),
 }
 
-# What the analysis computes from the observations. `evaluate RUN` computes these again.
+# What the analysis computes from the observations. `score` and `evaluate RUN` compute these again.
 _STATISTICS: dict[str, Columns] = {
     "levels": _shared(_text("image_id attribute level") | _whole("rank")),
     "missing_values": _shared(_text("cohort attribute") | _whole("n_missing n_images")),
@@ -292,6 +302,7 @@ _STATISTICS: dict[str, Columns] = {
     "leave_one_out": _shared(_text("model metric site") | _POOLED),
 }
 
-SCHEMA = _OBSERVATIONS | _STATISTICS
-OBSERVATIONS = frozenset(_OBSERVATIONS)
+SCHEMA = _READ_BY_SCORE | _COPIED_BY_SCORE | _REWRITTEN_BY_SCORE | _STATISTICS
+OBSERVATIONS = frozenset(SCHEMA.keys() - _STATISTICS.keys())
+READ_BY_SCORE, COPIED_BY_SCORE = frozenset(_READ_BY_SCORE), frozenset(_COPIED_BY_SCORE)
 TABLES = {table: {name: column.kind for name, column in columns.items()} for table, columns in SCHEMA.items()}
