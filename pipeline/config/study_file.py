@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import MOST_FOLDS, Section, Settings
+from pipeline.core.dicom_kinds import DicomKind
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import ARTIFACTS, POOLED
 from pipeline.tables import spellings
@@ -84,6 +85,7 @@ class Cohort(Terms):
     labels_from_readers: bool = False
     folder: str | None = None
     pattern: str | None = None
+    keep_dicom: Annotated[list[DicomKind], _AS_LIST] = Field(default_factory=list)
     labels: Annotated[
         LabelSheet | None, BeforeValidator(lambda sheet: {"file": sheet} if isinstance(sheet, str) else sheet)
     ] = None

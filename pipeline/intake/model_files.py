@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.config.model_file import ModelFile, read_model_file
 from pipeline.config.study_file import Cohort
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.intake.manifests import COLUMNS, Catalogue
@@ -80,9 +81,7 @@ def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -
 def note_model_files(paths: Mapping[str, Path], run: Path) -> None:
     """Relative to the run's folder, for `score` to find them again."""
     if paths:
-        relative = {
-            name: Path(os.path.relpath(path.resolve(), run.resolve())).as_posix() for name, path in paths.items()
-        }
+        relative = {name: relative_path(path.resolve(), run.resolve()) for name, path in paths.items()}
         (run / MODEL_FILES).write_text(json.dumps(relative, indent=2), encoding="utf-8")
 
 

@@ -53,6 +53,7 @@ _REPLACEMENTS = {
     "eye": "if(t.eye IN ('left', 'right'), t.eye, NULL)",
     "view": "if(t.view IN ('full', 'crop'), t.view, NULL)",
 }
+_WITH_BURNED_IN_TEXT = "SELECT image_id FROM stored_images WHERE burned_in"
 _LEVEL_COLUMNS = ("level", "reference_level")
 _NO_SUBGROUPS = re.compile(r"No subgroups by (\S+):")
 _PREDICTS_THE_LABEL = re.compile(r"(?<=, )\S+(?= alone predicts the label)")

@@ -75,7 +75,7 @@ _READ_BY_SCORE: dict[str, Columns] = {
         _text("image_id path source patient label view eye patient_group")
         | _flag("has_patient_id")
         | _whole("width height")
-        | _flag("gradable")
+        | _flag("gradable burned_in")
         | _text("visit stratum earlier_label")
         | _real("sampling_probability")
     ),
