@@ -3,10 +3,16 @@
 import warnings
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
-from tests.drawing import circle, save, write
+from pipeline.config.model_file import read_model_file
+from pipeline.imaging.regions import Region
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.predictor import Picture
+from pipeline.learning.supplied.loading import load_supplied
+from tests.drawing import circle, save, speckles, write
 
 SIZE = 48
 IMAGENET = "mean = [0.485, 0.456, 0.406]", "std = [0.229, 0.224, 0.225]"
@@ -58,3 +64,32 @@ def plain_inputs(files, size=SIZE):
         transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
     )
     return torch.stack([transforms.Compose(steps)(Image.open(file).convert("RGB")) for file in files])
+
+
+def photographs(folder):
+    return [save(folder / f"{number}.png", speckles(number, (70, 90)) // (1 + number % 3)) for number in range(5)]
+
+
+def loaded(path):
+    return load_supplied(path, read_model_file(path), choose_compute("cpu", "float32"))
+
+
+def predicted(path, files):
+    def picture(file):
+        return Picture(file.name, "", "", None, lambda *_: Region(np.asarray(Image.open(file)), None, False))
+
+    return loaded(path).predict(list(map(picture, files)))
+
+
+def scores(path, files):
+    return [prediction.score for prediction in predicted(path, files)]
+
+
+def expected(network, files, size=SIZE):
+    with torch.no_grad():
+        return pytest.approx(network(plain_inputs(files, size)).softmax(dim=1)[:, 1].tolist(), abs=1e-4)
+
+
+def pixels(files, size, resampling=Image.Resampling.BILINEAR):
+    """From 0 to 255, with channels last."""
+    return np.stack([np.asarray(Image.open(file).resize((size, size), resampling), np.float32) for file in files])

@@ -137,12 +137,14 @@ def _sites(data: RunData) -> Part:
 def _stress(data: RunData) -> Part:
     pairs = data.pairs("stress")[:MOST_COHORTS_DRAWN]
     paragraphs = [supplied.stress_finding(data, *pair) for pair in pairs]
+    paragraphs += filter(None, (supplied.guess_finding(data, *pair) for pair in pairs))
     paragraphs += [
         (f"What {model} received", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}")
         for model in data.supplied
     ]
     charts = (stress_chart(data, *pair) for pair in pairs)
-    return _part("Stress test", charts, [supplied.stress_table(data)] if pairs else [], paragraphs)
+    tables = [supplied.stress_table(data), *filter(None, [supplied.guess_table(data)])] if pairs else []
+    return _part("Stress test", charts, tables, paragraphs)
 
 
 def _classification(data: RunData) -> Part:

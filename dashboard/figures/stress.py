@@ -10,6 +10,7 @@ from pipeline.core.vocabulary import STRESS
 
 def stress_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     rows = data.table("stress", model=model, test_cohort=cohort, metric="calls_changed").dropna(subset="value")
+    rows = rows[rows["change"].isin(STRESS)]
     if rows.empty:
         return None
     names = [f"{STRESS[row.change]} (n = {row.n_images:,})" for row in rows.itertuples()]

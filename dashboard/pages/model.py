@@ -27,7 +27,11 @@ def show(view: View) -> None:
         view.chart(stress_chart(data, model, cohort))
     if changed:
         right.html(markup.section("One photograph after each change") + markup.gallery(changed, most_across=3))
-    exact = " These are its exact pictures, before their values were scaled." * bool(received)
+    finding = supplied.guess_finding(data, model, cohort)
+    if finding and (guesses := supplied.guess_table(data, model=model, test_cohort=cohort)):
+        st.html(markup.note(" ".join(finding), warning=True))
+        view.tables(guesses)
+    exact = " These are its exact pictures, before their values were scaled." if received else ""
     st.html(markup.section("What it received", supplied.how_fed(data, model) + exact) + markup.gallery(received))
     view.tables_detail(
         "stress", "The stress test in figures", lambda: [supplied.stress_table(data, model=model, test_cohort=cohort)]

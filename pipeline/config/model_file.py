@@ -12,8 +12,9 @@ from pipeline.core.problems import Findings, InputError, Problem
 
 Resize = Literal["stretch", "pad", "centre crop"]
 Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos", "opencv linear", "opencv area"]
+Pooling = Literal["avg", "max", "avgmax", "catavgmax", "token", "map"]
 Side = Annotated[int, Field(ge=8, le=4096)]
-FORMS = ("file", "function", "huggingface")
+SOURCE_KEYS = ("file", "function", "huggingface")
 
 
 def _repeated(count: int) -> BeforeValidator:
@@ -29,11 +30,13 @@ Positive = Annotated[float, Field(gt=0)]
 
 
 class ModelFile(Section):
-    """None is what the model says of itself, or else the default that docs/validate.md gives."""
+    """A key that is None takes the model's own value, or else the default that docs/validate.md gives."""
 
     name: str = Field(default="", max_length=LONGEST_NAME)
     file: str | None = None
     architecture: str | None = None
+    weights: str | None = None  # which set, in a checkpoint that holds several
+    pooling: Pooling | None = None
     function: str | None = Field(default=None, pattern=r"^[\w.]+:[\w.]+$")
     huggingface: str | None = None
 
@@ -68,10 +71,10 @@ class ModelFile(Section):
 
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
-        if sum(getattr(self, form) is not None for form in FORMS) != 1:
+        if sum(getattr(self, key) is not None for key in SOURCE_KEYS) != 1:
             raise ValueError("Give exactly one of file, function and huggingface")
-        if self.architecture and not self.file:
-            raise ValueError("architecture goes with a file of weights")
+        if (self.architecture or self.weights or self.pooling) and not self.file:
+            raise ValueError("architecture, weights and pooling go with a file of weights")
         if self.view != "crop" and (self.margin is not None or self.margin_px is not None):
             raise ValueError('A margin goes with view = "crop"')
         if self.crop_share < 1 and self.resize != "centre crop":
@@ -88,7 +91,7 @@ class ModelFile(Section):
         return self.output == "scores" or (self.function is not None and self.output in (None, "probabilities"))
 
     def feeding(self) -> dict[str, Any]:
-        """All that decides its scores, beside the model itself."""
+        """The keys that decide the scores, beside the model itself."""
         beside = {"name", "file", "huggingface", "segmenter", "threshold", "trained_on", "reference", "tolerance"}
         beside |= {"synthetic"}
         return self.model_dump(mode="json", exclude=beside, exclude_defaults=True)
@@ -96,9 +99,9 @@ class ModelFile(Section):
 
 def read_model_file(path: Path) -> ModelFile:
     if path.suffix.lower() != ".toml":
-        cure = f"Draft one with: fundusgap init --model {path.name}"
+        fix = f"Draft one with: fundusgap init --model {path.name}"
         raise InputError(
-            Problem(str(path), "it is no model file, which ends in .toml and says how to feed a model", cure)
+            Problem(str(path), "it is no model file, which ends in .toml and says how to feed a model", fix)
         )
     findings = Findings()
     try:
@@ -110,7 +113,7 @@ def read_model_file(path: Path) -> ModelFile:
         raise InputError(
             Problem(str(path), f"a model cannot be named {name!r}", "Leave out the +, which marks a remedy")
         )
-    return found.changed(name=name)
+    return ModelFile.model_validate(found.model_dump(exclude_unset=True) | {"name": name})
 
 
 def as_toml(value: Any) -> str:

@@ -13,19 +13,11 @@ from pipeline.core.arrays import Floats
 from pipeline.core.problems import InputError, Problem, counted
 from pipeline.learning.predictor import Picture
 from pipeline.learning.supplied.model import SuppliedModel, explained
+from pipeline.learning.supplied.pixel_scales import SCALES
 from pipeline.steps.context import RunContext
 from pipeline.steps.prediction import predict
 
 MOST_TRIED = 6  # photographs, for each other setting
-_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-_PLAIN = {"mean": (0, 0, 0), "std": (1, 1, 1)}
-_SCALES: dict[str, dict[str, Any]] = {
-    "values from 0 to 255": _PLAIN | {"scale": 255},
-    "values from 0 to 1": _PLAIN | {"scale": 1},
-    "ImageNet's mean and std": _IMAGENET | {"scale": 1},
-    "values from −1 to 1": {"mean": (0.5,) * 3, "std": (0.5,) * 3, "scale": 1},
-    "values from 0 to 255, less ImageNet's mean": _PLAIN | {"mean": (0.4850, 0.4580, 0.4076), "scale": 255},
-}
 _LETTERS = {"rgb": "RGB, not BGR", "bgr": "BGR, not RGB"}
 
 Change = tuple[str, dict[str, Any]]  # the mistake in words, and the keys that mend it
@@ -106,7 +98,7 @@ def _orders(model: SuppliedModel) -> Iterator[Change]:
 
 def _scales(model: SuppliedModel) -> Iterator[Change]:
     if not model.form.raw:
-        yield from ((f"the scale ({words})", keys) for words, keys in _SCALES.items())
+        yield from ((f"the scale ({words})", keys) for words, keys in SCALES.items())
 
 
 def _framings(model: SuppliedModel) -> Iterator[Change]:

@@ -25,6 +25,7 @@ from pipeline.learning.predictor import Picture, View
 from pipeline.learning.supplied.loading import LARGEST_WOBBLE, load_supplied, loading
 from pipeline.learning.supplied.model import SuppliedModel, are_percentages
 from pipeline.learning.supplied.occlusion import Occluded
+from pipeline.learning.supplied.reading_outputs import require_probabilities
 from pipeline.stats.attention import attention
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.steps.alterations import STRESS_CHANGES, Inputs
@@ -89,7 +90,7 @@ def with_segmenters(runtime: Runtime, models: Sequence[SuppliedModel], cropper: 
 def crops_for(
     context: RunContext, model: SuppliedModel, members: Sequence[Photograph], crops: Mapping[str, Crop]
 ) -> Mapping[str, Crop]:
-    """The run's `crops`, unless the model has another segmenter."""
+    """The crops that a model gets: the run's, unless it has another segmenter."""
     if not model.segmenter:
         return crops
     ids = {photograph.id for photograph in members}
@@ -103,15 +104,18 @@ def refuse_failure_codes(models: Sequence[SuppliedModel], scored: Tables) -> Non
             raise InputError(Problem(str(model.path), what, 'Have it return "ungradable" in place of that mark'))
 
 
-def _refuse_scores_read_as_logits(model: SuppliedModel, found: Predictions) -> None:
-    """A sigmoid would make most of them tie at 1."""
-    if not (model.output_assumed and model.file.output == "logits" and model.width == 1 and found):
-        return
-    outputs = np.array([[prediction.logit] for prediction in found.values()]) * (-1 if model.file.invert else 1)
-    if are_percentages(np.r_[outputs, model.test_outputs]):
-        what = f"its outputs run from {outputs.min():.3g} to {outputs.max():.3g}, which is unlike logits"
-        cure = 'Set output = "scores". If they are logits, set output = "logits", without a GUESS mark'
-        raise InputError(Problem(str(model.path), what, cure))
+def _refuse_misread_outputs(model: SuppliedModel, found: Predictions) -> None:
+    """Stop where real photographs contradict the kind of output, though the test patterns did not."""
+    file = model.file
+    if found and file.output == "probabilities" and not file.function:
+        with loading(model.path):
+            require_probabilities(np.array([prediction.score for prediction in found.values()]))
+    if found and model.output_assumed and file.output == "logits" and model.width == 1:
+        outputs = np.array([[prediction.logit] for prediction in found.values()]) * (-1 if file.invert else 1)
+        if are_percentages(np.r_[outputs, model.test_outputs]):  # A sigmoid would make most of them tie at 1.
+            what = f"its outputs run from {outputs.min():.3g} to {outputs.max():.3g}, which is unlike logits"
+            fix = 'Set output = "scores". If they are logits, set output = "logits", without a GUESS mark'
+            raise InputError(Problem(str(model.path), what, fix))
 
 
 def identity(model: SuppliedModel) -> dict[str, object]:
@@ -120,23 +124,26 @@ def identity(model: SuppliedModel) -> dict[str, object]:
 
 
 def check_references(context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph]) -> Tables:
-    about: dict[str, object] = {}
+    checked: dict[str, object] = {}
     notes: list[str] = []
     for model in (model for model in models if model.file.reference):
         photographs, expected = read_reference(model.path, model.file, known)
-        if all(each.cropped for each in photographs) and not all(each.cropped for each in known):
+        if all(photograph.cropped for photograph in photographs) and not all(other.cropped for other in known):
             notes.append(_unchecked_cropping(model))
         inspections = inspect_files(photographs, lambda: None, {})
-        if problems := [problem for each in inspections.values() for problem in each.problems]:
+        if problems := [problem for inspection in inspections.values() for problem in inspection.problems]:
             raise InputError(*problems)
         cropper = cropper_of(context.runtime, [model])
-        crops, _ = crop(context.quiet(), photographs, {each.id for each in photographs}, cropper, lambda _: None)
+        ids = {photograph.id for photograph in photographs}
+        crops, _ = crop(context.quiet(), photographs, ids, cropper, lambda _: None)
         largest = check_reference(context, model, pictures_of(photographs, crops), np.array(expected))
         context.progress.say(
             f"  {model.name} gives its makers' scores on {len(expected):,} photographs, to {largest:.2g}"
         )
-        about[f"reference_of_{model.name}"] = json.dumps({"photographs": len(expected), "largest_difference": largest})
-    return meta(**about) + warnings(*notes)
+        checked[f"reference_of_{model.name}"] = json.dumps(
+            {"photographs": len(expected), "largest_difference": largest}
+        )
+    return meta(**checked) + warnings(*notes)
 
 
 def _unchecked_cropping(model: SuppliedModel) -> str:
@@ -151,15 +158,16 @@ def _unchecked_cropping(model: SuppliedModel) -> str:
 
 
 def to_occlude(context: RunContext, members: Sequence[Photograph]) -> set[str]:
-    """A few of each cohort at random, the labels in turn, and one a patient where that leaves enough."""
+    """Draw a few photographs of each cohort, taking the labels in turn, and one a patient where that leaves enough."""
     chosen: set[str] = set()
-    for cohort in {each.cohort for each in members}:
-        own = sorted((each for each in members if each.cohort == cohort), key=lambda each: each.id)
-        own = [own[place] for place in np.random.default_rng(context.seed(OCCLUSION, cohort)).permutation(len(own))]
-        first = {each.patient_key: each.id for each in own}
-        own.sort(key=lambda each: first[each.patient_key] != each.id)
-        labels = sorted({each.label for each in own}, key=str)
-        in_turn = zip_longest(*([each.id for each in own if each.label == label] for label in labels))
+    for cohort in {member.cohort for member in members}:
+        in_order = sorted((member for member in members if member.cohort == cohort), key=lambda member: member.id)
+        order = np.random.default_rng(context.seed(OCCLUSION, cohort)).permutation(len(in_order))
+        shuffled = [in_order[place] for place in order]
+        one_of_patient = {member.patient_key: member.id for member in shuffled}
+        shuffled.sort(key=lambda member: one_of_patient[member.patient_key] != member.id)
+        labels = sorted({member.label for member in shuffled}, key=str)
+        in_turn = zip_longest(*([member.id for member in shuffled if member.label == label] for label in labels))
         chosen.update([key for keys in in_turn for key in keys if key][:MOST_OCCLUDED])
     return chosen
 
@@ -173,12 +181,13 @@ def score_and_map(
     occluded: Collection[str],
     write: Write,
 ) -> tuple[Predictions, Tables]:
-    """Maps are of those that are `mapped`, or without gradients, of those `occluded`. Their pictures go to `write`."""
+    """Score `members`, and map those in `mapped`, or without gradients in `occluded`. Pictures go to `write`."""
     pictures = pictures_of(members, crops_for(context, model, members, crops))
     model.note_hidden_state(pictures)
     found = maps = predict(context, model, pictures, at_once=AT_ONCE)
-    _refuse_scores_read_as_logits(model, found)
-    pictures = [each for each in pictures if each.id in found and each.id in (mapped if model.mapped else occluded)]
+    _refuse_misread_outputs(model, found)
+    to_map = mapped if model.mapped else occluded
+    pictures = [picture for picture in pictures if picture.id in found and picture.id in to_map]
     if not model.mapped:
         maps = predict(context, Occluded(model), pictures, at_once=1)
 
@@ -203,11 +212,12 @@ def score_and_map(
 def test_supplied_models(
     context: RunContext, models: Sequence[SuppliedModel], study: Study, crops: Mapping[str, Crop], write: Write
 ) -> tuple[list[Features], Tables]:
-    """On the photographs that the study's classifiers are held to, and on all of each cohort that is not its own."""
+    """Score the study's held-out photographs, and all of each cohort that a model did not train on."""
     held_out, tested = (study.members(CLASSIFICATION, splits=splits) for splits in ((VALIDATION, TEST), (TEST,)))
+    tested_ids = {photograph.id for photograph in tested}
     features, tables, occluded = [], Tables(), to_occlude(context, tested)
     for model in models:
-        found, rows = score_and_map(context, model, held_out, crops, {each.id for each in tested}, occluded, write)
+        found, rows = score_and_map(context, model, held_out, crops, tested_ids, occluded, write)
         features.append(classifier_features(model.name, found))
         others = [name for name in study.cohorts(CLASSIFICATION) if name not in model.file.trained_on]
         untested = study.members(CLASSIFICATION, others, (TRAIN,))
@@ -220,7 +230,7 @@ def test_supplied_models(
 def inputs_of(
     context: RunContext, models: Sequence[SuppliedModel], members: Collection[Photograph], crops: Mapping[str, Crop]
 ) -> dict[str, Inputs]:
-    """By model, before any enhancement. An earlier run's photographs are not at hand."""
+    """Each model's input for a photograph, before any enhancement. An earlier run's photographs have none."""
     at_hand = [photograph for photograph in members if photograph.id in crops and crops[photograph.id].pixels.size]
 
     def inputs(model: SuppliedModel) -> Inputs:
@@ -242,7 +252,7 @@ def stress(
     rows: list[Row] = []
     shown: list[Row] = []
     samples = [sample(context, evidence, cohort, crops, unlabelled=True) for cohort in cohorts]
-    ids = sorted({key for own in samples for key in own})
+    ids = sorted({key for sampled in samples for key in sampled})
     chunks = [ids[start : start + AT_ONCE // 3] for start in range(0, len(ids), AT_ONCE // 3)]
     for model in models:
         scores = {
@@ -259,15 +269,15 @@ def stress(
                     context, model, inputs[model.name], [key for key in chunk if key in scores], STRESS_CHANGES
                 )
                 tick()
-        for own in samples:
-            shown += _examples(model, {key: inputs[model.name](key) for key in own[:MOST_SHOWN]})
+        for sampled in samples:
+            shown += _examples(model, {key: inputs[model.name](key) for key in sampled[:MOST_SHOWN]})
     return Tables(probes=rows, model_inputs=shown)
 
 
 def _examples(model: SuppliedModel, regions: Mapping[str, Region | None]) -> Iterator[Row]:
-    """Without loss; and one of them after each change."""
-    present = {key: each for key, each in regions.items() if each}
-    pictures = [(key, UNCHANGED, each.pixels) for key, each in present.items()]
+    """Rows of the model's exact inputs, and of one input after each change."""
+    present = {key: region for key, region in regions.items() if region}
+    pictures = [(key, UNCHANGED, region.pixels) for key, region in present.items()]
     if first := max(present, key=lambda key: present[key].disc is not None, default=None):
         pictures += [
             (first, name, found)
@@ -290,22 +300,22 @@ def describe_supplied_models(
     rows = (
         {
             "task": CLASSIFICATION,
-            "model": each.name,
-            "trained_on": each.file.trained_on,
-            "kind": f"{each.form.kind}, supplied",
+            "model": model.name,
+            "trained_on": model.file.trained_on,
+            "kind": f"{model.form.kind}, supplied",
         }
-        | {"probabilities": probabilities[each.name]}
-        for each in models
+        | {"probabilities": probabilities[model.name]}
+        for model in models
     )
-    about = {f"model_{each.name}": json.dumps(identity(each)) for each in models}
-    about |= {f"test_scores_of_{model.name}": json.dumps(_test_scores(model)) for model in models}
-    about |= {f"maps_of_{each.name}": OCCLUSION for each in models if not each.mapped}
-    thresholds = (row for each in models for row in _thresholds(each, probabilities[each.name]))
-    return Tables(models=rows, thresholds=thresholds) + meta(**about) + view_warnings(models, members)
+    recorded = {f"model_{model.name}": json.dumps(identity(model)) for model in models}
+    recorded |= {f"test_scores_of_{model.name}": json.dumps(_test_scores(model)) for model in models}
+    recorded |= {f"maps_of_{model.name}": OCCLUSION for model in models if not model.mapped}
+    thresholds = (row for model in models for row in _thresholds(model, probabilities[model.name]))
+    return Tables(models=rows, thresholds=thresholds) + meta(**recorded) + view_warnings(models, members)
 
 
 def _thresholds(model: SuppliedModel, probabilities: bool) -> Iterator[Row]:
-    """None is chosen here, or it would no longer be the model as supplied."""
+    """The thresholds that came with the model. None is tuned here, or it would no longer be the model as supplied."""
     fixed = (PROTOCOL_THRESHOLD, "fixed") if probabilities else (None, f"not estimable: {NOT_PROBABILITIES}")
     makers = {} if model.file.threshold is None else {Rule.MAKERS: (model.file.threshold, "from its model file")}
     for rule, (threshold, method) in (makers | {Rule.PROTOCOL: fixed}).items():
@@ -313,7 +323,7 @@ def _thresholds(model: SuppliedModel, probabilities: bool) -> Iterator[Row]:
 
 
 def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograph]) -> Tables:
-    cropped = sum(each.cropped for each in members)
+    cropped = sum(member.cropped for member in members)
     return warnings(
         *(notice for model in models for notice in model.notices),
         *(
@@ -325,7 +335,7 @@ def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograp
 
 
 def _test_scores(model: SuppliedModel) -> list[float | None]:
-    """None for a test pattern that it refused."""
+    """The model's scores of the test patterns, with None for one that it refused."""
     return [None if np.isnan(score) else score for score in model.scores(model.test_outputs).tolist()]
 
 

@@ -11,6 +11,7 @@ from pipeline.learning.predictor import Predictor
 from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, disc_origins
+from pipeline.steps.guesses import vary_guesses
 from pipeline.steps.probes import probe
 from pipeline.steps.supplied import failure_warnings, inputs_of, stress
 from pipeline.store.tables import Tables
@@ -32,8 +33,9 @@ def find_causes(
     inputs, at_hand = inputs_of(context, supplied, photographs, crops), {each.id for each in photographs}
     cohorts = [name for name in evidence.observed.cohorts if evidence.tested(name)["image_id"].isin(at_hand).any()]
     stressed = stress(context, evidence, supplied, inputs, crops, cohorts)
+    guessed = vary_guesses(context, supplied, photographs, crops, stressed)
     models = {**trained, **{model.name: model for model in supplied}}
-    probes = probe(context, evidence, models, crops, earlier + stressed, inputs)
+    probes = probe(context, evidence, models, crops, earlier + stressed + guessed, inputs)
     keys = {row["key"] for row in evidence.observed.rows("meta")}
     everyone = [name for name in evidence.observed.trained_on(CLASSIFICATION) if f"model_{name}" in keys]
     return Tables.joined(

@@ -246,7 +246,11 @@ FROM explanations a JOIN explanations b USING (model, own_cohort, other_cohort);
 
 --: changes # of its calls when ~. # ways ~ tried on # photographs
 SELECT model AS _model, test_cohort AS _cohort, max(value), count(*), max(n_images)
-FROM stress WHERE metric = 'calls_changed' AND change != 'disc blanked' GROUP BY ALL;
+FROM stress WHERE metric = 'calls_changed' AND change != 'disc blanked' AND change NOT LIKE '% = %' GROUP BY ALL;
+
+--: another value of ~ changes # of its calls
+SELECT model AS _model, test_cohort AS _cohort, max(value)
+FROM stress WHERE metric = 'calls_changed' AND change LIKE '% = %' GROUP BY ALL;
 
 --: blanked out, its AUROC goes from # to #
 SELECT model AS _model, test_cohort AS _cohort, a.value, b.value FROM stress a JOIN stress b USING (model, test_cohort, change)

@@ -20,6 +20,7 @@ from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
+from pipeline.imaging.textures import texture
 from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.predictor import Picture, Prediction, View
 from pipeline.learning.supplied.forms.form import Form, Outputs, Unusable
@@ -29,6 +30,8 @@ AT_ONCE = 8
 AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.
 NEAR_ZERO = 1e-15
 ROUNDING = 2e-3  # by which a sum of probabilities can pass 1, in float16
+QUANTISATION = 0.02  # the same, in 8 bits
+SAMPLE_SIDE = 256
 AS_GIVEN = ("probabilities", "scores")  # the outputs that pass through no sigmoid or softmax
 LARGEST_USUAL_LOGIT = 20
 MOST_RESCORED = 16  # photographs, to tell whether a function has changed
@@ -65,7 +68,7 @@ class SuppliedModel:
 
     @property
     def digest(self) -> str:
-        """Until `note_hidden_state`, no cached score of a function is reused."""
+        """The key of its cached scores. Until `note_hidden_state` is called, a function's is new every time."""
         state = uuid4().hex if self.form.hidden_state is None else self.form.hidden_state
         return digest(self.form.sha256, self.file.feeding(), self.test_outputs, state)
 
@@ -84,7 +87,7 @@ class SuppliedModel:
         self.form.hidden_state = digest(scores, files) if telling else uuid4().hex
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        """The next few photographs are decoded while the model works on these."""
+        """Score the pictures, decoding the next batch while the model works on one."""
         step, found = max(AT_ONCE, self.form.batch or 0), []
         for regions in one_ahead(
             lambda start: list(map(self.received, pictures[start : start + step])), range(0, len(pictures), step)
@@ -94,7 +97,7 @@ class SuppliedModel:
         return found
 
     def predict_altered(self, inputs: Sequence[Pixels]) -> list[Prediction]:
-        """These pictures are of our making, so one that the model fails on counts as refused, and stops nothing."""
+        """Score altered pictures. One that the model fails on counts as refused, and stops nothing."""
         try:
             return self.predict_pixels(inputs)
         except ModelExited:
@@ -110,8 +113,8 @@ class SuppliedModel:
             outputs = self.outputs(inputs, with_maps)
         scores, logits = self.scores(outputs.values), self.logits(outputs.values)
         if (np.isnan(scores) != self.refused(outputs.values)).any():
-            cure = "Look for blank photographs, and check mean, std and scale against its makers' code"
-            raise InputError(Problem(str(self.path), "the model gives NaN or an infinite score for a photograph", cure))
+            fix = "Look for blank photographs, and check mean, std and scale against its makers' code"
+            raise InputError(Problem(str(self.path), "the model gives NaN or an infinite score for a photograph", fix))
         nothing, maps = [None] * len(inputs), outputs.maps
         of_call = (
             nothing
@@ -122,12 +125,12 @@ class SuppliedModel:
         return list(map(Prediction, scores.tolist(), logits.tolist(), features, of_call))
 
     def received(self, picture: Picture) -> Region:
-        """The very pixels that it is given, before they become its numbers, with the disc in the same frame."""
+        """The pixels that the model is given, before they are scaled, with the disc in the same frame."""
         region = self.framed(picture)
         return replace(region, pixels=enhanced(region.pixels, self.file))
 
     def framed(self, picture: Picture) -> Region:
-        """At its size, but not yet enhanced: an altered photograph is enhanced after the change, as a real one is."""
+        """The picture at the model's size. It is not yet enhanced, since an alteration must come before that."""
         margins = self.file.model_dump(include={"margin", "margin_px"}, exclude_none=True)
         region = picture.region(self.view, CropSettings(**margins) if margins else None)
         if region.sized:
@@ -138,26 +141,26 @@ class SuppliedModel:
         return Region(pixels, disc if disc is not None and disc.any() else None, region.close)
 
     def sized(self, pixels: Pixels) -> Pixels:
-        own_way = self.file.size or self.file.resize or self.file.interpolation
-        return self.form.sizes(pixels) if self.form.sizes and not own_way else sized(pixels, self.file)
+        stated = self.file.size or self.file.resize or self.file.interpolation
+        return self.form.sizes(pixels) if self.form.sizes and not stated else sized(pixels, self.file)
 
     def outputs(self, inputs: Sequence[Pixels], with_maps: bool = False) -> Outputs:
         step = self.form.batch or (1 if self.form.concurrent else AT_ONCE_WITH_MAPS if with_maps else AT_ONCE)
         direction = self._direction() if with_maps else None
 
         def run(start: int) -> list[Floats | None]:
-            own = list(inputs[start : start + step])
+            part = list(inputs[start : start + step])
             # A fixed batch is filled up with repeats. An exported program may refuse a batch of one.
-            filled = own + own[-1:] * ((self.form.batch or self.form.least_batch) - len(own))
+            filled = part + part[-1:] * ((self.form.batch or self.form.least_batch) - len(part))
             found = self.form.run(self._as_numbers(filled), direction)
             if len(found.values) != len(filled):
                 what = f"the model gives {len(found.values)} results for {len(filled)} pictures"
                 raise Unusable(what, "It must give one for each")
-            return [None if each is None else each[: len(own)] for each in vars(found).values()]
+            return [None if array is None else array[: len(part)] for array in vars(found).values()]
 
         starts = range(0, len(inputs), step)
         parts = list(in_threads(run, starts) if self.form.concurrent else map(run, starts))
-        return Outputs(*(None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True)))  # type: ignore[arg-type]
+        return Outputs(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*parts, strict=True)))  # type: ignore[arg-type]
 
     def refused(self, values: Floats) -> Flags:
         return np.asarray((values == REFUSED).all(axis=1))
@@ -168,7 +171,8 @@ class SuppliedModel:
             scores = self.logits(values)
         elif self.file.output == "probabilities":
             given = values[:, self.file.positive or [0]].sum(axis=1)
-            given = np.where(np.abs(given - given.clip(0, 1)) <= ROUNDING, given.clip(0, 1), given)
+            slack = ROUNDING if self.file.function else QUANTISATION
+            given = np.where(np.abs(given - given.clip(0, 1)) <= slack, given.clip(0, 1), given)
             scores = 1 - given if self.file.invert else given
         else:
             scores = expit(self.logits(values))
@@ -187,7 +191,7 @@ class SuppliedModel:
         return np.asarray(-found if self.file.invert else found)
 
     def _direction(self) -> Floats:
-        """Among its outputs, towards glaucoma."""
+        """The direction towards glaucoma, in the space of the model's outputs."""
         positive = np.isin(np.arange(self.width), self.file.positive or [0])
         against = ~positive / max(1, (~positive).sum()) * (self.file.output == "logits")
         return np.asarray((positive / positive.sum() - against) * (-1 if self.file.invert else 1))
@@ -195,28 +199,38 @@ class SuppliedModel:
     def _as_numbers(self, inputs: Sequence[Pixels]) -> Any:
         file = self.file
         if file.channels == "grey":
-            inputs = [np.asarray(Image.fromarray(each).convert("L"))[..., None] for each in inputs]
+            inputs = [np.asarray(Image.fromarray(pixels).convert("L"))[..., None] for pixels in inputs]
         elif file.channels == "bgr":
-            inputs = [each[..., ::-1] for each in inputs]
+            inputs = [pixels[..., ::-1] for pixels in inputs]
         if file.size is None and self.form.raw:
-            return [np.array(each) for each in inputs]
+            return [np.array(pixels) for pixels in inputs]
         batch: np.ndarray = np.stack(inputs)
         channels = batch.shape[3]
         if not self.form.raw:
-            mean, std = (np.array(each[:channels], np.float32) for each in (file.mean or [0], file.std or [1]))
+            mean, std = (np.array(values[:channels], np.float32) for values in (file.mean or [0], file.std or [1]))
             batch = (batch.astype(np.float32) / 255 - mean) / std * file.scale
         return np.ascontiguousarray(batch if file.layout == "nhwc" else batch.transpose(0, 3, 1, 2))
 
 
+def sample_pictures() -> list[np.ndarray]:
+    """The test patterns: orange and mottled, since a flat picture cannot be standardised."""
+    random = np.random.default_rng(0)
+    mottling = (np.dstack([texture(random, 12, SAMPLE_SIDE) for _ in range(3)]) for _ in range(3))
+    return [
+        (np.array([170, 90, 50]) * (0.5 + 0.25 * number + 0.15 * mottles)).clip(0, 255).astype(np.uint8)
+        for number, mottles in enumerate(mottling)
+    ]
+
+
 def are_percentages(values: Floats) -> bool:
-    """Outputs by picture: several that add up to 100, or one that is never negative and too large for a logit."""
+    """Whether several outputs add up to 100, or a single one is never negative and too large for a logit."""
     if values.shape[1] > 1:
         return bool(values.min() >= 0 and np.allclose(values.sum(axis=1), 100, rtol=ROUNDING))
     return bool(values.min() >= 0 and values.max() > LARGEST_USUAL_LOGIT)
 
 
 @contextmanager
-def explained(path: Path, what: str, cure: str) -> Iterator[None]:
+def explained(path: Path, what: str, fix: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -224,11 +238,11 @@ def explained(path: Path, what: str, cure: str) -> Iterator[None]:
     except Unusable as error:
         raise InputError(Problem(str(path), *error.args)) from None
     except SystemExit as error:
-        cure = "Take that call out. A script's own code, such as argparse's, belongs under if __name__ == '__main__'"
-        raise ModelExited(Problem(str(path), f"{what} (it called sys.exit({error.code!r}))", cure)) from None
+        fix = "Take that call out. A script's own code, such as argparse's, belongs under if __name__ == '__main__'"
+        raise ModelExited(Problem(str(path), f"{what} (it called sys.exit({error.code!r}))", fix)) from None
     except Exception as error:  # A user's model can raise anything.
         lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
         said = lines[-1] if "TorchScript" in lines[0] else " ".join(lines)
         raise InputError(
-            Problem(str(path), f"{what} ({type(error).__name__}: {said[:300].rstrip('.')})", cure)
+            Problem(str(path), f"{what} ({type(error).__name__}: {said[:300].rstrip('.')})", fix)
         ) from None

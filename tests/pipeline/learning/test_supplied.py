@@ -16,38 +16,28 @@ from pipeline.config.model_file import read_model_file
 from pipeline.core.problems import InputError
 from pipeline.imaging.colours import even_colour
 from pipeline.imaging.regions import Region
-from pipeline.learning.compute import choose_compute
 from pipeline.learning.predictor import Picture
-from pipeline.learning.supplied.loading import load_supplied
-from tests.drawing import save, speckles, write
-from tests.supplied import IMAGENET, SIZE, model_file, plain_inputs, save_onnx, small_network
+from tests.drawing import speckles, write
+from tests.supplied import (
+    IMAGENET,
+    SIZE,
+    expected,
+    loaded,
+    model_file,
+    photographs,
+    plain_inputs,
+    predicted,
+    save_onnx,
+    scores,
+    small_network,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
 
 @pytest.fixture
 def files(tmp_path):
-    return [save(tmp_path / f"{number}.png", speckles(number, (70, 90)) // (1 + number % 3)) for number in range(5)]
-
-
-def loaded(path):
-    return load_supplied(path, read_model_file(path), choose_compute("cpu", "float32"))
-
-
-def predicted(path, files):
-    def picture(file):
-        return Picture(file.name, "", "", None, lambda *_: Region(np.asarray(Image.open(file)), None, False))
-
-    return loaded(path).predict(list(map(picture, files)))
-
-
-def scores(path, files):
-    return [each.score for each in predicted(path, files)]
-
-
-def expected(network, files, size=SIZE):
-    with torch.no_grad():
-        return pytest.approx(network(plain_inputs(files, size)).softmax(dim=1)[:, 1].tolist(), abs=1e-4)
+    return photographs(tmp_path)
 
 
 class ChannelsLast(torch.nn.Sequential):
@@ -248,8 +238,8 @@ def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
     ("lines", "message"),
     [
         (["file = 'absent.onnx'"], "there is no file absent.onnx"),
-        (["file = 'text.onnx'"], "cannot be loaded"),
-        (["file = 'text.h5'"], "Keras or TensorFlow file"),
+        (["file = 'text.onnx'"], "text.onnx is damaged"),
+        (["file = 'text.h5'"], "in no format that fundusgap reads"),
         (["huggingface = '.'"], "A folder needs config.json"),
         (["file = 'm.onnx'"], "has 2 outputs. Set positive to the one that means glaucoma: 0 or 1"),
         (["file = 'm.onnx'", "positive = 2"], "Set it to 0 or 1"),
@@ -298,9 +288,9 @@ def test_weights_that_do_not_all_fit_are_refused(tmp_path, resnet18):
 def test_a_drafted_model_file_runs_and_marks_only_what_it_guessed(tmp_path, files, resnet18):
     save_onnx(torch.nn.Sequential(small_network(), torch.nn.Softmax(dim=1)), tmp_path / "m.onnx")
     path = api.init(model=tmp_path / "m.onnx", out=tmp_path / "in/m.toml")
-    guessed = {line.split()[0] for line in path.read_text().splitlines() if "# GUESS" in line}
-    assert guessed == {"view", "resize", "channels", "mean", "std", "positive"}
-    assert "guesses: view, resize, channels, mean, std, positive." in str(loaded(path).notices)
+    guessed = {line.lstrip("# ").split()[0] for line in path.read_text().splitlines() if "# GUESS" in line}
+    assert guessed == {"view", "resize", "interpolation", "channels", "mean", "std", "scale", "positive", "margin"}
+    assert "guesses: view, resize, interpolation, channels, mean, std, scale, positive." in str(loaded(path).notices)
     with pytest.raises(InputError, match="there is no such file"):
         api.init(model="absent/weights.pth", out=tmp_path / "absent.toml")
     assert scores(path, files) == expected(small_network(), files)

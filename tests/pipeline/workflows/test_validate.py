@@ -16,6 +16,7 @@ import fundusgap as api
 from dashboard.views.run_data import RunData
 from dashboard.views.screening.participants import participants
 from dashboard.views.supplied import stress_finding
+from pipeline.core.problems import InputError
 from pipeline.store.blobs import pixels_of
 from pipeline.store.reader import Run, locate_run
 from tests.drawing import TINY, save, speckles, write
@@ -148,10 +149,10 @@ def test_refusals_are_warned_of_and_count_as_changed_calls(tmp_path):
     assert "changes 100% of its calls" in stress_finding(RunData(run._stored), "gated", "new")[0]
 
 
-def test_probabilities_that_are_read_as_logits_are_warned_of(tmp_path):
+def test_probabilities_that_are_read_as_logits_stop(tmp_path):
     manifest = clinic(tmp_path / "new", 6, labels=False)
-    run = api.validate(manifest, reader(tmp_path, "disc", "output = 'logits'"), out=tmp_path / "out", quiet=True)
-    assert "but is read as a logit" in " ".join(run.table("warnings")["message"])
+    with pytest.raises(InputError, match=r'it gives probabilities.*Set output = "probabilities"'):
+        api.validate(manifest, reader(tmp_path, "disc", "output = 'logits'"), out=tmp_path / "out", quiet=True)
 
 
 def test_unlabelled_patients_do_not_count_as_free_of_glaucoma(tmp_path):

@@ -1,12 +1,13 @@
 """The interface that every form of a user's model implements."""
 
 import hashlib
+import os
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,14 +15,26 @@ from pipeline.config.model_file import ModelFile
 from pipeline.core.arrays import Floats, Pixels
 from pipeline.core.problems import one_of
 from pipeline.learning.compute import Compute
+from pipeline.learning.supplied.pixel_scales import input_range
 
 FEWEST_FEATURES = 16
+LARGEST_RANGE_RATIO = 1.8  # between what a quantised input holds and what it is fed
 
 Keys = dict[str, Any]  # of a model file, with their values
 
 
 class Unusable(Exception):
     """A model cannot be used. The arguments are what is wrong, and the fix."""
+
+    @classmethod
+    def damaged(cls, file: Path, evidence: str) -> Self:
+        return cls(f"{file.name} is damaged: {evidence}", "Download or copy it again")
+
+    @classmethod
+    def without_package(cls, kind: str, package: str) -> Self:
+        return cls(
+            f"it is {kind}, and the library for those is not installed", f"Install it with: pip install {package}"
+        )
 
 
 class DraftLine(NamedTuple):
@@ -63,6 +76,9 @@ class Form(ABC):
     least_batch = 1
     concurrent = False  # whether it is fastest with a picture on each core
     raw = False  # whether it takes the pixels as they are, from 0 to 255
+    input_range: Floats | None = None  # the lowest and highest number that a quantised input can hold
+    takes_architecture = False  # whether its file may hold weights alone
+    ends_in_logits = False  # whether its last layer is known to be linear
     has_gradients = False  # whether Grad-CAM is worth trying
     # What decides its scores beside the files that `sha256` is of; None until that is known.
     hidden_state: str | None = ""
@@ -93,6 +109,21 @@ class Form(ABC):
     def usual(self) -> Keys:
         """The defaults of its architecture or configuration, which a model file overrides."""
         return {}
+
+    def likely(self) -> Keys:
+        """How such a model is mostly fed. These are only drafted, and marked as guesses."""
+        return {}
+
+    def other_ways_to_open(self) -> dict[str, list[str]]:
+        """By key, the other values under which its file loads too."""
+        return {}
+
+    def takes_range(self, keys: Keys) -> bool:
+        """Whether its input can hold the numbers that the mean, std and scale in `keys` give."""
+        if self.input_range is None:
+            return True
+        ratio = np.ptp(input_range(keys)) / np.ptp(self.input_range)
+        return bool(1 / LARGEST_RANGE_RATIO < ratio < LARGEST_RANGE_RATIO)
 
     def classes(self) -> list[str]:
         """The names of its outputs, if the model has them."""
@@ -125,7 +156,14 @@ def declared_by_shape(shape: list[Any]) -> Keys:
 def chosen_outputs(outputs: Mapping[str, Any], name: str | None) -> Outputs:
     """Choose the scores among a model's outputs: the output that is named, or the only one that is narrow enough."""
     arrays = {key: np.atleast_1d(output) for key, output in outputs.items() if np.asarray(output).dtype.kind == "f"}
-    arrays = {key: array.reshape(len(array), -1) for key, array in arrays.items()}
+    maps = {key: array.shape for key, array in arrays.items() if sum(length > 1 for length in array.shape[1:]) > 1}
+    if name in maps or (maps and len(maps) == len(arrays)):
+        shape = " × ".join(map(str, maps.get(name or "", next(iter(maps.values())))[1:]))
+        raise Unusable(
+            f"it is no classifier: it gives {shape} numbers for a picture, as a segmenter or a detector does",
+            "Give a model that outputs a score for each class, or a Python function that computes one from this",
+        )
+    arrays = {key: array.reshape(len(array), -1) for key, array in arrays.items() if key not in maps}
     narrow = [key for key, array in arrays.items() if array.shape[1] < FEWEST_FEATURES or len(arrays) == 1]
     if not arrays:
         raise Unusable(
@@ -136,6 +174,19 @@ def chosen_outputs(outputs: Mapping[str, Any], name: str | None) -> Outputs:
         raise Unusable(what, f"Set output_name to {one_of([repr(key) for key in arrays])}")
     wide = [array for key, array in arrays.items() if key not in (name, *narrow) and np.ndim(outputs[key]) == 2]
     return Outputs(arrays[name or narrow[0]].astype(float), wide[0].astype(np.float32) if len(wide) == 1 else None)
+
+
+def first_bytes(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(256)
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """`path` as a model file in `folder` names it. On another Windows drive, that is its whole path."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder)).as_posix()
+    except ValueError:
+        return path.resolve().as_posix()
 
 
 def names_in_archive(file: Path) -> set[str]:

@@ -9,18 +9,21 @@ from pipeline.core.arrays import Floats, Pixels
 from pipeline.core.problems import some_of
 from pipeline.learning.supplied.forms.form import Keys, Source, Unusable
 from pipeline.learning.supplied.forms.torch_network import TorchForm
+from pipeline.learning.supplied.forms.unsupported import refuse_model_folder
 from pipeline.learning.weights import state_digest
 
 
 class HuggingFaceForm(TorchForm):
     key = "huggingface"
+    ends_in_logits = True
 
     def __init__(self, source: Source) -> None:
         name, folder = source.given.huggingface or "", source.folder
+        refuse_model_folder(folder / name)
         try:
             import transformers
         except ImportError:
-            raise Unusable("it needs transformers", "Install that with: pip install transformers") from None
+            raise Unusable.without_package("a Hugging Face model", "transformers") from None
         transformers.logging.disable_progress_bar()
         place, safely = folder / name if (folder / name).is_dir() else name, {"trust_remote_code": False}
         try:
