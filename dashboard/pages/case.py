@@ -56,7 +56,7 @@ def _gallery(view: View, name: str, rows: pd.DataFrame, per_page: int) -> None:
 def _pictures(view: View, image_id: str) -> None:
     data = view.data
     if (card := case_pictures.photograph_card(data, image_id)) is None:
-        widgets.note(why_no_picture(data))
+        widgets.note(why_no_picture(data, image_id))
         return
     st.html(markup.card(card))
     if mapped := data.run.table("cams", ["model"], image_id=image_id)["model"].tolist():

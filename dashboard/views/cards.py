@@ -22,7 +22,9 @@ def no_link(image_id: str) -> None:
     return None
 
 
-def why_no_picture(data: RunData) -> str:
+def why_no_picture(data: RunData, image_id: str | None = None) -> str:
+    if image_id and data.has_photographs and data.images.loc[[image_id], "burned_in"].isin([True]).any():
+        return "No picture: text that identifies the patient is burned into it, so exports leave it out."
     if data.has_photographs:
         return "Its file could not be read."
     if data.run.description.from_scores:
@@ -62,7 +64,7 @@ def _cards(
             title if brief else title + doubts(data, image_id),
             "" if brief else data.images.at[image_id, "path"],
             link(image_id),
-            why_no_picture(data),
+            why_no_picture(data, image_id),
         )
         for image_id, title in zip(ids, titles, strict=True)
     ]
@@ -107,7 +109,7 @@ def _outline_cards(data: RunData, model: str, ids: Sequence[str], with_whole: bo
         close = pictures.outlined_crop(image_id, size, *masks) if with_whole or not missed else None
         overlaps = (f"{number(row['iou'])}{'' if row['predicted_pixels'] else ' (no disc found)'}" for row in rows)
         title, drawn = f"IoU {' against '.join(overlaps)}", encoded((whole, ""), (close, ""))
-        cards.append(Card(drawn, title, image["path"], absent=why_no_picture(data)))
+        cards.append(Card(drawn, title, image["path"], absent=why_no_picture(data, image_id)))
     return cards
 
 
@@ -136,5 +138,5 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
             score = number(scores[model][image_id]["score"], 2)
             strip.append((heated, f"{model_label(data, model)}\nscore {score}, {share}"))
         title = "" if (drawn := encoded(*strip)) else "\n".join(words.replace("\n", ": ") for _, words in strip)
-        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data)))
+        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data, image_id)))
     return cards

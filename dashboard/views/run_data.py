@@ -90,7 +90,8 @@ class RunData:
         """Not after `evaluate`, and in an export only if they were asked for."""
 
         def make() -> bool:
-            some = self.run.table("splits", ["image_id"])["image_id"][:1].tolist()
+            ids = self.run.table("splits", ["image_id"])["image_id"]
+            some = ids[~ids.map(self.images["burned_in"]).isin([True])][:1].tolist()  # An export lacks those.
             return bool(self.run.table("pictures", ["photograph"], image_id=some)["photograph"].count())
 
         return self.keep(("has photographs",), make)

@@ -99,6 +99,8 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
 def _selection(run: Run, table: str, columns: Sequence[str]) -> str:
     """The query that gives a table's rows as they may leave."""
     expressions = {column: _REPLACEMENTS.get(column, f't."{column}"') for column in columns}
+    for column in (column for column in columns if SCHEMA[table][column].kind == "BLOB"):
+        expressions[column] = f'if(t.image_id IN ({_WITH_BURNED_IN_TEXT}), NULL, t."{column}")'
     source = f"{run.source(table)} t"
     if table == "images":
         source += " ORDER BY t.image_id"  # which is the order of the pseudonyms

@@ -90,7 +90,7 @@ def _stored_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
     labels = data.images["label"]
     return [
         Card([(bytes(row.picture), "")], _title(labels[row.image_id], row.score), link=link(row.image_id))
-        for row in rows.itertuples()
+        for row in rows.dropna(subset="picture").itertuples()
     ]
 
 

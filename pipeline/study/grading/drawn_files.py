@@ -9,13 +9,14 @@ import numpy as np
 from PIL import Image
 
 from pipeline.core.cache import file_digest
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.imaging.reading import PictureError, read_reduced
 from pipeline.imaging.windows import shrink
 from pipeline.store.blobs import jpeg, pixels_of
-from pipeline.store.photograph_files import noted_photograph_files, relative_path
+from pipeline.store.photograph_files import noted_photograph_files
 from pipeline.store.reader import Run
 from pipeline.store.samples import DrawnPhotograph, GradingSample
 from pipeline.tables.cells import folded
@@ -131,4 +132,4 @@ def _was_scored(file: Path, drawn: DrawnPhotograph, run: Run) -> bool:
 
 
 def _from(sample_folder: Path, path: Path) -> str:
-    return relative_path(path, sample_folder) or str(path)
+    return relative_path(path, sample_folder.resolve())
