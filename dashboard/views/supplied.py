@@ -1,6 +1,5 @@
 """A user's own model: what it received, whether it gives its makers' scores, and how it bears the stress test."""
 
-import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -26,7 +25,7 @@ _ESTIMATE = ["value", "ci_low", "ci_high", "method"]
 
 
 def how_fed(data: RunData, model: str) -> str:
-    file = json.loads(data.run.meta[f"model_{model}"])
+    file = data.run.description.supplied_models[model]
     size = "at {} × {} px".format(*file["size"][::-1]) if "size" in file else "at a size of its own"
     fitted = {"pad": ", padded with black", "centre crop": ", cut to its centre"}.get(file.get("resize"), "")
     return f"{model} received {_VIEWS[file['view']]}{fitted}, {size}."
@@ -34,12 +33,11 @@ def how_fed(data: RunData, model: str) -> str:
 
 def reference_check(data: RunData, model: str) -> tuple[str, bool]:
     """In words, and whether one was made."""
-    if (stored := data.run.meta.get(f"reference_of_{model}")) is None:
+    if (found := data.run.description.reference_checks.get(model)) is None:
         return (
             f"The scores of {model} were not compared with its makers’, so nothing shows that it was fed as they "
             "intended. To check, name their scores as reference in its model file."
         ), False
-    found = json.loads(stored)
     photographs = counted(found["photographs"], "reference photograph")
     return (
         f"On {photographs}, the scores of {model} were within {found['largest_difference']:.2g} of its makers’.",
@@ -189,14 +187,14 @@ def input_cards(data: RunData, model: str, cohort: str, link: Link) -> tuple[lis
 def methods_sentences(data: RunData) -> list[str]:
     sentences = []
     for model in data.supplied:
-        sha256, (checked, was) = json.loads(data.run.meta[f"model_{model}"])["sha256"], reference_check(data, model)
+        sha256, (checked, was) = data.run.description.supplied_models[model]["sha256"], reference_check(data, model)
         kind = data.table("models", model=model)["kind"].iloc[0].removesuffix(", supplied")
         sentences += [f"The model {model} ({kind}, sha256 {sha256}) was tested as supplied.", how_fed(data, model)]
         sentences.append(checked if was else "Its scores were not compared with its makers' own.")
     tried = data.table("stress")["change"].unique().tolist()
     if changes := [change for change in tried if change in STRESS]:
         sentences.append(
-            f"For a stress test, at most {json.loads(data.run.meta['settings'])['why']['most_photographs']:,} "
+            f"For a stress test, at most {data.run.description.settings['why']['most_photographs']:,} "
             "photographs of each cohort, drawn at random by patient, were scored again "
             f"{all_of([_WORSENED.get(change, change) for change in changes])}."
         )

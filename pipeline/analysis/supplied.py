@@ -1,6 +1,5 @@
 """What only a user's own model gets: the stress test, and warnings of scores that suggest it is fed wrongly."""
 
-import json
 from collections.abc import Collection, Iterator
 
 import pandas as pd
@@ -87,9 +86,7 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
     notes, predictions = [], evidence.observed.frame("predictions")
     for model in models:
         scores = predictions.loc[predictions["model"] == model, "score"]
-        file = next(
-            json.loads(row["value"]) for row in evidence.observed.rows("meta") if row["key"] == f"model_{model}"
-        )
+        file = evidence.observed.description.supplied_models[model]
         if len(scores) > 1 and scores.max() - scores.min() <= LEAST_SPREAD * scores.abs().max():
             notes.append(
                 f"{model} gives every photograph the same score, {number(scores.iloc[0])}. Constant scores mostly mean "

@@ -124,7 +124,7 @@ def identity(model: SuppliedModel) -> dict[str, object]:
 
 
 def check_references(context: RunContext, models: Sequence[SuppliedModel], known: Collection[Photograph]) -> Tables:
-    checked: dict[str, object] = {}
+    checked = {}
     notes: list[str] = []
     for model in (model for model in models if model.file.reference):
         photographs, expected = read_reference(model.path, model.file, known)
@@ -140,10 +140,8 @@ def check_references(context: RunContext, models: Sequence[SuppliedModel], known
         context.progress.say(
             f"  {model.name} gives its makers' scores on {len(expected):,} photographs, to {largest:.2g}"
         )
-        checked[f"reference_of_{model.name}"] = json.dumps(
-            {"photographs": len(expected), "largest_difference": largest}
-        )
-    return meta(**checked) + warnings(*notes)
+        checked[model.name] = {"photographs": len(expected), "largest_difference": largest}
+    return meta(reference_checks=checked) + warnings(*notes)
 
 
 def _unchecked_cropping(model: SuppliedModel) -> str:
@@ -307,11 +305,13 @@ def describe_supplied_models(
         | {"probabilities": probabilities[model.name]}
         for model in models
     )
-    recorded = {f"model_{model.name}": json.dumps(identity(model)) for model in models}
-    recorded |= {f"test_scores_of_{model.name}": json.dumps(_test_scores(model)) for model in models}
-    recorded |= {f"maps_of_{model.name}": OCCLUSION for model in models if not model.mapped}
+    recorded = meta(
+        supplied_models={model.name: identity(model) for model in models},
+        test_scores={model.name: _test_scores(model) for model in models},
+        map_methods={model.name: OCCLUSION for model in models if not model.mapped},
+    )
     thresholds = (row for model in models for row in _thresholds(model, probabilities[model.name]))
-    return Tables(models=rows, thresholds=thresholds) + meta(**recorded) + view_warnings(models, members)
+    return Tables(models=rows, thresholds=thresholds) + recorded + view_warnings(models, members)
 
 
 def _thresholds(model: SuppliedModel, probabilities: bool) -> Iterator[Row]:
