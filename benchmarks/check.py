@@ -17,7 +17,9 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import TASKS
 from pipeline.datasets.demo.study import write_demo
 from pipeline.imaging.reading import read_photograph
-from pipeline.intake.check import check_study
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from pipeline.study.copies import find_copies
 from pipeline.study.inspection import inspect_files
 from pipeline.study.photographs import Photograph
@@ -57,7 +59,7 @@ def measure(study: Path | None) -> Tables:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         path = study or write_demo(folder / "demo", "quick", Progress())
-        checked = check_study(path, None, Findings(), Progress())
+        checked = read_study(Training(Data([str(path)]), folder), Findings(), Progress())
         size = len(checked.photographs)
         return {
             f"fundusgap check on {checked.file.name}": [

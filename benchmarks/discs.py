@@ -16,8 +16,7 @@ from pipeline.core.problems import Findings
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.reading import read_mask, read_photograph
 from pipeline.imaging.windows import Circle
-from pipeline.intake.data import read_data
-from pipeline.intake.drafting import Naming
+from pipeline.intake.data import Data, read_data
 from pipeline.stats.overlap import overlap
 from pipeline.study.photographs import Photograph
 
@@ -41,7 +40,7 @@ SPOILT: dict[str, Callable[[Pixels, Circle], Pixels]] = {
 def measure(study: Path | None) -> Tables:
     if study is None:
         raise SystemExit("The discs benchmark needs STUDY=study.toml.")
-    photographs = list(read_data([str(study)], Naming(), Findings()).catalogue.photographs.values())
+    photographs = list(read_data(Data([str(study)]), Findings()).photographs.values())
     masked = [each for each in photographs if each.disc_mask and not each.cropped]
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)

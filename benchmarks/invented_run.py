@@ -15,6 +15,7 @@ from pipeline.analysis.shift import Features, measure_shift
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
 from pipeline.config.settings import CropSettings, Settings, ShiftSettings
+from pipeline.config.study_file import Cohort, StudyFile
 from pipeline.core.arrays import Flags, Row
 from pipeline.core.cache import NoCache
 from pipeline.core.progress import Progress
@@ -38,10 +39,11 @@ from pipeline.stats.overlap import overlap
 from pipeline.store.blobs import jpeg, png
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import draft_run
-from pipeline.study.describing import STATISTICS_LIBRARIES, describe_photographs, versions
+from pipeline.study.describing import STATISTICS_LIBRARIES, describe_study, versions
 from pipeline.study.groups import patient_groups
 from pipeline.study.photographs import Photograph, Use, short_id
 from pipeline.study.readings import Reading
+from pipeline.study.study import Study
 
 SPLIT_OF_PATIENT = (TEST, TRAIN, TEST, VALIDATION, TEST)
 SPACE = "untuned:crop"
@@ -86,21 +88,20 @@ def publish_invented_run(
         for each in photographs
         for name in "ABC" * (each.cohort == cohorts[-1])
     ]
-    about = meta(study=folder.name, profile="invented", seed=seed, device="none", weights="none", synthetic=True)
-    about += meta(settings_json=Settings().model_dump_json(), versions=versions(STATISTICS_LIBRARIES))
+    listed = {name: Cohort(classification=["invented"], segmentation=["invented"]) for name in cohorts}
+    file = StudyFile(name=folder.name, profile="invented", seed=seed, synthetic=True, cohorts=listed)
+    by_id, groups = {photograph.id: photograph for photograph in photographs}, patient_groups(photographs)
+    study = Study(folder, file, Settings(), by_id, list(splits), readings, groups=groups, splits=splits)
+    about = describe_study(study) + meta(device="none", weights="none", versions=versions(STATISTICS_LIBRARIES))
     models = {name: [name] for name in cohorts} | {POOLED: list(cohorts)}
     design = Tables(
-        cohorts=({"cohort": name, "test_only": False, "labels_from_readers": False} for name in cohorts),
         models=(
             {"task": task, "model": name, "trained_on": own, "probabilities": task == CLASSIFICATION or None}
             for task in TASKS
             for name, own in models.items()
         ),
     )
-    parts, vectors = (
-        [about, design, describe_photographs(photographs, patient_groups(photographs), splits, readings)],
-        {},
-    )
+    parts, vectors = [about, design], {}
     for each in photographs:
         place = cohorts.index(each.cohort)
         parts.append(_pictures(each, place))

@@ -26,7 +26,9 @@ from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SPLITS, TEST
-from pipeline.intake.check import check_study
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
@@ -135,7 +137,7 @@ def prepared(path: Path, scratch: Path, profile: str, further: Sequence[str]) ->
         if (own := cohort.classification)
     ]
     (scratch / "study.toml").write_text("\n".join([*lines, "settings.labels.patients = []"]), encoding="utf-8")
-    study = check_study(scratch / "study.toml", profile, findings, progress)
+    study = read_study(Training(Data([str(scratch / "study.toml")]), scratch, profile), findings, progress)
     study = study.with_settings(remedies=[*study.settings.remedies, *further])
     remedies, cache = read_remedies(study.settings, str(path), findings), Cache(scratch)
     findings.raise_errors()

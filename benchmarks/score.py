@@ -12,7 +12,9 @@ from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import ARTIFACTS, CLASSIFICATION
 from pipeline.imaging.reading import read_photograph
-from pipeline.intake.check import check_study
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from pipeline.tables.writing import write_table
 
 COUNTS = 1000, 5000
@@ -21,7 +23,7 @@ COUNTS = 1000, 5000
 def measure(study: Path | None) -> Tables:
     if study is None:
         raise SystemExit("The score benchmark needs STUDY=study.toml, of a study that has run.")
-    checked = check_study(study, None, Findings(), Progress())
+    checked = read_study(Training(Data([str(study)])), Findings(), Progress())
     originals = [each for each in checked.members(CLASSIFICATION) if not each.cropped]
     turns, rows = math.ceil(max(COUNTS) / len(originals)), []
     with tempfile.TemporaryDirectory() as scratch:

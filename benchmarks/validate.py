@@ -22,8 +22,7 @@ from pipeline.core.memory import reuse_freed_memory
 from pipeline.core.problems import Findings
 from pipeline.imaging.reading import read_photograph
 from pipeline.imaging.regions import Region
-from pipeline.intake.data import read_data
-from pipeline.intake.drafting import Naming
+from pipeline.intake.data import Data, read_data
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.predictor import Picture
 from pipeline.learning.supplied.loading import load_supplied
@@ -37,7 +36,7 @@ _PLAIN = transforms.Compose([transforms.Resize((224, 224)), transforms.ToTensor(
 def measure(study: Path | None) -> Tables:
     if study is None:
         raise SystemExit("The validate benchmark needs STUDY=manifest.csv, or a study file.")
-    files = [each.file for each in read_data([str(study)], Naming(), Findings()).catalogue.photographs.values()]
+    files = [each.file for each in read_data(Data([str(study)]), Findings()).photographs.values()]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         networks = _write_models(folder)

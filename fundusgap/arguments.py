@@ -12,6 +12,8 @@ from pipeline.core.problems import InputError, Problem
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipeline.intake import data as intake
+
 Location: TypeAlias = str | PathLike[str]
 Table: TypeAlias = "Location | pd.DataFrame"
 Data: TypeAlias = "Table | Iterable[Table] | Mapping[str, Table]"  # a mapping names the cohorts
@@ -34,14 +36,20 @@ def as_table(table: object) -> Path | pd.DataFrame:
     return table if isinstance(table, pd.DataFrame) else as_path(table, "a DataFrame or a path")
 
 
-def as_sources(data: Data) -> list[str | pd.DataFrame | tuple[str, pd.DataFrame]]:
+def as_data(data: Data, labels: Location | None = None, pattern: str | None = None) -> intake.Data:
     import pandas as pd
 
+    from pipeline.intake import data as intake
+    from pipeline.intake.drafting import Naming
+
+    sources: list[intake.Source]
     if isinstance(data, Mapping):
-        tables = ((str(name), as_table(table)) for name, table in data.items())
-        return [f"{name}={table}" if isinstance(table, Path) else (name, table) for name, table in tables]
-    sources = [as_table(source) for source in ([data] if isinstance(data, pd.DataFrame) else as_values(data))]
-    return [str(source) if isinstance(source, Path) else source for source in sources]
+        named = ((str(name), as_table(table)) for name, table in data.items())
+        sources = [f"{name}={table}" if isinstance(table, Path) else (name, table) for name, table in named]
+    else:
+        tables = map(as_table, [data] if isinstance(data, pd.DataFrame) else as_values(data))
+        sources = [str(table) if isinstance(table, Path) else table for table in tables]
+    return intake.Data(sources, Naming(pattern, as_optional_path(labels)))
 
 
 def as_named_paths(given: Summaries) -> list[tuple[str | None, Path]]:

@@ -9,6 +9,8 @@ from pydicom.dataset import FileMetaDataset
 
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from pipeline.workflows.check import check
 
 TINY = (
@@ -79,5 +81,6 @@ def cohort(folder, patients=20, masks=False, **columns):
 def checked(folder, *lines):
     """The study with these lines, and its errors and warnings as text."""
     findings = Findings()
-    study, _ = check(write(folder / "study.toml", *lines), None, folder / "no results", findings, Progress(quiet=True))
+    training = Training(Data([str(write(folder / "study.toml", *lines))]), folder / "no results")
+    study, _ = check(training, findings, Progress(quiet=True))
     return study, "\n".join(map(str, findings.distinct_errors())), "\n".join(map(str, findings.warnings))

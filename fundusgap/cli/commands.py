@@ -54,7 +54,7 @@ def _describe(
 @command(fundusgap.check)
 def check(
     report: "StudyReport",
-    study: Annotated[Path, typer.Argument(help="The study's .toml file.")],
+    study: Annotated[Path, typer.Argument(help="A study file, a manifest or a folder of photographs.")],
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")],
     out: Annotated[
         Path | None, typer.Option(help="The results folder whose splits `run` would keep. Default: artifacts/<name>.")
@@ -70,7 +70,7 @@ def check(
 @command(fundusgap.run, runs_networks=True)
 def run(
     published: Run | None,
-    study: Annotated[Path | None, typer.Argument(help="The study's .toml file. Default: the synthetic demo.")],
+    study: Annotated[Path | None, typer.Argument(help="A study file, manifest or folder. Default: the demo.")],
     out: Annotated[Path | None, typer.Option(help="The study's results folder. Default: artifacts/<name>.")],
     profile: Profile,
     device: Device,
@@ -95,7 +95,7 @@ def run(
 def score(
     published: Run,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="One study's results.")],
-    manifest: Annotated[Path, typer.Argument(help="The new cohort's manifest, or a study file that defines it.")],
+    manifest: Annotated[Path, typer.Argument(help="The new cohort's manifest or folder, or a study file.")],
     cohort: Annotated[str, typer.Option(help="The new cohort's name.")],
     out: Annotated[Path | None, typer.Option(help="The folder for the new run. Default: DIR.")],
     run: Annotated[str | None, typer.Option(help="Default: the latest.")],
@@ -106,6 +106,8 @@ def score(
     finder: Annotated[
         bool, typer.Option("--finder", help="Crop by the built-in disc finder, not by the run's segmenter.")
     ],
+    labels: Labels,
+    pattern: Pattern,
     device: Device,
 ) -> None:
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run."""

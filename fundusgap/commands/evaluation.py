@@ -10,11 +10,11 @@ from fundusgap.arguments import (
     Data,
     Location,
     Table,
+    as_data,
     as_list,
     as_optional_path,
     as_pairs,
     as_path,
-    as_sources,
     as_table,
     as_values,
     require_between,
@@ -28,7 +28,7 @@ from pipeline.core.progress import Progress
 
 @overload
 def run(
-    study: Location | None = ...,
+    study: Data | None = ...,
     *,
     out: Location | None = ...,
     profile: str | None = ...,
@@ -44,7 +44,7 @@ def run(
 ) -> Run: ...
 @overload
 def run(
-    study: Location | None = ...,
+    study: Data | None = ...,
     *,
     out: Location | None = ...,
     profile: str | None = ...,
@@ -60,7 +60,7 @@ def run(
 ) -> Run | None: ...
 @takes_screening_keywords
 def run(
-    study: Location | None = None,
+    study: Data | None = None,
     *,
     out: Location | None = None,
     profile: str | None = None,
@@ -76,7 +76,8 @@ def run(
 ) -> Run | None:
     """Train and test every model of a study file, and publish the results in `out`. A run that was stopped goes on.
 
-    Without `study` it runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
+    `study` may also be any `data` that `validate` takes.
+    Without it, this runs the synthetic demo, or with `planted` the demo with a planted cause in each cohort.
     `profile` is "fast", "quick", "paper" or "smoke"; `device` "auto", "cpu", "cuda", "cuda:N" or "mps".
     `seeds` trains each model several times, and `folds` cross-validates the classifiers, so that every patient is
     tested. `ray` is "local" or a cluster's host:port, with `trials_at_once` on each GPU. With `estimate`, it prints the
@@ -87,16 +88,17 @@ def run(
     require_between("--trials-at-once", trials_at_once, 1, 64)
     if trials_at_once > 1 and not ray:
         raise InputError(Problem("--trials-at-once", "it needs Ray", "Add --ray local"))
-    if planted and study:
+    if planted and study is not None:
         raise InputError(Problem("--planted", "it is a study of its own", "Leave out the study file"))
     from pipeline.config.settings import MOST_FOLDS, Hardware
+    from pipeline.intake.purposes.training import Training
     from pipeline.workflows.run import draw_demo, run
 
     require_between("--folds", 1 if folds is None else folds, 1, MOST_FOLDS)
     progress, results = Progress(quiet), as_optional_path(out)
-    file = as_path(study) if study else draw_demo(planted, results, profile, progress)
+    data = as_data(draw_demo(planted, results, profile, progress) if study is None else study)
     hardware = Hardware(device, ray, trials_at_once)
-    published = run(file, results, profile, seeds, folds, hardware, estimate, settings, progress)
+    published = run(Training(data, results, profile, folds), seeds, hardware, estimate, settings, progress)
     return announced(published, progress) if published else None
 
 
@@ -110,6 +112,8 @@ def score(
     run: str | None = None,
     model: Names = (),
     finder: bool = False,
+    labels: Location | None = None,
+    pattern: str | None = None,
     device: str = "auto",
     quiet: bool = False,
     **screening: Unpack[ScreeningKeywords],
@@ -117,25 +121,29 @@ def score(
     """Run a finished study's models on a new cohort, with or without labels, and publish a new run.
 
     `folder` holds the study's results, and `run` is an id there, by default the latest. `manifest` lists the new
-    photographs, or is a study file that defines `cohort`. Paths in a DataFrame start from the working folder.
+    photographs, or is their folder, or a study file that defines `cohort`. Paths in a DataFrame start from the working
+    folder. `labels` and `pattern` are as for `validate`.
     `model` names those to run, if not all, or is the model file of a validated model that has moved.
     With `finder`, the built-in disc finder crops, whatever the run did.
     A screening keyword that is not given stays as the earlier run had it.
     """
     settings = as_screening(screening)
-    from pipeline.intake.external_cohort import read_external_cohort
+    from pipeline.intake.checked_study import read_study
     from pipeline.intake.model_files import wanted_models
+    from pipeline.intake.purposes.scoring import Scoring
 
     earlier, progress, findings = load(folder, run)._stored, Progress(quiet), Findings()
     wanted = wanted_models(earlier, as_list(model))
+    scoring = Scoring(as_data(as_table(manifest), labels, pattern), cohort, earlier, wanted.names, finder)
     with progress.stage("Inputs"):
-        external = read_external_cohort(earlier, as_table(manifest), cohort, findings, progress)
+        study = read_study(scoring, findings, progress)
+        findings.raise_errors()
     progress.warn(findings.warnings)
     progress.pass_over(earlier.warnings)
     from pipeline.workflows.score import score
 
     results = as_path(out) if out else earlier.folder.parent
-    published = score(earlier, external, wanted, finder, findings.warnings, results, device, settings, progress)
+    published = score(earlier, study, wanted, finder, findings.warnings, results, device, settings, progress)
     return announced(published, progress)
 
 
@@ -158,22 +166,14 @@ def validate(
     does, and `labels` is a sheet with a row for each patient.
     """
     settings = as_screening(screening)
-    from pipeline.intake.data import read_data
-    from pipeline.intake.drafting import Naming
-    from pipeline.intake.model_files import check_trained_on, read_model_files
+    from pipeline.intake.purposes.validation import Validation
 
     progress, findings, paths = Progress(quiet), Findings(), [as_path(file) for file in as_values(model)]
-    read_model_files(paths)  # Their faults are the quickest to find.
-    found = read_data(as_sources(data), Naming(pattern, as_optional_path(labels)), findings)
-    if not (files := read_model_files(paths or found.models)):
-        raise InputError(
-            Problem("--model", "none is given", "Name a model file, which `fundusgap init --model` drafts")
-        )
-    check_trained_on(files, [name for name, entry in found.file.cohorts.items() if entry.classification], findings)
-    findings.raise_errors()
+    validation = Validation(as_data(data, labels, pattern), paths, as_path(out))
+    study = validation.read(findings)  # before torch is loaded, so that faults in the tables are reported at once
     from pipeline.workflows.validate import validate
 
-    return announced(validate(found, files, findings, as_path(out), device, settings, progress), progress)
+    return announced(validate(validation, study, findings, device, settings, progress), progress)
 
 
 @takes_screening_keywords
@@ -207,6 +207,7 @@ def evaluate(
     settings = as_screening(screening)
     from pipeline.intake.columns.dialect import terms_from_options
     from pipeline.intake.predictions import KNOWN
+    from pipeline.intake.purposes.evaluation import Evaluation
     from pipeline.workflows.evaluate import evaluate
 
     terms = terms_from_options(
@@ -229,5 +230,5 @@ def evaluate(
         raise InputError(Problem("--sample", "it needs a finished run", fix))
     if not out:
         raise InputError(Problem("--out", "it is missing", "Name a folder for the results"))
-    published = evaluate(source, grades, terms, as_path(out), from_readers, synthetic, trust_scores, settings, progress)
-    return announced(published, progress)
+    evaluation = Evaluation(source, grades, terms, as_path(out), from_readers, synthetic, trust_scores)
+    return announced(evaluate(evaluation, settings, progress), progress)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from fundusgap.arguments import (
     Data,
     Location,
+    as_data,
     as_optional_path,
     as_pairs,
     as_path,
-    as_sources,
 )
 from pipeline.config.screening import Pairs
 from pipeline.core.problems import Findings, InputError, Problem
@@ -91,16 +91,18 @@ def init(
     return file
 
 
-def check(study: Location, *, out: Location | None = None, json: bool = False, quiet: bool = False) -> StudyReport:
+def check(study: Data, *, out: Location | None = None, json: bool = False, quiet: bool = False) -> StudyReport:
     """Validate a study file and everything that it names, and count its photographs. Trains nothing.
 
-    `out` is the results folder whose splits `run` would keep. With `json`, problems are not raised but listed in the
-    report's `errors`, and nothing is printed; its `as_json()` is what the command prints.
+    `study` may also be any `data` that `validate` takes. `out` is the results folder whose splits `run` would keep.
+    With `json`, problems are not raised but listed in the report's `errors`, and nothing is printed; its `as_json()`
+    is what the command prints.
     """
+    from pipeline.intake.purposes.training import Training
     from pipeline.workflows.check import report
 
     progress = Progress(quiet or json)
-    found = report(as_path(study), as_optional_path(out), progress)
+    found = report(Training(as_data(study), as_optional_path(out)), progress)
     progress.warn(found.warnings)
     if found.errors and not json:
         raise InputError(*found.errors)
@@ -114,7 +116,7 @@ def discs(data: Data, out: Location, *, device: str = "auto", quiet: bool = Fals
     """
     from pipeline.workflows.discs import discs
 
-    return discs(as_sources(data), as_path(out), device, Progress(quiet))
+    return discs(as_data(data), as_path(out), device, Progress(quiet))
 
 
 def cache(folder: Location = ARTIFACTS, *, clear: bool = False) -> dict[Path, list[Usage]]:

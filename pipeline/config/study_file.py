@@ -13,7 +13,7 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import MOST_FOLDS, Section, Settings
 from pipeline.core.dicom_kinds import DicomKind
 from pipeline.core.problems import Findings, InputError, Problem, one_of
-from pipeline.core.vocabulary import ARTIFACTS, POOLED
+from pipeline.core.vocabulary import POOLED
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_word
 from pipeline.tables.sheets import read_text
@@ -125,10 +125,13 @@ class StudyFile(Section):
 
 
 def read_study_file(
-    path: Path, profile: str | None, findings: Findings, must_train: bool = True
+    path: Path, profile: str | None, findings: Findings, must_train: bool = True, drafted: dict[str, Any] | None = None
 ) -> tuple[StudyFile, Settings]:
-    """A faulty entry is reported and passed over, so that the manifests are still checked."""
-    content = parse_toml(path)
+    """A faulty entry is reported and passed over, so that the manifests are still checked.
+
+    `drafted` stands in for the file's content, where `path` is a manifest or a folder.
+    """
+    content = drafted or parse_toml(path)
     while True:
         try:
             study = StudyFile.model_validate(content)
@@ -154,10 +157,6 @@ def read_study_file(
         fix = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
         findings.error(str(path), f"{key} has no effect with the {study.profile} profile", fix)
     return study, settings
-
-
-def default_results_folder(path: Path, profile: str | None) -> Path:
-    return ARTIFACTS / read_study_file(path, profile, Findings())[0].name
 
 
 def parse_toml(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Bad input, collected so that the user sees all of it at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 MOST_OF_A_KIND = 20
@@ -58,6 +59,14 @@ class Findings:
     def warn(self, message: str, examples: Iterable[object] = (), most: int = 3) -> None:
         if (notice := Notice(message, some_of(examples, most))) not in self.warnings:
             self.warnings.append(notice)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Add the problems of an InputError to the errors, and go on."""
+        try:
+            yield
+        except InputError as error:
+            self.errors.extend(error.problems)
 
     def distinct_errors(self) -> list[Problem]:
         """A manifest that serves two tasks is read twice, and its faults are listed once."""

@@ -1,21 +1,24 @@
-"""DATA on a command line: manifests, COHORT=manifest, study files and folders of photographs, as one catalogue."""
+"""DATA on a command line: study files, manifests, folders of photographs and DataFrames, read as one study."""
 
 import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from pipeline.config.study_file import Cohort, StudyFile, check_cohort_name, read_study_file
-from pipeline.core.problems import Findings, InputError, Problem
-from pipeline.intake.check import read_tables
+from pipeline.config.settings import Settings
+from pipeline.config.study_file import StudyFile, read_study_file
+from pipeline.core.problems import Findings, InputError, Problem, one_of
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.intake.cohort_tables import read_tables
 from pipeline.intake.drafting import Naming, drafted_cohorts, named, names_its_cohort
 from pipeline.intake.manifests import Catalogue
+from pipeline.intake.model_files import check_trained_on, read_model_files
 from pipeline.intake.patterns import warn_of_guess
-from pipeline.study.readings import Reading
+from pipeline.study.study import Study
 from pipeline.tables.sheets import location_of
 
 Source: TypeAlias = str | pd.DataFrame | tuple[str, pd.DataFrame]
@@ -24,67 +27,133 @@ UNNAMED = "photographs"  # the cohort of a DataFrame that comes without a name
 
 @dataclass(frozen=True)
 class Data:
-    file: StudyFile  # with the cohorts of all sources
-    catalogue: Catalogue
-    readings: list[Reading]
-    models: list[Path]  # the model files that study files list
+    sources: Sequence[Source]
+    naming: Naming = field(default_factory=Naming)
 
 
-def read_data(sources: Sequence[Source], naming: Naming, findings: Findings) -> Data:
-    if not sources:
+class _Part(NamedTuple):
+    """One source as a study file, which is drafted if the source is none."""
+
+    path: Path  # which the file's paths are relative to
+    file: StudyFile
+    settings: Settings
+    frame: pd.DataFrame | None  # which stands in for a manifest
+
+    @property
+    def drafted(self) -> bool:
+        return self.path.suffix.lower() != ".toml"
+
+
+def read_data(
+    data: Data, findings: Findings, *, trains: bool = False, profile: str | None = None, cohort: str | None = None
+) -> Study:
+    """The photographs and readings that `data` lists, with the settings of its first study file.
+
+    With `cohort`, only the cohort of that name is read, with image ids that no other cohort of any study has.
+    """
+    if not data.sources:
         raise InputError(Problem("DATA", "none is given", "Name a manifest, a study file or a folder of photographs"))
-    parts = [_as_study(source, naming, findings) for source in sources]
-    _refuse_chance_namesakes(sources, [file for _, file, _ in parts], findings)
-    findings.raise_errors()
-    catalogue, readings = Catalogue(parts[0][0], findings), []
-    for path, file, frame in parts:
-        readings += read_tables(path, file, catalogue, findings, frame)
+    parts = [_part(source, data.naming, trains, profile, cohort, findings) for source in data.sources]
+    _refuse_chance_namesakes(data.sources, parts, findings)
+    catalogue, readings = Catalogue(parts[0].path, findings, *([cohort] if cohort else [])), []
+    for part in parts:
+        before = len(findings.errors)
+        readings += read_tables(part.path, part.file, catalogue, findings, part.frame)
+        if part.drafted:
+            findings.errors[before:] = map(_without_study_file, findings.errors[before:])
+            _warn_of_guessed_pattern(part.file, data.naming, catalogue, findings)
+    first = next((part for part in parts if not part.drafted), parts[0])
+    joined = {
+        "synthetic": any(part.file.synthetic for part in parts),
+        "leave_out_unreadable": any(part.file.leave_out_unreadable for part in parts),
+        "cohorts": {name: cohort for part in parts for name, cohort in part.file.cohorts.items()},
+        "models": [
+            name if part is first else str(part.path.absolute().parent / name)
+            for part in parts
+            for name in part.file.models
+        ],
+    }
+    file = catalogue.marked(first.file.model_copy(update=joined))
+    return Study(first.path, file, first.settings, catalogue.photographs, catalogue.uses, readings, not findings.errors)
+
+
+def with_model_files(study: Study, findings: Findings, paths: Sequence[Path] = ()) -> Study:
+    """The study with the user's own models: those in `paths`, or else those that its study file lists."""
+    with findings.collecting():
+        paths = paths or [study.path.parent / name for name in study.file.models]
+        study = replace(study, model_files=read_model_files(paths, study.models(CLASSIFICATION)))
+        check_trained_on(study.model_files, study.cohorts(CLASSIFICATION), findings)
+    return study
+
+
+def without_training(study: Study) -> Study:
+    """The study with every cohort `test_only`."""
+    cohorts = {name: cohort.model_copy(update={"test_only": True}) for name, cohort in study.file.cohorts.items()}
+    return replace(study, file=study.file.model_copy(update={"cohorts": cohorts}))
+
+
+def _part(
+    source: Source, naming: Naming, trains: bool, profile: str | None, cohort: str | None, findings: Findings
+) -> _Part:
+    entries: dict[str, Any] | None = None
+    frame = None
+    if isinstance(source, str):
+        name, path = named(source)
         if path.suffix.lower() != ".toml":
-            findings.errors[:] = [_without_study_file(problem) for problem in findings.errors]
-        findings.raise_errors()
-    drafted = (file for path, file, _ in parts if path.suffix.lower() != ".toml" and not naming.pattern)
-    for name, cohort in (each for file in drafted for each in file.cohorts.items()):
-        if cohort.pattern:
-            patients = {each.path: each.patient for each in catalogue.photographs.values() if each.cohort == name}
-            warn_of_guess(cohort.pattern, name, patients, findings)
-    files = [file for _, file, _ in parts]
-    whole = {flag: any(getattr(file, flag) for file in files) for flag in ("synthetic", "leave_out_unreadable")}
-    cohorts = {name: cohort for file in files for name, cohort in file.cohorts.items()}
-    first = next((file for path, file, _ in parts if path.suffix.lower() == ".toml"), files[0])
-    models = [path.parent / name for path, file, _ in parts for name in file.models]
-    return Data(catalogue.marked(first.model_copy(update=whole | {"cohorts": cohorts})), catalogue, readings, models)
-
-
-def _as_study(source: Source, naming: Naming, findings: Findings) -> tuple[Path, StudyFile, pd.DataFrame | None]:
-    """Where its paths start from, its cohorts, and the table that stands in for a manifest."""
-    if not isinstance(source, str):
+            path = path.resolve().parent / "DATA" if path.is_dir() else path
+            entries = _drafted_cohort(source, cohort or name, path.parent, naming, trains, findings)
+    else:
         name, frame = source if isinstance(source, tuple) else (UNNAMED, source)
-        sheet = naming.labels and {"file": str(naming.labels.absolute())}
-        cohort = Cohort.model_validate({"classification": ["."], "pattern": naming.pattern, "labels": sheet})
-        check_cohort_name(name, "DATA", findings)
-        return location_of(frame), StudyFile(cohorts={name: cohort}), frame
-    name, path = named(source)
-    if path.suffix.lower() == ".toml":
-        return path, read_study_file(path, None, findings, must_train=False)[0], None
-    check_cohort_name(name, "DATA", findings)
-    place = path.resolve().parent / "DATA" if path.is_dir() else path
-    drafted = tomllib.loads(drafted_cohorts([source], place.parent, naming, Findings()))["cohorts"][name]
-    listed = dict.fromkeys([*drafted.get("classification", []), *drafted.pop("segmentation", [])])
-    cohort = Cohort.model_validate(drafted | {"classification": list(listed)})
-    if guesses := [f"{' and '.join(theirs)} as {ours}" for ours, theirs in cohort.columns.items()]:
+        path, sheet = location_of(frame), naming.labels and {"file": str(naming.labels.absolute())}
+        entries = {CLASSIFICATION: ["."], "pattern": naming.pattern, "labels": sheet}
+    content = entries and {"name": name if trains else UNNAMED, "cohorts": {cohort or name: entries}}
+    file, settings = read_study_file(path, profile, findings, trains, content)
+    if cohort:
+        if cohort not in file.cohorts:
+            fix = f"Give --cohort {one_of(list(file.cohorts) or ['NAME'])}"
+            findings.error(str(path), f"it has no cohort {cohort!r}", fix)
+        findings.raise_errors()
+        file = file.model_copy(update={"cohorts": {cohort: file.cohorts[cohort]}})
+    return _Part(path, file, settings, frame)
+
+
+def _drafted_cohort(
+    source: str, name: str, folder: Path, naming: Naming, trains: bool, findings: Findings
+) -> dict[str, Any]:
+    """The entries that `init` would write for a manifest or a folder."""
+    (entries,) = tomllib.loads(drafted_cohorts([source], folder, naming, Findings()))["cohorts"].values()
+    if not trains:  # A photograph is scored whether it has a label or only a mask.
+        entries[CLASSIFICATION] = list(dict.fromkeys(entries.get(CLASSIFICATION, []) + entries.pop(SEGMENTATION, [])))
+    guesses = [
+        f"{theirs if isinstance(theirs, str) else ' and '.join(theirs)} as {ours}"
+        for ours, theirs in entries.get("columns", {}).items()
+    ]
+    if guesses:
         findings.warn(f"Columns of {name} are read by their headings: {', '.join(guesses)}.")
-    return place, StudyFile(cohorts={name: cohort}), None
+    return dict(entries)
 
 
-def _refuse_chance_namesakes(sources: Sequence[Source], files: Sequence[StudyFile], findings: Findings) -> None:
+def _warn_of_guessed_pattern(file: StudyFile, naming: Naming, catalogue: Catalogue, findings: Findings) -> None:
+    for name, cohort in file.cohorts.items():
+        if cohort.pattern and not naming.pattern and not findings.errors:
+            photographs = (photograph for photograph in catalogue.photographs.values() if photograph.cohort == name)
+            patients = {photograph.path: photograph.patient for photograph in photographs}
+            warn_of_guess(cohort.pattern, name, patients, findings)
+
+
+def _refuse_chance_namesakes(sources: Sequence[Source], parts: Sequence[_Part], findings: Findings) -> None:
     """Two sites that each have a labels.csv would be one cohort, in which their patients 1 are one person."""
-    chosen = defaultdict(list)
-    for source, file in zip(sources, files, strict=True):
-        for name in file.cohorts:
-            chosen[name].append(isinstance(source, tuple) or (isinstance(source, str) and names_its_cohort(source)))
-    for name in (name for name, each in chosen.items() if len(each) > 1 and not all(each)):
-        cure = "Name each as COHORT=path: differently, or alike if they number their patients together"
-        findings.error("DATA", f"{len(chosen[name])} of its parts would each be the cohort {name!r}", cure)
+    named_by_user = defaultdict(list)
+    for source, part in zip(sources, parts, strict=True):
+        for name in part.file.cohorts:
+            named_by_user[name].append(
+                names_its_cohort(source) if isinstance(source, str) else isinstance(source, tuple)
+            )
+    for name, chosen in named_by_user.items():
+        if len(chosen) > 1 and not all(chosen):
+            fix = "Name each as COHORT=path: differently, or alike if they number their patients together"
+            findings.error("DATA", f"{len(chosen)} of its parts would each be the cohort {name!r}", fix)
+            findings.raise_errors()
 
 
 def _without_study_file(problem: Problem) -> Problem:

@@ -22,6 +22,7 @@ _ADJUDICATOR = re.compile("adjudicat|arbit|consensus|final")  # in a reader's na
 _OF_EARLIER_LABELS = (
     r"(Left out of classification in {cohort}:|{cohort} has) .* with (a suspect|no majority|no label)"
     r"|The classification test set of {cohort} has |The readers of {cohort} tie|{cohort} has labels_from_readers"
+    r"|In {cohort}, .* alone predicts the label"
 )
 _NOT_GRADED = Decision(Outcome.AWAITING_READERS)
 # A graded photograph that has no label is left out for one of these reasons.

@@ -1,16 +1,20 @@
 """The screening settings, held against the study that they are for."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import filterfalse
 
-from pipeline.config.model_file import ModelFile
 from pipeline.config.screening import ScreeningSettings, flag_of
 from pipeline.core.problems import Findings, some_of
+from pipeline.core.progress import Progress
 from pipeline.core.screening_terms import Goal
 from pipeline.core.vocabulary import MAJORITY
 from pipeline.stats.bands import not_numbers
-from pipeline.store.tables import Tables, meta
+from pipeline.store.attributes import with_stored_attributes
+from pipeline.store.tables import Tables, meta, warnings
+from pipeline.study.describing import describe_study
+from pipeline.study.study import Study
 from pipeline.tables.cells import as_column_name, as_word, folded
 
 PROBABILITIES = (0.0, 1.0)
@@ -19,10 +23,23 @@ ScoreRanges = Mapping[str, tuple[float, float]]  # by classifier
 Fault = tuple[str, str, str]
 
 
-def ranges_before_scoring(classifiers: Iterable[str], files: Iterable[ModelFile]) -> ScoreRanges:
-    """`files` are those of the user's own models."""
-    unknown = {file.name for file in files if file.may_have_any_scale}
-    return {model: UNKNOWN_SCALE if model in unknown else PROBABILITIES for model in classifiers}
+def score_ranges(study: Study) -> ScoreRanges:
+    """The range of each classifier's scores, as far as the study's inputs tell it."""
+    unknown = {file.name for file in study.model_files.values() if file.may_have_any_scale}
+    ranges = {model: UNKNOWN_SCALE if model in unknown else PROBABILITIES for model in study.classifiers}
+    if study.scores:
+        for model in filterfalse(study.scores.are_probabilities, study.classifiers):
+            scores = study.scores.given(model).values()
+            ranges[model] = min(scores), max(scores)
+    return ranges
+
+
+def describe_inputs(study: Study, flags: ScreeningSettings, findings: Findings, progress: Progress) -> Tables:
+    """The tables that a new run starts with: the study, its screening settings and its warnings."""
+    design = describe_study(study)
+    design += state_screening(flags, design, score_ranges(study), findings, study.screening, str(study.path))
+    findings.raise_errors()
+    return warnings(*findings.warnings) + with_stored_attributes(design, progress)
 
 
 def state_screening(

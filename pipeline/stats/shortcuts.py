@@ -1,22 +1,25 @@
-"""How well one attribute alone predicts the label."""
+"""Scores that show how well one attribute alone predicts the label."""
 
 import numpy as np
 
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.stats.auroc import auroc
-from pipeline.stats.estimate import Estimate
+from pipeline.stats.auroc import has_both, placements
 
 FOLDS = 5
 
 
-def by_number(glaucoma: Flags, values: Floats, patients: Integers) -> Estimate:
-    """The AUROC of the value, in whichever direction predicts: a shortcut serves a model either way."""
-    rising = auroc(glaucoma, values, patients)
-    return auroc(glaucoma, -values, patients) if rising.value is not None and rising.value < 0.5 else rising
+def area_under_roc(glaucoma: Flags, scores: Floats) -> float:
+    """The AUROC without its interval, which takes far longer. It is 0.5 where a label is lacking."""
+    return float(placements(glaucoma, scores)[glaucoma].mean()) if has_both(glaucoma) else 0.5
 
 
-def by_level(glaucoma: Flags, levels: Integers, patients: Integers) -> Estimate:
-    """The AUROC of each level's share of glaucoma among other patients, so that many small levels cannot memorise."""
+def scores_by_number(glaucoma: Flags, values: Floats) -> Floats:
+    """The values, in whichever direction predicts: a shortcut serves a model either way."""
+    return -values if area_under_roc(glaucoma, values) < 0.5 else values
+
+
+def scores_by_level(glaucoma: Flags, levels: Integers, patients: Integers) -> Floats:
+    """Each level's share of glaucoma among other patients, so that many small levels cannot memorise the labels."""
     folds = np.unique(patients, return_inverse=True)[1] % FOLDS
     scores = np.zeros(len(levels))
     for held_out in (folds == fold for fold in range(FOLDS)):
@@ -24,4 +27,4 @@ def by_level(glaucoma: Flags, levels: Integers, patients: Integers) -> Estimate:
             seen, excess = levels[~held_out], glaucoma[~held_out] - glaucoma[~held_out].mean()
             lean = np.bincount(seen, excess, levels.max() + 1) / (np.bincount(seen, minlength=levels.max() + 1) + 1)
             scores[held_out] = lean[levels[held_out]]
-    return auroc(glaucoma, scores, patients)
+    return scores

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, DiscOrigin, Framing
+from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
 from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
@@ -26,6 +25,7 @@ from pipeline.store.observations import stored_settings
 from pipeline.store.reader import Run
 from pipeline.store.schema import CUP_WEIGHTS, OBSERVATIONS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
+from pipeline.study.earlier_run import crops_by_finder
 
 # Of the observations: those that are copied as they are, those that a new cohort changes throughout, and the rest,
 # which the statistics read.
@@ -68,7 +68,7 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
         else:
             classifiers[name] = network
     cropper, own_finder = None, run.folder / FINDER_WEIGHTS
-    if by_finder or _crops_by_finder(run):
+    if by_finder or crops_by_finder(run):
         cropper = Cropper(built_in_finder(runtime, own_finder if own_finder.exists() else FINDER_FILE))
     elif description.cropper:
         ious = description.cropper_validation_iou, description.cropper_crop_iou
@@ -78,24 +78,6 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
     wanted = {name: model for name, model in segmenters.items() if name in (only or [name])}
     untuned = run.folder / UNTUNED_WEIGHTS
     return StoredModels(wanted, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
-
-
-def _crops_by_finder(run: Run) -> bool:
-    """Where the study asked for that, or no segmenter crops, unless a classifier learnt from uncropped photographs."""
-    if run.description.segmenter:  # It came with a validated model, whatever the settings of the profile.
-        return False
-    if run.description.settings.get("crop", {}).get("by") == "finder":
-        return True
-    if run.description.cropper or run.description.profile == "paper":
-        return False
-    crops = training_crops(run)
-    return not ((crops["framing"] == Framing.WHOLE) & (crops["disc_origin"] == DiscOrigin.NO_SEGMENTER)).any()
-
-
-def training_crops(run: Run) -> pd.DataFrame:
-    """How the classifiers' training photographs were framed, by cohort."""
-    rows = run.stored_models_splits().merge(run.table("crops", ["image_id", "framing", "disc_origin"]))
-    return rows[(rows["task"] == CLASSIFICATION) & (rows["split"] == TRAIN)]
 
 
 def stored_tables(run: Run) -> Tables:

@@ -1,27 +1,12 @@
 """Copies of one photograph, within and across cohorts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from pipeline.imaging.vessels import LEAST_LIKENESS, candidate_pairs, likeness
 from pipeline.study.inspection import Inspection
-from pipeline.study.photographs import Photograph
-
-
-@dataclass(frozen=True)
-class Copies:
-    photographs: list[Photograph]
-    identical: bool  # pixel for pixel
-
-    @property
-    def labels_differ(self) -> bool:
-        return len({each.label for each in self.photographs} - {None}) > 1
-
-    @property
-    def patients_differ(self) -> bool:
-        return len({each.patient_key for each in self.photographs if each.patient is not None}) > 1
+from pipeline.study.photographs import Copies, Photograph
 
 
 def find_copies(photographs: Mapping[str, Photograph], inspections: Mapping[str, Inspection]) -> list[Copies]:

@@ -65,7 +65,7 @@ class Photograph:
 
     @property
     def why_left_out(self) -> str | None:
-        """Why it is in no split of classification. One that was never graded has no label either, but stays in."""
+        """Why the photograph is in no split of classification. One that was never graded stays in."""
         if not self.readable:
             return "an unreadable file"
         if self.label is None and self.suspect:
@@ -83,9 +83,25 @@ class Use:
     given_split: str | None = None
 
 
+@dataclass(frozen=True)
+class Copies:
+    """Files that hold one photograph."""
+
+    photographs: list[Photograph]
+    identical: bool  # pixel for pixel
+
+    @property
+    def labels_differ(self) -> bool:
+        return len({copy.label for copy in self.photographs} - {None}) > 1
+
+    @property
+    def patients_differ(self) -> bool:
+        return len({copy.patient_key for copy in self.photographs if copy.patient is not None}) > 1
+
+
 @lru_cache(maxsize=2**18)
 def comparable_id(patient: str) -> str:
-    """The same for ids that differ only in letter case or leading zeros, as two exports of one id can."""
+    """A spelling that is the same for ids that differ only in letter case or leading zeros, as exports can."""
     return _LEADING_ZEROS.sub("", folded(patient))
 
 

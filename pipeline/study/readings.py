@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
@@ -25,15 +26,18 @@ class Reading:
 
 
 def readings_of(
-    table: Table, grades: list[str | None], identify: Identify, cure: str, findings: Findings
+    table: Table, grades: list[str | None], identify: Identify, fix: str | None, findings: Findings
 ) -> list[Reading]:
-    """`grades` are the meanings of the table's grades; `cure` is for a photograph that `identify` does not know."""
+    """The table's readings, where `grades` are the meanings of its grades.
+
+    `fix` is for a photograph that `identify` does not know. Without one, such rows are passed over with a warning.
+    """
     images, readers = table.filled("image", findings), table.filled("reader", findings)
     if (count := len(set(readers))) > MOST_READERS:
         what = f"it has {count:,} readers, and the limit is {MOST_READERS:,}"
         raise InputError(Problem(table.file, what, "Check that the reader column is the right one"))
     first_row: dict[tuple[str, str], int] = {}
-    readings = []
+    readings, unknown = [], set()
     for row, image, cohort, reader, cell, grade in zip(
         table.rows, images, table.text("cohort"), readers, table.columns["grade"], grades, strict=True
     ):
@@ -41,7 +45,9 @@ def readings_of(
             continue
         image_id = identify(image, cohort)
         if image_id is None:
-            findings.error(table.file, f"{image} names no single photograph that is classified", cure, row)
+            unknown.add(image)
+            if fix:
+                findings.error(table.file, f"{image} names no single photograph that is classified", fix, row)
         elif grade is None:
             if cell.casefold() in MISSING_WORDS:  # A misspelt one is reported already.
                 findings.error(table.file, "grade is missing", "Write nongradable, or remove the row", row)
@@ -52,6 +58,9 @@ def readings_of(
             findings.error(table.file, f"{reader} already graded {image} in row {earlier}", "Keep one grade", row)
         else:
             readings.append(Reading(image_id, reader, grade))
+    if unknown and not fix:
+        what = f"{Path(table.file).name} grades {counted(len(unknown), 'photograph')} that its manifest does not list."
+        findings.warn(f"{what} Those grades are not read.", sorted(unknown))
     return readings
 
 
@@ -68,7 +77,7 @@ def label_by_majority(
 ) -> None:
     disputed, undecided, labels = [], [], majority_labels(readings)
     graded = [photographs[image_id] for image_id in dict.fromkeys(reading.image_id for reading in readings)]
-    for photograph in (each for each in graded if not each.suspect):
+    for photograph in (photograph for photograph in graded if not photograph.suspect):
         label = labels.get(photograph.id)
         photograph.label = photograph.label or label
         if photograph.label is None:

@@ -2,19 +2,17 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from pipeline.config.screening import ScreeningSettings
-from pipeline.config.study_file import default_results_folder
 from pipeline.core.problems import Findings, InputError, Notice, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import LABELS, SPLITS, TASKS
-from pipeline.intake.check import check_study
-from pipeline.intake.screening import ranges_before_scoring, state_screening
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.purposes.training import Training
+from pipeline.intake.screening import describe_inputs
 from pipeline.remedies.planning import Remedies, read_remedies
-from pipeline.store.attributes import with_stored_attributes
-from pipeline.study.describing import describe_study
 from pipeline.study.inspection import Inspection
 from pipeline.study.study import Study
 
@@ -37,28 +35,24 @@ class StudyReport:
 
 
 def check(
-    path: Path,
-    profile: str | None,
-    out: Path,
+    training: Training,
     findings: Findings,
     progress: Progress,
     known: dict[str, Inspection] | None = None,
-    folds: int | None = None,
+    listed: Study | None = None,
 ) -> tuple[Study, Remedies]:
-    study = check_study(path, profile, findings, progress, known, out, folds)
-    return study, read_remedies(study.settings, str(path), findings)
+    study = read_study(training, findings, progress, known, listed)
+    return study, read_remedies(study.settings, str(study.path), findings)
 
 
-def report(path: Path, out: Path | None, progress: Progress) -> StudyReport:
-    """Of the study as far as it can be read."""
+def report(training: Training, progress: Progress) -> StudyReport:
+    """A report on the study as far as it can be read."""
     findings = Findings()
     try:
-        study, _ = check(path, None, out or default_results_folder(path, None), findings, progress)
+        study, _ = check(training, findings, progress)
         if not findings.errors:
-            ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
-            design = describe_study(study)
-            design += state_screening(ScreeningSettings(), design, ranges, findings, study.screening, str(path))
-            with_stored_attributes(design, progress)  # for what it says
+            with suppress(InputError):  # Its problems are in `findings`.
+                describe_inputs(study, ScreeningSettings(), findings, progress)
     except InputError as error:
         findings.errors.extend(error.problems)
         return StudyReport(0, dict.fromkeys(LABELS, 0), 0, [], findings.distinct_errors(), findings.warnings, {})

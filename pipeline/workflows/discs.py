@@ -14,16 +14,16 @@ from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads, one_ahead
 from pipeline.core.vocabulary import SUSPECT, Disc
 from pipeline.imaging.reading import PictureError, check_header, read_reduced, write_mask
+from pipeline.intake.checked_study import read_study
 from pipeline.intake.columns.gradability import MARKED_UNGRADABLE
-from pipeline.intake.data import Source, read_data
-from pipeline.intake.drafting import Naming
+from pipeline.intake.data import Data
 from pipeline.intake.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
+from pipeline.intake.purposes.outlining import Outlining
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.steps.discs import DiscCheck, checked_outlines
 from pipeline.store.writer import writing_to
-from pipeline.study.checks.finders_data import warn_of_finders_data
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
 
@@ -38,21 +38,17 @@ class _Read:
     shape: tuple[int, int]  # the photograph's own
 
 
-def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress) -> pd.DataFrame:
+def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFrame:
     """Returns the manifest, which is written last, so that a command that was stopped can be given again."""
     if (out / DISCS_TABLE).exists():
         raise InputError(Problem(str(out / DISCS_TABLE), "it exists already", "Remove it, or choose another --out"))
     findings = Findings()
-    data = read_data(sources, Naming(), findings)
-    photographs, faults = (
-        list(data.catalogue.photographs.values()),
-        None if data.file.leave_out_unreadable else findings,
-    )
-    for each in photographs:
-        with _noted(each, faults):
-            check_header(each.file)
+    study = read_study(Outlining(data), findings, progress)
+    photographs, faults = study.readable_photographs, None if study.file.leave_out_unreadable else findings
+    for photograph in photographs:
+        with _noted(photograph, faults):
+            check_header(photograph.file)
     findings.raise_errors()
-    warn_of_finders_data(photographs, findings)
     compute = choose_compute(device)
     progress.warn([*findings.warnings, *compute.notices])
     finder, starts = built_in_finder(Runtime(compute)), range(0, len(photographs), AT_ONCE)
@@ -65,19 +61,19 @@ def discs(sources: Sequence[Source], out: Path, device: str, progress: Progress)
         (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
         for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
             findings.raise_errors()
-            pictures = [(each.pixels, data.catalogue.photographs[key].cropped) for key, each in read.items()]
+            pictures = [(each.pixels, study.photographs[key].cropped) for key, each in read.items()]
             found = dict(zip(read, checked_outlines(finder, pictures, careful=True), strict=True))
             checks |= {key: check for key, (_, check) in found.items()}
             outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
             list(in_threads(lambda each: write_mask(each[2], each[0].mask(each[1])), outlined))
             tick()
-        splits = {use.image_id: use.given_split for use in data.catalogue.uses if use.given_split}
+        splits = {use.image_id: use.given_split for use in study.uses if use.given_split}
         table = pd.DataFrame(
             _row(each, out, masks[each.id], checks.get(each.id), splits.get(each.id)) for each in photographs
         )
         table = table[[name for name in table if table[name].notna().any() or name in ("disc_mask", "reason")]]
         written = table.assign(gradable=table["gradable"].map({True: "true", False: "false"}))
-        (out / DISCS_TABLE).write_bytes(as_csv(written, data.file.synthetic))
+        (out / DISCS_TABLE).write_bytes(as_csv(written, study.file.synthetic))
     return table
 
 
@@ -92,7 +88,7 @@ def _noted(photograph: Photograph, faults: Findings | None) -> Iterator[None]:
 
 
 def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[str, _Read]:
-    """Those that can be."""
+    """The photographs that can be read."""
 
     def read(photograph: Photograph) -> _Read | None:
         with _noted(photograph, faults):

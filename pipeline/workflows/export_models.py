@@ -19,8 +19,8 @@ from pipeline.learning.exporting import write_onnx
 from pipeline.learning.heads import Head
 from pipeline.learning.weights import classifier_weights, head_of
 from pipeline.remedies import Blend
-from pipeline.steps.stored_run import training_crops
 from pipeline.store.reader import Run
+from pipeline.study.earlier_run import training_crops
 
 SEGMENTER = "segmenter.safetensors"
 FIRST_FOLD_ONLY = (

@@ -7,20 +7,18 @@ from pathlib import Path
 from pipeline.config.profiles import FAST, PROFILES
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Hardware
-from pipeline.config.study_file import default_results_folder
 from pipeline.core.cache import Cache, folder_digest, is_intact, load, store
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
 from pipeline.datasets.demo import planted
 from pipeline.datasets.demo import study as demo
-from pipeline.intake.screening import ranges_before_scoring, state_screening
-from pipeline.store.attributes import with_stored_attributes
+from pipeline.intake.purposes.training import Training
+from pipeline.intake.screening import describe_inputs
 from pipeline.store.photograph_files import note_photograph_files
 from pipeline.store.schema import SPLIT_TABLE
 from pipeline.store.tables import timings, warnings
 from pipeline.store.writer import draft_run, writing_to
-from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
 from pipeline.study.inspection import Inspection
 from pipeline.tables.writing import as_csv
@@ -29,31 +27,27 @@ from pipeline.workflows.unchanged import memo_of, publish_again, remember, remem
 
 
 def run(
-    path: Path,
-    out: Path | None,
-    profile: str | None,
+    training: Training,
     seeds: int | None,
-    folds: int | None,
     hardware: Hardware,
     estimate_only: bool,
     screening: ScreeningSettings,
     progress: Progress,
 ) -> Path | None:
     """Returns the published run's folder, unless only an estimate was asked for."""
-    out = out or default_results_folder(path, profile)
-    cache, findings = Cache(out), Findings()
-    inspected = cache.place("inspections")
-    with progress.stage("Inputs"), writing_to(out):
-        known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
-        study, remedies = check(path, profile, out, findings, progress, known, folds)
+    findings = Findings()
+    with progress.stage("Inputs"):
+        listed = training.read(findings)
+        out = training.results_folder(listed)
+        cache = Cache(out)
+        inspected = cache.place("inspections")
+        with writing_to(out):
+            known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
+            study, remedies = check(training, findings, progress, known, listed)
     progress.warn([*findings.warnings, *study.split_notes])
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
-    design = warnings(*findings.warnings) + describe_study(study)
-    ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
-    design += state_screening(screening, design, ranges, findings, study.screening, str(path))
-    findings.raise_errors()
-    design = with_stored_attributes(design, progress)
+    design = describe_inputs(study, screening, findings, progress)
     with alone_in(out, cache, progress), draft_run(out) as draft:
         store(inspected, known)
         note_photograph_files({key: photograph.file for key, photograph in study.photographs.items()}, draft.folder)

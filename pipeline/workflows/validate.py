@@ -12,10 +12,10 @@ from pipeline.core.cache import Cache, is_intact, load, store
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.intake.data import Data
-from pipeline.intake.model_files import ModelFiles, note_model_files
-from pipeline.intake.screening import ranges_before_scoring, state_screening
-from pipeline.intake.validation import inspected, planned_validation
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.model_files import note_model_files
+from pipeline.intake.purposes.validation import Validation
+from pipeline.intake.screening import score_ranges, state_screening
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
@@ -43,36 +43,40 @@ MOST_LOADED = 3
 
 
 def validate(
-    data: Data,
-    files: ModelFiles,
+    validation: Validation,
+    study: Study,
     findings: Findings,
-    out: Path,
     device: str,
     screening: ScreeningSettings,
     progress: Progress,
 ) -> Path:
-    """`findings` has what reading the data gave. Returns the run's folder."""
-    study, cache = planned_validation(data, files, out), Cache(out)
-    ranges = ranges_before_scoring(study.classifiers, study.model_files.values())
-    about = state_screening(screening, describe_study(study), ranges, findings, study.screening, "the study file")
+    """`study` and `findings` are from `validation.read`: models are tried before photographs are opened.
+
+    Returns the run's folder.
+    """
+    out, cache = validation.out, Cache(validation.out)
+    about = state_screening(
+        screening, describe_study(study), score_ranges(study), findings, study.screening, "the study file"
+    )
     findings.raise_errors()
     compute = choose_compute(device, "float32")  # Its makers' scores must come out.
     context = RunContext(study.settings, study.file.seed, Runtime(compute, MOST_LOADED), cache, progress)
     with progress.stage("Models"), compute.repeatable():
-        supplied = load_models(files, compute, progress)
+        supplied = load_models(study.model_files, compute, progress)
         cropper = cropper_of(context.runtime, supplied)
         supplied = with_segmenters(context.runtime, supplied, cropper)
     with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
         with progress.stage("Inputs"):
             about += check_references(context, supplied, study.photographs.values())
             known = load(cache.place("inspections")) if is_intact(cache.place("inspections")) else {}
-            study = inspected(study, findings, progress, known)
+            study = read_study(validation, findings, progress, known, listed=study)
+            findings.raise_errors()
             store(cache.place("inspections"), known)
         progress.warn([*findings.warnings, *compute.notices])
         untuned, of_weights = _untuned(study, cache, draft)
         about += describe_study(study) + warnings(*findings.warnings) + of_weights + _kept(cropper, draft)
         note_model_files({each.name: each.path for each in supplied}, draft.folder)
-        photographs = [each for each in study.photographs.values() if each.readable]
+        photographs = study.readable_photographs
         note_photograph_files({photograph.id: photograph.file for photograph in photographs}, draft.folder)
         with progress.stage("Scores"):
             models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)

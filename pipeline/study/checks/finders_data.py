@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.study.photographs import Photograph
+from pipeline.study.study import Study
 
 # The package may hold nothing of single photographs, so the sets are known by the names that they go by.
 _SETS = {"IDRiD": "idrid", "HYGD": "hygd|hillel.?yaffe", "HRF": "hrf", "ACRIMA": "acrima"}
 
 
-def warn_of_finders_data(photographs: Iterable[Photograph], findings: Findings) -> None:
-    sets = Counter(filter(None, map(_set_of, {each.id: each for each in photographs}.values())))
+def warn_of_finders_data(study: Study, findings: Findings) -> None:
+    used = {use.image_id for use in study.splits} or study.photographs
+    sets = Counter(filter(None, (_set_of(study.photographs[image_id]) for image_id in used)))
     if sets:
         names = some_of((f"{name} {count:,}" for name, count in sorted(sets.items())), len(_SETS))
         findings.warn(

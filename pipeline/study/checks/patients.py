@@ -1,36 +1,52 @@
-"""Guards against patient ids that would be misread, which would let one person into both training and test."""
+"""Patient ids that are missing, or that may join or divide patients wrongly."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from statistics import median
 
-from pipeline.core.problems import Findings, counted
+from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
 from pipeline.study.photographs import Photograph, comparable_id
+from pipeline.study.study import Study
 
 # One id is doubted when it has so many times the photographs of a typical patient, and this share of its source's.
 TIMES_TYPICAL = 10
 MOST_SHARE = 0.2
 
 
-def warn_of_doubtful_ids(photographs: Collection[Photograph], findings: Findings) -> None:
+def warn_of_missing_ids(study: Study, findings: Findings) -> None:
+    used = (study.photographs[image_id] for image_id in {use.image_id for use in study.splits})
+    counts = Counter(photograph.source for photograph in used if photograph.patient is None)
+    if counts:
+        sources = some_of((f"{source} {count:,}" for source, count in sorted(counts.items())), most=6)
+        leak = "two photographs of one person may lie in training and test, and " if study.trains else ""
+        findings.warn(
+            f"No patient id for {counted(counts.total(), 'photograph')} ({sources}). Each counts as its own patient, "
+            f"so {leak}intervals may be too narrow."
+        )
+
+
+def warn_of_doubtful_ids(study: Study, findings: Findings) -> None:
+    photographs = study.photographs.values()
     identified = [photograph for photograph in photographs if photograph.patient is not None]
     _warn_of_spellings(identified, findings)
     _warn_of_divided_ids(identified, findings)
     _warn_of_eyes_with_both_labels(identified, findings)
-    _warn_of_a_source_for_each(photographs, findings)
+    _warn_of_one_patient_sources(photographs, findings)
     by_source = defaultdict(list)
-    for each in identified:
-        by_source[each.source].append(each)
-    for source, own in by_source.items():
-        _warn_of_merged_patients(source, own, findings)
+    for photograph in identified:
+        by_source[photograph.source].append(photograph)
+    for source, of_source in by_source.items():
+        _warn_of_merged_patients(source, of_source, findings)
 
 
 def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) -> None:
-    """Within one table and cohort, where an id that comes twice is most likely one person."""
+    """Within one table and cohort, an id that comes twice is most likely one person."""
     keys = defaultdict(set)
-    for each in photographs:
-        keys[each.listed_in, each.cohort, comparable_id(each.patient or "")].add(each.patient_key)
+    for photograph in photographs:
+        keys[photograph.listed_in, photograph.cohort, comparable_id(photograph.patient or "")].add(
+            photograph.patient_key
+        )
     if divided := [patient for (*_, patient), found in keys.items() if len(found) > 1]:
         findings.warn(
             f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources. "
@@ -51,8 +67,9 @@ def _warn_of_spellings(photographs: Iterable[Photograph], findings: Findings) ->
         )
 
 
-def _warn_of_a_source_for_each(photographs: Iterable[Photograph], findings: Findings) -> None:
-    patients = Counter(source for source, _ in {(each.source, each.patient_key) for each in photographs})
+def _warn_of_one_patient_sources(photographs: Iterable[Photograph], findings: Findings) -> None:
+    keys = {(photograph.source, photograph.patient_key) for photograph in photographs}
+    patients = Counter(source for source, _ in keys)
     if (alone := sum(count == 1 for count in patients.values())) >= FEWEST_PATIENTS_IN_A_LEVEL:
         findings.warn(
             f"{alone:,} sources have one patient each. A source is a site or data set, and its name leaves with every "
@@ -62,27 +79,28 @@ def _warn_of_a_source_for_each(photographs: Iterable[Photograph], findings: Find
 
 
 def _warn_of_eyes_with_both_labels(photographs: Iterable[Photograph], findings: Findings) -> None:
-    """As where glaucoma/ and normal/ each number their patients from 1."""
+    """This happens where the folders glaucoma/ and normal/ both number their patients from 1."""
     labels = defaultdict(set)
-    for each in photographs:
-        if each.label and each.eye in ("right", "left"):
-            labels[each.patient_key, each.eye, each.visit].add(each.label)
-    if torn := sorted({f"the {eye} eye of {key[-1]}" for (key, eye, _), found in labels.items() if len(found) > 1}):
+    for photograph in photographs:
+        if photograph.label and photograph.eye in ("right", "left"):
+            labels[photograph.patient_key, photograph.eye, photograph.visit].add(photograph.label)
+    eyes = sorted({f"the {eye} eye of {key[-1]}" for (key, eye, _), found in labels.items() if len(found) > 1})
+    if eyes:
         findings.warn(
-            f"Labelled glaucoma in one photograph and normal in another: {counted(len(torn), 'eye')}. If different "
+            f"Labelled glaucoma in one photograph and normal in another: {counted(len(eyes), 'eye')}. If different "
             "people share an id, the figures by patient are wrong: give each their own. If the label changed "
             "over time, add a visit column.",
-            torn,
+            eyes,
         )
 
 
 def _warn_of_merged_patients(source: str, photographs: Collection[Photograph], findings: Findings) -> None:
-    counts = Counter(each.patient or "" for each in photographs)
+    counts = Counter(photograph.patient or "" for photograph in photographs)
     largest, *others = (count for _, count in counts.most_common())
     outsized = largest >= max(TIMES_TYPICAL * median(others or [1]), MOST_SHARE * counts.total())
     for patient, count in counts.items():
         if count == largest and outsized:
-            tagged = any(each.patient_from_tag for each in photographs if each.patient == patient)
+            tagged = any(photograph.patient_from_tag for photograph in photographs if photograph.patient == patient)
             findings.warn(
                 f"One patient id holds {count:,} of the {counts.total():,} photographs with an id in {source}, so they "
                 "count as one patient. If it stands for a missing id, "

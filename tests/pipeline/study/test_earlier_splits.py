@@ -5,7 +5,9 @@ import pytest
 
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.intake.check import check_study
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import describe_study
 from pipeline.study.earlier_splits import split_table
@@ -18,7 +20,8 @@ ONE = ("[cohorts.a]", 'classification = "a/manifest.csv"')
 def run(folder, *lines, out="out"):
     """Checks the study and publishes its splits, as a run does."""
     findings = Findings()
-    study = check_study(write(folder / "s.toml", *lines), None, findings, Progress(quiet=True), results=folder / out)
+    training = Training(Data([str(write(folder / "s.toml", *lines))]), folder / out)
+    study = read_study(training, findings, Progress(quiet=True))
     findings.raise_errors()
     with draft_run(folder / out) as draft:
         draft.publish(describe_study(study))

@@ -4,7 +4,7 @@ import pytest
 
 import fundusgap as api
 from pipeline.core.problems import Findings, InputError
-from pipeline.intake.data import read_data
+from pipeline.intake.data import Data, read_data
 from pipeline.intake.drafting import Naming
 from pipeline.intake.patterns import suggested
 from pipeline.study.checks.patients import warn_of_doubtful_ids
@@ -35,7 +35,8 @@ def photos(tmp_path):
 
 def read(folder, pattern=None, labels=None):
     findings = Findings()
-    found = read_data([str(folder)], Naming(pattern, labels), findings).catalogue.photographs.values()
+    found = read_data(Data([str(folder)], Naming(pattern, labels)), findings).photographs.values()
+    findings.raise_errors()
     return list(found), str(findings.warnings)
 
 
@@ -88,7 +89,7 @@ def test_a_sheet_and_a_pattern_leave_another_sources_own_labels_and_patients_alo
     save(photos.parent / "eye.png")
     public = write(photos.parent / "public.csv", "image,patient,eye,label", "eye.png,7,right,normal")
     naming, findings = Naming("{patient}_{eye}_*.jpg", workbook(photos.parent / "sheet.xlsx", SHEET)), Findings()
-    found = read_data([str(public), str(photos)], naming, findings).catalogue.photographs.values()
+    found = read_data(Data([str(public), str(photos)], naming), findings).photographs.values()
     assert described(found) == [("7", "right", "normal"), *EXPECTED]
     assert "public.csv has labels of its own" in str(findings.warnings)
 
@@ -112,8 +113,8 @@ def test_two_sites_whose_files_have_one_name_are_not_merged_by_chance(tmp_path):
     for site in sites:
         save(site.with_name("a.png")), write(site, "image,patient,label", "a.png,1,normal")
     with pytest.raises(InputError, match="2 of its parts would each be the cohort 'labels'"):
-        read_data(list(map(str, sites)), Naming(), Findings())
-    assert list(read_data([f"both={site}" for site in sites], Naming(), Findings()).file.cohorts) == ["both"]
+        read_data(Data(list(map(str, sites))), Findings())
+    assert list(read_data(Data([f"both={site}" for site in sites]), Findings()).file.cohorts) == ["both"]
 
 
 def test_a_name_that_does_not_fit_the_pattern_is_refused(photos):
@@ -131,7 +132,7 @@ def test_folders_named_after_both_labels_give_them(tmp_path):
 def test_folders_that_each_number_their_patients_from_one_are_warned_of(tmp_path):
     for name in ("glaucoma/1_OD.png", "glaucoma/2_OD.png", "normal/1_OD.png", "normal/2_OS.png"):
         save(tmp_path / name)
-    warn_of_doubtful_ids(read(tmp_path)[0], findings := Findings())
+    warn_of_doubtful_ids(read_data(Data([str(tmp_path)]), Findings()), findings := Findings())
     assert [each.examples for each in findings.warnings] == ["the right eye of 1"]
 
 
@@ -161,7 +162,7 @@ def test_the_pattern_that_is_suggested(names, pattern):
 
 def test_a_sheets_split_is_kept(photos):
     sheet = write(photos.parent / "sheet.csv", "patient,label,split", "7,1,train", "12,0,test", "30,0,test")
-    uses = read_data([str(photos)], Naming(None, sheet), Findings()).catalogue.uses
+    uses = read_data(Data([str(photos)], Naming(None, sheet)), Findings()).uses
     assert [use.given_split for use in uses] == ["train", "train", "test", "test", "test"]
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from pipeline.core.problems import Findings
-from pipeline.study.checks.shared_patients import IdOverlaps, Place
+from pipeline.study.checks.shared_patients import overlaps_beyond_chance
+from pipeline.study.groups import Place
 from pipeline.study.patient_ids import patient_ids
 from pipeline.tables.reading import read_table
 from tests.drawing import checked, cohort, dicom, speckles, workbook, write
@@ -67,10 +68,8 @@ def test_dicom_files_with_one_patient_id_are_refused_by_that_tag(tmp_path):
 
 
 def overlap_is_reported(a, b):
-    findings = Findings()
     ids = {Place(name, name): set(map(str, own)) for name, own in (("a", a), ("b", b))}
-    IdOverlaps("", "", ()).report(ids, lambda *_: False, findings)
-    return bool(findings.warnings)
+    return any(overlaps_beyond_chance(ids))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import pytest
 import fundusgap as api
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
-from pipeline.intake.check import check_study
+from pipeline.intake.checked_study import read_study
+from pipeline.intake.data import Data
+from pipeline.intake.purposes.training import Training
 from tests.drawing import write
 from tests.supplied import clinic
 
@@ -70,7 +72,7 @@ def test_a_test_only_cohort_keeps_its_unlabelled_photographs_and_reads_a_sheet_b
     cohorts = '[cohorts.training]\nclassification = "training/manifest.csv"', "[cohorts.archive]\ntest_only = true"
     file = write(tmp_path / "s.toml", *cohorts, 'classification = "archive/manifest.csv"', 'labels = "sheet.csv"')
     findings = Findings()
-    study = check_study(file, None, findings, Progress(quiet=True))
+    study = read_study(Training(Data([str(file)]), tmp_path), findings, Progress(quiet=True))
     assert not findings.errors
     tested = sorted(study.members("classification", ["archive"], ("test",)), key=lambda photograph: photograph.path)
     assert [(photo.visit, photo.label, photo.sampling_probability) for photo in tested] == [

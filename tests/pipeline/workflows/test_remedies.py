@@ -16,11 +16,11 @@ from PIL import Image
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
+from fundusgap import score
 from pipeline.config.settings import Settings
 from pipeline.core.cache import Cache, NoCache
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
-from pipeline.intake.external_cohort import read_external_cohort
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.models import Runtime, vertical_ratios
@@ -283,13 +283,13 @@ def test_score_changes_nothing_of_a_finished_model_even_with_its_validation_pati
 
 def test_score_asks_about_record_numbers_that_the_run_knows(folder, tmp_path):
     lines = drawn(tmp_path / "new", 8).read_text().replace(",p", ",MRN4471").replace("MRN4471atient", "patient")
-    manifest, findings = write(tmp_path / "new/manifest.csv", lines), Findings()
+    manifest = write(tmp_path / "new/manifest.csv", lines)
     shutil.copytree(folder / "out", tmp_path / "out", copy_function=os.link, ignore=shutil.ignore_patterns("*.duckdb"))
     database = shutil.copy(next(folder.glob("out/*/results.duckdb")), next(tmp_path.glob("out/2*")))
     with duckdb.connect(database) as connection:
         connection.execute("UPDATE images SET patient = replace(patient, 'p', 'MRN4471') WHERE source = 'a'")
     with pytest.raises(InputError, match="a and new have 8 patient ids in common"):
-        read_external_cohort(Run(locate_run(tmp_path / "out")), manifest, "new", findings, Progress(quiet=True))
+        score(tmp_path / "out", manifest, cohort="new", quiet=True)
 
 
 def test_score_without_labels_still_reports_shift_quality_and_discs(smoke_run, tmp_path, fundusgap):

@@ -1,0 +1,1 @@
+"""What each command reads, and how it assigns photographs to splits."""
