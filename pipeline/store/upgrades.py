@@ -4,9 +4,10 @@ An upgrade replaces tables in memory only. `fundusgap.load(...).table(...)` give
 """
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 
 from pipeline.core.arrays import Row
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Disc, DiscOrigin
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Cause, Disc, DiscOrigin, Verdict
 from pipeline.store.attributes import personal_attributes
 from pipeline.store.in_use import IN_USE_KEYS
 from pipeline.store.reader import Run
@@ -52,7 +53,7 @@ def upgraded(run: Run, compute_statistics: Callable[[Run], Tables]) -> Run:
     notices = warnings(*_notice(run, is_outdated)) + Tables(warnings=map(_reworded, kept_warnings)) + statistics
     current = {
         "warnings": list(notices["warnings"]),
-        "causes": [_reworded(row) for row in run.rows("causes")],
+        "causes": [_reworded(row) for row in _causes_without_unproven_harm(run)],
         "models": _models_with_kinds(run),
     }
     replaced |= {name: rows for name, rows in current.items() if rows != run.rows(name)}
@@ -120,6 +121,15 @@ def _reworded(row: Row) -> Row:
         for stored, plainer in _REWORDED.items():
             reworded[column] = reworded[column].replace(stored, plainer)
     return reworded
+
+
+def _causes_without_unproven_harm(run: Run) -> Iterator[Row]:
+    """Earlier releases called a shortcut harmful without testing whether hiding it helps. Such a one only differs."""
+    gap_of = itemgetter("model", "own_cohort", "other_cohort")
+    tested = set(map(gap_of, run.rows("explanations", measure="disc_alone")))
+    for row in run.rows("causes"):
+        is_unproven = (row["cause"], row["verdict"]) == (Cause.SHORTCUT, Verdict.COSTS) and gap_of(row) not in tested
+        yield {**row, "verdict": Verdict.DIFFERS.value} if is_unproven else row
 
 
 def _models_with_kinds(run: Run) -> list[Row]:

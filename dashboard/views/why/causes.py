@@ -87,23 +87,11 @@ def why_none(data: RunData) -> str:
     )
 
 
-def judged_causes(data: RunData) -> pd.DataFrame:
-    """The table `causes`. A shortcut that a run called harmful without hiding it only differs."""
-
-    def make() -> pd.DataFrame:
-        rows, hidden = data.table("causes"), data.table("explanations", measure="disc_alone")
-        tested = rows.set_index(list(Gap._fields)).index.isin(hidden.set_index(list(Gap._fields)).index)
-        unproven = (rows["cause"] == Cause.SHORTCUT) & (rows["verdict"] == Verdict.COSTS) & ~tested
-        return rows.assign(verdict=rows["verdict"].mask(unproven, Verdict.DIFFERS.value))
-
-    return data.keep(("judged causes",), make)
-
-
 def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
     """Its rows of `causes`, each with the loss that it was measured to cause. The gap is first, then the worst."""
 
     def make() -> pd.DataFrame:
-        rows = judged_causes(data).merge(pd.DataFrame([gap]))
+        rows = data.table("causes").merge(pd.DataFrame([gap]))
         losses = data.table("explanations", **gap._asdict())
         losses = losses.loc[losses["measure"] == losses["cause"].map(_LOSSES)]
         rows = rows.merge(losses[["cause", "difference", "ci_low", "ci_high", "n_images"]], on="cause", how="left")
@@ -198,7 +186,7 @@ def causes(data: RunData) -> TableView:
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
         "Finding": "finding",
     }
-    return table_view(data, "causes", "Causes of each gap", LIMITS, judged_causes(data), columns)
+    return table_view(data, "causes", "Causes of each gap", LIMITS, data.table("causes"), columns)
 
 
 def explanations(data: RunData, **where: str) -> TableView:
