@@ -8,7 +8,7 @@ from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import remedy_charts
-from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
+from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart, trade_off_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, spread_chart, tsne_chart
 from dashboard.figures.sites import difference_chart, leave_one_out_chart, roc_space_chart, sites_chart
@@ -26,7 +26,7 @@ from dashboard.views.overview.cohorts import cohort_sizes
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
 from dashboard.views.run import provenance
 from dashboard.views.run_data import Pair, RunData
-from dashboard.views.screening import participants, sampling
+from dashboard.views.screening import participants, sampling, targets
 from dashboard.views.screening import sentences as screening_sentences
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening.fairness import fairness_finding
@@ -96,12 +96,14 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(each.cohort != name for each in drawn)]
     flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
     yield Part(PARTICIPANTS, [flow_chart(screening, *pair) for pair in flows], tables)
-    charts = (draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart))
-    tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness)]
+    charts = [draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart)]
+    charts += [trade_off_chart(screening, selection) for selection in drawn if targets.choices(screening, selection)]
+    tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness, targets.chosen_table)]
     paragraphs = []
     for each in drawn:
         headline, paragraph = screening_sentences.answer(screening, each)
         paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, each)])))
+        paragraphs += targets.findings(screening, each)
         subgroups = f"Subgroups: {pair_label(data, each.model, each.cohort)}"
         paragraphs.append((subgroups, fairness_finding(screening, each)))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):

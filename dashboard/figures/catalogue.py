@@ -11,7 +11,7 @@ from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
-from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
+from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart, trade_off_chart
 from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.shift import distance_chart, tsne_chart
 from dashboard.figures.sites import leave_one_out_chart, roc_space_chart, sites_chart
@@ -69,6 +69,7 @@ FIGURES: dict[str, Callable[..., Chart | None]] = {
     "roc": _roc,
     "calibration": lambda data, model, cohort: reliability_chart(data, model, cohort),
     "screening": _of_screening(thousand_chart),
+    "trade_off": _of_screening(trade_off_chart),
     "decision": _of_screening(decision_chart),
     "fairness": _of_screening(fairness_chart),
     "flow": lambda data, model, cohort: flow_chart(screening_of(data), model, cohort),

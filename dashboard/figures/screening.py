@@ -1,19 +1,22 @@
-"""A thousand who are screened, the decision curve, and differences between subgroups."""
+"""A thousand who are screened, sensitivity against referrals, the decision curve, and subgroups' differences."""
 
 import numpy as np
 import pandas as pd
 
 from dashboard.figures.forest import MOST_ROWS, forest, reference_line
-from dashboard.figures.style import Chart, figure, translucent
+from dashboard.figures.style import MOST_POINTS, SYMBOLS, Chart, error_bars, figure, plain, translucent
 from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.names import pair_label
+from dashboard.views.screening.targets import choices, trade_off_curve
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.weighting import is_weighted, weighting
 from pipeline.analysis.screening.accuracy import AS_RISK, AT_THRESHOLD, REFER_ALL, REFER_NONE
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import SCREENED, Outcome, percent, stated_percent
+from pipeline.core.wording import threshold_text
 
+_WITH_INTERVAL = ["value", "ci_low", "ci_high"]
 ACROSS = 40  # More would overlap on a phone.
 # Shape as well as colour tells the four apart, for print in grey.
 _MARKS = {
@@ -56,6 +59,54 @@ def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     line = f"Each mark is one {chosen.unit}, rounded to whole ones. {_setting(screening, chosen, outcomes)}"
     title = f"{SCREENED:,} {chosen.unit}s: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"thousand_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
+
+
+def trade_off_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
+    chosen = Selection(chosen.model, chosen.cohort, chosen.prevalence)  # always by patient, with ungradables referred
+    curve = trade_off_curve(screening, chosen)
+    rates = screening.selected("screening", chosen).set_index("metric")
+    if curve is None:
+        return None
+    curve = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, MOST_POINTS).round().astype(int))]
+    drawn = figure(400, f"Referred of {SCREENED:,} patients", "Sensitivity")
+    drawn.add_scatter(
+        x=(SCREENED * curve["referred"]).tolist(),
+        y=curve["sensitivity"].tolist(),
+        text=[f"from {threshold_text(value)}" if value < np.inf else "ungradables alone" for value in curve.threshold],
+        mode="lines",
+        line={"color": GREY, "width": 2},
+        name="these patients, at each threshold",
+        hovertemplate="%{text}: %{y:.1%} caught, %{x:.0f} referred<extra></extra>",
+    )
+    points = {"threshold in use": (rates.loc["sensitivity"], rates.loc["referred"])}
+    for choice in (choice for choice in choices(screening, chosen) if choice.was_chosen):
+        name = f"new patients, from {choice.threshold}"
+        points[name] = pd.Series(choice.metrics["sensitivity"]), pd.Series(choice.metrics["referred"])
+    furthest = 0.0
+    for (name, estimates), colour, symbol in zip(points.items(), COLOURS, SYMBOLS, strict=False):
+        sensitivity, referred = (pd.DataFrame([row[_WITH_INTERVAL]]).astype(float) for row in estimates)
+        if sensitivity.notna().all(axis=None) and referred.notna().all(axis=None):
+            furthest = max(furthest, referred["ci_high"].item())
+            drawn.add_scatter(
+                x=(SCREENED * referred["value"]).tolist(),
+                y=sensitivity["value"].tolist(),
+                error_x=error_bars(SCREENED * referred),
+                error_y=error_bars(sensitivity),
+                mode="markers",
+                marker={"color": colour, "symbol": symbol, "size": 11},
+                name=plain(name),
+                hovertemplate="%{y:.1%} caught, %{x:.0f} referred",
+            )
+    # Beyond a sensitivity of 95%, the line is nearly flat.
+    furthest = max(furthest, curve.loc[curve["sensitivity"] >= 0.95, "referred"].min())
+    drawn.update_xaxes(range=[0, SCREENED * min(1.15 * furthest, 1)])
+    drawn.update_yaxes(tickformat=".0%", range=[0, 1.02])
+    line = "A lower threshold catches more and refers more. A point picked from the line would look better here than "
+    line += "on new patients"
+    line += "; the points for new patients are cross-validated." if len(points) > 1 else "."
+    line += f" Bars are 95% intervals. {_setting(screening, chosen, rates)}"
+    title = f"Sensitivity against referrals: {pair_label(screening.data, chosen.model, chosen.cohort)}"
+    return Chart(f"trade_off_{chosen.model}_on_{chosen.cohort}", title, line, drawn)
 
 
 def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:

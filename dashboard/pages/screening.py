@@ -4,13 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart
+from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart, trade_off_chart
 from dashboard.ui.address import Gone
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences
 from dashboard.views.screening import sentences as screening_sentences
 from dashboard.views.screening import tables as screening_tables
+from dashboard.views.screening import targets
 from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from pipeline.core.screening_terms import Handling, Unit, percent, stated_percent
@@ -44,12 +45,19 @@ def show(view: View) -> None:
         with left:
             view.chart(chart)
     (right if chart else left).html(markup.section("Where these figures come from") + markup.paragraph(paragraph))
+    if findings := targets.findings(screening, chosen):
+        paragraphs = "".join(markup.paragraph(" ".join(finding)) for finding in findings)
+        st.html(markup.section("Which threshold suits this clinic?") + paragraphs)
+        view.chart(trade_off_chart(screening, chosen))
+        view.tables(targets.chosen_table(screening, chosen))
     if screening.screened[pair].threshold is not None:
         st.html(
             markup.section("Is it good enough?", screening_sentences.goals_line(screening, chosen))
             + markup.findings(screening_sentences.goal_findings(screening, chosen))
         )
         view.detail("fairness", "Does it serve subgroups alike?", partial(_fairness, view, screening, chosen))
+    if not findings:
+        view.detail("trade_off", "What would another threshold do?", partial(_trade_off, view, screening, chosen))
     view.detail("decision", "The decision curve", partial(_decision, view, screening, chosen))
     view.tables_detail(
         "tables",
@@ -80,6 +88,12 @@ def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> f
         )
         st.button("Reset", disabled=selected == own, on_click=partial(view.address.change, {"prevalence": own}))
     return prevalence
+
+
+def _trade_off(view: View, screening: ScreeningData, chosen: Selection) -> None:
+    chart = trade_off_chart(screening, chosen)
+    view.chart(chart)
+    st.html(markup.note(targets.HOW_TO_CHOOSE if chart else targets.NO_TRADE_OFF))
 
 
 def _decision(view: View, screening: ScreeningData, chosen: Selection) -> None:

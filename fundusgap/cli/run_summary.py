@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection
 
 from fundusgap.cli.sample_summary import grading_tables
-from fundusgap.cli.screening_summary import screening_tables
+from fundusgap.cli.screening_summary import screening_tables, target_paragraphs
 from fundusgap.cli.terminal import MOST_ROWS, print_table, print_tables, print_wrapped
 from pipeline.analysis.phases import INTERIM, phases_of
 from pipeline.core import wording
@@ -55,6 +55,8 @@ def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **wher
         _print_whole_cohorts(run, remedied)
     _print_falls(run, remedied, where.get("test_cohort"))
     print_tables(screening_tables(run, () if where else remedied, **where))
+    for paragraph in target_paragraphs(run, () if where else remedied, **where):
+        print_wrapped(f"\n{paragraph}")
     if not where:
         print_tables(grading_tables(run))
     _print_sites(run)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fundusgap.cli.terminal import Printed
+from fundusgap.cli.terminal import MOST_ROWS, Printed
 from pipeline.analysis.phases import phases_of
 from pipeline.core.screening_terms import (
     PATIENT_RULE,
@@ -22,6 +22,7 @@ from pipeline.core.screening_terms import (
     verdict_text,
     with_limits,
 )
+from pipeline.core.target_terms import HOW_ESTIMATED, chosen_thresholds, target_findings
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 
@@ -70,3 +71,15 @@ def screening_tables(run: Run, hidden: Collection[str], **where: str) -> Iterato
     ]
     if goals:
         yield "Goals, by patient, ungradables referred", ["model", "goal", "found (95% interval)", "verdict"], goals, ""
+
+
+def target_paragraphs(run: Run, hidden: Collection[str], **where: str) -> Iterator[str]:
+    """The thresholds that were chosen for `--target-sensitivity` and `--max-referrals`."""
+    rows = [row for row in run.rows("chosen_thresholds", **where) if row["model"] not in hidden]
+    by_pair = chosen_thresholds(rows)
+    findings = [finding for (model, _), choices in by_pair.items() for finding in target_findings(choices, model)]
+    yield from map(" ".join, findings[:MOST_ROWS])
+    if len(findings) > MOST_ROWS:
+        yield "The Screening page has the thresholds of the other models and cohorts."
+    if any(choice.was_chosen for choices in by_pair.values() for choice in choices):
+        yield HOW_ESTIMATED

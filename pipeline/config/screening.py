@@ -1,4 +1,4 @@
-"""What the user states about screening: threshold, prevalence, goals and bands.
+"""What the user states about screening: threshold, prevalence, targets, goals and bands.
 
 A field of `ScreeningSettings` with a `Flag` is a flag of the commands, a keyword of their functions and a key of
 the study file. It is a plain dataclass, since a hosted dashboard reads it back from a run, and has no pydantic.
@@ -81,6 +81,22 @@ class ScreeningSettings:
             can_be_prespecified=False,
         ),
     ] = None
+    target_sensitivity: Annotated[
+        float | None,
+        Flag(
+            "Choose a threshold for new patients that catches this share of glaucoma, as 0.9.",
+            share_example="90% is 0.9",
+            can_be_prespecified=False,
+        ),
+    ] = None
+    max_referrals: Annotated[
+        float | None,
+        Flag(
+            "Choose a threshold for new patients that refers at most this share of them, as 0.05.",
+            share_example="50 in 1,000 is 0.05",
+            can_be_prespecified=False,
+        ),
+    ] = None
     min_sensitivity: Annotated[
         float | None, Flag("A goal: the least sensitivity that will do, as 0.85.", share_example="85% is 0.85")
     ] = None
@@ -114,6 +130,18 @@ class ScreeningSettings:
             can_be_prespecified=False,
         ),
     ] = field(default_factory=list)
+
+    @classmethod
+    def from_flags(cls, given: Mapping[str, Sequence[str]]) -> Self:
+        """`given` has the texts of each flag that is given, by its key in `FLAGS`."""
+        values: dict[str, Any] = {}
+        for key, texts in given.items():
+            read = FLAGS[key].read
+            values[key] = read(flag_of(key), texts) if read else True
+        settings = cls(values.get("thresholds", {}).pop("", None), **values)
+        if problems := [Problem(flag_of(key), fault, fix) for key, fault, fix in settings.faults()]:
+            raise InputError(*problems)
+        return settings
 
     def as_json(self) -> str:
         return json.dumps(self.given())
@@ -150,6 +178,8 @@ class ScreeningKeywords(TypedDict, total=False):
 
     threshold: float | Pairs | None
     prevalence: float | None
+    target_sensitivity: float | None
+    max_referrals: float | None
     min_sensitivity: float | None
     min_specificity: float | None
     margin: float | None

@@ -65,6 +65,13 @@ class Goal(StrEnum):
     OWN_COHORT = "own cohort"
 
 
+class Target(StrEnum):
+    """What a threshold is chosen for, by the name of its metric."""
+
+    SENSITIVITY = "sensitivity"
+    REFERRALS = "referred"
+
+
 class GoalVerdict(StrEnum):
     MET = "met"
     NOT_MET = "not met"

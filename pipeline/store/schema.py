@@ -265,6 +265,13 @@ _STATISTICS: dict[str, Columns] = {
         | _whole("n_patients reference_patients unplaced")
         | _DIFFERENCE
     ),
+    "chosen_thresholds": _shared(
+        _text("model test_cohort target")
+        | _real("target_value threshold miss_chance prevalence")
+        | _flag("prevalence_stated")
+        | _text("metric")
+        | _ESTIMATE
+    ),
     "withheld_comparisons": _shared(_SCREENED | _whole("count")),
     "ungradable_rates": _shared(_text("model test_cohort unit attribute level") | _whole("count total") | _ESTIMATE),
     "reliability": _shared(_text("model test_cohort") | _real("bin_low bin_high mean_score") | _ESTIMATE),

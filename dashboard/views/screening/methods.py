@@ -7,6 +7,7 @@ import pandas as pd
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
 from dashboard.views.screening.fairness import fairness_methods
+from dashboard.views.screening.targets import target_methods
 from dashboard.views.screening_data import screening_of
 from pipeline.core.problems import some_of
 from pipeline.core.screening_terms import Goal, MarkedBy, comparator_name, stated_percent
@@ -57,6 +58,7 @@ def screening_methods(data: RunData) -> Iterator[str]:
         )
     if any(has_both(screened.glaucoma) for screened in screening.screened.values()):
         yield _at_prevalence(screening.settings.prevalence)
+    yield from target_methods(screening)
     yield from _goals(screening.table("verdicts"))
     if data.prespecified and len(screening.table("verdicts")):
         yield "The goals were stated beforehand."

@@ -14,6 +14,7 @@ from pipeline.analysis.phases import INTERIM
 from pipeline.analysis.sampling import CHOSEN_BY_PHOTOGRAPH
 from pipeline.analysis.screening.measure import counting_notes
 from pipeline.analysis.screening.screened import NO_THRESHOLD
+from pipeline.analysis.screening.targets import NOT_INDEPENDENT, is_at_chosen_threshold
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import (
@@ -111,6 +112,8 @@ def caveats(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
     stated = screening.settings.prevalence
     if sampling := sampling_sentences(screening.data, chosen.cohort):
         yield " ".join(sampling)
+    if is_at_chosen_threshold(screened, screening.data.run.rows("chosen_thresholds")):
+        yield NOT_INDEPENDENT
     if chosen.prevalence is None:
         yield prevalence_note(chosen.cohort in screening.data.phases)
     elif chosen.prevalence != stated:

@@ -10,6 +10,7 @@ from pipeline.analysis.screening.accuracy import metric_rows, outcome_rows
 from pipeline.analysis.screening.gaps import screening_gaps
 from pipeline.analysis.screening.screened import Screened, in_every_way
 from pipeline.analysis.screening.subgroups import Levels, fairness_rows, ungradable_rows
+from pipeline.analysis.screening.targets import with_targets
 from pipeline.analysis.screening.verdicts import judge_goals
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
@@ -34,7 +35,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
                 fairness=of_all(fairness_rows, levels=levels),
                 ungradable_rates=(row for each in everything.values() for row in ungradable_rows(each, levels)),
             ),
-            judge_goals(observed, everything),
+            with_targets(observed, everything, judge_goals(observed, everything)),
             warnings(*dict.fromkeys(note for screened in everything.values() for note in counting_notes(screened))),
             warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
         ]
