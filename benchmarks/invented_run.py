@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from pipeline.analysis.metrics import measure
+from pipeline.analysis.analyse import analyse
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import Features, measure_shift
-from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
 from pipeline.config.settings import CropSettings, Settings, ShiftSettings
 from pipeline.config.study_file import Cohort, StudyFile
 from pipeline.core.arrays import Flags, Row
@@ -112,12 +110,11 @@ def publish_invented_run(
     if remedied:
         tables += _remedy(tables, photographs, *cohorts[:2])
     observed = Observations(tables)
-    statistics = measure(observed, quiet)
     features = Features({"space": SPACE, "task": CLASSIFICATION, "title": "Invented features"}, vectors)
     settings = ShiftSettings(permutations=19, most_photographs=200)
     shift = measure_shift(observed, [features], settings, seed, quiet, _WithInventedMaps(folder))
     with draft_run(folder) as draft:
-        return draft.publish(Tables.joined([tables, statistics, explain(Evidence(observed, statistics)), shift]))
+        return draft.publish(Tables.joined([tables, analyse(tables, quiet), shift]))
 
 
 def _remedy(tables: Tables, photographs: Sequence[Photograph], parent: str, target: str) -> Tables:

@@ -23,18 +23,9 @@ from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import pixels_of
 from pipeline.store.observations import stored_settings
 from pipeline.store.reader import Run
-from pipeline.store.schema import CUP_WEIGHTS, OBSERVATIONS, UNTUNED_WEIGHTS
+from pipeline.store.schema import CUP_WEIGHTS, READ_BY_SCORE, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables
 from pipeline.study.earlier_run import crops_by_finder
-
-# Of the observations: those that are copied as they are, those that a new cohort changes throughout, and the rest,
-# which the statistics read.
-COPIED = {
-    *("pictures", "crops", "model_inputs", "mapped_inputs", "cause_examples"),
-    *("trials", "training_curves", "crop_checks"),
-}
-_REMADE = {"timings", "probes", "probed_crops", "spaces", "embeddings", "neighbours", "spread", "shift"}
-_READ = OBSERVATIONS - COPIED - _REMADE - {"meta", "warnings"}
 
 
 @dataclass(frozen=True)
@@ -81,7 +72,7 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
 
 
 def stored_tables(run: Run) -> Tables:
-    tables = stored_settings(run) + Tables(**{table: run.rows(table) for table in _READ})
+    tables = stored_settings(run) + Tables(**{table: run.rows(table) for table in READ_BY_SCORE})
     unmeasured = [] if tables["quality"] else run.rows("crops")
     return tables + Tables(quality=(Crop.stored(row).quality(row["image_id"]) for row in unmeasured))
 

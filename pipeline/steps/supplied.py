@@ -1,6 +1,5 @@
 """A user's own models: load them, hold them to their makers' scores, and score, map and stress them."""
 
-import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -38,6 +37,7 @@ from pipeline.steps.probes import AT_ONCE, altered_rows, sample
 from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
+from pipeline.store.description import Description
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.study.inspection import inspect_files
 from pipeline.study.photographs import Photograph
@@ -352,14 +352,14 @@ def failure_warnings(models: Sequence[SuppliedModel], probes: Tables) -> Tables:
     return warnings(*notices)
 
 
-def require_same(model: SuppliedModel, recorded: Mapping[str, str]) -> None:
-    before, now = json.loads(recorded.get(f"model_{model.name}", "null")), identity(model)
+def require_same(model: SuppliedModel, recorded: Description) -> None:
+    before, now = recorded.supplied_models.get(model.name), identity(model)
     if before is None:
         raise InputError(
             Problem(str(model.path), f"the run has no model {model.name!r}", "Give it to `fundusgap validate`")
         )
     changed = [key for key in before | now if before.get(key) != now.get(key)]
-    test_scores = json.loads(recorded.get(f"test_scores_of_{model.name}", "null"))
+    test_scores = recorded.test_scores.get(model.name)
     if not changed and test_scores:
         same = np.allclose(
             np.array(_test_scores(model), float),

@@ -1,12 +1,11 @@
-"""All that tries models on altered pictures, and what follows from it: the stress test and the causes of gaps."""
+"""What the analysis needs of networks: their features, and their scores of altered pictures."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
+from pipeline.analysis.inputs import Networks
 from pipeline.analysis.score_scales import require_fitting_scales
-from pipeline.analysis.supplied import doubt_scores, measure_stress
+from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
-from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.learning.predictor import Predictor
 from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.steps.context import RunContext
@@ -18,33 +17,35 @@ from pipeline.store.tables import Tables
 from pipeline.study.photographs import Photograph
 
 
-def find_causes(
+def networks_for_analysis(
     context: RunContext,
-    evidence: Evidence,
     trained: Mapping[str, Predictor],
     supplied: Sequence[SuppliedModel],
     photographs: Collection[Photograph],
     crops: Mapping[str, Crop],
-    earlier: Tables,
-) -> Tables:
-    """`photographs` are those whose files are at hand, and `earlier` has the probes and causes that are known."""
-    any_scale = [model.name for model in supplied if model.file.output == "scores"]
-    require_fitting_scales(evidence.observed, [model.name for model in supplied], any_scale)
-    inputs, at_hand = inputs_of(context, supplied, photographs, crops), {each.id for each in photographs}
-    cohorts = [name for name in evidence.observed.cohorts if evidence.tested(name)["image_id"].isin(at_hand).any()]
-    stressed = stress(context, evidence, supplied, inputs, crops, cohorts)
-    guessed = vary_guesses(context, supplied, photographs, crops, stressed)
-    models = {**trained, **{model.name: model for model in supplied}}
-    probes = probe(context, evidence, models, crops, earlier + stressed + guessed, inputs)
-    keys = {row["key"] for row in evidence.observed.rows("meta")}
-    everyone = [name for name in evidence.observed.trained_on(CLASSIFICATION) if f"model_{name}" in keys]
-    return Tables.joined(
-        [
-            probes,
-            Tables(model_inputs=stressed["model_inputs"]),
-            measure_stress(evidence, probes, everyone),
-            failure_warnings(supplied, stressed),
-            doubt_scores(evidence, everyone),
-            explain(evidence, probes, disc_origins(crops)),
-        ]
+    features: Sequence[Features],
+    other_probes: Callable[[], Tables] = Tables,
+) -> Networks:
+    """`photographs` are those whose files are at hand. `other_probes` gives the probes that the workflow adds."""
+
+    def score_altered_pictures(evidence: Evidence) -> Tables:
+        any_scale = [model.name for model in supplied if model.file.output == "scores"]
+        require_fitting_scales(evidence.observed, [model.name for model in supplied], any_scale)
+        known_probes, inputs = other_probes(), inputs_of(context, supplied, photographs, crops)
+        at_hand = {photograph.id for photograph in photographs}
+        cohorts = [name for name in evidence.observed.cohorts if evidence.tested(name)["image_id"].isin(at_hand).any()]
+        stressed = stress(context, evidence, supplied, inputs, crops, cohorts)
+        guessed = vary_guesses(context, supplied, photographs, crops, stressed)
+        models = {**trained, **{model.name: model for model in supplied}}
+        probes = probe(context, evidence, models, crops, known_probes + stressed + guessed, inputs)
+        return probes + Tables(model_inputs=stressed["model_inputs"]) + failure_warnings(supplied, stressed)
+
+    return Networks(
+        score_altered_pictures,
+        disc_origins(crops),
+        features=features,
+        shift_features=features,
+        shift_settings=context.settings.shift,
+        seed=context.study_seed,
+        cache=context.cache,
     )

@@ -117,8 +117,8 @@ _PARSERS = {declared.name: declared.metadata.get("parse", str) for declared in f
 def meta_rows(values: Mapping[str, Any]) -> Iterator[Row]:
     """The rows of `meta` for some fields of a `Description`."""
     for name, value in values.items():
-        key = _KEYS.get(name, name)
-        if _NAME in key and name in _KEYS:
+        key = _KEYS[name]
+        if _NAME in key:
             yield from ({"key": key.replace(_NAME, owner), "value": _as_text(item)} for owner, item in value.items())
         else:
             yield {"key": key, "value": _as_text(value)}

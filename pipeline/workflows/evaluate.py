@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
+from pipeline.analysis.analyse import analyse
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings
@@ -21,10 +18,7 @@ def evaluate(evaluation: Evaluation, screening: ScreeningSettings, progress: Pro
     """Returns the run's folder."""
     tables = _inputs(evaluation, screening, progress)
     with draft_run(evaluation.out) as draft:
-        observed = Observations(tables)
-        statistics = measure(observed, progress)
-        causes = explain(Evidence(observed, statistics))
-        return draft.publish(tables + statistics + causes)
+        return draft.publish(tables + analyse(tables, progress))
 
 
 @without_cycle_collection()

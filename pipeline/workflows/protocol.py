@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from pipeline.analysis.local_updates import refit_last_layers
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.shift import measure_shift
-from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.analyse import analyse
 from pipeline.config.settings import Hardware
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Notice
@@ -31,7 +28,7 @@ from pipeline.steps.resources import announce_resources
 from pipeline.steps.segmentation import train_and_test_segmenters
 from pipeline.steps.supplied import check_references, load_models, test_supplied_models, with_segmenters
 from pipeline.steps.training import Trainer
-from pipeline.steps.why import find_causes
+from pipeline.steps.why import networks_for_analysis
 from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
@@ -59,38 +56,33 @@ def carry_out(
             cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
         with progress.stage("Cups"):
             cups = measure_cups(context, trainer, study, segmentation.best, crops)
-        made = cross_validate(context, trainer, study, remedies, starts, crops, cups)
-        classifiers = made.parents
+        classification = cross_validate(context, trainer, study, remedies, starts, crops, cups)
+        classifiers = classification.parents
         supplied = with_segmenters(context.runtime, supplied, cropper)
-        own_features, own_rows = test_supplied_models(context, supplied, study, crops, draft.add)
+        supplied_features, supplied_rows = test_supplied_models(context, supplied, study, crops, draft.add)
     others = {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
-    records = [*segmentation.records, *made.records]
+    records = [*segmentation.records, *classification.records]
     models, weights = describe_models(records, others, cache)
     draft.add_files(weights)
-    note_model_files({each.name: each.path for each in supplied}, draft.folder)
+    note_model_files({model.name: model.path for model in supplied}, draft.folder)
     if study.crops_by_finder:
         models += keep_finder(draft)
     parts = [design, meta(device=str(compute.device), precision=compute.precision), starts.tables, models]
-    tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, made.tables, own_rows])
-    observed = Observations(tables)
+    tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, classification.tables, supplied_rows])
     with compute.repeatable():
         with progress.stage("Pretrained features"):
             members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
             features = [
                 *untuned_features(context, starts.classifier, members, crops),
                 *classifiers.features,
-                *own_features,
+                *supplied_features,
             ]
-        with progress.stage("Statistics"):
-            statistics = measure(observed, progress)
-            statistics += refit_last_layers(observed, own_features)
-        with progress.stage("Why"):
-            evidence, unseen = Evidence(observed, statistics), held_out_from_segmenters(study)
-            probes = probe_cropping(context, classifiers.models, cropper, unseen, study.in_fold().classifier_trained_on)
-            why = find_causes(context, evidence, classifiers.models, supplied, members[CLASSIFICATION], crops, probes)
-    with progress.stage("Shift"):
-        shift = measure_shift(observed, features, study.settings.shift, study.file.seed, progress, cache)
-    return Tables.joined([tables, statistics, why, shift]), starts.complete
+        unseen, trained_on = held_out_from_segmenters(study), study.in_fold().classifier_trained_on
+        cropping_probes = partial(probe_cropping, context, classifiers.models, cropper, unseen, trained_on)
+        networks = networks_for_analysis(
+            context, classifiers.models, supplied, members[CLASSIFICATION], crops, features, cropping_probes
+        )
+        return tables + analyse(tables, progress, networks), starts.complete
 
 
 def announce_only(study: Study, remedies: Remedies, hardware: Hardware, cache: Cache, progress: Progress) -> None:

@@ -4,24 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.supplied import doubt_scores, measure_stress
-from pipeline.analysis.why.evidence import Evidence
-from pipeline.analysis.why.explain import explain
+from pipeline.analysis.analyse import analyse
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, DiscOrigin, Framing
+from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
 from pipeline.intake.graded_sample import collect_grades, with_grades
 from pipeline.intake.model_files import note_model_files, noted_model_files
 from pipeline.intake.screening import PROBABILITIES, ScoreRanges, state_screening
 from pipeline.store.attributes import with_stored_attributes
-from pipeline.store.description import COMBINE
 from pipeline.store.observations import stored_observations
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
@@ -48,7 +43,7 @@ def reanalyse(
     run: Run, grading: Grading, out: Path, synthetic: bool, screening: ScreeningSettings, progress: Progress
 ) -> Path:
     """No network runs and no photograph is decoded. Closes `run`, and returns the new run's folder."""
-    if run.description.profile == COMBINE:
+    if run.description.combined:
         what = "it was combined from summaries, and has no scores to analyse"
         raise InputError(
             Problem(str(run.folder), what, "For other goals, give `fundusgap combine` the summaries again")
@@ -66,18 +61,16 @@ def reanalyse(
         note_photograph_files(noted_photograph_files(run.folder), draft.folder)
         if not relabelled and (run.folder / SCORES).is_file():
             draft.add_files({SCORES: run.folder / SCORES})
-        observed = Observations(tables)
-        statistics = measure(observed, progress)
-        causes = _causes(run, Evidence(observed, statistics), tables)
+        results = analyse(tables, progress)
         rewritten = tables.without(*OBSERVATIONS - changed)
-        return draft.publish(Tables.joined([rewritten, statistics, causes, Tables(local_updates=refitted)]))
+        return draft.publish(rewritten + results + Tables(local_updates=refitted))
 
 
 @without_cycle_collection()
 def _observations(
     run: Run, grading: Grading, synthetic: bool, screening: ScreeningSettings, progress: Progress
 ) -> tuple[Tables, set[str]]:
-    """With the names of those that differ from the run's."""
+    """The observations to analyse, and the names of the tables among them that differ from the run's."""
     findings, stored = Findings(), stored_observations(run)
     graded = _graded(run, stored, grading, findings)
     findings.raise_errors()
@@ -120,16 +113,3 @@ def _score_ranges(run: Run) -> ScoreRanges:
         for row in run.rows("models", task=CLASSIFICATION)
         if row["probabilities"] or row["model"] in scores.index
     }
-
-
-def _causes(run: Run, evidence: Evidence, tables: Tables) -> Tables:
-    """From the scores of altered photographs that the run holds."""
-    supplied = [
-        model for model in evidence.observed.trained_on(CLASSIFICATION) if model in run.description.supplied_models
-    ]
-    origins = {
-        row["image_id"]: DiscOrigin.GIVEN if row["framing"] == Framing.AS_GIVEN else DiscOrigin(row["disc_origin"])
-        for row in tables["crops"]
-    }
-    stress = measure_stress(evidence, tables, supplied)
-    return Tables.joined([stress, doubt_scores(evidence, supplied), explain(evidence, tables, origins)])

@@ -3,11 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.analysis.local_updates import refit_last_layers
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.shift import measure_shift
-from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.analyse import analyse
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.cache import NoCache
 from pipeline.core.problems import Findings, Notice
@@ -22,7 +18,6 @@ from pipeline.steps.cropping_probe import probe_cropping
 from pipeline.steps.external_scoring import score_in_blocks, scores_table
 from pipeline.steps.records import keep_finder
 from pipeline.steps.stored_run import (
-    COPIED,
     stored_crops,
     stored_models,
     stored_probes,
@@ -30,11 +25,11 @@ from pipeline.steps.stored_run import (
     with_stored_features,
 )
 from pipeline.steps.supplied import load_models, require_same, view_warnings, with_segmenters
-from pipeline.steps.why import find_causes
+from pipeline.steps.why import networks_for_analysis
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
 from pipeline.store.reader import Run
-from pipeline.store.schema import SCORES
+from pipeline.store.schema import COPIED_BY_SCORE, SCORES
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import describe_study
@@ -66,46 +61,45 @@ def score(
         models, supplied=supplied if by_finder else with_segmenters(context.runtime, supplied, models.cropper)
     )
     for model in models.supplied:
-        require_same(model, run.meta)
-    about = meta(scored_from=run.description.run, added_cohorts={cohort: str(compute)}) + warnings(*notices)
-    about += describe_study(study)
+        require_same(model, run.description)
+    inputs = meta(scored_from=run.description.run, added_cohorts={cohort: str(compute)}) + warnings(*notices)
+    inputs += describe_study(study)
     findings, classifiers = Findings(), run.rows("models", task=CLASSIFICATION)
     ranges = {row["model"]: PROBABILITIES if row["probabilities"] else UNKNOWN_SCALE for row in classifiers}
-    about += warnings(*compute.notices, *([] if models.untuned else [NO_UNTUNED]))
+    inputs += warnings(*compute.notices, *([] if models.untuned else [NO_UNTUNED]))
     stated = run.description.screening.overridden_by(study.file.screening)
-    about += state_screening(screening, earlier + about, ranges, findings, stated, "the study file")
+    inputs += state_screening(screening, earlier + inputs, ranges, findings, stated, "the study file")
     findings.raise_errors()
     seen_by_segmenters = {image_id for task, _, image_id in study.seen if task == SEGMENTATION}
     unseen = [photograph for photograph in photographs if photograph.id not in seen_by_segmenters]
     with draft_run(out) as draft, compute.repeatable():
-        draft.carry_over(run.folder, COPIED)
-        about += keep_finder(draft) if study.crops_by_finder else Tables()
-        about += view_warnings(models.supplied, photographs)
+        draft.carry_over(run.folder, COPIED_BY_SCORE)
+        inputs += keep_finder(draft) if study.crops_by_finder else Tables()
+        inputs += view_warnings(models.supplied, photographs)
         note_model_files(
-            noted_model_files(run.folder) | {each.name: each.path for each in models.supplied}, draft.folder
+            noted_model_files(run.folder) | {model.name: model.path for model in models.supplied}, draft.folder
         )
         files = {photograph.id: photograph.file for photograph in photographs}
         note_photograph_files(noted_photograph_files(run.folder) | files, draft.folder)
         with progress.stage("Scores"):
             scored = score_in_blocks(
-                context, photographs, study.groups, {each.id for each in unseen}, models, draft.add
+                context, photographs, study.groups, {photograph.id for photograph in unseen}, models, draft.add
             )
-        tables = with_stored_attributes(earlier + about, progress) + set_aside(scored.tables, study.seen)
-        observed, crops = Observations(tables), stored_crops(run, settings.classification.size) | scored.crops
-        with progress.stage("Statistics"):
-            statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
-            statistics += Tables(local_updates=run.rows("local_updates", metric="auroc"))
-        with progress.stage("Why"):
-            probes = stored_probes(run)
-            probes += probe_cropping(context, models.classifiers, models.cropper, unseen, study.classifier_trained_on)
-            evidence = Evidence(observed, statistics)
-            why = find_causes(context, evidence, models.classifiers, models.supplied, photographs, crops, probes)
-        with progress.stage("Shift"):
-            features, unchanged = with_stored_features(run, scored.features)
-            shift = measure_shift(observed, features, settings.shift, seed, progress, context.cache, run.rows("shift"))
+        tables = with_stored_attributes(earlier + inputs, progress) + set_aside(scored.tables, study.seen)
+
+        def other_probes() -> Tables:
+            cropping = probe_cropping(context, models.classifiers, models.cropper, unseen, study.classifier_trained_on)
+            return stored_probes(run) + cropping
+
+        crops = stored_crops(run, settings.classification.size) | scored.crops
+        networks = networks_for_analysis(
+            context, models.classifiers, models.supplied, photographs, crops, scored.features, other_probes
+        )
+        joined_features, unchanged_spaces = with_stored_features(run, scored.features)
+        networks = replace(networks, shift_features=joined_features, known_distances=run.rows("shift"))
+        results = analyse(tables, progress, networks) + unchanged_spaces
+        results += Tables(local_updates=run.rows("local_updates", metric="auroc"))  # Their features were not kept.
         if scored.tables["predictions"]:
             table = scores_table(photographs, scored, study.seen)
             (draft.folder / SCORES).write_bytes(as_csv(table, run.synthetic or study.file.synthetic))
-        return draft.publish(
-            Tables.joined([tables, statistics, why, shift, unchanged, timings(progress.stage_seconds)])
-        )
+        return draft.publish(tables + results + timings(progress.stage_seconds))

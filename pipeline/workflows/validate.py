@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.analysis.local_updates import refit_last_layers
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
-from pipeline.analysis.shift import measure_shift
-from pipeline.analysis.why.evidence import Evidence
+from pipeline.analysis.analyse import analyse
 from pipeline.config.screening import ScreeningSettings
 from pipeline.core.cache import Cache, is_intact, load, store
 from pipeline.core.problems import Findings, InputError
@@ -26,7 +22,7 @@ from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_finder
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
 from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models, with_segmenters
-from pipeline.steps.why import find_causes
+from pipeline.steps.why import networks_for_analysis
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.description import NONE
 from pipeline.store.photograph_files import note_photograph_files
@@ -55,7 +51,7 @@ def validate(
     Returns the run's folder.
     """
     out, cache = validation.out, Cache(validation.out)
-    about = state_screening(
+    inputs = state_screening(
         screening, describe_study(study), score_ranges(study), findings, study.screening, "the study file"
     )
     findings.raise_errors()
@@ -67,39 +63,33 @@ def validate(
         supplied = with_segmenters(context.runtime, supplied, cropper)
     with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
         with progress.stage("Inputs"):
-            about += check_references(context, supplied, study.photographs.values())
+            inputs += check_references(context, supplied, study.photographs.values())
             known = load(cache.place("inspections")) if is_intact(cache.place("inspections")) else {}
             study = read_study(validation, findings, progress, known, listed=study)
             findings.raise_errors()
             store(cache.place("inspections"), known)
         progress.warn([*findings.warnings, *compute.notices])
-        untuned, of_weights = _untuned(study, cache, draft)
-        about += describe_study(study) + warnings(*findings.warnings) + of_weights + _kept(cropper, draft)
-        note_model_files({each.name: each.path for each in supplied}, draft.folder)
+        untuned, weights_tables = _untuned(study, cache, draft)
+        inputs += describe_study(study) + warnings(*findings.warnings) + weights_tables + _keep_cropper(cropper, draft)
+        note_model_files({model.name: model.path for model in supplied}, draft.folder)
         photographs = study.readable_photographs
         note_photograph_files({photograph.id: photograph.file for photograph in photographs}, draft.folder)
         with progress.stage("Scores"):
             models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
             scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
         tables = (
-            with_stored_attributes(about, progress)
+            with_stored_attributes(inputs, progress)
             + set_aside(scored.tables, study.seen)
             + describe_supplied_models(supplied, scored.tables, photographs)
         )
-        observed = Observations(tables := tables + meta(device=str(compute.device), precision=compute.precision))
-        with progress.stage("Statistics"):
-            statistics = measure(observed, progress) + refit_last_layers(observed, scored.features)
-        with progress.stage("Stress test and Why"):
-            why = find_causes(
-                context, Evidence(observed, statistics), {}, supplied, photographs, scored.crops, Tables()
-            )
-        with progress.stage("Shift"):
-            shift = measure_shift(observed, scored.features, study.settings.shift, study.file.seed, progress, cache)
+        tables += meta(device=str(compute.device), precision=compute.precision)
+        networks = networks_for_analysis(context, {}, supplied, photographs, scored.crops, scored.features)
+        results = analyse(tables, progress, networks)
         (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, study.seen), study.file.synthetic))
-        return draft.publish(Tables.joined([tables, statistics, why, shift, timings(progress.stage_seconds)]))
+        return draft.publish(tables + results + timings(progress.stage_seconds))
 
 
-def _kept(cropper: Cropper, draft: Draft) -> Tables:
+def _keep_cropper(cropper: Cropper, draft: Draft) -> Tables:
     if cropper.model.weights == built_in_finder(cropper.model.runtime).weights:
         return keep_finder(draft)
     (draft.folder / SEGMENTER_WEIGHTS).parent.mkdir(exist_ok=True)
@@ -109,7 +99,8 @@ def _kept(cropper: Cropper, draft: Draft) -> Tables:
 
 def _untuned(study: Study, cache: Cache, draft: Draft) -> tuple[Path | None, Tables]:
     """A pretrained network to measure shift in, where there are two cohorts or sources to tell apart."""
-    if len({each.source for each in study.photographs.values()}) < 2 > len(study.cohorts(CLASSIFICATION)):
+    sources = {photograph.source for photograph in study.photographs.values()}
+    if len(sources) < 2 and len(study.cohorts(CLASSIFICATION)) < 2:
         return None, meta(weights=NONE)
     try:
         starts = fetch_weights(study, {}, cache)

@@ -6,8 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from pipeline.analysis.metrics import measure
-from pipeline.analysis.observations import Observations
+from pipeline.analysis.analyse import analyse
 from pipeline.analysis.recommendations import matched_threshold, share_of_gap
 from pipeline.core.advice import advice
 from pipeline.core.progress import Progress
@@ -50,7 +49,7 @@ def recommendation(moved):
             for name in local
         ),
     )
-    (row,) = measure(Observations(tables), Progress(quiet=True))["recommendations"]
+    (row,) = analyse(tables, Progress(quiet=True))["recommendations"]
     return dict.fromkeys(TABLES["recommendations"]) | row
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 
-from pipeline.analysis.metrics import measure
+from pipeline.analysis.analyse import analyse
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence, auroc_change, is_harm
 from pipeline.analysis.why.explain import explain
@@ -77,7 +77,7 @@ def causes(plant, origins=None, seed=0, tested=150):
                 }
                 rows["probes"].extend([key | altered])
     observed = Observations(tables := Tables(**rows))
-    evidence = Evidence(observed, measure(observed, Progress(quiet=True)))
+    evidence = Evidence(observed, analyse(tables, Progress(quiet=True)))
     return {row["cause"]: row for row in explain(evidence, tables, origins)["causes"]}
 
 

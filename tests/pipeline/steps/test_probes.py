@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from pipeline.analysis.metrics import measure
+from pipeline.analysis.analyse import analyse
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence
 from pipeline.analysis.why.explain import explain
@@ -89,8 +89,8 @@ def planted(tmp_path_factory):
         score_rows(name, predict(context, model, pictures_of(held_out, crops)), held_out)
         for name, model in MODELS.items()
     )
-    observed = Observations(Tables.joined([describe_study(study), cropping, Tables(models=models), *scores]))
-    evidence = Evidence(observed, measure(observed, quiet))
+    tables = Tables.joined([describe_study(study), cropping, Tables(models=models), *scores])
+    evidence = Evidence(Observations(tables), analyse(tables, quiet))
     probes = probe(context, evidence, MODELS, crops)
     return (
         context,
