@@ -14,6 +14,7 @@ NAMES = (
     "score",
     "evaluate",
     "archive",
+    "dicom",
     "dashboard",
     "grading",
     "coverage",

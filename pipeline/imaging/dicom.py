@@ -1,25 +1,35 @@
-"""Ophthalmic DICOM: the pixels, and of all its tags only the patient id, the eye and the camera."""
+"""The header of a DICOM file: what kind of picture it holds, and its patient, eye, date and camera."""
 
-import io
+import re
 from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile, get_sampling
-
-from pipeline.core.arrays import Pixels
-from pipeline.imaging.depth import to_eight_bits
+from pipeline.core.dicom_kinds import DicomKind
+from pipeline.imaging.dicom_classes import kind_of, text_of
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
+DICOM_SUFFIXES = (".dcm", ".dicom")
+LONGEST_VALUE = 4096  # in bytes. Longer ones, such as a PDF or a vendor's raw scan, are not read with the header.
+EARLIEST_YEAR = 1971  # Anonymisers write 0001, 1900 or 1970 for a date that they removed.
+_DATES = ("StudyDate", "AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "ContentDate")
+_DATE = re.compile(r"(\d{4})[.-]?(\d\d)[.-]?(\d\d)")
+_EYES = {"R": "right", "OD": "right", "RIGHT": "right", "L": "left", "OS": "left", "LEFT": "left"}
+
 
 @dataclass(frozen=True)
 class Tags:
-    patient: str | None
-    eye: str | None
-    camera: str | None
+    patient: str | None = None
+    eye: str | None = None
+    camera: str | None = None
+    visit: str | None = None  # the date, as 2024-01-31
+    issuer: str | None = None  # of the patient id
+    burned_in: bool = False  # whether text in the pixels identifies the patient
+    kind: DicomKind | None = None  # None for a colour fundus photograph
 
 
 def is_dicom(path: Path) -> bool:
@@ -32,46 +42,50 @@ def is_dicom(path: Path) -> bool:
 def read_header(path: Path) -> "Dataset":
     import pydicom  # Slow to import, and most studies have no DICOM.
 
-    return pydicom.dcmread(path, stop_before_pixels=True, force=True)
+    return pydicom.dcmread(path, defer_size=LONGEST_VALUE, stop_before_pixels=True, force=True)
 
 
-def is_without_picture(path: Path) -> bool:
-    """True of sound DICOM of another kind, such as a DICOMDIR index or a report."""
+def read_tags(path: Path) -> Tags | None:
+    """None for a file that is not DICOM or cannot be opened. No pixel is read, and no header twice."""
+    try:
+        status = path.stat()
+        return _tags(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except (OSError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=2**19)
+def _tags(path: Path, *_version: int) -> Tags | None:
+    if not is_dicom(path):
+        return None
+    with path.open("rb") as file:
+        declared = file.read(132)[128:] == b"DICM" or path.suffix.casefold() in DICOM_SUFFIXES
     try:
         header = read_header(path)
-        kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-        return bool(kind) and "Rows" not in header and "Image" not in kind.name
+        if not declared and "SOPClassUID" not in header and "Rows" not in header:
+            return None  # Some other file that happens to start with the same two bytes.
+        return _tags_of(header)
     except Exception:  # pydicom has no common error. Reading it as a photograph will say what is wrong.
-        return False
+        return Tags(burned_in=True) if declared else None  # It may say so in a part that cannot be read.
 
 
-def read_tags(path: Path) -> Tags:
-    header = read_header(path)
-
-    def text(keyword: str) -> str:
-        return str(header.get(keyword) or "").strip()
-
-    eye = {"R": "right", "L": "left"}.get(text("ImageLaterality") or text("Laterality"))
+def _tags_of(header: "Dataset") -> Tags:
+    maker, model = text_of(header, "Manufacturer"), text_of(header, "ManufacturerModelName")
     return Tags(
-        text("PatientID") or None, eye, f"{text('Manufacturer')} {text('ManufacturerModelName')}".strip() or None
+        patient=text_of(header, "PatientID") or None,
+        eye=_EYES.get((text_of(header, "ImageLaterality") or text_of(header, "Laterality")).upper()),
+        camera=f"{maker} {model}".strip() or None,
+        visit=next(filter(None, (_date(text_of(header, keyword)) for keyword in _DATES)), None),
+        issuer=text_of(header, "IssuerOfPatientID") or None,
+        burned_in=text_of(header, "BurnedInAnnotation").upper() not in ("", "NO", "N"),
+        kind=kind_of(header),
     )
 
 
-def read_pixels(path: Path) -> Pixels:
-    import pydicom
-    from pydicom import uid
-
-    dataset = pydicom.dcmread(path, force=True)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    if dataset.file_meta.TransferSyntaxUID == uid.JPEGBaseline8Bit and dataset.PhotometricInterpretation == "RGB":
-        jpeg = JpegImageFile(io.BytesIO(pydicom.encaps.get_frame(dataset.PixelData, 0, number_of_frames=1)))
-        # Only YCbCr is ever subsampled or marked JFIF, whatever the header says.
-        if "jfif" in jpeg.info or get_sampling(jpeg) > 0:
-            return np.asarray(jpeg.convert("RGB"))
-    values, bits = dataset.pixel_array, int(dataset.BitsStored)  # pydicom turns YBR into RGB.
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        values, bits = pydicom.pixels.apply_color_lut(values, dataset), dataset.RedPaletteColorLookupTableDescriptor[2]
-    pixels = to_eight_bits(values) if bits >= 16 else (values.clip(0) >> max(0, bits - 8)).astype(np.uint8)
-    return 255 - pixels if dataset.PhotometricInterpretation == "MONOCHROME1" else pixels
+def _date(text: str) -> str | None:
+    if not (found := _DATE.match(text)) or int(found[1]) < EARLIEST_YEAR:
+        return None
+    try:
+        return date(int(found[1]), int(found[2]), int(found[3])).isoformat()
+    except ValueError:
+        return None

@@ -15,6 +15,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from pipeline.core.arrays import Flags, Integers, Pixels
 from pipeline.imaging import dicom
 from pipeline.imaging.depth import to_eight_bits
+from pipeline.imaging.dicom_pixels import read_pixels
 
 MOST_PIXELS = 80_000_000
 SHORTEST_SIDE = 32
@@ -108,7 +109,10 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise _too_large() from None
     except FileNotFoundError:
-        cure = "Correct the path, which is relative to the manifest, or to the folder that a study file gives"
+        cure = (
+            "Correct the path, which is relative to the manifest. In a study file, folder names another place, "
+            "whose subfolders are searched too"
+        )
         raise PictureError("does not exist", cure) from None
     except PermissionError:
         raise PictureError("may not be read", "Give yourself permission to read it") from None
@@ -122,7 +126,7 @@ def _from_dicom(path: Path) -> Image.Image:
         _check_size(header.Columns, header.Rows)
         if int(header.get("NumberOfFrames") or 1) > 1:
             raise PictureError("holds several frames, so it is not one photograph", _EXPORT_AGAIN)
-        return Image.fromarray(dicom.read_pixels(path))
+        return Image.fromarray(read_pixels(path))
     except PictureError:
         raise
     except Exception as error:  # pydicom and its decoders have no common error.

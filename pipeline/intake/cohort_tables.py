@@ -26,6 +26,7 @@ def read_tables(
                 with findings.collecting():
                     source = dialect.table_path(manifest) if frame is None else frame
                     add_photographs(catalogue, source, task, dialect, findings)
+    catalogue.fill_from_tags()
     grades: dict[tuple[str, str], Reading] = {}
     for dialect in dialects:
         readings = _read_cohort_readings(dialect, catalogue, grades, path.suffix.lower() == ".toml", findings)
@@ -56,7 +57,7 @@ def _read_cohort_readings(
     for path in map(dialect.table_path, dialect.cohort.readings):
 
         def identify(image: str, _cohort: str, path: Path = path) -> str | None:
-            image_id = catalogue.id_of(dialect.picture_path(path, image))
+            image_id = catalogue.id_of(dialect.photograph_path(path, image))
             return image_id if image_id in classified else None
 
         with findings.collecting():

@@ -1,22 +1,26 @@
 """`fundusgap init`: a commented study file for some manifests. Every guess is written out, for the user to check."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 from pipeline.config.study_file import LabelSheet
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
+from pipeline.imaging.dicom import read_tags
 from pipeline.intake import headings
+from pipeline.intake.dicom_exports import tagged_patient
 from pipeline.intake.folders import folder_table
 from pipeline.intake.label_sheets import read_sheet
 from pipeline.intake.manifests import MODEL_LABELLED
 from pipeline.intake.patterns import patients_of, suggested, warn_of_guess
+from pipeline.study.patient_ids import patient_ids
+from pipeline.study.photographs import comparable_id
 from pipeline.study.readings import COLUMNS as READING_COLUMNS
 from pipeline.study.readings import Reading, majority_labels
 from pipeline.tables import spellings
@@ -106,25 +110,45 @@ def _cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: F
                 f"{manifest} joins the cohort {cohort}, whose name it has, so the same id in both is one patient. "
                 "To keep them apart, name each as COHORT=path."
             )
-        own = cohorts.setdefault(cohort, _Cohort())
-        if not manifest.is_dir():
-            images = _add(own, manifest, folder.resolve(), findings)
-        elif naming.labels and _lists_pictures(naming.labels):
-            images, own.folder = _add(own, naming.labels, folder.resolve(), findings), _relative(manifest, folder)
-        else:
-            images = folder_table(manifest).columns["image"]
-            own.files[CLASSIFICATION].append(_relative(manifest, folder))
-        by_sheet = naming.labels and not (manifest.is_dir() and own.folder)
-        if naming.labels and by_sheet:
-            _add_sheet(own, naming.labels, folder, findings)
-        found = naming.pattern or suggested(images)
-        # Two eyes under one name leave little doubt. A shared prefix alone could be a camera's or a day's.
-        sure = naming.pattern or by_sheet or (manifest.is_dir() and "{eye}" in (found or ""))
-        own.pattern, own.possible_pattern = (found, None) if sure else (None, found)
-        if own.pattern and not naming.pattern:
-            warn_of_guess(own.pattern, cohort, patients_of(images, own.pattern), findings)
+        _add_source(cohorts.setdefault(cohort, _Cohort()), cohort, manifest, folder, naming, findings)
     findings.raise_errors()
     return cohorts
+
+
+def _add_source(cohort: _Cohort, name: str, source: Path, base: Path, naming: Naming, findings: Findings) -> None:
+    """Add a manifest or a folder of photographs to a cohort of the study file that lies in `base`."""
+    sheet, pictures = naming.labels, source
+    if not source.is_dir():
+        images = _add(cohort, source, headings.image_heading(source), base.resolve(), findings)
+        pictures = base / cohort.folder if cohort.folder else source.parent
+    elif sheet and (heading := _heading_of_pictures(sheet, source)):
+        cohort.folder = _relative(source, base)
+        images, sheet = _add(cohort, sheet, heading, base.resolve(), findings), None
+    else:
+        images = folder_table(source, Findings()).columns["image"]
+        cohort.files[CLASSIFICATION].append(_relative(source, base))
+    tags = {image: read_tags(pictures / image) for image in images}
+    images = [image for image, file_tags in tags.items() if not file_tags or not file_tags.kind]
+    tagged = {image: comparable_id(patient) for image in images if (patient := tagged_patient(tags[image]))}
+    listed = _add_sheet(cohort, sheet, base, findings) if sheet else None
+    pattern = naming.pattern or suggested(images)
+    if pattern and not naming.pattern and _tags_win(tagged, patients_of(images, pattern), listed):
+        pattern = None
+    # Two eyes under one name leave little doubt. A shared prefix alone could be a camera's or a day's.
+    sure = naming.pattern or sheet or (source.is_dir() and "{eye}" in (pattern or ""))
+    cohort.pattern, cohort.possible_pattern = (pattern, None) if sure else (None, pattern)
+    if cohort.pattern and not naming.pattern:
+        warn_of_guess(cohort.pattern, name, patients_of(images, cohort.pattern), findings)
+
+
+def _tags_win(tagged: Mapping[str, str], guessed: Mapping[str, str], listed: set[str] | None) -> bool:
+    """Whether to take patients from DICOM tags, and not from a guess at the file names that contradicts them.
+
+    `tagged` and `guessed` have the patients by file name, and `listed` those of the sheet of labels.
+    """
+    if len(set(tagged.values())) < 2 or (listed is not None and listed.isdisjoint(tagged.values())):
+        return False
+    return any(comparable_id(guessed[image]) != patient for image, patient in tagged.items())
 
 
 def draft_study(
@@ -147,17 +171,26 @@ def draft_study(
 
 
 def _relative(path: Path, base: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), base.resolve())).as_posix()
+    return relative_path(path.resolve(), base.resolve())
 
 
-def _lists_pictures(sheet: Path) -> bool:
+def _heading_of_pictures(sheet: Path, folder: Path) -> str | None:
+    """The column in which a sheet of labels names the folder's pictures, unless it is a sheet of patients."""
     try:
-        return bool(headings.image_heading(sheet))
+        heading = headings.image_heading(sheet, folder)
     except InputError:
-        return False
+        return None
+    # A PACS names its files 1, 2, 3, which would fit a column of ids, ages or labels.
+    doubtful = not headings.names_files(heading) and headings.patient_heading(sheet)
+    if doubtful and any(tagged_patient(read_tags(file)) for file in folder.rglob("*")):
+        names = read_table(sheet, [heading], Findings()).columns[heading]
+        if headings.patient_heading(sheet) == heading or all(name.isdigit() for name in filter(None, names)):
+            return None
+    return heading
 
 
-def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> None:
+def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> set[str]:
+    """Returns its patients."""
     table, sheet = read_sheet(path, LabelSheet(file=_relative(path, base)), findings)
     cohort.sheet = sheet.model_dump(exclude_none=True)
     columns = [table.columns[as_column_name(each)] for each in (sheet.right, sheet.left, sheet.label) if each]
@@ -166,6 +199,8 @@ def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> N
     _note_unknown_labels(
         cohort, [cell for cell in dict.fromkeys(cells) if cell.casefold() not in MISSING_WORDS], path, findings
     )
+    patients = replace(table, columns={"patient": table.columns[as_column_name(sheet.patient or "")]})
+    return set(map(comparable_id, patient_ids(patients, Findings(), "")))
 
 
 def _note_patients(cohort: _Cohort, labels: Sequence[str], patients: Sequence[object]) -> None:
@@ -183,10 +218,9 @@ def _note_unknown_labels(cohort: _Cohort, labels: list[str], manifest: Path, fin
         findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
 
 
-def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> list[str]:
+def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findings: Findings) -> list[str]:
     """Returns its photographs, unless it names their patients."""
     relative = partial(_relative, base=base)
-    image_heading = headings.image_heading(manifest)
     table = read_table(manifest, [image_heading], findings)
     own = {"image": headings.for_each_eye(image_heading, table.columns)}
     own |= {ours: [theirs] for ours, theirs in headings.guessed(table.columns).items()}
@@ -214,8 +248,9 @@ def _add(cohort: _Cohort, manifest: Path, base: Path, findings: Findings) -> lis
         )
         cohort.files[CLASSIFICATION].append(relative(manifest))
     _note_unknown_labels(cohort, labelled, manifest, findings)
-    folder = headings.PictureFinder(manifest.parent).folder_of(next(filter(None, images), ""))
-    if folder and folder != manifest.parent:
+    if not cohort.folder and (
+        folder := headings.PictureFinder(manifest.parent).common_folder(list(filter(None, images)))
+    ):
         cohort.folder = relative(folder)
     if labelled and (readings := manifest.with_name("readings.csv")).is_file():
         cohort.files["readings"].append(relative(readings))

@@ -1,7 +1,8 @@
 """Guesses at what a user's own headings mean, for `fundusgap init` to write out."""
 
+import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -10,12 +11,11 @@ from pipeline.core.vocabulary import PICTURE_SUFFIXES
 from pipeline.study.patient_ids import looks_like_patient
 from pipeline.tables.both_eyes import side_of, without_side
 from pipeline.tables.cells import as_column_name
-from pipeline.tables.paths import Locator, is_file
+from pipeline.tables.paths import MASK_NAME, Locator, is_file
 from pipeline.tables.reading import HEADER_WITHIN_ROWS, MOST_COLUMNS
 from pipeline.tables.sheets import open_sheets
 
 _FILE = re.compile(r"((image|photo|dicom)_?)?(file|path)_?(name|path)?|(image|photo)_?name|photo(graph)?")
-_MASK = re.compile(r"mask|seg|^(disc|cup|gt)$")
 _IDENTIFIER = re.compile(
     r"((patients?|pat|pt|sur|fore|first|last|full|family|given)?name|dob|.*birth(date|day)?|.*(address|phone|email).*|ssn)"
 )
@@ -51,13 +51,21 @@ def patient_heading(sheet: Path) -> str | None:
     return next(filter(looks_like_patient, names), "id" if "id" in names else None)
 
 
-def image_heading(manifest: Path) -> str:
-    """`image`; else the column whose files exist; else one with pictures' suffixes; else one that sounds like it."""
+def names_files(heading: str) -> bool:
+    return heading == "image" or bool(_FILE.fullmatch(heading))
+
+
+def image_heading(manifest: Path, folder: Path | None = None) -> str:
+    """`image`; else the column whose files exist; else one with pictures' suffixes; else one that sounds like it.
+
+    `folder` is where the photographs are, if the user has said so.
+    """
     if manifest.suffix.casefold() in PICTURE_SUFFIXES:
         raise InputError(
             Problem(str(manifest), "it is a single photograph", "Name its folder, or a table that lists it")
         )
     found: list[tuple[tuple[int, ...], str]] = []
+    others: dict[str, list[str]] = {}
     finder = PictureFinder(manifest.parent)
     with open_sheets(manifest) as sheets:
         for sheet in sheets:
@@ -75,8 +83,15 @@ def image_heading(manifest: Path) -> str:
                 suffixes = any(name.casefold().endswith(PICTURE_SUFFIXES) for name in names)
                 sounds = bool(_FILE.fullmatch(heading))
                 if heading and not heading.endswith(PICTURE_SUFFIXES) and (exist or suffixes or sounds):
-                    photographs = not _MASK.search(heading)
+                    photographs = not MASK_NAME.search(heading)
                     found.append(((len(header), photographs, exist, suffixes, sounds, len(names)), heading))
+                elif heading and names:
+                    others[heading] = names
+    if not found:  # Only now, since it walks through every subfolder.
+        finder = PictureFinder(folder or manifest.parent)
+        for heading, names in others.items():
+            if 2 * sum(bool(finder.holder_of(name)) for name in names) > max(len(names), 3):
+                found.append(((len(names),), heading))
     if not found:
         cure = "List them in a column named image. If this is a sheet of patients, give it with --labels"
         raise InputError(Problem(str(manifest), "no column holds the names of picture files", cure))
@@ -94,12 +109,31 @@ def for_each_eye(heading: str, headings: Collection[str]) -> list[str]:
 class PictureFinder:
     def __init__(self, folder: Path) -> None:
         self._folder, self._subfolders = folder, sorted(folder.glob("*/"))
-        self._locate = Locator(Findings()).locate
+        self._locator = Locator(Findings())
+        self._locate = self._locator.locate
 
     def folder_of(self, name: str) -> Path | None:
         """The table's own folder if the picture lies there, else the one subfolder in which it does."""
         if is_file(self._locate(self._folder, name)):
             return self._folder
         holders = [each for each in self._subfolders if is_file(self._locate(each, name))]
-        photographs = [each for each in holders if not _MASK.search(each.name.casefold())] or holders
+        photographs = [each for each in holders if not MASK_NAME.search(each.name.casefold())] or holders
         return photographs[0] if len(photographs) == 1 else None
+
+    def holder_of(self, name: str) -> Path | None:
+        """The folder, at any depth, that holds every picture of that name."""
+        files = self._locator.in_subfolders(self._folder, name)
+        return Path(os.path.commonpath([file.parent for file in files])) if files else None
+
+    def common_folder(self, names: Sequence[str]) -> Path | None:
+        """The folder to name in a study file, or None where the names need none.
+
+        It is the first picture's, unless others are missing there and lie in other subfolders.
+        """
+        first = self.folder_of(next(iter(names), ""))
+        missing = [name for name in names if not first or not is_file(self._locate(first, name))]
+        # A few names that fit nothing beside their table are missing files, and no sign of subfolders.
+        searched = missing if first != self._folder or 2 * len(missing) > len(names) else []
+        if holders := set(filter(None, map(self.holder_of, searched))):
+            return Path(os.path.commonpath([*holders, *filter(None, [first])]))
+        return None if first == self._folder else first

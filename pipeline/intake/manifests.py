@@ -1,18 +1,20 @@
 """Manifests, merged into one record per photograph however many of them list it."""
 
-import os
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from pipeline.config.study_file import StudyFile
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
+from pipeline.imaging.dicom import Tags
 from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.intake.columns.gradability import gradability
 from pipeline.intake.columns.labels import read_labels
 from pipeline.intake.columns.sampling import PROBABILITY, STRATUM, probabilities_of, strata_of
 from pipeline.intake.columns.visits import VISIT, visits_of
-from pipeline.study.patient_ids import patient_ids
+from pipeline.study.patient_ids import is_placeholder, patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
 from pipeline.tables.both_eyes import side_of
 from pipeline.tables.cells import as_word
@@ -56,6 +58,7 @@ class Catalogue:
         self._synthetic = False
         self.photographs: dict[str, Photograph] = {}
         self._uses: dict[tuple[str, str, str], Use] = {}
+        self._tags: dict[str, Tags] = {}  # by image id, until they are filled in
         self._folder = study_file.parent.resolve()
         self._resolved = cache(Path.resolve)
         self._findings = findings
@@ -72,16 +75,39 @@ class Catalogue:
         """Stays the same from run to run, and when the study's folder moves."""
         return short_id(*self._scope, self._relative(file))
 
+    def fill_from_tags(self) -> None:
+        """Give DICOM photographs the patient, eye, visit and camera that none of their tables gave."""
+        for image_id, tags in self._tags.items():
+            photograph = self.photographs[image_id]
+            if tags.patient and is_placeholder(photograph.patient or ""):
+                photograph.patient, photograph.patient_from_tag = tags.patient, True
+            photograph.eye, photograph.visit = photograph.eye or tags.eye, photograph.visit or tags.visit
+            photograph.burned_in = tags.burned_in
+            if tags.camera:
+                photograph.attributes.setdefault("camera", tags.camera)
+        self._tags.clear()
+
     def add_table(
-        self, table: Table, manifest: Path, task: str, dialect: CohortDialect, by_sheet: bool = False
+        self,
+        table: Table,
+        manifest: Path,
+        task: str,
+        dialect: CohortDialect,
+        tags: Mapping[str, Tags] = {},
+        by_sheet: bool = False,
     ) -> None:
-        """`manifest` is the place that its paths are relative to. Labels `by_sheet` are in our words already."""
+        """`manifest` is the place that its paths are relative to, and `tags` are those of its DICOM files, by name.
+
+        Labels `by_sheet` are in our words already.
+        """
         patients = patient_ids(table, self._findings, dialect.naming("patient"))
         eyes = dialect.eyes(table)
+        tagged_eyes = (tags[image].eye if image in tags else None for image in table.columns["image"])
+        labelled_eyes = [eye or tagged for eye, tagged in zip(eyes, tagged_eyes, strict=True)]
         labels = (
             [cell or None for cell in table.text("label")]
             if by_sheet
-            else read_labels(table, eyes, dialect, self._findings)
+            else read_labels(table, labelled_eyes, dialect, self._findings)
         )
         views, splits = (dialect.choices(table, column) for column in ("view", "split"))
         gradable = gradability(table, dialect, self._findings)
@@ -94,7 +120,7 @@ class Catalogue:
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
-            file = dialect.picture_path(manifest, image)
+            file = dialect.photograph_path(manifest, image)
             disc, cup = text["disc_mask"][index], text["cup_mask"][index]
             suspect = labels[index] == SUSPECT
             photograph = Photograph(
@@ -121,6 +147,8 @@ class Catalogue:
                 attributes={name: cells[index] for name, cells in attributes.items() if cells[index]},
             )
             self._merge(photograph)
+            if image in tags:
+                self._tags[photograph.id] = tags[image]
             self._use(Use(task, dialect.name, photograph.id, splits[index]), photograph)
 
     def _warn_of_unread_photographs(
@@ -138,11 +166,12 @@ class Catalogue:
 
     def _relative(self, file: Path) -> str:
         # Only the folder is resolved: a link to a photograph is listed under its own name.
-        return Path(os.path.relpath(self._resolved(file.parent) / file.name, self._folder)).as_posix()
+        return relative_path(self._resolved(file.parent) / file.name, self._folder)
 
     def _name(self, file: Path, given: str) -> str:
         relative = self._relative(file)
-        return shareable_path(given) if relative.startswith("../") else relative
+        outside = relative.startswith("../") or shareable_path(relative) != relative  # as on another drive
+        return shareable_path(given) if outside else relative
 
     def _merge(self, new: Photograph) -> None:
         known = self.photographs.setdefault(new.id, new)

@@ -6,7 +6,6 @@ from pipeline.core.problems import Findings, counted
 from pipeline.core.progress import Progress
 from pipeline.study.copies import find_copies
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
-from pipeline.study.patient_ids import drop_placeholder_ids
 from pipeline.study.study import Study
 
 
@@ -14,7 +13,6 @@ def open_photographs(study: Study, findings: Findings, progress: Progress, known
     photographs = study.photographs
     with progress.task("Checking photographs", len(photographs)) as tick:
         inspections = inspect_files(photographs.values(), tick, known)
-    drop_placeholder_ids(photographs.values(), findings)  # DICOM tags can hold them too.
     faults = {image_id: inspection.problems for image_id, inspection in inspections.items() if inspection.problems}
     if not study.file.leave_out_unreadable:
         findings.errors.extend(problem for problems in faults.values() for problem in problems)

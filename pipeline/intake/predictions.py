@@ -20,6 +20,7 @@ from pipeline.intake.columns.folds import FOLD, VARIANCE_FACTOR, folds_of, varia
 from pipeline.intake.columns.gradability import gradability
 from pipeline.intake.columns.labels import read_labels
 from pipeline.intake.columns.sampling import PROBABILITY, STRATUM, probabilities_of, settle_sampling, strata_of
+from pipeline.intake.columns.score_columns import read_scores
 from pipeline.intake.columns.visits import VISIT, visits_of
 from pipeline.study.patient_ids import drop_placeholder_ids, patient_ids
 from pipeline.study.photographs import Photograph, Use, shareable_path, short_id
@@ -65,7 +66,7 @@ def read_predictions(
 ) -> Study:
     """A photograph is known by its cohort and its name: two hospitals may each have a 1.jpg."""
     dialect = Dialect(terms, "--column, --value or --ignore-column", findings)
-    table = dialect.read(source, REQUIRED, KNOWN)
+    table = read_scores(source, REQUIRED, KNOWN, dialect)
     _refuse_unclear_splits(table, dialect.meanings(table, "split"), findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)

@@ -11,6 +11,7 @@ from pipeline.core.arrays import Pixels
 from pipeline.core.problems import Notice, counted, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
+from pipeline.imaging.dicom import read_tags
 from pipeline.imaging.reading import PictureError, read_photograph
 from pipeline.imaging.windows import Window, lit_window, shrink
 from pipeline.store.grading_pictures import GradingPicture, write_picture
@@ -27,6 +28,7 @@ LARGEST_VIEW = 0.85  # of the shorter side, for a photograph that is a crop alre
 
 def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPhotograph], progress: Progress) -> None:
     unreadable: list[str] = []
+    burned_in: list[str] = []
 
     def read(photograph: DrawnPhotograph) -> tuple[Pixels, Window | None]:
         file = sample.file_of(photograph)
@@ -36,6 +38,8 @@ def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPho
         except PictureError:
             unreadable.append(photograph.image)
             return _placeholder(), Window.whole(_placeholder().shape)
+        if (tags := read_tags(file)) and tags.burned_in:
+            burned_in.append(photograph.image)
         pixels = shrink(original, LONGEST_SIDE)
         if photograph.disc_window is None:
             return pixels, None
@@ -59,6 +63,12 @@ def write_grading_pictures(sample: GradingSample, photographs: Sequence[DrawnPho
     if unreadable:
         message = f"{counted(len(unreadable), 'photograph')} cannot be opened. Readers are asked to say nongradable."
         progress.warn([Notice(message, some_of(sorted(unreadable)))])
+    if burned_in:
+        message = (
+            f"The DICOM tags of {counted(len(burned_in), 'photograph')} say that text in the picture identifies the "
+            "patient. Readers will see that text, so keep the links and the sample's folder within the clinic."
+        )
+        progress.warn([Notice(message, some_of(sorted(burned_in)))])
 
 
 def _disc_views(pictures: Sequence[Pixels]) -> list[Window]:

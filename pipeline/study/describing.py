@@ -90,6 +90,7 @@ def _image_rows(study: Study) -> Iterator[Row]:
             "view": photograph.view,
             "eye": photograph.eye,
             "gradable": photograph.gradable,
+            "burned_in": photograph.burned_in,
             "visit": photograph.visit,
             "stratum": photograph.stratum,
             "sampling_probability": photograph.sampling_probability,

@@ -9,7 +9,7 @@ from pipeline.core.arrays import Flags
 from pipeline.core.cache import digest
 from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.threads import in_threads
-from pipeline.imaging.dicom import Tags, is_dicom, read_tags
+from pipeline.imaging.dicom import read_tags
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
 from pipeline.imaging.vessels import Pattern, has_few_vessels, vessel_pattern
@@ -24,7 +24,7 @@ class Inspection:
     fingerprint: str = ""  # of the pixels, whatever the file around them
     pattern: Pattern | None = None
     shape: tuple[int, ...] = (0, 0)
-    tags: Tags | None = None
+    untagged_grey: bool = False  # DICOM without colour, though its tags are a colour photograph's
     photograph_fault: str | None = None
     few_vessels: bool = False
     disc_fault: str | None = None
@@ -34,7 +34,7 @@ class Inspection:
 def inspect_files(
     photographs: Collection[Photograph], tick: Callable[[], None], known: dict[str, Inspection]
 ) -> dict[str, Inspection]:
-    """By image id. Also fills in each photograph's size, and from DICOM tags whatever its manifest left empty.
+    """By image id. Also fills in each photograph's size.
 
     `known` holds sound files' inspections from an earlier run, and is left with those of these photographs.
     """
@@ -53,11 +53,6 @@ def inspect_files(
     for photograph, inspection in zip(photographs, in_threads(inspect, photographs), strict=True):
         inspections[photograph.id] = inspection
         photograph.height, photograph.width = inspection.shape
-        if tags := inspection.tags:
-            photograph.patient_from_tag = photograph.patient is None and tags.patient is not None
-            photograph.patient, photograph.eye = photograph.patient or tags.patient, photograph.eye or tags.eye
-            if tags.camera:
-                photograph.attributes.setdefault("camera", tags.camera)
         tick()
     known.clear()
     known.update({key(each): inspections[each.id] for each in photographs if not inspections[each.id].problems})
@@ -80,6 +75,13 @@ def warn_of_implausible_files(
             faint,
             MOST_NAMED,
         )
+    if grey := [photographs[image_id].name for image_id, found in inspections.items() if found.untagged_grey]:
+        findings.warn(
+            f"No colour in {counted(len(grey), 'DICOM file')} with the tags of a colour photograph. Each is used as it "
+            "is: remove any that is an infrared, red-free or autofluorescence image.",
+            grey,
+            MOST_NAMED,
+        )
     for faults, noun, what in ((odd_photographs, "photograph", "a fundus"), (odd_discs, "disc mask", "an optic disc")):
         for fault, names in faults.items():
             findings.warn(
@@ -97,12 +99,12 @@ def _inspect(photograph: Photograph) -> Inspection:
         pixels = read_photograph(photograph.file)
     except PictureError as error:
         return Inspection(problems=[problem(f"the photograph {photograph.file}", error)])
-    pattern = vessel_pattern(pixels)
+    pattern, tags = vessel_pattern(pixels), read_tags(photograph.file)
     inspection = Inspection(
         f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}",
         pattern,
         pixels.shape[:2],
-        read_tags(photograph.file) if is_dicom(photograph.file) else None,
+        bool(tags and not tags.kind and (pixels[::4, ::4, 1:] == pixels[::4, ::4, :1]).all()),
         photograph_fault(pixels),
         has_few_vessels(pattern),
     )

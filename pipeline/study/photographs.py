@@ -39,6 +39,7 @@ class Photograph:
     suspect: bool = False
     readers_undecided: bool = False  # where their majority was to be the label
     patient_from_tag: bool = False
+    burned_in: bool | None = None  # whether its DICOM tag says that text in the picture identifies the patient
     id_scope: str | None = None  # of the cohorts that the study file says share patients
     readable: bool = True
     digest: str = ""  # of its file and its masks' files

@@ -1,17 +1,21 @@
 """Paths as they were written on another computer."""
 
 import os
+import re
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from pipeline.core.problems import Findings
 from pipeline.core.vocabulary import PICTURE_SUFFIXES
 
+MASK_NAME = re.compile(r"mask|seg|^(disc|cup|gt)$")  # of a column or a folder, in lower case
+
 
 class Locator:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._trees: dict[Path, dict[str, list[Path]]] = {}
 
     def locate(self, folder: Path, text: str) -> Path:
         """The file that `text` means from `folder`, in either kind of slash and, failing that, any letter case.
@@ -32,6 +36,31 @@ class Locator:
                 )
                 return found
         return Path(text)
+
+    def in_subfolders(self, folder: Path, text: str) -> list[Path]:
+        """The files at any depth below `folder` whose path ends in `text`, which may lack a picture's suffix.
+
+        Hidden folders and folders of masks are passed over.
+        """
+        *parents, name = [_folded(part) for part in PureWindowsPath(text).parts] or [""]
+        return [
+            file
+            for file in self._tree(folder).get(name, [])
+            if not parents or list(map(_folded, file.parts[-len(parents) - 1 : -1])) == parents
+        ]
+
+    def _tree(self, folder: Path) -> dict[str, list[Path]]:
+        if folder not in self._trees:
+            tree = self._trees[folder] = {}
+            for parent, subfolders, names in os.walk(folder):
+                subfolders[:] = sorted(
+                    name for name in subfolders if name[0] != "." and not MASK_NAME.search(_folded(name))
+                )
+                for file in (Path(parent, name) for name in sorted(names)):
+                    tree.setdefault(_folded(file.name), []).append(file)
+                    if file.suffix.casefold() in PICTURE_SUFFIXES:
+                        tree.setdefault(_folded(file.stem), []).append(file)
+        return self._trees[folder]
 
     def _in_any_case(self, folder: Path, parts: tuple[str, ...]) -> Path | None:
         for part in parts:

@@ -1,6 +1,5 @@
 """`discs`: outline discs with the built-in finder, and write their masks with a manifest."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.core.arrays import Pixels
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads, one_ahead
@@ -104,9 +104,7 @@ def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, 
     reason = MARKED_UNGRADABLE if photograph.gradable is False else reason
     outlined = check is not None and check.disc != Disc.NOT_FOUND
     found = {
-        "image": Path(
-            os.path.relpath(photograph.file.parent.resolve() / photograph.file.name, out.resolve())
-        ).as_posix(),
+        "image": relative_path(photograph.file.parent.resolve() / photograph.file.name, out.resolve()),
         "disc_mask": mask if outlined else None,
         "disc": (check.disc if check else Disc.NOT_FOUND).value,
         "gradable": reason is None or photograph.gradable is True,

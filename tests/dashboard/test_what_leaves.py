@@ -18,7 +18,8 @@ from pipeline.store.schema import SCHEMA, Column
 from pipeline.store.shared_levels import shared_levels
 from pipeline.store.tables import Tables, warnings
 from pipeline.store.writer import draft_run
-from tests.drawing import write
+from pipeline.study.describing import describe_study
+from tests.drawing import checked, dicom, speckles, write
 
 PATIENTS = 120
 
@@ -156,3 +157,25 @@ def test_control_characters_in_names_and_values_break_no_kind_of_export(tmp_path
     compiled = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all"], cwd=tmp_path, capture_output=True)
     assert compiled.returncode == 0
     assert plain("a\ud800<") == "a &lt;"
+
+
+def test_no_picture_of_a_photograph_with_burned_in_text_leaves(tmp_path):
+    with_pictures = {
+        table: [name for name, column in columns.items() if column.kind == "BLOB" and column.shared]
+        for table, columns in SCHEMA.items()
+    }
+    for name in ("burned", "clean"):
+        dicom(tmp_path / "export" / name, speckles(name), BurnedInAnnotation="YES" if name == "burned" else "NO")
+    study = checked(tmp_path, "cohorts.a = { classification = 'export', test_only = true }")[0]
+    images = [row | {"patient_group": row["image_id"]} for row in describe_study(study)["images"]]
+    pictures = {
+        table: [{"image_id": image["image_id"]} | dict.fromkeys(blobs, image["path"].encode()) for image in images]
+        for table, blobs in with_pictures.items()
+        if blobs
+    }
+    with draft_run(tmp_path / "study") as draft:
+        stored = Run(draft.publish(Tables(images=images, **pictures)))
+    copy_with_pseudonyms(stored, tmp_path / "copy", True)
+    for table in pictures:
+        for blob in with_pictures[table]:
+            assert [bytes(value) for value in Run(tmp_path / "copy").table(table)[blob].dropna()] == [b"clean"]

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from pipeline.core.dicom_kinds import counted_kinds
 from pipeline.core.problems import InputError, Problem, counted, some_of
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL, PICTURE_SUFFIXES
 from pipeline.datasets.importers.dataset import Dataset, Entry
 from pipeline.datasets.importers.download import Download
-from pipeline.imaging.dicom import is_dicom, is_without_picture
+from pipeline.imaging.dicom import read_tags
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_word
 
@@ -51,10 +52,11 @@ def read(download: Download) -> Iterator[Entry]:
 
 
 def _pictures(download: Download) -> list[Path]:
-    dicom = set(filter(is_dicom, download.files))
-    others = {file for file in dicom if is_without_picture(file)}
-    if named := [file.name for file in download.files if file in others and file.name.upper() != "DICOMDIR"]:
-        download.findings.warn(f"Not imported: {counted(len(named), 'DICOM file')} without a picture.", named)
+    dicom = {file: tags for file in download.files if (tags := read_tags(file))}
+    others = {file: tags.kind for file, tags in dicom.items() if tags.kind}
+    if named := {file: kind for file, kind in others.items() if file.name.upper() != "DICOMDIR"}:
+        message = f"Not imported, as no colour fundus photograph: {counted_kinds(named.values())}."
+        download.findings.warn(message, (file.name for file in named))
     return [
         file
         for file in download.files

@@ -1,6 +1,5 @@
 """Run an importer, and write its manifest, masks and readings."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import LABELS, SUSPECT
@@ -179,5 +179,5 @@ def _count(entries: Sequence[Entry], rows: Sequence[dict[str, str]]) -> Counter[
 
 
 def _relative(file: Path, out: Path) -> str:
-    path = Path(os.path.relpath(file, out)).as_posix()
-    return path if path[0].isalnum() or path[0] == "." else f"./{path}"  # A spreadsheet would run =name.jpg.
+    path = relative_path(file, out)
+    return path if path[0].isalnum() or path[0] in "./" else f"./{path}"  # A spreadsheet would run =name.jpg.

@@ -12,7 +12,7 @@ from pipeline.intake.columns.visits import with_visit_heading
 from pipeline.tables import spellings
 from pipeline.tables.both_eyes import numbered_names, one_row_a_photograph
 from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_word
-from pipeline.tables.paths import Locator
+from pipeline.tables.paths import Locator, is_file
 from pipeline.tables.reading import Table, read_table
 from pipeline.tables.sheets import TableSource
 
@@ -30,6 +30,10 @@ class Dialect:
     @property
     def icd_labels(self) -> bool:
         return self._terms.icd_labels
+
+    def own_headings(self, column: str) -> list[str]:
+        """The headings that the user gave for one of our columns."""
+        return self._terms.columns.get(column, [])
 
     def naming(self, column: str) -> str:
         """How the user gives their own heading for it."""
@@ -106,6 +110,7 @@ class CohortDialect(Dialect):
         super().__init__(cohort, str(study_file), findings)
         self.name, self.cohort = name, cohort
         self._folder, self._locator = study_file.parent, Locator(findings)
+        self._photograph_paths: dict[tuple[Path, str], Path] = {}
 
     @property
     def tables(self) -> str:
@@ -126,6 +131,20 @@ class CohortDialect(Dialect):
             return file
         return self._locator.locate(table.parent, text)
 
+    def photograph_path(self, table: Path, text: str) -> Path:
+        """As `picture_path`, or else the one file of that name in the subfolders of the cohort's `folder`."""
+        if (table, text) not in self._photograph_paths:
+            file = self.picture_path(table, text)
+            if self.cohort.folder and not is_file(file):
+                folder = self.table_path(self.cohort.folder)
+                fitting = self._locator.in_subfolders(folder, text)
+                if len(fitting) > 1:
+                    what = f"{text} fits several files: {some_of(found.relative_to(folder) for found in fitting)}"
+                    self._findings.error(str(table), what, "Write each name with its subfolder and suffix")
+                file = fitting[0] if fitting else file
+            self._photograph_paths[table, text] = file
+        return self._photograph_paths[table, text]
+
 
 def terms_from_options(
     columns: Sequence[str], values: Sequence[str], ignored: Sequence[str], known: Sequence[str]
@@ -133,7 +152,10 @@ def terms_from_options(
     """Each of `columns` is OURS=HEADING, and each of `values` [COLUMN.]MEANING=VALUE, for the label by default."""
     headings: dict[str, list[str]] = {}
     for ours, _, heading in (option.partition("=") for option in columns):
-        if ours not in known or not heading or headings.setdefault(ours, [heading]) != [heading]:
+        given = headings.setdefault(ours, [])
+        if heading not in given:
+            given.append(heading)
+        if ours not in known or not heading or (len(given) > 1 and ours != "score"):  # Each model may have its scores.
             cure = f"Write it once, as in score=Probability, for {one_of(known)}"
             raise InputError(Problem("--column", f"{ours!r} cannot be given the heading {heading!r}", cure))
     meanings: dict[str, dict[str, list[str | int]]] = {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.config.model_file import ModelFile, as_toml
 from pipeline.core.arrays import Floats
+from pipeline.core.paths import relative_path
 from pipeline.core.problems import InputError, Problem
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.supplied.class_names import (
@@ -15,7 +16,7 @@ from pipeline.learning.supplied.class_names import (
     glaucoma_classes,
 )
 from pipeline.learning.supplied.forms.catalogue import form_of_file, open_form
-from pipeline.learning.supplied.forms.form import DraftLine, Form, Source, Unusable, relative_path
+from pipeline.learning.supplied.forms.form import DraftLine, Form, Source, Unusable
 from pipeline.learning.supplied.guesses import GUESS
 from pipeline.learning.supplied.loading import loading
 from pipeline.learning.supplied.model import SuppliedModel, are_percentages, explained, sample_pictures
@@ -68,9 +69,12 @@ def draft_model_file(model: str, out: Path, name: str | None) -> None:
 def _source_lines(model: str, folder: Path) -> list[DraftLine]:
     path = Path(model).expanduser()
     if path.is_file():
-        return [DraftLine("file", relative_path(path, folder)), *form_of_file(path).lines_to_open(path, folder)]
+        return [
+            DraftLine("file", relative_path(path.resolve(), folder)),
+            *form_of_file(path).lines_to_open(path, folder),
+        ]
     if path.is_dir():
-        return [DraftLine("huggingface", relative_path(path, folder))]
+        return [DraftLine("huggingface", relative_path(path.resolve(), folder))]
     if ":" in model and "/" not in model and "\\" not in model:
         return [DraftLine("function", model)]
     if model.count("/") == 1 and not path.parent.exists() and path.suffix.lower() not in _FILE_SUFFIXES:

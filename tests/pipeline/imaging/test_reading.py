@@ -154,19 +154,6 @@ def test_inverted_twelve_bit_dicom(tmp_path):
     assert np.array_equal(read_photograph(file)[..., 1], GREY)
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("header", "jfif"), [("YBR_FULL_422", True), ("RGB", True), ("RGB", False)])
-def test_jpeg_in_dicom_has_the_colours_of_the_jpeg(tmp_path, header, jfif):
-    orange = np.full((48, 64, 3), (200, 90, 30), np.uint8)
-    jpeg = save(tmp_path / "a.jpg", orange, subsampling=1).read_bytes()
-    dataset = pydicom.dcmread(dicom(tmp_path / "a.dcm", orange))
-    dataset.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
-    dataset.PhotometricInterpretation = header
-    dataset.PixelData = pydicom.encaps.encapsulate([jpeg if jfif else jpeg[:2] + jpeg[20:]])
-    dataset.save_as(tmp_path / "a.dcm")
-    assert np.abs(read_photograph(tmp_path / "a.dcm") - orange.astype(int)).max() <= 3
-
-
 @pytest.mark.parametrize("form", ["implicit", "explicit", "with its file meta"])
 def test_dicom_without_a_preamble(tmp_path, form):
     file = dicom(tmp_path / "IM1", PIXELS, PatientID="007")

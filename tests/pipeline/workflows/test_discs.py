@@ -8,11 +8,12 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import fundusgap as api
+from pipeline.core.problems import Findings
 from pipeline.datasets.demo.anatomy import paint_eye
 from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
 from pipeline.imaging.reading import read_mask
-from pipeline.intake.folders import pictures_in
+from pipeline.intake.folders import folder_table
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.stats.overlap import overlap
 from tests.drawing import checked, save, write
@@ -66,7 +67,7 @@ def test_discs_csv_keeps_a_graders_verdict_and_the_split_and_its_masks_never_pas
     )
     drafted = api.init(tmp_path / "out/discs.csv", tmp_path / "drafted.toml", quiet=True).read_text()
     assert "segmentation" not in drafted and checked(tmp_path, drafted)[0].file.synthetic
-    assert [file.name for file in pictures_in(tmp_path)] == ["0.png", "1.png"]
+    assert [image.split("/")[-1] for image in folder_table(tmp_path, Findings()).columns["image"]] == ["0.png", "1.png"]
 
 
 def test_a_large_turned_jpeg_gets_an_upright_mask_of_its_own_size(tmp_path):

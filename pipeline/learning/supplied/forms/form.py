@@ -1,7 +1,6 @@
 """The interface that every form of a user's model implements."""
 
 import hashlib
-import os
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -179,14 +178,6 @@ def chosen_outputs(outputs: Mapping[str, Any], name: str | None) -> Outputs:
 def first_bytes(file: Path) -> bytes:
     with file.open("rb") as opened:
         return opened.read(256)
-
-
-def relative_path(path: Path, folder: Path) -> str:
-    """`path` as a model file in `folder` names it. On another Windows drive, that is its whole path."""
-    try:
-        return Path(os.path.relpath(path.resolve(), folder)).as_posix()
-    except ValueError:
-        return path.resolve().as_posix()
 
 
 def names_in_archive(file: Path) -> set[str]:

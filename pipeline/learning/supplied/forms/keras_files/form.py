@@ -10,6 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from pipeline.core.arrays import Floats
+from pipeline.core.paths import relative_path
 from pipeline.learning.supplied.forms.form import (
     DraftLine,
     Form,
@@ -21,7 +22,6 @@ from pipeline.learning.supplied.forms.form import (
     declared_by_shape,
     first_bytes,
     names_in_archive,
-    relative_path,
     sha256_of,
 )
 from pipeline.learning.supplied.forms.unsupported import WRAP_IT
@@ -77,7 +77,7 @@ class KerasForm(Form):
 
         if (network := network_beside(file)) is None:
             return []
-        return [DraftLine("architecture", relative_path(network, folder), "the network beside these weights")]
+        return [DraftLine("architecture", relative_path(network.resolve(), folder), "the network beside these weights")]
 
     def __init__(self, source: Source) -> None:
         self._keras, self._device = import_keras(), str(source.compute.device)
