@@ -16,6 +16,8 @@ from torchvision import transforms
 
 import fundusgap as api
 from pipeline.core.problems import InputError
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.supplied.guesses import under_other_guesses
 from tests.supplied import IMAGENET, expected, loaded, model_file, photographs, scores
 
 SIDE = 32
@@ -57,6 +59,9 @@ def test_timms_checkpoint_gives_its_averaged_weights_its_pooling_and_its_transfo
     transform = timm.data.create_transform(**timm.data.resolve_data_config(arguments | {"mean": [0.3]}, model=last))
     assert 'weights = "state_dict_ema"  # GUESS' in path.read_text()
     assert scores(path, files) == by_transform(averaged, files, transform)
+    other = dict(under_other_guesses(loaded(path), choose_compute("cpu", "float32")))['weights = "state_dict"']
+    inputs = [other.sized(np.asarray(Image.open(file))) for file in files]
+    assert [prediction.score for prediction in other.predict_pixels(inputs)] == by_transform(last, files, transform)
     path.write_text(path.read_text().replace('"state_dict_ema"', '"state_dict"'))
     assert scores(path, files) == by_transform(last, files, transform)
 

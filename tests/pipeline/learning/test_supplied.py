@@ -238,7 +238,8 @@ def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
     ("lines", "message"),
     [
         (["file = 'absent.onnx'"], "there is no file absent.onnx"),
-        (["file = 'text.onnx'"], "text.onnx is damaged"),
+        (["file = 'text.onnx'"], "in no format that fundusgap reads"),
+        (["file = 'short.onnx'"], "short.onnx is damaged"),
         (["file = 'text.h5'"], "in no format that fundusgap reads"),
         (["huggingface = '.'"], "A folder needs config.json"),
         (["file = 'm.onnx'"], "has 2 outputs. Set positive to the one that means glaucoma: 0 or 1"),
@@ -255,6 +256,7 @@ def test_a_network_that_cuts_out_a_part_gets_no_grad_cam(tmp_path):
 )
 def test_a_model_that_cannot_be_used_gets_the_cure(tmp_path, lines, message):
     save_onnx(small_network(), tmp_path / "m.onnx")
+    (tmp_path / "short.onnx").write_bytes((tmp_path / "m.onnx").read_bytes()[:999])
     write(tmp_path / "text.onnx", "not a model"), write(tmp_path / "text.h5", "not a model")
     functions = (
         "nan = lambda x: [float('nan')] * len(x)",

@@ -50,3 +50,9 @@ def test_another_margin_gives_what_a_model_file_with_that_margin_gives_and_is_ne
     assert "another value of margin changes 50% of its calls" in guess_finding(data, "guessed", "new")[0]
     assert guess_finding(data, "usual", "new") is None
     assert len(guess_table(data).rows) == 3 and not stress_table(data).rows["change"].str.contains("=").any()
+    api.export(run.folder, tmp_path / "export", only="report,tables", quiet=True)
+    assert "settings that were guessed (margin)" in (tmp_path / "export/methods.txt").read_text("utf-8")
+    later = api.score(
+        run.folder, clinic(tmp_path / "south", 2), cohort="south", model="guessed", out=tmp_path / "later", quiet=True
+    )
+    assert set(later.table("stress", change="margin = 2.0")["test_cohort"]) == {"new", "south"}

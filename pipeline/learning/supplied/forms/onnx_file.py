@@ -16,6 +16,7 @@ from pipeline.learning.supplied.forms.form import (
     Unusable,
     chosen_outputs,
     declared_by_shape,
+    first_bytes,
     sha256_of,
 )
 from pipeline.learning.supplied.pixel_scales import MINUS_ONE_TO_ONE, ZERO_TO_255, ZERO_TO_ONE
@@ -27,6 +28,7 @@ _TYPES = {
     "tensor(uint8)": np.uint8,
 }
 _ONLY_ERRORS = 4
+_FIRST_FIELD = b"\x08"  # ONNX has no signature, but its version number comes first.
 # The metadata that Windows ML defines, and Custom Vision writes.
 _PIXEL_RANGES = {"nominalrange_0_255": ZERO_TO_255, "normalized_0_1": ZERO_TO_ONE, "normalized_1_1": MINUS_ONE_TO_ONE}
 _PIXEL_FORMATS = {"bgr8": "bgr", "rgb8": "rgb"}
@@ -37,7 +39,7 @@ class OnnxForm(Form):
 
     @classmethod
     def recognises(cls, file: Path) -> bool:
-        return file.suffix.lower() == ".onnx"
+        return file.suffix.lower() == ".onnx" and first_bytes(file).startswith(_FIRST_FIELD)
 
     def __init__(self, source: Source) -> None:
         self._output_name = source.given.output_name

@@ -103,7 +103,8 @@ class TimmForm(TorchForm):
         for key in ("mean", "std"):
             default = IMAGENET[key] if self._trained_as_mae() else getattr(self._config, key)
             stated = self._arguments.get(key)
-            keys[key] = stated if isinstance(stated, list | tuple) and len(stated) in (1, 3) else default
+            usable = isinstance(stated, list | tuple) and len(stated) in (1, 3) and max(stated) <= 1
+            keys[key] = stated if usable else default
         return keys
 
     def likely(self) -> Keys:
