@@ -42,10 +42,10 @@ class ChosenThreshold:
         return f"refer at most {SCREENED * value:.6g} of {SCREENED:,} patients"
 
     def headline(self, model: str) -> str:
-        where = f"{model} on {self.row['test_cohort']}"
+        where = f"on {self.row['test_cohort']} with {model}"
         if self.was_chosen:
-            return f"To {self.aim} with {where}, refer from a score of {self.threshold}."
-        return f"No threshold was chosen to {self.aim} with {where}."
+            return f"To {self.aim} {where}, refer from a score of {self.threshold}."
+        return f"No threshold was chosen to {self.aim} {where}."
 
     def explanation(self) -> str:
         if not self.was_chosen:

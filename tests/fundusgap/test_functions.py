@@ -176,7 +176,7 @@ def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tm
     }  # few patients
     lacking |= {"sites", "roc_space", "leave_one_out"}  # few cohorts
     assert set(FIGURES) - set(drawn(fundusgap.load(smoke_run))) <= lacking
-    from_scores = {"roc", "calibration", "subgroups", "screening", "decision", "flow"}
+    from_scores = {"roc", "calibration", "subgroups", "screening", "trade_off", "decision", "flow"}
     assert set(drawn(fundusgap.evaluate(table().drop(columns="patient"), tmp_path))) == from_scores
 
 
