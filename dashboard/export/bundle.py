@@ -1,9 +1,10 @@
 """A folder that hosts one run's dashboard, with neither torch nor OpenCV."""
 
-import json
 import shutil
 from importlib import metadata
 from pathlib import Path
+
+import tomlkit
 
 import dashboard
 import pipeline
@@ -12,7 +13,7 @@ from pipeline.store.schema import LATEST
 
 LIBRARIES = ("duckdb", "numpy", "pandas", "pillow", "plotly", "rich", "scipy", "streamlit[auth]")
 _NOT_NEEDED = shutil.ignore_patterns(
-    "__pycache__", "export", "datasets", "imaging", "learning", "steps", "study", "workflows"
+    "__pycache__", "export", "datasets", "grading", "imaging", "intake", "learning", "steps", "study", "workflows"
 )
 
 _README = """\
@@ -44,8 +45,8 @@ def write_bundle(run: Path, study: str, folder: Path) -> None:
         folder / "requirements.txt": "".join(
             f"{name}=={metadata.version(name.partition('[')[0])}\n" for name in LIBRARIES
         ),
-        folder / ".streamlit" / "config.toml": "".join(
-            f"{name} = {json.dumps(value)}\n" for name, value in OPTIONS.items()
+        folder / ".streamlit" / "config.toml": tomlkit.dumps(
+            {tomlkit.key(name.split(".")): value for name, value in OPTIONS.items()}
         ),
         folder / ".gitignore": ".streamlit/secrets.toml\n__pycache__/\n",
         folder / "streamlit_app.py": "from dashboard.app import main\n\nmain()\n",

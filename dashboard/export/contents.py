@@ -46,7 +46,7 @@ from pipeline.core.wording import HEADLINE_METRIC
 MOST_COHORTS_DRAWN = 8
 MOST_SCREENINGS_DRAWN = 4
 MOST_MODELS_DRAWN_BY_SITE = 4
-PARTICIPANTS, SCREENING, SITES, WHY = "Participants", "Screening", "Sites", "Why"
+WHY = "Why"
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,6 @@ def parts(data: RunData) -> list[Part]:
     return [*held, Part("Checklists", [], list(checklists(data, charts, tables)))]
 
 
-def numbered_charts(contents: Sequence[Part]) -> list[Chart]:
-    """Those of screening and of sites come last, so that the others keep the file names that scripts know them by."""
-    in_order = sorted(contents, key=lambda part: (part.title == SITES, part.title in (PARTICIPANTS, SCREENING)))
-    return [chart for part in in_order for chart in part.charts]
-
-
 def screenings_drawn(data: RunData) -> list[Selection]:
     """The finding's model and cohort come first, then models away from their own cohorts."""
     screening, own = screening_of(data), data.models(CLASSIFICATION, remedied=False)
@@ -95,7 +89,7 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     flows = [(each.model, each.cohort) for each in drawn]
     undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(each.cohort != name for each in drawn)]
     flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
-    yield Part(PARTICIPANTS, [flow_chart(screening, *pair) for pair in flows], tables)
+    yield Part("Participants", [flow_chart(screening, *pair) for pair in flows], tables)
     charts = [draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart)]
     charts += [trade_off_chart(screening, selection) for selection in drawn if targets.choices(screening, selection)]
     tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness, targets.chosen_table)]
@@ -108,7 +102,7 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
         paragraphs.append((subgroups, fairness_finding(screening, each)))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
-    yield _part(SCREENING, charts, tables, paragraphs)
+    yield _part("Screening", charts, tables, paragraphs)
 
 
 def _part(
@@ -133,7 +127,7 @@ def _sites(data: RunData) -> Part:
     tables = [view(data) for view in site_tables.RESULTS]
     if not data.combined:  # A combined run's report opens with its sites.
         tables.append(site_tables.sites(data))
-    return _part(SITES, charts, tables, paragraphs)
+    return _part("Sites", charts, tables, paragraphs)
 
 
 def _stress(data: RunData) -> Part:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dashboard.export.bundle import write_bundle
-from dashboard.export.contents import Part, numbered_charts, parts, screenings_drawn
+from dashboard.export.contents import Part, parts, screenings_drawn
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_paragraph
 from dashboard.export.photograph_rows import photograph_rows
@@ -123,7 +123,7 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
             elif kind == "figures":
                 from dashboard.export.printing import write_figures
 
-                charts, said = numbered_charts(contents), cohorts.warnings(data)
+                charts, said = [chart for part in contents for chart in part.charts], cohorts.warnings(data)
                 write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic, marks(data), said)
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
+from pylatexenc.latexencode import unicode_to_latex
 
 from dashboard.export.widths import longest, shared_out
 from dashboard.views.tables import TableView
@@ -16,35 +17,14 @@ MOST_LINES_IN_A_FLOAT = 36
 LONGEST_WORD, PADDING = 16, 2  # in letters
 _LETTERS = {r"\footnotesize": 100, r"\scriptsize": 112, r"\tiny": 132}  # on a line of 16 cm
 _BEYOND_PDFLATEX = re.compile(r"[^\x00-\xff\u0100-\u017e]")
-_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | dict.fromkeys("\t\n\r\xa0\u2028\u2029", " ")
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "−": "$-$",
-        "×": r"$\times$",
-        "–": "--",
-        "’": "'",
-        "\u2018": "`",
-        "“": "``",
-        "”": "''",
-        '"': "{'}{'}",
-        "—": "---",
-        "…": r"\ldots{}",
-        "≥": r"$\geq$",
-        "≤": r"$\leq$",
-        "→": r"$\rightarrow$",
-    }
-)
+_NOT_A_LETTER = re.compile(r"[^\w ]|_")
 
 
 def escaped(text: str) -> str:
-    return printable(text).translate(_ESCAPES)
+    """Letters stay as they are, since the commands for other scripts would need packages of their own."""
+    one_line = re.sub(r"\s", " ", printable(text))
+    commands = _NOT_A_LETTER.sub(lambda symbol: unicode_to_latex(symbol[0], unknown_char_warning=False), one_line)
+    return commands.replace("|", r"\textbar{}")  # LaTeX's default fonts print a dash for it.
 
 
 def as_latex(view: TableView, synthetic: bool) -> str:
@@ -54,7 +34,8 @@ def as_latex(view: TableView, synthetic: bool) -> str:
     size, widths = _layout(cells)
     columns = "".join(rf"p{{\dimexpr{share:.4f}\linewidth-2\tabcolsep}}" for share in widths)
     head, *body = (" & ".join(map(_cell, row)) + r" \tabularnewline" for row in cells)
-    caption = rf"\caption{{{escaped(f'{view.title}. {view.line} {SYNTHETIC * synthetic}'.strip())}}}"
+    words = f"{view.title}. {view.line} {SYNTHETIC if synthetic else ''}"
+    caption = rf"\caption{{{escaped(words.strip())}}}"
     style = rf"{size}\setlength{{\tabcolsep}}{{3pt}}"
     text_lines = sum(
         max(len(text) // (share * _LETTERS[size]) + 1 for text, share in zip(row, widths, strict=True)) for row in cells
@@ -66,7 +47,7 @@ def as_latex(view: TableView, synthetic: bool) -> str:
         opening = [f"{{{style}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
         lines = [*opening, r"\toprule", head, r"\midrule", r"\endhead", *body, r"\bottomrule", r"\end{longtable}}"]
     text = "\n".join([*lines, ""])
-    engine = "; compile with XeLaTeX or LuaLaTeX, for its names" * bool(_BEYOND_PDFLATEX.search(text))
+    engine = "; compile with XeLaTeX or LuaLaTeX, for its names" if _BEYOND_PDFLATEX.search(text) else ""
     return rf"% Needs \usepackage{{booktabs,longtable}}{engine}" + f"\n{text}"
 
 

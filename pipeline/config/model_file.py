@@ -1,9 +1,9 @@
 """The model file: where a user's own model is, and how to feed it and read it. docs/validate.md explains each key."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomlkit
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from pipeline.config.settings import Section
@@ -118,4 +118,4 @@ def read_model_file(path: Path) -> ModelFile:
 
 def as_toml(value: Any) -> str:
     single = isinstance(value, list | tuple) and len(set(value)) == 1 and not isinstance(value[0], str)
-    return json.dumps(value[0] if single else value, ensure_ascii=False)
+    return tomlkit.item(value[0] if single else value).as_string()

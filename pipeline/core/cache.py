@@ -32,7 +32,7 @@ _DIGEST = "[0-9a-f]" * 24  # as a glob
 _PACKAGE = Path(__file__).parents[1]
 _TRAINING_MODULE = "pipeline.learning.trials"
 _TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "numpy", "opencv-python-headless")
-_OTHER_LIBRARIES = ("pillow", "pydicom", "imagecodecs", "scipy", "scikit-learn", "POT", "pandas", "optuna")
+_OTHER_LIBRARIES = ("pillow", "pydicom", "imagecodecs", "scipy", "scikit-learn", "POT", "pandas")
 _ARRAY_PARTS = {"dtype", "ndarray", "scalar", "_reconstruct", "_frombuffer"}
 
 

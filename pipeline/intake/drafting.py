@@ -1,6 +1,5 @@
 """`fundusgap init`: a commented study file for some manifests. Every guess is written out, for the user to check."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
+from pipeline.config.model_file import as_toml
 from pipeline.config.study_file import LabelSheet
 from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem, some_of
@@ -157,8 +157,8 @@ def draft_study(
     if out.exists():
         raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
     cohorts = _cohorts(manifests, out.parent, naming, findings)
-    head = _HEAD.format(file=out.name, name=_toml(name or out.stem), folds=_folds_line(cohorts.values()))
-    head += f"models = {_toml([_relative(each, out.parent) for each in models])}  # your own, tested too\n" * bool(
+    head = _HEAD.format(file=out.name, name=as_toml(name or out.stem), folds=_folds_line(cohorts.values()))
+    head += f"models = {as_toml([_relative(each, out.parent) for each in models])}  # your own, tested too\n" * bool(
         models
     )
     try:
@@ -299,34 +299,32 @@ def _majority_is_label(readings: Table, images: list[str], labels: list[str]) ->
 
 
 def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
-    section = f"cohorts.{name if name.isascii() and name.isidentifier() else _toml(name)}"
+    section = f"cohorts.{name if name.isascii() and name.isidentifier() else as_toml(name)}"
     yield f"\n[{section}]"
-    yield from (f"{key} = {_toml(files)}" for key, files in cohort.files.items() if files)
+    yield from (f"{key} = {as_toml(files)}" for key, files in cohort.files.items() if files)
     yield "# test_only = true  # train no model here, and test on all of it"
     yield '# shares_patients_with = ["NAME"]  # cohorts in which the same id is the same person'
     if cohort.labels_from_readers:
         yield "labels_from_readers = true  # every label equals the readers' majority"
     if cohort.folder:
-        yield f"folder = {_toml(cohort.folder)}  # where the photographs are"
+        yield f"folder = {as_toml(cohort.folder)}  # where the photographs are"
     if cohort.pattern or cohort.possible_pattern:
         yield (
             "# " * (not cohort.pattern)
-            + f"pattern = {_toml(cohort.pattern or cohort.possible_pattern or '')}  # how the files are named"
+            + f"pattern = {as_toml(cohort.pattern or cohort.possible_pattern or '')}  # how the files are named"
         )
     if cohort.sheet:
-        yield f"labels = {{ {', '.join(f'{key} = {_toml(each)}' for key, each in cohort.sheet.items())} }}"
+        yield f"labels = {{ {', '.join(f'{key} = {as_toml(each)}' for key, each in cohort.sheet.items())} }}"
     if cohort.icd_labels:
         yield "icd_labels = true  # glaucoma codes are glaucoma, suspects are left out, and other codes are normal"
     if cohort.ignored:
-        yield f"ignore_columns = {_toml(cohort.ignored)}  # never read or stored"
+        yield f"ignore_columns = {as_toml(cohort.ignored)}  # never read or stored"
     if cohort.columns:
         yield f"\n# Your own headings, guessed from their names.\n[{section}.columns]"
-        yield from (f"{ours} = {_toml(theirs if theirs[1:] else theirs[0])}" for ours, theirs in cohort.columns.items())
+        yield from (
+            f"{ours} = {as_toml(theirs if theirs[1:] else theirs[0])}" for ours, theirs in cohort.columns.items()
+        )
     if cohort.unknown_labels:
-        yield f"\n# Sort these values into the lists below: {_toml(cohort.unknown_labels[:40])}"
+        yield f"\n# Sort these values into the lists below: {as_toml(cohort.unknown_labels[:40])}"
         yield f"[{section}.values.label]"
         yield from ("glaucoma = []", "normal = []", "suspect = []")
-
-
-def _toml(value: str | list[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)

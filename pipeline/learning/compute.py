@@ -34,11 +34,6 @@ class Compute:
         return "bf16" if self.bf16 else "float32"
 
     @property
-    def native_bf16_processor(self) -> bool:
-        """Users' remedies may read it, through `Target.compute`."""
-        return self.bf16 and self.device.type == "cpu" and _has_native_bf16(self.device)
-
-    @property
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
 

@@ -11,7 +11,6 @@ from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 from torchvision.ops import Conv2dNormActivation
 
 from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
-from pipeline.learning.convolutions import skip_padding
 
 State = dict[str, Tensor]
 
@@ -166,7 +165,6 @@ class Segmenter(nn.Module):
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout
-        skip_padding(self.classifier)
 
     def forward(self, pictures: Tensor) -> Tensor:
         coarse = self.classifier(self.backbone(pictures)).float()

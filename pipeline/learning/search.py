@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from pipeline.config.settings import Recipe
 from pipeline.core.cache import discard, is_intact
 from pipeline.learning.procedures import procedure_of
@@ -41,22 +43,16 @@ class Search:
 
 def draw_recipes(recipe: SomeRecipe, seed: int) -> list[SomeRecipe]:
     """At random, so that no draw waits for another's result, and any number of workers gives the same trials."""
-    if not recipe.search:
-        return [recipe] * recipe.trials
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
-    space = {key: optuna.distributions.CategoricalDistribution(range(len(own))) for key, own in recipe.search.items()}
-    draws = (study.ask(dict(sorted(space.items()))).params for _ in range(recipe.trials))
-    return [recipe.changed(**{key: recipe.search[key][index] for key, index in draw.items()}) for draw in draws]
+    random, choices = np.random.default_rng(seed), sorted(recipe.search.items())
+    draws = ({key: values[random.integers(len(values))] for key, values in choices} for _ in range(recipe.trials))
+    return [recipe.changed(**draw) for draw in draws]
 
 
 def rungs(recipe: Recipe) -> list[tuple[int | None, int]]:
     """The epochs at which trials pause, None being the end, each with how many trials train up to it.
 
-    This is successive halving (Jamieson and Talwalkar, AISTATS 2016). All trials pause together, so unlike Optuna's
-    own pruners it does not depend on the order in which they happen to finish.
+    This is successive halving (Jamieson and Talwalkar, AISTATS 2016). All trials pause together, so it does not
+    depend on the order in which they happen to finish.
     """
     found: list[tuple[int | None, int]] = []
     epochs, count = recipe.prune_after, recipe.trials
@@ -95,7 +91,7 @@ def advance(trials: Sequence[Trial], epochs: int | None, workers: Workers, name:
         return final if final and final.record.step <= trial.steps(epochs) else trial.outcome(epochs)
 
     waiting = {trial.folder: trial for trial in trials if reached(trial) is None}
-    workers.run(list(waiting.values()), epochs, name + f", to epoch {epochs}" * bool(epochs))
+    workers.run(list(waiting.values()), epochs, f"{name}, to epoch {epochs}" if epochs else name)
     outcomes = [outcome for trial in trials if (outcome := reached(trial))]
     assert len(outcomes) == len(trials), "a trial left no outcome"
     return outcomes

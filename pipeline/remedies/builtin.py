@@ -24,7 +24,7 @@ class Augment(Remedy):
     colour_jitter: Share = 1.0
 
     def plan(self, plan: Plan, target: str | None) -> Plan | None:
-        return None if plan.frozen else plan.with_recipe(colour_jitter=self.colour_jitter, spoil=True)
+        return None if plan.recipe.frozen else plan.with_recipe(colour_jitter=self.colour_jitter, spoil=True)
 
 
 class Normalise(Remedy):
@@ -41,7 +41,7 @@ class Regularise(Remedy):
     class_tokens: bool = True
 
     def plan(self, plan: Plan, target: str | None) -> Plan | None:
-        return plan.with_recipe(penalty=self.penalty, class_tokens=self.class_tokens) if plan.frozen else None
+        return plan.with_recipe(penalty=self.penalty, class_tokens=self.class_tokens) if plan.recipe.frozen else None
 
 
 class Balance(Remedy):

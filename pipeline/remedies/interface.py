@@ -28,10 +28,9 @@ class Plan:
     cohorts: tuple[str, ...]  # whose labelled training photographs it learns from
     recipe: ClassifierRecipe
     weights: str | None = None  # to start from, where the recipe has another backbone
-    frozen: bool = False  # only the last layer is fitted
 
     def with_recipe(self, **values: Any) -> Self:
-        return replace(self, recipe=self.recipe.changed(**values), frozen=values.get("frozen", self.frozen))
+        return replace(self, recipe=self.recipe.changed(**values))
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def segmenter_kind(recipe: SegmenterRecipe) -> str:
 
 def classifier_kind(plan: Plan) -> str:
     network = weights_name(plan.weights) if plan.weights and plan.recipe.backbone else "ResNet-50"
-    return f"{network}, frozen, with a fitted last layer" if plan.frozen else f"{network}, trained in full"
+    return f"{network}, frozen, with a fitted last layer" if plan.recipe.frozen else f"{network}, trained in full"
 
 
 def describe_models(

@@ -52,7 +52,7 @@ class RemedyFitter:
         plan, trials = remedy.plan, Tables()
         if plan == parent:
             weights = parent_weights
-        elif plan.frozen:
+        elif plan.recipe.frozen:
             weights = with_last_layer(self.context, self.study, self.crops, plan, start)
         else:
             data = training_data(self.study, list(plan.cohorts), self.crops, plan.recipe.size, start)

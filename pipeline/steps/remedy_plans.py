@@ -17,11 +17,9 @@ def planned(study: Study, remedies: Remedies, recipes: Mapping[str, Any] | None 
 
 
 def parent_plans(study: Study, recipes: Mapping[str, Any] | None = None) -> dict[str, Plan]:
-    own = study.settings.classification
-    weights = study.settings.weights.backbone if own.backbone else None
+    recipe = study.settings.classification
+    weights = study.settings.weights.backbone if recipe.backbone else None
     return {
-        name: Plan(
-            tuple(cohorts), (recipes[name] if recipes else own).changed(trials=1, search={}), weights, own.frozen
-        )
+        name: Plan(tuple(cohorts), (recipes[name] if recipes else recipe).changed(trials=1, search={}), weights)
         for name, cohorts in study.models(CLASSIFICATION).items()
     }

@@ -64,7 +64,7 @@ def jobs_of(study: Study, remedies: Remedies) -> list[Job]:
         jobs.append(Job(SEGMENTATION, CUPS, cup_recipe(study), study.cohorts(SEGMENTATION)))
     parents = parent_plans(study)
     retrained = (
-        each for each in planned(study, remedies) if each.plan != parents[each.parent] and not each.plan.frozen
+        each for each in planned(study, remedies) if each.plan != parents[each.parent] and not each.plan.recipe.frozen
     )
     jobs += [Job(CLASSIFICATION, each.name, each.plan.recipe, each.plan.cohorts) for each in retrained]
     in_later_folds = [replace(job, seeds=1) for job in jobs if job.task == CLASSIFICATION]

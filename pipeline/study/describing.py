@@ -18,7 +18,6 @@ LEARNING_LIBRARIES = (
     "torch",
     "torchvision",
     "timm",
-    "optuna",
     "opencv-python-headless",
     "pillow",
     "scikit-learn",

@@ -21,7 +21,7 @@ MOST_BYTES = 500_000_000
 MOST_ROWS = 2_000_000
 MOST_SHEET_CELLS = 30_000_000  # from A1 to the last row and column in use
 DELIMITERS = ",;\t|"
-# In order of preference. With a free choice, a short file's ô or ü is taken for another code page's letter.
+# With a free choice, a short file's ô or ü is taken for another code page's letter.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 XLSX_SUFFIXES = (".xlsx", ".xlsm")
 WORKBOOK_SUFFIXES = (*XLSX_SUFFIXES, ".xls", ".xlsb", ".ods")
@@ -90,8 +90,11 @@ def _frame_cell(value: object, single_precision: bool) -> str:
 
 
 def read_text(path: Path) -> str:
-    matches = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    """Only one byte is judged for looking like language, or “≥60” in UTF-8 would pass for Windows-1252."""
+    content = path.read_bytes()
+    match = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=ENCODINGS
+    ).best()
     if match is None:
         raise InputError(Problem(str(path), "the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8"))
     return str(match)
@@ -113,11 +116,11 @@ def _workbook(path: Path) -> list[Sheet]:
     if path.suffix.lower() in XLSX_SUFFIXES:
         _refuse_past_limit(path, xlsx.unpacked_size(path), MOST_BYTES, "bytes unpacked")
         details = xlsx.read_details(path)
-    for title, own in details.items():
-        if own.rows * own.columns > MOST_SHEET_CELLS:
-            what = f"the sheet {title} spans {own.rows:,} rows and {own.columns:,} columns"
-            cure = f"Delete any cell that lies far from the table: the limit is {MOST_SHEET_CELLS:,} cells"
-            raise InputError(Problem(str(path), what, cure))
+    for title, sheet in details.items():
+        if sheet.rows * sheet.columns > MOST_SHEET_CELLS:
+            what = f"the sheet {title} spans {sheet.rows:,} rows and {sheet.columns:,} columns"
+            fix = f"Delete any cell that lies far from the table: the limit is {MOST_SHEET_CELLS:,} cells"
+            raise InputError(Problem(str(path), what, fix))
     with CalamineWorkbook.from_path(path) as book:
         return [
             Sheet(_rows(book.get_sheet_by_name(title), details.get(title, xlsx.Details())), title)

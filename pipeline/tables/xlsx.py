@@ -1,17 +1,17 @@
 """What Excel shows in an .xlsx file and python-calamine does not give: leading zeros, and failed formulas."""
 
-import re
+import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
-from typing import IO
-from xml.etree.ElementTree import ParseError, fromstring, iterparse
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from pipeline.tables.cells import UNSAVED_FORMULA
 
-ERRORS = (BadZipFile, ParseError, KeyError, zlib.error)
+ERRORS = (BadZipFile, SyntaxError, KeyError, zlib.error)  # An XML parser's errors are SyntaxErrors.
 
 Place = tuple[int, int]  # row and column, from 0
 
@@ -31,44 +31,35 @@ def unpacked_size(path: Path) -> int:
 
 def read_details(path: Path) -> dict[str, Details]:
     """By the sheet's title."""
-    with ZipFile(path) as archive:
-        links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        parts = {link.get("Id"): "xl/" + re.sub("^/?(xl/)?", "", link.attrib["Target"]) for link in links}
-        digits = _digits_by_style(archive.read("xl/styles.xml")) if "xl/styles.xml" in archive.namelist() else {}
-        return {
-            sheet.attrib["name"]: _details(archive.open(parts[link]), digits)
-            for sheet in fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
-            for name, link in sheet.items()
-            if name.endswith("}id")
-        }
+    sheets: dict[str, Details] = {}
+    without_value = set()
+    with warnings.catch_warnings(action="ignore"):  # openpyxl warns of each feature that it could not save again.
+        for title, place, cell in _cells(path, saved_values=True):
+            details = sheets.setdefault(title, Details())
+            if cell.value is None:
+                if cell.data_type == "n":
+                    without_value.add((title, place))
+                continue
+            details.rows, details.columns = max(details.rows, cell.row), max(details.columns, cell.column)
+            if cell.data_type == "e":
+                details.errors[place] = cell.value
+            elif set(cell.number_format) == {"0"}:
+                details.digits[place] = len(cell.number_format)
+        for title, place, cell in _cells(path, saved_values=False) if without_value else ():
+            if cell.data_type == "f" and (title, place) in without_value:
+                sheets[title].errors[place] = UNSAVED_FORMULA
+    return sheets
 
 
-def _digits_by_style(content: bytes) -> dict[str | None, int]:
-    styles = fromstring(content)
-    formats = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
-    codes = (formats.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
-    return {str(number): len(code) for number, code in enumerate(codes) if set(code) == {"0"}}
+def _cells(path: Path, saved_values: bool) -> Iterator[tuple[str, Place, Any]]:
+    """Each cell that the file lists, with its sheet's title. A formula's cell has its saved value, or the formula."""
+    from openpyxl import load_workbook
+    from openpyxl.cell.read_only import EMPTY_CELL
 
-
-def _details(sheet: IO[bytes], digits: dict[str | None, int]) -> Details:
-    details, row = Details(), -1
-    for _, element in iterparse(sheet):
-        if not element.tag.endswith("}row"):
-            continue
-        row, column = int(element.get("r", row + 2)) - 1, -1
-        for cell in element:
-            letters = cell.get("r", "").rstrip("0123456789")
-            column = (
-                reduce(lambda sum_, letter: 26 * sum_ + ord(letter) - 64, letters, 0) - 1 if letters else column + 1
-            )
-            content = {part.tag.rpartition("}")[2]: part.text for part in cell}
-            if content:
-                details.rows, details.columns = max(details.rows, row + 1), max(details.columns, column + 1)
-            if cell.get("t") == "e":
-                details.errors[row, column] = content.get("v") or "#VALUE!"
-            elif "f" in content and not content.get("v") and cell.get("t") != "str":  # That one's value is "".
-                details.errors[row, column] = UNSAVED_FORMULA
-            elif cell.get("s") in digits:
-                details.digits[row, column] = digits[cell.get("s")]
-        element.clear()
-    return details
+    with closing(load_workbook(path, read_only=True, data_only=saved_values, keep_links=False)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some programs state them wrongly.
+            for row in sheet.iter_rows():
+                yield from (
+                    (sheet.title, (cell.row - 1, cell.column - 1), cell) for cell in row if cell is not EMPTY_CELL
+                )

@@ -95,7 +95,10 @@ def test_photographs_that_were_not_drawn_for_the_sample_are_said_to_be_so(studie
 
 
 def test_a_case_counts_the_calls_of_the_models_without_a_remedy(studies):
-    scores = Run(locate_run(studies / "marked")).table("predictions").query("not model.str.endswith('+invented')")
-    image_id, own = next((key, own) for key, own in scores.groupby("image_id") if 0 < (own["score"] >= 0.5).sum() < 3)
-    said = f"without a remedy that call it glaucoma: {(own['score'] >= 0.5).sum()} of 3."
+    run = Run(locate_run(studies / "marked"))
+    scores = run.table("predictions").merge(run.table("thresholds", rule="validation"))
+    scores = scores[~scores["model"].str.endswith("+invented")]
+    calls = (scores["score"] >= scores["threshold"]).groupby(scores["image_id"]).sum()
+    image_id = calls.index[calls.between(1, 2)][0]
+    said = f"without a remedy that call it glaucoma at their thresholds: {calls[image_id]} of 3."
     assert said in text_of(studies / "marked", "Case", image=image_id)

@@ -80,7 +80,7 @@ def test_spreadsheets_and_latex_show_names_as_text(exported, odd_names):
     rows = pd.read_csv(exported / "tables/classification_metrics.csv")
     assert set(rows["test_cohort"]) == {odd_names[0], f"'{odd_names[1]}"}
     assert set(rows["data"]) == {"synthetic"}
-    assert escaped(r"a_b & 5% \x $") == r"a\_b \& 5\% \textbackslash{}x \$"
+    assert escaped(r"a_b & 5% \x $") == r"a\_b \& 5\% {\textbackslash}x \$"
     assert r"\$x\$ 5\%\_\&" in (exported / "tables/classification_matrix.tex").read_text().replace(r"\allowbreak{}", "")
 
 

@@ -11,7 +11,6 @@ from pipeline.config.settings import ClassifierRecipe, SegmenterRecipe
 from pipeline.core.problems import InputError
 from pipeline.learning.adaptation import adapt_batch_norm
 from pipeline.learning.compute import Compute, choose_compute
-from pipeline.learning.convolutions import WideConv, skip_padding
 from pipeline.learning.inference import classify, for_inference, outline_logits
 from pipeline.learning.networks import Classifier, Segmenter
 from pipeline.learning.pretrained import pretrained_deeplab, pretrained_resnet, pretrained_timm
@@ -33,23 +32,6 @@ def network(resnet):
     made.head.reset_parameters()
     made.head.bias.data -= made(CPU.batch(CROPS)).mean(dim=0).detach()
     return made
-
-
-@pytest.mark.parametrize(("side", "reach"), [((16, 16), 2), ((8, 8), 3), ((8, 6), 7), ((8, 8), 12)])
-def test_a_convolution_that_skips_padding_equals_torchs_forwards_and_backwards(side, reach):
-    torch.manual_seed(0)
-    layer = torch.nn.Conv2d(128, 24, 3, padding=reach, dilation=reach)
-    pictures, pull = torch.randn(3, 128, *side, requires_grad=True), torch.randn(3, 24, *side)
-
-    def outputs():
-        answer = layer(pictures)
-        return answer, *torch.autograd.grad(answer, (pictures, layer.weight, layer.bias), pull)
-
-    expected = outputs()
-    skip_padding(layer)
-    assert isinstance(layer, WideConv)
-    for ours, theirs in zip(outputs(), expected, strict=True):
-        assert (ours - theirs).abs().max() < 2e-5 * theirs.abs().max()
 
 
 def test_grad_cam_equals_the_one_from_a_backward_pass(network):

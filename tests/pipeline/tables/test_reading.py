@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 import xlwt
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
@@ -85,13 +85,14 @@ def test_what_is_ambiguous_names_its_row_and_cause(tmp_path, text, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("name", ["é", "Hôpital", "São João", "Zürich", "Muñoz", "Cœur", "Århus", "±5 µm, 45°"])
+@pytest.mark.parametrize("name", ["é", "Hôpital", "São João", "Zürich", "Muñoz", "Cœur", "Århus", "±5 µm, 45°", "5€"])
 def test_accents_survive_in_the_shortest_file(tmp_path, encoding, name):
     (tmp_path / "t.txt").write_bytes(f"image\tscore\r\n{name}\t1\r\n".encode(encoding))
     assert read(tmp_path / "t.txt")[0] == [name]
 
 
 @given(st.text(st.characters(categories=["L", "S"]), min_size=1))
+@example("age\n≥60\n")
 def test_what_is_valid_utf_8_is_read_so(tmp_path_factory, text):
     file = tmp_path_factory.getbasetemp() / "any.txt"
     file.write_bytes(text.encode())

@@ -17,10 +17,14 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from fundusgap import score
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.why.cropping import cropping
+from pipeline.analysis.why.evidence import Evidence, Gap
 from pipeline.config.settings import Settings
 from pipeline.core.cache import Cache, NoCache
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
+from pipeline.core.vocabulary import DiscOrigin
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.models import Runtime, vertical_ratios
@@ -31,6 +35,8 @@ from pipeline.steps.cropping_probe import probe_cropping
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.stored_run import stored_models
 from pipeline.store.reader import Run, list_runs, locate_run
+from pipeline.store.schema import TABLES
+from pipeline.store.tables import Tables
 from tests.drawing import checked, circle, cohort, save, speckles, write
 from tests.tiny import run_command
 
@@ -131,7 +137,13 @@ def test_a_backbone_of_another_size_sees_the_photographs_own_pixels(folder, run)
 
 def test_the_cropping_card_says_whose_photographs_it_tried(run):
     finding = run.table("causes", model="b", other_cohort="a", cause="cropping")["finding"].item()
-    assert "with masks from masks (none of them in that test set)" in finding
+    assert finding.startswith("No disc had to be found on the test photographs of a")
+    with Run(run.folder) as stored:
+        tables = Tables(**{name: stored.rows(name) for name in TABLES})
+        evidence = Evidence(Observations(tables), tables)
+        all_predicted = dict.fromkeys(stored.table("images")["image_id"], DiscOrigin.PREDICTED)
+        text = cropping(evidence, Gap("b", "b", "a"), stored.table("probes", model="b"), all_predicted).text
+    assert "with masks from masks (none of them in that test set)" in text
 
 
 def test_cropping_is_not_tried_on_a_photograph_that_the_classifier_trained_on(folder):
