@@ -49,6 +49,18 @@ CREATE TEMP MACRO setting(path) AS json_extract_string(about('settings'), '$.' |
 
 -- Gaps and results
 
+-- These come first, since later phrases would match parts of them.
+--: counts for groups of at least 10
+
+--: about # for a @ of at least #
+SELECT goal_chance, metric, goal FROM meta_analysis
+
+--: over 95% for a @ of at least #
+SELECT metric, goal FROM meta_analysis WHERE goal_chance > 0.95
+
+--: under 5% for a @ of at least #
+SELECT metric, goal FROM meta_analysis WHERE goal_chance < 0.05
+
 --: AUROC [of the ~ ][falls][rises][goes] from # on @ to # on @
 SELECT a.model AS _model, a.value, a.test_cohort, b.value, b.test_cohort
 FROM metrics a JOIN metrics b USING (task, model, metric) WHERE metric = 'auroc';
@@ -483,6 +495,60 @@ SELECT split_part(about('published'), ' ', 1), split_part(about('published'), ' 
 SELECT about('versions') ->> 'fundusgap';
 
 -- Constants
+
+--: to have an AUROC of # to #[, a sensitivity of # to #][ and a specificity of # to #]
+SELECT a.prediction_low, a.prediction_high, b.prediction_low, b.prediction_high, c.prediction_low, c.prediction_high
+FROM meta_analysis a
+    LEFT JOIN meta_analysis b ON b.model = a.model AND b.metric = 'sensitivity'
+    LEFT JOIN meta_analysis c ON c.model = a.model AND c.metric = 'specificity'
+WHERE a.metric = 'auroc'
+
+--: mean @ is # (# to #)
+--: its one site, the @ is # (# to #)
+--: ), @ is # (# to #)
+--: ) and @ is # (# to #)
+SELECT metric, value, ci_low, ci_high FROM meta_analysis
+
+--: I² is #[ (# to #)]
+SELECT i2, i2_low, i2_high FROM meta_analysis
+
+--: @ runs from # at @ to # at @
+SELECT metric, min(value), arg_min(site, value), max(value), arg_max(site, value)
+FROM site_estimates WHERE comparator IS NULL AND subgroup IS NULL GROUP BY model, metric
+
+--: @ is # at every site
+--: @ stays at # whichever
+SELECT metric, value FROM meta_analysis UNION SELECT metric, value FROM site_estimates
+
+--: Leaving out @ moves the mean @ most: from # to #
+SELECT arg_max(site, abs(l.value - m.value)), metric, m.value, arg_max(l.value, abs(l.value - m.value))
+FROM leave_one_out l JOIN meta_analysis m USING (model, metric) GROUP BY model, metric, m.value
+
+--: minus that of the @ classifier is #[ percentage points] (95% interval # to #) over # site
+SELECT comparator, value, ci_low, ci_high, n_sites FROM meta_comparisons
+
+--: higher (95% prediction interval # to #)
+SELECT prediction_low, prediction_high FROM meta_comparisons
+
+--: at a threshold of #, with ungradable photographs referred
+SELECT threshold FROM meta_analysis
+
+--: Over # site
+--: # sites, with 95%
+--: # site, with 95%
+--: # sites at one threshold
+--: # site at one threshold
+--: mean of all # site
+--: results of # site
+--: tested at # site
+SELECT n_sites FROM meta_analysis UNION SELECT n_sites FROM meta_comparisons
+
+--: 95% prediction
+--: are 95% confidence
+--: at least 3 sites
+--: takes 3 or more test
+--: estimated as 0
+--: estimate of 0 or 1 was kept, with a continuity correction of 0.5
 
 --: 95%
 --: 1,000

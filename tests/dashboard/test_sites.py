@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from fundusgap import InputError, combine, evaluate, export
-from tests.dashboard.reading import as_text, html_of, text_of, texts_of
+from tests.dashboard.claims import Claims
+from tests.dashboard.reading import as_text, html_of, passages, text_of, texts_of
 from tests.sites import score_table, write_summary
 
 COUNTS = [(40, 40, 0.95), (44, 55, 0.85), (29, 31, 0.9), (93, 120, 0.8)]  # metafor's case with no missed case
@@ -18,6 +19,11 @@ def combined(folder, counts, names="ABCD", **changes):
     return combine(files, folder / "study", min_sensitivity=0.8, quiet=True)
 
 
+def wrong_numbers(run):
+    claims = Claims(run.folder / "results.duckdb")
+    return list(claims.faults(passages(" ".join(html_of(run.folder, "Sites")))))
+
+
 def test_every_page_opens_and_the_sentences_are_the_tables(tmp_path):
     run = combined(tmp_path, COUNTS)
     texts, auroc = texts_of(run.folder), run.table("meta_analysis", metric="auroc").iloc[0]
@@ -28,7 +34,7 @@ def test_every_page_opens_and_the_sentences_are_the_tables(tmp_path):
         assert "sensitivity is 86.4% (52.6% to 97.3%)" in texts[title]
     assert "There was no missed case at A. Such a site is kept" in texts["Sites"]
     assert "runs from 0.800 at D to 0.950 at A. The sites differ by more than chance" in texts["Sites"]
-    assert "continuity correction of 0.5" in texts["Sites"]
+    assert "continuity correction of 0.5" in texts["Sites"] and not wrong_numbers(run)
     without = run.table("leave_one_out", metric="auroc").set_index("site")["value"]
     site = (without - auroc.value).abs().idxmax()
     assert (
@@ -50,7 +56,7 @@ def test_fewer_than_three_sites_give_no_prediction_and_say_why(tmp_path, count, 
     assert run.table("meta_analysis")[["prediction_low", "prediction_high", "goal_chance"]].isna().all(axis=None)
     text = text_of(run.folder, "Sites")
     assert headline in run.headline and "takes at least 3 sites" in text and "goal there is" not in text
-    assert ("nothing was pooled" in text) == (count == 1)
+    assert ("there was no meta-analysis" in text) == (count == 1) and not wrong_numbers(run)
 
 
 def test_text_from_a_summary_stays_text_on_the_page_in_the_export_and_on_the_terminal(tmp_path, odd_names, fundusgap):
@@ -87,7 +93,7 @@ def test_a_run_with_several_cohorts_has_the_page_and_says_which_do_not_count(tmp
     table = pd.concat(score_table(seed, cohort=name) for seed, name in enumerate(["home", "a", "b", "c"]))
     run = evaluate(table.assign(trained_on=table["model"].map({"vendor": "home"})), tmp_path / "out", quiet=True)
     text = text_of(run.folder, "Sites", model="vendor")
-    assert "not counted on home, where it trained" in text and "Over 3 sites" in text
+    assert "not counted on home, where it trained" in text and "Over 3 sites" in text and not wrong_numbers(run)
     difference = run.table("meta_comparisons", metric="auroc").iloc[0]
     assert difference.n_sites == 3 and f"{abs(difference.value):.3f} (95% interval" in text
     assert "A new cohort can expect the open classifier" in text_of(run.folder, "Overview")

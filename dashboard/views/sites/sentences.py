@@ -174,12 +174,12 @@ def site_methods(data: RunData) -> Iterator[str]:
         if data.table("sites")["left_out"].dropna().str.contains("shares patients").any():
             yield "Of cohorts that shared patients, only the largest was included."
     if pooled["n_sites"].max() < 2:
-        yield "No model had results from more than one site, so nothing was pooled."
+        yield "No model had results from more than one site, so there was no meta-analysis."
         return
     metrics = pooled.loc[pooled["n_sites"] > 1, "metric"].unique().tolist()
     yield (
-        f"We pooled the {all_of([_name(metric) for metric in metrics])} in separate random-effects meta-analyses, with "
-        "the variance between sites estimated by restricted maximum likelihood (REML)."
+        f"We combined the {all_of([_name(metric) for metric in metrics])} in separate random-effects meta-analyses, "
+        "with the variance between sites estimated by restricted maximum likelihood (REML)."
     )
     scales = (
         f"The {all_of([_name(metric) for metric in metrics if metric in LOGIT_METRICS])} entered on the logit scale"
@@ -193,9 +193,9 @@ def site_methods(data: RunData) -> Iterator[str]:
     ).any():
         yield "An estimate of 0 or 1 was kept, with a continuity correction of 0.5."
     if len(data.table("meta_comparisons")):
-        yield "Paired differences between models were pooled on their own scale."
+        yield "Paired differences between models were combined on their own scale."
     if len(data.table("meta_subgroups")):
-        yield "Subgroups that two or more sites shared were pooled in the same way."
+        yield "Subgroups that two or more sites shared were combined in the same way."
     tables = ("meta_analysis", "meta_comparisons", "meta_subgroups", "leave_one_out")
     if any((data.table(table)["method"] == NORMAL_INTERVAL).any() for table in tables):
         yield "Intervals are Hartung and Knapp’s, or the normal interval where that was wider."

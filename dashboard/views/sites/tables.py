@@ -72,7 +72,7 @@ def site_estimates(data: RunData, **where: str) -> TableView:
     rows = data.table("site_estimates", **where)
     columns = _MODEL | METRIC | {"Site": "site"}
     columns |= {"Estimate (95% interval)": estimate_text, "Weight": lambda row: percent(row["weight"])}
-    line = "In the CSV file, effect and effect_variance are what was pooled."
+    line = "In the CSV file, effect and effect_variance are the inputs of the meta-analysis."
     rows = rows[rows["comparator"].isna() & rows["subgroup"].isna()].drop(columns=["comparator", "subgroup"])
     return table_view(data, "site_estimates", "Each site’s estimates", line, rows, columns, **where)
 
@@ -109,7 +109,7 @@ def sites(data: RunData) -> TableView:
     }
     if rows["left_out"].notna().any():
         columns["Left out, since"] = "left_out"
-    return TableView("sites", "The sites", "The counts are of labelled test photographs.", rows, columns)
+    return TableView("sites", "The sites", "Only the labelled test set is counted.", rows, columns)
 
 
 RESULTS = (meta_analysis, heterogeneity, comparisons, subgroups, site_estimates, leave_one_out)
