@@ -14,6 +14,7 @@ from pipeline.store.tables import Tables
 from pipeline.study.photographs import comparable_id, shareable_path
 from pipeline.study.readings import Reading, majority_labels, readings_of
 from pipeline.tables.cells import MISSING_WORDS, as_word, folded
+from pipeline.tables.paths import one_spelling
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 
@@ -84,8 +85,8 @@ def _reader_columns(table: Table, dialect: Dialect, findings: Findings) -> dict[
 
 def _identified(table: Table, photographs: pd.DataFrame, drawn: set[str]) -> list[str]:
     """Each row's image id, or "". A spreadsheet drops leading zeros, so names are compared without them."""
-    names = [_one_spelling(shareable_path(image)) for image in table.columns["image"]]
-    keyed = photographs.assign(key=[comparable_id(_one_spelling(path)) for path in photographs["path"].tolist()])
+    names = [one_spelling(shareable_path(image)) for image in table.columns["image"]]
+    keyed = photographs.assign(key=[comparable_id(one_spelling(path)) for path in photographs["path"].tolist()])
     by_name = defaultdict(list)
     for photograph in keyed[keyed["key"].isin(set(map(comparable_id, names)))].itertuples():
         by_name[photograph.key].append(photograph)
@@ -95,7 +96,7 @@ def _identified(table: Table, photographs: pd.DataFrame, drawn: set[str]) -> lis
         fitting = [found for found in fitting if not cohort or _same(found.cohort, cohort)]
         fitting = [found for found in fitting if _same(found.patient, patient)] or fitting
         fitting = [found for found in fitting if found.image_id in drawn] or fitting
-        fitting = [found for found in fitting if _one_spelling(found.path) == name] or fitting
+        fitting = [found for found in fitting if one_spelling(found.path) == name] or fitting
         candidates = {found.image_id for found in fitting}
         image_ids.append(candidates.pop() if len(candidates) == 1 else "")
     return image_ids
@@ -103,10 +104,6 @@ def _identified(table: Table, photographs: pd.DataFrame, drawn: set[str]) -> lis
 
 def _same(ours: str, theirs: str) -> bool:
     return comparable_id(ours) == comparable_id(theirs)
-
-
-def _one_spelling(image: str) -> str:
-    return image.replace("\\", "/").removeprefix("./")
 
 
 def with_readings(

@@ -32,6 +32,7 @@ from pipeline.study.study import Study
 from pipeline.study.supplied_scores import SuppliedScores
 from pipeline.tables import spellings
 from pipeline.tables.cells import MISSING_WORDS, as_word
+from pipeline.tables.paths import one_spelling
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 
@@ -70,7 +71,7 @@ def read_predictions(
     _refuse_unclear_splits(table, dialect.meanings(table, "split"), findings)
     images, cohorts, models = (table.filled(column, findings) for column in ("image", "cohort", "model"))
     _refuse_past_limits(table.file, models, cohorts)
-    ids = list(map(cache(lambda cohort, image: short_id(cohort, _one_spelling(image))), cohorts, images))
+    ids = list(map(cache(lambda cohort, image: short_id(cohort, one_spelling(image))), cohorts, images))
     supplied, gradable = SuppliedScores(len(table.rows)), gradability(table, dialect, findings)
     photographs, uses, supplied.folds = _photographs(table, ids, dialect, findings)
     scores = _scores(table, gradable, findings)
@@ -182,10 +183,6 @@ def _refuse_unclear_splits(table: Table, meanings: dict[str, str], findings: Fin
                 findings.error(table.file, what, "Write train, validation or test", row)
 
 
-def _one_spelling(image: str) -> str:
-    return image.replace("\\", "/").removeprefix("./")
-
-
 def _photographs(
     table: Table, ids: list[str], dialect: Dialect, findings: Findings
 ) -> tuple[dict[str, Photograph], list[Use], dict[str, str]]:
@@ -277,10 +274,10 @@ def _read_readings(
 ) -> list[Reading]:
     known: dict[str, dict[str, str]] = defaultdict(dict)
     for image, cohort, image_id in zip(images, cohorts, ids, strict=True):
-        known[_one_spelling(image)][cohort.casefold()] = image_id
+        known[one_spelling(image)][cohort.casefold()] = image_id
 
     def identify(image: str, cohort: str) -> str | None:
-        candidates = known.get(_one_spelling(image), {})
+        candidates = known.get(one_spelling(image), {})
         if cohort:
             return candidates.get(cohort.casefold())
         return next(iter(candidates.values())) if len(candidates) == 1 else None

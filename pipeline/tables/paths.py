@@ -84,6 +84,11 @@ class Locator:
         return self._listings[folder]
 
 
+def one_spelling(path: str) -> str:
+    """The same for a path in either kind of slash, with or without a leading dot."""
+    return path.replace("\\", "/").removeprefix("./")
+
+
 def is_file(path: Path) -> bool:
     return _exists(path) and path.is_file()
 
