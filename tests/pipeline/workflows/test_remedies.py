@@ -138,11 +138,10 @@ def test_a_backbone_of_another_size_sees_the_photographs_own_pixels(folder, run)
 def test_the_cropping_card_says_whose_photographs_it_tried(run):
     finding = run.table("causes", model="b", other_cohort="a", cause="cropping")["finding"].item()
     assert finding.startswith("No disc had to be found on the test photographs of a")
-    with Run(run.folder) as stored:
-        tables = Tables(**{name: stored.rows(name) for name in TABLES})
-        evidence = Evidence(Observations(tables), tables)
-        all_predicted = dict.fromkeys(stored.table("images")["image_id"], DiscOrigin.PREDICTED)
-        text = cropping(evidence, Gap("b", "b", "a"), stored.table("probes", model="b"), all_predicted).text
+    tables = Tables(**{name: run.rows(name) for name in TABLES})
+    evidence = Evidence(Observations(tables), tables)
+    all_predicted = dict.fromkeys(run.table("images")["image_id"], DiscOrigin.PREDICTED)
+    text = cropping(evidence, Gap("b", "b", "a"), run.table("probes", model="b"), all_predicted).text
     assert "with masks from masks (none of them in that test set)" in text
 
 
