@@ -86,12 +86,6 @@ def with_model_files(study: Study, findings: Findings, paths: Sequence[Path] = (
     return study
 
 
-def without_training(study: Study) -> Study:
-    """The study with every cohort `test_only`."""
-    cohorts = {name: cohort.model_copy(update={"test_only": True}) for name, cohort in study.file.cohorts.items()}
-    return replace(study, file=study.file.model_copy(update={"cohorts": cohorts}))
-
-
 def _part(
     source: Source, naming: Naming, trains: bool, profile: str | None, cohort: str | None, findings: Findings
 ) -> _Part:

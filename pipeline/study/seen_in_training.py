@@ -1,6 +1,5 @@
 """Test photographs of patients whom a model was trained or tuned on. They are in none of that model's results."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from pipeline.core.arrays import Row
@@ -30,21 +29,6 @@ def set_aside(results: Tables, seen: Seen) -> Tables:
         for (task, model, image_id), score in scores.items()
     )
     return results.without(*kept) + Tables(seen_in_training=rows, **kept)
-
-
-def seen_by_classifiers(
-    learnt_from: Mapping[str, Iterable[str]], tested: Iterable[str], groups: Mapping[str, str]
-) -> Seen:
-    """The `tested` photographs that share a patient with those that each model `learnt_from`. All are image ids."""
-    of_patient = defaultdict(list)
-    for image_id in tested:
-        of_patient[groups[image_id]].append(image_id)
-    return {
-        (CLASSIFICATION, model, image_id)
-        for model, learnt in learnt_from.items()
-        for patient in {groups[image_id] for image_id in learnt}
-        for image_id in of_patient.get(patient, ())
-    }
 
 
 def refuse_unread_split(

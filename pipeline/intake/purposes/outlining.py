@@ -6,7 +6,7 @@ from pipeline.config.settings import Settings
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
 from pipeline.intake.checked_study import Purpose
-from pipeline.intake.data import Data, read_data, without_training
+from pipeline.intake.data import Data, read_data
 from pipeline.study.study import Study
 
 
@@ -16,7 +16,9 @@ class Outlining(Purpose):
     opens_photographs = False  # The command decodes each only once, as it outlines it.
 
     def read(self, findings: Findings) -> Study:
-        return replace(without_training(read_data(self.data, findings)), settings=Settings())
+        study = read_data(self.data, findings)
+        cohorts = {name: cohort.model_copy(update={"test_only": True}) for name, cohort in study.file.cohorts.items()}
+        return replace(study, file=study.file.model_copy(update={"cohorts": cohorts}), settings=Settings())
 
     def assign(self, study: Study, findings: Findings, progress: Progress) -> Study:
         findings.raise_errors()

@@ -8,14 +8,15 @@ from pathlib import Path
 from pipeline.config.profiles import FAST, resolve_settings
 from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, TEST
+from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.intake.checked_study import Purpose
 from pipeline.intake.data import Data, read_data, with_model_files
 from pipeline.intake.model_files import read_model_files
 from pipeline.store.description import VALIDATE
 from pipeline.study.groups import patient_groups
-from pipeline.study.seen_in_training import refuse_unread_split, seen_by_classifiers
+from pipeline.study.seen_in_training import refuse_unread_split
 from pipeline.study.study import Study
+from pipeline.study.training_rows import seen_by_outside_models
 from pipeline.tables import spellings
 
 _TAKEN_OVER = ("why", "shift", "precision")  # of a study file's settings
@@ -53,15 +54,8 @@ class Validation(Purpose):
         return replace(study, groups=patient_groups(photographs.values()))
 
     def assign(self, study: Study, findings: Findings, progress: Progress) -> Study:
-        """A model learnt from the rows marked train or validation in its training cohorts, or else in all cohorts."""
         study = super().assign(study, findings, progress)
-        marked = [use for use in study.splits if use.given_split not in (None, TEST)]
-        learnt_from = {
-            model: [use.image_id for use in marked if use.cohort in cohorts or not cohorts]
-            for model, cohorts in study.trained_elsewhere.items()
-        }
-        tested = {use.image_id for use in study.splits}
-        return replace(study, seen=seen_by_classifiers(learnt_from, tested, study.groups))
+        return replace(study, seen=seen_by_outside_models(study, (use.image_id for use in study.splits)))
 
 
 def _refuse_unread_splits(study: Study, findings: Findings) -> None:

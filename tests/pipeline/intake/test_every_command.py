@@ -140,6 +140,16 @@ def test_validate_stops_where_a_training_row_may_be_of_a_test_patient(site, tmp_
         api.validate(data, site / "m.toml", out=tmp_path, quiet=True)
 
 
+def test_a_training_row_counts_though_it_is_left_out_as_a_suspect(site, tmp_path, audited):
+    rows = pd.read_csv(cohort(tmp_path, 2)).assign(split=["train", "test", "test", "test"])
+    rows.loc[0, "label"] = "suspect"
+    rows.to_csv(tmp_path / "manifest.csv", index=False)
+    validated, _ = audited(api.validate, tmp_path / "manifest.csv", site / "m.toml", out=tmp_path / "out")
+    evaluated, _ = audited(api.evaluate, rows.assign(cohort="a", model="m", score=0.3), tmp_path / "out")
+    for study in (validated, evaluated):
+        assert [study.photographs[image_id].path for _, _, image_id in study.seen] == ["0l.png"]
+
+
 def test_more_of_a_models_output_is_not_taken_for_a_shortcut(tmp_path, audited):
     labels = [0, 1] * 20
     scores = pd.DataFrame({"image": range(40), "label": labels, "logit": labels, "predicted": labels, "site": labels})
