@@ -68,7 +68,7 @@ class Visits:
         _, first_of_entry, entry = np.unique(entry, return_index=True, return_inverse=True)
         entry_patients = patients[used][first_of_entry]
         weights = 1 / np.bincount(entry_patients)[entry_patients]
-        entry_labels, both_eyes = label[first_of_entry], two_eyes[first_of_entry]
+        entry_labels, both_eyes = label[first_of_entry].astype(bool), two_eyes[first_of_entry]
         sampled = weights if patient_weights is None else weights * patient_weights[used][first_of_entry]
         return cls(
             entry_labels,

@@ -174,7 +174,8 @@ def test_without_labels_it_gives_scores_gradability_and_the_stress_test(tmp_path
     manifest = clinic(tmp_path / "new", 3, labels=False)
     outcome = fundusgap("validate", manifest, "--model", reader(tmp_path, "disc"), "--out", tmp_path / "out")
     run = Run(locate_run(tmp_path / "out"))
-    assert outcome.status == 0 and len(pd.read_csv(run.folder / "scores.csv").dropna(subset=["score", "gradable"])) == 6
+    filled = pd.read_csv(run.folder / "scores.csv")[["score", "finder_gradable", "gradable"]].count()
+    assert outcome.status == 0 and filled.tolist() == [6, 6, 0]
     assert set(run.table("stress")["metric"]) == {"calls_changed"} and run.table("metrics").empty
     assert fundusgap("export", tmp_path / "out", "--out", tmp_path / "export", "--only", "report,tables").status == 0
     assert "Photographs without a label (6) were scored" in (tmp_path / "export/methods.txt").read_text()
@@ -266,8 +267,8 @@ def test_a_study_tests_a_listed_model_beside_its_own_and_exports_its_own(folder,
     assert after[before.index].tolist() == pytest.approx(before.tolist(), abs=1e-4)
 
 
-def test_training_rows_are_warned_of_under_any_heading(tmp_path):
+def test_training_rows_are_refused_under_any_heading(tmp_path):
     rows = pd.read_csv(manifest := clinic(tmp_path / "a"))
     rows.assign(subset=["Train"] * 4 + ["test"] * 20).to_csv(manifest, index=False)
-    run = api.validate(manifest, reader(tmp_path, "disc"), out=tmp_path / "out", quiet=True)
-    assert "subset column is not used, so 4 photographs marked train" in " ".join(run.table("warnings")["message"])
+    with pytest.raises(api.InputError, match="the column subset marks training rows"):
+        api.validate(manifest, reader(tmp_path, "disc"), out=tmp_path / "out", quiet=True)
