@@ -15,6 +15,7 @@ from pipeline.core.screening_terms import Handling, Unit, percent
 from pipeline.core.site_terms import estimate_text, interval_text
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
+    STRESS,
 )
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
@@ -71,20 +72,18 @@ def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **wher
 
 def _print_stress_test(run: Run) -> None:
     stress = {(row["model"], row["test_cohort"], row["change"], row["metric"]): row for row in run.rows("stress")}
-    rows = [
-        [
-            f"{model} on {cohort}",
-            change,
-            wording.with_interval(found, digits=2)
-            if (found := stress.get((model, cohort, change, "auroc_change")))
-            else "–",
-            percent(row["value"], 0),
-        ]
-        for (model, cohort, change, metric), row in stress.items()
-        if metric == "calls_changed"
-    ]
-    heading = ["model", "alteration", "change in AUROC\n(95% interval)", "calls that\nchange"]
-    print_table("Stress test: the photographs altered, and scored again", heading, rows)
+    altered: list[list[str]] = []
+    guessed: list[list[str]] = []
+    for (model, cohort, change, metric), row in stress.items():
+        if metric == "calls_changed":
+            auroc_change = stress.get((model, cohort, change, "auroc_change"))
+            interval = wording.with_interval(auroc_change, digits=2) if auroc_change else "–"
+            rows = altered if change in STRESS else guessed
+            rows.append([f"{model} on {cohort}", change, interval, percent(row["value"], 0)])
+    effects = ["change in AUROC\n(95% interval)", "calls that\nchange"]
+    print_table("Stress test: the photographs altered, and scored again", ["model", "alteration", *effects], altered)
+    title = "What the guesses cost. Ask the model's developer: choosing by these figures would bias the test"
+    print_table(title, ["model", "if its file said", *effects], guessed)
 
 
 def _lacks_labels(run: Run, **where: str) -> bool:
