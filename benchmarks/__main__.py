@@ -19,6 +19,7 @@ NAMES = (
     "grading",
     "coverage",
     "screening",
+    "targets",
     "weighting",
     "follow_up",
     "sites",

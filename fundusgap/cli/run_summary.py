@@ -16,6 +16,7 @@ from pipeline.core.site_terms import estimate_text, interval_text
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
     STRESS,
+    Update,
 )
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
@@ -137,6 +138,8 @@ def _print_whole_cohorts(run: Run, remedied: Collection[str]) -> None:
 def _print_remedies(run: Run, **where: str) -> None:
     sentences = [] if where else [". ".join(advice(row)) for row in run.rows("recommendations")]
     updates = run.rows("local_updates", **where)
+    if run.rows("chosen_thresholds"):  # Youden's index would add a threshold that the user did not ask for.
+        updates = [row for row in updates if row["change"] != Update.THRESHOLD]
     sentences += [f"Model {row['model']}: {local_update(row, updates)}" for row in updates if is_clear_gain(row)]
     for sentence in sentences[:MOST_ROWS]:
         print_wrapped(sentence)

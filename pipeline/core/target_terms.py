@@ -50,7 +50,7 @@ class ChosenThreshold:
     def explanation(self) -> str:
         if not self.was_chosen:
             return f"The reason is that {self.row['method'].partition(': ')[2]}."
-        prevalence = f"these patients’ prevalence of {percent(self.row['prevalence'])}"
+        prevalence = f"this cohort’s prevalence of {percent(self.row['prevalence'])}"
         if self.row["prevalence_stated"]:
             prevalence = f"a prevalence of {stated_percent(self.row['prevalence'])}"
         outcome = f"catches less than {stated_percent(self.row['target_value'])}"

@@ -172,6 +172,7 @@ def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tm
         "stress",
         "fairness",
         "screening",
+        "trade_off",
         "decision",
     }  # few patients
     lacking |= {"sites", "roc_space", "leave_one_out"}  # few cohorts

@@ -11,10 +11,13 @@ from dashboard.views.tables import PLACE, Column, TableView, table_view
 from pipeline.analysis.screening.targets import target_rows, trade_off
 from pipeline.core.screening_terms import per_thousand, percent, stated_percent, with_limits
 from pipeline.core.target_terms import HOW_ESTIMATED, ChosenThreshold, chosen_thresholds, target_findings
+from pipeline.stats.auroc import has_enough_of_each
 from pipeline.stats.targets import CannotChoose
 
 HOW_TO_CHOOSE = "To have a threshold chosen for this cohort, give --target-sensitivity or --max-referrals."
-NO_TRADE_OFF = "That cannot be drawn here. It needs a single model’s scores, and labels by patient across their range."
+NO_TRADE_OFF = (
+    "That cannot be drawn here. It needs a single model’s scores, and enough patients of each label at all scores."
+)
 
 
 def choices(screening: ScreeningData, chosen: Selection) -> list[ChosenThreshold]:
@@ -39,6 +42,8 @@ def trade_off_curve(screening: ScreeningData, chosen: Selection) -> pd.DataFrame
     try:
         found = trade_off(screening.observed, screening.screened[chosen.model, chosen.cohort], chosen.prevalence)
     except CannotChoose:
+        return None
+    if not has_enough_of_each(found.visits.glaucoma, found.visits.patients):
         return None
     sensitivity, referred = found.curve()
     return pd.DataFrame({"threshold": found.thresholds, "sensitivity": sensitivity, "referred": referred})
