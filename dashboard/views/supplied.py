@@ -27,7 +27,7 @@ _ESTIMATE = ["value", "ci_low", "ci_high", "method"]
 def how_fed(data: RunData, model: str) -> str:
     file = data.run.description.supplied_models[model]
     size = "at {} × {} px".format(*file["size"][::-1]) if "size" in file else "at a size of its own"
-    fitted = {"pad": ", padded with black", "centre crop": ", cut to its centre"}.get(file.get("resize"), "")
+    fitted = {"pad": ", padded with black", "centre crop": ", cut to its centre"}.get(file.get("resize", ""), "")
     return f"{model} received {_VIEWS[file['view']]}{fitted}, {size}."
 
 

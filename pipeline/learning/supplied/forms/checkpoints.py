@@ -103,7 +103,7 @@ def _networks(tensors: State) -> Iterator[tuple[str, State]]:
 
 
 def _arguments(content: Mapping[Any, Any]) -> dict[str, Any]:
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for entry in (content.get(name) for name in _ARGUMENT_ENTRIES):
         if isinstance(entry, Placeholder | Mapping):
             arguments.update(vars(entry) if isinstance(entry, Placeholder) else entry)

@@ -165,7 +165,7 @@ def _refuse_backbone(file: Path, state: State) -> None:
 def _trained_size(state: State, arguments: dict[str, Any]) -> tuple[int, int] | None:
     """The size in the training arguments, or else the one that a transformer's position embedding is for."""
     for size in (arguments.get(key) for key in ("img_size", "input_size", "image_size")):
-        sides = list(size[-2:]) if isinstance(size, list | tuple) else [size, size]
+        sides: list[Any] = list(size[-2:]) if isinstance(size, list | tuple) else [size, size]
         if len(sides) == 2 and all(isinstance(side, int) for side in sides):
             return sides[0], sides[1]
     if "pos_embed" in state and state["pos_embed"].dim() == 3 and "patch_embed.proj.weight" in state:

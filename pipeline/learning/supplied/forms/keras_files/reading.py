@@ -210,7 +210,7 @@ def _load_by_path(network: Network, saved: Any, path: str) -> None:
             found = (prefix for prefix in prefixes if prefix in saved or any(key.startswith(prefix) for key in saved))
             _load_by_path(part, saved, next(found, f"{places[0]}/"))
         elif weights := getattr(part, "weights", []):
-            arrays = next((saved[f"{place}/vars"] for place in places if f"{place}/vars" in saved), {})
+            arrays: Any = next((saved[f"{place}/vars"] for place in places if f"{place}/vars" in saved), {})
             _assign(Network.name_of(entry), weights, [arrays[key] for key in sorted(arrays, key=int)], [part])
 
 
