@@ -5,13 +5,15 @@ modality is often XC or OT, so "external-camera photography" does not mean an ex
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pipeline.core.dicom_kinds import DicomKind
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+    from pydicom.tag import BaseTag
 
 _PHOTOGRAPHIC_CLASS = re.compile("Ophthalmic Photography|VL Photographic|Secondary Capture|VL Image")
 _REPORT_CLASS = re.compile(r"Encapsulated|\bSR\b|Report|Document")
@@ -54,8 +56,8 @@ _FUNDUS_WORD = _words(r"FUNDUS|RETINA\w*")
 
 def kind_of(header: "Dataset") -> DicomKind | None:
     """None for a colour fundus photograph, and for a damaged file that could be one."""
-    uid = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    storage_class = uid.name if uid and uid.name != uid else ""  # A vendor's private class has no name.
+    uid = text_of(header, "SOPClassUID") or text_of(header.file_meta, "MediaStorageSOPClassUID")
+    storage_class = _name_of_class(uid)
     if "Tomography" in storage_class:
         return DicomKind.OCT
     if _REPORT_CLASS.search(storage_class):
@@ -68,16 +70,37 @@ def kind_of(header: "Dataset") -> DicomKind | None:
         return DicomKind.OTHER
     if kind := _subject_of(header, "Ophthalmic" in storage_class) or _light_of(header):
         return kind
-    if int(header.get("NumberOfFrames") or 1) > 1:
+    if int(text_of(header, "NumberOfFrames") or 1) > 1:
         return DicomKind.OTHER
     return DicomKind.GREY if text_of(header, "PhotometricInterpretation").startswith("MONOCHROME") else None
 
 
 def text_of(header: "Dataset", keyword: str) -> str:
     """An element's value without its padding. Several values are joined with backslashes, as in the file."""
-    value = header.get(keyword) or ""
-    parts = [value] if isinstance(value, str) or not hasattr(value, "append") else value
+    element = header.get_item(_tag(keyword))
+    value = element.value if element is not None else None
+    if isinstance(value, bytes) and value.isascii() and b"\x1b" not in value:  # An escape changes the character set.
+        parts = value.decode().split("\\")  # pydicom's own conversion takes half the time of listing an export.
+    else:
+        value = (value and header[keyword].value) or ""
+        parts = list(value) if isinstance(value, MutableSequence) else [value]
     return "\\".join(str(part).strip(" \0") for part in parts)
+
+
+@cache
+def _tag(keyword: str) -> "BaseTag":
+    from pydicom.tag import Tag
+
+    return Tag(keyword)
+
+
+@cache
+def _name_of_class(uid: str) -> str:
+    """Empty for a vendor's private class."""
+    from pydicom.uid import UID
+
+    name = UID(uid).name
+    return "" if name == uid else name
 
 
 def _subject_of(header: "Dataset", ophthalmic_class: bool) -> DicomKind | None:
@@ -111,4 +134,5 @@ def _light_of(header: "Dataset") -> DicomKind | None:
 
 
 def _codes(header: "Dataset", keyword: str) -> Iterator[str]:
-    return (text_of(item, "CodeValue") for item in header.get(keyword) or ())
+    items = header[_tag(keyword)].value if _tag(keyword) in header else ()
+    return (text_of(item, "CodeValue") for item in items or ())

@@ -19,7 +19,7 @@ _FILE = re.compile(r"((image|photo|dicom)_?)?(file|path)_?(name|path)?|(image|ph
 _IDENTIFIER = re.compile(
     r"((patients?|pat|pt|sur|fore|first|last|full|family|given)?name|dob|.*birth(date|day)?|.*(address|phone|email).*|ssn)"
 )
-names_label = re.compile(r"label|diagnosis(_code)?|dx|glaucoma|class|icd_?(9|10)?(_code)?").fullmatch
+names_label = re.compile(r"(final_)?(label|diagnosis)|diagnosis_code|dx|glaucoma|class|icd_?(9|10)?(_code)?").fullmatch
 _LIKE: dict[str, Callable[[str], object]] = {
     "patient": looks_like_patient,
     "label": names_label,
