@@ -7,12 +7,13 @@ from pathlib import Path
 from pipeline.core.problems import InputError, Problem, some_of
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.tables.both_eyes import numbered_names
-from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_number
+from pipeline.tables.cells import MISSING_WORDS, as_column_name, as_number, as_word
 from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 from pipeline.tables.writing import SYNTHETIC_COLUMN
 
 UNNAMED_COHORT = "scores"  # of a DataFrame with a column for each model and none for the cohort
+_SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 _OF_A_PHOTOGRAPH = ("image", "label")
 
 
@@ -24,7 +25,10 @@ def read_scores(source: TableSource, required: Sequence[str], known: Collection[
     headings = dialect.own_headings("score")
     if headings:
         names = numbered_names({"score": headings})
-        table = dialect.read(source, [*_OF_A_PHOTOGRAPH, *names], known)
+        table = dialect.read(source, _OF_A_PHOTOGRAPH, [*known, *names])
+        if absent := [heading for name, heading in names.items() if name not in table.columns]:
+            fix = f"Name one of {some_of(table.headings.values(), 20)}"
+            raise InputError(Problem(table.file, f"no column is named {', '.join(absent)}", fix))
         if len(headings) > 1 or "model" not in table.columns:
             cohort = Path(table.file).stem if isinstance(source, Path) else UNNAMED_COHORT
             return _one_row_a_model(table, names, known, cohort)
@@ -63,6 +67,8 @@ def _one_row_a_model(table: Table, headings: dict[str, str], known: Collection[s
     if "model" in table.columns:
         what = "it has a column model, and several columns are named as scores"
         raise InputError(Problem(table.file, what, "Name one, or give --ignore-column model"))
+    if as_word(table.columns["image"][-1]).rstrip(":") in _SUMMARIES:
+        raise InputError(Problem(table.file, "the last row sums up the others", "Remove it", table.rows[-1]))
     cohorts = table.names("cohort") if "cohort" in table.columns else [cohort] * len(table.rows)
     cells: list[tuple[int, str]] = []
     for name in headings:

@@ -189,6 +189,13 @@ def test_a_column_of_scores_for_each_model(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("second", "fault"), [("b", "sums up the others"), ("c", "no column is named c")])
+def test_a_faulty_table_with_a_column_for_each_model(tmp_path, second, fault):
+    table = write(tmp_path / "clinic.csv", "image,label,a,b", "x,0,0.1,0.2", "y,1,0.7,0.9", "Total,,0.8,1.1")
+    with pytest.raises(InputError, match=fault):
+        api.evaluate(table, tmp_path / "out", column={"score": ["a", second]}, quiet=True)
+
+
 @pytest.mark.parametrize(
     ("path", "written"),
     [(r"C:\photos\a.jpg", "../photos/a.jpg"), (r"D:\a.jpg", "D:/a.jpg"), (r"\\pacs\eye\a.jpg", "//pacs/eye/a.jpg")],
