@@ -182,7 +182,8 @@ def _highest_scores(visits: Visits, scores: Floats, patients: Integers) -> tuple
     first = np.searchsorted(patients[order], np.arange(patients.max() + 1))
     ranks = np.empty(len(scores), int)
     ranks[order] = np.arange(len(scores)) - first[patients[order]]
-    parts, before = [], np.zeros(len(visits.patients))
+    parts = []
+    before: Floats = np.zeros(len(visits.patients))
     for rank in range(ranks.max() + 1):
         chance = visits.chance(ranks <= rank)
         entries = np.flatnonzero(chance - before > _ROUNDING)
