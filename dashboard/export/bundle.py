@@ -40,14 +40,15 @@ def write_bundle(run: Path, study: str, folder: Path) -> None:
     results = folder / "artifacts" / study
     shutil.copytree(run, results / run.name)
     (folder / ".streamlit").mkdir()
+    config = tomlkit.document()
+    for name, value in OPTIONS.items():
+        config.add(tomlkit.key(name.split(".")), tomlkit.item(value))
     texts = {
         results / LATEST: f"{run.name}\n",
         folder / "requirements.txt": "".join(
             f"{name}=={metadata.version(name.partition('[')[0])}\n" for name in LIBRARIES
         ),
-        folder / ".streamlit" / "config.toml": tomlkit.dumps(
-            {tomlkit.key(name.split(".")): value for name, value in OPTIONS.items()}
-        ),
+        folder / ".streamlit" / "config.toml": config.as_string(),
         folder / ".gitignore": ".streamlit/secrets.toml\n__pycache__/\n",
         folder / "streamlit_app.py": "from dashboard.app import main\n\nmain()\n",
         folder / "README.md": _README,

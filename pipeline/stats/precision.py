@@ -110,7 +110,7 @@ class PlannedArchive:
         """The risks, referrals and design of a typical sample: evenly spaced within each stratum."""
         strata = stratify(self.referred.astype(int), self.risks, self._priority, count)
         sizes = np.bincount(strata)
-        counts = allocate(sizes, np.bincount(strata, self._priority), count, fewest_drawn(sizes))
+        counts = allocate(sizes, np.bincount(strata, self._priority).astype(float), count, fewest_drawn(sizes))
         chosen = np.concatenate(
             [
                 np.flatnonzero(strata == stratum)[((np.arange(drawn) + 0.5) * size / drawn).astype(int)]

@@ -90,7 +90,7 @@ def scores_table(photographs: Sequence[Photograph], scored: Scored, seen: Seen) 
         | {"label": each.label or (SUSPECT if each.suspect else None)}
         | {name: getattr(each, name) for name in _OPTIONAL_COLUMNS}
         | {"disc": crop.origin.value, "gradable": _flag(each.gradable)}
-        | {"finder_gradable": _flag(crop.check and not crop.check.ungradable)}
+        | {"finder_gradable": _flag(not crop.check.ungradable if crop.check else None)}
         for each in photographs
         for crop in [scored.crops[each.id]]
     )

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 
 from pipeline.config.screening import flag_of
@@ -15,7 +15,7 @@ from pipeline.stats.planning import (
     patients_for_minimums,
     patients_for_width,
 )
-from pipeline.stats.precision import PlannedArchive, implied_auroc, is_narrow, shows_minimums
+from pipeline.stats.precision import Estimates, PlannedArchive, implied_auroc, is_narrow, shows_minimums
 
 _MAY_BE_0 = ("correlation", "bilateral", "ungradable", "shared_errors")
 _MAY_BE_1 = ("correlation", "bilateral")
@@ -87,7 +87,8 @@ def _plan_sample(population: Population, aims: Aims, size: int) -> Plan:
     if population.sensitivity + population.specificity <= 1:
         what = "a model that is no better than chance cannot say whom to grade"
         raise InputError(Problem("--archive", what, "Leave it out, and grade a random sample"))
-    archive, criteria = PlannedArchive(population, size), {}
+    archive = PlannedArchive(population, size)
+    criteria: dict[str, Callable[[Estimates], bool]] = {}
     if aims.width is not None:
         criteria |= {_width_aim(name, aims.width): is_narrow(name, aims.width) for name in population.rates()}
     if aims.minimums:

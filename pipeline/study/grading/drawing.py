@@ -127,7 +127,7 @@ def with_drawn(strata: Sequence[Stratum], patients: pd.DataFrame, n_drawn: int) 
 def listing_order(earlier: Sequence[Stratum], strata: Sequence[Stratum], seed: int) -> list[str]:
     """The newly drawn patients, in a random order in which any first part has about its share of each stratum."""
     rng = np.random.default_rng(seed_for(seed, "listing", str(sum(stratum.drawn for stratum in strata))))
-    places = {}
+    places: dict[str, float] = {}
     for before, stratum in zip(earlier, strata, strict=True):
         new = stratum.patients[before.drawn : stratum.drawn]
         places |= dict(zip(new, (np.arange(len(new)) + rng.random(len(new))) / max(1, len(new)), strict=True))
