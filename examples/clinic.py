@@ -62,7 +62,7 @@ write(
 public = pd.DataFrame(draw("public", "P{}", 0.6))
 write("public/manifest.csv", dict(public[["image", "patient", "eye", "label"]]))
 
-# A vendor's model, and the scores that its makers' own code gives on six photographs.
+# A vendor's model, and the scores that its developer's own code gives on six photographs.
 model = PaleArea().eval()
 torch.onnx.export(model, (torch.zeros(1, 3, 224, 224),), FOLDER / "vendor.onnx", external_data=False, verbose=False)
 normalise = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])

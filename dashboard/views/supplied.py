@@ -1,4 +1,4 @@
-"""A user's own model: what it received, whether it gives its makers' scores, and how it bears the stress test."""
+"""A user's own model: what it received, whether it gives its developer's scores, and how it bears the stress test."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -35,12 +35,12 @@ def reference_check(data: RunData, model: str) -> tuple[str, bool]:
     """In words, and whether one was made."""
     if (found := data.run.description.reference_checks.get(model)) is None:
         return (
-            f"The scores of {model} were not compared with its makers’, so nothing shows that it was fed as they "
+            f"The scores of {model} were not compared with its developer’s, so nothing shows that it was fed as "
             "intended. To check, name their scores as reference in its model file."
         ), False
     photographs = counted(found["photographs"], "reference photograph")
     return (
-        f"On {photographs}, the scores of {model} were within {found['largest_difference']:.2g} of its makers’.",
+        f"On {photographs}, the scores of {model} were within {found['largest_difference']:.2g} of its developer’s.",
         True,
     )
 
@@ -190,7 +190,7 @@ def methods_sentences(data: RunData) -> list[str]:
         sha256, (checked, was) = data.run.description.supplied_models[model]["sha256"], reference_check(data, model)
         kind = data.table("models", model=model)["kind"].iloc[0].removesuffix(", supplied")
         sentences += [f"The model {model} ({kind}, sha256 {sha256}) was tested as supplied.", how_fed(data, model)]
-        sentences.append(checked if was else "Its scores were not compared with its makers' own.")
+        sentences.append(checked if was else "Its scores were not compared with its developer's own.")
     tried = data.table("stress")["change"].unique().tolist()
     if changes := [change for change in tried if change in STRESS]:
         sentences.append(

@@ -65,7 +65,7 @@ def _stated(observed: Observations) -> Iterator[Row]:
     known = thresholds_in(observed.rows("thresholds"))
     for model in observed.trained_on(CLASSIFICATION):
         value = observed.screening.threshold_of(model)
-        if value is not None and value != known[model].get(Rule.MAKERS):
+        if value is not None and value != known[model].get(Rule.DEVELOPER):
             origin = Threshold(value, Rule.STATED, bool(observed.screening.prespecified)).origin
             yield {"model": model, "rule": Rule.STATED.value, "threshold": value, "method": origin}
 

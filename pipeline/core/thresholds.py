@@ -6,7 +6,7 @@ from pipeline.core.vocabulary import Rule
 from pipeline.core.wording import threshold_text
 
 _ORIGINS: dict[str, str] = {
-    Rule.MAKERS: "set by the model’s developer",
+    Rule.DEVELOPER: "set by the model’s developer",
     Rule.VALIDATION: "frozen on validation",
     Rule.PROTOCOL: "the default",
 }

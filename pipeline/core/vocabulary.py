@@ -91,14 +91,14 @@ class Rule(StrEnum):
     """Where a threshold comes from."""
 
     STATED = "stated"
-    MAKERS = "makers"
+    DEVELOPER = "makers"
     PROTOCOL = "protocol"
     VALIDATION = "validation"
 
 
 def rule_in_use(rules: Collection[str]) -> Rule | None:
-    """Of those that give a model a threshold: the user's, its makers', one frozen on validation, or else 0.5."""
-    return next((rule for rule in (Rule.STATED, Rule.MAKERS, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
+    """Of those that give a model a threshold: the user's, its developer's, one frozen on validation, or else 0.5."""
+    return next((rule for rule in (Rule.STATED, Rule.DEVELOPER, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
 
 
 def was_not_drawn(reason: str) -> bool:

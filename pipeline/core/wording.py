@@ -76,7 +76,7 @@ def threshold_name(rule: str, value: float) -> str:
     """For the middle of a sentence, as in “at the frozen threshold of 0.31”."""
     whose: dict[str, str] = {
         Rule.STATED: "the given",
-        Rule.MAKERS: "its developer’s",
+        Rule.DEVELOPER: "its developer’s",
         Rule.VALIDATION: "the frozen",
         Rule.PROTOCOL: "the default",
     }

@@ -1,4 +1,4 @@
-"""A part of a photograph with its disc, and the ways in which models' makers bring one to an input's size."""
+"""A part of a photograph with its disc, and the ways in which models' developers bring one to an input's size."""
 
 from dataclasses import dataclass
 

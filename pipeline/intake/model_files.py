@@ -1,4 +1,4 @@
-"""Model files as a study meets them: their names, the cohorts that they name, and their makers' reference scores."""
+"""Model files as a study meets them: their names, the cohorts that they name, and their reference scores."""
 
 import json
 import os
@@ -53,7 +53,7 @@ class _ReferenceDialect(CohortDialect):
 
 
 def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -> tuple[list[Photograph], list[float]]:
-    """Its first photographs, with their makers' scores. Each lies beside the table, or is one of those `known`."""
+    """Its first photographs, with their developer's scores. Each lies beside the table, or is one of those `known`."""
     findings = Findings()
     dialect = _ReferenceDialect("reference", Cohort(), path, findings)
     source = dialect.table_path(file.reference or "")

@@ -1,4 +1,4 @@
-"""Compare our scores with those of a model's makers, and where they differ, find the settings that would agree."""
+"""Compare our scores with those of a model's developer, and where they differ, find the settings that would agree."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -29,14 +29,14 @@ def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequenc
     apart = np.nan_to_num(np.abs([found[each.id].score for each in pictures] - expected), nan=1)
     if apart.max() <= model.file.tolerance:
         return float(apart.max())
-    context.progress.say(f"  The scores of {model.name} differ from its makers'. Looking for the cause")
+    context.progress.say(f"  The scores of {model.name} differ from its developer's. Looking for the cause")
     worst = np.argsort(-apart, kind="stable")[:MOST_TRIED]
     remembered = [replace(pictures[place], region=cache(pictures[place].region)) for place in worst]
     what = (
         f"our scores differ from those in {model.file.reference} by up to {apart.max():.3f}, on "
         f"{(apart > model.file.tolerance).sum():,} of {counted(len(apart), 'photograph')}"
     )
-    with explained(model.path, what, "Check its preprocessing against its makers' code"):
+    with explained(model.path, what, "Check its preprocessing against its developer's code"):
         left, changes = _best_changes(model, remembered, expected[worst])
     causes, keys = (
         " and ".join(words for words, _ in changes),
@@ -48,7 +48,9 @@ def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequenc
     elif changes and left < apart.max() / 3:
         cure = f"One likely cause is {causes}: with {setting} they differ by {left:.3f}. Check the rest"
     else:
-        cure = "No usual setting explains it. Check the model, the photographs and this file against its makers' own"
+        cure = (
+            "No usual setting explains it. Check the model, the photographs and this file against its developer's own"
+        )
         cure += ". If they cropped the discs themselves, list their crops, with a column view that says crop" * (
             model.file.view == "crop"
         )

@@ -1,4 +1,4 @@
-"""A user's own models: load them, hold them to their makers' scores, and score, map and stress them."""
+"""A user's own models: load them, hold them to their developer's scores, and score, map and stress them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -138,7 +138,7 @@ def check_references(context: RunContext, models: Sequence[SuppliedModel], known
         crops, _ = crop(context.quiet(), photographs, ids, cropper, lambda _: None)
         largest = check_reference(context, model, pictures_of(photographs, crops), np.array(expected))
         context.progress.say(
-            f"  {model.name} gives its makers' scores on {len(expected):,} photographs, to {largest:.2g}"
+            f"  {model.name} gives its developer's scores on {len(expected):,} photographs, to {largest:.2g}"
         )
         checked[model.name] = {"photographs": len(expected), "largest_difference": largest}
     return meta(reference_checks=checked) + warnings(*notes)
@@ -147,7 +147,7 @@ def check_references(context: RunContext, models: Sequence[SuppliedModel], known
 def _unchecked_cropping(model: SuppliedModel) -> str:
     """A crop is every view of itself, so its scores agree whatever the model file says of whole photographs."""
     if model.view != View.CROP:
-        what = f"its makers scored crops around the disc, but its view is {model.file.view}"
+        what = f"its developer scored crops around the disc, but its view is {model.file.view}"
         raise InputError(Problem(str(model.path), what, 'Set view = "crop", and margin to that of their crops'))
     return (
         f"The reference photographs of {model.name} are crops already, so they do not check how yours are cropped. "
@@ -317,8 +317,8 @@ def describe_supplied_models(
 def _thresholds(model: SuppliedModel, probabilities: bool) -> Iterator[Row]:
     """The thresholds that came with the model. None is tuned here, or it would no longer be the model as supplied."""
     fixed = (PROTOCOL_THRESHOLD, "fixed") if probabilities else (None, f"not estimable: {NOT_PROBABILITIES}")
-    makers = {} if model.file.threshold is None else {Rule.MAKERS: (model.file.threshold, "from its model file")}
-    for rule, (threshold, method) in (makers | {Rule.PROTOCOL: fixed}).items():
+    developers = {} if model.file.threshold is None else {Rule.DEVELOPER: (model.file.threshold, "from its model file")}
+    for rule, (threshold, method) in (developers | {Rule.PROTOCOL: fixed}).items():
         yield {"model": model.name, "rule": rule.value, "threshold": threshold, "method": method}
 
 

@@ -55,7 +55,7 @@ def validate(
         screening, describe_study(study), score_ranges(study), findings, study.screening, "the study file"
     )
     findings.raise_errors()
-    compute = choose_compute(device, "float32")  # Its makers' scores must come out.
+    compute = choose_compute(device, "float32")  # Its developer's scores must come out.
     context = RunContext(study.settings, study.file.seed, Runtime(compute, MOST_LOADED), cache, progress)
     with progress.stage("Models"), compute.repeatable():
         supplied = load_models(study.model_files, compute, progress)

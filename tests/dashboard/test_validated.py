@@ -26,7 +26,7 @@ def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap):
     assert area["value"] > 0.8 and (area["n_images"], area["n_patients"]) == (60, 30) and run.figure("stress").data
     texts = texts_of(Path("results").resolve())
     assert all("Classifiers: ONNX file, supplied" in text for text in texts.values())
-    assert "Occlusion maps" in texts["Attention"] and "were not compared with its makers’" in texts["Model"]
+    assert "Occlusion maps" in texts["Attention"] and "were not compared with its developer’s" in texts["Model"]
     assert "".join(html_of(Path("results").resolve(), "Model")).count("data:image/png") == 12 + 6
 
 

@@ -180,6 +180,6 @@ def _visits(glaucoma: Flags, patient_codes: Integers, eyes: Integers, visit_code
 
 
 def _threshold_and_rule(thresholds: dict[str, float]) -> tuple[float | None, str | None]:
-    """Its makers' was stated beforehand too."""
+    """The screening tables store a developer's threshold under the rule `stated`."""
     rule = rule_in_use(thresholds)
-    return (None, None) if rule is None else (thresholds[rule], (Rule.STATED if rule == Rule.MAKERS else rule).value)
+    return (None, None) if rule is None else (thresholds[rule], (Rule.STATED if rule == Rule.DEVELOPER else rule).value)

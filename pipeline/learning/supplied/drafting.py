@@ -35,13 +35,13 @@ _FILE_SUFFIXES = (".onnx", ".pt", ".pt2", ".pth", ".ckpt", ".bin", ".safetensors
 _HEAD = """\
 # A fundusgap model file. Paths are relative to it.
 # With the wrong preprocessing a model still gives scores, but not the right ones. Check each line marked GUESS
-# against its makers' code, and then delete the mark.
+# against its developer's code, and then delete the mark.
 """
 _TAIL = f"""
 # margin = 0.6  {GUESS}: with view = "crop", the border around the disc, in its radii
-# threshold = 0.5  # its makers', on the probability or the score
+# threshold = 0.5  # its developer's, on the probability or the score
 # trained_on = "public"  # a cohort of your data that stands for its own
-# reference = "expected.csv"  # image and score, as its makers computed them: the one sure check of the lines above
+# reference = "expected.csv"  # image and score, as its developer computed them: the one sure check of the lines above
 """
 
 

@@ -33,7 +33,7 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
         model = replace(model, file=settled_output(model, values), width=values.shape[1])
     scores = model.scores(values)
     if (np.isnan(scores) != model.refused(values)).any():
-        fix = "Check mean, std and scale against its makers' code, and that its weights are finite"
+        fix = "Check mean, std and scale against its developer's code, and that its weights are finite"
         raise InputError(Problem(str(path), "the model gives NaN or infinite scores", fix))
     if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
         what = "the model scores one picture differently from call to call, or beside other pictures"
@@ -65,7 +65,7 @@ def _with_defaults(given: ModelFile, form: Form) -> ModelFile:
         usual = {key: value for key, value in usual.items() if key not in SCALE_KEYS}
     settled = ModelFile.model_validate(usual | declared | stated)
     if settled.size is None and form.sizes is None and not given.function:
-        raise Unusable("the model does not say which size it wants", "Add its makers' own, as in size = 224")
+        raise Unusable("the model does not say which size it wants", "Add its developer's own, as in size = 224")
     if form.input_range is not None and not form.takes_range(settled.model_dump()):
         taken, fed = (f"{low:.3g} to {high:.3g}" for low, high in (form.input_range, input_range(settled.model_dump())))
         raise Unusable(
@@ -78,7 +78,7 @@ def _with_defaults(given: ModelFile, form: Form) -> ModelFile:
 def _shape_fix(file: ModelFile) -> str:
     if file.function:
         return "It gets a batch of RGB pictures, from 0 to 255, and must return one score for each"
-    return "Check size, layout (nchw or nhwc) and channels against its makers' code"
+    return "Check size, layout (nchw or nhwc) and channels against its developer's code"
 
 
 def _gives_maps(model: SuppliedModel, pictures: list[np.ndarray]) -> bool:
@@ -96,7 +96,7 @@ def _notices(model: SuppliedModel, given: ModelFile) -> Iterator[Notice]:
         yield Notice(
             f"The model file of {name} has no reference scores, and still marks these as guesses: "
             f"{', '.join(marked)}. A wrong one changes every result without an error. Confirm each with the "
-            "model's makers, and delete its GUESS mark."
+            "model's developer, and delete its GUESS mark."
         )
     if file.synthetic:
         yield Notice(

@@ -113,7 +113,7 @@ class SuppliedModel:
             outputs = self.outputs(inputs, with_maps)
         scores, logits = self.scores(outputs.values), self.logits(outputs.values)
         if (np.isnan(scores) != self.refused(outputs.values)).any():
-            fix = "Look for blank photographs, and check mean, std and scale against its makers' code"
+            fix = "Look for blank photographs, and check mean, std and scale against its developer's code"
             raise InputError(Problem(str(self.path), "the model gives NaN or an infinite score for a photograph", fix))
         nothing, maps = [None] * len(inputs), outputs.maps
         of_call = (

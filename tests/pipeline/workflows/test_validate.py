@@ -166,7 +166,7 @@ def test_unlabelled_patients_do_not_count_as_free_of_glaucoma(tmp_path):
 def test_a_reference_of_crops_cannot_vouch_for_whole_photographs(folder, tmp_path):
     save(tmp_path / "crop.png", speckles(0, (96, 96)))
     write(tmp_path / "theirs.csv", "image,score,view", "crop.png,0.3,crop")
-    with pytest.raises(api.InputError, match="its makers scored crops around the disc, but its view is full"):
+    with pytest.raises(api.InputError, match="its developer scored crops around the disc, but its view is full"):
         api.validate(folder / "north/manifest.csv", reader(tmp_path, "flat", "reference = 'theirs.csv'"), out=tmp_path)
 
 
@@ -208,7 +208,7 @@ def test_a_reference_stops_a_model_that_is_fed_wrongly_and_names_the_mistake(
         tmp_path, f"file = '{folder / 'net.onnx'}'", "positive = 1", "reference = 'theirs.csv'", *IMAGENET
     )
     outcome = fundusgap("validate", folder / "north/manifest.csv", "--model", path, "--out", tmp_path / "out")
-    assert outcome.status == 2 * bool(named) and (named or "gives its makers' scores on 6") in outcome.err
+    assert outcome.status == 2 * bool(named) and (named or "gives its developer's scores on 6") in outcome.err
     assert ("Checking photographs" in outcome.err) == (not named)
 
 
