@@ -47,6 +47,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
     if all_grades.empty:
         return Tables()
     from_readers = {row["cohort"] for row in observed.rows("cohorts") if row["labels_from_readers"]}
+    adjudicated = {row["cohort"] for row in observed.rows("gradings") if row["n_adjudicated"]}
     photographs = observed.photographs(CLASSIFICATION)
     parts, comparisons = [], []
     for cohort, listed in photographs[photographs["split"] == TEST].groupby("cohort"):
@@ -71,8 +72,9 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
                 )
             )
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
+        flattery = _flattery(cohort, calls, labels, cohort in from_readers, cohort in adjudicated)
         parts += [
-            warnings(*_flattery(cohort, calls, labels, cohort in from_readers), *_left_out(cohort, tests)),
+            warnings(*flattery, *_left_out(cohort, tests)),
             Tables(agreement=({"test_cohort": cohort, **row} for row in _agreement(list(grades), calls, patients))),
         ]
         for test in tests:
@@ -173,17 +175,18 @@ def _left_out(cohort: str, tests: list[ReaderTest]) -> Iterator[str]:
             )
 
 
-def _flattery(cohort: str, calls: Floats, labels: Floats, from_readers: bool) -> Iterator[str]:
+def _flattery(cohort: str, calls: Floats, labels: Floats, from_readers: bool, adjudicated: bool) -> Iterator[str]:
     verdict, _ = majority(calls)
     decided = ~np.isnan(verdict)
-    if from_readers and (differing := int((verdict != labels)[decided].sum())):
+    if from_readers and not adjudicated and (differing := int((verdict != labels)[decided].sum())):
         yield (
             f"The labels of {cohort} are said to be its readers' majority, but differ from it on {differing:,} of "
             f"{decided.sum():,} test photographs. Readers are flattered only as far as they made the labels."
         )
     elif from_readers:
+        origin = "come from its readers and an adjudicator" if adjudicated else "are its readers' majority"
         yield (
-            f"The labels of {cohort} are its readers' majority, so a reader scored against them is flattered. "
+            f"The labels of {cohort} {origin}, so a reader scored against them is flattered. "
             "The fair comparison is against the other readers."
         )
     elif decided.any() and (verdict == labels)[decided].all():

@@ -128,6 +128,15 @@ def with_readings(
         return tables
     tested = {row["image_id"] for row in observed["splits"] if row["task"] == CLASSIFICATION}
     unlabelled = tested & set(read.loc[read["cohort"].isin(labels_from_readers) & read["label"].isna(), "image_id"])
+    sampled = photographs.loc[photographs["sampling_probability"] < 1, "cohort"]
+    not_drawn = read[read["image_id"].isin(unlabelled) & read["cohort"].isin(sampled)]
+    for cohort, rows in not_drawn[not_drawn["sampling_probability"].isna()].groupby("cohort"):
+        what = (
+            f"{cohort} is weighted by sampling probabilities, and the sheet would label "
+            f"{counted(len(rows), 'photograph')} of patients who have none ({some_of(rows['path'])})"
+        )
+        cure = "Remove their grades from the sheet. To grade more patients, draw them with `fundusgap sample`"
+        findings.error("--labels-from-readers", what, cure)
     labels = {key: label for key, label in majority_labels([*kept, *readings]).items() if key in unlabelled}
     if undecided := unlabelled - labels.keys():
         findings.warn(

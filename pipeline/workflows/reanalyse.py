@@ -1,6 +1,6 @@
 """`evaluate RUN`: a finished run's scores analysed again, with other settings, more readings or a graded sample."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +26,11 @@ from pipeline.store.tables import Tables, meta, of_analysis, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.grading.archive import Archive, archive_of_sample
 from pipeline.tables.sheets import TableSource
+
+PROBES_OUTDATED = (
+    "The stress test and the other results on altered photographs are not given for {cohort}. They were measured on "
+    "the photographs that had a label before, which are unlike the rest. The earlier run has them."
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,10 @@ def _observations(
     findings.raise_errors()
     changed = {name for name, _ in graded.items()}
     tables = stored.without(*changed) + graded
+    for cohort, altered in _outdated_probes(run, stored, graded):
+        kept = Tables(probes=(row for row in tables["probes"] if row["image_id"] not in altered))
+        tables = tables.without("probes") + kept + warnings(PROBES_OUTDATED.format(cohort=cohort))
+        changed.add("probes")
     stated = run.description.screening
     tables += state_screening(screening, tables, _score_ranges(run), findings, stated, f"run {run.description.run}")
     findings.raise_errors()
@@ -104,6 +113,22 @@ def _graded(run: Run, stored: Tables, grading: Grading, findings: Findings) -> T
         readings = read_grade_sheet(grading.sheet, archive.photographs, drawn, dialect, findings)
     findings.raise_errors()
     return with_grades(stored, archive, sample, collect_grades(sample, readings, grading.adjudicator, findings))
+
+
+def _outdated_probes(run: Run, stored: Tables, graded: Tables) -> Iterator[tuple[str, set[str]]]:
+    """Each sampled cohort that gets new labels, with the ids that were probed because they had an earlier one.
+
+    Those photographs stood for the cohort by their earlier weights, and do not by the new ones.
+    """
+    if not stored["probes"]:
+        return
+    labels = {row["image_id"]: row["label"] for row in stored["images"]}
+    relabelled = {row["image_id"] for row in graded["images"] if row["label"] != labels[row["image_id"]]}
+    probed = {row["image_id"] for row in stored["probes"]}
+    for cohort, image_ids in run.table("sampling_weights", ["cohort", "image_id"]).groupby("cohort")["image_id"]:
+        altered = probed.intersection(image_ids)
+        if altered and all(map(labels.get, altered)) and not relabelled.isdisjoint(image_ids):
+            yield cohort, altered
 
 
 def _score_ranges(run: Run) -> ScoreRanges:

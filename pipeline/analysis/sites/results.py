@@ -143,9 +143,13 @@ class CohortResults:
         return "the readers’ majority" if from_readers else "given by the site"
 
     def _sampling(self, cohort: str) -> str:
-        if not (strata := self._strata[cohort, TEST]):
-            return NOT_SAMPLED
-        interim = f", {PARTLY_GRADED}" if any(row["n_graded"] < row["n_drawn"] for row in strata) else ""
+        strata, gradings = self._strata[cohort, TEST], self._observed.rows("gradings")
+        is_interim = any(row["n_graded"] < row["n_drawn"] for row in strata) or any(
+            row["interim"] for row in gradings if row["cohort"] == cohort
+        )
+        interim = f", {PARTLY_GRADED}" if is_interim else ""
+        if not strata:
+            return NOT_SAMPLED + interim
         return f"a sample{interim}, weighted by {strata[0]['probabilities']} probabilities"
 
     @cached_property

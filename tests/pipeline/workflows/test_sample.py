@@ -146,6 +146,8 @@ def test_a_sheet_with_a_column_for_each_reader_follows_the_rule(run, drawn, tabl
         assert counts.iloc[0].tolist() == [1, 1, unresolved, awaiting]
         assert result.table("sampling_strata")["n_graded"].sum() == 150
     assert set(result.table("readings")["reader"]) == {"Dr A", "Dr B"}
+    assert any("its readers and an adjudicator" in warning for warning in result.warnings)
+    assert not [warning for warning in result.warnings if "its readers' majority" in warning]
     again = api.evaluate(result, sample=drawn, readings=grades, quiet=True)
     assert again.table("left_out").empty and again.table("images")["label"].count() == 300
 
@@ -164,6 +166,12 @@ def test_a_sheet_with_a_column_for_each_reader_follows_the_rule(run, drawn, tabl
 def test_a_doubtful_sheet_is_refused(run, drawn, table, tmp_path, change, message):
     with pytest.raises(api.InputError, match=message):
         api.evaluate(run, tmp_path, sample=drawn, readings=change(grades_of(drawn, table)), quiet=True)
+
+
+def test_a_patient_who_was_not_drawn_gets_no_label_in_a_weighted_cohort(graded, table, tmp_path):
+    sheet = table.loc[table["score"] >= 0.5, ["image", "truth"]].rename(columns={"truth": "grade"})
+    with pytest.raises(api.InputError, match="patients who have none"):
+        api.evaluate(graded, tmp_path, readings=sheet, labels_from_readers=["archive"], quiet=True)
 
 
 def test_a_sample_of_another_run_is_refused(table, drawn, tmp_path, fundusgap):
