@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TESTED_ELSEWHERE = ("fundusgap dashboard", "fundusgap grade", "fundusgap run")  # Two never end, and one takes a minute.
+NEVER_ENDING = ("fundusgap dashboard", "fundusgap grade")
 
 
 @pytest.fixture(scope="module")
@@ -61,15 +61,17 @@ def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, mon
     monkeypatch.chdir(clone)
     monkeypatch.setenv("COLUMNS", "80")
     blocks = re.findall(r"^```(sh|text|toml)\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.M | re.S)
-    printed, compared = None, 0
+    printed, compared, trained = None, 0, False
     for kind, block in blocks:
         if kind == "sh":
-            commands = [] if block.startswith(TESTED_ELSEWHERE) else block.replace("\\\n", "").splitlines()
-            printed = "\n".join(printed_by(each, fundusgap, monkeypatch) for each in commands) if commands else None
+            trained = trained or block.startswith("fundusgap run")
+            commands = [] if block.startswith(NEVER_ENDING) else block.replace("\\\n", "").splitlines()
+            printed = "\n".join(printed_by(line, fundusgap, monkeypatch) for line in commands) if commands else None
         elif printed is not None:
             real = printed if kind == "text" else Path(re.search(r"Wrote (\S+\.toml)", printed)[1]).read_text("utf-8")
             for line in block.splitlines():
-                assert comparable(line, exact) in comparable(real, exact), f"{line}\nis not in\n{real}"
+                shown, found = (comparable(text, exact and not trained) for text in (line, real))
+                assert shown in found, f"{line}\nis not in\n{real}"
                 compared += 1
     assert compared > 3
 
