@@ -19,6 +19,8 @@ from pipeline.tables.cells import as_word
 from pipeline.tables.sheets import read_text
 
 LONGEST_NAME = 60
+_SEARCHED_BYTES = 2**16
+_COHORTS_KEY = re.compile(rb"^[^\w#,;\n]*(\[\s*cohorts\s*[.\]]|cohorts(\.[^=,;\n]+)?\s*=)", re.MULTILINE)
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Texts = Annotated[list[str], _AS_LIST]
 Column = Literal[
@@ -157,6 +159,19 @@ def read_study_file(
         fix = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
         findings.error(str(path), f"{key} has no effect with the {study.profile} profile", fix)
     return study, settings
+
+
+def is_study_file(path: Path) -> bool:
+    """By its suffix or, under a name such as study.toml.txt, by its table of cohorts."""
+    if path.suffix.lower() == ".toml":
+        return True
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return bool(_COHORTS_KEY.search(file.read(_SEARCHED_BYTES).replace(b"\0", b"")))  # UTF-16 has zeros.
+    except OSError:
+        return False
 
 
 def parse_toml(path: Path) -> dict[str, Any]:

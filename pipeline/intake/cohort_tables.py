@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.config.study_file import StudyFile
+from pipeline.config.study_file import StudyFile, is_study_file
 from pipeline.core.problems import Findings
 from pipeline.core.vocabulary import CLASSIFICATION, TASKS
 from pipeline.intake.columns.dialect import CohortDialect
@@ -29,7 +29,7 @@ def read_tables(
     catalogue.fill_from_tags()
     grades: dict[tuple[str, str], Reading] = {}
     for dialect in dialects:
-        readings = _read_cohort_readings(dialect, catalogue, grades, path.suffix.lower() == ".toml", findings)
+        readings = _read_cohort_readings(dialect, catalogue, grades, is_study_file(path), findings)
         if dialect.cohort.labels_from_readers:
             label_by_majority(dialect.name, readings, catalogue.photographs, findings)
         dialect.report_unused_names()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from pipeline.config.settings import Settings
-from pipeline.config.study_file import StudyFile, read_study_file
+from pipeline.config.study_file import StudyFile, is_study_file, read_study_file
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.intake.cohort_tables import read_tables
@@ -41,7 +41,7 @@ class _Part(NamedTuple):
 
     @property
     def drafted(self) -> bool:
-        return self.path.suffix.lower() != ".toml"
+        return not is_study_file(self.path)
 
 
 def read_data(
@@ -93,7 +93,7 @@ def _part(
     frame = None
     if isinstance(source, str):
         name, path = named(source)
-        if path.suffix.lower() != ".toml":
+        if not is_study_file(path):
             path = path.resolve().parent / "DATA" if path.is_dir() else path
             entries = _drafted_cohort(source, cohort or name, path.parent, naming, trains, findings)
     else:

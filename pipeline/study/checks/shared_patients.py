@@ -8,6 +8,7 @@ from itertools import combinations
 
 from scipy.special import pdtrc
 
+from pipeline.config.study_file import is_study_file
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import TEST
 from pipeline.study.groups import Place, cohorts_sharing_patients
@@ -82,7 +83,7 @@ def _fix(study: Study) -> str:
         return "give their rows the same value in a source column; if they are not, different values"
     if study.earlier_run:
         where = "define the new cohort in a study file,"
-    elif study.path.suffix.lower() == ".toml":
+    elif is_study_file(study.path):
         where = "say so under either cohort"
     else:
         where = "draft a study file with `fundusgap init`, and say so under either cohort"
