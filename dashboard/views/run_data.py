@@ -27,6 +27,7 @@ from pipeline.store.reader import Run
 Kept = TypeVar("Kept")
 Pair = tuple[str, str]  # a model, and a cohort that it was tested on
 MOST_KEPT = 256
+SEEN_IN_TRAINING = "seen in training"  # in place of a split
 
 PER_IMAGE = {
     "predictions": (CLASSIFICATION, ["score"]),
@@ -139,6 +140,20 @@ class RunData:
             return rows.assign(glaucoma=rows["label"] == GLAUCOMA).sort_values("image_id", ignore_index=True)
 
         return self.keep(("members", task), make)
+
+    def participants(self, task: str) -> pd.DataFrame:
+        """`members`, with the split SEEN_IN_TRAINING for test photographs that are in no model's results for that."""
+
+        def make() -> pd.DataFrame:
+            members, seen = self.members(task), self.table("seen_in_training", task=task)["image_id"].unique().tolist()
+            if not seen:
+                return members
+            results = ("predictions", "refusals") if task == CLASSIFICATION else ("segmentations",)
+            tested = pd.concat([self.run.table(table, ["image_id"])["image_id"] for table in results])
+            untested = members["image_id"].isin(seen) & ~members["image_id"].isin(tested) & (members["split"] == TEST)
+            return members.assign(split=members["split"].mask(untested, SEEN_IN_TRAINING))
+
+        return self.keep(("participants", task), make)
 
     def tested(self, table: str, model: str, cohort: str) -> pd.DataFrame:
         """A cohort's test photographs, with one model's row of `table` for each."""

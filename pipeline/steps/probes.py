@@ -59,7 +59,8 @@ def probe(
                 own = {gap: _changes(evidence, gap, chosen[gap.own], crops) for gap in gaps if gap.model == name}
                 seen = (inputs or {}).get(name, crop)
                 done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
-                rows += _probe_model(context, evidence, models[name], seen, own, crops, chosen, done)
+                unseen = _without_seen_patients(evidence, name, chosen)
+                rows += _probe_model(context, evidence, models[name], seen, own, crops, unseen, done)
                 examples += altered_examples(evidence, own, seen, scored_probes(Tables(probes=rows)))
                 tick()
     ids = sorted({key for own in chosen.values() for key in own})
@@ -107,6 +108,13 @@ def sample(
         return []
     most, seed = context.settings.why.most_photographs, context.seed("why", cohort)
     return rows["image_id"][sample_patients(rows["patient_code"].to_numpy(), most, seed)].tolist()
+
+
+def _without_seen_patients(evidence: Evidence, model: str, chosen: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Each cohort's chosen photographs, but for those of patients whom the classifier was trained or tuned on."""
+    rows = evidence.observed.frame("seen_in_training")
+    seen = set(rows.loc[(rows["task"] == CLASSIFICATION) & (rows["model"] == model), "image_id"])
+    return {cohort: [image_id for image_id in ids if image_id not in seen] for cohort, ids in chosen.items()}
 
 
 def _probe_model(

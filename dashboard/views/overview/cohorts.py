@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from dashboard.views.folds import fold_count
-from dashboard.views.run_data import RunData
+from dashboard.views.run_data import SEEN_IN_TRAINING, RunData
 from dashboard.views.sites.tables import sites
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
@@ -15,6 +15,7 @@ _TITLES = {
     "left_out": "Left out",
     "why_left_out": "Why left out",
     "train": "Training",
+    "seen_in_training": "Patient seen in training",
     "no_label": "No label",
     "test_glaucoma": "Glaucoma in test",
     "no_disc_found": "No disc found",
@@ -51,21 +52,35 @@ def left_out(data: RunData) -> TableView:
     return TableView("left_out", "Left out", line, rows, columns)
 
 
+def seen_by_some_models(data: RunData) -> str:
+    """A sentence, where a test set is smaller for some classifiers than for others."""
+    rows = data.participants(CLASSIFICATION)
+    seen = data.table("seen_in_training", task=CLASSIFICATION)["image_id"]
+    if count := rows.loc[(rows["split"] == TEST) & rows["image_id"].isin(seen), "image_id"].nunique():
+        return (
+            f" The test sets include {counted(count, 'photograph')} of patients whom only some classifiers saw in "
+            "training. Those classifiers’ results leave them out."
+        )
+    return ""
+
+
 def cohort_sizes(data: RunData) -> TableView:
     def make() -> TableView:
         order = {cohort: place for place, cohort in enumerate(data.cohorts)}
         rows = [
             _sizes(data, task, cohort, own)
             for task in TASKS
-            for cohort, own in data.members(task).join(data.crops(), on="image_id").groupby("cohort")
+            for cohort, own in data.participants(task).join(data.crops(), on="image_id").groupby("cohort")
         ]
         table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
-        table = table.drop(columns=[name for name in ("no_label", "why_left_out") if not table[name].any()])
+        optional = ("no_label", "why_left_out", "seen_in_training")
+        table = table.drop(columns=[name for name in optional if not table[name].any()])
         line = "Photographs, by split." + " Those with no disc found stay in, uncropped." * bool(
             table["no_disc_found"].any()
         )
         if fold_count(data):
             line += " For classification, each photograph is tested in one fold, and trains or validates in the others."
+        line += seen_by_some_models(data)
         columns = {_TITLES.get(name, name.capitalize()): name for name in table}
         return TableView("cohorts", "Cohorts", line, table, columns)
 
@@ -82,6 +97,7 @@ def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str
         {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted, "why_left_out": why or None}
         | {split: int((own["split"] == split).sum()) for split in SPLITS}
         | dict.fromkeys([TRAIN, VALIDATION] * bool(classified and fold_count(data)))
+        | {"seen_in_training": int((own["split"] == SEEN_IN_TRAINING).sum())}
         | {"patients": own["patient_code"].nunique()}
         | {"no_label": int(own["label"].isna().sum()) if classified else None}
         | {"test_glaucoma": int(own["glaucoma"][own["split"] == TEST].sum()) if classified else None}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dashboard.views.names import model_phrase
-from dashboard.views.run_data import RunData
+from dashboard.views.overview.cohorts import seen_by_some_models
+from dashboard.views.run_data import SEEN_IN_TRAINING, RunData
 from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import withheld_levels
 from dashboard.views.tables import Column, TableView, table_view
@@ -53,7 +54,7 @@ def flow(screening: ScreeningData) -> TableView:
 
 def participants(data: RunData) -> TableView:
     """A column for each cohort and split; where those would not fit across, a row for each figure."""
-    members = data.members(CLASSIFICATION)
+    members = data.participants(CLASSIFICATION)
     rows = pd.DataFrame(
         [
             (cohort, split, *figure)
@@ -72,7 +73,7 @@ def participants(data: RunData) -> TableView:
             "are weighted to the whole cohort."
         )
 
-    line += weighting_of(data, rows)
+    line += weighting_of(data, rows) + seen_by_some_models(data)
 
     def figure(row: Row) -> str:
         if pd.isna(row["share"]):
@@ -95,7 +96,8 @@ def participants(data: RunData) -> TableView:
 
 def _in_order(data: RunData, members: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
     places = {cohort: place for place, cohort in enumerate(data.cohorts)}
-    return sorted(members.groupby(["cohort", "split"]), key=lambda each: (places[each[0][0]], SPLITS.index(each[0][1])))
+    splits = [*SPLITS, SEEN_IN_TRAINING]
+    return sorted(members.groupby(["cohort", "split"]), key=lambda each: (places[each[0][0]], splits.index(each[0][1])))
 
 
 def _characteristics(data: RunData, members: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:

@@ -4,7 +4,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
+from dashboard.views.overview.cohorts import cohort_sizes
 from dashboard.views.run_data import RunData
+from dashboard.views.screening.participants import participants
 from dashboard.views.screening_data import screening_of
 from pipeline.analysis.screening.flow import flow_of
 from tests.drawing import write
@@ -82,3 +84,25 @@ def test_validate_leaves_out_the_patients_of_training_rows(tmp_path):
     assert auroc(run)[1] == 7 and len(run.rows("seen_in_training")) == 4 and len(run.rows("left_out")) == 1
     again = api.evaluate(run.folder / "scores.csv", tmp_path / "again", quiet=True)._stored
     assert auroc(again) == auroc(run)
+
+
+def test_the_tables_of_cohorts_and_participants_count_only_those_who_were_tested(tmp_path):
+    tested, trained = scores(trained_on="a"), scores(split="train", patients=range(10), trained_on="a")
+    data = RunData(evaluate(tmp_path / "one", tested, trained))
+    (sizes,) = cohort_sizes(data).rows.to_dict("records")
+    assert (sizes["test"], sizes["seen_in_training"], sizes["test_glaucoma"]) == (30, 10, 15)
+    patients = participants(data).rows.set_index("characteristic").loc["Patients"]
+    assert (patients["a, test"], patients["a, seen in training"]) == ("30", "10")
+    data = RunData(evaluate(tmp_path / "two", tested, trained, scores(model="vendor", trained_on="elsewhere")))
+    assert cohort_sizes(data).rows["test"].tolist() == [40]
+    assert "10 photographs of patients whom only some classifiers saw" in participants(data).line
+
+
+def test_the_altered_photographs_are_of_unseen_patients(tmp_path):
+    rows = pd.read_csv(manifest := clinic(tmp_path / "own", 6))
+    rows.assign(split=["train", "test", "validation", *["test"] * 9]).to_csv(manifest, index=False)
+    write(tmp_path / "reader.py", "def blue(pictures): return pictures[..., 2].mean(axis=(1, 2)) / 255")
+    model = model_file(tmp_path, "function = 'reader:blue'", "size = 48", "trained_on = ['own']")
+    run = api.validate([manifest, clinic(tmp_path / "new", 4)], model, out=tmp_path / "out", quiet=True)._stored
+    seen, probes = set(run.table("seen_in_training")["image_id"]), run.table("probes", probe="disc blanked")
+    assert len(seen) == 4 and len(probes) and seen.isdisjoint(run.table("probes")["image_id"])
