@@ -88,7 +88,7 @@ def remedy_name(model: str, parent: str) -> str:
 def local_update(row: Row, rates: Iterable[Row]) -> str:
     """`rates` are the rows of `local_updates` among which its sensitivity and specificity are."""
     change = _CHANGES[Update(row["change"])].format(cohort=row["test_cohort"])
-    metric = "AUROC" if row["metric"] == "auroc" else row["metric"].replace("_", " ")
+    metric = "AUROC" if row["metric"] == "auroc" else f"{row['metric'].replace('_', ' ')} by photograph"
     found = (
         f"{change} took the {metric} from {number(row['before'])} to {number(row['after'])}, "
         f"a change of {with_interval(row, 'difference')}, cross-validated on {counted(row['n_patients'], 'patient')}."
