@@ -6,8 +6,8 @@ import pandas as pd
 
 from dashboard.views.folds import fold_count, fold_of
 from dashboard.views.run_data import PER_IMAGE, RunData
-from pipeline.core.screening_terms import GRADABLE, UNGRADABLE
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.screening_terms import GRADABLE, NO_MAJORITY, SUSPECTS_DIAGNOSIS, UNGRADABLE
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SUSPECT, TEST
 
 _OPTIONAL_COLUMNS = ["eye", "visit", "stratum", "sampling_probability"]
 
@@ -17,8 +17,10 @@ def photograph_rows(data: RunData) -> Iterator[tuple[str, pd.DataFrame]]:
     patients = data.images["patient_group"].map(data.images["patient"]).rename("patient")
 
     def in_cohorts(task: str, results: pd.DataFrame) -> pd.DataFrame:
-        members = data.members(task)[["image_id", "cohort", "split", "label"]].join(patients, on="image_id")
-        rows = members.merge(results, on="image_id")
+        members = data.members(task)[["image_id", "cohort", "split", "label"]]
+        if task == CLASSIFICATION and data.phases:
+            members = pd.concat([members, _graded_without_label(data)])
+        rows = members.join(patients, on="image_id").merge(results, on="image_id")
         trained_on = {model: "+".join(cohorts) for model, cohorts in data.models(task).items()}
         return rows.assign(trained_on=rows["model"].map(trained_on))
 
@@ -30,6 +32,14 @@ def photograph_rows(data: RunData) -> Iterator[tuple[str, pd.DataFrame]]:
         "unseen_predictions": unseen.join(patients, on="image_id"),
     }
     yield from ((name, rows.rename(columns={"image_id": "image"})) for name, rows in tables.items() if len(rows))
+
+
+def _graded_without_label(data: RunData) -> pd.DataFrame:
+    """Of sampled cohorts. They are in no figure, but the weights count them among the graded."""
+    rows = data.table("left_out", task=CLASSIFICATION)
+    rows = rows[rows["cohort"].isin(list(data.phases)) & rows["image_id"].map(data.images["label"]).isna()]
+    labels = [SUSPECT if reason == SUSPECTS_DIAGNOSIS else NO_MAJORITY for reason in rows["reason"]]
+    return rows[["image_id", "cohort"]].assign(split=TEST, label=labels)
 
 
 def _scores(data: RunData) -> pd.DataFrame:

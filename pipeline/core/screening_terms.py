@@ -10,6 +10,8 @@ from pipeline.core.vocabulary import MAJORITY
 
 GRADABLE = "gradable"  # the column
 UNGRADABLE = "ungradable"  # in place of a score
+# Reasons in `left_out`. In a score table, the second is also the label of a photograph whose grades gave none.
+SUSPECTS_DIAGNOSIS, NO_MAJORITY = "a suspect's diagnosis", "no majority of readers"
 SCREENED = 1000
 POWER = 0.8
 

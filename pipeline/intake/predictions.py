@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 from pipeline.config.settings import Settings
 from pipeline.config.study_file import Cohort, StudyFile, Terms
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
+from pipeline.core.screening_terms import NO_MAJORITY
 from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.columns.doubtful_scores import refuse_doubtful_scores
@@ -189,7 +191,7 @@ def _photographs(
     """The photographs by image id, their uses, and the fold of each test photograph that has one."""
     eyes = dialect.eyes(table)
     facts: dict[str, list[Any]] = {
-        "label": read_labels(table, eyes, dialect, findings),
+        "label": _labels(table, eyes, dialect, findings),
         "split": [split or TEST for split in dialect.choices(table, "split")],
         "view": dialect.choices(table, "view"),
         "eye": eyes,
@@ -233,7 +235,8 @@ def _photographs(
             cohort=cohorts[index],
             given_source=facts["source"][index] or None,
             patient=facts["patient"][index] or None,
-            label=None if facts["label"][index] == SUSPECT else facts["label"][index],
+            label=None if facts["label"][index] in (SUSPECT, NO_MAJORITY) else facts["label"][index],
+            readers_undecided=facts["label"][index] == NO_MAJORITY,
             suspect=facts["label"][index] == SUSPECT,
             visit=facts[VISIT][index],
             stratum=facts[STRATUM][index],
@@ -247,6 +250,16 @@ def _photographs(
         if split == TEST and facts[FOLD][index]:
             folds[image_id] = facts[FOLD][index]
     return photographs, uses, folds
+
+
+def _labels(table: Table, eyes: Sequence[str | None], dialect: Dialect, findings: Findings) -> list[str | None]:
+    """NO_MAJORITY is kept apart from an empty cell: the photograph was graded, which the sampling weights count."""
+    cells = table.columns["label"]
+    if NO_MAJORITY not in cells:
+        return read_labels(table, eyes, dialect, findings)
+    decided = replace(table, columns=table.columns | {"label": ["" if cell == NO_MAJORITY else cell for cell in cells]})
+    labels = read_labels(decided, eyes, dialect, findings)
+    return [NO_MAJORITY if cell == NO_MAJORITY else label for cell, label in zip(cells, labels, strict=True)]
 
 
 def _add_training_cohorts(supplied: SuppliedScores, names: Iterable[str], table: Table, findings: Findings) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
+from pipeline.core.screening_terms import NO_MAJORITY, SUSPECTS_DIAGNOSIS
 from pipeline.tables.cells import folded
 
 _ABSOLUTE = re.compile(r"[A-Za-z]:[/\\]|[/\\]+[^/\\]+[/\\]")
@@ -70,8 +71,8 @@ class Photograph:
         if not self.readable:
             return "an unreadable file"
         if self.label is None and self.suspect:
-            return "a suspect's diagnosis"
-        return "no majority of readers" if self.label is None and self.readers_undecided else None
+            return SUSPECTS_DIAGNOSIS
+        return NO_MAJORITY if self.label is None and self.readers_undecided else None
 
 
 @dataclass(frozen=True)

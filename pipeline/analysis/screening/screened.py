@@ -20,7 +20,7 @@ from pipeline.stats.design import (
     weights_of,
 )
 from pipeline.stats.screening import Referrals
-from pipeline.stats.visits import Visits
+from pipeline.stats.visits import UNKNOWN_EYE, Visits
 
 NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probabilities; state one with --threshold"
 
@@ -138,7 +138,9 @@ def screen(observed: Observations, samples: Samples, thresholds: Thresholds) -> 
     by_manifest = images["gradable"].isin([False]).to_numpy()
     by_finder = images["image_id"].isin(checks["image_id"][checks["gradable"].isin([False])])
     by_finder = (by_finder & images["gradable"].isna()).to_numpy()
-    eyes, visit_codes = pd.factorize(images["eye"])[0], pd.factorize(images["visit"], use_na_sentinel=False)[0]
+    # The column also holds what users wrote, such as "unknown" or "both", which is no third eye.
+    eyes = np.select([images["eye"].isin(["right"]), images["eye"].isin(["left"])], [0, 1], UNKNOWN_EYE)
+    visit_codes = pd.factorize(images["visit"], use_na_sentinel=False)[0]
     refusals = observed.frame("refusals")
     refused: dict[str, Integers] = defaultdict(lambda: np.empty(0, int))
     refused |= {
