@@ -88,7 +88,7 @@ def _data(data: RunData) -> Iterator[str]:
     for task in TASKS:
         if task == CLASSIFICATION and fold_count(data):
             yield f"For {task} we used {counted(data.members(task)['image_id'].nunique(), 'photograph')}."
-        elif sizes := data.members(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
+        elif sizes := data.participants(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
             names = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
             *first, last = (f"{sizes[split]:,} {name}" for split, name in names.items() if split in sizes)
             yield f"For {task} we used {', '.join(first)}{' and ' * bool(first)}{last} photographs."

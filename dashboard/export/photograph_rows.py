@@ -6,7 +6,7 @@ import pandas as pd
 
 from dashboard.views.folds import fold_count, fold_of
 from dashboard.views.run_data import PER_IMAGE, RunData
-from pipeline.core.screening_terms import GRADABLE, NO_MAJORITY, SUSPECTS_DIAGNOSIS, UNGRADABLE
+from pipeline.core.screening_terms import GRADABLE, GRADED_WITHOUT_LABEL, SUSPECTS_DIAGNOSIS, UNGRADABLE
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SUSPECT, TEST
 
 _OPTIONAL_COLUMNS = ["eye", "visit", "stratum", "sampling_probability"]
@@ -38,7 +38,7 @@ def _graded_without_label(data: RunData) -> pd.DataFrame:
     """Of sampled cohorts. They are in no figure, but the weights count them among the graded."""
     rows = data.table("left_out", task=CLASSIFICATION)
     rows = rows[rows["cohort"].isin(list(data.phases)) & rows["image_id"].map(data.images["label"]).isna()]
-    labels = [SUSPECT if reason == SUSPECTS_DIAGNOSIS else NO_MAJORITY for reason in rows["reason"]]
+    labels = rows["reason"].map({SUSPECTS_DIAGNOSIS: SUSPECT} | {reason: reason for reason in GRADED_WITHOUT_LABEL})
     return rows[["image_id", "cohort"]].assign(split=TEST, label=labels)
 
 
@@ -57,6 +57,8 @@ def _scores(data: RunData) -> pd.DataFrame:
 
 def _with_design(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.join(data.images[_OPTIONAL_COLUMNS].dropna(axis="columns", how="all"), on="image_id")
+    if (rows.groupby("patient")["cohort"].nunique() > 1).any():  # Without one source, ids hold within a cohort only.
+        rows = rows.assign(source="all cohorts")
     if not fold_count(data):
         return rows
     factors = data.table("fold_variances").rename(columns={"factor": "fold_variance_factor"})

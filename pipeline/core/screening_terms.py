@@ -10,8 +10,12 @@ from pipeline.core.vocabulary import MAJORITY
 
 GRADABLE = "gradable"  # the column
 UNGRADABLE = "ungradable"  # in place of a score
-# Reasons in `left_out`. In a score table, the second is also the label of a photograph whose grades gave none.
+# Reasons in `left_out`.
 SUSPECTS_DIAGNOSIS, NO_MAJORITY = "a suspect's diagnosis", "no majority of readers"
+GRADED_NONGRADABLE, GRADED_ANOMALOUS = "a grade of nongradable", "a grade of anomalous"
+AWAITS_ADJUDICATOR = "a disagreement that awaits the adjudicator"
+# In a score table, these stand in place of a label, since an empty cell means that a photograph was never graded.
+GRADED_WITHOUT_LABEL = (NO_MAJORITY, GRADED_NONGRADABLE, GRADED_ANOMALOUS, AWAITS_ADJUDICATOR)
 SCREENED = 1000
 POWER = 0.8
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.screening_terms import NO_MAJORITY
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.store.tables import Tables
@@ -19,7 +20,6 @@ from pipeline.tables.reading import Table
 from pipeline.tables.sheets import TableSource
 
 SOLE_READER = "reader"  # whose grades are in a column that names nobody
-NO_MAJORITY = "no majority of readers"  # a reason in `left_out`
 _PLACE = ("image", "cohort", "patient")
 _NOT_A_READER = re.compile(
     r"image|cohort|patient|stratum|sampling_probability|eye|visit|data|.*(note|comment|remark)s?"

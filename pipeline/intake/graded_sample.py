@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from pipeline.core.arrays import Row
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.screening_terms import AWAITS_ADJUDICATOR, GRADED_ANOMALOUS, GRADED_NONGRADABLE, NO_MAJORITY
 from pipeline.core.vocabulary import CLASSIFICATION, TEST
-from pipeline.intake.grade_sheets import NO_MAJORITY
 from pipeline.store.grades import GradeStore
 from pipeline.store.samples import BLANK_SHEET, GradingSample
 from pipeline.store.tables import Tables
@@ -27,10 +27,10 @@ _OF_EARLIER_LABELS = (
 _NOT_GRADED = Decision(Outcome.AWAITING_READERS)
 # A graded photograph that has no label is left out for one of these reasons.
 _LEFT_OUT = {
-    Outcome.UNGRADABLE: "a grade of nongradable",
-    Outcome.ANOMALOUS: "a grade of anomalous",
+    Outcome.UNGRADABLE: GRADED_NONGRADABLE,
+    Outcome.ANOMALOUS: GRADED_ANOMALOUS,
     Outcome.UNRESOLVED: NO_MAJORITY,
-    Outcome.AWAITING_ADJUDICATOR: "a disagreement that awaits the adjudicator",
+    Outcome.AWAITING_ADJUDICATOR: AWAITS_ADJUDICATOR,
 }
 
 

@@ -14,8 +14,8 @@ import pandas as pd
 from pipeline.config.settings import Settings
 from pipeline.config.study_file import Cohort, StudyFile, Terms
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
-from pipeline.core.screening_terms import NO_MAJORITY
-from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST
+from pipeline.core.screening_terms import GRADED_WITHOUT_LABEL
+from pipeline.core.vocabulary import CLASSIFICATION, LABELS, SUSPECT, TEST
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.columns.doubtful_scores import refuse_doubtful_scores
 from pipeline.intake.columns.folds import FOLD, VARIANCE_FACTOR, folds_of, variance_factors
@@ -224,7 +224,7 @@ def _photographs(
         del attributes[name]
     no_file, photographs, uses, folds = Path(), {}, [], {}
     for image_id, index in firsts.items():
-        shown = shareable_path(images[index])
+        shown, label = shareable_path(images[index]), facts["label"][index]
         photographs[image_id] = Photograph(
             id=image_id,
             file=no_file,
@@ -235,9 +235,9 @@ def _photographs(
             cohort=cohorts[index],
             given_source=facts["source"][index] or None,
             patient=facts["patient"][index] or None,
-            label=None if facts["label"][index] in (SUSPECT, NO_MAJORITY) else facts["label"][index],
-            readers_undecided=facts["label"][index] == NO_MAJORITY,
-            suspect=facts["label"][index] == SUSPECT,
+            label=label if label in LABELS else None,
+            why_no_label=label if label in GRADED_WITHOUT_LABEL else None,
+            suspect=label == SUSPECT,
             visit=facts[VISIT][index],
             stratum=facts[STRATUM][index],
             sampling_probability=facts[PROBABILITY][index],
@@ -253,13 +253,11 @@ def _photographs(
 
 
 def _labels(table: Table, eyes: Sequence[str | None], dialect: Dialect, findings: Findings) -> list[str | None]:
-    """NO_MAJORITY is kept apart from an empty cell: the photograph was graded, which the sampling weights count."""
+    """GRADED_WITHOUT_LABEL is kept apart from an empty cell, since the sampling weights count it as graded."""
     cells = table.columns["label"]
-    if NO_MAJORITY not in cells:
-        return read_labels(table, eyes, dialect, findings)
-    decided = replace(table, columns=table.columns | {"label": ["" if cell == NO_MAJORITY else cell for cell in cells]})
-    labels = read_labels(decided, eyes, dialect, findings)
-    return [NO_MAJORITY if cell == NO_MAJORITY else label for cell, label in zip(cells, labels, strict=True)]
+    decided = ["" if cell in GRADED_WITHOUT_LABEL else cell for cell in cells]
+    labels = read_labels(replace(table, columns=table.columns | {"label": decided}), eyes, dialect, findings)
+    return [cell if cell in GRADED_WITHOUT_LABEL else label for cell, label in zip(cells, labels, strict=True)]
 
 
 def _add_training_cohorts(supplied: SuppliedScores, names: Iterable[str], table: Table, findings: Findings) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.analysis.shift import Features
-from pipeline.core.screening_terms import NO_MAJORITY, UNGRADABLE
+from pipeline.core.screening_terms import UNGRADABLE
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SUSPECT
 from pipeline.stats.shift import sample_patients
 from pipeline.steps.classification import classifier_features
@@ -87,7 +87,8 @@ def scores_table(photographs: Sequence[Photograph], scored: Scored, seen: Seen) 
     """A row for each photograph and model, in the columns that `evaluate` reads."""
     about = pd.DataFrame(
         {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient}
-        | {"label": each.label or _instead_of_label(each), "source": each.given_source}
+        | {"label": each.label or (SUSPECT if each.suspect else each.why_no_label)}
+        | {"source": each.id_scope or each.given_source}
         | {name: getattr(each, name) for name in _OPTIONAL_COLUMNS}
         | {"disc": crop.origin.value, "gradable": _flag(each.gradable)}
         | {"finder_gradable": _flag(not crop.check.ungradable if crop.check else None)}
@@ -100,13 +101,6 @@ def scores_table(photographs: Sequence[Photograph], scored: Scored, seen: Seen) 
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
     columns += ["finder_gradable", *(name for name in ("source", *_OPTIONAL_COLUMNS) if rows[name].notna().any())]
     return rows.assign(seen_in_training=met)[columns]
-
-
-def _instead_of_label(photograph: Photograph) -> str | None:
-    """Only a photograph that was never graded has an empty cell."""
-    if photograph.suspect:
-        return SUSPECT
-    return NO_MAJORITY if photograph.readers_undecided else None
 
 
 def _flag(value: bool | None) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
-from pipeline.core.screening_terms import NO_MAJORITY, SUSPECTS_DIAGNOSIS
+from pipeline.core.screening_terms import SUSPECTS_DIAGNOSIS
 from pipeline.tables.cells import folded
 
 _ABSOLUTE = re.compile(r"[A-Za-z]:[/\\]|[/\\]+[^/\\]+[/\\]")
@@ -38,7 +38,7 @@ class Photograph:
     width: int = 0
     height: int = 0
     suspect: bool = False
-    readers_undecided: bool = False  # where their majority was to be the label
+    why_no_label: str | None = None  # if it was graded: one of GRADED_WITHOUT_LABEL
     patient_from_tag: bool = False
     burned_in: bool | None = None  # whether its DICOM tag says that text in the picture identifies the patient
     id_scope: str | None = None  # of the cohorts that the study file says share patients
@@ -72,7 +72,7 @@ class Photograph:
             return "an unreadable file"
         if self.label is None and self.suspect:
             return SUSPECTS_DIAGNOSIS
-        return NO_MAJORITY if self.label is None and self.readers_undecided else None
+        return self.why_no_label if self.label is None else None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.core.problems import Findings, InputError, Problem, counted
+from pipeline.core.screening_terms import NO_MAJORITY
 from pipeline.core.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
 from pipeline.study.photographs import Photograph
 from pipeline.tables.cells import MISSING_WORDS
@@ -81,7 +82,7 @@ def label_by_majority(
         label = labels.get(photograph.id)
         photograph.label = photograph.label or label
         if photograph.label is None:
-            photograph.readers_undecided = True
+            photograph.why_no_label = NO_MAJORITY
             undecided.append(photograph.name)
         elif label not in (None, photograph.label):
             disputed.append(photograph.name)

@@ -36,12 +36,23 @@ def test_a_sampled_cohort_with_visits_suspects_and_no_majority(tmp_path):
     rows["label"] = np.where(glaucoma, "glaucoma", "normal")
     rows.loc[rows["patient"] % 10 == 0, "label"] = "suspect"
     rows.loc[rows["patient"] % 10 == 5, "label"] = "no majority of readers"
+    rows.loc[rows["patient"] % 20 == 5, "label"] = "a grade of anomalous"
     rows.loc[~high & (rows["patient"] % 5 > 1), "label"] = ""
     run = api.evaluate(rows, tmp_path / "run", quiet=True)._stored
-    reasons = {"a suspect's diagnosis": 120, "no majority of readers": 120}
+    reasons = {"a suspect's diagnosis": 120, "no majority of readers": 60, "a grade of anomalous": 60}
     assert run.table("left_out")["reason"].value_counts().to_dict() == reasons and run.rows("sampling_strata")
     copy_with_pseudonyms(run, tmp_path / "copy" / run.folder.name, photographs=False)
     exported = dict(photograph_rows(RunData(Run(tmp_path / "copy" / run.folder.name))))["predictions"]
     assert "2021" not in "".join(exported["visit"])
     again = api.evaluate(exported, tmp_path / "again", quiet=True)._stored
+    assert again.table("left_out")["reason"].value_counts().to_dict() == reasons
     assert np.isfinite(by_patient(run)).all() and by_patient(again) == pytest.approx(by_patient(run))
+
+
+def test_patients_in_two_cohorts_stay_the_same_people(tmp_path):
+    rows = pd.DataFrame({"patient": np.arange(80) // 2, "cohort": ["a", "b"] * 40, "model": "m", "source": "clinic"})
+    rows = rows.assign(image=rows.index, label=rows["patient"] % 2, score=np.random.default_rng(0).random(80))
+    run = api.evaluate(rows, tmp_path / "run", quiet=True, trust_scores=True)._stored
+    exported = dict(photograph_rows(RunData(run)))["predictions"]
+    again = api.evaluate(exported, tmp_path / "again", quiet=True, trust_scores=True)._stored
+    assert again.table("images")["patient_group"].nunique() == 40
