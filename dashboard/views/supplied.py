@@ -10,6 +10,7 @@ from dashboard.views.markup import Card
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import PLACE, Column, TableView, table_view
+from pipeline.analysis.phases import PROBES_OUTDATED
 from pipeline.core.problems import counted
 from pipeline.core.screening_terms import percent, with_limits
 from pipeline.core.vocabulary import STRESS
@@ -88,13 +89,23 @@ def stress_table(data: RunData, **where: str) -> TableView:
     return table_view(data, "stress", "Stress test", line, rows, columns, **where)
 
 
+def _why_no_stress_test(data: RunData, rows: pd.DataFrame, cohort: str) -> str:
+    if rows["threshold"].isna().any():
+        return "It has no threshold, and so makes no calls."
+    if (phases := data.phases.get(cohort)) and phases.unrepresented:
+        return " ".join(phases.sentences())
+    if rows.empty and (outdated := PROBES_OUTDATED.format(cohort=cohort)) in set(data.table("warnings")["message"]):
+        return outdated
+    return "It scored no photograph of that cohort."
+
+
 def stress_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
     """Blanking is no fault of a photograph, and a sound model should fail it, so it has a sentence of its own."""
     rows = stress_rows(data, model=model, test_cohort=cohort)
     faults = rows[rows["change"] != BLANKED].dropna(subset="calls_changed")
     subject = f"Tested on {cohort}, {model_phrase(data, model)}"
     if faults.empty:
-        why = "It has no threshold, and so makes no calls." if len(rows) else "It scored no photograph of that cohort."
+        why = _why_no_stress_test(data, rows, cohort)
         return f"{capitalised(model_phrase(data, model))} has no stress test on {cohort}.", why
     worst = faults.loc[faults["calls_changed"].idxmax()]
     if worst["calls_changed"]:

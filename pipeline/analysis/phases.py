@@ -13,6 +13,10 @@ from pipeline.store.reader import Run
 
 INTERIM = "Interim result"
 HOW_TO_SAMPLE = "“fundusgap sample” draws the patients who are worth grading."
+PROBES_OUTDATED = (
+    "The stress test and the other results on altered photographs are not given for {cohort}. They were measured on "
+    "the photographs that had a label before, which are unlike the rest. The earlier run has them."
+)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.analysis.analyse import analyse
+from pipeline.analysis.phases import PROBES_OUTDATED
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
@@ -26,11 +27,6 @@ from pipeline.store.tables import Tables, meta, of_analysis, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.grading.archive import Archive, archive_of_sample
 from pipeline.tables.sheets import TableSource
-
-PROBES_OUTDATED = (
-    "The stress test and the other results on altered photographs are not given for {cohort}. They were measured on "
-    "the photographs that had a label before, which are unlike the rest. The earlier run has them."
-)
 
 
 @dataclass(frozen=True)

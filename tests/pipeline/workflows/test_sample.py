@@ -16,6 +16,8 @@ from scipy.special import expit
 import fundusgap as api
 from pipeline.store.samples import read_sample
 from pipeline.store.schema import TABLES
+from pipeline.store.tables import Tables
+from pipeline.workflows.reanalyse import _outdated_probes
 
 PATIENTS = 600
 
@@ -172,6 +174,37 @@ def test_a_patient_who_was_not_drawn_gets_no_label_in_a_weighted_cohort(graded, 
     sheet = table.loc[table["score"] >= 0.5, ["image", "truth"]].rename(columns={"truth": "grade"})
     with pytest.raises(api.InputError, match="patients who have none"):
         api.evaluate(graded, tmp_path, readings=sheet, labels_from_readers=["archive"], quiet=True)
+
+
+def test_probes_are_outdated_by_new_labels_only_if_they_were_chosen_for_their_earlier_ones(graded):
+    images = graded._stored.rows("images")
+    labelled = {image["image_id"] for image in images if image["label"]}
+    relabelled = Tables(images=({**image, "label": "normal"} for image in images))
+
+    def outdated(probed, regraded):
+        stored = Tables(images=images, probes=({"image_id": image_id} for image_id in probed))
+        return dict(_outdated_probes(graded._stored, stored, regraded))
+
+    assert outdated(labelled, relabelled) == {"archive": labelled}
+    assert not outdated(labelled, Tables(images=images))
+    assert not outdated([image["image_id"] for image in images[:100]], relabelled)
+
+
+def test_training_patients_and_ungradable_ones_keep_the_weights_and_a_summary_awaits_the_adjudicator(table, tmp_path):
+    table = table.assign(seen_in_training=table.index < 200)
+    drawn = api.sample(run := scored(table, tmp_path / "run"), tmp_path / "sample", patients=150, quiet=True)
+    rows = drawn.photographs.merge(table)
+    ungradable = rows["patient"].isin(rows["patient"].unique()[1::5])
+    first = rows["truth"].mask(ungradable, "nongradable")
+    sheet = rows[["image"]].assign(A=first, B=first, adjudicator="")
+    sheet.loc[:1, ["A", "B"]] = ["glaucoma", "normal"]
+    result = api.evaluate(run, sample=drawn, readings=sheet, quiet=True)
+    counted = rows[~ungradable & ~rows["seen_in_training"] & (rows.index > 1) & (rows["truth"] == "normal")]
+    patients = counted.groupby("patient").agg({"score": "max", "sampling_probability": "first"})
+    expected = np.average(patients["score"] < 0.5, weights=1 / patients["sampling_probability"])
+    assert by_patient(result, "specificity")["value"] == pytest.approx(expected)
+    summary = api.export(result, tmp_path / "summary", only="summary", quiet=True).folder / "summary.json"
+    assert "a sample, partly graded, weighted by stated probabilities" in summary.read_text("utf-8")
 
 
 def test_a_sample_of_another_run_is_refused(table, drawn, tmp_path, fundusgap):
