@@ -171,9 +171,9 @@ class Observations:
         is_left_out = rows.index >= len(listed)
         rows = rows.join(images.assign(patient_code=self._patient_codes).set_index("image_id"), on="image_id")
         labelled, is_drawn = rows["label"].notna(), rows["sampling_probability"].notna()
-        is_scored = rows["image_id"].isin(
-            pd.concat([self.frame(name)["image_id"] for name in ("predictions", "refusals")])
-        )
+        seen = self.frame("seen_in_training").loc[lambda seen: seen["task"] == CLASSIFICATION]
+        scored = pd.concat([table["image_id"] for table in (self.frame("predictions"), self.frame("refusals"), seen)])
+        is_scored = rows["image_id"].isin(scored)
         was_read = is_drawn & rows["image_id"].isin(self.frame("readings")["image_id"])
         # Where no ungradable photograph has a label, none could have been given one.
         ungradable = rows["gradable"].isin([False])

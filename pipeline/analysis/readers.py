@@ -64,13 +64,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
             model: sample.where(np.isin(sample.columns["image_row"], tested["image_row"]))
             for model, sample in own.items()
         }
-        if refused := len(listed) - len(tested):
-            parts.append(
-                warnings(
-                    f"The tables of readers on {cohort} leave out {counted(refused, 'test photograph')} that a model "
-                    "refused as ungradable, so that all are scored on the same ones. Screening goals refer them."
-                )
-            )
+        parts.append(warnings(*_without_scores(observed, cohort, listed.drop(tested.index)["image_id"])))
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
         flattery = _flattery(cohort, calls, labels, cohort in from_readers, cohort in adjudicated)
         parts += [
@@ -85,6 +79,22 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
     kinds = dict.fromkeys(observed.parents, "remedied models")
     adjusted = with_holm(comparisons, lambda row: family(**row, kind=kinds.get(row["model"], "models")))
     return Tables.joined([*parts, Tables(reader_comparisons=adjusted)])
+
+
+def _without_scores(observed: Observations, cohort: str, image_ids: pd.Series) -> Iterator[str]:
+    seen = observed.frame("seen_in_training")
+    n_seen = int(image_ids.isin(seen["image_id"][seen["task"] == CLASSIFICATION]).sum())
+    opening = f"The tables of readers on {cohort} leave out"
+    if n_seen:
+        yield (
+            f"{opening} {counted(n_seen, 'test photograph')} of patients whom a model saw in training, so that all "
+            "are scored on the same ones."
+        )
+    if n_refused := len(image_ids) - n_seen:
+        yield (
+            f"{opening} {counted(n_refused, 'test photograph')} that a model refused as ungradable, so that all are "
+            "scored on the same ones. Screening goals refer them."
+        )
 
 
 def _tests(grades: pd.DataFrame, calls: Floats, labels: Floats, from_readers: bool) -> Iterator[ReaderTest]:

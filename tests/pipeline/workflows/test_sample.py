@@ -198,11 +198,14 @@ def test_training_patients_and_ungradable_ones_keep_the_weights_and_a_summary_aw
     first = rows["truth"].mask(ungradable, "nongradable")
     sheet = rows[["image"]].assign(A=first, B=first, adjudicator="")
     sheet.loc[:1, ["A", "B"]] = ["glaucoma", "normal"]
+    sheet.loc[0, "adjudicator"] = "nongradable"
     result = api.evaluate(run, sample=drawn, readings=sheet, quiet=True)
     counted = rows[~ungradable & ~rows["seen_in_training"] & (rows.index > 1) & (rows["truth"] == "normal")]
     patients = counted.groupby("patient").agg({"score": "max", "sampling_probability": "first"})
     expected = np.average(patients["score"] < 0.5, weights=1 / patients["sampling_probability"])
     assert by_patient(result, "specificity")["value"] == pytest.approx(expected)
+    assert result.table("sampling_strata")[["n_patients", "n_graded"]].sum().tolist() == [PATIENTS, 150]
+    assert not [warning for warning in result.warnings if "refused" in warning]
     summary = api.export(result, tmp_path / "summary", only="summary", quiet=True).folder / "summary.json"
     assert "a sample, partly graded, weighted by stated probabilities" in summary.read_text("utf-8")
 
