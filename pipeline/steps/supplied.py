@@ -358,7 +358,7 @@ def require_same(model: SuppliedModel, recorded: Description) -> None:
         raise InputError(
             Problem(str(model.path), f"the run has no model {model.name!r}", "Give it to `fundusgap validate`")
         )
-    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
     test_scores = recorded.test_scores.get(model.name)
     if not changed and test_scores:
         same = np.allclose(

@@ -450,7 +450,7 @@ SELECT task, count(DISTINCT image_id) FILTER (split = 'train'), count(DISTINCT i
 FROM used GROUP BY task;
 
 --: photographs were [cropped to the disc with a margin of # disc radii (#)][,][ and][ ][supplied as crops (#)][,][ and][ ][used whole for want of a disc (#)].
-SELECT count(*) FILTER (framing = 'disc'), setting('crop.margin'), count(*) FILTER (framing = 'as given'),
+SELECT setting('crop.margin'), count(*) FILTER (framing = 'disc'), count(*) FILTER (framing = 'as given'),
     count(*) FILTER (framing = 'whole')
 FROM classified;
 
