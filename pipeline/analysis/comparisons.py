@@ -96,8 +96,8 @@ def compare_models(
             fewer = len(a) < max(len(models[model_a]), len(models[model_b]))
             note = f", on the {counted(len(a), 'photograph')} that both scored" * (fewer and len(a) > 0)
             rows += [
-                place | {"metric": name} | each.row() | {"method": each.method + note}
-                for name, each in differences.items()
+                place | {"metric": name} | estimate.row() | {"method": estimate.method + note}
+                for name, estimate in differences.items()
             ]
 
     def family(row: Row) -> str:
@@ -116,7 +116,7 @@ def _both_scored(a: Sample, b: Sample) -> tuple[Sample, Sample]:
 
 
 def _rank_alike(a: Sample, b: Sample) -> bool:
-    ranks_a, ranks_b = (np.unique(each.ranking, return_inverse=True)[1] for each in (a, b))
+    ranks_a, ranks_b = (np.unique(sample.ranking, return_inverse=True)[1] for sample in (a, b))
     return np.array_equal(ranks_a, ranks_b)
 
 

@@ -59,7 +59,9 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
 def refit_last_layers(observed: Observations, spaces: Iterable["Features"]) -> Tables:
     """For each of the user's own models that gives features, on the photographs that have them."""
     supplied = {row["model"] for row in observed.rows("models") if not row.get("weights")}
-    vectors = {each.space["model"]: each.vectors for each in spaces if each.space.get("model") in supplied}
+    vectors = {
+        features.space["model"]: features.vectors for features in spaces if features.space.get("model") in supplied
+    }
     if not vectors:
         return Tables()
     samples, ids = observed.samples(CLASSIFICATION, "predictions", ["score"]), observed.frame("images")["image_id"]
@@ -99,7 +101,7 @@ def with_local_threshold(glaucoma: Flags, scores: Floats, patients: Patients, in
         return np.full(len(scores), in_use if found is None else found)
 
     old, new = scores >= in_use, scores >= _out_of_fold(dealt_into_folds(glaucoma, patients, FOLDS), chosen_on)
-    before, after = (call_metrics(glaucoma, each, patients) for each in (old, new))
+    before, after = (call_metrics(glaucoma, positive, patients) for positive in (old, new))
     changes = paired_calls(glaucoma, new, old, patients)
     for name in _OF_CALLS:
         values = {
@@ -125,6 +127,6 @@ def _refitted(sample: Sample, features: Floats, logits: Floats) -> Iterator[tupl
     old = on_one_scale(glaucoma, sample.scores, folds, sample.weights)
     for change, fitted_on in ((Update.SELF_TRAINING, without_labels), (Update.LAST_LAYER, with_labels)):
         new = on_one_scale(glaucoma, _out_of_fold(folds, fitted_on), folds, sample.weights)
-        before, after = (auroc(glaucoma, each, patients).value for each in (old, new))
+        before, after = (auroc(glaucoma, values, patients).value for values in (old, new))
         gain = widened_difference(paired_auroc(glaucoma, new, old, patients), LARGEST_FACTOR)
         yield change, {"metric": "auroc", "before": before, "after": after} | gain.row()

@@ -84,8 +84,8 @@ class Sample:
     def widened(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
         """Those of sensitivity and specificity hold as they are, by simulation."""
         return {
-            name: each if name in THRESHOLD_METRICS else widened(each, self.variance_factor)
-            for name, each in estimates.items()
+            name: estimate if name in THRESHOLD_METRICS else widened(estimate, self.variance_factor)
+            for name, estimate in estimates.items()
         }
 
 

@@ -51,9 +51,9 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
     photographs = observed.photographs(CLASSIFICATION)
     parts, comparisons = [], []
     for cohort, listed in photographs[photographs["split"] == TEST].groupby("cohort"):
-        own = {model: sample for (model, on), sample in samples.items() if on == cohort}
+        cohort_samples = {model: sample for (model, on), sample in samples.items() if on == cohort}
         tested = listed
-        for sample in own.values():
+        for sample in cohort_samples.values():
             tested = tested[np.isin(tested["image_row"], sample.columns["image_row"])]
         grades = all_grades.reindex(tested["image_id"]).dropna(axis="columns", how="all")
         if grades.empty:
@@ -62,7 +62,7 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
         patients, labels = observed.patients_of(tested), tested["glaucoma"].to_numpy(float)
         scores = {
             model: sample.where(np.isin(sample.columns["image_row"], tested["image_row"]))
-            for model, sample in own.items()
+            for model, sample in cohort_samples.items()
         }
         parts.append(warnings(*_without_scores(observed, cohort, listed.drop(tested.index)["image_id"])))
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
@@ -100,12 +100,14 @@ def _without_scores(observed: Observations, cohort: str, image_ids: pd.Series) -
 def _tests(grades: pd.DataFrame, calls: Floats, labels: Floats, from_readers: bool) -> Iterator[ReaderTest]:
     for column, reader in enumerate(grades):
         left_out = {f"n_{grade}": int((grades[reader] == grade).sum()) for grade in ("nongradable", "anomalous")}
-        own = calls[:, column]
-        yield ReaderTest(Reference.LABEL, reader, own, labels, left_out | {"n_ties": 0, "flattered": from_readers})
+        reader_calls = calls[:, column]
+        yield ReaderTest(
+            Reference.LABEL, reader, reader_calls, labels, left_out | {"n_ties": 0, "flattered": from_readers}
+        )
         if from_readers and calls.shape[1] > 1:
             others, tied = majority(np.delete(calls, column, axis=1))
-            notes = left_out | {"n_ties": int((tied & ~np.isnan(own)).sum()), "flattered": False}
-            yield ReaderTest(Reference.OTHER_READERS, reader, own, others, notes)
+            notes = left_out | {"n_ties": int((tied & ~np.isnan(reader_calls)).sum()), "flattered": False}
+            yield ReaderTest(Reference.OTHER_READERS, reader, reader_calls, others, notes)
     if not from_readers and calls.shape[1] > 1:
         verdict, tied = majority(calls)
         yield ReaderTest(Reference.LABEL, MAJORITY, verdict, labels, {"n_ties": int(tied.sum()), "flattered": False})
@@ -122,9 +124,9 @@ def _score_reader_and_models(
     kept = test.counted
     truth, called, patients = test.truth[kept] > 0, test.calls[kept] > 0, patients[kept]
     place = {"test_cohort": cohort, "reference": test.reference.value, "reader": test.reader}
-    own = call_metrics(truth, called, as_read(patients))
-    of_reader = [{**place, "metric": name, **each.row(), **test.notes} for name, each in own.items()]
-    specificity = own["specificity"].value
+    reader_metrics = call_metrics(truth, called, as_read(patients))
+    of_reader = [{**place, "metric": name, **estimate.row(), **test.notes} for name, estimate in reader_metrics.items()]
+    specificity = reader_metrics["specificity"].value
     of_models: list[Row] = []
     differences: list[Row] = []
     for model, sample in scores.items():
@@ -139,16 +141,16 @@ def _score_reader_and_models(
         } | {rule: call_metrics(truth, score >= threshold, patients) for rule, threshold in thresholds[model].items()}
         for rule, metrics in matched.items():
             of_models += (
-                place | {"model": model, "rule": rule, "metric": name} | each.row()
-                for name, each in sample.widened(metrics).items()
+                place | {"model": model, "rule": rule, "metric": name} | estimate.row()
+                for name, estimate in sample.widened(metrics).items()
             )
         for rule, threshold in thresholds[model].items():
             paired = paired_calls(truth, score >= threshold, called, as_read(patients))
             differences += [
                 place
                 | {"model": model, "rule": rule, "metric": name}
-                | widened_difference(each, sample.variance_factor).row()
-                for name, each in paired.items()
+                | widened_difference(estimate, sample.variance_factor).row()
+                for name, estimate in paired.items()
             ]
     return Tables(reader_metrics=of_reader, reader_matched_metrics=of_models), differences
 
@@ -165,11 +167,11 @@ def _left_out(cohort: str, tests: list[ReaderTest]) -> Iterator[str]:
     """What readers cannot agree on, or cannot grade, is what is hard."""
 
     def counts(among: Iterable[ReaderTest], *notes: str) -> str:
-        found = ((each.reader, sum(each.notes.get(note, 0) for note in notes)) for each in among)
+        found = ((test.reader, sum(test.notes.get(note, 0) for note in notes)) for test in among)
         return some_of((f"{count:,} for {reader}" for reader, count in found if count), 6)
 
     tested = counted(len(tests[0].calls), "test photograph")
-    against_label = (each for each in tests if each.reference == Reference.LABEL)
+    against_label = (test for test in tests if test.reference == Reference.LABEL)
     for who, why, in_goals in (
         (counts(tests, "n_ties"), "Tied votes", "A goal against the readers’ majority leaves them out too."),
         (

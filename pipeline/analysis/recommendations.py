@@ -119,8 +119,8 @@ def as_chosen(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]
     before = samples[parent, cohort]
     ranking, factor = before.ranking.copy(), before.variance_factor
     for row in (row for row in choices if (row["model"], cohort) in samples):
-        chosen, own = samples[row["model"], cohort], before.columns["fold"] == row["fold"]
-        ranking[own], factor = chosen.ranking[own], max(factor, chosen.variance_factor)
+        chosen, in_fold = samples[row["model"], cohort], before.columns["fold"] == row["fold"]
+        ranking[in_fold], factor = chosen.ranking[in_fold], max(factor, chosen.variance_factor)
     return replace(before, columns=before.columns | {"ranking": ranking}, variance_factor=factor)
 
 
@@ -158,13 +158,18 @@ def _label_needs(observed: Observations, statistics: Tables) -> Iterator[Row]:
         if (row["task"], row["metric"], row["model"]) == (CLASSIFICATION, "auroc", row["test_cohort"])
     }
     for (model, cohort), rows in observed.frame("label_draws").groupby(["model", "target_cohort"], sort=False):
-        if own := local.get(cohort):
+        if local_metric := local.get(cohort):
             means = rows.groupby("patients")["auroc"].mean().to_dict()
-            patients, finding = patients_needed(means, own)
+            patients, finding = patients_needed(means, local_metric)
             if model in observed.parents and patients is not None:
                 finding += " That does not count the labels that chose the remedy."
-            about = {"local_auroc": own["value"], "patients": patients, "most_tried": max(means), "finding": finding}
-            yield {"model": model, "target_cohort": cohort, **about}
+            details = {
+                "local_auroc": local_metric["value"],
+                "patients": patients,
+                "most_tried": max(means),
+                "finding": finding,
+            }
+            yield {"model": model, "target_cohort": cohort, **details}
 
 
 def patients_needed(means: Mapping[int, float], local: Row) -> tuple[int | None, str]:

@@ -22,9 +22,9 @@ def require_fitting_scales(observed: Observations, models: Collection[str], any_
         elif threshold is None or model in any_scale:
             continue
         elif model in observed.probabilities and not 0 <= threshold <= 1:
-            cure = 'Give a threshold from 0 to 1, or set output = "scores" if they are on another scale'
-            findings.error(model, f"its threshold is {threshold:g}, but {extent}", cure)
+            fix = 'Give a threshold from 0 to 1, or set output = "scores" if they are on another scale'
+            findings.error(model, f"its threshold is {threshold:g}, but {extent}", fix)
         elif high >= CLEARLY_NO_PROBABILITY and low >= 0 and 0 < threshold < 1:
-            cure = 'Give the threshold on the scale of the scores. If it is, set output = "scores" in the model file'
-            findings.error(model, f"its threshold, {threshold:g}, looks like a probability, but {extent}", cure)
+            fix = 'Give the threshold on the scale of the scores. If it is, set output = "scores" in the model file'
+            findings.error(model, f"its threshold, {threshold:g}, looks like a probability, but {extent}", fix)
     findings.raise_errors()

@@ -61,12 +61,12 @@ def measure_shift(
 ) -> Tables:
     """`known` are an earlier run's distances. Those in feature space hold whatever joins the map."""
     earlier = {(*(row[name] for name in _CONTRAST), row["statistic"]): row for row in known}
-    present = [each for each in features if each.vectors]
-    present.sort(key=lambda each: each.space.get("model") is not None)  # The dashboard opens on the first.
+    present = [feature_set for feature_set in features if feature_set.vectors]
+    present.sort(key=lambda found: found.space.get("model") is not None)  # The dashboard opens on the first.
     spaces = []
     with progress.task("t-SNE maps", len(present)) as tick:
-        for each in present:
-            spaces.append(_mapped(observed, each, settings.perplexity, seed, cache))
+        for to_map in present:
+            spaces.append(_mapped(observed, to_map, settings.perplexity, seed, cache))
             tick()
     jobs = [(space, *contrast) for space in spaces for contrast in _contrasts(space, observed.cohorts)]
     distances: list[Row] = []
@@ -90,7 +90,7 @@ def measure_shift(
             distances += ({"space": space.name, **place, **row} for row in rows)
             tick()
     return Tables(
-        spaces=(each.space for each in present),
+        spaces=(feature_set.space for feature_set in present),
         embeddings=(
             {"space": space.name, "image_id": key, "vector": vector, "x": x, "y": y}
             for space in spaces
@@ -103,14 +103,14 @@ def measure_shift(
 
 
 def _mapped(observed: Observations, features: Features, perplexity: float, seed: int, cache: Cache) -> Space:
-    about, ids = features.space, sorted(features.vectors)
-    inputs = np.stack([features.vectors[key] for key in ids]), perplexity, seed_for(seed, "tsne", about["space"])
+    space_row, ids = features.space, sorted(features.vectors)
+    inputs = np.stack([features.vectors[key] for key in ids]), perplexity, seed_for(seed, "tsne", space_row["space"])
     plane = cache.keep("maps", inputs, partial(tsne, *inputs))
     positions = pd.DataFrame({"image_id": ids, "position": range(len(ids))})
-    photographs = observed.photographs(about["task"], unlabelled=True).merge(positions, on="image_id")
+    photographs = observed.photographs(space_row["task"], unlabelled=True).merge(positions, on="image_id")
     return Space(
-        about["space"],
-        tuned=about.get("model") is not None,
+        space_row["space"],
+        tuned=space_row.get("model") is not None,
         photographs=photographs.assign(split=photographs["first_fold_split"]),
         ids=ids,
         features=inputs[0],

@@ -71,5 +71,5 @@ def subgroup_rows(
                 "level_images": len(part),
                 "level_patients": count(part.patients),
             }
-            for name, each in (whole if len(part) == len(sample) else metrics(part)).items():
-                yield place | {"metric": name} | each.row()
+            for name, estimate in (whole if len(part) == len(sample) else metrics(part)).items():
+                yield place | {"metric": name} | estimate.row()

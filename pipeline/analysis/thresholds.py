@@ -92,7 +92,7 @@ def measure_at_thresholds(observed: Observations, samples: Samples, thresholds: 
         for rule, threshold in thresholds[model].items():
             place = {"model": model, "test_cohort": cohort, "rule": rule, "threshold": threshold}
             metrics = metrics_at(sample, threshold)
-            measured += [place | {"metric": name} | each.row() for name, each in metrics.items()]
+            measured += [place | {"metric": name} | estimate.row() for name, estimate in metrics.items()]
             if rule == rule_in_use(thresholds[model]):
                 in_use[model], estimates[model, cohort] = {"rule": rule, "threshold": threshold}, metrics
     gaps = gap_rows(observed, CLASSIFICATION, samples, estimates, THRESHOLD_METRICS)
@@ -107,7 +107,7 @@ def _from_validation(own: dict[str, Sample]) -> tuple[float | None, str]:
     if not any(own.values()):
         return None, "not estimable: the model has no validation photographs of its own"
     rows, glaucoma, scores = (
-        np.concatenate([each.columns[name] for each in own.values()]) for name in ("image_row", "glaucoma", "score")
+        np.concatenate([sample.columns[name] for sample in own.values()]) for name in ("image_row", "glaucoma", "score")
     )
     if reason := next(filter(None, (lacking(sample.patients) for sample in own.values())), ""):
         return None, f"not estimable: {reason}"

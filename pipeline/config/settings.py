@@ -194,8 +194,8 @@ class Settings(Section):
         def scrubbed(section: dict[str, Any]) -> dict[str, Any]:
             return {key: weights_name(value) if isinstance(value, str) else value for key, value in section.items()}
 
-        own = {name: scrubbed(options) for name, options in self.remedy.items()}
-        return self.changed(weights=scrubbed(self.weights.model_dump()), remedy=own)
+        remedy_options = {name: scrubbed(options) for name, options in self.remedy.items()}
+        return self.changed(weights=scrubbed(self.weights.model_dump()), remedy=remedy_options)
 
 
 @dataclass(frozen=True)

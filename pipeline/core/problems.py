@@ -101,6 +101,7 @@ def listed(problems: Sequence[Problem]) -> str:
         lines += [f"Error: {problem}" for problem in alike[:MOST_OF_A_KIND]]
         if rest := alike[MOST_OF_A_KIND:]:
             lines.append(
-                f"Error: {file}: {len(rest):,} more like that, in rows {some_of((each.row for each in rest), 30)}."
+                f"Error: {file}: {len(rest):,} more like that, "
+                f"in rows {some_of((problem.row for problem in rest), 30)}."
             )
     return "\n".join([*lines, f"Stopped by {counted(len(problems), 'problem')}. No results were changed."])

@@ -33,7 +33,9 @@ def disc_fault(disc: Flags, cup: Flags | None, photograph: Pixels, cropped: bool
     circle, area = enclosing_circle(disc), int(disc.sum())
     assert circle is not None, "an empty mask is an error"
     if area > MOST_DISC_SHARE[cropped] * disc.size:
-        return "too large, as a field of view or an inverted mask is" + " (if they are crops, set view)" * (not cropped)
+        return "too large, as a field of view or an inverted mask is" + (
+            " (if they are crops, set view)" if not cropped else ""
+        )
     if circle.radius < LEAST_DISC_RADIUS * max(disc.shape):
         return "too small"
     if not LEAST_ROUNDNESS <= area / (np.pi * circle.radius**2) <= 1.5:

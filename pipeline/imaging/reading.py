@@ -109,11 +109,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise _too_large() from None
     except FileNotFoundError:
-        cure = (
+        fix = (
             "Correct the path, which is relative to the manifest. In a study file, folder names another place, "
             "whose subfolders are searched too"
         )
-        raise PictureError("does not exist", cure) from None
+        raise PictureError("does not exist", fix) from None
     except PermissionError:
         raise PictureError("may not be read", "Give yourself permission to read it") from None
     except (OSError, SyntaxError, ValueError, cv2.error):

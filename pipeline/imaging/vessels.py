@@ -53,7 +53,9 @@ def candidate_pairs(patterns: Sequence[Pattern]) -> Iterator[tuple[int, int]]:
         return
     size = (SKETCH_SIDE, SKETCH_SIDE)
     sketches = _unit_rows(
-        np.stack([cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA).ravel() for each in patterns])
+        np.stack(
+            [cv2.resize(pattern.astype(np.float32), size, interpolation=cv2.INTER_AREA).ravel() for pattern in patterns]
+        )
     )
     for start in range(0, len(patterns), _ROWS_AT_ONCE):
         alike = sketches[start : start + _ROWS_AT_ONCE] @ sketches[start:].T

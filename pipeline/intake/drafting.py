@@ -78,8 +78,10 @@ def named(argument: str) -> tuple[str, Path]:
     """A cohort's name and a path: given as COHORT=path, or else the file's name, or its folder's for a manifest.csv."""
     cohort, _, text = argument.partition("=") if names_its_cohort(argument) else ("", "", argument)
     path = Path(text).expanduser()
-    own = path.resolve()
-    cohort = cohort or (own.name if path.is_dir() else own.parent.name if path.stem == "manifest" else path.stem)
+    resolved = path.resolve()
+    cohort = cohort or (
+        resolved.name if path.is_dir() else resolved.parent.name if path.stem == "manifest" else path.stem
+    )
     return f"{cohort} cohort" if cohort.casefold() == POOLED else cohort.replace("+", " plus"), path
 
 
@@ -94,9 +96,12 @@ def _as_text(cohorts: Mapping[str, _Cohort]) -> str:
 
 def _folds_line(cohorts: Collection[_Cohort]) -> str:
     line = f"folds = {FOLDS}  # cross-validation, so that every patient is tested"
-    if any(each.gives_splits for each in cohorts):
+    if any(cohort.gives_splits for cohort in cohorts):
         return f"# {line}; off, since a manifest gives a split"
-    if any(each.patients and sum(len(own) >= FOLDS for own in each.patients.values()) < 2 for each in cohorts):
+    if any(
+        cohort.patients and sum(len(patients) >= FOLDS for patients in cohort.patients.values()) < 2
+        for cohort in cohorts
+    ):
         return f"# {line}; off, since it needs {FOLDS} patients of each label"
     return line
 
@@ -158,8 +163,10 @@ def draft_study(
         raise InputError(Problem(str(out), "it exists already", "Remove it, or choose another file with --out"))
     cohorts = _cohorts(manifests, out.parent, naming, findings)
     head = _HEAD.format(file=out.name, name=as_toml(name or out.stem), folds=_folds_line(cohorts.values()))
-    head += f"models = {as_toml([_relative(each, out.parent) for each in models])}  # your own, tested too\n" * bool(
-        models
+    head += (
+        f"models = {as_toml([_relative(model, out.parent) for model in models])}  # your own, tested too\n"
+        if models
+        else ""
     )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -193,7 +200,7 @@ def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> s
     """Returns its patients."""
     table, sheet = read_sheet(path, LabelSheet(file=_relative(path, base)), findings)
     cohort.sheet = sheet.model_dump(exclude_none=True)
-    columns = [table.columns[as_column_name(each)] for each in (sheet.right, sheet.left, sheet.label) if each]
+    columns = [table.columns[as_column_name(heading)] for heading in (sheet.right, sheet.left, sheet.label) if heading]
     cells = [cell for column in columns for cell in column]
     _note_patients(cohort, cells, range(max(map(len, columns), default=0)))
     _note_unknown_labels(
@@ -222,21 +229,21 @@ def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findin
     """Returns its photographs, unless it names their patients."""
     relative = partial(_relative, base=base)
     table = read_table(manifest, [image_heading], findings)
-    own = {"image": headings.for_each_eye(image_heading, table.columns)}
-    own |= {ours: [theirs] for ours, theirs in headings.guessed(table.columns).items()}
-    if len(own["image"]) > 1:
-        cohort.ignored += _choose_labels_by_eye(table, own, findings)
-    cohort.columns |= {ours: theirs for ours, theirs in own.items() if theirs != [ours]}
-    used = {heading for theirs in own.values() for heading in theirs}
+    columns = {"image": headings.for_each_eye(image_heading, table.columns)}
+    columns |= {ours: [theirs] for ours, theirs in headings.guessed(table.columns).items()}
+    if len(columns["image"]) > 1:
+        cohort.ignored += _choose_labels_by_eye(table, columns, findings)
+    cohort.columns |= {ours: theirs for ours, theirs in columns.items() if theirs != [ours]}
+    used = {heading for theirs in columns.values() for heading in theirs}
     cohort.ignored += [name for name in table.columns if headings.identifies(name) and name not in used]
     images, masks, labels, patients, splits = (
-        [cell for heading in own.get(name, [name]) for cell in table.text(heading)]
+        [cell for heading in columns.get(name, [name]) for cell in table.text(heading)]
         for name in ("image", "disc_mask", "label", "patient", "split")
     )
     if MODEL_LABELLED in table.text("mask_origin"):
         masks = []  # No segmenter should be tested against the finder's own outlines.
     cohort.gives_splits |= any(splits)
-    _note_patients(cohort, labels, [(manifest, each or row) for row, each in enumerate(patients)])
+    _note_patients(cohort, labels, [(manifest, patient or row) for row, patient in enumerate(patients)])
     labelled = [cell for cell in dict.fromkeys(labels) if cell.casefold() not in MISSING_WORDS]
     for task, has in zip(TASKS, (any(masks), bool(labelled)), strict=True):
         if has:
@@ -257,7 +264,7 @@ def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findin
         cohort.labels_from_readers |= _majority_is_label(
             read_table(readings, READING_COLUMNS, findings), images, labels
         )
-    return [] if "patient" in own or "patient" in table.columns or len(own["image"]) > 1 else images
+    return [] if "patient" in columns or "patient" in table.columns or len(columns["image"]) > 1 else images
 
 
 def _choose_labels_by_eye(table: Table, own: dict[str, list[str]], findings: Findings) -> list[str]:
@@ -268,8 +275,11 @@ def _choose_labels_by_eye(table: Table, own: dict[str, list[str]], findings: Fin
         f"{table.file} has a second column of photographs, {written[second]}, beside {written[first]}. Both are read."
     )
     for heading in table.columns:
-        pair = sorted(headings.for_each_eye(heading, table.columns), key=lambda each: side_of(each) != side_of(first))
-        words = {as_word(cell) for each in pair for cell in table.columns[each]} - MISSING_WORDS
+        pair = sorted(
+            headings.for_each_eye(heading, table.columns),
+            key=lambda eye_heading: side_of(eye_heading) != side_of(first),
+        )
+        words = {as_word(cell) for eye_heading in pair for cell in table.columns[eye_heading]} - MISSING_WORDS
         about_glaucoma = headings.names_label("_".join(without_side(heading))) or GLAUCOMA in words
         if len(pair) == 2 and about_glaucoma:
             own["label"] = pair
@@ -310,11 +320,11 @@ def _lines(name: str, cohort: _Cohort) -> Iterator[str]:
         yield f"folder = {as_toml(cohort.folder)}  # where the photographs are"
     if cohort.pattern or cohort.possible_pattern:
         yield (
-            "# " * (not cohort.pattern)
+            ("# " if not cohort.pattern else "")
             + f"pattern = {as_toml(cohort.pattern or cohort.possible_pattern or '')}  # how the files are named"
         )
     if cohort.sheet:
-        yield f"labels = {{ {', '.join(f'{key} = {as_toml(each)}' for key, each in cohort.sheet.items())} }}"
+        yield f"labels = {{ {', '.join(f'{key} = {as_toml(value)}' for key, value in cohort.sheet.items())} }}"
     if cohort.icd_labels:
         yield "icd_labels = true  # glaucoma codes are glaucoma, suspects are left out, and other codes are normal"
     if cohort.ignored:

@@ -60,7 +60,7 @@ def _labelled_by_folder(table: Table, findings: Findings) -> Table:
         [words[word] for word in map(as_word, image.split("/")[:-1]) if word in words]
         for image in table.columns["image"]
     )
-    labels = [own[-1] if own else "" for own in named]
+    labels = [found_labels[-1] if found_labels else "" for found_labels in named]
     if not all(labels) or not set(LABELS) <= set(labels):
         return table
     findings.warn("The labels are taken from the names of the folders.")

@@ -34,8 +34,8 @@ def read_grade_sheet(
     """`photographs` has the run's `image_id`, `path`, `cohort` and `patient`. An empty cell is a grade to come."""
     table = dialect.read(source, ["image"], [*_PLACE, "reader", "grade"])
     if "reader" in table.columns and "grade" not in table.columns:
-        cure = f"Add one, or give your own heading {dialect.naming('grade')}"
-        raise InputError(Problem(table.file, "it has a column of readers, but none named grade", cure, 1))
+        fix = f"Add one, or give your own heading {dialect.naming('grade')}"
+        raise InputError(Problem(table.file, "it has a column of readers, but none named grade", fix, 1))
     if "reader" in table.columns:
         columns = [(table.columns["reader"], table.columns["grade"])]
     else:
@@ -69,13 +69,13 @@ def _reader_columns(table: Table, dialect: Dialect, findings: Findings) -> dict[
             else:
                 others.append(name)
     if not words:
-        cure = f"Fill in a column for each reader. If the grades are codes, explain them {dialect.explaining('grade')}"
-        raise InputError(Problem(table.file, "no column holds grades, such as nonglaucoma or probable glaucoma", cure))
+        fix = f"Fill in a column for each reader. If the grades are codes, explain them {dialect.explaining('grade')}"
+        raise InputError(Problem(table.file, "no column holds grades, such as nonglaucoma or probable glaucoma", fix))
     in_words = [name for name, filled in words.items() if not filled <= _YES_OR_NO]
     for name in words:
         if (name == "label" and len(words) > 1) or (in_words and name not in in_words):
-            cure = f"If it is not, add --ignore-column {name}. If it is, head it with a name and write it in grades"
-            findings.error(table.file, f"the column {name} may or may not be a reader's", cure, 1)
+            fix = f"If it is not, add --ignore-column {name}. If it is, head it with a name and write it in grades"
+            findings.error(table.file, f"the column {name} may or may not be a reader's", fix, 1)
     if others:
         findings.warn(f"In the sheet of grades, these columns hold no grade and are not used: {some_of(others, 10)}.")
     if list(words) in (["grade"], ["label"]):
@@ -122,8 +122,8 @@ def with_readings(
     tables = Tables(readings=map(vars, [*kept, *readings]))
     read = photographs[photographs["image_id"].isin({reading.image_id for reading in readings})]
     for cohort in sorted(set(labels_from_readers) - set(read["cohort"])):
-        cure = f"Name one of: {some_of(read['cohort'].unique(), 20)}"
-        findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", cure)
+        fix = f"Name one of: {some_of(read['cohort'].unique(), 20)}"
+        findings.error("--labels-from-readers", f"no cohort {cohort!r} has readings", fix)
     if not labels_from_readers:
         return tables
     tested = {row["image_id"] for row in observed["splits"] if row["task"] == CLASSIFICATION}
@@ -135,8 +135,8 @@ def with_readings(
             f"{cohort} is weighted by sampling probabilities, and the sheet would label "
             f"{counted(len(rows), 'photograph')} of patients who have none ({some_of(rows['path'])})"
         )
-        cure = "Remove their grades from the sheet. To grade more patients, draw them with `fundusgap sample`"
-        findings.error("--labels-from-readers", what, cure)
+        fix = "Remove their grades from the sheet. To grade more patients, draw them with `fundusgap sample`"
+        findings.error("--labels-from-readers", what, fix)
     labels = {key: label for key, label in majority_labels([*kept, *readings]).items() if key in unlabelled}
     if undecided := unlabelled - labels.keys():
         findings.warn(

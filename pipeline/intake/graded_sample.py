@@ -75,8 +75,8 @@ def collect_grades(
     }
     read = [drawn for drawn in sample.photographs if drawn.patient_group not in unread]
     if not read:
-        cure = f"Grade it with `fundusgap grade`, or fill in a copy of its {BLANK_SHEET} and give that with --readings"
-        raise InputError(Problem(str(sample.folder), "none of its patients has been graded in full", cure))
+        fix = f"Grade it with `fundusgap grade`, or fill in a copy of its {BLANK_SHEET} and give that with --readings"
+        raise InputError(Problem(str(sample.folder), "none of its patients has been graded in full", fix))
     if partly := {drawn.patient_group for drawn in sample.photographs if drawn.image_id in in_sheet} & unread:
         findings.warn(
             f"The sheet grades only some of the photographs of {counted(len(partly), 'patient')}, who count as not yet "
@@ -99,8 +99,8 @@ def _adjudicator(sheet: Sequence[Reading], named: str | None, findings: Findings
     if named:
         found = [reader for reader in readers if folded(reader) == folded(named)]
         if not found:
-            cure = f"Name one of: {some_of(readers, 20)}" if readers else "Give the sheet with --readings"
-            findings.error("--adjudicator", f"no sheet has grades by {named!r}", cure)
+            fix = f"Name one of: {some_of(readers, 20)}" if readers else "Give the sheet with --readings"
+            findings.error("--adjudicator", f"no sheet has grades by {named!r}", fix)
         return next(iter(found), None)
     found = [reader for reader in readers if _ADJUDICATOR.search(folded(reader))]
     if len(found) > 1:

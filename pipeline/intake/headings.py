@@ -45,7 +45,7 @@ def patient_heading(sheet: Path) -> str | None:
     """In the first row that has one."""
     with open_sheets(sheet) as sheets:
         rows = [
-            list(map(as_column_name, cells)) for each in sheets for _, cells in islice(each.rows, HEADER_WITHIN_ROWS)
+            list(map(as_column_name, cells)) for sheet in sheets for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS)
         ]
     names = [name for row in rows if sum(map(bool, row)) > 1 for name in row]
     return next(filter(looks_like_patient, names), "id" if "id" in names else None)
@@ -93,16 +93,18 @@ def image_heading(manifest: Path, folder: Path | None = None) -> str:
             if 2 * sum(bool(finder.holder_of(name)) for name in names) > max(len(names), 3):
                 found.append(((len(names),), heading))
     if not found:
-        cure = "List them in a column named image. If this is a sheet of patients, give it with --labels"
-        raise InputError(Problem(str(manifest), "no column holds the names of picture files", cure))
-    return max(found, key=lambda each: each[0])[1]
+        fix = "List them in a column named image. If this is a sheet of patients, give it with --labels"
+        raise InputError(Problem(str(manifest), "no column holds the names of picture files", fix))
+    return max(found, key=lambda candidate: candidate[0])[1]
 
 
 def for_each_eye(heading: str, headings: Collection[str]) -> list[str]:
     """With its fellow, if it is about one eye and the table has the same column for the other."""
-    fellows = [each for each in headings if side_of(each) and without_side(each) == without_side(heading)]
+    fellows = [other for other in headings if side_of(other) and without_side(other) == without_side(heading)]
     return (
-        fellows if len({side_of(each) for each in fellows}) == len(fellows) == 2 and heading in fellows else [heading]
+        fellows
+        if len({side_of(fellow) for fellow in fellows}) == len(fellows) == 2 and heading in fellows
+        else [heading]
     )
 
 
@@ -116,8 +118,8 @@ class PictureFinder:
         """The table's own folder if the picture lies there, else the one subfolder in which it does."""
         if is_file(self._locate(self._folder, name)):
             return self._folder
-        holders = [each for each in self._subfolders if is_file(self._locate(each, name))]
-        photographs = [each for each in holders if not MASK_NAME.search(each.name.casefold())] or holders
+        holders = [subfolder for subfolder in self._subfolders if is_file(self._locate(subfolder, name))]
+        photographs = [subfolder for subfolder in holders if not MASK_NAME.search(subfolder.name.casefold())] or holders
         return photographs[0] if len(photographs) == 1 else None
 
     def holder_of(self, name: str) -> Path | None:

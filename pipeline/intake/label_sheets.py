@@ -38,11 +38,13 @@ def read_sheet(path: Path, sheet: LabelSheet, findings: Findings) -> tuple[Table
         raise InputError(
             Problem(str(path), "no column looks like patient ids", f"Rename that column patient, or name it {_NAMING}")
         )
-    named = {key: as_column_name(each) for key in (*SIDES, "label", "eye") if (each := getattr(sheet, key))}
+    named = {key: as_column_name(heading) for key in (*SIDES, "label", "eye") if (heading := getattr(sheet, key))}
     table = read_table(path, [patient, *named.values()], findings)
     if not named.keys() - {"eye"}:
         named = _guessed(table) | named
-    return table, sheet.changed(**{key: table.headings[each] for key, each in (named | {"patient": patient}).items()})
+    return table, sheet.changed(
+        **{key: table.headings[column] for key, column in (named | {"patient": patient}).items()}
+    )
 
 
 def with_labels(
@@ -166,7 +168,7 @@ def _as_column(table: Table, name: str, heading: str) -> Table:
 
 def _guessed(table: Table) -> dict[str, str]:
     pairs = {
-        tuple(sorted(headings.for_each_eye(name, table.columns), key=lambda each: side_of(each) == "left"))
+        tuple(sorted(headings.for_each_eye(name, table.columns), key=lambda heading: side_of(heading) == "left"))
         for name in table.columns
     }
     labelling = [

@@ -27,19 +27,19 @@ ModelFiles = dict[Path, ModelFile]
 def read_model_files(paths: Sequence[Path], taken: Collection[str] = ()) -> ModelFiles:
     """`taken` are the names of the study's other models."""
     files, findings = {path: read_model_file(path) for path in paths}, Findings()
-    names = Counter(map(folded, [*taken, *(each.name for each in files.values())]))
-    for path in (path for path, each in files.items() if names[folded(each.name)] > 1):
+    names = Counter(map(folded, [*taken, *(model_file.name for model_file in files.values())]))
+    for path in (path for path, model_file in files.items() if names[folded(model_file.name)] > 1):
         findings.error(str(path), f"another model is named {files[path].name!r} too", "Give it another name")
     findings.raise_errors()
     return files
 
 
 def check_trained_on(files: ModelFiles, cohorts: Collection[str], findings: Findings) -> None:
-    for path, name in ((path, name) for path, each in files.items() for name in each.trained_on if name not in cohorts):
-        cure = (
-            f"Name {one_of(list(cohorts))}, or add that cohort's photographs as {name}=manifest, or remove trained_on"
-        )
-        findings.error(str(path), f"trained_on names {name!r}, which is not a cohort here", cure)
+    for path, name in (
+        (path, name) for path, model_file in files.items() for name in model_file.trained_on if name not in cohorts
+    ):
+        fix = f"Name {one_of(list(cohorts))}, or add that cohort's photographs as {name}=manifest, or remove trained_on"
+        findings.error(str(path), f"trained_on names {name!r}, which is not a cohort here", fix)
 
 
 class _ReferenceDialect(CohortDialect):
@@ -61,18 +61,23 @@ def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -
     scores, catalogue = table.numbers("score", findings), Catalogue(path, findings, "reference")
     catalogue.add_table(table, source, "", dialect)
     findings.raise_errors()
-    by_file = {each.file.resolve(): each for each in known}
-    spelt = [([folded(path.as_posix()) for path in (each.file, each.file.with_suffix(""))], each) for each in known]
+    by_file = {photograph.file.resolve(): photograph for photograph in known}
+    spelt = [
+        ([folded(path.as_posix()) for path in (photograph.file, photograph.file.with_suffix(""))], photograph)
+        for photograph in known
+    ]
     photographs = []
-    for own, score in list(zip(catalogue.photographs.values(), scores, strict=True))[:MOST_REFERENCE_ROWS]:
-        ending = folded("/" + own.path.replace("\\", "/").removeprefix("./"))
+    for listed, score in list(zip(catalogue.photographs.values(), scores, strict=True))[:MOST_REFERENCE_ROWS]:
+        ending = folded("/" + listed.path.replace("\\", "/").removeprefix("./"))
         alike = (
-            [] if is_file(own.file) else [each for paths, each in spelt if any(path.endswith(ending) for path in paths)]
+            []
+            if is_file(listed.file)
+            else [photograph for paths, photograph in spelt if any(path.endswith(ending) for path in paths)]
         )
-        photographs.append(by_file.get(own.file.resolve(), alike[0] if len(alike) == 1 else own))
+        photographs.append(by_file.get(listed.file.resolve(), alike[0] if len(alike) == 1 else listed))
         if not 0 <= score <= 1:
             findings.error(
-                table.file, f"the score is {score:g}", "Give the probability of glaucoma, from 0 to 1", own.row
+                table.file, f"the score is {score:g}", "Give the probability of glaucoma, from 0 to 1", listed.row
             )
     findings.raise_errors()
     return photographs, scores[:MOST_REFERENCE_ROWS]
@@ -109,10 +114,14 @@ class Wanted:
 def wanted_models(run: Run, asked: Sequence[str]) -> Wanted:
     """Each of `asked` is a model's name, or the model file of one that has moved."""
     known = run.table("models")["model"].unique().tolist()
-    moved = read_model_files([Path(each) for each in asked if each not in known and each.lower().endswith(".toml")])
-    names = [each for each in asked if Path(each) not in moved] + [each.name for each in moved.values()]
+    moved = read_model_files(
+        [Path(requested) for requested in asked if requested not in known and requested.lower().endswith(".toml")]
+    )
+    names = [requested for requested in asked if Path(requested) not in moved] + [
+        model_file.name for model_file in moved.values()
+    ]
     if unknown := [name for name in names if name not in known]:
         raise InputError(Problem("--model", f"the run has no model {unknown[0]!r}", f"Name {one_of(known)}"))
-    places = noted_model_files(run.folder) | {each.name: path for path, each in moved.items()}
+    places = noted_model_files(run.folder) | {model_file.name: path for path, model_file in moved.items()}
     supplied = [name for name in names or known if name in run.description.supplied_models and not run.pseudonymised]
     return Wanted(names, read_model_files([_present(name, places.get(name)) for name in supplied]))

@@ -34,8 +34,8 @@ def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
         else:
             expression += re.escape(part).replace(r"\*", "[^/]*")
     if not names or len(set(names)) < len(names) or not all(map(str.isidentifier, names)) or "image" in names:
-        cure = "Name each part once, in braces, as in {patient}_{eye}_*.jpg"
-        raise InputError(Problem(given_in, f"the pattern {pattern!r} cannot be used", cure))
+        fix = "Name each part once, in braces, as in {patient}_{eye}_*.jpg"
+        raise InputError(Problem(given_in, f"the pattern {pattern!r} cannot be used", fix))
     return re.compile(f"(?:^|/){expression}$", re.IGNORECASE)
 
 
@@ -47,9 +47,9 @@ def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
         return table  # The pattern is for another of the command's sources.
     if unfit := [image for image, match in zip(images, found, strict=True) if image and not match]:
         better = suggested(images)
-        cure = "Correct the pattern, in which * is any text, or those names" + f". {better} fits all" * bool(better)
+        fix = "Correct the pattern, in which * is any text, or those names" + (f". {better} fits all" if better else "")
         findings.error(
-            table.file, f"the pattern {pattern} does not fit {counted(len(unfit), 'name')}: {some_of(unfit)}", cure
+            table.file, f"the pattern {pattern} does not fit {counted(len(unfit), 'name')}: {some_of(unfit)}", fix
         )
     filled = {
         name: [cell or (match[name] if match else "") for cell, match in zip(table.text(name), found, strict=True)]
@@ -65,13 +65,13 @@ def suggested(images: Sequence[str]) -> str | None:
     suffix = suffixes.pop() if len(suffixes) == 1 else ".*"
     # The same file name in several folders is more likely a visit's number than a patient's.
     repeated = len({path.name for path in paths}) < len(paths)
-    with_eye = sorted(_WITH_EYE, key=lambda each: repeated and "/" not in each)
+    with_eye = sorted(_WITH_EYE, key=lambda pattern: repeated and "/" not in pattern)
     counts = {
         pattern: count
-        for pattern in (each.replace("_", gap) + suffix for each in (*with_eye, *_WITHOUT_EYE) for gap in "_- ")
+        for pattern in (pattern.replace("_", gap) + suffix for pattern in (*with_eye, *_WITHOUT_EYE) for gap in "_- ")
         if (count := _patients_by(pattern, paths)) and ("{eye}" in pattern or count < len(paths))
     }
-    return min(counts, key=lambda each: ("{eye}" not in each, counts[each]), default=None)
+    return min(counts, key=lambda pattern: ("{eye}" not in pattern, counts[pattern]), default=None)
 
 
 def patients_of(images: Sequence[str], pattern: str) -> dict[str, str]:
@@ -99,9 +99,9 @@ def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:
     patients = {match["patient"] for match in found if match}
     if len(found) < len(paths) or len(patients) < 2 or len(paths) / len(patients) > MOST_OF_ONE_PATIENT:
         return None
-    is_label = any(as_word(each) in spellings.LABEL and len(each) > 5 for each in patients)
+    is_label = any(as_word(patient) in spellings.LABEL and len(patient) > 5 for patient in patients)
     # In {patient}{eye}, the end of any word could pass for an eye.
-    joined = "}{" in pattern and not all(each[-1].isdigit() for each in patients)
+    joined = "}{" in pattern and not all(patient[-1].isdigit() for patient in patients)
     return None if is_label or joined or all(match and _holds_a_date(match) for match in found) else len(patients)
 
 

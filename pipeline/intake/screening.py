@@ -61,19 +61,23 @@ def state_screening(
     against = []
     for name in settings.against:
         wanted = as_word(name).replace(": ", ":")
-        found = [each for each in comparators if wanted in (as_word(each), as_word(each.partition(":")[2]))]
-        found = [each for each in found if name in (each, each.partition(":")[2])] or found
+        found = [
+            comparator
+            for comparator in comparators
+            if wanted in (as_word(comparator), as_word(comparator.partition(":")[2]))
+        ]
+        found = [comparator for comparator in found if name in (comparator, comparator.partition(":")[2])] or found
         against += found
         if len(found) > 1:
             faults.append(("against", f"{name!r} could mean several", f"Write {' or '.join(found)}"))
         elif not found:
             hint = "" if design["readings"] else " (a reader needs readings)"
-            cure = f"Name one of: {some_of(comparators, 20)}{hint}"
-            faults.append(("against", f"there is no reader or model {name!r}", cure))
+            advice = f"Name one of: {some_of(comparators, 20)}{hint}"
+            faults.append(("against", f"there is no reader or model {name!r}", advice))
     if against and settings.margin is None:
         faults.append(("against", "non-inferiority needs a margin", "Add one: 0.05 allows 5 percentage points"))
-    for key, what, cure in faults:
-        findings.error(flag_of(key) if key in flags.given() else f"{file}, screening.{key}", what, cure)
+    for key, what, advice in faults:
+        findings.error(flag_of(key) if key in flags.given() else f"{file}, screening.{key}", what, advice)
     stated = replace(
         settings,
         thresholds={models.get(folded(name), name): value for name, value in settings.thresholds.items()},
@@ -95,20 +99,28 @@ def state_screening(
 
 def _comparators(design: Tables, models: Collection[str]) -> list[str]:
     readers = list(dict.fromkeys(row["reader"] for row in design["readings"]))
-    readers += [MAJORITY] * (len(readers) > 1)
+    readers += [MAJORITY] if len(readers) > 1 else []
     named = [f"{Goal.READER}:{name}" for name in readers] + [f"{Goal.MODEL}:{name}" for name in models]
     return [Goal.OWN_COHORT.value, *named]
 
 
 def _threshold_faults(settings: ScreeningSettings, ranges: ScoreRanges) -> Iterator[Fault]:
-    own = {folded(name): value for name, value in settings.thresholds.items()}
+    thresholds = {folded(name): value for name, value in settings.thresholds.items()}
     for name in (name for name in settings.thresholds if folded(name) not in map(folded, ranges)):
         yield "thresholds", f"there is no classifier {name!r}", f"Name one of: {some_of(ranges, 20)}"
     for model, (low, high) in ranges.items():
-        key, value = ("thresholds", own[folded(model)]) if folded(model) in own else ("threshold", settings.threshold)
+        key, value = (
+            ("thresholds", thresholds[folded(model)])
+            if folded(model) in thresholds
+            else ("threshold", settings.threshold)
+        )
         if value is not None and not low <= value <= high:
             what = f"{value:g} is outside the range of the scores of {model}, {low:g} to {high:g}"
-            yield key, what, "Give a threshold within it" + ", or one a model as in NAME=0.4" * (len(ranges) > 1)
+            yield (
+                key,
+                what,
+                "Give a threshold within it" + (", or one a model as in NAME=0.4" if len(ranges) > 1 else ""),
+            )
 
 
 def _attribute_faults(settings: ScreeningSettings, design: Tables) -> Iterator[Fault]:
@@ -117,8 +129,8 @@ def _attribute_faults(settings: ScreeningSettings, design: Tables) -> Iterator[F
         values = {row["value"] for row in design["attributes"] if row["attribute"] == as_column_name(name)}
         if not values:
             known = dict.fromkeys(row["attribute"] for row in design["attributes"])
-            cure = f"Name one of: {some_of(known, 20)}" if known else "Add that column to the table"
-            yield key, f"there is no attribute {name!r}", cure
+            fix = f"Name one of: {some_of(known, 20)}" if known else "Add that column to the table"
+            yield key, f"there is no attribute {name!r}", fix
         elif key == "bands" and (others := not_numbers(sorted(values))):
-            cure = "Write numbers alone in that column, and leave unknown ones empty"
-            yield "bands", f"{name} holds {some_of(map(repr, others))}", cure
+            fix = "Write numbers alone in that column, and leave unknown ones empty"
+            yield "bands", f"{name} holds {some_of(map(repr, others))}", fix

@@ -24,8 +24,8 @@ def shift(pictures: Tensor, most: int) -> Tensor:
     padded = functional.pad(pictures.permute(0, 2, 3, 1), (0, 0, most, most, most, most))
     steps = torch.arange(side, device=pictures.device)
     rows, columns = torch.randint(2 * most + 1, (2, count, 1), device=pictures.device) + steps
-    each = torch.arange(count, device=pictures.device)[:, None, None]
-    return padded[each, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
+    picture_index = torch.arange(count, device=pictures.device)[:, None, None]
+    return padded[picture_index, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
 
 
 def degrade(pictures: Tensor, recipe: Recipe) -> Tensor:

@@ -34,13 +34,13 @@ class ClassifierTask(TrainingTask):
     def __init__(self, train: Crops, validation: Crops, recipe: ClassifierRecipe, compute: Compute, seed: int) -> None:
         super().__init__(recipe, len(train), compute, seed)
         self._crops, self._held_out = (
-            compute.hold(prepared(np.stack(each.pixels), recipe)) for each in (train, validation)
+            compute.hold(prepared(np.stack(crops.pixels), recipe)) for crops in (train, validation)
         )
         self._labels, self._truth = compute.hold(train.glaucoma).long(), validation.glaucoma
         sources = np.array(train.sources if recipe.balance_sources else [""] * len(train))
         self._pools = [
-            [np.flatnonzero(own & (sources == source)) for source in np.unique(sources[own])]
-            for own in (~train.glaucoma, train.glaucoma)
+            [np.flatnonzero(in_class & (sources == source)) for source in np.unique(sources[in_class])]
+            for in_class in (~train.glaucoma, train.glaucoma)
         ]
 
     def chosen(self, step: int) -> Integers:

@@ -44,8 +44,8 @@ class RayWorkers(Workers):
                     if (file := _step_file(trials[index])).exists():
                         reach(index, int(file.read_text(encoding="ascii") or 0))
         except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
-            cure = "Give each trial more memory, with fewer --trials-at-once or with most_at_once, and run again"
-            raise InputError(Problem("--ray", "the workers of one trial keep dying", cure)) from None
+            fix = "Give each trial more memory, with fewer --trials-at-once or with most_at_once, and run again"
+            raise InputError(Problem("--ray", "the workers of one trial keep dying", fix)) from None
         finally:
             for unfinished in running:
                 ray.cancel(unfinished, force=True)
@@ -61,14 +61,16 @@ def ray_workers(address: str, per_device: int, precision: str, local: Workers, d
         import ray
     except ImportError:
         raise InputError(Problem("--ray", "Ray is not installed", 'Install it with: pip install ".[ray]"')) from None
-    own = {"include_dashboard": False, "num_cpus": max(per_device, os.cpu_count() or 1)} if address == LOCAL else {}
+    local_options = (
+        {"include_dashboard": False, "num_cpus": max(per_device, os.cpu_count() or 1)} if address == LOCAL else {}
+    )
     try:
         # Even with its dashboard and usage statistics off, that server asks cloud providers' metadata addresses.
         with mock.patch("ray._private.node.Node.start_api_server"):
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local_options)
     except (ConnectionError, ValueError):
-        cure = "Give the head's host:port, or local to start a cluster on this machine"
-        raise InputError(Problem("--ray", f"no Ray cluster answers at {address!r}", cure)) from None
+        fix = "Give the head's host:port, or local to start a cluster on this machine"
+        raise InputError(Problem("--ray", f"no Ray cluster answers at {address!r}", fix)) from None
     try:
         machines = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         cards = 0 if device == "cpu" else int(sum(machine.get("GPU", 0) for machine in machines))
@@ -94,8 +96,8 @@ def _work(
 ) -> InputError | OSError | None:
     """Errors that the user can mend are returned, since Ray would wrap them in a traceback."""
     if not trial.data.start.exists():
-        cure = "Put --out on a file system that every machine mounts at the same path"
-        return InputError(Problem("--ray", "a worker cannot see the results folder", cure))
+        fix = "Put --out on a file system that every machine mounts at the same path"
+        return InputError(Problem("--ray", "a worker cannot see the results folder", fix))
     torch.set_num_threads(threads)
     reuse_freed_memory()
     try:

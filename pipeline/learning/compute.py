@@ -49,21 +49,21 @@ class Compute:
         warned, filled = torch.is_deterministic_algorithms_warn_only_enabled(), flags.fill_uninitialized_memory
         cards = [self.device] if self.device.type == "cuda" else []
         kernels: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul] if cards else []  # type: ignore[attr-defined]
-        precisions = [each.fp32_precision for each in kernels]
+        precisions = [backend.fp32_precision for backend in kernels]
         if cards:  # cuBLAS reads it once, when it starts, so it cannot be put back.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=self.device.type == "mps")
         flags.fill_uninitialized_memory = False
-        for each in kernels:
-            each.fp32_precision = "ieee"
+        for kernel in kernels:
+            kernel.fp32_precision = "ieee"
         try:
             with torch.random.fork_rng(cards):
                 yield
         finally:
             torch.use_deterministic_algorithms(was_on, warn_only=warned)
             flags.fill_uninitialized_memory = filled
-            for each, precision in zip(kernels, precisions, strict=True):
-                each.fp32_precision = precision
+            for kernel, precision in zip(kernels, precisions, strict=True):
+                kernel.fp32_precision = precision
 
     def compiled(self, network: torch.nn.Module, in_parts: bool = False) -> Callable[[torch.Tensor], torch.Tensor]:
         """On a GPU with CUDA graphs, unless a batch goes `in_parts`: each would overwrite the last one's gradients."""
@@ -101,7 +101,7 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
     obstacle = None if device == "cpu" else _why_no_cuda(device)
     usable = not obstacle and device != "cpu" and torch.cuda.is_available()  # A card can be counted, yet not start.
     cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if usable else []
-    offered = [*["cuda"] * bool(cards), *["mps"] * torch.backends.mps.is_available(), "cpu", *cards]
+    offered = [*(["cuda"] if cards else []), *["mps"] * torch.backends.mps.is_available(), "cpu", *cards]
     if device not in ("auto", *offered):
         what = obstacle if obstacle and device.startswith("cuda") else f"this machine has no {device!r}"
         raise InputError(Problem("--device", what, f"Use auto, {', '.join(offered)}"))
@@ -118,14 +118,18 @@ def _why_no_cuda(device: str) -> str | None:
         warnings.simplefilter("always")
         usable = torch.cuda.is_available()
         cards = [
-            each for each in range(torch.cuda.device_count()) if usable and device in ("auto", "cuda", f"cuda:{each}")
+            index
+            for index in range(torch.cuda.device_count())
+            if usable and device in ("auto", "cuda", f"cuda:{index}")
         ]
         capability = torch.cuda.get_device_capability(cards[0]) if cards else None
-    built = [int(number) for each in torch.cuda.get_arch_list() for number in re.findall(r"sm_(\d+)", each)]
+    built = [
+        int(number) for architecture in torch.cuda.get_arch_list() for number in re.findall(r"sm_(\d+)", architecture)
+    ]
     least = divmod(min(built, default=0), 10)
     if capability and capability < least:
         found = "this one has {}.{}".format(*capability)
-    elif not usable and any("driver" in str(each.message) and "too old" in str(each.message) for each in said):
+    elif not usable and any("driver" in str(warning.message) and "too old" in str(warning.message) for warning in said):
         found = "this driver is older"
     else:
         return None
@@ -146,11 +150,11 @@ def memory_guard(recipe: Recipe) -> Iterator[None]:
 
 def too_little_memory(recipe: Recipe, what: str, fitting: int | None = None) -> InputError:
     task = CLASSIFICATION if isinstance(recipe, ClassifierRecipe) else SEGMENTATION
-    cure = (
+    fix = (
         f"Set settings.{task}.most_at_once = {max(3, fitting or recipe.at_once // 2)}, which adds up each batch's "
         "gradients in parts, or run fewer trials at once"
     )
-    return InputError(Problem("settings", f"{what} for {recipe.at_once} photographs at {recipe.size} px", cure))
+    return InputError(Problem("settings", f"{what} for {recipe.at_once} photographs at {recipe.size} px", fix))
 
 
 def _has_native_bf16(device: torch.device) -> bool:

@@ -68,7 +68,7 @@ def measure_cost(recipe: Recipe, batch: int, compute: Compute) -> Cost:
             if on_gpu:
                 torch.cuda.synchronize()
             times.append(time.perf_counter() - started)
-    weights = {each.untyped_storage().data_ptr(): each.nbytes for each in training.network.parameters()}
+    weights = {parameter.untyped_storage().data_ptr(): parameter.nbytes for parameter in training.network.parameters()}
     activations = sum(size for place, size in saved.items() if place not in weights)
     # The backward pass needs about a third as much again.
     return Cost(min(times) / batch, COPIES_OF_WEIGHTS * sum(weights.values()), int(4 / 3 * activations / batch))

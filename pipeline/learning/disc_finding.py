@@ -55,8 +55,8 @@ class Outline:
         side = len(self.logits)
         moved = Window(other.window.left - self.window.left, other.window.top - self.window.top, other.window.side)
         theirs = paste(other.logits, moved, (self.window.side,) * 2, (side, side), NO_DISC) > 0
-        own = largest_blob(self.logits > 0)
-        return float((own & theirs).sum() / max(1, (own | largest_blob(theirs)).sum()))
+        disc = largest_blob(self.logits > 0)
+        return float((disc & theirs).sum() / max(1, (disc | largest_blob(theirs)).sum()))
 
     def evidence(self) -> float:
         """The summed logit of the largest region. Exudates can be outlined as large as a disc, but less surely."""
@@ -79,7 +79,7 @@ def find_discs(
     if not procedure_of(network.recipe).zooms:
         return _side_by_side(network, pictures, list(map(_one_pass, pictures)), compute)
     found = _side_by_side(
-        network, pictures, [_search(*each, careful, SMALLEST_RADIUS) for each in photographs], compute
+        network, pictures, [_search(*photograph, careful, SMALLEST_RADIUS) for photograph in photographs], compute
     )
     doubtful = [
         index

@@ -24,7 +24,7 @@ class Head:
     @classmethod
     def of_layer(cls, weight: Tensor, bias: Tensor) -> Self:
         """A layer's two outputs as their difference: glaucoma less normal."""
-        weights, biases = (each.detach().cpu().double().numpy() for each in (weight, bias))
+        weights, biases = (tensor.detach().cpu().double().numpy() for tensor in (weight, bias))
         return cls(weights[1] - weights[0], float(biases[1] - biases[0]))
 
     @classmethod
@@ -45,7 +45,7 @@ class Head:
         """Class activation maps (Zhou et al., CVPR 2016): what each cell adds to the logit of the predicted class."""
         if look.cells is None or look.shares is None or self.centre is None:
             return None
-        weights, centre = (look.cells.new_tensor(each)[:, None, None] for each in (self.weights, self.centre))
+        weights, centre = (look.cells.new_tensor(array)[:, None, None] for array in (self.weights, self.centre))
         pull = weights * look.shares
         added = (look.cells * pull).sum(dim=1) - (centre * pull).sum(dim=0)
         towards_glaucoma = look.features @ weights.flatten() + self.intercept >= 0

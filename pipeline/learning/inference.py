@@ -73,7 +73,7 @@ def features_and_maps(
     parts = [(look.features, [head.maps(look) for head in heads]) for look in _looks(network, crops, compute)]
     features, maps = zip(*parts, strict=True)
     return torch.cat(features).cpu().numpy(), [
-        None if own[0] is None else torch.cat(own).cpu().numpy() for own in zip(*maps, strict=True)
+        None if head_maps[0] is None else torch.cat(head_maps).cpu().numpy() for head_maps in zip(*maps, strict=True)
     ]
 
 

@@ -94,8 +94,8 @@ class TrainedClassifier:
         known = self.runtime.measured
         if self.weights.head:
             head = self.head.digest
-            self._measure([each for each in pictures if (head, each.digest) not in known])
-            maps = [known.get((head, each.digest)) for each in pictures]
+            self._measure([picture for picture in pictures if (head, picture.digest) not in known])
+            maps = [known.get((head, picture.digest)) for picture in pictures]
         else:
             found = classify(self._network(), stacked(pictures, self.view, self.size), self.runtime.compute)
             self.remember(pictures, list(found.features))
@@ -105,10 +105,10 @@ class TrainedClassifier:
     def features(self, pictures: Sequence[Picture]) -> list[Floats]:
         """Not copied, so that all models on one backbone hold them once."""
         self._measure(self.unmeasured(pictures))
-        return [self.runtime.measured[self._backbone, each.digest] for each in pictures]
+        return [self.runtime.measured[self._backbone, picture.digest] for picture in pictures]
 
     def unmeasured(self, pictures: Sequence[Picture]) -> list[Picture]:
-        return [each for each in pictures if (self._backbone, each.digest) not in self.runtime.measured]
+        return [picture for picture in pictures if (self._backbone, picture.digest) not in self.runtime.measured]
 
     def remember(self, pictures: Sequence[Picture], features: Sequence[Floats | None]) -> None:
         for picture, row in zip(pictures, features, strict=True):
@@ -137,7 +137,7 @@ class TrainedClassifier:
         features, maps = features_and_maps(self._network(), views, self.runtime.compute, list(heads.values()))
         for model, rows in zip((self._backbone, *heads), (features, *maps), strict=True):
             self.runtime.measured |= {
-                (model, each.digest): None if rows is None else rows[place] for place, each in enumerate(pictures)
+                (model, picture.digest): None if rows is None else rows[place] for place, picture in enumerate(pictures)
             }
 
 
@@ -185,13 +185,16 @@ class CupSegmenter(StoredSegmenter):
     def ratios(self, pictures: Sequence[Picture]) -> Floats:
         """The vertical cup-to-disc ratio of each. NaN for a photograph that could not be cropped."""
         known = self.runtime.measured
-        if new := [each for each in pictures if each.cropped and (self.digest, each.digest) not in known]:
+        if new := [picture for picture in pictures if picture.cropped and (self.digest, picture.digest) not in known]:
             network = self.network()
             logits = outline_logits(network, stacked(new, View.CROP, network.recipe.size), self.runtime.compute)
             known |= {
-                (self.digest, each.digest): ratio for each, ratio in zip(new, vertical_ratios(logits), strict=True)
+                (self.digest, picture.digest): ratio
+                for picture, ratio in zip(new, vertical_ratios(logits), strict=True)
             }
-        return np.array([known[self.digest, each.digest] if each.cropped else np.nan for each in pictures], float)
+        return np.array(
+            [known[self.digest, picture.digest] if picture.cropped else np.nan for picture in pictures], float
+        )
 
 
 def vertical_ratios(logits: Floats) -> Floats:

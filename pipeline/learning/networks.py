@@ -77,8 +77,8 @@ class TimmBody(nn.Module):
 
     def __init__(self, recipe: Recipe, network: Any) -> None:
         super().__init__()
-        about: dict[str, tuple[float, ...]] = network.pretrained_cfg
-        self.colours, self.network = Colours(recipe, about["mean"], about["std"]), network
+        config: dict[str, tuple[float, ...]] = network.pretrained_cfg
+        self.colours, self.network = Colours(recipe, config["mean"], config["std"]), network
         self.width: int = network.head_hidden_size
         self.layers: list[int] = []
         if type(network).__name__ == "VisionTransformer" and network.has_class_token:
@@ -102,8 +102,8 @@ class TimmBody(nn.Module):
             cells, everywhere = cells.float(), cells.new_ones(cells.shape[1:], dtype=torch.float32)
             middle, side = torch.zeros_like(everywhere), cells.shape[2]
             middle[:, side // 4 : side - side // 4, side // 4 : side - side // 4] = 1
-            means = [each / each[0].sum() for each in (everywhere, middle)]
-            features += [tokens[:, 0].float(), *((cells * each).sum(dim=(2, 3)) for each in means)]
+            means = [region / region[0].sum() for region in (everywhere, middle)]
+            features += [tokens[:, 0].float(), *((cells * weights).sum(dim=(2, 3)) for weights in means)]
             values += [cells] * 3
             shares += [0 * everywhere, *means]  # The class token has no place in the picture.
         return Look(torch.cat(features, dim=1), torch.cat(values, dim=1), torch.cat(shares), patches=True)
@@ -132,11 +132,11 @@ class LightDecoder(nn.Module):
 
     def __init__(self, widths: tuple[int, ...], outputs: int) -> None:
         super().__init__()
-        own, coarser = (24, 40, 64), (40, 64)
-        self.lateral = nn.ModuleList(nn.Conv2d(*each, 1) for each in zip(widths, own, strict=True))
-        self.narrow = nn.ModuleList(nn.Conv2d(*each, 1) for each in zip(coarser, own, strict=False))
-        self.mix = nn.ModuleList(Conv2dNormActivation(width, width) for width in own)
-        self.last = nn.Conv2d(own[0], outputs, 1)
+        level_widths, coarser = (24, 40, 64), (40, 64)
+        self.lateral = nn.ModuleList(nn.Conv2d(*channels, 1) for channels in zip(widths, level_widths, strict=True))
+        self.narrow = nn.ModuleList(nn.Conv2d(*channels, 1) for channels in zip(coarser, level_widths, strict=False))
+        self.mix = nn.ModuleList(Conv2dNormActivation(width, width) for width in level_widths)
+        self.last = nn.Conv2d(level_widths[0], outputs, 1)
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         cells = self.mix[-1](self.lateral[-1](maps[-1]))
@@ -197,8 +197,8 @@ def timm_network(architecture: str, size: int, state: State | None = None) -> nn
     """timm fits a transformer's position embeddings in `state` to `size`."""
     import timm  # Its import takes seconds, which a study without another backbone is spared.
 
-    about = timm.get_pretrained_cfg(architecture)
-    options = {"img_size": size} if about is not None and about.fixed_input_size else {}
+    config = timm.get_pretrained_cfg(architecture)
+    options = {"img_size": size} if config is not None and config.fixed_input_size else {}
     if state is None:
         return timm.create_model(architecture, num_classes=0, **options)
     overlay = {"state_dict": state}

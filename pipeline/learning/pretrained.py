@@ -54,7 +54,7 @@ class Pretrained:
     @property
     def warning(self) -> str | None:
         """Only a published model's ImageNet or COCO outputs go without saying."""
-        expected = self.name == COCO or all(each.shape[:1] >= (_IMAGENET_CLASSES,) for each in self.unused.values())
+        expected = self.name == COCO or all(tensor.shape[:1] >= (_IMAGENET_CLASSES,) for tensor in self.unused.values())
         if not self.unused or (expected and not is_weights_file(self.name)):
             return None
         return (
@@ -80,21 +80,23 @@ def pretrained_deeplab(name: str, study_file: Path) -> Pretrained:
 
 def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pretrained:
     assert recipe.backbone is not None
-    cure = f"Check the network connection, or name local weights for timm's {recipe.backbone} and a size that fits"
-    with _explained(name, cure, study_file):
+    fix = f"Check the network connection, or name local weights for timm's {recipe.backbone} and a size that fits"
+    with _explained(name, fix, study_file):
         state, sha256 = _fetch(name, study_file.parent)
         state = _in_timm_names(state)
         # timm renames layers as it loads, and leaves missing ones as it made them. Loading NaN shows which those are.
-        marked = {key: each * torch.nan if each.is_floating_point() else each for key, each in state.items()}
+        marked = {key: tensor * torch.nan if tensor.is_floating_point() else tensor for key, tensor in state.items()}
         traced = timm_network(recipe.backbone, recipe.size, marked).state_dict()
-        if missing := [key for key, each in traced.items() if each.is_floating_point() and not each.isnan().any()]:
+        if missing := [
+            key for key, tensor in traced.items() if tensor.is_floating_point() and not tensor.isnan().any()
+        ]:
             raise ValueError(f"they lack {some_of(missing)}")
         network = timm_network(recipe.backbone, recipe.size, dict(state))
         with torch.no_grad():
             network.eval()(torch.zeros(1, 3, recipe.size, recipe.size))
     loaded = network.state_dict()
     renamed = not without(loaded).keys() <= state.keys()
-    unused = {} if renamed else {key: each for key, each in without(state).items() if key not in loaded}
+    unused = {} if renamed else {key: tensor for key, tensor in without(state).items() if key not in loaded}
     return Pretrained({f"backbone.network.{key}": tensor for key, tensor in loaded.items()}, name, sha256, unused)
 
 
@@ -106,7 +108,7 @@ def _fitting(name: str, expected: State, key: str, needs: str, study_file: Path)
     if unfit := [key for key, tensor in expected.items() if getattr(state.get(key), "shape", None) != tensor.shape]:
         what = f"the weights {name!r} lack {some_of(unfit)}"
         raise InputError(Problem(str(study_file), what, f"Set settings.{key} to {needs}"))
-    unused = {key: each for key, each in without(state).items() if key not in expected}
+    unused = {key: tensor for key, tensor in without(state).items() if key not in expected}
     return Pretrained({key: state[key] for key in expected}, name, sha256, unused)
 
 
@@ -132,7 +134,7 @@ def _fetch(name: str, folder: Path) -> tuple[State, str]:
         state = load(content)
     else:
         state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-    tensors = {key: each for key, each in state.items() if isinstance(each, torch.Tensor)}
+    tensors = {key: tensor for key, tensor in state.items() if isinstance(tensor, torch.Tensor)}
     return tensors, hashlib.sha256(content).hexdigest()
 
 

@@ -73,8 +73,8 @@ class ZoomingTask(TrainingTask):
         network, ious = for_inference(network, self.compute), []
         for start in range(0, len(self._validation), self.compute.inference_batch):
             examples = self._validation[start : start + self.compute.inference_batch]
-            stacks = [each.layers() for each in examples]
-            photographs = [(layers[..., :3], each.cropped) for layers, each in zip(stacks, examples, strict=True)]
+            stacks = [example.layers() for example in examples]
+            photographs = [(layers[..., :3], example.cropped) for layers, example in zip(stacks, examples, strict=True)]
             for layers, outline in zip(stacks, find_discs(network, photographs, self.compute), strict=True):
                 ious.append(overlap(layers[..., 3] > 127, outline.mask(layers.shape[:2])).iou if outline else 0.0)
         return float(np.mean(ious))
@@ -98,8 +98,8 @@ class FixedViewTask(TrainingTask):
         seed: int,
     ) -> None:
         super().__init__(recipe, len(train), compute, seed)
-        self._views = compute.hold(np.stack([each.layers() for each in train]))
-        self._held_out = compute.hold(np.stack([each.layers() for each in validation])) if validation else None
+        self._views = compute.hold(np.stack([example.layers() for example in train]))
+        self._held_out = compute.hold(np.stack([example.layers() for example in validation])) if validation else None
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         layers = self.compute.batch(self._views[self.compute.hold(self.chosen(step))])

@@ -60,7 +60,7 @@ class Training:
         task.compute.place(network)
         self._forward = task.compute.compiled(network, self.recipe.at_once < self.recipe.batch_size)
         head = list(network.head.parameters()) if isinstance(network, Classifier) else []
-        body = [each for each in network.parameters() if all(each is not other for other in head)]
+        body = [parameter for parameter in network.parameters() if all(parameter is not other for other in head)]
         boost = self.recipe.head_boost if isinstance(self.recipe, ClassifierRecipe) else 1
         groups: list[dict[str, Any]] = [{"params": body, "boost": 1}, {"params": head, "boost": boost}]
         self._optimiser = task.procedure.optimiser(groups, weight_decay=self.recipe.weight_decay, fused=True)

@@ -70,9 +70,11 @@ class Trial:
 def start_training(trial: Trial, compute: Compute) -> Training:
     torch.manual_seed(trial.seed)
     network = network_for(trial.recipe)
-    own = network.state_dict()
+    state = network.state_dict()
     # A disc segmenter's one output starts both of a cup segmenter's.
-    network.load_state_dict(own | {key: each.expand_as(own[key]) for key, each in load_file(trial.data.start).items()})
+    network.load_state_dict(
+        state | {key: tensor.expand_as(state[key]) for key, tensor in load_file(trial.data.start).items()}
+    )
     return Training(network, _task(trial, compute))
 
 

@@ -55,13 +55,13 @@ def save_rescaled(weights: ClassifierWeights, slope: float, intercept: float, pa
 
 def classifier_weights(path: Path) -> ClassifierWeights:
     with safe_open(path, "numpy") as file:
-        about = file.metadata()
-        recipe = ClassifierRecipe.model_validate(json.loads(about["recipe"]))
-        if "backbone" not in about:
+        metadata = file.metadata()
+        recipe = ClassifierRecipe.model_validate(json.loads(metadata["recipe"]))
+        if "backbone" not in metadata:
             return ClassifierWeights(path, recipe)
         parts = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     head = Head(parts["weights"], float(parts["intercept"]), parts.get("centre"))
-    return ClassifierWeights(path.with_name(about["backbone"]), recipe, head)
+    return ClassifierWeights(path.with_name(metadata["backbone"]), recipe, head)
 
 
 def load_segmenter(path: Path) -> Segmenter:
@@ -81,7 +81,7 @@ def load_classifier(weights: Path | ClassifierWeights) -> Classifier:
 
 
 def load_state(path: Path) -> State:
-    return {key: each.float() if each.is_floating_point() else each for key, each in load_file(path).items()}
+    return {key: tensor.float() if tensor.is_floating_point() else tensor for key, tensor in load_file(path).items()}
 
 
 def head_of(weights: ClassifierWeights) -> Head:
@@ -97,8 +97,8 @@ def classifier_from(recipe: ClassifierRecipe, state: State) -> Classifier:
     with torch.device("cpu" if recipe.backbone else "meta"):
         network = Classifier(recipe)
     blank = {
-        key: torch.zeros_like(each, device="cpu")
-        for key, each in network.state_dict().items()
+        key: torch.zeros_like(tensor, device="cpu")
+        for key, tensor in network.state_dict().items()
         if key.startswith("head.") or key.endswith("num_batches_tracked")
     }
     network.load_state_dict(blank | state, assign=True)

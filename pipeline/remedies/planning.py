@@ -73,7 +73,7 @@ def remedy_plans(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Reme
     for parent, first in plans.items():
         for name, parts in remedies.items():
             with without_exit(name):
-                asked = [own for part in parts if (own := part.targets(first, training)) is not None]
+                asked = [part_targets for part in parts if (part_targets := part.targets(first, training)) is not None]
             targets: Sequence[str | None] = asked[0] if asked else [None]
             for target in targets:
                 plan: Plan | None = first
@@ -82,7 +82,12 @@ def remedy_plans(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Reme
                         plan = plan and part.plan(plan, target)
                 if plan:
                     yield RemedyPlan(
-                        f"{parent}+{name}" + f"@{target}" * (len(targets) > 1), name, parent, parts, plan, target
+                        f"{parent}+{name}" + (f"@{target}" if len(targets) > 1 else ""),
+                        name,
+                        parent,
+                        parts,
+                        plan,
+                        target,
                     )
 
 
@@ -95,8 +100,8 @@ def _part(name: str, settings: Settings, file: str, findings: Findings) -> Remed
     options = dict(settings.remedy.get(name, {}))
     kind = str(options.pop("kind", name))
     if not re.fullmatch(r"[\w-]{1,40}", name) or not (kind in BUILTIN or ":" in kind):
-        cure = f"Use {one_of(list(BUILTIN))}, several joined by +, or define its kind under [settings.remedy.<name>]"
-        findings.error(file, f"there is no remedy {kind!r}", cure)
+        fix = f"Use {one_of(list(BUILTIN))}, several joined by +, or define its kind under [settings.remedy.<name>]"
+        findings.error(file, f"there is no remedy {kind!r}", fix)
         return None
     try:
         found = BUILTIN.get(kind) or pkgutil.resolve_name(kind)

@@ -50,8 +50,8 @@ def auroc(glaucoma: Flags, scores: Floats, patients: Patients) -> Estimate:
         by_design = _limits_by_design(area, pulls, glaucoma, scores, patients)
         return estimated(area, variance_of(pulls, patients), by_design, patients, method, pulls)
     units = [patients] if count(patients) == len(patients) else [patients, np.arange(len(patients))]
-    variances = [_variance_at(glaucoma, scores, placed, each) for each in units]
-    at_deviate = score_limits(area, lambda theta: max(each(theta) for each in variances))
+    variances = [_variance_at(glaucoma, scores, placed, unit) for unit in units]
+    at_deviate = score_limits(area, lambda theta: max(variance_at(theta) for variance_at in variances))
     degrees = _degrees_of_freedom(glaucoma, patients, area)
 
     def limits(z: float) -> tuple[float, float]:
@@ -84,7 +84,9 @@ def _limits_by_design(area: float, pulls: Floats, glaucoma: Flags, scores: Float
 def _variance_at(glaucoma: Flags, scores: Floats, placed: Floats, patients: Integers) -> Callable[[float], float]:
     """The variance that the estimate would have at each true AUROC."""
     area, variance = float(placed[glaucoma].mean()), clustered_variance(glaucoma, placed, patients)
-    cases, controls = (_independent_photographs(scores[own], patients[own]) for own in (glaucoma, ~glaucoma))
+    cases, controls = (
+        _independent_photographs(scores[in_class], patients[in_class]) for in_class in (glaucoma, ~glaucoma)
+    )
 
     def cautious(theta: float) -> float:
         shape = (1 - theta) / (2 - theta) + theta / (1 + theta)
@@ -101,8 +103,8 @@ def _degrees_of_freedom(glaucoma: Flags, patients: Integers, area: float) -> flo
 
     They grow without bound as errors vanish, since the variance is then a formula's and not the sample's.
     """
-    cases, controls = (max(effective_patients(patients[own]), 2) for own in (glaucoma, ~glaucoma))
-    degrees = (1 / cases + 1 / controls) ** 2 / sum(1 / (each**2 * (each - 1)) for each in (cases, controls))
+    cases, controls = (max(effective_patients(patients[in_class]), 2) for in_class in (glaucoma, ~glaucoma))
+    degrees = (1 / cases + 1 / controls) ** 2 / sum(1 / (count**2 * (count - 1)) for count in (cases, controls))
     errors = 4 * min(cases, controls) * min(area, 1 - area)
     return degrees * (1 + 1 / errors) if errors > 0 else np.inf
 
@@ -142,8 +144,8 @@ def clustered_variance(glaucoma: Flags, placed: Floats, patients: Integers) -> f
     def unbiased(among: Integers) -> float:
         return 1 / (1 - 1 / count(among))
 
-    own = unbiased(patients[glaucoma]) * (cases @ cases) + unbiased(patients[~glaucoma]) * (controls @ controls)
-    return max(0.0, float(own + 2 * unbiased(patients) * (cases @ controls)))
+    variances = unbiased(patients[glaucoma]) * (cases @ cases) + unbiased(patients[~glaucoma]) * (controls @ controls)
+    return max(0.0, float(variances + 2 * unbiased(patients) * (cases @ controls)))
 
 
 def _independent_photographs(scores: Floats, patients: Integers) -> float:

@@ -96,13 +96,13 @@ def _coefficient(value: float, design: Floats, fitted: Floats, glaucoma: Flags, 
     width = design.shape[1]
     gradients = patient_sums(patients, *(design.T * (glaucoma - fitted)))
     products = (a * b * fitted * (1 - fitted) for a in design.T for b in design.T)
-    own = patient_sums(patients, *products).reshape(-1, width, width)
-    rest = own.sum(axis=0) - own
-    if np.linalg.det(rest).min() <= 1e-12 * np.linalg.det(own.sum(axis=0)):
+    per_patient = patient_sums(patients, *products).reshape(-1, width, width)
+    rest = per_patient.sum(axis=0) - per_patient
+    if np.linalg.det(rest).min() <= 1e-12 * np.linalg.det(per_patient.sum(axis=0)):
         return without_interval(value, patients, "it rests on one patient")
     pulls = np.linalg.solve(rest, gradients[..., None])[:, -1, 0]
     variance, unseen = variance_of(pulls, patients), 0.0
     if isinstance(patients, Sampled):
-        unseen = patients.unseen_variance(np.linalg.solve(own.sum(axis=0), design.T * (~glaucoma - fitted))[-1])
+        unseen = patients.unseen_variance(np.linalg.solve(per_patient.sum(axis=0), design.T * (~glaucoma - fitted))[-1])
     limits = t_limits(value, variance + unseen, len(pulls) - width)
     return estimated(value, variance, limits, patients, "logistic regression, one-step patient jackknife")

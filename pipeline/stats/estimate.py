@@ -53,7 +53,7 @@ class Difference:
 
     @classmethod
     def of_row(cls, row: Row) -> Self:
-        return cls(*(row[each.name] for each in fields(cls)))
+        return cls(*(row[field.name] for field in fields(cls)))
 
     def row(self) -> dict[str, object]:
         return dict(vars(self))

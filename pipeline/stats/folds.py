@@ -53,7 +53,9 @@ def variance_factor(glaucoma: Flags, logits: Floats, tested: Flags, trained: Fla
     out_of_fold = standard[own_fold, np.arange(len(own_fold))]
     other_fold, photograph = np.nonzero(~tested & ~trained & ~np.isnan(logits))
     shared = (trained[:, None] & trained[None]).sum(axis=2) / np.maximum(trained.sum(axis=1), 1)
-    within_label = sum(own.mean() * out_of_fold[own].var() for own in (glaucoma, ~glaucoma) if own.any())
+    within_label = sum(
+        in_class.mean() * out_of_fold[in_class].var() for in_class in (glaucoma, ~glaucoma) if in_class.any()
+    )
     if not len(photograph) or not within_label:
         return LARGEST_FACTOR
     apart = (standard[other_fold, photograph] - out_of_fold[photograph]) ** 2 / 2

@@ -60,7 +60,7 @@ class Contrast:
 
     def growth_needed(self, bound: float) -> float:
         """The `growth` at which that chance is POWER."""
-        at_bound, at_value = (math.sqrt(self.variance_at(each)) for each in (bound, self.value))
+        at_bound, at_value = (math.sqrt(self.variance_at(value)) for value in (bound, self.value))
         gap, reach = abs(self.value - bound), Z_95 * at_bound + float(ndtri(POWER)) * at_value
         if gap < _EDGE:
             return math.inf

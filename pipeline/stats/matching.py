@@ -61,7 +61,7 @@ def matched_gap(
     weights = overlap_weights(sampling)
     sums = [patient_sums(numbers[cell], weights[cell])[:, 0] for cell in cells]
     means = np.array([np.average(standard[cell], axis=0, weights=weights[cell] + 1e-300) for cell in cells])
-    if min(min(each.sum() ** 2 / (each @ each + 1e-300), 2 * each.sum()) for each in sums) < FEWEST_PATIENTS:
+    if min(min(totals.sum() ** 2 / (totals @ totals + 1e-300), 2 * totals.sum()) for totals in sums) < FEWEST_PATIENTS:
         return too_few
     if not np.abs(means[:2] - means[2:]).max() <= MOST_IMBALANCE:
         return too_few
@@ -86,7 +86,7 @@ def matched_gap(
 
 def weighted_auroc(glaucoma: Flags, scores: Floats, weights: Floats) -> float:
     level = np.unique(scores, return_inverse=True)[1]
-    cases, controls = (np.bincount(level, weights * own) for own in (glaucoma, ~glaucoma))
+    cases, controls = (np.bincount(level, weights * in_class) for in_class in (glaucoma, ~glaucoma))
     return float(cases @ (controls.cumsum() - controls / 2) / (cases.sum() * controls.sum()))
 
 

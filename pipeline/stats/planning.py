@@ -106,7 +106,7 @@ def patients_for_minimums(population: Population, minimums: dict[str, float], po
 
 def _for_power(population: Population, goals: list[tuple[Contrast, float]], power: float) -> int:
     return _fewest(
-        population, lambda patients: math.prod(each.power(bound, patients) for each, bound in goals) >= power
+        population, lambda patients: math.prod(goal.power(bound, patients) for goal, bound in goals) >= power
     )
 
 

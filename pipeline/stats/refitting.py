@@ -21,12 +21,12 @@ def ridge_logistic(
     features: Floats, glaucoma: Flags, penalty: float, weights: Floats | None = None, offset: Floats | float = 0
 ) -> tuple[Floats, float]:
     """The w and b that minimise Σ weight · log loss(offset + w · x + b) + penalty · |w|² / 2."""
-    signs, each = np.where(glaucoma, 1.0, -1.0), np.ones(len(glaucoma)) if weights is None else weights
+    signs, row_weights = np.where(glaucoma, 1.0, -1.0), np.ones(len(glaucoma)) if weights is None else weights
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         slopes, margins = parameters[:-1], signs * (offset + features @ parameters[:-1] + parameters[-1])
-        pull = -each * signs * expit(-margins)
-        value = penalty * (slopes @ slopes) / 2 - each @ log_expit(margins)
+        pull = -row_weights * signs * expit(-margins)
+        value = penalty * (slopes @ slopes) / 2 - row_weights @ log_expit(margins)
         return value, np.r_[pull @ features + penalty * slopes, pull.sum()]
 
     found = minimize(loss, np.zeros(features.shape[1] + 1), jac=True, method="L-BFGS-B").x
@@ -36,9 +36,9 @@ def ridge_logistic(
 def balancing(glaucoma: Flags, sources: Sequence[str] | None = None) -> Floats:
     """Weights with a mean of 1, the same in all for each label and, within a label, for each source."""
     weights, names = np.empty(len(glaucoma)), np.array(sources or [""] * len(glaucoma))
-    for own in (glaucoma, ~glaucoma):
-        _, codes, counts = np.unique(names[own], return_inverse=True, return_counts=True)
-        weights[own] = 1 / (counts[codes] * len(counts))
+    for in_class in (glaucoma, ~glaucoma):
+        _, codes, counts = np.unique(names[in_class], return_inverse=True, return_counts=True)
+        weights[in_class] = 1 / (counts[codes] * len(counts))
     return weights / weights.mean()
 
 

@@ -26,5 +26,5 @@ def simultaneous_gains(
 
 def clearly_best(gains: Mapping[str, Difference]) -> str | None:
     """The largest gain of those whose interval lies above zero; of equal ones, the first."""
-    clear = {name: each.difference or 0 for name, each in gains.items() if (each.ci_low or 0) > 0}
+    clear = {name: gain.difference or 0 for name, gain in gains.items() if (gain.ci_low or 0) > 0}
     return max(clear, key=clear.__getitem__, default=None)

@@ -138,8 +138,8 @@ def weighted_sum(a: Share, weight_a: float, b: Share, weight_b: float) -> tuple[
 
     def limits(z: float) -> tuple[float, float]:
         (down_a, up_a), (down_b, up_b) = (
-            sorted(weight * (limit - each.value) for limit in each.limits(z))
-            for each, weight in ((a, weight_a), (b, weight_b))
+            sorted(weight * (limit - share.value) for limit in share.limits(z))
+            for share, weight in ((a, weight_a), (b, weight_b))
         )
         return value - joined(down_a, down_b), value + joined(up_a, up_b)
 

@@ -52,7 +52,9 @@ def train_and_test_classifiers(
     else:
         models, predictions, tables = _trained(context, trainer, study, plans, start, crops, stored)
     tested = study.members(CLASSIFICATION, splits=(TEST,)) if stored else []
-    tables = Tables.joined([tables, *(map_rows(name, own, tested, crops) for name, own in predictions.items())])
+    tables = Tables.joined(
+        [tables, *(map_rows(name, by_image, tested, crops) for name, by_image in predictions.items())]
+    )
     records = {
         name: ModelRecord(CLASSIFICATION, name, models[name].weights, list(plan.cohorts), classifier_kind(plan))
         for name, plan in plans.items()
@@ -87,7 +89,9 @@ def _trained(
     for (name, seed), file in seeds.items():
         model = TrainedClassifier(f"{name}, seed {seed}", classifier_weights(file), context.runtime)
         place, found = {"task": CLASSIFICATION, "model": name, "seed": seed}, predict(context, model, tested)
-        tables += Tables(seed_results=(place | {"image_id": key, "value": each.score} for key, each in found.items()))
+        tables += Tables(
+            seed_results=(place | {"image_id": key, "value": prediction.score} for key, prediction in found.items())
+        )
     return models, predictions, tables + notes
 
 
@@ -106,7 +110,9 @@ def _fitted(
         with_maps = predict(context, model, mapped)
         remember(model, mapped, with_maps)
         found = model.from_features(shared_features(context, model.weights, everyone))
-        predictions[name] = {picture.id: each for picture, each in zip(everyone, found, strict=True)} | with_maps
+        predictions[name] = {
+            picture.id: prediction for picture, prediction in zip(everyone, found, strict=True)
+        } | with_maps
     notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
     maps = meta(map_methods=dict.fromkeys(models, "class activation"))
     return models, predictions, maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1))
@@ -116,7 +122,7 @@ def training_data(study: Study, cohorts: list[str], crops: Mapping[str, Crop], s
     def of(split: str) -> Crops:
         members = study.members(CLASSIFICATION, cohorts, (split,))
         pixels = [picture.at(View.CROP, size) for picture in pictures_of(members, crops)]
-        return Crops(pixels, glaucoma_of(members), [each.source for each in members])
+        return Crops(pixels, glaucoma_of(members), [member.source for member in members])
 
     return TrainingData(of(TRAIN), of(VALIDATION), start)
 

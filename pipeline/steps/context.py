@@ -50,8 +50,12 @@ class RunContext:
         None spans two cohorts, so a change to one leaves the others' chunks as they are.
         """
         ordered, compute = sorted(items, key=lambda item: (item.cohort, item.id)), self.runtime.compute
-        cohorts = (list(own) for _, own in groupby(ordered, lambda item: item.cohort))
-        chunks = [own[start : start + at_once] for own in cohorts for start in range(0, len(own), at_once)]
+        cohorts = (list(group) for _, group in groupby(ordered, lambda item: item.cohort))
+        chunks = [
+            cohort_items[start : start + at_once]
+            for cohort_items in cohorts
+            for start in range(0, len(cohort_items), at_once)
+        ]
         if chunks:
             with self.progress.task(title, len(chunks)) as tick:
                 for chunk in chunks:

@@ -73,7 +73,7 @@ def crop(
     write(Tables.joined(waiting))
     return crops, Tables(
         quality=in_threads(lambda image_id: crops[image_id].quality(image_id), crops),
-        disc_checks=(each.check.row(image_id) for image_id, each in crops.items() if each.check),
+        disc_checks=(crop.check.row(image_id) for image_id, crop in crops.items() if crop.check),
     )
 
 
@@ -85,45 +85,47 @@ def crops_of(
     segmenter: DiscSegmenter | None,
 ) -> dict[str, Crop]:
     """By the given mask, and by the segmenter's disc where there is none."""
-    unmasked = [each for each in members if each.id not in given] if segmenter else []
-    photographs = [(pixels[each.id], each.cropped) for each in unmasked]
+    unmasked = [member for member in members if member.id not in given] if segmenter else []
+    photographs = [(pixels[member.id], member.cropped) for member in unmasked]
     outlined = checked_outlines(segmenter, photographs, careful=False) if segmenter and unmasked else []
-    found = {each.id: pair for each, pair in zip(unmasked, outlined, strict=True)}
+    found = {member.id: pair for member, pair in zip(unmasked, outlined, strict=True)}
 
     def cropped(member: Photograph) -> Crop:
-        own, (outline, check) = pixels[member.id], found.get(member.id, (None, None))
-        mask = outline.mask(own.shape) if outline else None
+        photograph, (outline, check) = pixels[member.id], found.get(member.id, (None, None))
+        mask = outline.mask(photograph.shape) if outline else None
         if member.id in given:
-            mask = largest_blob(resize_mask(given[member.id], own.shape))
-            check = given_disc(own, mask)
-        return cut_crop(member, own, mask, check, context.settings)
+            mask = largest_blob(resize_mask(given[member.id], photograph.shape))
+            check = given_disc(photograph, mask)
+        return cut_crop(member, photograph, mask, check, context.settings)
 
-    return {member.id: each for member, each in zip(members, in_threads(cropped, members), strict=True)}
+    return {member.id: crop for member, crop in zip(members, in_threads(cropped, members), strict=True)}
 
 
 def crop_warnings(
     context: RunContext, members: Collection[Photograph], crops: Mapping[str, Crop], cropper: Cropper | None
 ) -> Tables:
     """Of a segmenter that validated poorly, of discs that are doubtful or were not found, and of ungradables."""
-    notes = doubts(members, {key: each.check for key, each in crops.items() if each.check})
+    notes = doubts(members, {key: crop.check for key, crop in crops.items() if crop.check})
     if cropper is None:
         return warnings(*notes)
-    unmasked = [each for each in members if not each.disc_mask]
+    unmasked = [member for member in members if not member.disc_mask]
     for cropped, kind in ((False, "whole photographs"), (True, "crops")):
-        if any(each.cropped == cropped for each in unmasked) and not cropper.is_trusted(cropped, context.settings.crop):
+        if any(member.cropped == cropped for member in unmasked) and not cropper.is_trusted(
+            cropped, context.settings.crop
+        ):
             notes.append(
                 f"The best segmenter, {cropper.model.name}, reaches a validation IoU of only "
                 f"{cropper.iou(cropped):.2f} on {kind}, so its discs there give no attention measures"
                 f"{'' if cropped else ', and its crops may be poor'}."
             )
     lost = Counter(
-        (each.cropped, each.source)
-        for each in unmasked
-        if each.id in crops and crops[each.id].origin == DiscOrigin.NOT_FOUND
+        (member.cropped, member.source)
+        for member in unmasked
+        if member.id in crops and crops[member.id].origin == DiscOrigin.NOT_FOUND
     )
     for cropped, fate in ((False, "They are classified whole"), (True, "They are classified as they arrived")):
-        if own := {source: count for (arrived, source), count in sorted(lost.items()) if arrived == cropped}:
-            sources = some_of(f"{source} {count:,}" for source, count in own.items())
-            what = counted(sum(own.values()), "crop" if cropped else "photograph")
+        if by_source := {source: count for (arrived, source), count in sorted(lost.items()) if arrived == cropped}:
+            sources = some_of(f"{source} {count:,}" for source, count in by_source.items())
+            what = counted(sum(by_source.values()), "crop" if cropped else "photograph")
             notes.append(f"No disc was found on {what} ({sources}). {fate}, and have no attention measures.")
     return warnings(*notes)

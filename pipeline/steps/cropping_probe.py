@@ -31,19 +31,25 @@ def probe_cropping(
     segmenter, settings = cropper.model, context.settings
 
     def both_crops(chunk: Sequence[Photograph]) -> list[tuple[Pixels, Pixels]]:
-        pixels, masks = {each.id: photograph_of(each) for each in chunk}, {each.id: disc_of(each) for each in chunk}
+        pixels, masks = (
+            {member.id: photograph_of(member) for member in chunk},
+            {member.id: disc_of(member) for member in chunk},
+        )
         true, predicted = (crops_of(context, chunk, pixels, given, segmenter) for given in (masks, {}))
         return [(true[member.id].pixels, predicted[member.id].pixels) for member in chunk]
 
-    whole = sorted((each for each in members if each.disc_mask and not each.cropped), key=lambda each: each.id)
+    whole = sorted(
+        (member for member in members if member.disc_mask and not member.cropped), key=lambda member: member.id
+    )
     by_cohort = [
-        [each for each in whole if each.cohort == cohort] for cohort in sorted({each.cohort for each in whole})
+        [member for member in whole if member.cohort == cohort]
+        for cohort in sorted({member.cohort for member in whole})
     ]
-    sample = [each for own in by_cohort for each in own[: settings.why.most_photographs]]
+    sample = [member for group in by_cohort for member in group[: settings.why.most_photographs]]
     inputs = segmenter.digest, settings.crop, settings.classification.size
     pairs = {
-        each.id: pair
-        for each, pair in context.in_chunks("Cropping both ways", "both crops", sample, inputs, both_crops)
+        member.id: pair
+        for member, pair in context.in_chunks("Cropping both ways", "both crops", sample, inputs, both_crops)
     }
     probes: list[Row] = []
     examples: list[Row] = []
@@ -54,9 +60,11 @@ def probe_cropping(
             for side, kind in enumerate((TRUE_DISC, PREDICTED_DISC))
         )
         probes += [*true, *predicted]
-        for own in filter(None, by_cohort):
-            place = {"model": name, "cause": Cause.CROPPING.value, "cohort": own[0].cohort}
-            examples += (place | row for row in _most_changed(true, predicted, {each.id for each in own}, pairs))
+        for cohort_members in filter(None, by_cohort):
+            place = {"model": name, "cause": Cause.CROPPING.value, "cohort": cohort_members[0].cohort}
+            examples += (
+                place | row for row in _most_changed(true, predicted, {member.id for member in cohort_members}, pairs)
+            )
     return Tables(probes=probes, cause_examples=examples)
 
 

@@ -50,20 +50,20 @@ class Crop:
     @classmethod
     def stored(cls, row: Row) -> Self:
         """From an earlier run's `crops` table."""
-        window, about = (
+        window, framing_and_origin = (
             Window(row["x"], row["y"], row["side"]),
             (Framing(row["framing"]), DiscOrigin(row["disc_origin"])),
         )
-        return cls(np.empty((0, 0, 3), np.uint8), row["picture"], row["disc"], *about, window, None)
+        return cls(np.empty((0, 0, 3), np.uint8), row["picture"], row["disc"], *framing_and_origin, window, None)
 
     def shown(self, size: int) -> Pixels:
         """From the display JPEG, which is for measuring quality and colour, and not for a network."""
         return resized(pixels_of(self.picture), size)
 
     def row(self, image_id: str) -> Row:
-        about = {"image_id": image_id, "framing": self.framing.value, "disc_origin": self.origin.value}
+        details = {"image_id": image_id, "framing": self.framing.value, "disc_origin": self.origin.value}
         window = {"x": self.window.left, "y": self.window.top, "side": self.window.side}
-        return about | window | {"picture": self.picture, "disc": self.disc_png}
+        return details | window | {"picture": self.picture, "disc": self.disc_png}
 
     def quality(self, image_id: str) -> Row:
         """A whole field is nothing like a crop, so it is not measured, and a crop does not show its field."""
@@ -105,15 +105,15 @@ def frame(photograph: Photograph, pixels: Pixels, mask: Flags | None, settings: 
 def pictures_of(members: Iterable[Photograph], crops: Mapping[str, Crop]) -> list[Picture]:
     return [
         Picture(
-            each.id,
-            each.cohort,
-            digest(each.digest, crop.window, crop.circle),
-            partial(_view, each, crop),
-            partial(_region, each, crop),
+            member.id,
+            member.cohort,
+            digest(member.digest, crop.window, crop.circle),
+            partial(_view, member, crop),
+            partial(_region, member, crop),
             crop.framing != Framing.WHOLE,
         )
-        for each in members
-        for crop in [crops[each.id]]
+        for member in members
+        for crop in [crops[member.id]]
     ]
 
 
@@ -150,4 +150,4 @@ def _region(photograph: Photograph, crop: Crop, view: View, margin: CropSettings
 
 def disc_origins(crops: Mapping[str, Crop]) -> dict[str, DiscOrigin]:
     """Where each crop's window came from. That of a photograph which arrived cropped was given."""
-    return {key: DiscOrigin.GIVEN if each.framing == Framing.AS_GIVEN else each.origin for key, each in crops.items()}
+    return {key: DiscOrigin.GIVEN if crop.framing == Framing.AS_GIVEN else crop.origin for key, crop in crops.items()}

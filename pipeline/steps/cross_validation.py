@@ -57,24 +57,26 @@ def cross_validate(
     mapped: bool = True,
 ) -> Classifiers:
     def in_fold(number: int) -> tuple[Classification, Remedied, _Fold]:
-        own, stored = study.in_fold(number), number == FIRST_FOLD
+        fold_study, stored = study.in_fold(number), number == FIRST_FOLD
         if study.folds:
             context.progress.say(f"Fold {number} of {len(study.fold_numbers)}", "bold")
         if not stored and not context.settings.classification.frozen:
             context.runtime.measured.clear()  # No later fold has those networks.
         with context.progress.stage("Classification"):
-            parents = train_and_test_classifiers(context, trainer, own, starts.classifier, crops, stored and mapped)
+            parents = train_and_test_classifiers(
+                context, trainer, fold_study, starts.classifier, crops, stored and mapped
+            )
         with context.progress.stage("Remedies"):
             remedied = fit_and_test_remedies(
                 context, trainer, study, number, remedies, starts.remedies, crops, parents, cups
             )
             predictions, choices = parents.predictions | remedied.predictions, remedied.tables["remedy_choices"]
-            draws = draw_local_labels(context, own, predictions, choices)
+            draws = draw_local_labels(context, fold_study, predictions, choices)
         scores = {
-            name: {key: Prediction(each.score, each.logit) for key, each in found.items()}
+            name: {key: Prediction(prediction.score, prediction.logit) for key, prediction in found.items()}
             for name, found in predictions.items()
         }
-        return parents, remedied, _Fold(own, scores, choices, remedied.tables["score_quantiles"], draws)
+        return parents, remedied, _Fold(fold_study, scores, choices, remedied.tables["score_quantiles"], draws)
 
     parents, remedied, first = in_fold(FIRST_FOLD)
     folds = [first, *(in_fold(number)[2] for number in study.fold_numbers[1:])]
@@ -129,11 +131,11 @@ def _out_of_fold(
 def _variance_factor(study: Study, folds: Sequence[_Fold], model: str, cohort: str) -> float:
     # A patient who is also in a test-only cohort is in the first fold alone.
     members = folds[-1].study.members(CLASSIFICATION, [cohort])
-    ids = [each.id for each in members]
+    ids = [member.id for member in members]
     tested, trained = (
         np.array(
             [
-                np.isin(ids, [each.id for each in fold.study.members(CLASSIFICATION, [cohort], (split,))])
+                np.isin(ids, [member.id for member in fold.study.members(CLASSIFICATION, [cohort], (split,))])
                 for fold in folds
             ]
         )

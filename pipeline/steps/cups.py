@@ -42,10 +42,10 @@ def cup_examples(study: Study) -> list[Photograph]:
 
 def cup_recipe(study: Study) -> SegmenterRecipe:
     """The disc segmenter's network, which it starts from, on crops."""
-    own = study.settings.segmentation
-    shape = own.model_dump(include={"output_stride", "atrous_rates", "most_at_once", "network"})
+    settings = study.settings.segmentation
+    shape = settings.model_dump(include={"output_stride", "atrous_rates", "most_at_once", "network"})
     return SegmenterRecipe(
-        cups=True, size=min(SIDE, own.size), steps=study.settings.why.cup_steps, learning_rate=1.5e-3, **shape
+        cups=True, size=min(SIDE, settings.size), steps=study.settings.why.cup_steps, learning_rate=1.5e-3, **shape
     )
 
 
@@ -69,7 +69,7 @@ def measure_cups(
     cohorts = [
         name
         for name in study.cohorts(SEGMENTATION)
-        if any(each.cup_mask for each in study.members(SEGMENTATION, [name], (TRAIN,)))
+        if any(member.cup_mask for member in study.members(SEGMENTATION, [name], (TRAIN,)))
     ]
     request = TrainingRequest(recipe, TrainingData(examples, [], segmenter.weights), CUPS)
     winners, trials = trainer.train(CUPS, {CUPS: request}, "Training the cup segmenter")
@@ -87,8 +87,8 @@ def held_out_from_segmenters(study: Study) -> list[Photograph]:
     """The validation and test photographs, of either task, whose patients no segmenter trained on."""
     seen = seen_by_segmenters(study)
     tasks = CLASSIFICATION, SEGMENTATION
-    held_out = {each.id: each for task in tasks for each in study.members(task, splits=(VALIDATION, TEST))}
-    return [each for each in held_out.values() if study.groups[each.id] not in seen]
+    held_out = {member.id: member for task in tasks for member in study.members(task, splits=(VALIDATION, TEST))}
+    return [member for member in held_out.values() if study.groups[member.id] not in seen]
 
 
 def cup_ratio_rows(context: RunContext, model: CupSegmenter, pictures: Sequence[Picture]) -> Tables:
@@ -97,4 +97,4 @@ def cup_ratio_rows(context: RunContext, model: CupSegmenter, pictures: Sequence[
 
     found = context.in_chunks("Measuring cups", "cups", pictures, model.digest, work, at_once=PICTURES_AT_ONCE)
     ratios = {picture.id: ratio for picture, ratio in found}
-    return Tables(cup_ratios=({"image_id": each.id, "ratio": ratios[each.id]} for each in pictures))
+    return Tables(cup_ratios=({"image_id": picture.id, "ratio": ratios[picture.id]} for picture in pictures))

@@ -48,8 +48,8 @@ def checked_outlines(
 
 def doubts(members: Iterable[Photograph], checks: Mapping[str, DiscCheck]) -> list[str]:
     """Sentences on doubtful discs and ungradable photographs."""
-    checked, notes = [(each, checks[each.id]) for each in members if each.id in checks], []
-    if sources := Counter(each.source for each, check in checked if check.disc == Disc.DOUBTFUL):
+    checked, notes = [(member, checks[member.id]) for member in members if member.id in checks], []
+    if sources := Counter(member.source for member, check in checked if check.disc == Disc.DOUBTFUL):
         notes.append(
             f"The disc is doubtful on {counted(sources.total(), 'photograph')} ({tally(sources)}). They are cropped "
             "to it all the same, and have no attention measures."

@@ -55,22 +55,27 @@ def score_in_blocks(
     parts = [notes]
     with context.progress.task(f"Scoring on {context.runtime.compute}", len(starts)) as tick:
         for block in (photographs[start : start + BLOCK] for start in starts):
-            own, measures = crop(quiet, block, {each.id for each in block}, models.cropper, write)
-            parts += [measures, *_segment(quiet, unseen, models, block, own)]
+            block_crops, measures = crop(quiet, block, {photograph.id for photograph in block}, models.cropper, write)
+            parts += [measures, *_segment(quiet, unseen, models, block, block_crops)]
             with_features: dict[str, Predictions] = {}
             for name, model in (models.classifiers | models.remedied).items():
-                found = predict(quiet, model, pictures_of(block, own))
-                parts += [score_rows(name, found, block), map_rows(name, found, block, own)]
+                found = predict(quiet, model, pictures_of(block, block_crops))
+                parts += [score_rows(name, found, block), map_rows(name, found, block, block_crops)]
                 if name in models.classifiers and not context.settings.classification.frozen:
                     with_features[name] = found  # A frozen backbone's are the untuned network's.
-            for each in models.supplied:
-                with_features[each.name], rows = score_and_map(quiet, each, block, own, own, occluded, write)
+            for supplied_model in models.supplied:
+                with_features[supplied_model.name], rows = score_and_map(
+                    quiet, supplied_model, block, block_crops, block_crops, occluded, write
+                )
                 parts.append(rows)
-            chosen = [each for each in block if each.id in sampled]
+            chosen = [photograph for photograph in block if photograph.id in sampled]
             spaces += deepcopy(
-                list(_spaces(quiet, models, chosen, own, with_features))
+                list(_spaces(quiet, models, chosen, block_crops, with_features))
             )  # Or they would hold the block's.
-            crops |= {key: each if key in sampled else _without_pictures(each) for key, each in own.items()}
+            crops |= {
+                key: block_crop if key in sampled else _without_pictures(block_crop)
+                for key, block_crop in block_crops.items()
+            }
             context.runtime.measured.clear()
             tick()
     parts.append(crop_warnings(context, photographs, crops, models.cropper))
@@ -111,13 +116,15 @@ def _sample(
     context: RunContext, photographs: Sequence[Photograph], groups: Mapping[str, str]
 ) -> tuple[set[str], Tables]:
     sampled, notes = set(), []
-    for cohort in dict.fromkeys(each.cohort for each in photographs):
-        ids = [each.id for each in photographs if each.cohort == cohort]
+    for cohort in dict.fromkeys(photograph.cohort for photograph in photographs):
+        ids = [photograph.id for photograph in photographs if photograph.cohort == cohort]
         patients = np.unique([groups[key] for key in ids], return_inverse=True)[1]
         chosen = sample_patients(patients, context.settings.shift.most_photographs, context.seed("sample", cohort))
         sampled |= set(compress(ids, chosen))
-        notes += [f"Shift and altered crops are measured on a random {chosen.sum():,} photographs of {cohort}."] * (
-            not chosen.all()
+        notes += (
+            [f"Shift and altered crops are measured on a random {chosen.sum():,} photographs of {cohort}."]
+            if not chosen.all()
+            else []
         )
     return sampled, warnings(*notes)
 
@@ -130,9 +137,9 @@ def _spaces(
     predictions: Mapping[str, Predictions],
 ) -> Iterator[Features]:
     for name, found in predictions.items():
-        yield classifier_features(name, {each.id: found[each.id] for each in members if each.id in found})
+        yield classifier_features(name, {member.id: found[member.id] for member in members if member.id in found})
     if models.untuned:
-        masked = [each for each in members if each.disc_mask and models.segmenters]
+        masked = [member for member in members if member.disc_mask and models.segmenters]
         yield from untuned_features(context, models.untuned, {CLASSIFICATION: members, SEGMENTATION: masked}, crops)
 
 
@@ -144,9 +151,11 @@ def _segment(
     crops: Mapping[str, Crop],
 ) -> Iterator[Tables]:
     for name, model in models.segmenters.items():
-        yield outline_rows(name, outline(context, model, [each for each in block if each.disc_mask]))
+        yield outline_rows(name, outline(context, model, [member for member in block if member.disc_mask]))
     if models.cups:
-        yield cup_ratio_rows(context, models.cups, pictures_of((each for each in block if each.id in unseen), crops))
+        yield cup_ratio_rows(
+            context, models.cups, pictures_of((member for member in block if member.id in unseen), crops)
+        )
 
 
 def _without_pictures(whole: Crop) -> Crop:

@@ -22,17 +22,17 @@ def untuned_features(
     frozen = settings.classification.frozen
     recipe = settings.classification if frozen else UNTUNED.changed(size=settings.classification.size)
     on_crops, on_fields = (
-        Backbone(f"the pretrained network on {kind}", ClassifierWeights(weights, own), context.runtime, view)
-        for kind, view, own in (
+        Backbone(f"the pretrained network on {kind}", ClassifierWeights(weights, view_recipe), context.runtime, view)
+        for kind, view, view_recipe in (
             ("crops", View.CROP, recipe),
             ("whole photographs", View.FIELD, recipe if frozen else recipe.changed(size=settings.shift.whole_size)),
         )
     )
-    close = [each for each in pictures_of(members[CLASSIFICATION], crops) if each.cropped]
+    close = [picture for picture in pictures_of(members[CLASSIFICATION], crops) if picture.cropped]
     space = {"space": "untuned:crop", "task": CLASSIFICATION, "title": "Pretrained network, disc crops"}
     yield Features(space, vectors_of(predict(context, on_crops, close)))
-    for task, own in members.items():
-        whole = pictures_of((member for member in own if not member.cropped), crops)
+    for task, task_members in members.items():
+        whole = pictures_of((member for member in task_members if not member.cropped), crops)
         space = {
             "space": f"untuned:whole:{task}",
             "task": task,

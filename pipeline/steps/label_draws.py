@@ -21,10 +21,12 @@ def draw_local_labels(
 ) -> list[Row]:
     """In one fold: for each model on each cohort that it did not train on, and after the fold's choice of remedy."""
     trained_on = study.models(CLASSIFICATION)
-    training = {cohort for own in trained_on.values() for cohort in own}
+    training = {cohort for cohorts in trained_on.values() for cohort in cohorts}
     chosen = {(row["parent"], row["target_cohort"]): row["model"] for row in choices}
     rows: list[Row] = []
-    for model, cohort in ((name, other) for name, own in trained_on.items() for other in sorted(training - set(own))):
+    for model, cohort in (
+        (name, other) for name, cohorts in trained_on.items() for other in sorted(training - set(cohorts))
+    ):
         place, remedy = {"model": model, "target_cohort": cohort}, chosen.get((model, cohort))
         plain = _draws(context, study, cohort, predictions[model])
         remedied = _draws(context, study, cohort, predictions[remedy]) if remedy else plain
@@ -37,20 +39,28 @@ def mean_over_folds(folds: Sequence[Sequence[Row]], advice: Advice) -> Iterator[
 
     Folds are weighed by their glaucoma photographs, as in the cross-validated AUROC.
     """
-    rows, keys = pd.DataFrame([row for own in folds for row in own]), ["model", "target_cohort", "patients", "draw"]
+    rows, keys = (
+        pd.DataFrame([row for fold_rows in folds for row in fold_rows]),
+        ["model", "target_cohort", "patients", "draw"],
+    )
     if rows.empty:
         return
     complete = rows[rows.groupby(keys)["auroc"].transform("size") == len(folds)]
-    for (model, cohort, size, draw), own in complete.groupby(keys, sort=False):
-        place = {"target_cohort": cohort, "patients": size, "draw": draw, "n_images": round(own["n_images"].mean())}
+    for (model, cohort, size, draw), draw_rows in complete.groupby(keys, sort=False):
+        place = {
+            "target_cohort": cohort,
+            "patients": size,
+            "draw": draw,
+            "n_images": round(draw_rows["n_images"].mean()),
+        }
         for name, column in ((model, "auroc"), (advice.get((model, cohort)), "remedied")):
             if name:
-                yield {"model": name, **place, "auroc": np.average(own[column], weights=own["cases"])}
+                yield {"model": name, **place, "auroc": np.average(draw_rows[column], weights=draw_rows["cases"])}
 
 
 def _draws(context: RunContext, study: Study, cohort: str, predictions: Predictions) -> list[Row]:
     pool, tested = (study.members(CLASSIFICATION, [cohort], (split,)) for split in (TRAIN, TEST))
-    patients = pd.factorize(np.array([study.groups[each.id] for each in pool + tested]), sort=True)[0]
+    patients = pd.factorize(np.array([study.groups[member.id] for member in pool + tested]), sort=True)[0]
     sizes = sorted({size for size in context.settings.labels.patients if size <= len(set(patients[: len(pool)]))})
     truth = glaucoma_of(tested)
     if not sizes or not has_both(truth):

@@ -31,7 +31,7 @@ def shared_features(context: RunContext, weights: ClassifierWeights, pictures: S
 
 def remember(model: TrainedClassifier, pictures: Sequence[Picture], found: Predictions) -> None:
     """Predictions that came from the cache bring features that the model has not measured."""
-    model.remember(pictures, [found[each.id].features for each in pictures])
+    model.remember(pictures, [found[picture.id].features for picture in pictures])
 
 
 def with_last_layer(
@@ -39,11 +39,13 @@ def with_last_layer(
 ) -> ClassifierWeights:
     """Fitted on the training photographs, and calibrated on the validation ones."""
     backbone = ClassifierWeights(start, plan.recipe)
-    train, validation = (study.members(CLASSIFICATION, list(plan.cohorts), (each,)) for each in (TRAIN, VALIDATION))
+    train, validation = (study.members(CLASSIFICATION, list(plan.cohorts), (split,)) for split in (TRAIN, VALIDATION))
     seen, held_out = (
-        np.stack(shared_features(context, backbone, pictures_of(own, crops))) for own in (train, validation)
+        np.stack(shared_features(context, backbone, pictures_of(members, crops))) for members in (train, validation)
     )
-    weights = balancing(glaucoma_of(train), [each.source for each in train] if plan.recipe.balance_sources else None)
+    weights = balancing(
+        glaucoma_of(train), [member.source for member in train] if plan.recipe.balance_sources else None
+    )
     used = Backbone("", backbone, context.runtime).class_tokens() if plan.recipe.class_tokens else slice(None)
     inputs = seen[:, used], glaucoma_of(train), weights, held_out[:, used], glaucoma_of(validation), plan.recipe.penalty
     head = Head.on_some(seen.shape[1], used, *context.cache.keep("last layers", inputs, lambda: last_layer(*inputs)))

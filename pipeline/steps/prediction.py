@@ -27,7 +27,7 @@ def predict(
 
 
 def score_rows(model: str, predictions: Predictions, members: Sequence[Photograph]) -> Tables:
-    rows = [{"model": model, "image_id": each.id} for each in members]
+    rows = [{"model": model, "image_id": member.id} for member in members]
     return Tables(
         predictions=(row | {"score": found.score} for row in rows if (found := predictions.get(row["image_id"]))),
         refusals=(row for row in rows if row["image_id"] not in predictions),
@@ -36,14 +36,14 @@ def score_rows(model: str, predictions: Predictions, members: Sequence[Photograp
 
 def unseen_rows(study: Study, model: str, predictions: Predictions, cohorts: Sequence[str], used: list[str]) -> Tables:
     """On all of each cohort that the model used nothing of, where that is more than its test set."""
-    known = {study.groups[each.id] for each in study.members(CLASSIFICATION, used, (TRAIN, VALIDATION))}
+    known = {study.groups[member.id] for member in study.members(CLASSIFICATION, used, (TRAIN, VALIDATION))}
     return Tables(
         unseen_predictions=(
-            {"model": model, "cohort": cohort, "image_id": each.id, "score": predictions[each.id].score}
+            {"model": model, "cohort": cohort, "image_id": member.id, "score": predictions[member.id].score}
             for cohort in cohorts
             if cohort not in used and study.members(CLASSIFICATION, [cohort], (TRAIN, VALIDATION))
-            for each in study.members(CLASSIFICATION, [cohort])
-            if each.id in predictions and study.groups[each.id] not in known
+            for member in study.members(CLASSIFICATION, [cohort])
+            if member.id in predictions and study.groups[member.id] not in known
         )
     )
 
@@ -51,24 +51,25 @@ def unseen_rows(study: Study, model: str, predictions: Predictions, cohorts: Seq
 def map_rows(model: str, predictions: Predictions, members: Iterable[Photograph], crops: Mapping[str, Crop]) -> Tables:
     return Tables(
         cams=(
-            {"model": model, "image_id": each.id, "map": found.tolist()} | vars(attention(found, crops[each.id].disc))
-            for each in members
-            if (found := predictions[each.id].map) is not None
+            {"model": model, "image_id": member.id, "map": found.tolist()}
+            | vars(attention(found, crops[member.id].disc))
+            for member in members
+            if (found := predictions[member.id].map) is not None
         )
     )
 
 
 def vectors_of(predictions: Predictions) -> dict[str, Floats]:
-    return {key: each.features for key, each in predictions.items() if each.features is not None}
+    return {key: prediction.features for key, prediction in predictions.items() if prediction.features is not None}
 
 
 def features_of(predictions: Predictions, members: Sequence[Photograph]) -> Floats:
     vectors = vectors_of(predictions)
-    return np.stack([vectors[each.id] for each in members])
+    return np.stack([vectors[member.id] for member in members])
 
 
 def logits_of(predictions: Predictions, members: Sequence[Photograph]) -> Floats:
-    return np.array([predictions[each.id].logit for each in members], float)
+    return np.array([predictions[member.id].logit for member in members], float)
 
 
 def glaucoma_of(members: Sequence[Photograph]) -> Flags:

@@ -67,20 +67,20 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
     weights = "; ".join(dict.fromkeys([description, other]))
     remedy_weights = {}
     named, files, failed = "remedies" in study.file.settings, {}, set()
-    for each in planned(study, remedies):
-        if each.remedy in files or each.remedy in failed:
+    for remedy_plan in planned(study, remedies):
+        if remedy_plan.remedy in files or remedy_plan.remedy in failed:
             continue
         try:
-            file, other = backbone(each.plan.weights or names.backbone, each.plan.recipe)
+            file, other = backbone(remedy_plan.plan.weights or names.backbone, remedy_plan.plan.recipe)
         except InputError:
             if named:
                 raise
-            failed.add(each.remedy)
-            notes.append(f"The remedy {each.remedy} is left out, because its weights could not be downloaded.")
+            failed.add(remedy_plan.remedy)
+            notes.append(f"The remedy {remedy_plan.remedy} is left out, because its weights could not be downloaded.")
         else:
-            files[each.remedy] = file
+            files[remedy_plan.remedy] = file
             if other != description:
-                remedy_weights[each.remedy] = other
+                remedy_weights[remedy_plan.remedy] = other
     if named and (idle := [name for name in remedies if name not in files]):
         notes.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "

@@ -56,14 +56,16 @@ def probe(
     if names := list(dict.fromkeys(gap.model for gap in gaps)):
         with context.progress.task("Trying altered crops", len(names)) as tick:
             for name in names:
-                own = {gap: _changes(evidence, gap, chosen[gap.own], crops) for gap in gaps if gap.model == name}
+                model_changes = {
+                    gap: _changes(evidence, gap, chosen[gap.own], crops) for gap in gaps if gap.model == name
+                }
                 seen = (inputs or {}).get(name, crop)
                 done = {(row["probe"], row["image_id"]) for row in rows if row["model"] == name}
                 unseen = _without_seen_patients(evidence, name, chosen)
-                rows += _probe_model(context, evidence, models[name], seen, own, crops, unseen, done)
-                examples += altered_examples(evidence, own, seen, scored_probes(Tables(probes=rows)))
+                rows += _probe_model(context, evidence, models[name], seen, model_changes, crops, unseen, done)
+                examples += altered_examples(evidence, model_changes, seen, scored_probes(Tables(probes=rows)))
                 tick()
-    ids = sorted({key for own in chosen.values() for key in own})
+    ids = sorted({key for image_ids in chosen.values() for key in image_ids})
     exact = in_threads(lambda key: {"image_id": key, "picture": png(crops[key].pixels)}, ids)
     return Tables(probes=rows, probed_crops=exact, cause_examples=examples)
 
@@ -72,7 +74,7 @@ def probe_rows(
     context: RunContext, model: Predictor, kind: str, pixels: Mapping[str, Pixels], against: str | None = None
 ) -> list[Row]:
     """The score is None where the model refused the picture."""
-    found = predict(context.quiet(), model, [Picture.of_crop(key, each) for key, each in pixels.items()])
+    found = predict(context.quiet(), model, [Picture.of_crop(key, picture) for key, picture in pixels.items()])
     place = {"probe": kind, "model": model.name, "against": against}
     return [place | {"image_id": key, "score": found[key].score if key in found else None} for key in pixels]
 
@@ -87,11 +89,11 @@ def altered_rows(
 ) -> Iterator[Row]:
     """`changes` are by the probe's name. Only a few inputs are held at once, since they may be whole photographs."""
     for chunk in (ids[start : start + AT_ONCE] for start in range(0, len(ids) if changes else 0, AT_ONCE)):
-        regions = {key: each for key, each in zip(chunk, in_threads(inputs, chunk), strict=True) if each}
+        regions = {key: region for key, region in zip(chunk, in_threads(inputs, chunk), strict=True) if region}
         for kind, change in changes.items():
             altered = zip(regions, in_threads(change, regions.values()), strict=True)
             yield from probe_rows(
-                context, model, kind, {key: each for key, each in altered if each is not None}, against
+                context, model, kind, {key: image for key, image in altered if image is not None}, against
             )
 
 
@@ -150,16 +152,19 @@ def _changes(evidence: Evidence, gap: Gap, ids: list[str], crops: Mapping[str, C
     """For each way in which the cohorts clearly differ, what moves the one's median to the other's."""
     causes = Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR
     found = {
-        each.measure: each
+        contrast.measure: contrast
         for cause in causes
         if ids and evidence.differs(gap, cause)
-        for each in evidence.contrasts(gap, cause)
+        for contrast in evidence.contrasts(gap, cause)
     }
     changes: dict[Cause, Change] = {}
     if (sharpness := found.get("sharpness")) and sharpness.other < sharpness.own:  # Nothing can be sharpened.
         some = [crops[key].shown(SIDE) for key in ids[:BLUR_SAMPLE]]
         reached = np.array(
-            [np.median([measure_quality(blurred(each, sigma)).sharpness for each in some]) for sigma in BLUR_SIGMAS]
+            [
+                np.median([measure_quality(blurred(picture, sigma)).sharpness for picture in some])
+                for sigma in BLUR_SIGMAS
+            ]
         )
         enough = np.flatnonzero(reached <= sharpness.other)
         changes[Cause.SHARPNESS] = partial(blur, sigma=BLUR_SIGMAS[enough[0] if len(enough) else reached.argmin()])
@@ -183,9 +188,11 @@ def _colour_scores(
 
     For a model that was trained elsewhere, it is fitted on the cohort that stands for those, in folds of patients.
     """
-    own = photographs[photographs["cohort"].isin(trained_on)].dropna(subset="label").drop_duplicates("image_id")
-    own = own.loc[[key in crops and bool(crops[key].picture) for key in own["image_id"]]]
-    train = own[own["split"] == TRAIN] if (own["split"] == TRAIN).any() else own
+    training_rows = (
+        photographs[photographs["cohort"].isin(trained_on)].dropna(subset="label").drop_duplicates("image_id")
+    )
+    training_rows = training_rows.loc[[key in crops and bool(crops[key].picture) for key in training_rows["image_id"]]]
+    train = training_rows[training_rows["split"] == TRAIN] if (training_rows["split"] == TRAIN).any() else training_rows
     if not ids or train.empty:
         return {}
     seen, unseen = (

@@ -32,7 +32,7 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
     evidence, choices, quantiles = {}, [], []
     for (parent, target), names in candidates.items():
         local = study.members(CLASSIFICATION, [target], (TRAIN, VALIDATION))
-        if not (local := [each for each in local if not study.classifier_trained_on(parent, each.id)]):
+        if not (local := [member for member in local if not study.classifier_trained_on(parent, member.id)]):
             continue
         numbers = pd.factorize(np.array([study.groups[photograph.id] for photograph in local]), sort=True)[0]
         patients = drawn_independently(numbers, (photograph.sampling_probability for photograph in local))
@@ -63,9 +63,9 @@ def recommended(choices: Iterable[Row]) -> Advice:
     for row in choices:
         chosen[row["parent"], row["target_cohort"]].append(row["model"])
     return {
-        place: Counter(filter(None, own)).most_common(1)[0][0]
-        for place, own in chosen.items()
-        if own.count(None) < len(own) / 2
+        place: Counter(filter(None, choices)).most_common(1)[0][0]
+        for place, choices in chosen.items()
+        if choices.count(None) < len(choices) / 2
     }
 
 

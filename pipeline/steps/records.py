@@ -49,7 +49,7 @@ def describe_models(
     rows, files = [], dict(others)
 
     def name_of(file: Path, if_new: str) -> str:
-        name = next((name for name, each in files.items() if each == file), if_new)
+        name = next((name for name, other_file in files.items() if other_file == file), if_new)
         files[name] = file
         return name
 

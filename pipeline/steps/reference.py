@@ -26,7 +26,7 @@ Change = tuple[str, dict[str, Any]]  # the mistake in words, and the keys that m
 def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequence[Picture], expected: Floats) -> float:
     """Returns the largest difference, or raises with its likely cause."""
     found = predict(context.quiet(), model, pictures)
-    apart = np.nan_to_num(np.abs([found[each.id].score for each in pictures] - expected), nan=1)
+    apart = np.nan_to_num(np.abs([found[picture.id].score for picture in pictures] - expected), nan=1)
     if apart.max() <= model.file.tolerance:
         return float(apart.max())
     context.progress.say(f"  The scores of {model.name} differ from its developer's. Looking for the cause")
@@ -40,21 +40,21 @@ def check_reference(context: RunContext, model: SuppliedModel, pictures: Sequenc
         left, changes = _best_changes(model, remembered, expected[worst])
     causes, keys = (
         " and ".join(words for words, _ in changes),
-        {key: each for _, own in changes for key, each in own.items()},
+        {key: value for _, settings in changes for key, value in settings.items()},
     )
     setting = ", ".join(f"{key} = {as_toml(value)}" for key, value in keys.items())
     if changes and left <= model.file.tolerance:
-        cure = f"The likely cause is {causes}. They agree to {left:.4f} with {setting}"
+        fix = f"The likely cause is {causes}. They agree to {left:.4f} with {setting}"
     elif changes and left < apart.max() / 3:
-        cure = f"One likely cause is {causes}: with {setting} they differ by {left:.3f}. Check the rest"
+        fix = f"One likely cause is {causes}: with {setting} they differ by {left:.3f}. Check the rest"
     else:
-        cure = (
-            "No usual setting explains it. Check the model, the photographs and this file against its developer's own"
+        fix = "No usual setting explains it. Check the model, the photographs and this file against its developer's own"
+        fix += (
+            ". If they cropped the discs themselves, list their crops, with a column view that says crop"
+            if model.file.view == "crop"
+            else ""
         )
-        cure += ". If they cropped the discs themselves, list their crops, with a column view that says crop" * (
-            model.file.view == "crop"
-        )
-    raise InputError(Problem(str(model.path), what, cure))
+    raise InputError(Problem(str(model.path), what, fix))
 
 
 def _best_changes(model: SuppliedModel, pictures: Sequence[Picture], expected: Floats) -> tuple[float, list[Change]]:
@@ -62,15 +62,16 @@ def _best_changes(model: SuppliedModel, pictures: Sequence[Picture], expected: F
     tolerance = model.file.tolerance
 
     def changed(changes: Sequence[Change]) -> SuppliedModel:
-        keys = {key: each for _, own in changes for key, each in own.items()}
+        keys = {key: value for _, settings in changes for key, value in settings.items()}
         return replace(model, file=model.file.model_copy(update=keys))
 
     def tried(feeding: list[Change]) -> tuple[float, list[Change]]:
         fed = changed(feeding)
-        values = fed.outputs([fed.received(each).pixels for each in pictures]).values
-        candidates = (feeding + reading for reading in [[], *([each] for each in _readings(model))])
+        values = fed.outputs([fed.received(picture).pixels for picture in pictures]).values
+        candidates = (feeding + reading for reading in [[], *([change] for change in _readings(model))])
         gaps = [
-            (np.nan_to_num(np.abs(changed(each).scores(values) - expected), nan=1).max(), each) for each in candidates
+            (np.nan_to_num(np.abs(changed(candidate).scores(values) - expected), nan=1).max(), candidate)
+            for candidate in candidates
         ]
         return min(gaps, key=lambda pair: rank(*pair))
 
@@ -82,11 +83,13 @@ def _best_changes(model: SuppliedModel, pictures: Sequence[Picture], expected: F
 
     found = tried([])
     if found[0] > tolerance:
-        orders, scales = ([[], *([each] for each in own(model))] for own in (_orders, _scales))
+        orders, scales = ([[], *([change] for change in changes_of(model))] for changes_of in (_orders, _scales))
         found = best((order + scale for order, scale in product(orders, scales) if order or scale), found)
     if found[0] > tolerance:
-        kept = [each for each in found[1] if each not in _readings(model)]
-        found = best(([*start, each] for start in ([[], kept] if kept else [[]]) for each in _framings(model)), found)
+        kept = [change for change in found[1] if change not in _readings(model)]
+        found = best(
+            ([*start, change] for start in ([[], kept] if kept else [[]]) for change in _framings(model)), found
+        )
     return found
 
 

@@ -60,23 +60,40 @@ def fit_and_test_remedies(
     recipes = {name: model.recipe for name, model in parents.models.items()}  # those that won their searches
     fitter, plans = RemedyFitter(context, trainer, study, crops, cups.model), parent_plans(study, recipes)
     records, parts, rows, predictions, used, tested_on = [], [], [], {}, {}, {}
-    for each in (each for each in planned(study, remedies, recipes) if each.remedy in starts):
-        model, trials = fitter.fit(each, plans[each.parent], parents.models[each.parent].weights, starts[each.remedy])
-        name, trained_on, kind = each.name, list(each.plan.cohorts), classifier_kind(each.plan)
+    for remedy_plan in (candidate for candidate in planned(study, remedies, recipes) if candidate.remedy in starts):
+        model, trials = fitter.fit(
+            remedy_plan,
+            plans[remedy_plan.parent],
+            parents.models[remedy_plan.parent].weights,
+            starts[remedy_plan.remedy],
+        )
+        name, trained_on, kind = remedy_plan.name, list(remedy_plan.plan.cohorts), classifier_kind(remedy_plan.plan)
         records.append(
-            ModelRecord(CLASSIFICATION, name, model.network.weights, trained_on, kind, each.parent, model.blends)
+            ModelRecord(CLASSIFICATION, name, model.network.weights, trained_on, kind, remedy_plan.parent, model.blends)
         )
         predictions[name] = fitter.predict(model, study.members(CLASSIFICATION))
-        used[name] = trained_on + ([each.target] if each.target and each.needs != Needs.NOTHING else [])
-        used[name] += cups.trained_on * each.uses_cup_ratio
-        tested_on[name], notes = _testable_cohorts(whole, each)
+        used[name] = trained_on + (
+            [remedy_plan.target] if remedy_plan.target and remedy_plan.needs != Needs.NOTHING else []
+        )
+        used[name] += cups.trained_on * remedy_plan.uses_cup_ratio
+        tested_on[name], notes = _testable_cohorts(whole, remedy_plan)
         parts += [trials, notes]
-        if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[each.parent]):
-            parts.append(warnings(_NO_EFFECT.format(remedy=each.remedy, parent=each.parent)))
-        others = [own for own in tested_on[name] if each.parent == POOLED or own not in plans[each.parent].cohorts]
-        targets = [each.target] if each.target else others or tested_on[name]
-        for target in (own for own in targets if own in tested_on[name]):  # What is not tested is not recommended.
-            rows.append(_on_validation(study, each, target, predictions[name], parents.predictions[each.parent], cups))
+        if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[remedy_plan.parent]):
+            parts.append(warnings(_NO_EFFECT.format(remedy=remedy_plan.remedy, parent=remedy_plan.parent)))
+        others = [
+            cohort
+            for cohort in tested_on[name]
+            if remedy_plan.parent == POOLED or cohort not in plans[remedy_plan.parent].cohorts
+        ]
+        targets = [remedy_plan.target] if remedy_plan.target else others or tested_on[name]
+        for target in (
+            cohort for cohort in targets if cohort in tested_on[name]
+        ):  # What is not tested is not recommended.
+            rows.append(
+                _on_validation(
+                    study, remedy_plan, target, predictions[name], parents.predictions[remedy_plan.parent], cups
+                )
+            )
     parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
     return Remedied(records, predictions, used, tested_on, Tables.joined(parts))
 
@@ -116,7 +133,7 @@ def _testable_cohorts(study: Study, remedy: RemedyPlan) -> tuple[list[str], Tabl
     }
     seen = seen_by_segmenters(study) if remedy.uses_cup_ratio else set()
     barred: list[str] = []
-    while found := [cohort for cohort, own in held_out.items() if cohort not in barred and own & seen]:
+    while found := [cohort for cohort, groups in held_out.items() if cohort not in barred and groups & seen]:
         barred += found
         seen = seen.union(*(held_out[cohort] for cohort in found))  # Or it would be tested on a part of one.
     note = (

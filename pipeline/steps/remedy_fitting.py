@@ -71,24 +71,28 @@ class RemedyFitter:
                 weights = self._refitted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
-            own = self._outputs(model, part, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
+            validation = self._outputs(model, part, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
             local = self._local(part, remedy)
             target = self._outputs(model, part, local, part.needs == Needs.LABELS) if local else None
-            model = replace(model, blends=(*model.blends, part.blend(own, target)))
+            model = replace(model, blends=(*model.blends, part.blend(validation, target)))
         return model
 
     def predict(self, model: RemediedClassifier, members: list[Photograph]) -> Predictions:
         pictures = self._pictures(members)
         shared_features(self.context, model.network.weights, pictures)
         chunks = (pictures[start : start + PICTURES_AT_ONCE] for start in range(0, len(pictures), PICTURES_AT_ONCE))
-        return {picture.id: each for chunk in chunks for picture, each in zip(chunk, model.predict(chunk), strict=True)}
+        return {
+            picture.id: prediction
+            for chunk in chunks
+            for picture, prediction in zip(chunk, model.predict(chunk), strict=True)
+        }
 
     @cached_property
     def _by_id(self) -> dict[str, Picture]:
-        return {each.id: each for each in pictures_of(self.study.members(CLASSIFICATION), self.crops)}
+        return {picture.id: picture for picture in pictures_of(self.study.members(CLASSIFICATION), self.crops)}
 
     def _pictures(self, members: list[Photograph]) -> list[Picture]:
-        return [self._by_id[each.id] for each in members]
+        return [self._by_id[member.id] for member in members]
 
     def _model(self, name: str, weights: ClassifierWeights) -> RemediedClassifier:
         return RemediedClassifier(name, TrainedClassifier(name, weights, self.context.runtime), cups=self.cups)
@@ -117,7 +121,7 @@ class RemedyFitter:
         runtime, before, local = self.context.runtime, model.network.weights, self._local(part, remedy)
         compute, pictures, seed = runtime.compute, self._pictures(local), self.context.seed(remedy.name)
         labels = glaucoma_of(local) if part.needs == Needs.LABELS else None
-        inputs = model.digest, identity(part), [each.digest for each in pictures], labels, seed, str(compute)
+        inputs = model.digest, identity(part), [picture.digest for picture in pictures], labels, seed, str(compute)
         whole, head = (self.context.cache.place(REMEDIED, kind, *inputs) for kind in ("whole", "head"))
         if not is_intact(whole) and not is_intact(head):
             network, target = load_classifier(before), None

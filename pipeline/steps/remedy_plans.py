@@ -13,7 +13,7 @@ from pipeline.study.study import Study
 def planned(study: Study, remedies: Remedies, recipes: Mapping[str, Any] | None = None) -> list[RemedyPlan]:
     """`recipes` are the parents' winning ones, once they are known: a remedy is not searched for anew."""
     found = remedy_plans(remedies, parent_plans(study, recipes))
-    return [each for each in found if not each.uses_cup_ratio or cup_examples(study)]
+    return [remedy_plan for remedy_plan in found if not remedy_plan.uses_cup_ratio or cup_examples(study)]
 
 
 def parent_plans(study: Study, recipes: Mapping[str, Any] | None = None) -> dict[str, Plan]:

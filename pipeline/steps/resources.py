@@ -64,9 +64,14 @@ def jobs_of(study: Study, remedies: Remedies) -> list[Job]:
         jobs.append(Job(SEGMENTATION, CUPS, cup_recipe(study), study.cohorts(SEGMENTATION)))
     parents = parent_plans(study)
     retrained = (
-        each for each in planned(study, remedies) if each.plan != parents[each.parent] and not each.plan.recipe.frozen
+        remedy_plan
+        for remedy_plan in planned(study, remedies)
+        if remedy_plan.plan != parents[remedy_plan.parent] and not remedy_plan.plan.recipe.frozen
     )
-    jobs += [Job(CLASSIFICATION, each.name, each.plan.recipe, each.plan.cohorts) for each in retrained]
+    jobs += [
+        Job(CLASSIFICATION, remedy_plan.name, remedy_plan.plan.recipe, remedy_plan.plan.cohorts)
+        for remedy_plan in retrained
+    ]
     in_later_folds = [replace(job, seeds=1) for job in jobs if job.task == CLASSIFICATION]
     return jobs + in_later_folds * (len(study.fold_numbers) - 1)
 
@@ -115,7 +120,7 @@ def estimate(
 def in_words(found: Resources, workers: Workers) -> str:
     least, most = _duration(found.least_seconds), _duration(found.most_seconds)
     time = f"about {most}" if least == most else f"from {least}, if every trial stops early, to {most}"
-    spread = f", if each of {workers.devices} workers is as fast as this machine" * (workers.devices > 1)
+    spread = f", if each of {workers.devices} workers is as fast as this machine" if workers.devices > 1 else ""
     return (
         f"Estimate: {counted(found.trainings, 'training')} and their tests take {time} on {workers.compute}{spread}, "
         f"less whatever is cached. One training needs up to {found.memory / 1e9:.1f} GB."
@@ -151,7 +156,10 @@ def _test_passes(study: Study, jobs: Sequence[Job], remedied: int) -> Iterator[t
         yield _draws(study, jobs[0])[0], passes
     if settings.classification.frozen:
         tested = len(study.members(CLASSIFICATION, splits=(TEST,)))
-        yield settings.classification, len(members) + sum(not each.cropped for each in members) + PROBE_PASSES * tested
+        yield (
+            settings.classification,
+            len(members) + sum(not member.cropped for member in members) + PROBE_PASSES * tested,
+        )
         return
     classifiers = [job for job in jobs if job.task == CLASSIFICATION]
     yield from ((_draws(study, job)[0], len(members)) for job in classifiers)

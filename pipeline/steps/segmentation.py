@@ -66,8 +66,8 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
         return working_layers(photograph_of(member), disc_of(member), recipe)
 
     learnt = study.members(SEGMENTATION, splits=(TRAIN, VALIDATION))
-    made = in_threads(lambda member: example(context.cache, member, (recipe.size, recipe.procedure), layers), learnt)
-    kept = {member.id: each for member, each in zip(learnt, made, strict=True)}
+    built = in_threads(lambda member: example(context.cache, member, (recipe.size, recipe.procedure), layers), learnt)
+    kept = {member.id: member_example for member, member_example in zip(learnt, built, strict=True)}
 
     def examples(cohorts: list[str], split: str) -> list[Example]:
         members = study.members(SEGMENTATION, cohorts, (split,))
@@ -86,7 +86,17 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
     for model in models:
         rows = outline(context, model, study.members(SEGMENTATION, splits=(VALIDATION, TEST)))
         tables += outline_rows(model.name, rows)
-        ious.append(float(np.mean([np.mean([rows[each.id]["iou"] for each in own]) for own in validation if own])))
+        ious.append(
+            float(
+                np.mean(
+                    [
+                        np.mean([rows[member.id]["iou"] for member in cohort_members])
+                        for cohort_members in validation
+                        if cohort_members
+                    ]
+                )
+            )
+        )
     seeds, notes = trainer.further_seeds(SEGMENTATION, winners)
     for (name, seed), weights in seeds.items():
         model = DiscSegmenter(f"{name}, seed {seed}", weights, context.runtime)
@@ -96,7 +106,7 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
     best = models[int(np.argmax(ious))]
     cropper, checks = (finder, Tables()) if finder else _tested_on_crops(context, study, best, max(ious))
     kind = segmenter_kind(recipe)
-    records = [ModelRecord(SEGMENTATION, each.name, each.weights, trained_on[each.name], kind) for each in models]
+    records = [ModelRecord(SEGMENTATION, model.name, model.weights, trained_on[model.name], kind) for model in models]
     return Segmentation(records, best, cropper, tables + notes + checks)
 
 
@@ -140,11 +150,13 @@ def _tested_on_crops(
         return [overlap(truth, found.mask(truth.shape)).iou if found else 0.0 for truth, found in pairs]
 
     held_out, inputs = study.members(SEGMENTATION, splits=(VALIDATION, TEST)), (model.digest, context.settings.crop)
-    ious = {each.id: iou for each, iou in context.in_chunks("Testing on crops", "crop checks", held_out, inputs, work)}
+    ious = {
+        member.id: iou for member, iou in context.in_chunks("Testing on crops", "crop checks", held_out, inputs, work)
+    }
     crop_iou = float(np.mean([ious[member.id] for member in study.members(SEGMENTATION, splits=(VALIDATION,))]))
     checks = Tables(crop_checks=({"model": model.name, "image_id": key, "iou": iou} for key, iou in ious.items()))
-    about = meta(cropper=model.name, cropper_validation_iou=whole_iou, cropper_crop_iou=crop_iou)
-    return Cropper(model, whole_iou, crop_iou), checks + about
+    meta_rows = meta(cropper=model.name, cropper_validation_iou=whole_iou, cropper_crop_iou=crop_iou)
+    return Cropper(model, whole_iou, crop_iou), checks + meta_rows
 
 
 def example(cache: Cache, member: Photograph, inputs: object, layers: Callable[[Photograph], Pixels]) -> Example:

@@ -99,11 +99,13 @@ def with_stored_features(run: Run, new: list[Features]) -> tuple[list[Features],
     """Joined by space, since each t-SNE map must be one joint map; and the rows of the spaces that gain nothing."""
     stored = {row["space"]: row for row in run.rows("spaces")}
     joined = []
-    for each in (
-        each for each in new if each.vectors and (each.space["space"] in stored or not each.space.get("model"))
+    for features in (
+        candidate
+        for candidate in new
+        if candidate.vectors and (candidate.space["space"] in stored or not candidate.space.get("model"))
     ):
-        rows = run.table("embeddings", ["image_id", "vector"], space=each.space["space"])
+        rows = run.table("embeddings", ["image_id", "vector"], space=features.space["space"])
         vectors = dict(zip(rows["image_id"], (np.asarray(row, np.float32) for row in rows["vector"]), strict=True))
-        joined.append(Features(stored.pop(each.space["space"], each.space), {**vectors, **each.vectors}))
+        joined.append(Features(stored.pop(features.space["space"], features.space), {**vectors, **features.vectors}))
     tables = "spaces", "embeddings", "spread", "neighbours", "shift"
     return joined, Tables(**{table: run.rows(table, space=list(stored)) for table in tables})

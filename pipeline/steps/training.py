@@ -55,7 +55,9 @@ class Trainer:
         title = f"Training further seeds ({task})"
         outcomes = dict(zip(trials, advance(list(trials.values()), None, self.workers, title), strict=True))
         restore_weights(list(trials.values()), self.workers, title)
-        diverged = [key for key, each in outcomes.items() if each.record.diverged and each.record.score is None]
+        diverged = [
+            key for key, outcome in outcomes.items() if outcome.record.diverged and outcome.record.score is None
+        ]
         notes = (f"Seed {number} of the {task} model {name} diverged, and is left out." for name, number in diverged)
         return {key: trial.weights for key, trial in trials.items() if key not in diverged}, warnings(*notes)
 
@@ -63,7 +65,7 @@ class Trainer:
         data, job = digest(request.data), (task, request.seed_name)
         recipes = draw_recipes(request.recipe, self.context.seed(*job, "search"))
         return [
-            self._trial(recipe, request.data, data, *job, *[f"trial {number}"] * bool(number))
+            self._trial(recipe, request.data, data, *job, *([f"trial {number}"] if number else []))
             for number, recipe in enumerate(recipes)
         ]
 

@@ -47,12 +47,12 @@ def locate_run(folder: Path, run_id: str | None = None) -> Path:
         return folder.resolve()
     studies = find_studies(folder)
     if len(studies) != 1:
-        cure = (
+        fix = (
             f"Name one of its folders: {some_of(studies)}"
             if studies
             else "Name a folder that `fundusgap run` has written"
         )
-        raise InputError(Problem(str(folder), f"it holds {'several studies' if studies else 'no results'}", cure))
+        raise InputError(Problem(str(folder), f"it holds {'several studies' if studies else 'no results'}", fix))
     (study,) = studies.values()
     run_id = run_id or latest_run(study)
     if run_id not in list_runs(study):
@@ -124,13 +124,13 @@ class Run:
             yield
         except (duckdb.Error, UnicodeDecodeError) as error:  # A failed checksum is no DatabaseError.
             if "file handle conflict" in str(error) or "Could not set lock" in str(error):
-                cure = "Close that connection, or open it with read_only=True (duckdb -readonly)"
+                fix = "Close that connection, or open it with read_only=True (duckdb -readonly)"
                 raise InputError(
-                    Problem(f"run {self.folder.name}", f"its {DATABASE} is open for writing elsewhere", cure)
+                    Problem(f"run {self.folder.name}", f"its {DATABASE} is open for writing elsewhere", fix)
                 ) from None
-            cure = "Restore it from a backup, give the command that made it again, or choose another run"
+            fix = "Restore it from a backup, give the command that made it again, or choose another run"
             raise InputError(
-                Problem(f"run {self.folder.name}", f"its {DATABASE} is damaged or unreadable", cure)
+                Problem(f"run {self.folder.name}", f"its {DATABASE} is damaged or unreadable", fix)
             ) from None
 
     @cached_property

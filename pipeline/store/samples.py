@@ -90,8 +90,8 @@ class GradingSample(_Record):
                 return Problem(
                     str(file), f"it cannot be read ({error.strerror})", "Give yourself permission to read it"
                 )
-            cure = "Put the original file back. If the change was meant, score the archive again and draw a new sample"
-            return Problem(str(self.folder), f"{photograph.image} has changed since it was drawn", cure)
+            fix = "Put the original file back. If the change was meant, score the archive again and draw a new sample"
+            return Problem(str(self.folder), f"{photograph.image} has changed since it was drawn", fix)
 
         if problems := list(filter(None, in_threads(problem, self.photographs))):
             raise InputError(*problems)

@@ -52,9 +52,9 @@ def split_table(
 ) -> pd.DataFrame:
     """With folds, `splits` are the first one's."""
     rows = (
-        (use.task, use.cohort, each.source, each.path, each.id, each.patient, split)
+        (use.task, use.cohort, photograph.source, photograph.path, photograph.id, photograph.patient, split)
         for use, split in splits.items()
-        for each in [photographs[use.image_id]]
+        for photograph in [photographs[use.image_id]]
     )
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.assign(fold=[str(folds.get(use, "")) for use in splits]) if folds else table

@@ -27,8 +27,8 @@ def unchanged(photograph: Photograph) -> Iterator[None]:
     finally:
         if files_digest(photograph) != photograph.digest:
             what = f"{photograph.name} or its mask was changed or removed after the study was checked"
-            cure = "Give the command again, and leave the files as they are until it ends"
-            raise InputError(Problem(photograph.listed_in, what, cure, photograph.row))
+            fix = "Give the command again, and leave the files as they are until it ends"
+            raise InputError(Problem(photograph.listed_in, what, fix, photograph.row))
 
 
 def photograph_of(photograph: Photograph) -> Pixels:

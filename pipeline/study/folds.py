@@ -48,18 +48,18 @@ def _trained_or_validated(study: Study, units: list[Unit], fold: int) -> Iterato
 def _report_obstacles(study: Study, rotating: list[Use], findings: Findings) -> bool:
     count, before = study.settings.folds, len(findings.errors)
     if given := sorted({use.cohort for use in rotating if use.given_split}):
-        cure = f'Give those cohorts ignore_columns = ["split"], or {NO_FOLDS}'
-        findings.error("folds", f"they cannot be drawn, since the manifest of {some_of(given)} gives a split", cure)
+        fix = f'Give those cohorts ignore_columns = ["split"], or {NO_FOLDS}'
+        findings.error("folds", f"they cannot be drawn, since the manifest of {some_of(given)} gives a split", fix)
     if study.file.splits:
-        cure = f"Remove splits from the study file, since the seed alone decides the folds, or {NO_FOLDS}"
-        findings.error("folds", f"they cannot be drawn, since {study.file.splits} gives a split", cure)
+        fix = f"Remove splits from the study file, since the seed alone decides the folds, or {NO_FOLDS}"
+        findings.error("folds", f"they cannot be drawn, since {study.file.splits} gives a split", fix)
     for cohort in dict.fromkeys(use.cohort for use in rotating):
         members = study.members(CLASSIFICATION, [cohort])
         fewest, label = min(
-            (len({study.groups[each.id] for each in members if each.label == label}), label) for label in LABELS
+            (len({study.groups[member.id] for member in members if member.label == label}), label) for label in LABELS
         )
         if fewest < count:
-            cure = f"Use at most {fewest} folds, or " if fewest > 1 else "Add patients, or "
+            fix = f"Use at most {fewest} folds, or " if fewest > 1 else "Add patients, or "
             what = f"{count} folds need {count} patients of each label, but {cohort} has "
-            findings.error("folds", what + counted(fewest, f"{label} patient"), cure + NO_FOLDS)
+            findings.error("folds", what + counted(fewest, f"{label} patient"), fix + NO_FOLDS)
     return len(findings.errors) > before

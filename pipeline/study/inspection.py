@@ -55,7 +55,13 @@ def inspect_files(
         photograph.height, photograph.width = inspection.shape
         tick()
     known.clear()
-    known.update({key(each): inspections[each.id] for each in photographs if not inspections[each.id].problems})
+    known.update(
+        {
+            key(photograph): inspections[photograph.id]
+            for photograph in photographs
+            if not inspections[photograph.id].problems
+        }
+    )
     return inspections
 
 
@@ -69,7 +75,7 @@ def warn_of_implausible_files(
             odd_photographs[inspection.photograph_fault].append(photograph.name)
         if inspection.disc_fault and photograph.disc_mask:
             odd_discs[inspection.disc_fault].append(f"{photograph.disc_mask.name} (of {photograph.name})")
-    if faint := [photographs[key].name for key, each in inspections.items() if each.few_vessels]:
+    if faint := [photographs[key].name for key, inspection in inspections.items() if inspection.few_vessels]:
         findings.warn(
             f"Too few vessels show on {counted(len(faint), 'photograph')} to match any but an exact copy.",
             faint,

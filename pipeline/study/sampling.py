@@ -24,18 +24,18 @@ def unsampled(
     by_place = defaultdict(list)
     for use in uses:
         by_place[use.task, use.cohort].append(use)
-    for (task, cohort), own in by_place.items():
+    for (task, cohort), members in by_place.items():
         if not (wanted := getattr(settings, task).sample):
             continue
-        kinds = {use: photographs[use.image_id].label if task == CLASSIFICATION else None for use in own}
+        kinds = {use: photographs[use.image_id].label if task == CLASSIFICATION else None for use in members}
         size = min(wanted, *Counter(kinds.values()).values())
         if size < wanted:
-            each = " of each label" * (task == CLASSIFICATION)
+            per_label = " of each label" if task == CLASSIFICATION else ""
             findings.warn(
-                f"For {task}, {cohort} gives a sample of {counted(size, 'photograph')}{each}, not {wanted:,}."
+                f"For {task}, {cohort} gives a sample of {counted(size, 'photograph')}{per_label}, not {wanted:,}."
             )
         taken: Counter[str | None] = Counter()
-        for use in sorted(own, key=lambda use: (seed_for(seed, "sample", groups[use.image_id]), use.image_id)):
+        for use in sorted(members, key=lambda use: (seed_for(seed, "sample", groups[use.image_id]), use.image_id)):
             taken[kinds[use]] += 1
             if taken[kinds[use]] > size:
                 yield use

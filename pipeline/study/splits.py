@@ -90,7 +90,7 @@ def report_kept_splits(study: Study, earlier: EarlierSplits, as_first_run: Mappi
     if not known or (not new and not moved and all(as_first_run[use] == dealt[use] for use in dealt)):
         return
     message = f"Kept the earlier split of {counted(len(known - moved), 'patient')}, from {earlier.origin}"
-    message += f", and assigned {counted(len(new), 'new patient')} to splits" * bool(new) + "."
+    message += (f", and assigned {counted(len(new), 'new patient')} to splits" if new else "") + "."
     if moved:
         message += (
             f" Moved {counted(len(moved), 'patient')}, because of a given split, a test_only cohort, or photographs "

@@ -29,7 +29,9 @@ def without_side(heading: str) -> list[str]:
 
 def numbered_names(columns: Mapping[str, list[str]]) -> dict[str, str]:
     """A name for each of the user's headings: `image`, `image 2` and so on. No heading is read with a space."""
-    return {_numbered(ours, place): each for ours, headings in columns.items() for place, each in enumerate(headings)}
+    return {
+        _numbered(ours, place): heading for ours, headings in columns.items() for place, heading in enumerate(headings)
+    }
 
 
 def one_row_a_photograph(table: Table, columns: Mapping[str, list[str]], findings: Findings) -> Table:

@@ -75,10 +75,10 @@ class Table:
         cells = self.text(column)
         words = {cell: as_word(cell) for cell in set(cells)}
         unknown = {cell for cell, word in words.items() if word not in spellings and word not in MISSING_WORDS}
-        cure = f"Write {one_of(list(dict.fromkeys(spellings.values())))}{or_else}"
+        fix = f"Write {one_of(list(dict.fromkeys(spellings.values())))}{or_else}"
         for row, cell in zip(self.rows, cells, strict=True):
             if cell in unknown:
-                findings.error(self.file, f"{column} is {cell!r}", cure, row)
+                findings.error(self.file, f"{column} is {cell!r}", fix, row)
         return [spellings.get(words[cell]) for cell in cells]
 
     def numbers(self, column: str, findings: Findings, excused: Sequence[bool] = (), or_else: str = "") -> list[float]:
@@ -91,8 +91,8 @@ class Table:
             elif cell.casefold() in MISSING_WORDS:
                 findings.error(self.file, f"{column} is missing", f"Fill it in{or_else or ', or remove the row'}", row)
             elif value is None:
-                cure = f"Write a finite number such as 0.85, without a unit or a thousands separator{or_else}"
-                findings.error(self.file, f"{column} is {cell!r}", cure, row)
+                fix = f"Write a finite number such as 0.85, without a unit or a thousands separator{or_else}"
+                findings.error(self.file, f"{column} is {cell!r}", fix, row)
             elif "," in cell and _GROUPED_THOUSANDS.fullmatch(cell) and not self.decimal_commas:
                 what = f"the comma in the {column} {cell!r} could mark decimals or thousands"
                 findings.error(self.file, what, "Write a decimal point and no thousands separator", row)
@@ -163,8 +163,8 @@ def _header(
     if not found:
         missing = [name for name in required if name not in nearest]
         own_heading = naming and naming(missing[0])
-        cure = "Add or rename a column" + f", or give your own heading {own_heading}" * bool(own_heading)
-        raise InputError(Problem(file, f"no column is named {', '.join(missing)}", cure, 1))
+        fix = "Add or rename a column" + (f", or give your own heading {own_heading}" if own_heading else "")
+        raise InputError(Problem(file, f"no column is named {', '.join(missing)}", fix, 1))
     if len(found) > 1 and found[0][0].title:
         titles = " and ".join(sheet.title for sheet, *_ in found)
         raise InputError(Problem(file, f"the sheets {titles} each hold such a table", "Keep one sheet per file"))
@@ -186,8 +186,8 @@ def _body(file: str, names: list[str], sheet: Sheet, findings: Findings) -> tupl
         if not (joined := "".join(cells)):
             continue
         if any(cells[width:]):
-            cure = "Put quotes around a value that holds the delimiter, or name the extra column"
-            problems.append(Problem(file, "it has more cells than the header", cure, number))
+            fix = "Put quotes around a value that holds the delimiter, or name the extra column"
+            problems.append(Problem(file, "it has more cells than the header", fix, number))
         elif "\n" in joined and sheet.delimiter and any(_holds_a_row(cell, sheet.delimiter, width) for cell in cells):
             what = "a quote opens and swallows the rows below"
             problems.append(Problem(file, what, "Close or remove the quote", number))

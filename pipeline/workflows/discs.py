@@ -53,23 +53,24 @@ def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFram
     progress.warn([*findings.warnings, *compute.notices])
     finder, starts = built_in_finder(Runtime(compute)), range(0, len(photographs), AT_ONCE)
     masks = {
-        each.id: f"{DISCS_MASKS}/{number:0{len(str(len(photographs)))}d}_{each.file.stem[:100]}.png"
-        for number, each in enumerate(photographs, 1)
+        photograph.id: f"{DISCS_MASKS}/{number:0{len(str(len(photographs)))}d}_{photograph.file.stem[:100]}.png"
+        for number, photograph in enumerate(photographs, 1)
     }
     checks: dict[str, DiscCheck] = {}
     with writing_to(out), progress.task("Finding discs", len(starts)) as tick:
         (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
         for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
             findings.raise_errors()
-            pictures = [(each.pixels, study.photographs[key].cropped) for key, each in read.items()]
+            pictures = [(decoded.pixels, study.photographs[key].cropped) for key, decoded in read.items()]
             found = dict(zip(read, checked_outlines(finder, pictures, careful=True), strict=True))
             checks |= {key: check for key, (_, check) in found.items()}
             outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
-            list(in_threads(lambda each: write_mask(each[2], each[0].mask(each[1])), outlined))
+            list(in_threads(lambda item: write_mask(item[2], item[0].mask(item[1])), outlined))
             tick()
         splits = {use.image_id: use.given_split for use in study.uses if use.given_split}
         table = pd.DataFrame(
-            _row(each, out, masks[each.id], checks.get(each.id), splits.get(each.id)) for each in photographs
+            _row(photograph, out, masks[photograph.id], checks.get(photograph.id), splits.get(photograph.id))
+            for photograph in photographs
         )
         table = table[[name for name in table if table[name].notna().any() or name in ("disc_mask", "reason")]]
         written = table.assign(gradable=table["gradable"].map({True: "true", False: "false"}))
@@ -95,7 +96,11 @@ def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[st
             return _Read(*read_reduced(photograph.file, LEAST_SIDE))
         return None
 
-    return {each.id: found for each, found in zip(photographs, in_threads(read, photographs), strict=True) if found}
+    return {
+        photograph.id: found
+        for photograph, found in zip(photographs, in_threads(read, photographs), strict=True)
+        if found
+    }
 
 
 def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, split: str | None) -> dict[str, object]:

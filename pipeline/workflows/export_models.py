@@ -33,8 +33,8 @@ def exportable(run: Run, names: Sequence[str]) -> list[Row]:
     """Those named, or else all without a remedy."""
     trained = {row["model"]: row for row in run.rows("models", task=CLASSIFICATION) if row["weights"]}
     if not trained or not all((run.folder / row["weights"]).is_file() for row in trained.values()):
-        cure = "Name results that `fundusgap run` wrote, with their weights folder"
-        raise InputError(Problem("--only model", "this run holds no classifier's weights", cure))
+        fix = "Name results that `fundusgap run` wrote, with their weights folder"
+        raise InputError(Problem("--only model", "this run holds no classifier's weights", fix))
     for name in names:
         if name not in trained:
             raise InputError(
@@ -62,7 +62,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
     with progress.task("Writing models as ONNX", len(models)) as tick:
         for number, row in enumerate(models):
             stem = re.sub(r"[^A-Za-z0-9]+", "_", row["model"]).strip("_")[:80] or "model"
-            stem += f"_{number + 1}" * (stem.casefold() in stems)
+            stem += f"_{number + 1}" if stem.casefold() in stems else ""
             stems.add(stem.casefold())
             weights = classifier_weights(run.folder / row["weights"])
             head = head_of(weights)

@@ -54,7 +54,7 @@ class Plan:
                 f"{who} patients, of whom about {self.glaucoma_patients:,} will have glaucoma.",
                 *(f"  {patients:,} for {aim}" for aim, patients in self.needed_for.items()),
                 "This assumes:",
-                *(f"  {each}" for each in self.assumptions),
+                *(f"  {assumption}" for assumption in self.assumptions),
             ]
         )
 
@@ -96,8 +96,8 @@ def _plan_sample(population: Population, aims: Aims, size: int) -> Plan:
     needed = {}
     for aim, is_enough in criteria.items():
         if (patients := archive.fewest_to_grade(is_enough)) is None:
-            cure = f"Ask for less, or gather at least {max(size + 1, plan(population, aims).patients):,} patients"
-            raise InputError(Problem("--archive", f"all {size:,} patients are too few for {aim}", cure))
+            fix = f"Ask for less, or gather at least {max(size + 1, plan(population, aims).patients):,} patients"
+            raise InputError(Problem("--archive", f"all {size:,} patients are too few for {aim}", fix))
         needed[aim] = patients
     patients = max(needed.values())
     drawn = (
@@ -119,10 +119,10 @@ def _minimums_aim(aims: Aims) -> str:
 
 def _problems(population: Population, aims: Aims) -> Iterator[Problem]:
     for key, value in (asdict(population) | asdict(aims)).items():
-        ends = [0] * (key in _MAY_BE_0) + [1] * (key in _MAY_BE_1)
+        ends = ([0] if key in _MAY_BE_0 else []) + ([1] if key in _MAY_BE_1 else [])
         if key != "eyes" and value is not None and not (0 < value < 1 or value in ends):
-            cure = f"Give a share {'from' if 0 in ends else 'above'} 0 {'to' if 1 in ends else 'and below'} 1"
-            yield Problem(flag_of(key), f"{value:g} is out of range", f"{cure}: 5% is 0.05")
+            fix = f"Give a share {'from' if 0 in ends else 'above'} 0 {'to' if 1 in ends else 'and below'} 1"
+            yield Problem(flag_of(key), f"{value:g} is out of range", f"{fix}: 5% is 0.05")
     if population.eyes not in (1, 2):
         yield Problem("--eyes", f"{population.eyes:g} is out of range", "Give 1 or 2")
     if aims.width is None and aims.margin is None and not aims.minimums:

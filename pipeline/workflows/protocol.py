@@ -51,7 +51,10 @@ def carry_out(
         with progress.stage("Segmentation"):
             segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
         with progress.stage("Crops"):
-            cropper, readable = segmentation.cropper, [each for each in study.photographs.values() if each.readable]
+            cropper, readable = (
+                segmentation.cropper,
+                [photograph for photograph in study.photographs.values() if photograph.readable],
+            )
             crops, cropping = crop(context, readable, {use.image_id for use in study.splits}, cropper, draft.add)
             cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
         with progress.stage("Cups"):

@@ -105,8 +105,8 @@ def _earlier_sample(out: Path) -> GradingSample | None:
     if (out / DESCRIPTION).exists():
         return read_sample(out)
     if out.is_file() or any(not entry.name.startswith(".") for entry in out.glob("*")):
-        cure = "Name a new or empty folder, or that of a sample to enlarge"
-        raise InputError(Problem(str(out), "it exists, and holds no sample", cure))
+        fix = "Name a new or empty folder, or that of a sample to enlarge"
+        raise InputError(Problem(str(out), "it exists, and holds no sample", fix))
     return None
 
 
@@ -199,5 +199,5 @@ def _write(sample: GradingSample, earlier: GradingSample | None, findings: Findi
                 findings.warn(f"{name} had been edited, and is kept as {kept.name}.")
         write_sample(sample, tables)
     except OSError as error:
-        cure = "Close its files in other programs, free some space, or choose another folder with --out"
-        raise InputError(Problem(str(sample.folder), f"it cannot be written ({error.strerror})", cure)) from error
+        fix = "Close its files in other programs, free some space, or choose another folder with --out"
+        raise InputError(Problem(str(sample.folder), f"it cannot be written ({error.strerror})", fix)) from error

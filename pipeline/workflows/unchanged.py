@@ -22,8 +22,10 @@ def memo_of(study: Study, remedies: Remedies, design: Tables, device: str, cache
     weights = [file.is_file() and file_digest(file) for file in files]
     code = [identity(part) for parts in remedies.values() for part in parts]
     # A user's model can change in ways that only running it shows, so a study with one is never passed over.
-    code += [uuid4().hex] * bool(study.file.models)
-    return cache.place("runs", design, [each.digest for each in study.photographs.values()], weights, code, device)
+    code += [uuid4().hex] if study.file.models else []
+    return cache.place(
+        "runs", design, [photograph.digest for photograph in study.photographs.values()], weights, code, device
+    )
 
 
 def remember(memo: Path, run: Path) -> None:

@@ -31,17 +31,17 @@ def metric_rows(screened: Screened, unit: Unit, handling: Handling, prevalence: 
         metrics = referrals.metrics(prevalence) | {"net_benefit": referrals.not_estimable(reason)}
     if threshold is not None and prevalence is None and lacking(referrals.design):
         metrics["ppv"] = referrals.of_the_referred(threshold).metrics(None)["ppv"]
-    about = _about(screened, referrals, prevalence)
-    yield from ({**about, "metric": name, **each.row()} for name, each in metrics.items())
+    place = _about(screened, referrals, prevalence)
+    yield from ({**place, "metric": name, **estimate.row()} for name, estimate in metrics.items())
 
 
 def outcome_rows(screened: Screened, unit: Unit, handling: Handling, prevalence: float | None) -> Iterator[Row]:
     referrals = screened.referrals(unit, handling)
-    about = _about(screened, referrals, prevalence)
+    place = _about(screened, referrals, prevalence)
     for outcome in Outcome if screened.threshold is not None else ():
         mean_count = referrals.count(outcome)
         cell = {"outcome": outcome.value, "count": round(mean_count), "mean_count": mean_count}
-        yield {**about, **cell, **referrals.outcome(outcome, prevalence).row()}
+        yield {**place, **cell, **referrals.outcome(outcome, prevalence).row()}
 
 
 def decision_rows(
@@ -50,19 +50,19 @@ def decision_rows(
     """Net benefit at each threshold probability. Those of referring all or none need no model."""
     fixed = screened.referrals(unit, handling)
     everyone = replace(fixed, referred=np.ones(len(fixed.referred)))
-    about = _about(screened, fixed, prevalence)
+    place = _about(screened, fixed, prevalence)
     for probability in probabilities:
         strategies = {AT_THRESHOLD: fixed} if screened.threshold is not None else {}
         if screened.probabilities:
             strategies[AS_RISK] = screened.referrals(unit, handling, screened.scores >= probability)
-        benefits = {name: each.net_benefit(probability, prevalence).row() for name, each in strategies.items()}
+        benefits = {name: strategy.net_benefit(probability, prevalence).row() for name, strategy in strategies.items()}
         benefits[REFER_ALL] = everyone.net_benefit(probability, prevalence).row()
         exact = {"std_error": None, "ci_low": None, "ci_high": None, "method": "exact"}
         benefits[REFER_NONE] = benefits[REFER_ALL] | exact | {"value": 0.0}
         if prevalence is not None:
             benefits[REFER_ALL] |= exact | {"value": prevalence - (1 - prevalence) * probability / (1 - probability)}
         for strategy, benefit in benefits.items():
-            yield {**about, "strategy": strategy, "threshold_probability": probability, **benefit}
+            yield {**place, "strategy": strategy, "threshold_probability": probability, **benefit}
 
 
 def _about(screened: Screened, referrals: Referrals, prevalence: float | None) -> Row:

@@ -33,7 +33,7 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
                 screening_outcomes=of_all(outcome_rows, prevalence=prevalence),
                 screening_gaps=screening_gaps(observed, everything),
                 fairness=of_all(fairness_rows, levels=levels),
-                ungradable_rates=(row for each in everything.values() for row in ungradable_rows(each, levels)),
+                ungradable_rates=(row for screened in everything.values() for row in ungradable_rows(screened, levels)),
             ),
             with_targets(observed, everything, judge_goals(observed, everything)),
             warnings(*dict.fromkeys(note for screened in everything.values() for note in counting_notes(screened))),
@@ -66,10 +66,12 @@ def counting_notes(screened: Screened) -> Iterator[str]:
 def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
     """That may be a finding, or a threshold on another scale."""
     found: dict[tuple[float, str], list[str]] = {}
-    for each in (each for each in everything if each.rule == Rule.STATED and each.threshold is not None):
-        if each.design is None and len(calls := set(each.called[~each.ungradable].tolist())) == 1:
+    for screened in (
+        candidate for candidate in everything if candidate.rule == Rule.STATED and candidate.threshold is not None
+    ):
+        if screened.design is None and len(calls := set(screened.called[~screened.ungradable].tolist())) == 1:
             side = "at or above" if calls.pop() else "below"
-            found.setdefault((each.threshold or 0, side), []).append(f"{each.model} on {each.cohort}")
+            found.setdefault((screened.threshold or 0, side), []).append(f"{screened.model} on {screened.cohort}")
     for (threshold, side), places in found.items():
         yield f"Every score of {some_of(places)} lies {side} the stated threshold of {threshold_text(threshold)}."
 
@@ -83,7 +85,9 @@ def _ungradable_elsewhere(observed: Observations, everything: Collection[Screene
             f"{model} refused {counted(refused, 'test photograph')} as ungradable. The primary analysis, by "
             "patient, refers them. They have no score, so the AUROC and other figures by score are of the rest."
         )
-    scored = (each.image_rows[each.marked[MarkedBy.MANIFEST] & ~np.isnan(each.scores)] for each in everything)
+    scored = (
+        screened.image_rows[screened.marked[MarkedBy.MANIFEST] & ~np.isnan(screened.scores)] for screened in everything
+    )
     if marked := len({row for rows in scored for row in rows.tolist()}):
         yield (
             f"The data mark {counted(marked, 'scored test photograph')} as ungradable. The primary analysis, by "

@@ -61,7 +61,9 @@ def fairness_rows(screened: Screened, unit: Unit, handling: Handling, levels: Le
     for grouping in groupings(screened, levels, unit) if screened.threshold is not None else ():
         largest = max(grouping.members, key=lambda level: (weights * grouping.members[level]).sum())
         for metric, (among, right, if_empty) in zip(THRESHOLD_METRICS, labels, strict=True):
-            rates = {level: referrals.rate(right, among & own, if_empty) for level, own in grouping.members.items()}
+            rates = {
+                level: referrals.rate(right, among & in_level, if_empty) for level, in_level in grouping.members.items()
+            }
             reference = rates.pop(largest)
             for level, rate in rates.items():
                 place = {"attribute": grouping.attribute, "level": level, "reference_level": largest, "metric": metric}
@@ -83,13 +85,13 @@ def ungradable_rows(screened: Screened, levels: Levels) -> Iterator[Row]:
         if ungradable.any():
             parts += [(LABEL, GLAUCOMA, marked.glaucoma), (LABEL, NORMAL, ~marked.glaucoma)]
             parts += [
-                (grouping.attribute, level, own)
+                (grouping.attribute, level, in_level)
                 for grouping in groupings(screened, levels, unit)
-                for level, own in grouping.members.items()
+                for level, in_level in grouping.members.items()
             ]
-        for attribute, level, own in parts:
-            if (rate := marked.share(marked.referred, own)).patients:
+        for attribute, level, selected in parts:
+            if (rate := marked.share(marked.referred, selected)).patients:
                 place = {"model": screened.model, "test_cohort": screened.cohort, "unit": unit.value}
-                counted = marked.weights * own
+                counted = marked.weights * selected
                 counts = {"count": round((counted * marked.referred).sum()), "total": round(counted.sum())}
                 yield {**place, "attribute": attribute, "level": level, **counts, **rate.estimate.row()}

@@ -75,8 +75,8 @@ def _unused(observed: Observations, rows: list[Row]) -> Iterator[str]:
 
 
 def _row(goal: Goal, comparator: str | None, metric: str, bound: float, found: Contrast | str, size: int) -> Row:
-    about = {"goal": goal.value, "comparator": comparator, "metric": metric, "bound": bound, "n_patients": size}
-    return about | vars(judge(found, bound, size))
+    details = {"goal": goal.value, "comparator": comparator, "metric": metric, "bound": bound, "n_patients": size}
+    return details | vars(judge(found, bound, size))
 
 
 def _minimums(observed: Observations, screened: Screened) -> Iterator[Row]:

@@ -39,11 +39,11 @@ def check_measures(observed: Observations) -> Iterator[Row]:
     for attribute, given in observed.frame("attributes").groupby("attribute"):
         for measure in (name for pattern, names in _CHECKS.items() if re.search(pattern, attribute) for name in names):
             rows = everyone.merge(given.assign(theirs=given["value"].map(as_number))).merge(ours[["image_id", measure]])
-            for cohort, own in rows.dropna(subset=["theirs", measure]).groupby("cohort"):
+            for cohort, cohort_rows in rows.dropna(subset=["theirs", measure]).groupby("cohort"):
                 a, b, patients = (
-                    own[measure].to_numpy(float),
-                    own["theirs"].to_numpy(float),
-                    observed.sampling.listed_patients_of(own),
+                    cohort_rows[measure].to_numpy(float),
+                    cohort_rows["theirs"].to_numpy(float),
+                    observed.sampling.listed_patients_of(cohort_rows),
                 )
                 found = {"spearman": spearman(a, b, patients)}
                 if measure == CUP_RATIO:
@@ -52,4 +52,4 @@ def check_measures(observed: Observations) -> Iterator[Row]:
                         "mean_error": mean(a - b, patients, (-np.inf, np.inf)),
                     }
                 place = {"measure": measure, "cohort": cohort, "attribute": attribute}
-                yield from (place | {"statistic": name} | each.row() for name, each in found.items())
+                yield from (place | {"statistic": name} | estimate.row() for name, estimate in found.items())

@@ -35,11 +35,11 @@ def explain(
             ]
             matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))
             explanations += [{**place, "cause": "quality", **row} for row in matched]
-        adjusted = holm([None if each.cause == Cause.RANKING else each.p_value for each in findings])
+        adjusted = holm([None if finding.cause == Cause.RANKING else finding.p_value for finding in findings])
         for finding, p_holm in zip(findings, adjusted, strict=True):
-            about = place | {"cause": finding.cause.value}
-            causes.append(about | _judged(finding, finding.p_value if finding.cause == Cause.RANKING else p_holm))
-            explanations += [{**about, **row} for row in finding.rows]
+            cause_place = place | {"cause": finding.cause.value}
+            causes.append(cause_place | _judged(finding, finding.p_value if finding.cause == Cause.RANKING else p_holm))
+            explanations += [{**cause_place, **row} for row in finding.rows]
     return Tables(
         causes=causes,
         explanations=explanations,

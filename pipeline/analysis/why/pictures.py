@@ -52,7 +52,10 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     if (p_value := contrasts[0].test.p_value) is None:
         return Finding(cause, Verdict.CANNOT_TELL, "One cohort has too few patients for the two to be compared.")
     clearest, p_value = contrasts[0], min(1.0, p_value * len(contrasts))
-    rows = [explanation(each.measure, each.own, each.other, each.test, each.separation.n_images) for each in contrasts]
+    rows = [
+        explanation(contrast.measure, contrast.own, contrast.other, contrast.test, contrast.separation.n_images)
+        for contrast in contrasts
+    ]
     medians = f"{clearest.measure.replace('_', ' ')} {number(clearest.other)} on {gap.other}, against "
     medians += f"{number(clearest.own)} on {gap.own}"
     alike = f"The cohorts do not clearly differ (median {medians})."

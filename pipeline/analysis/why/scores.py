@@ -50,9 +50,7 @@ def ranking(evidence: Evidence, gap: Gap) -> Finding:
         why = f"{gap.other} has no labels" if row is None else row["method"].partition(": ")[2]
         return Finding(Cause.RANKING, Verdict.CANNOT_TELL, f"The gap in AUROC cannot be tested: {why}.")
     metrics = {
-        each["test_cohort"]: each
-        for each in tables["metrics"]
-        if (each["task"], each["metric"], each["model"]) == place
+        row["test_cohort"]: row for row in tables["metrics"] if (row["task"], row["metric"], row["model"]) == place
     }
     own, other = metrics[gap.own], metrics[gap.other]
     facts = f"The AUROC goes from {number(own['value'])} on {gap.own} to {number(other['value'])} on {gap.other}"

@@ -112,7 +112,7 @@ def _grown(start: Floats, heading: float, width: float, turn: float, random: np.
 def _drawn(vessels: list[Vessel]) -> Floats:
     """At twice the size, and the thinnest first. Each pixel is from 0 to 255."""
     layer, stretches = np.zeros((2 * SIDE, 2 * SIDE), np.uint8), defaultdict(list)
-    for points, widths in (each for each in vessels if len(each[0])):
+    for points, widths in (vessel for vessel in vessels if len(vessel[0])):
         pixels, fixed = np.maximum(1, (widths * SIDE).round()), ((points + 1) * SIDE * 16).round().astype(np.int32)
         cuts = [0, *np.flatnonzero(np.diff(pixels)) + 1, len(pixels)]
         for first, last in pairwise(cuts):

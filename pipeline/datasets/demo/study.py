@@ -87,9 +87,9 @@ def _write_manifest(folder: Path, cohort: str, task: str, patients: int, tick: C
     rows, readings = [], []
 
     def visit(number: int) -> list[tuple[dict[str, str], float]]:
-        own = np.random.default_rng(seed_for(0, NAME, cohort, task, str(number)))
+        generator = np.random.default_rng(seed_for(0, NAME, cohort, task, str(number)))
         glaucoma = number < POPULATIONS[cohort].prevalence * patients
-        return list(_visit(folder / cohort, POPULATIONS[cohort], f"{task[0]}{number:03d}", glaucoma, task, own))
+        return list(_visit(folder / cohort, POPULATIONS[cohort], f"{task[0]}{number:03d}", glaucoma, task, generator))
 
     random = np.random.default_rng(seed_for(0, NAME, cohort, task))
     with ThreadPoolExecutor(DRAWING_THREADS) as pool:

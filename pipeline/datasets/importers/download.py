@@ -45,8 +45,8 @@ class Download:
         for file in self.matching(name, within, without):
             first = found.setdefault(file.stem.casefold(), file)
             if first != file and not filecmp.cmp(first, file, shallow=False):
-                cure = "Name the folder of one download alone"
-                raise InputError(Problem(str(file), f"it has the name of {first}, but other content", cure))
+                fix = "Name the folder of one download alone"
+                raise InputError(Problem(str(file), f"it has the name of {first}, but other content", fix))
         return found
 
     def records(self, name: str, required: Sequence[str]) -> dict[str, dict[str, str]]:

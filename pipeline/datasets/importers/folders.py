@@ -34,9 +34,9 @@ def read(download: Download) -> Iterator[Entry]:
         word = as_word(folder.name)
         return meanings.get(word) or meanings.get(word.removesuffix("s"))
 
-    labelling = {file: [each for each in file.parents if label(each)] for file in pictures}
+    labelling = {file: [parent for parent in file.parents if label(parent)] for file in pictures}
     # In glaucoma/normal, the outer folder names the project and labels nothing.
-    outer = {each for folders in labelling.values() for each in folders[1:] if label(each) != label(folders[0])}
+    outer = {outer for folders in labelling.values() for outer in folders[1:] if label(outer) != label(folders[0])}
     nearest = {file: folders[0] for file, folders in labelling.items() if folders and folders[0] not in outer}
     _refuse_unclear_folders(download, pictures, nearest)
     kept = {file: folder for file, folder in nearest.items() if label(folder) != LEFT_OUT}
@@ -66,20 +66,20 @@ def _pictures(download: Download) -> list[Path]:
 
 def _refuse_unclear_folders(download: Download, pictures: list[Path], nearest: Mapping[Path, Path]) -> None:
     """Where a folder that may name a label is not understood, its photographs would take another's, or be lost."""
-    understood = {each for folder in nearest.values() for each in (folder, *folder.parents)}
-    others = {each for file in pictures for each in file.parents if each not in understood}
-    labelled = {each for file, folder in nearest.items() for each in file.parents if folder in each.parents}
-    unclear = {each for each in others - labelled if _LIKE_A_LABEL.search(each.name.casefold())}
+    understood = {ancestor for folder in nearest.values() for ancestor in (folder, *folder.parents)}
+    others = {parent for file in pictures for parent in file.parents if parent not in understood}
+    labelled = {parent for file, folder in nearest.items() for parent in file.parents if folder in parent.parents}
+    unclear = {folder for folder in others - labelled if _LIKE_A_LABEL.search(folder.name.casefold())}
     words = {as_word(folder.name) for folder in nearest.values()}
     if len(words) < 2 and not words & download.folder_labels.keys():
         unclear |= others  # With no second label beside it, a folder named glaucoma may be the project's.
     if unclear:
-        names = sorted({each.name for each in unclear & {file.parent for file in pictures} or unclear})
-        cure = (
+        names = sorted({folder.name for folder in unclear & {file.parent for file in pictures} or unclear})
+        fix = (
             f"Say what each means with --label FOLDER=LABEL, where LABEL is glaucoma, normal, suspect, or {LEFT_OUT} "
             "to leave it out. A folder's label also holds for the folders in it"
         )
-        raise InputError(Problem(str(download.root), f"no label is known for the folders {some_of(names, 20)}", cure))
+        raise InputError(Problem(str(download.root), f"no label is known for the folders {some_of(names, 20)}", fix))
 
 
 DATASET = Dataset(

@@ -29,7 +29,8 @@ def _masks(drawing: Path | None, rendering: Path | None, image: Path) -> Masks:
         return disc_and_cup(rendering) if rendering else (None, None)
     shapes, frame = json.loads(drawing.read_bytes()).get("shapes", []), read_photograph(image).shape
     discs, cups = (
-        [filled_polygon(each["points"], frame) for each in shapes if each["label"] == part] for part in ("disc", "cup")
+        [filled_polygon(shape["points"], frame) for shape in shapes if shape["label"] == part]
+        for part in ("disc", "cup")
     )
     cup = max(cups, key=lambda mask: int(mask.sum()), default=None)
     disc = max(discs, key=lambda mask: (0 if cup is None else int((mask & cup).sum()), int(mask.sum())), default=None)

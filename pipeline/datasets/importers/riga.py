@@ -62,7 +62,9 @@ def _from_pen(image: Path, copies: list[Path]) -> Masks:
 
 def _from_masks(files: list[Path]) -> Masks:
     levels = [grey_levels(file) for file in files]  # The background is black, the rim white and the cup grey.
-    return consensus([each > 64 for each in levels]), consensus([(each > 64) & (each < 192) for each in levels])
+    return consensus([grey_levels > 64 for grey_levels in levels]), consensus(
+        [(grey_levels > 64) & (grey_levels < 192) for grey_levels in levels]
+    )
 
 
 DATASET = Dataset(

@@ -47,8 +47,8 @@ def import_dataset(
     entries = list(dataset.read(Download(folder, findings, target, _folder_labels(dataset, choices.labels))))
     findings.raise_errors()
     if not entries:
-        cure = f"Name the folder that holds the unpacked download, with {dataset.looks_for}"
-        raise InputError(Problem(str(folder), f"it holds no {name if dataset.source else 'labelled'} photograph", cure))
+        fix = f"Name the folder that holds the unpacked download, with {dataset.looks_for}"
+        raise InputError(Problem(str(folder), f"it holds no {name if dataset.source else 'labelled'} photograph", fix))
     source = choices.source or dataset.source or folder.name
     try:
         target.mkdir(parents=True, exist_ok=True)

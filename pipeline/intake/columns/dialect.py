@@ -83,8 +83,8 @@ class Dialect:
         if self._headings:
             for heading in (*numbered_names(self._terms.columns).values(), *self._terms.ignore_columns):
                 if as_column_name(heading) not in self._headings:
-                    cure = f"Name one of {some_of(sorted(self._headings - {''}), 20)}"
-                    self._findings.error(self._source, f"no {self.tables} has a column {heading!r}", cure)
+                    fix = f"Name one of {some_of(sorted(self._headings - {''}), 20)}"
+                    self._findings.error(self._source, f"no {self.tables} has a column {heading!r}", fix)
 
     def _own_meaning(self, table: Table, column: str, cell: str) -> str | None:
         """A value that is spelt out wins over a pattern with *."""
@@ -156,8 +156,8 @@ def terms_from_options(
         if heading not in given:
             given.append(heading)
         if ours not in known or not heading or (len(given) > 1 and ours != "score"):  # Each model may have its scores.
-            cure = f"Write it once, as in score=Probability, for {one_of(known)}"
-            raise InputError(Problem("--column", f"{ours!r} cannot be given the heading {heading!r}", cure))
+            fix = f"Write it once, as in score=Probability, for {one_of(known)}"
+            raise InputError(Problem("--column", f"{ours!r} cannot be given the heading {heading!r}", fix))
     meanings: dict[str, dict[str, list[str | int]]] = {}
     for key, _, value in (option.partition("=") for option in values):
         column, _, meaning = key.rpartition(".")
@@ -167,5 +167,5 @@ def terms_from_options(
             raise ValueError
         return Terms(columns=headings, values=meanings, ignore_columns=list(ignored))
     except ValueError:
-        cure = "Write it as in glaucoma=GON+ or normal=GON-; for another column than label, as in split.train=fit"
-        raise InputError(Problem("--value", f"{some_of(values)} cannot be used", cure)) from None
+        fix = "Write it as in glaucoma=GON+ or normal=GON-; for another column than label, as in split.train=fit"
+        raise InputError(Problem("--value", f"{some_of(values)} cannot be used", fix)) from None

@@ -81,8 +81,8 @@ def archive_to_sample(run: Run, cohorts: Sequence[str], models: Sequence[str]) -
     rows = archive.photographs
     if run.pseudonymised or archive.scores.empty or rows.empty:
         what = "it is an export, without file names" if run.pseudonymised else "it has no glaucoma scores"
-        cure = "Name results that `fundusgap validate`, `score` or `evaluate` wrote"
-        raise InputError(Problem(str(run.folder), what, cure))
+        fix = "Name results that `fundusgap validate`, `score` or `evaluate` wrote"
+        raise InputError(Problem(str(run.folder), what, fix))
     unlabelled = sorted(rows.loc[rows["earlier_label"].isna(), "cohort"].unique())
     cohorts = _named("--cohort", cohorts, archive.cohorts) or unlabelled or archive.cohorts
     chosen = rows["cohort"].isin(cohorts)
@@ -96,8 +96,8 @@ def archive_to_sample(run: Run, cohorts: Sequence[str], models: Sequence[str]) -
     for cohort, members in archive.photographs.groupby("cohort"):
         if members["has_stated_design"].any():
             what = f"{cohort} is a sample already, with a sampling_probability"
-            cure = "Draw from a run of the whole archive, without that column"
-            raise InputError(Problem(str(run.folder), what, cure))
+            fix = "Draw from a run of the whole archive, without that column"
+            raise InputError(Problem(str(run.folder), what, fix))
         if archive.scores.loc[members["image_id"]].isna().all(axis=None):
             what = f"none of the models has scores on {cohort}"
             raise InputError(Problem("--model", what, "Name one that has, or name the other cohorts with --cohort"))
@@ -112,8 +112,8 @@ def archive_of_sample(run: Run, sample: GradingSample) -> Archive:
             f"it is a sample of another run ({sample.run} of {sample.study}), whose photographs, patients or scores "
             f"differ from those of run {run.description.run}"
         )
-        cure = f"Name that run's folder, {sample.study}/{sample.run}, or draw a sample of this run into a new folder"
-        raise InputError(Problem(str(sample.folder), what, cure))
+        fix = f"Name that run's folder, {sample.study}/{sample.run}, or draw a sample of this run into a new folder"
+        raise InputError(Problem(str(sample.folder), what, fix))
     return archive
 
 
@@ -126,6 +126,6 @@ def chosen_names(given: Sequence[str], known: Sequence[str]) -> list[str]:
 def _named(flag: str, given: Sequence[str], known: Sequence[str]) -> list[str]:
     names = chosen_names(given, known)
     if unknown := [name for name in names if name not in known]:
-        cure = f"Name one of: {some_of(known, 20)}"
-        raise InputError(Problem(flag, f"the run has no scores for {unknown[0]!r}", cure))
+        fix = f"Name one of: {some_of(known, 20)}"
+        raise InputError(Problem(flag, f"the run has no scores for {unknown[0]!r}", fix))
     return names

@@ -113,8 +113,8 @@ def with_drawn(strata: Sequence[Stratum], patients: pd.DataFrame, n_drawn: int) 
     sizes = np.array([len(stratum.patients) for stratum in strata])
     earlier = np.array([stratum.drawn for stratum in strata])
     if n_drawn < earlier.sum():
-        cure = f"Give {earlier.sum():,} or more, or draw a new sample into another folder"
-        raise InputError(Problem("--patients", f"{earlier.sum():,} patients are drawn already", cure))
+        fix = f"Give {earlier.sum():,} or more, or draw a new sample into another folder"
+        raise InputError(Problem("--patients", f"{earlier.sum():,} patients are drawn already", fix))
     at_least = np.maximum(earlier, fewest_drawn(sizes))
     if n_drawn < at_least.sum():
         what = f"{n_drawn:,} cannot cover the {len(strata)} strata"

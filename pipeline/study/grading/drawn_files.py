@@ -38,14 +38,14 @@ def with_files(
     missing = [drawn.image for drawn in sample.photographs if drawn.image_id not in files]
     if folder is not None:
         for image in missing:
-            cure = "Name the folder from which the run's image names start, or one with a subfolder for each cohort"
-            findings.error(FLAG, f"{folder} holds no single file {image}", cure)
+            fix = "Name the folder from which the run's image names start, or one with a subfolder for each cohort"
+            findings.error(FLAG, f"{folder} holds no single file {image}", fix)
     elif missing and (files or noted_photograph_files(run.folder)):
         what = f"{counted(len(missing), 'photograph')} cannot be found, and `fundusgap grade` needs them all."
         findings.warn(f"{what} Give the same command with {FLAG} FOLDER.", missing)
     for file in (file for file, count in Counter(files.values()).items() if count > 1):
-        cure = "Put each cohort's photographs in a subfolder of its name"
-        findings.error(FLAG, f"{file} fits several of the photographs that are drawn", cure)
+        fix = "Put each cohort's photographs in a subfolder of its name"
+        findings.error(FLAG, f"{file} fits several of the photographs that are drawn", fix)
     findings.raise_errors()
     if not files:
         return sample
@@ -104,16 +104,16 @@ def _searcher(folder: Path, findings: Findings) -> Callable[[DrawnPhotograph], P
 
 
 def _checked(drawn: DrawnPhotograph, file: Path, sample_folder: Path, run: Run) -> DrawnPhotograph | Problem:
-    cure = f"Put the original file back, or name its folder with {FLAG}. If the change was meant, score it again"
+    fix = f"Put the original file back, or name its folder with {FLAG}. If the change was meant, score it again"
     try:
         if drawn.digest is None and not _was_scored(file, drawn, run):
-            return Problem(str(file.parent), f"{file.name} is not the photograph that the run scored", cure)
+            return Problem(str(file.parent), f"{file.name} is not the photograph that the run scored", fix)
         digest = file_digest(file)
     except (PictureError, OSError) as error:
         what = error.what if isinstance(error, PictureError) else f"cannot be read ({error.strerror})"
         return Problem(str(file.parent), f"{file.name} {what}", "Put a readable copy of it there")
     if drawn.digest not in (None, digest):
-        return Problem(str(file.parent), f"{file.name} has changed since it was drawn", cure)
+        return Problem(str(file.parent), f"{file.name} has changed since it was drawn", fix)
     return drawn.model_copy(update={"file": _from(sample_folder, file), "digest": digest})
 
 
