@@ -129,7 +129,7 @@ def _status(data: RunData, address: Address) -> str:
         for text, applies in ((SYNTHETIC, data.run.synthetic), (f"{INTERIM}: grading is not finished.", data.interim))
         if applies
     ]
-    warned = [(address.link("audit"), f"Read {counted(count, 'warning')} before quoting.")] * bool(count)
+    warned = [(address.link("audit"), f"Read {counted(count, 'warning')} before quoting.")] if count else []
     return markup.status([*flags, *warned], sentences.kinds_of_model(data))
 
 
@@ -185,6 +185,6 @@ def _carried(address: Address, pairs: list[Pair]) -> dict[str, str]:
     model, cohort = address.selected.get("model", ""), address.selected.get("cohort", "")
     if cohort and (model, cohort) in pairs:
         return {"cohort": cohort, "model": model}
-    if any(model == each for each, _ in pairs):
+    if any(model == paired_model for paired_model, _ in pairs):
         return {"model": model}
-    return {"cohort": cohort} if cohort and any(cohort == each for _, each in pairs) else {}
+    return {"cohort": cohort} if cohort and any(cohort == paired_cohort for _, paired_cohort in pairs) else {}

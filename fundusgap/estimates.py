@@ -30,9 +30,9 @@ def auroc(labels: Iterable[object], scores: Iterable[float], patients: Iterable[
     from pipeline.tables.reading import read_table
 
     given: dict[str, Iterable[object] | None] = {"label": labels, "score": scores, "patient": patients}
-    indexes = [each.index for each in given.values() if isinstance(each, pd.Series)]
-    reordered = any(not each.equals(indexes[0]) and each.isin(indexes[0]).all() for each in indexes)
-    if reordered or any(isinstance(each, Mapping | Set | pd.DataFrame | Number) for each in given.values()):
+    indexes = [argument.index for argument in given.values() if isinstance(argument, pd.Series)]
+    reordered = any(not index.equals(indexes[0]) and index.isin(indexes[0]).all() for index in indexes)
+    if reordered or any(isinstance(argument, Mapping | Set | pd.DataFrame | Number) for argument in given.values()):
         what = "it matches labels, scores and patients by position"
         raise InputError(Problem("auroc", what, "Give lists, arrays or columns that are all in one order"))
     columns = {name: list(values) for name, values in given.items() if values is not None}

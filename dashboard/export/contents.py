@@ -72,10 +72,10 @@ def parts(data: RunData) -> list[Part]:
 
 def screenings_drawn(data: RunData) -> list[Selection]:
     """The finding's model and cohort come first, then models away from their own cohorts."""
-    screening, own = screening_of(data), data.models(CLASSIFICATION, remedied=False)
+    screening, unremedied = screening_of(data), data.models(CLASSIFICATION, remedied=False)
     leading = default_pair(data, CLASSIFICATION) if data.tested_cohorts(CLASSIFICATION) else None
-    pairs = [pair for pair in screening.screened if pair[0] in own]
-    pairs.sort(key=lambda pair: (pair != leading, pair[1] in own[pair[0]]))
+    pairs = [pair for pair in screening.screened if pair[0] in unremedied]
+    pairs.sort(key=lambda pair: (pair != leading, pair[1] in unremedied[pair[0]]))
     return [screening.as_stated(*pair) for pair in pairs[:MOST_SCREENINGS_DRAWN]]
 
 
@@ -86,20 +86,24 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     tables = [participants.participants(data), participants.flow(screening), participants.missing_data(screening)]
     tables += [table for table in (sampling.strata(data), sampling.label_accuracy(data)) if len(table.rows)]
     one_a_cohort = {cohort: model for model, cohort in reversed(screening.screened)}
-    flows = [(each.model, each.cohort) for each in drawn]
-    undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(each.cohort != name for each in drawn)]
+    flows = [(selection.model, selection.cohort) for selection in drawn]
+    undrawn = [
+        name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(selection.cohort != name for selection in drawn)
+    ]
     flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
     yield Part("Participants", [flow_chart(screening, *pair) for pair in flows], tables)
-    charts = [draw(screening, each) for each in drawn for draw in (thousand_chart, decision_chart, fairness_chart)]
+    charts = [
+        draw(screening, selection) for selection in drawn for draw in (thousand_chart, decision_chart, fairness_chart)
+    ]
     charts += [trade_off_chart(screening, selection) for selection in drawn if targets.choices(screening, selection)]
     tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness, targets.chosen_table)]
     paragraphs = []
-    for each in drawn:
-        headline, paragraph = screening_sentences.answer(screening, each)
-        paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, each)])))
-        paragraphs += targets.findings(screening, each)
-        subgroups = f"Subgroups: {pair_label(data, each.model, each.cohort)}"
-        paragraphs.append((subgroups, fairness_finding(screening, each)))
+    for shown in drawn:
+        headline, paragraph = screening_sentences.answer(screening, shown)
+        paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, shown)])))
+        paragraphs += targets.findings(screening, shown)
+        subgroups = f"Subgroups: {pair_label(data, shown.model, shown.cohort)}"
+        paragraphs.append((subgroups, fairness_finding(screening, shown)))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
     yield _part("Screening", charts, tables, paragraphs)

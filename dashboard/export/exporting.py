@@ -136,7 +136,7 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     views = [
         *matrix_tables(data),
         cohorts.cohort_sizes(data),
-        *[cohorts.warnings_table(data)] * bool(cohorts.warnings(data)),
+        *([cohorts.warnings_table(data)] if cohorts.warnings(data) else []),
         *(view for part in contents for view in part.tables),
     ]
     write_word(

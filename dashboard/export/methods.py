@@ -91,7 +91,7 @@ def _data(data: RunData) -> Iterator[str]:
         elif sizes := data.participants(task).drop_duplicates("image_id")["split"].value_counts().to_dict():
             names = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
             *first, last = (f"{sizes[split]:,} {name}" for split, name in names.items() if split in sizes)
-            yield f"For {task} we used {', '.join(first)}{' and ' * bool(first)}{last} photographs."
+            yield f"For {task} we used {', '.join(first)}{' and ' if first else ''}{last} photographs."
 
 
 def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
@@ -116,7 +116,7 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         )
         rate = "a searched learning rate" if "learning_rate" in searched else f"learning rate {rate}"
         if published(task):
-            stop = f", stopping after {recipe['patience']:,} without a better one" * bool(recipe["patience"])
+            stop = f", stopping after {recipe['patience']:,} without a better one" if recipe["patience"] else ""
             return words + (
                 f"in batches of {batch} photographs with Adam ({rate}) for at most {recipe['epochs']:,} epochs, "
                 f"keeping the epoch with the best validation accuracy{stop},"
@@ -129,7 +129,9 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     def searched(task: str) -> Iterator[str]:
         recipe = settings[task]
         if recipe.get("trials", 1) > 1:
-            drawn = f", drawn at random over {', '.join(recipe['search']).replace('_', ' ')}" * bool(recipe["search"])
+            drawn = (
+                f", drawn at random over {', '.join(recipe['search']).replace('_', ' ')}" if recipe["search"] else ""
+            )
             halved = " and pruned by successive halving" * recipe["pruning"]
             yield f"Each was the best on validation of {recipe['trials']} trials{drawn}{halved}."
 

@@ -27,7 +27,7 @@ def write_figures(
     warnings: Sequence[str],
 ) -> None:
     folder.mkdir()
-    jobs, captions = [], ["\n".join(["Warnings that bear on these figures", *warnings])] * bool(warnings)
+    jobs, captions = [], (["\n".join(["Warnings that bear on these figures", *warnings])] if warnings else [])
     for number, chart in enumerate(charts, 1):
         name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
         figure = _for_print(chart.figure, marks)
@@ -41,8 +41,8 @@ def write_figures(
         # Without mathjax=False, Kaleido fetches MathJax from the network.
         kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
     except ChromeNotFoundError:
-        cure = "Install Chrome or Chromium, or leave the figures out with --only report,tables,bundle"
-        raise InputError(Problem("figures", "drawing them takes a browser, and none was found", cure)) from None
+        fix = "Install Chrome or Chromium, or leave the figures out with --only report,tables,bundle"
+        raise InputError(Problem("figures", "drawing them takes a browser, and none was found", fix)) from None
 
 
 def _for_print(figure: go.Figure, marks: Sequence[str]) -> go.Figure:

@@ -123,7 +123,7 @@ def _table(view: TableView) -> str:
     rest = len(view.rows) - MOST_TABLE_ROWS
     line = view.line + (f" tables/{view.name}.csv has {rest:,} more rows." if rest > 0 else "")
     inner = f"<summary>{escape(view.title)}</summary>{markup.caption(line)}{markup.table(view.shown(MOST_TABLE_ROWS))}"
-    return f"<details{' open' * (len(view.rows) <= MOST_OPEN_ROWS)}>{inner}</details>"
+    return f"<details{' open' if len(view.rows) <= MOST_OPEN_ROWS else ''}>{inner}</details>"
 
 
 def _examples(data: RunData) -> Iterator[str]:

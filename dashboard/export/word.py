@@ -30,7 +30,9 @@ def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Pa
     for view in views:
         word.add_heading(printable(view.title), 2)
         rest = len(view.rows) - MOST_ROWS
-        line = f"{view.line} {SYNTHETIC * synthetic}" + f" {view.name}.csv has {rest:,} more rows." * (rest > 0)
+        line = f"{view.line} {SYNTHETIC * synthetic}" + (
+            f" {view.name}.csv has {rest:,} more rows." if rest > 0 else ""
+        )
         word.add_paragraph(printable(line.strip())).paragraph_format.keep_with_next = True
         _add_table(word, view)
     word.save(str(path))

@@ -132,7 +132,9 @@ def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[flo
     factor = variance_factor(data, model, cohort) or 1
     estimates = {float(rate): widened(sensitivity_at_specificity(*arrays, 1 - rate), factor) for rate in BAND_RATES}
     known = {rate: estimate for rate, estimate in estimates.items() if estimate.ci_low is not None}
-    heights = [estimate.ci_high for estimate in known.values()] + [each.ci_low for each in reversed(known.values())]
+    heights = [estimate.ci_high for estimate in known.values()] + [
+        estimate.ci_low for estimate in reversed(known.values())
+    ]
     return [*known, *reversed(known)], heights
 
 
@@ -160,19 +162,19 @@ def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:
         {"value": 1 - across["value"], "ci_low": 1 - across["ci_high"], "ci_high": 1 - across["ci_low"]}
     )
     thin = {"thickness": 1, "color": translucent(GREY, 0.55)}
-    for name, symbol, own in (
+    for name, symbol, selected in (
         ("readers", "diamond", up.index != MAJORITY),
         ("their majority", "star", up.index == MAJORITY),
     ):
-        if own.any():
+        if selected.any():
             drawn.add_scatter(
-                x=mirrored["value"][own].tolist(),
-                y=up["value"][own].tolist(),
-                error_x=error_bars(mirrored[own]) | thin,
-                error_y=error_bars(up[own]) | thin,
+                x=mirrored["value"][selected].tolist(),
+                y=up["value"][selected].tolist(),
+                error_x=error_bars(mirrored[selected]) | thin,
+                error_y=error_bars(up[selected]) | thin,
                 mode="markers",
                 marker={"symbol": symbol, "size": 12, "color": "#555", "line": {"color": "white", "width": 1}},
-                hovertext=[plain(reader) for reader in up.index[own]],
+                hovertext=[plain(reader) for reader in up.index[selected]],
                 hovertemplate="%{hovertext}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
                 name=name,
             )

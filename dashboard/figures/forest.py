@@ -28,16 +28,16 @@ def forest(rows: pd.DataFrame, column: str, labels: Sequence[str], colours: Sequ
         colour=list(colours),
         hover=[plain(with_interval(row, column)) for row in rows.to_dict("records")],
     )
-    for colour, own in rows.groupby("colour"):
+    for colour, colour_rows in rows.groupby("colour"):
         drawn.add_scatter(
-            x=own[column].tolist(),
-            y=own["row"].tolist(),
-            error_x=error_bars(own, column),
+            x=colour_rows[column].tolist(),
+            y=colour_rows["row"].tolist(),
+            error_x=error_bars(colour_rows, column),
             mode="markers",
             marker={"color": colour, "size": 11},
             unselected={"marker": {"opacity": 1}},
-            customdata=[[row] for row in own["row"]],
-            hovertext=own["hover"].tolist(),
+            customdata=[[row] for row in colour_rows["row"]],
+            hovertext=colour_rows["hover"].tolist(),
             hoverinfo="text",
             showlegend=False,
             cliponaxis=False,
@@ -83,7 +83,7 @@ def subgroup_rows(data: RunData, task: str, model: str, cohort: str, metric: str
 def subgroup_chart(data: RunData, task: str, model: str, cohort: str, metric: str) -> Chart:
     rows = subgroup_rows(data, task, model, cohort, metric)
     labels = [
-        f"{row.attribute}: {row.level} (n = {row.n_images:,}){', not estimable' * bool(pd.isna(row.value))}"
+        f"{row.attribute}: {row.level} (n = {row.n_images:,}){', not estimable' if pd.isna(row.value) else ''}"
         for row in rows.itertuples()
     ]
     drawn = forest(rows, "value", labels, [data.colours[model]] * len(rows), metric_name(metric))

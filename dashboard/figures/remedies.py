@@ -21,7 +21,7 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
     if rows.empty:
         return None
     labels = [
-        f"{remedy_name(row.model, parent)}{' (chosen)' * bool(row.recommended)}\nneeds {NEEDS[row.needs]}"
+        f"{remedy_name(row.model, parent)}{' (chosen)' if row.recommended else ''}\nneeds {NEEDS[row.needs]}"
         for row in rows.itertuples()
     ]
     colours = [data.colours[parent] if chosen else GREY for chosen in rows["recommended"]]
@@ -31,7 +31,7 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
         f"With the remedy minus without, on the same {rows['n_images'].max():,.0f} test photographs. Right of 0 is "
         "better. The 95% intervals are by patient, and are not adjusted for their number."
     )
-    line += " Folds may choose differently, so the gain above need not be one of these." * bool(fold_count(data))
+    line += " Folds may choose differently, so the gain above need not be one of these." if fold_count(data) else ""
     line += weighting(data, cohort)
     return Chart(f"remedies_{parent}_on_{cohort}", f"Each remedy: {pair_label(data, parent, cohort)}", line, drawn)
 
@@ -54,9 +54,9 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
     if (curves := family_curves(data, parent, cohort)).empty:
         return None
     drawn = figure(330, "Labelled local patients added", "AUROC")
-    for model, own in curves.groupby("model", sort=False):
-        colour, x = GREY if model == parent else data.colours[parent], own["patients"].tolist()
-        outline = {"x": x + x[::-1], "y": own["most"].tolist() + own["least"].tolist()[::-1]}
+    for model, curve in curves.groupby("model", sort=False):
+        colour, x = GREY if model == parent else data.colours[parent], curve["patients"].tolist()
+        outline = {"x": x + x[::-1], "y": curve["most"].tolist() + curve["least"].tolist()[::-1]}
         drawn.add_scatter(
             **outline,
             fill="toself",
@@ -66,7 +66,7 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
             showlegend=False,
         )
         name = curve_name(data, model)
-        drawn.add_scatter(x=x, y=own["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(name))
+        drawn.add_scatter(x=x, y=curve["mean"].tolist(), mode="lines+markers", line_color=colour, name=plain(name))
     local = data.metrics(CLASSIFICATION, cohort, cohort)["value"].get("auroc")
     if pd.notna(local):
         ends = [0, int(curves["patients"].max())]

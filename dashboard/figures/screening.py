@@ -121,10 +121,10 @@ def decision_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
         REFER_ALL: {"color": COLOURS[1], "width": 1.8, "dash": "dash"},
         REFER_NONE: {"color": GREY, "width": 1.8, "dash": "dot"},
     }
-    for strategy, own in rows.groupby("strategy", sort=False):
+    for strategy, curve in rows.groupby("strategy", sort=False):
         x, (value, low, high) = (
-            own["threshold_probability"],
-            (SCREENED * own[c] for c in ("value", "ci_low", "ci_high")),
+            curve["threshold_probability"],
+            (SCREENED * curve[c] for c in ("value", "ci_low", "ci_high")),
         )
         if low.notna().all():
             fill = translucent(str(lines[strategy]["color"]), 0.2 if strategy == AT_THRESHOLD else 0.1)
@@ -163,7 +163,7 @@ def fairness_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     line = f"By {chosen.unit}, with 95% intervals that are not adjusted for their number. Left of 0 is worse."
     largest = rows.drop_duplicates("attribute")
     line += f" The largest are {'; '.join(largest['attribute'] + ': ' + largest['reference_level'])}."
-    line += f" The clearest {len(rows)} of {len(tested):,} are drawn." * (len(rows) < len(tested))
+    line += f" The clearest {len(rows)} of {len(tested):,} are drawn." if len(rows) < len(tested) else ""
     line += weighting(screening.data, chosen.cohort)
     title = f"Subgroup differences: {pair_label(screening.data, chosen.model, chosen.cohort)}"
     return Chart(f"fairness_{chosen.model}_on_{chosen.cohort}", title, line + withheld_levels(screening.data), drawn)

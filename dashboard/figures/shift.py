@@ -34,20 +34,20 @@ def tsne_chart(
             "color": translucent(colour, 0.8),
             "symbol": SYMBOLS[(place + place // len(COLOURS)) % len(SYMBOLS)],
         }
-        about: dict[str, Any] = {"meta": place, "visible": "legendonly" if level in hidden else True}
-        groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style, about))
-    for label, own, style, about in groups:
-        if len(own):
+        options: dict[str, Any] = {"meta": place, "visible": "legendonly" if level in hidden else True}
+        groups.append((f"{level} ({(points['level'] == level).sum():,})", rows[rows["level"] == level], style, options))
+    for label, group_rows, style, options in groups:
+        if len(group_rows):
             drawn.add_scatter(
-                x=own["x"].to_numpy(),
-                y=own["y"].to_numpy(),
+                x=group_rows["x"].to_numpy(),
+                y=group_rows["y"].to_numpy(),
                 mode="markers",
                 marker=style | {"size": 8 if len(rows) < 800 else 6},
-                customdata=own[["image_id"]].to_numpy(object),
+                customdata=group_rows[["image_id"]].to_numpy(object),
                 name=plain(label),
                 hoverinfo="name",
                 hoverlabel={"namelength": -1},
-                **about,
+                **options,
             )
     bare = {"showticklabels": False, "showgrid": False}
     drawn.update_xaxes(**bare).update_yaxes(**bare, scaleanchor="x").update_layout(showlegend=True)
@@ -110,9 +110,8 @@ def spread_chart(data: RunData, space: str, grouping: str, column: str) -> Chart
         hovertemplate="%{x:.3g}<extra></extra>",
     )
     label_rows(drawn, (f"{row.group_name} (n = {row.n_images:,})" for row in rows.itertuples()))
-    line = (
-        "A longer bar is a more varied group: it is the trace of the covariance."
-        + " The whole map has 1; t-SNE evens out density." * (column == "tsne")
+    line = "A longer bar is a more varied group: it is the trace of the covariance." + (
+        " The whole map has 1; t-SNE evens out density." if column == "tsne" else ""
     )
     return Chart(f"spread_{space}_{grouping}_{column}", f"Spread {where}", line, drawn)
 

@@ -62,7 +62,7 @@ def error_bars(rows: pd.DataFrame, column: str = "value") -> dict[str, object]:
 def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
     """Makes room for them, too. Rows are numbered from the top, since Plotly would read a label such as 007 as 7."""
     lines = [[line for part in label.split("\n") for line in _wrapped(part)] for label in labels]
-    texts = ["<br>".join(map(plain, own)) for own in lines]
+    texts = ["<br>".join(map(plain, label_lines)) for label_lines in lines]
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
     row_height = max(LEAST_ROW_HEIGHT, 12 + LINE_HEIGHT * max(map(len, lines), default=0))
     drawn.update_layout(height=max(LEAST_HEIGHT, 70 + row_height * len(lines) + 30 * bool(drawn.layout.showlegend)))

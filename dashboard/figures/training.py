@@ -15,13 +15,13 @@ def training_chart(data: RunData, task: str) -> Chart | None:
     drawn = figure(300, "Step", "Training loss")
     members, trained_on = data.keep(("trained splits",), data.run.stored_models_splits), data.models(task)
     members = members[members["task"] == task]
-    for (model, _), own in curves.groupby(["model", "trial"], sort=False):
+    for (model, _), curve in curves.groupby(["model", "trial"], sort=False):
         size = members.loc[
             members["cohort"].isin(trained_on[model]) & (members["split"] == TRAIN), "image_id"
         ].nunique()
         name = plain(f"{model_label(data, model)} (n = {size:,})")
         drawn.add_scatter(
-            x=own["step"].tolist(), y=own["loss"].tolist(), mode="lines", line_color=data.colours[model], name=name
+            x=curve["step"].tolist(), y=curve["loss"].tolist(), mode="lines", line_color=data.colours[model], name=name
         )
     drawn.update_layout(showlegend=True).update_yaxes(rangemode="tozero")
     line = (

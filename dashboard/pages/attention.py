@@ -29,7 +29,7 @@ def show(view: View) -> None:
         call = view.pick(f"Its call at {threshold} is", "verdict", CALLS, shown=CALLS.__getitem__)
     peak = view.pick("Its map peaks", "peak", PEAKS, shown=PEAKS.__getitem__)
     view.answer(*attention.attention_finding(data, model, cohort))
-    models = list(dict.fromkeys([model, *(each for each, on in pairs if on == cohort)]))
+    models = list(dict.fromkeys([model, *(candidate for candidate, on in pairs if on == cohort)]))
     width = PICTURE_REM * (1 + len(models))
 
     def cards(page: pd.DataFrame) -> list[markup.Card]:

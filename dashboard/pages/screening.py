@@ -33,7 +33,7 @@ def show(view: View) -> None:
     screening = screening_of(data)
     phases = data.phases.get(pair[1])
     primary = Unit.PHOTOGRAPH if phases and phases.by_photograph else Unit.PATIENT
-    unit = Unit(view.pick("Counted by", "unit", [each.value for each in Unit], primary.value))
+    unit = Unit(view.pick("Counted by", "unit", [choice.value for choice in Unit], primary.value))
     handling = Handling(view.pick("Ungradables are", "ungradable", [way.value for way in screening.handlings(*pair)]))
     sample = screening.screened[pair].referrals(unit, handling).prevalence.estimate.value
     chosen = Selection(*pair, _prevalence(view, screening, sample), unit, handling)
@@ -69,13 +69,13 @@ def show(view: View) -> None:
 def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> float | None:
     """None for the sample's."""
     stated = screening.settings.prevalence
-    own = SAMPLE if stated is None else str(stated)
-    asked = view.address.asked.get("prevalence", own)
+    default = SAMPLE if stated is None else str(stated)
+    asked = view.address.asked.get("prevalence", default)
     prevalence = as_number(asked)
     if asked != SAMPLE and (prevalence is None or not 0 < prevalence < 1):
         raise Gone("prevalence", asked)
     view.address.selected["prevalence"] = selected = SAMPLE if prevalence is None else str(prevalence)
-    stops = {str(each): each for each in (*PREVALENCES, stated, prevalence) if each} | {SAMPLE: sample or 0}
+    stops = {str(share): share for share in (*PREVALENCES, stated, prevalence) if share} | {SAMPLE: sample or 0}
     st.session_state["prevalence"] = selected
     whose = "cohort’s" if view.address.selected["cohort"] in view.data.phases else "sample’s"
     with view.pickers:
@@ -86,7 +86,7 @@ def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> f
             key="prevalence",
             on_change=lambda: view.address.change({"prevalence": st.session_state["prevalence"]}),
         )
-        st.button("Reset", disabled=selected == own, on_click=partial(view.address.change, {"prevalence": own}))
+        st.button("Reset", disabled=selected == default, on_click=partial(view.address.change, {"prevalence": default}))
     return prevalence
 
 

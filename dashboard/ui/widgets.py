@@ -70,7 +70,7 @@ class View:
         model, cohort = max(
             fitting, key=lambda pair: (pair[1] in testing, pair[0] == default[0], pair[1] == default[1])
         )
-        models = [each for each, on in pairs if on == cohort]
+        models = [candidate for candidate, on in pairs if on == cohort]
 
         def moved(to: str) -> Changes:
             return {"model": model if (model, to) in pairs else None} | dict.fromkeys([*resets, "image"])

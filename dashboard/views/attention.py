@@ -121,8 +121,10 @@ def maps_title(data: RunData, models: list[str]) -> str:
 def maps_line(data: RunData, models: list[str]) -> str:
     """How to read them."""
     methods = set(map(data.map_method, models))
-    weighed = "Yellow marks what counted most towards the likelier class, whatever the threshold. " * bool(
-        methods - {OCCLUSION}
+    weighed = (
+        "Yellow marks what counted most towards the likelier class, whatever the threshold. "
+        if methods - {OCCLUSION}
+        else ""
     )
     covered = "In an occlusion map, yellow marks where covering the photograph moves the score most, either way. "
     return weighed + covered * (OCCLUSION in methods) + _DISCS + first_fold_only(data, "Maps are")

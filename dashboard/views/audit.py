@@ -45,7 +45,7 @@ def copy_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
         ", ".join(
             [f"Set {row.copy_set}", "identical" if row.identical else "altered"]
             + [f"patient {row.patient}"] * row.has_patient_id
-            + [row.label] * bool(pd.notna(row.label))
+            + ([row.label] if pd.notna(row.label) else [])
         )
         for row in rows.itertuples()
     ]

@@ -101,7 +101,7 @@ def _outline_cards(data: RunData, model: str, ids: Sequence[str], with_whole: bo
     cards = []
     for image_id in ids:
         image, given = data.images.loc[image_id], stored.get(image_id, {})
-        rows = [each[image_id] for each in found if image_id in each]
+        rows = [by_image[image_id] for by_image in found if image_id in by_image]
         masks = given.get("disc_mask"), *(row["mask"] for row in rows)
         missed = any(row["iou"] < MISSED_IOU for row in rows)
         whole = outlined(given.get("photograph"), *masks) if with_whole or missed else None
@@ -133,8 +133,12 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
                 if cam["mass_in_disc"] is None
                 else f"{percent(cam['mass_in_disc'], 0)} on disc"
             )
-            own = inputs.get(model, {}).get(image_id)
-            heated = pictures.own_input(image_id, own, cam["map"]) if own else pictures.attended(image_id, cam["map"])
+            model_input = inputs.get(model, {}).get(image_id)
+            heated = (
+                pictures.own_input(image_id, model_input, cam["map"])
+                if model_input
+                else pictures.attended(image_id, cam["map"])
+            )
             score = number(scores[model][image_id]["score"], 2)
             strip.append((heated, f"{model_label(data, model)}\nscore {score}, {share}"))
         title = "" if (drawn := encoded(*strip)) else "\n".join(words.replace("\n", ": ") for _, words in strip)

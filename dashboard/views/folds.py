@@ -28,7 +28,7 @@ def variance_factor(data: RunData, model: str, cohort: str) -> float | None:
 
 
 def first_fold_only(data: RunData, what: str) -> str:
-    return f" {what} of the first fold only, since the run keeps only that fold’s models." * bool(fold_count(data))
+    return f" {what} of the first fold only, since the run keeps only that fold’s models." if fold_count(data) else ""
 
 
 def fold_methods(data: RunData) -> Iterator[str]:
@@ -62,7 +62,7 @@ def fold_methods(data: RunData) -> Iterator[str]:
 
 def _drawn(data: RunData, **where: str) -> str:
     reasons = data.table("left_out", task=CLASSIFICATION, **where)["reason"].unique()
-    return "’s sample" * any(map(was_not_drawn, reasons))
+    return "’s sample" if any(map(was_not_drawn, reasons)) else ""
 
 
 def on_whole_cohort(data: RunData, model: str, cohort: str) -> str:

@@ -124,7 +124,7 @@ def table(shown: pd.DataFrame) -> str:
         f"<tr>{''.join(f'{td}{escape(str(cell))}</td>' for td, cell in zip(openings, row, strict=True))}</tr>"
         for row in shown.to_numpy()
     )
-    style = "fg-table" + " wide" * (len(shown.columns) > MOST_COLUMNS_ON_A_PHONE)
+    style = "fg-table" + (" wide" if len(shown.columns) > MOST_COLUMNS_ON_A_PHONE else "")
     inner = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
     return f'<div class="fg-scroll"><table class="{style}">{inner}</table></div>'
 

@@ -133,7 +133,7 @@ def labels(data: RunData, pair: Pair | None = None) -> TableView:
     rows = family_curves(data, *pair) if pair else label_curves(data)
     where = {"parent": pair[0], "target_cohort": pair[1]} if pair else {}
     line = "On the cohort’s test photographs."
-    line += " A remedy’s rows follow each fold’s own choice, which may be another or none." * bool(fold_count(data))
+    line += " A remedy’s rows follow each fold’s own choice, which may be another or none." if fold_count(data) else ""
     return table_view(data, "labels", "How many labels", line, rows, columns, **where)
 
 

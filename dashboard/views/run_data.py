@@ -135,8 +135,8 @@ class RunData:
         """A row for each photograph in each cohort that uses it for the task."""
 
         def make() -> pd.DataFrame:
-            about = self.images[["path", "source", "label", "patient_code"]]
-            rows = self.run.table("splits", ["cohort", "image_id", "split"], task=task).join(about, on="image_id")
+            details = self.images[["path", "source", "label", "patient_code"]]
+            rows = self.run.table("splits", ["cohort", "image_id", "split"], task=task).join(details, on="image_id")
             return rows.assign(glaucoma=rows["label"] == GLAUCOMA).sort_values("image_id", ignore_index=True)
 
         return self.keep(("members", task), make)
@@ -161,9 +161,11 @@ class RunData:
         def make() -> pd.DataFrame:
             task, values = PER_IMAGE[table]
             members = self.members(task)
-            own = members[(members["cohort"] == cohort) & (members["split"] == TEST)]
-            own = own.dropna(subset="label") if task == CLASSIFICATION else own  # A scored cohort may lack some.
-            return own.merge(self.run.table(table, ["image_id", *values], model=model), on="image_id")
+            tested = members[(members["cohort"] == cohort) & (members["split"] == TEST)]
+            tested = (
+                tested.dropna(subset="label") if task == CLASSIFICATION else tested
+            )  # A scored cohort may lack some.
+            return tested.merge(self.run.table(table, ["image_id", *values], model=model), on="image_id")
 
         return self.keep(("tested", table, model, cohort), make)
 

@@ -210,7 +210,7 @@ def _in_points(difference: float) -> str:
 def warned(data: RunData) -> str:
     """To follow a figure wherever it is shown without the warnings themselves."""
     count = len(data.table("warnings"))
-    return f" Read the run’s {counted(count, 'warning')} before quoting this." * bool(count)
+    return f" Read the run’s {counted(count, 'warning')} before quoting this." if count else ""
 
 
 def stated_p(value: float) -> str:

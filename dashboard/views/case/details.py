@@ -43,8 +43,8 @@ def same_patient(data: RunData, image_id: str) -> pd.DataFrame:
 
 def titles(rows: pd.DataFrame) -> list[str]:
     """Of `listed` photographs."""
-    about = ((row.source, row.label, pd.notna(row.patient) and f"patient {row.patient}") for row in rows.itertuples())
-    return [", ".join(part for part in parts if isinstance(part, str)) for parts in about]
+    details = ((row.source, row.label, pd.notna(row.patient) and f"patient {row.patient}") for row in rows.itertuples())
+    return [", ".join(part for part in parts if isinstance(part, str)) for parts in details]
 
 
 def search_finding(found: pd.DataFrame, words: str) -> tuple[str, str]:
@@ -59,10 +59,15 @@ def case_line(data: RunData, image_id: str) -> str:
     """Its label, what it was used for, and how the classifiers called it."""
     label = data.images.at[image_id, "label"]
     said = ["It has no label." if pd.isna(label) else f"It is labelled {label}."]
-    made = [call for row in data.plain(scores(data, image_id).rows).to_dict("records") if (call := _call(data, row))]
-    if made:
-        which = "Classifiers" + " without a remedy" * bool(data.parents)
-        said.append(f"{which} that call it glaucoma at their thresholds: {made.count(GLAUCOMA)} of {len(made)}.")
+    classifications = [
+        call for row in data.plain(scores(data, image_id).rows).to_dict("records") if (call := _call(data, row))
+    ]
+    if classifications:
+        which = "Classifiers" + (" without a remedy" if data.parents else "")
+        said.append(
+            f"{which} that call it glaucoma at their thresholds: "
+            f"{classifications.count(GLAUCOMA)} of {len(classifications)}."
+        )
     for use in data.run.table("splits", image_id=image_id).itertuples():
         if use.task == CLASSIFICATION and (fold := fold_of(data).get(image_id)):
             said.append(f"It is tested in fold {fold} of {use.cohort}, by classifiers that did not train on it.")

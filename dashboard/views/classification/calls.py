@@ -90,7 +90,10 @@ def cell_label(data: RunData, cohort: str, called: pd.DataFrame, cell: str) -> s
 def _named(data: RunData, model: str, value: float) -> Threshold | None:
     """None for a value that is none of the model's stored thresholds."""
     stored = [Threshold(threshold, rule, data.prespecified) for rule, threshold in data.thresholds(model).items()]
-    return next((each for each in (data.threshold_in_use(model), *stored) if each and each.value == value), None)
+    return next(
+        (threshold for threshold in (data.threshold_in_use(model), *stored) if threshold and threshold.value == value),
+        None,
+    )
 
 
 def _errors_at(data: RunData, model: str, cohort: str, threshold: float) -> str:

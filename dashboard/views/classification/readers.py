@@ -36,8 +36,8 @@ def ungraded(data: RunData, cohort: str) -> str | None:
     graded = data.table("reader_metrics")["test_cohort"].unique().tolist()
     if cohort in graded:
         return None
-    return f"No reader graded the test photographs of {cohort}." + f" There are grades for {some_of(graded)}." * bool(
-        graded
+    return f"No reader graded the test photographs of {cohort}." + (
+        f" There are grades for {some_of(graded)}." if graded else ""
     )
 
 
@@ -71,9 +71,10 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
         headline = f"{subject} {_AGAINST[counts.index[0]]} each of the {readers} readers."
         if len(counts) > 1:
             headline = f"Against {readers} readers on {cohort}, {model_phrase(data, model)} {', and '.join(parts)}."
-        each = [f"{with_reason(row, 'difference')} for {row['reader']}" for row in judged.to_dict("records")]
+        per_reader = [f"{with_reason(row, 'difference')} for {row['reader']}" for row in judged.to_dict("records")]
         detail = (
-            f"At {threshold}, its balanced accuracy minus each reader’s, with a 95% interval, is {all_of(each)}. The "
+            f"At {threshold}, its balanced accuracy minus each reader’s, with a 95% interval, "
+            f"is {all_of(per_reader)}. The "
             "verdict allows for the number of comparisons, and the intervals do not."
         )
     if is_weighted(data, cohort):
@@ -89,8 +90,8 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
 
 def findings_by_reader(data: RunData, model: str, cohort: str) -> Iterator[tuple[str, str, str, str]]:
     """For `markup.findings`."""
-    for reader, own in _compared(data, model, cohort).groupby("reader", sort=False):
-        rows = own.set_index("metric", drop=False).loc[list(COMPARED)].to_dict("records")
+    for reader, reader_rows in _compared(data, model, cohort).groupby("reader", sort=False):
+        rows = reader_rows.set_index("metric", drop=False).loc[list(COMPARED)].to_dict("records")
         text = " ".join(f"{metric_name(row['metric'])} is {_figures(row)}: {_verdict(row)}." for row in rows)
         text += f" On the {counted(int(rows[0]['n_images']), 'photograph')} that both graded."
         verdict, whom = _verdict(rows[0]), "the readers’ majority" if reader == MAJORITY else reader
@@ -140,9 +141,9 @@ def readers(data: RunData, **where: str) -> TableView:
     rows = data.table("reader_metrics", **where)
     rows = rows[rows["metric"].isin(["sensitivity", "specificity", "accuracy"])]
     wide = rows[rows["metric"] == "accuracy"].drop(columns=["metric", "value", "std_error", "ci_low", "ci_high"])
-    for metric, own in rows.groupby("metric"):
+    for metric, metric_rows in rows.groupby("metric"):
         names = {"value": metric, "ci_low": f"{metric}_low", "ci_high": f"{metric}_high"}
-        wide = wide.merge(own[[*_KEYS, *names]].rename(columns=names), on=_KEYS)
+        wide = wide.merge(metric_rows[[*_KEYS, *names]].rename(columns=names), on=_KEYS)
 
     def rate(metric: str) -> Column:
         return lambda row: with_interval(
@@ -172,20 +173,20 @@ def model_against_readers(data: RunData, **where: str) -> TableView:
     of_models = data.table("reader_matched_metrics")[[*keys, "model", "rule", "value"]]
     rows = rows.merge(of_readers.rename(columns={"value": "reader_value"}), on=keys)
     rows = rows.merge(of_models.rename(columns={"value": "model_value"}), on=[*keys, "model", "rule"])
-    about: dict[str, Column] = {"Against": _reference, "Reader": "reader", **threshold_column(data)}
+    leading_columns: dict[str, Column] = {"Against": _reference, "Reader": "reader", **threshold_column(data)}
     values: dict[str, Column] = {
         "The model’s": lambda row: number(row["model_value"]),
         "The reader’s": lambda row: number(row["reader_value"]),
     }
     line = "The model minus the reader, on exactly the photographs that the reader graded."
-    columns = PLACE | about | METRIC | values | DIFFERENCE
+    columns = PLACE | leading_columns | METRIC | values | DIFFERENCE
     return table_view(data, "model_against_readers", "Model against readers", line, rows, columns, **where)
 
 
 def model_at_readers(data: RunData, **where: str) -> TableView:
     rows = _with_flattery(data, data.table("reader_matched_metrics", **where))
-    about: dict[str, Column] = {"Against": _reference, "Reader": "reader"}
-    columns = PLACE | about | METRIC | ESTIMATE
+    leading_columns: dict[str, Column] = {"Against": _reference, "Reader": "reader"}
+    columns = PLACE | leading_columns | METRIC | ESTIMATE
     title, line = "The model on each reader’s photographs", "Read off the model’s ROC curve on those photographs."
     return table_view(data, "model_at_readers", title, line, rows[rows["rule"].isna()], columns, **where)
 

@@ -34,7 +34,9 @@ def warnings_table(data: RunData) -> TableView:
 def sample_of(data: RunData, task: str) -> str | None:
     """What each cohort was cut down to, if the study set a size."""
     size = data.run.description.settings.get(task, {}).get("sample")
-    return f"at most {counted(size, 'photograph')}{' of each label' * (task == CLASSIFICATION)}" if size else None
+    return (
+        f"at most {counted(size, 'photograph')}{' of each label' if task == CLASSIFICATION else ''}" if size else None
+    )
 
 
 def why_left_out(data: RunData, task: str, reason: str) -> str:
@@ -75,8 +77,8 @@ def cohort_sizes(data: RunData) -> TableView:
         table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
         optional = ("no_label", "why_left_out", "seen_in_training")
         table = table.drop(columns=[name for name in optional if not table[name].any()])
-        line = "Photographs, by split." + " Those with no disc found stay in, uncropped." * bool(
-            table["no_disc_found"].any()
+        line = "Photographs, by split." + (
+            " Those with no disc found stay in, uncropped." if table["no_disc_found"].any() else ""
         )
         if fold_count(data):
             line += " For classification, each photograph is tested in one fold, and trains or validates in the others."
@@ -96,7 +98,7 @@ def _sizes(data: RunData, task: str, cohort: str, own: pd.DataFrame) -> dict[str
     return (
         {"task": task, "cohort": cohort, "listed": len(own) + omitted, "left_out": omitted, "why_left_out": why or None}
         | {split: int((own["split"] == split).sum()) for split in SPLITS}
-        | dict.fromkeys([TRAIN, VALIDATION] * bool(classified and fold_count(data)))
+        | dict.fromkeys([TRAIN, VALIDATION] if classified and fold_count(data) else [])
         | {"seen_in_training": int((own["split"] == SEEN_IN_TRAINING).sum())}
         | {"patients": own["patient_code"].nunique()}
         | {"no_label": int(own["label"].isna().sum()) if classified else None}

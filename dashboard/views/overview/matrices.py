@@ -52,10 +52,10 @@ def matrix(data: RunData, rows: pd.DataFrame, link: Callable[[str, str], str | N
         below = "not estimable" if pd.isna(row["value"]) else interval(row)
         size = "" if cohort in shared else f"<small>{_size(row['n_images'], row['n_patients'])}</small>"
         inner = f"<b>{escape(number(row['value']))}</b> <small>{escape(below)}</small>{size}"
-        own = "own" * (cohort in data.models(row["task"])[model])
+        css_class = "own" if cohort in data.models(row["task"])[model] else ""
         depth = 0 if pd.isna(row["value"]) else max(0, 1 - shortfall(row["metric"], row["value"]))
         style = f"background:rgba(0,140,210,{0.05 + 0.45 * depth**2:.2f})"
-        attributes = f'class="{own}" data-heading="{heading}" title="{escape(row["method"])}" style="{style}"'
+        attributes = f'class="{css_class}" data-heading="{heading}" title="{escape(row["method"])}" style="{style}"'
         return f"<td {attributes}>{markup.anchor(link(model, cohort), inner)}</td>"
 
     thresholds = {model: found for (model, _), row in cells.items() if (found := threshold_of_row(data, row))}
@@ -85,9 +85,11 @@ def matrix_tables(data: RunData) -> Iterator[TableView]:
         cohorts: dict[str, dict[str, object]] = {}
         for row in rows.to_dict("records"):
             photographs, patients = shared.get(cohort := row["test_cohort"], (None, None))
-            own = cohorts.setdefault(cohort, {"Tested on": cohort, "Photographs": photographs, "Patients": patients})
+            cohort_row = cohorts.setdefault(
+                cohort, {"Tested on": cohort, "Photographs": photographs, "Patients": patients}
+            )
             size = "" if cohort in shared else f"; {_size(row['n_images'], row['n_patients'])}"
-            own[f"Model {row['model']}"] = with_interval(row) + size
+            cohort_row[f"Model {row['model']}"] = with_interval(row) + size
         wide = pd.DataFrame(list(cohorts.values()), dtype=object)
         titles = {f"Model {model}": f"Model: {model_label(data, model)}" for model in rows["model"]}
         title, line = f"{metric_name(metric)} of each model on each cohort", "With 95% intervals by patient."

@@ -75,7 +75,7 @@ def _changes(data: RunData, other: RunData) -> Iterator[pd.DataFrame]:
     if data.run.description.from_scores and other.run.description.from_scores:
         inputs["score"] = "predictions", ["model"], "score"
     for change, (table, keys, column) in inputs.items():
-        ours, theirs = (each.run.table(table, ["image_id", *keys, column]) for each in (data, other))
+        ours, theirs = (run_data.run.table(table, ["image_id", *keys, column]) for run_data in (data, other))
         yield _differing(change, ours[ours["image_id"].isin(shared)], theirs[theirs["image_id"].isin(shared)], "outer")
     # A run holds no digest of a file, but what it measured on the file changes with it.
     yield _differing("size", _sizes(data), _sizes(other), "inner")

@@ -44,7 +44,7 @@ def screening_methods(data: RunData) -> Iterator[str]:
     markers = [
         words
         for kind, words in _MARKERS.items()
-        if any(each.marked[kind].any() for each in screening.screened.values())
+        if any(screened.marked[kind].any() for screened in screening.screened.values())
     ]
     if markers:
         yield (
@@ -102,13 +102,13 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
             "nongradable counted as the reader's referrals."
         )
     if len(compared):
-        own = compared["goal"] == Goal.OWN_COHORT
+        against_own_cohort = compared["goal"] == Goal.OWN_COHORT
         names = [
-            *map(comparator_name, compared[~own].to_dict("records")),
-            *["each model's own cohort"] * int(own.any()),
+            *map(comparator_name, compared[~against_own_cohort].to_dict("records")),
+            *["each model's own cohort"] * int(against_own_cohort.any()),
         ]
-        tests = ["Tango's for the same patients"] * int((~own).any())
-        tests += ["Miettinen and Nurminen's between cohorts"] * int(own.any())
+        tests = ["Tango's for the same patients"] * int((~against_own_cohort).any())
+        tests += ["Miettinen and Nurminen's between cohorts"] * int(against_own_cohort.any())
         if verdicts["method"].str.contains(PAIRED_BY_PATIENT).any():
             tests[-1] += f", {PAIRED_BY_PATIENT}"
         yield (

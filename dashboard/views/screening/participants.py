@@ -36,10 +36,10 @@ def flow_line(data: RunData) -> str:
 
 def flow(screening: ScreeningData) -> TableView:
     rows = pd.DataFrame(
-        {"model": each.model, "test_cohort": each.cohort} | asdict(box)
-        for each in screening.screened.values()
-        if each.model not in screening.data.parents
-        for box in flow_of(screening.observed, each)
+        {"model": screened.model, "test_cohort": screened.cohort} | asdict(box)
+        for screened in screening.screened.values()
+        if screened.model not in screening.data.parents
+        for box in flow_of(screening.observed, screened)
     ).rename(columns={"name": "stage", "parent": "out_of"})
     columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
     columns |= {
@@ -58,8 +58,8 @@ def participants(data: RunData) -> TableView:
     rows = pd.DataFrame(
         [
             (cohort, split, *figure)
-            for (cohort, split), own in _in_order(data, members)
-            for figure in _characteristics(data, own)
+            for (cohort, split), split_members in _in_order(data, members)
+            for figure in _characteristics(data, split_members)
         ],
         columns=["cohort", "split", "characteristic", "count", "share"],
     )
@@ -140,10 +140,10 @@ def missing_data(screening: ScreeningData) -> TableView:
             (cohort, "Label", int(listed["label"].isna().sum()), len(listed), unlabelled),
             (cohort, "Patient id", int((~usable["has_patient_id"]).sum()), len(usable), "taken as its own patient"),
         ]
-        for each in (each for each in screening.screened.values() if each.cohort == cohort):
-            if each.model not in data.parents:
-                counts = int(pd.isna(each.scores).sum()), len(each.scores)
-                whose = model_phrase(data, each.model) if each.model in data.cohorts else each.model
+        for screened in (candidate for candidate in screening.screened.values() if candidate.cohort == cohort):
+            if screened.model not in data.parents:
+                counts = int(pd.isna(screened.scores).sum()), len(screened.scores)
+                whose = model_phrase(data, screened.model) if screened.model in data.cohorts else screened.model
                 rows.append(
                     (
                         cohort,

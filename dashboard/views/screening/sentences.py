@@ -80,7 +80,11 @@ def _answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
         )
     weighted = is_weighted(screening.data, chosen.cohort)
     opening += _counts(chosen, outcomes, metrics, weighted)
-    closing = [*_ungradable(screening, chosen), *_goals(screening, chosen), *[PATIENT_RULE] * (unit == Unit.PATIENT)]
+    closing = [
+        *_ungradable(screening, chosen),
+        *_goals(screening, chosen),
+        *([PATIENT_RULE] if unit == Unit.PATIENT else []),
+    ]
     if metrics.loc[["sensitivity", "specificity"], "ci_low"].isna().any():
         headline = f"The test set of {chosen.cohort} has too few patients to say whom {model} would refer and miss."
         return headline, " ".join(opening + closing)
@@ -151,7 +155,7 @@ def _counts(chosen: Selection, outcomes: pd.DataFrame, metrics: pd.DataFrame, we
     found, missed, false, cleared = outcomes["mean_count"][list(Outcome)]
     on_average = "" if all(count == round(count) for count in (found, missed, false, cleared)) else " on average"
     sensitivity, specificity = (
-        _found(metrics.loc[name], percent, brackets="95% interval " * (name == "sensitivity"))
+        _found(metrics.loc[name], percent, brackets="95% interval " if name == "sensitivity" else "")
         for name in ("sensitivity", "specificity")
     )
     if weighted:
@@ -240,7 +244,7 @@ def _goals(screening: ScreeningData, chosen: Selection) -> Iterator[str]:
         yield from _notes(rows)
     elif goals:
         verdicts = Counter(joint_verdict(row["verdict"] for row in rows) for rows in goals.values())
-        parts = (f"{verdicts[each]} {words}" for each, words in _TALLIES.items() if verdicts[each])
+        parts = (f"{verdicts[verdict]} {words}" for verdict, words in _TALLIES.items() if verdicts[verdict])
         yield f"Of the {len(goals)} goals {users_origin(screening.data.prespecified)}: {', '.join(parts)}."
 
 
@@ -264,7 +268,7 @@ def goal_findings(screening: ScreeningData, chosen: Selection) -> Iterator[tuple
             else f"{row['metric'].capitalize()} is {row['method']}."
             for row in rows
         )
-        margin = f" within {-100 * rows[0]['bound']:.6g} points" * (rows[0]["goal"] != Goal.MINIMUM)
+        margin = f" within {-100 * rows[0]['bound']:.6g} points" if rows[0]["goal"] != Goal.MINIMUM else ""
         style = styles[joint_verdict(row["verdict"] for row in rows)]
         yield name[0].upper() + name[1:] + margin, _joint(rows), " ".join([*parts, *_notes(rows)]), style
 

@@ -153,7 +153,7 @@ def ungradable_rates(screening: ScreeningData, chosen: Selection | None = None) 
 
 
 def decision_curves(screening: ScreeningData, selections: list[Selection]) -> pd.DataFrame:
-    return pd.concat([screening.decision_curve(each) for each in selections], ignore_index=True)
+    return pd.concat([screening.decision_curve(selection) for selection in selections], ignore_index=True)
 
 
 RESULTS = (accuracy, at_prevalence, verdicts, two_by_two, ungradable_rates)
@@ -193,13 +193,15 @@ def _wide(screening: ScreeningData, chosen: Selection | None, metrics: list[str]
     outcomes, rows = screening.table("screening_outcomes", chosen), screening.table("screening", chosen)
     wide = rows[_KEYS + _OPERATING_POINT].drop_duplicates(_KEYS)
     for metric in metrics:
-        own = (
+        metric_rows = (
             outcomes[outcomes["outcome"] == Outcome.FALSE_NEGATIVE]
             if metric == "missed"
             else rows[rows["metric"] == metric]
         )
-        own = own[[*_KEYS, *_PARTS]].rename(columns={name: metric + suffix for name, suffix in _PARTS.items()})
-        wide = wide.merge(own.astype(wide[_KEYS].dtypes.to_dict()), on=_KEYS, how="left")
+        metric_rows = metric_rows[[*_KEYS, *_PARTS]].rename(
+            columns={name: metric + suffix for name, suffix in _PARTS.items()}
+        )
+        wide = wide.merge(metric_rows.astype(wide[_KEYS].dtypes.to_dict()), on=_KEYS, how="left")
     return _once_if_alike(screening, wide)
 
 

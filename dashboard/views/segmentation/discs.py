@@ -35,12 +35,15 @@ def checked_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
 def disc_counts(data: RunData) -> TableView:
     checked = checked_photographs(data).dropna(subset="gradable")
     rows = [
-        {"cohort": cohort, "photographs": len(own)}
-        | {disc.value.replace(" ", "_"): int((own["disc"] == disc).sum()) for disc in Disc}
-        | {"ungradable": int(own["reason"].count())}
-        | {"reasons": ", ".join(f"{why} {count:,}" for why, count in own["reason"].value_counts().items()) or None}
+        {"cohort": cohort, "photographs": len(cohort_rows)}
+        | {disc.value.replace(" ", "_"): int((cohort_rows["disc"] == disc).sum()) for disc in Disc}
+        | {"ungradable": int(cohort_rows["reason"].count())}
+        | {
+            "reasons": ", ".join(f"{why} {count:,}" for why, count in cohort_rows["reason"].value_counts().items())
+            or None
+        }
         for cohort in data.cohorts
-        if len(own := checked[checked["cohort"] == cohort])
+        if len(cohort_rows := checked[checked["cohort"] == cohort])
     ]
     columns: dict[str, Column] = {
         "Cohort": "cohort",

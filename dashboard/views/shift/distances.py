@@ -23,12 +23,12 @@ def shift_finding(data: RunData, space: str) -> tuple[str, str]:
     rows = rows[rows["null_mean"] > 0]
     if rows.empty:
         return "There are no two cohorts to compare in these features.", "The map shows how the photographs vary."
-    about = data.table("spaces", space=space).iloc[0]
-    of_model = pd.notna(about["model"])
-    viewer = model_phrase(data, about["model"], about["task"]) if of_model else "a network trained on neither"
-    wanted = set(data.trained_on[about["model"]] if of_model else ())
-    if data.tested_cohorts(about["task"]):
-        model, cohort = default_pair(data, about["task"])
+    space_row = data.table("spaces", space=space).iloc[0]
+    of_model = pd.notna(space_row["model"])
+    viewer = model_phrase(data, space_row["model"], space_row["task"]) if of_model else "a network trained on neither"
+    wanted = set(data.trained_on[space_row["model"]] if of_model else ())
+    if data.tested_cohorts(space_row["task"]):
+        model, cohort = default_pair(data, space_row["task"])
         wanted = {*(wanted or data.trained_on[model]), cohort}
     row = rows.loc[rows[["group_a", "group_b"]].isin(wanted).sum(axis=1).idxmax()]
     look = "look different" if row["p_value"] <= SIGNIFICANT else "are not shown to look different"
@@ -47,7 +47,7 @@ def cohort_distances(data: RunData, space: str, statistic: str) -> str | None:
     cells = {
         (row.group_a, row.group_b): (
             number(row.value, 2),
-            f"chance {number(row.null_mean, 2)}" + f", {stated_p(row.p_value)}" * bool(pd.notna(row.p_value)),
+            f"chance {number(row.null_mean, 2)}" + (f", {stated_p(row.p_value)}" if pd.notna(row.p_value) else ""),
         )
         for row in rows.itertuples()
     }
