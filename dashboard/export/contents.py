@@ -58,7 +58,7 @@ class Part:
 
 
 def parts(data: RunData) -> list[Part]:
-    """Those that the run has."""
+    """The parts of the report that the run has results for."""
     if data.combined:
         return [_sites(data), _run(data)]
     makers = (_sites, _stress, _classification, _why, _remedies, _readers, _segmentation, _attention, _shift, _run)

@@ -28,7 +28,7 @@ def escaped(text: str) -> str:
 
 
 def as_latex(view: TableView, synthetic: bool) -> str:
-    """It fills at most the line, whatever the document's width."""
+    """The table as LaTeX. It fills at most the line, whatever the document's width."""
     shown = view.shown()
     cells = [list(shown.columns), *shown.to_numpy().tolist()]
     size, widths = _layout(cells)

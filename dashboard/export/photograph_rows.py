@@ -35,7 +35,9 @@ def photograph_rows(data: RunData) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _graded_without_label(data: RunData) -> pd.DataFrame:
-    """Of sampled cohorts. They are in no figure, but the weights count them among the graded."""
+    """The photographs of sampled cohorts that were graded but have no label. They are in no figure, but the weights
+    count them among the graded.
+    """
     rows = data.table("left_out", task=CLASSIFICATION)
     rows = rows[rows["cohort"].isin(list(data.phases)) & rows["image_id"].map(data.images["label"]).isna()]
     labels = rows["reason"].map({SUSPECTS_DIAGNOSIS: SUSPECT} | {reason: reason for reason in GRADED_WITHOUT_LABEL})

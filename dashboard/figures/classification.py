@@ -126,7 +126,7 @@ def _thinned_curve(data: RunData, rows: pd.DataFrame, column: str) -> tuple[np.n
 
 
 def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[float | None]]:
-    """Its outline: along the top, and back along the bottom."""
+    """The outline of the confidence band: along the top, and back along the bottom."""
     rows = data.tested("predictions", model, cohort)
     arrays = rows["glaucoma"].to_numpy(), rows["score"].to_numpy(), data.sampling.patients_of(rows)
     factor = variance_factor(data, model, cohort) or 1

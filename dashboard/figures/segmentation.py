@@ -70,5 +70,5 @@ def _add_points(drawn: go.Figure, rows: pd.DataFrame, x: str, model: str, colour
 
 
 def _jitter(image_id: str) -> float:
-    """The same for a photograph under every model."""
+    """A point's offset, which is the same for a photograph under every model."""
     return 0.6 * (zlib.crc32(image_id.encode()) / 2**32 - 0.5)

@@ -151,7 +151,7 @@ def _add_estimates(drawn: go.Figure, rows: pd.DataFrame, colour: str, symbol: st
 
 
 def _add_area(drawn: go.Figure, x: Sequence[float], y: Sequence[float], colour: str) -> None:
-    """Its corners are invisible markers, for which Plotly leaves a margin."""
+    """Draw a filled area. Its corners are invisible markers, for which Plotly leaves a margin."""
     style = {"mode": "markers", "marker": {"opacity": 0}, "hoverinfo": "skip", "showlegend": False}
     drawn.add_scatter(x=x, y=y, fill="toself", fillcolor=colour, **style)
 

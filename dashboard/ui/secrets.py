@@ -47,7 +47,7 @@ def sign_in_files_beside(results: Path) -> list[Path]:
 
 
 def _is_about_sign_in(file: Path) -> bool:
-    """One that cannot be read may be."""
+    """Whether a secrets file has sign-in keys. A file that cannot be read counts as having them."""
     try:
         return not _SIGN_IN_KEYS.isdisjoint(_keys(tomllib.loads(file.read_text(encoding="utf-8"))))
     except (OSError, ValueError):

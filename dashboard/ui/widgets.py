@@ -184,7 +184,7 @@ class View:
             st.html(markup.gallery(cards(rows[rows["image_id"] == image_id]), width_rem))
 
     def tables(self, *views: TableView) -> None:
-        """Those that have rows."""
+        """Show the tables that have rows, each with its download."""
         for view in (view for view in views if len(view.rows)):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 st.html(markup.section(view.title, view.line))

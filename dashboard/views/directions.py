@@ -22,7 +22,7 @@ def lower_is_better(metric: str) -> bool:
 
 
 def has_ideal(metric: str) -> bool:
-    """It can be too high as well as too low."""
+    """Whether the metric has an ideal value, so that it can be too high as well as too low."""
     return metric in _IDEALS
 
 

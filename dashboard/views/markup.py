@@ -85,7 +85,7 @@ def findings(items: Iterable[tuple[str, str, str, str]]) -> str:
 
 
 def links(targets: Iterable[tuple[str, str]]) -> str:
-    """Each an address and its words."""
+    """A row of links. Each target is an address and its words."""
     return f'<div class="fg-links">{"".join(anchor(link, escape(words)) for link, words in targets)}</div>'
 
 

@@ -106,7 +106,7 @@ def remedies(data: RunData, **where: str) -> TableView:
 
 
 def family_curves(data: RunData, parent: str, cohort: str) -> pd.DataFrame:
-    """Of that model, and of its recommended remedy."""
+    """The label curves of the model `parent` and of its recommended remedy, on one cohort."""
     curves = label_curves(data)
     parents = curves["model"].map(lambda name: data.parents.get(name, name))
     return curves[(curves["target_cohort"] == cohort) & (parents == parent)]

@@ -106,7 +106,7 @@ class RunData:
         return rows[~rows["model"].isin(self.parents.keys())]
 
     def models(self, task: str, remedied: bool = True) -> dict[str, list[str]]:
-        """Each with the cohorts that it trained on."""
+        """A task's models, each with the cohorts that it trained on."""
         rows = self.table("models", task=task) if remedied else self.plain(self.table("models", task=task))
         return {model: list(cohorts) for model, cohorts in zip(rows["model"], rows["trained_on"], strict=True)}
 

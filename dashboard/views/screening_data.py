@@ -43,7 +43,9 @@ class ScreeningData:
         return Selection(model, cohort, self.settings.prevalence)
 
     def table(self, name: str, chosen: Selection | None = None) -> pd.DataFrame:
-        """All of it, or that model's rows on that cohort at that prevalence, by every unit and handling."""
+        """A whole screening table, or the chosen model's rows on the chosen cohort at the chosen prevalence, by every
+        unit and handling.
+        """
         if chosen and name in _AT_A_PREVALENCE and chosen.prevalence != self.settings.prevalence:
             screened = self.screened[chosen.model, chosen.cohort]
             rows_of = partial(_AT_A_PREVALENCE[name], screened, prevalence=chosen.prevalence)

@@ -115,7 +115,7 @@ def _finding_of_gaps(data: RunData, task: str) -> tuple[str, str]:
 
 
 def at_threshold(data: RunData, fall: Row, before: str, after: str = "") -> str:
-    """Of a row of `screening_gaps`. `before` and `after` surround the metric's name, to say whose it is."""
+    """A row of `screening_gaps` as a sentence. `before` and `after` surround the metric's name, to say whose it is."""
     moved = _from_to(fall, percent(fall["own"]), percent(fall["other"]))
     if pd.isna(fall["ci_low"]):
         moved += " (no interval)"
@@ -175,7 +175,7 @@ def _does(gap: Row) -> str:
 
 
 def change(data: RunData, gap: Row) -> str:
-    """Of a row of `gaps`: “falls from 0.950 on public to 0.766 on clinic”."""
+    """A row of `gaps` in words: “falls from 0.950 on public to 0.766 on clinic”."""
     own, other = (
         data.metrics(gap["task"], gap["model"], gap[side]).at[gap["metric"], "value"]
         for side in ("own_cohort", "other_cohort")

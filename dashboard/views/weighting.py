@@ -32,7 +32,7 @@ def weighting(data: RunData, *cohorts: str) -> str:
 
 
 def weighting_of(data: RunData, rows: pd.DataFrame) -> str:
-    """The same for stored rows, whose methods say whether they are weighted."""
+    """The note on weighting for stored rows, whose methods say whether they are weighted."""
     if not data.phases:
         return ""
     cohorts = set(rows.filter(regex="cohort$").to_numpy().ravel())

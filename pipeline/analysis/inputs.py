@@ -68,7 +68,7 @@ class Inputs:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """It reads the gaps, so only an analysis that is listed after them may ask for it."""
+        """The evidence on causes. It reads the gaps, so only an analysis that is listed after them may ask for it."""
         return Evidence(self.observed, self.results)
 
     @property

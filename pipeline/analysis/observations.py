@@ -82,7 +82,9 @@ class Sample:
         return replace(self, columns=columns, design=None if self.design is None else self.design[kept])
 
     def widened(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-        """Those of sensitivity and specificity hold as they are, by simulation."""
+        """The estimates, widened by the variance factor. The intervals of sensitivity and specificity hold as they are,
+        by simulation.
+        """
         return {
             name: estimate if name in THRESHOLD_METRICS else widened(estimate, self.variance_factor)
             for name, estimate in estimates.items()
@@ -187,7 +189,7 @@ class Observations:
         return rows[np.where(is_left_out, is_scored & ~labelled, rows["graded"] | ~cannot_be_graded)]
 
     def _known_thresholds(self, models: Sequence[str]) -> dict[str, float | None]:
-        """Those by which a clinic could have chosen whom to grade: the ones in use before this analysis."""
+        """The thresholds by which a clinic could have chosen whom to grade: those in use before this analysis."""
         thresholds = {}
         for model in models:
             by_rule = {Rule.PROTOCOL.value: PROTOCOL_THRESHOLD} if model in self.probabilities else {}

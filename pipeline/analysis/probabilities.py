@@ -203,7 +203,7 @@ def _estimated(rows: pd.DataFrame, scores: pd.DataFrame, thresholds: Mapping[str
 def _score_strata(
     units: pd.DataFrame, scores: pd.DataFrame, thresholds: Mapping[str, float | None]
 ) -> list[ScoreStratum]:
-    """One that a model refused is referred, and so counts as the highest score."""
+    """The strata of the scores. A unit that a model refused is referred, and so counts as the highest score."""
     values = scores.fillna(np.finfo(float).max).to_numpy(float)
     return score_strata(units["graded"].to_numpy(bool), values, [thresholds[model] for model in scores])
 

@@ -115,7 +115,7 @@ def local_update(row: Row, rates: Iterable[Row]) -> str:
 
 
 def is_clear_gain(row: Row) -> bool:
-    """Of a row of `local_updates`. Sensitivity alone, or specificity, can always be raised."""
+    """Whether a row of `local_updates` shows a clear gain. Sensitivity alone, or specificity, can always be raised."""
     significant = row["p_holm"] is not None and row["p_holm"] < SIGNIFICANT
     return row["metric"] in HEADLINE_METRICS and significant and (row["ci_low"] or 0) > 0
 

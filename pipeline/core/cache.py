@@ -85,7 +85,7 @@ class Cache:
 
     @contextmanager
     def held(self, if_busy: Callable[[], None]) -> Iterator[None]:
-        """One process at a time. The system frees the lock of one that is killed."""
+        """Lock the cache, for one process at a time. The system frees the lock of a process that is killed."""
         from filelock import FileLock, Timeout  # `learning` must not need it.
 
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -206,7 +206,7 @@ def _code(training: bool) -> str:
 
 
 def source_files(module: str) -> set[Path]:
-    """Its own file, and that of every module of ours that it imports, however indirectly."""
+    """A module's file, and the file of every module of ours that it imports, however indirectly."""
     root, found, waiting = _PACKAGE.parent, set(), [module]
     while waiting:
         place = root.joinpath(*waiting.pop().split("."))

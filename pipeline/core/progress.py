@@ -27,7 +27,7 @@ class Progress:
         self.stage_seconds: dict[str, float] = {}
 
     def warn(self, notices: Iterable[Notice]) -> None:
-        """Each is shown once."""
+        """Show each warning once."""
         for notice in (notice for notice in notices if notice not in self._warned):
             self._warned.add(notice)
             self.say(f"Warning: {notice}")
@@ -37,7 +37,7 @@ class Progress:
             self.say(remark)
 
     def pass_over(self, notices: Iterable[Notice]) -> None:
-        """Those that an earlier command has shown."""
+        """Mark warnings as shown, because an earlier command has shown them."""
         self._warned.update(notices)
 
     def say(self, text: str, style: str | None = None) -> None:

@@ -153,7 +153,7 @@ def rounded_up(patients: int) -> int:
 
 
 def verdict_text(row: Mapping[str, Any]) -> str:
-    """Of a row of `verdicts`, as for `comparator_name` and `goal_name`."""
+    """A verdict in words. `row` is a row of `verdicts`, as for `comparator_name` and `goal_name`."""
     if pd.isna(row["value"]):
         text = f"cannot be judged: {row['method'].partition(': ')[2]}"
     elif pd.isna(row["patients_needed"]):

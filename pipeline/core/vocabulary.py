@@ -102,12 +102,12 @@ def rule_in_use(rules: Collection[str]) -> Rule | None:
 
 
 def was_not_drawn(reason: str) -> bool:
-    """Of the reasons in `left_out`, the one that is no fault of the photograph."""
+    """Whether a reason in `left_out` is sampling, the one reason that is no fault of the photograph."""
     return "sample" in reason
 
 
 def beats_parent(remedy: Mapping[str, Any]) -> bool:
-    """Of a row of `remedies`: by more than rounding, on validation."""
+    """Whether a row of `remedies` beats its parent model on validation, by more than rounding."""
     return bool((remedy["validation_auroc"] or 0) > (remedy["parent_validation_auroc"] or 0) + 1e-9)
 
 

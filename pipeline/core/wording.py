@@ -61,7 +61,7 @@ def is_notable_fall(gap: Mapping[str, Any]) -> bool:
 
 
 def is_below_chance(row: Mapping[str, Any]) -> bool:
-    """Of a row of `metrics`: an AUROC whose whole interval is under 0.5."""
+    """Whether a row of `metrics` is an AUROC whose whole interval is under 0.5."""
     return row["metric"] == "auroc" and not pd.isna(row["ci_high"]) and bool(row["ci_high"] < 0.5)
 
 

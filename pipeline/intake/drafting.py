@@ -86,7 +86,7 @@ def named(argument: str) -> tuple[str, Path]:
 
 
 def drafted_cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: Findings) -> str:
-    """Their part of a study file that lies in `folder`."""
+    """The cohorts' part of a study file that lies in `folder`."""
     return _as_text(_cohorts(manifests, folder, naming, findings))
 
 

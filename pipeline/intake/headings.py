@@ -99,7 +99,9 @@ def image_heading(manifest: Path, folder: Path | None = None) -> str:
 
 
 def for_each_eye(heading: str, headings: Collection[str]) -> list[str]:
-    """With its fellow, if it is about one eye and the table has the same column for the other."""
+    """The heading, together with the other eye's if it is about one eye and the table has the same column for the
+    other.
+    """
     fellows = [other for other in headings if side_of(other) and without_side(other) == without_side(heading)]
     return (
         fellows

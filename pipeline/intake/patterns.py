@@ -93,7 +93,7 @@ def _matches(expression: re.Pattern[str], images: Sequence[str]) -> list[re.Matc
 
 
 def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:
-    """Their number, if what the pattern takes for them could be patients' ids."""
+    """The number of patients, if what the pattern takes for patients could be their ids."""
     expression = compiled(pattern)
     found = list(takewhile(bool, (expression.search(str(path)) for path in paths)))
     patients = {match["patient"] for match in found if match}

@@ -29,7 +29,7 @@ class Head:
 
     @classmethod
     def on_some(cls, width: int, used: Flags | slice, weights: Floats, intercept: float) -> Self:
-        """The other features get no weight."""
+        """A last layer with weights on the `used` features. The other features get no weight."""
         everywhere = np.zeros(width)
         everywhere[used] = weights
         return cls(everywhere, intercept)

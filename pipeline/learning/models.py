@@ -149,7 +149,7 @@ class Backbone(TrainedClassifier):
         return self._backbone
 
     def class_tokens(self) -> Flags | slice:
-        """Of its features; all of them in a network that has none."""
+        """Which of the network's features are class tokens; all features in a network that has none."""
         key = self._backbone, "class tokens"
         if key not in self.runtime.measured:
             body = self._network().backbone

@@ -34,7 +34,7 @@ class Picture:
 
     @classmethod
     def of_crop(cls, image_id: str, pixels: Pixels) -> Self:
-        """One that exists only as these pixels, as an altered crop does."""
+        """A picture that exists only as these pixels, as an altered crop does."""
         return cls(
             image_id,
             "",
@@ -65,7 +65,7 @@ class Predictor(Protocol):
 
     @property
     def digest(self) -> str:
-        """Of all that decides its predictions, which are cached under it."""
+        """A digest of all that decides the model's predictions, which are cached under it."""
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]: ...
 

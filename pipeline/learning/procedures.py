@@ -37,7 +37,7 @@ class Procedure(ABC):
 
     @abstractmethod
     def steps_between_points(self, count: int) -> int:
-        """Of the training curve."""
+        """The number of steps between two points of the training curve."""
 
     @abstractmethod
     def learning_rate(self, step: int) -> float: ...

@@ -23,7 +23,7 @@ _CALIBRATION: dict[str, Callable[[Flags, Floats, Patients], Estimate]] = {
 def ranking_metrics(
     glaucoma: Flags, scores: Floats, patients: Patients, ranking: Floats | None = None
 ) -> dict[str, Estimate]:
-    """Those that depend only on the order of the scores. `ranking` stands in for them in the AUROC."""
+    """The metrics that depend only on the order of the scores. `ranking` stands in for the scores in the AUROC."""
     return {
         "auroc": auroc(glaucoma, scores if ranking is None else ranking, patients),
         "average_precision": average_precision(glaucoma, scores, patients),

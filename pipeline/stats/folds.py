@@ -64,7 +64,7 @@ def variance_factor(glaucoma: Flags, logits: Floats, tested: Flags, trained: Fla
 
 
 def widened(estimate: Estimate, factor: float) -> Estimate:
-    """With its variance multiplied by `factor`."""
+    """The estimate with its variance multiplied by `factor`."""
     if factor == 1 or (before := estimate.limits) is None or estimate.std_error is None:
         return estimate
 

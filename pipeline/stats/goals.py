@@ -134,7 +134,7 @@ def paired(ours: Referrals, theirs: Referrals, either: Referrals, among: Flags) 
 
 
 def paired_variance(wins: float, losses: float, difference: float) -> float:
-    """Of one pair, with the likeliest shares of disagreement that have this difference (Tango 1998)."""
+    """The variance of one pair, with the likeliest shares of disagreement that have this difference (Tango 1998)."""
     slope = -wins - losses + (2 - wins + losses) * difference
     likeliest_losses = (math.sqrt(max(0.0, slope**2 + 8 * losses * difference * (1 - difference))) - slope) / 4
     return max(0.0, 2 * likeliest_losses + difference * (1 - difference))

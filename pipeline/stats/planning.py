@@ -59,7 +59,7 @@ def patients_for_width(population: Population, width: float) -> dict[str, int]:
 
 
 def expected_width(rate: float, size: float) -> float:
-    """Of Wilson's interval, over the binomial, and interpolated between whole sizes."""
+    """The expected width of Wilson's interval, over the binomial, and interpolated between whole sizes."""
 
     def width(share: float | np.ndarray, whole: float) -> float | np.ndarray:
         return 2 * Z_95 * np.sqrt(share * (1 - share) * whole + Z_95**2 / 4) / (whole + Z_95**2)

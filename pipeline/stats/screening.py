@@ -135,7 +135,7 @@ class Referrals:
         return _estimate(found, rate, rate.patients, FEW_PATIENTS, "a rate by patient, times the stated prevalence")
 
     def metrics(self, prevalence: float | None) -> dict[str, Estimate]:
-        """All but net benefit."""
+        """All screening metrics but net benefit."""
         rates = {"sensitivity": self.sensitivity.estimate, "specificity": self.specificity.estimate}
         referred = (
             self.rate(self.referred).estimate

@@ -121,7 +121,7 @@ class Share:
 
 
 def correlation(a: Share, b: Share) -> float:
-    """Of the two estimates. It is 0 unless some patient counts in both."""
+    """The correlation of the two estimates. It is 0 unless some patient counts in both."""
     of_a, of_b = a.residuals, b.residuals
     covariance = np.dot if a.design is None else a.design.covariance
     spread = math.sqrt(max(0.0, covariance(of_a, of_a) * covariance(of_b, of_b)))

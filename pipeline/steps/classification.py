@@ -34,7 +34,9 @@ class Classification:
 
     @property
     def features(self) -> list[Features]:
-        """Those of a frozen backbone are the untuned network's, and are not measured twice."""
+        """The tuned classifiers' features. Those of a frozen backbone are the untuned network's, and are not measured
+        twice.
+        """
         tuned = (name for name, model in self.models.items() if not model.recipe.frozen)
         return [classifier_features(name, self.predictions[name]) for name in tuned]
 

@@ -128,7 +128,7 @@ def _view(photograph: Photograph, crop: Crop, view: View, size: int) -> Pixels:
 
 
 def _region(photograph: Photograph, crop: Crop, view: View, margin: CropSettings | None) -> Region:
-    """One that arrived cropped is every view of itself."""
+    """The region of a photograph that `view` shows. A photograph that arrived cropped is every view of itself."""
     pixels = photograph_of(photograph)
     left, top, (height, width) = 0, 0, pixels.shape[:2]
     if view != View.FULL and not photograph.cropped:

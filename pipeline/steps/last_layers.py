@@ -22,7 +22,7 @@ from pipeline.study.study import Study
 
 
 def shared_features(context: RunContext, weights: ClassifierWeights, pictures: Sequence[Picture]) -> list[Floats]:
-    """They are cached under the backbone, and not once more for each model on it."""
+    """The pictures' features. They are cached under the backbone, and not once more for each model on it."""
     backbone = Backbone("the backbone", replace(weights, head=None), context.runtime)
     new = backbone.unmeasured(pictures)
     remember(backbone, new, predict(context, backbone, new))

@@ -42,7 +42,7 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
     fetched: dict[tuple[str, str | None, int], tuple[Path, str]] = {}
 
     def backbone(name: str, recipe: ClassifierRecipe) -> tuple[Path, str]:
-        """Its file and its description."""
+        """The backbone's file and its description."""
         key = name, recipe.backbone, recipe.size * bool(recipe.backbone)
         if key not in fetched:
             found = (

@@ -100,7 +100,9 @@ def altered_rows(
 def sample(
     context: RunContext, evidence: Evidence, cohort: str, crops: Mapping[str, Crop], unlabelled: bool = False
 ) -> list[str]:
-    """Of a cohort's labelled test photographs; with `unlabelled`, of them all if none has a label."""
+    """A sample of a cohort's labelled test photographs; with `unlabelled`, of all its test photographs if none has a
+    label.
+    """
     rows = evidence.tested(cohort).loc[lambda rows: rows["fold"] == FIRST_FOLD]  # The run has that fold's models.
     rows = rows if unlabelled and rows["label"].isna().all() else rows.dropna(subset="label")
     at_hand = [key in crops and crops[key].pixels.size > 0 for key in rows["image_id"]]

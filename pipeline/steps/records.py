@@ -45,7 +45,7 @@ def classifier_kind(plan: Plan) -> str:
 def describe_models(
     models: Sequence[ModelRecord], others: Mapping[str, Path], cache: Cache
 ) -> tuple[Tables, dict[str, Path]]:
-    """Their rows, and all weights by the names that those have in a run. No backbone is stored twice."""
+    """The models' rows, and all weights by the names that they have in a run. No backbone is stored twice."""
     rows, files = [], dict(others)
 
     def name_of(file: Path, if_new: str) -> str:

@@ -14,7 +14,9 @@ _PATTERN = f"{PREFIX}{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9]' * 6}"
 
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
-    """Its name ends in the time, so that names sort by age, even within one second."""
+    """A folder for a run that is being written. Its name ends in the time, so that names sort by age, even within one
+    second.
+    """
     parent.mkdir(parents=True, exist_ok=True)
     for name in {
         entry.name.removesuffix(".lock") for ending in ("", ".lock") for entry in parent.glob(_PATTERN + ending)

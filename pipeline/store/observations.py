@@ -11,7 +11,7 @@ from pipeline.store.tables import Tables
 
 
 def stored_settings(run: Run) -> Tables:
-    """Its meta, the thresholds that were frozen, and the warnings that the analysis does not give again."""
+    """A run's meta, the thresholds that were frozen, and the warnings that the analysis does not give again."""
     frozen = [Rule.DEVELOPER, Rule.PROTOCOL, Rule.VALIDATION]
     return Tables(
         meta=(row for row in run.rows("meta") if row["key"] != "same_as"),

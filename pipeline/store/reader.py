@@ -34,7 +34,7 @@ def list_runs(study: Path) -> list[str]:
 
 
 def latest_run(study: Path) -> str:
-    """The one that `latest` names; where that was deleted, the newest that is left."""
+    """The run that `latest` names; where that was deleted, the newest run that is left."""
     pointer = study / LATEST
     named = pointer.read_text(encoding="utf-8", errors="replace").strip() if pointer.is_file() else None
     runs = list_runs(study)
@@ -160,7 +160,7 @@ class Run:
         return rows.assign(split=rows["first_fold_split"].fillna(rows["split"]))[list(TABLES["splits"])]
 
     def rows(self, name: str, **where: str | Collection[str]) -> list[dict[str, Any]]:
-        """The same as plain values, with None for NULL, as `Tables` holds them."""
+        """A table's rows as plain values, with None for NULL, as `Tables` holds them."""
         with self._damage_reported(), self._connection.cursor() as cursor:
             found = cursor.execute(*self._query(name, None, where)).fetchall()
         return [dict(zip(TABLES[name], row, strict=True)) for row in found]

@@ -41,7 +41,7 @@ class Draft:
                 shutil.copyfile(file, self.folder / name)
 
     def carry_over(self, run: Path, tables: Iterable[str]) -> None:
-        """Those tables of an earlier run, as far as it has them, and its weights and splits."""
+        """Copy the named tables of an earlier run, as far as it has them, and its weights and splits."""
         with closing(Run(run)) as earlier:
             earlier.verify()  # Else its damage would be taken for a full disk.
         with self._connected() as connection:

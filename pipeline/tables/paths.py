@@ -85,7 +85,7 @@ class Locator:
 
 
 def one_spelling(path: str) -> str:
-    """The same for a path in either kind of slash, with or without a leading dot."""
+    """One spelling for a path in either kind of slash, with or without a leading dot."""
     return path.replace("\\", "/").removeprefix("./")
 
 

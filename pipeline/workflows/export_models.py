@@ -30,7 +30,7 @@ FIRST_FOLD_ONLY = (
 
 
 def exportable(run: Run, names: Sequence[str]) -> list[Row]:
-    """Those named, or else all without a remedy."""
+    """The classifiers that are named, or else all classifiers without a remedy."""
     trained = {row["model"]: row for row in run.rows("models", task=CLASSIFICATION) if row["weights"]}
     if not trained or not all((run.folder / row["weights"]).is_file() for row in trained.values()):
         fix = "Name results that `fundusgap run` wrote, with their weights folder"

@@ -42,7 +42,7 @@ def same_patient(data: RunData, image_id: str) -> pd.DataFrame:
 
 
 def titles(rows: pd.DataFrame) -> list[str]:
-    """Of `listed` photographs."""
+    """A title for each of the `listed` photographs: its source, label and patient."""
     details = ((row.source, row.label, pd.notna(row.patient) and f"patient {row.patient}") for row in rows.itertuples())
     return [", ".join(part for part in parts if isinstance(part, str)) for parts in details]
 
@@ -56,7 +56,7 @@ def search_finding(found: pd.DataFrame, words: str) -> tuple[str, str]:
 
 
 def case_line(data: RunData, image_id: str) -> str:
-    """Its label, what it was used for, and how the classifiers called it."""
+    """A photograph's label, what it was used for, and how the classifiers classified it."""
     label = data.images.at[image_id, "label"]
     said = ["It has no label." if pd.isna(label) else f"It is labelled {label}."]
     classifications = [

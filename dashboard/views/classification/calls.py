@@ -48,7 +48,7 @@ CELLS = {
 
 
 def calls(data: RunData, model: str, cohort: str, threshold: float) -> pd.DataFrame:
-    """Its test photographs, from the most confidently wrong to the most confidently right."""
+    """A cohort's test photographs, from the most confidently wrong to the most confidently right."""
     rows = data.tested("predictions", model, cohort)
     wrongness = (rows["score"] - threshold).where(~rows["glaucoma"], threshold - rows["score"])
     return rows.assign(called=rows["score"] >= threshold).iloc[(-wrongness).argsort(kind="stable")]

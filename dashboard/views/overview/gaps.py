@@ -44,7 +44,7 @@ def how_to_read(metric: str) -> str:
 
 
 def gaps(data: RunData, task: str, **where: str) -> TableView:
-    """Of one `metric`, or of all that are tested."""
+    """The table of gaps in one `metric`, or in all metrics that are tested."""
     line = "A model’s result on its training cohort minus that on another. "
     if metric := where.get("metric"):
         rows = gap_rows(data, task, metric)
@@ -128,7 +128,7 @@ def _untested(data: RunData, task: str, metric: str) -> pd.DataFrame:
 
 
 def _estimate(row: Row) -> Estimate:
-    """Its limits are exact only at 95%, so they give an interval but no p-value."""
+    """A stored row as an estimate. Its limits are exact only at 95%, so they give an interval but no p-value."""
     value, low, high = (None if pd.isna(row[name]) else float(row[name]) for name in ("value", "ci_low", "ci_high"))
     known = Estimate(value, None, low, high, row["n_images"], row["n_patients"], row["method"])
     if value is None or low is None or high is None:

@@ -36,7 +36,7 @@ def main_finding(data: RunData) -> tuple[str, str]:
 
 
 def further_findings(data: RunData) -> list[Lead]:
-    """Of the main finding's model and cohort, where it has them."""
+    """Further findings on the main finding's model and cohort, where there are any."""
 
     def make() -> list[Lead]:
         models = pooled_models(data)

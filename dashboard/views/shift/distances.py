@@ -18,7 +18,7 @@ def space_name(data: RunData, space: str) -> str:
 
 
 def shift_finding(data: RunData, space: str) -> tuple[str, str]:
-    """Of the two cohorts that the main finding is about, as far as these features have them."""
+    """The shift between the two cohorts that the main finding is about, as far as these features have them."""
     rows = data.table("shift", space=space, contrast="cohorts", statistic="wasserstein_features").dropna(subset="value")
     rows = rows[rows["null_mean"] > 0]
     if rows.empty:

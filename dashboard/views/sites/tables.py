@@ -18,7 +18,7 @@ _POOLED: dict[str, Column] = {
 
 
 def pooled_models(data: RunData) -> list[str]:
-    """Those with the most sites come first. The results have no say in the order."""
+    """The pooled models, those with the most sites first. The results have no say in the order."""
     sites = data.table("meta_analysis").groupby("model", sort=False)["n_sites"].max()
     return list(sites.sort_values(ascending=False, kind="stable").index)
 

@@ -59,7 +59,9 @@ def cause_name(cause: str) -> str:
 
 
 def explained_gaps(data: RunData) -> list[Gap]:
-    """Those that can be tested come first, and among them the largest, as they are stored."""
+    """The gaps that have causes stored. Those that can be tested come first, and among them the largest, as they are
+    stored.
+    """
     rows = data.table("causes", cause=Cause.RANKING.value)
     rows = rows.sort_values("verdict", key=lambda verdicts: verdicts == Verdict.CANNOT_TELL, kind="stable")
     return [Gap(*row) for row in rows[list(Gap._fields)].to_numpy()]

@@ -57,7 +57,7 @@ def from_low_to_high(data: RunData, cohort: str, measure: str, link: Link) -> li
 
 
 def quality_rows(data: RunData) -> pd.DataFrame:
-    """Of all splits."""
+    """The quality measures of the classification photographs, in all splits."""
     return data.keep(
         ("quality rows",), lambda: data.members(CLASSIFICATION).merge(data.table("quality"), on="image_id")
     )

@@ -64,7 +64,9 @@ def counting_notes(screened: Screened) -> Iterator[str]:
 
 
 def _one_sided(everything: Iterable[Screened]) -> Iterator[str]:
-    """That may be a finding, or a threshold on another scale."""
+    """Notes on models whose scores all lie on one side of the stated threshold. That may be a finding, or a threshold
+    on another scale.
+    """
     found: dict[tuple[float, str], list[str]] = {}
     for screened in (
         candidate for candidate in everything if candidate.rule == Rule.STATED and candidate.threshold is not None

@@ -59,7 +59,7 @@ class CohortResults:
 
     @cached_property
     def unit(self) -> Unit:
-        """One for all cohorts: the photograph, if any of them has no patient ids."""
+        """One unit for all cohorts: the photograph, if any cohort has no patient ids."""
         has_id = self._observed.frame("images")["has_patient_id"].to_numpy(bool)
         with_ids = (has_id[test.image_rows].any() for tests in self.tests.values() for test in tests.values())
         return Unit.PATIENT if all(with_ids) else Unit.PHOTOGRAPH
@@ -116,7 +116,7 @@ class CohortResults:
         )
 
     def _differences(self, cohort: str) -> Iterator[ModelDifference]:
-        """Of the pairs in `comparisons`."""
+        """The differences between the pairs of models in `comparisons`."""
         tests = self.tests[cohort]
         for row in self._comparisons[(cohort,)]:
             if (model_a := row["model_a"]) in tests and (model_b := row["model_b"]) in tests:

@@ -36,7 +36,7 @@ class _Experiment(NamedTuple):
 
 
 def cropping(evidence: Evidence, gap: Gap, probes: pd.DataFrame, origins: Mapping[str, DiscOrigin]) -> Finding:
-    """Its sentences follow from its verdict, so that the two never disagree."""
+    """The finding on cropping. Its sentences follow from its verdict, so that the two never disagree."""
     own_rows, other_rows = (
         rows.assign(origin=rows["image_id"].map(origins)) for rows in map(evidence.tested, (gap.own, gap.other))
     )

@@ -117,7 +117,7 @@ class Evidence:
         return sorted(found, key=lambda gap: -np.inf if sizes.get(gap) is None else -sizes[gap])[:MOST_GAPS]
 
     def threshold(self, model: str) -> tuple[float, str] | None:
-        """The one in use, with its name."""
+        """The model's threshold in use, with its name."""
         thresholds = thresholds_in([*self.observed.rows("thresholds"), *self.statistics["thresholds"]])[model]
         rule = rule_in_use(thresholds)
         return None if rule is None else (thresholds[rule], threshold_name(rule, thresholds[rule]))
@@ -126,7 +126,7 @@ class Evidence:
         return self.photographs[(self.photographs["cohort"] == cohort) & (self.photographs["split"] == TEST)]
 
     def arrays(self, rows: pd.DataFrame, column: str = "score") -> tuple[Flags, Floats, Patients]:
-        """Of labelled photographs, in the order that `auroc` takes them."""
+        """The labels, scores and patients of labelled photographs, in the order that `auroc` takes them."""
         return rows["glaucoma"].to_numpy(bool), rows[column].to_numpy(float), self.observed.patients_of(rows)
 
     def listed_patients(self, rows: pd.DataFrame) -> Patients:

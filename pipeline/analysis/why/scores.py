@@ -35,7 +35,7 @@ class Drift:
 
 
 def ranking(evidence: Evidence, gap: Gap) -> Finding:
-    """It is the gap itself, so its p-value is the one adjusted over all gaps."""
+    """The finding on ranking. It is the AUROC gap itself, so its p-value is the one adjusted over all gaps."""
     tables, place = evidence.statistics, (CLASSIFICATION, "auroc", gap.model)
     row = next(
         (

@@ -74,7 +74,7 @@ class Dialect:
         return spellings.still_usual(column, listed) | stated
 
     def eyes(self, table: Table) -> list[str | None]:
-        """Each row's: right, left, or else as it is written."""
+        """Each row's eye: right, left, or else as it is written."""
         meanings = self.meanings(table, "eye")
         return list(map(cache(lambda cell: meanings.get(as_word(cell), cell) or None), table.text("eye")))
 

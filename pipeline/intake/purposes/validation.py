@@ -29,7 +29,7 @@ class Validation(Purpose):
     out: Path
 
     def read(self, findings: Findings) -> Study:
-        """Its settings are those of the profile `fast`, whose backbone measures shift."""
+        """Read the study. Its settings are those of the profile `fast`, whose backbone measures shift."""
         read_model_files(self.models)  # Their faults are the quickest to find.
         study = read_data(self.data, findings)
         findings.raise_errors()
