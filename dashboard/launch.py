@@ -72,7 +72,9 @@ def run_streamlit(app: Path, flags: list[str], folder: Path) -> None:
 
 
 def _secrets_files(folder: Path, options: dict[str, object]) -> list[str]:
-    """Those that Streamlit reads, and those beside the results. A later file's section replaces an earlier one's."""
+    """The secrets files that Streamlit reads, and those beside the results. A later file's section replaces an earlier
+    one's.
+    """
     from streamlit import config
 
     from dashboard.ui.secrets import SECRETS, sign_in_files_beside

@@ -145,7 +145,7 @@ def _ways_onward(studies: dict[str, Path], address: Address, gone: bool) -> Iter
 
 
 def _select_run(studies: dict[str, Path], address: Address) -> tuple[RunData, list[str], Callable[[str], RunData]]:
-    """With the study's other runs, and the way to open them."""
+    """The selected run, the study's other runs, and the function that opens them."""
     newest = max(studies, key=lambda name: latest_run(studies[name]))
     holders = [name for name, folder in studies.items() if address.asked.get("run") in list_runs(folder)]
     study = studies[address.read("study", list(studies), holders[0] if holders else newest)]

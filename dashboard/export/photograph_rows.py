@@ -45,7 +45,7 @@ def _graded_without_label(data: RunData) -> pd.DataFrame:
 
 
 def _scores(data: RunData) -> pd.DataFrame:
-    """With the photographs that a model refused, and those of patients whom it trained on."""
+    """The scores, including the photographs that a model refused and those of patients whom it trained on."""
     rows = data.run.table("predictions", ["image_id", "model", "score"])
     if len(seen := data.table("seen_in_training", task=CLASSIFICATION)):
         rows = pd.concat([rows.assign(seen_in_training=False), seen[rows.columns].assign(seen_in_training=True)])

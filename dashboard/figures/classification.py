@@ -149,7 +149,7 @@ def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.Data
         x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"
     )
     some = f" The cup-to-disc ratio is of only {len(rows):,}: the rest have no disc, or trained its segmenter."
-    return some * (len(rows) < len(tested))
+    return some if len(rows) < len(tested) else ""
 
 
 def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:

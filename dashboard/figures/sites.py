@@ -112,7 +112,7 @@ def roc_space_chart(data: RunData, model: str) -> Chart | None:
 
 
 def _forest(sites: pd.DataFrame, pooled: Row, colour: str, x_title: str) -> tuple[go.Figure, str]:
-    """With the line on how to read it."""
+    """The sites' forest plot, and the line on how to read it."""
     rows = sites.nlargest(MOST_SITES_DRAWN, "weight").sort_index()
     drawn = figure(0, x_title)
     _add_estimates(drawn, rows, colour, "square", (5 + 9 * np.sqrt(rows["weight"] / rows["weight"].max())).tolist())

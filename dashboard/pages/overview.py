@@ -24,7 +24,7 @@ def show(view: View) -> None:
     leads = "".join(
         markup.lead(lead.text, link(lead.page, **lead.selection), lead.words) for lead in summary.further_findings(data)
     )
-    metrics = {task: _results(view, task, leads * (task == tasks[0])) for task in tasks}
+    metrics = {task: _results(view, task, leads if task == tasks[0] else "") for task in tasks}
     if leads and not tasks:
         st.html(leads)
     if data.combined:

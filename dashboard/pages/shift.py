@@ -92,7 +92,7 @@ def _map(view: View, space: str, points: pd.DataFrame, colours: dict[str, str], 
 
 
 def _hidden_levels(view: View, levels: list[str]) -> list[str]:
-    """The address has their places in the legend."""
+    """The levels that the address hides. It gives them by their places in the legend."""
     if not (asked := view.address.asked.get("hidden")):
         return []
     by_place = {str(place): level for place, level in enumerate(levels)}

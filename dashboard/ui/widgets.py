@@ -178,7 +178,7 @@ class View:
         return image_id
 
     def linked_photograph(self, rows: pd.DataFrame, cards: Cards, width_rem: float = 9) -> None:
-        """For pages on which only a link can choose one."""
+        """Show the chosen photograph, on pages where only a link can choose one."""
         if image_id := self.chosen_image(rows["image_id"]):
             st.html(markup.section("The chosen photograph"))
             st.html(markup.gallery(cards(rows[rows["image_id"] == image_id]), width_rem))

@@ -119,7 +119,7 @@ def maps_title(data: RunData, models: list[str]) -> str:
 
 
 def maps_line(data: RunData, models: list[str]) -> str:
-    """How to read them."""
+    """The line on how to read these models' maps."""
     methods = set(map(data.map_method, models))
     weighed = (
         "Yellow marks what counted most towards the likelier class, whatever the threshold. "
@@ -127,7 +127,7 @@ def maps_line(data: RunData, models: list[str]) -> str:
         else ""
     )
     covered = "In an occlusion map, yellow marks where covering the photograph moves the score most, either way. "
-    return weighed + covered * (OCCLUSION in methods) + _DISCS + first_fold_only(data, "Maps are")
+    return weighed + (covered if OCCLUSION in methods else "") + _DISCS + first_fold_only(data, "Maps are")
 
 
 def mapped_photographs(data: RunData, model: str, cohort: str, call: str, peak: str) -> pd.DataFrame:

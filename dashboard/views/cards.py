@@ -87,7 +87,9 @@ def scored_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
 def outline_cards(
     data: RunData, model: str, ids: Sequence[str], link: Link, with_whole: bool = False, versus: str | None = None
 ) -> list[Card]:
-    """With the outline of `versus` on the same photograph. One that misses the disc is shown on the whole of it."""
+    """Cards with the model's outline, and that of `versus` on the same photograph. An outline that misses the disc is
+    shown on the whole photograph.
+    """
     # They are kept, since masks are stored at the photograph's full size and take long to read.
     key = "outline cards", model, versus, with_whole, *ids
     cards = data.keep(key, lambda: _outline_cards(data, model, ids, with_whole, versus))

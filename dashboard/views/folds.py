@@ -18,12 +18,12 @@ def fold_count(data: RunData) -> int:
 
 
 def fold_of(data: RunData) -> pd.Series:
-    """By image id, for the photographs that have one."""
+    """The fold by image id, for the photographs that have a fold."""
     return data.keep(("fold of",), lambda: data.table("folds").groupby("image_id")["fold"].first())
 
 
 def variance_factor(data: RunData, model: str, cohort: str) -> float | None:
-    """None unless its scores there come from several folds' models."""
+    """The variance factor: None unless the model's scores on the cohort come from several folds' models."""
     return next(iter(data.table("fold_variances", model=model, cohort=cohort)["factor"]), None)
 
 
@@ -66,7 +66,7 @@ def _drawn(data: RunData, **where: str) -> str:
 
 
 def on_whole_cohort(data: RunData, model: str, cohort: str) -> str:
-    """To follow its result on the test set."""
+    """A sentence on the whole cohort, to follow the model's result on the test set."""
     rows = data.table("whole_cohort_metrics", model=model, test_cohort=cohort, metric="auroc").dropna(subset="ci_low")
     return "".join(
         f" On all {counted(row['n_images'], 'photograph')} of {cohort}{_drawn(data, cohort=cohort)} that it never saw, "

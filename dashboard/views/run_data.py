@@ -102,7 +102,7 @@ class RunData:
         return self.observed.sampling
 
     def plain(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Without the rows of remedied models."""
+        """The rows, less those of remedied models."""
         return rows[~rows["model"].isin(self.parents.keys())]
 
     def models(self, task: str, remedied: bool = True) -> dict[str, list[str]]:
@@ -118,7 +118,7 @@ class RunData:
         return list(dict.fromkeys(metrics.loc[metrics["test_cohort"] == cohort, "model"]))
 
     def pairs(self, table: str, **where: str) -> list[Pair]:
-        """The models and test cohorts that have rows in it."""
+        """The models and test cohorts that have rows in the table."""
 
         def make() -> list[Pair]:
             rows = self.table(table, **where)
@@ -162,9 +162,8 @@ class RunData:
             task, values = PER_IMAGE[table]
             members = self.members(task)
             tested = members[(members["cohort"] == cohort) & (members["split"] == TEST)]
-            tested = (
-                tested.dropna(subset="label") if task == CLASSIFICATION else tested
-            )  # A scored cohort may lack some.
+            # A scored cohort may lack some labels.
+            tested = tested.dropna(subset="label") if task == CLASSIFICATION else tested
             return tested.merge(self.run.table(table, ["image_id", *values], model=model), on="image_id")
 
         return self.keep(("tested", table, model, cohort), make)

@@ -55,7 +55,7 @@ class ScreeningData:
         return rows[(rows["model"] == chosen.model) & (rows["test_cohort"] == chosen.cohort)] if chosen else rows
 
     def selected(self, name: str, chosen: Selection) -> pd.DataFrame:
-        """Only those of the chosen unit and handling."""
+        """A table's rows for the selection, and only those of its unit and handling."""
         rows = self.table(name, chosen)
         rows = rows[rows["unit"] == chosen.unit]
         return rows[rows["ungradable"] == chosen.handling] if "ungradable" in rows else rows

@@ -33,7 +33,7 @@ def how_fed(data: RunData, model: str) -> str:
 
 
 def reference_check(data: RunData, model: str) -> tuple[str, bool]:
-    """In words, and whether one was made."""
+    """The reference check in words, and whether a check was made."""
     if (found := data.run.description.reference_checks.get(model)) is None:
         return (
             f"The scores of {model} were not compared with its developer’s, so nothing shows that it was fed as "

@@ -41,7 +41,9 @@ class TableView:
 def table_view(
     data: RunData, name: str, title: str, line: str, rows: pd.DataFrame, columns: Mapping[str, Column], /, **where: str
 ) -> TableView:
-    """With models by their labels. `where` is what the rows were selected by: it names the file, and is no column."""
+    """A table that shows models by their labels. `where` is what the rows were selected by: it names the file, and is
+    no column.
+    """
 
     def labelled(column: str) -> Column:
         return lambda row: model_label(data, row[column])

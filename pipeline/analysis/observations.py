@@ -57,7 +57,7 @@ class Sample:
 
     @property
     def patients(self) -> Patients:
-        """As the estimators take them, and so with the sampling design."""
+        """The patients as the estimators take them, and so with the sampling design."""
         return self.patient_codes if self.design is None else self.design
 
     @property

@@ -191,7 +191,7 @@ def patients_needed(means: Mapping[int, float], local: Row) -> tuple[int | None,
         if means[0] > local["value"] + NEAR_LOCAL:
             said = f"Without any labelled patient, its AUROC is already {beside}."
         harm = f" Updating it with {counted(worst, 'labelled patient')} lowers that to {means[worst]:.3f}."
-        return 0, said + harm * (not near.all())
+        return 0, said + (harm if not near.all() else "")
     if not near[-1]:
         most = f"{counted(sizes[-1], 'labelled patient')}, the most tried, give {means[sizes[-1]]:.3f}"
         return None, f"{cannot_tell} {goal}: {most}."

@@ -32,7 +32,9 @@ class Sampling:
         return cohort in self._weights and not self._strata_of(cohort, split).empty
 
     def lists_only_the_drawn(self, cohort: str) -> bool:
-        """With unequal probabilities, so that its listed photographs are not like its archive's."""
+        """Whether a cohort lists only photographs drawn with unequal probabilities, so that they are not like its
+        archive's.
+        """
         return cohort in self._weights and self._weights[cohort]["listing_weight"].nunique() > 1
 
     def patients_of(self, rows: pd.DataFrame) -> Patients:

@@ -58,14 +58,14 @@ def resolve_settings(profile: str, overrides: dict[str, Any]) -> Settings:
 
 
 def idle_keys(settings: Settings, overrides: dict[str, Any]) -> Iterator[str]:
-    """Those that a study file sets, but that its procedure never reads."""
+    """The keys that a study file sets, but that its procedure never reads."""
     for task in TASKS:
         unused = UNUSED_BY[getattr(settings, task).procedure]
         yield from (f"settings.{task}.{key}" for key in overrides.get(task, {}) if key in unused)
 
 
 def keys_of_training(settings: Settings, overrides: dict[str, Any]) -> list[str]:
-    """Those that a study file sets for a classifier whose backbone is frozen, and so is not trained."""
+    """The keys of training that a study file sets for a classifier whose backbone is frozen, and so is not trained."""
     given = overrides.get(CLASSIFICATION, {}) if settings.classification.frozen else {}
     return [f"settings.{CLASSIFICATION}.{key}" for key in given if key not in READ_WHEN_FROZEN]
 

@@ -115,7 +115,7 @@ def percent(share: Any, digits: int = 1) -> str:
 
 
 def stated_percent(share: float) -> str:
-    """With the digits that the user gave."""
+    """A share as a percentage, with the digits that the user gave."""
     return f"{100 * share:.6g}%"
 
 
@@ -129,7 +129,7 @@ def points(share: Any) -> str:
 
 
 def per_thousand(share: Any) -> str:
-    """With a decimal below 10, where a whole number would hide much of it."""
+    """A share per 1,000, with a decimal below 10, where a whole number would hide much of it."""
     if pd.isna(share):
         return "–"
     if 0 <= SCREENED * share < 0.05:

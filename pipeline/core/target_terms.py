@@ -31,7 +31,7 @@ class ChosenThreshold:
 
     @property
     def threshold(self) -> str:
-        """With every digit, since a rounded one can refer other patients."""
+        """The threshold with every digit, since a rounded threshold can refer other patients."""
         return repr(float(self.row["threshold"])).removesuffix(".0")
 
     @property

@@ -13,7 +13,9 @@ _ORIGINS: dict[str, str] = {
 
 
 def users_origin(prespecified: bool) -> str:
-    """Of the user's threshold or goals. Only the user can know whether they were fixed before any result was seen."""
+    """The origin of the user's threshold or goals. Only the user can know whether they were fixed before any result was
+    seen.
+    """
     return "stated beforehand" if prespecified else "given by the user"
 
 

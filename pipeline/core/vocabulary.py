@@ -97,7 +97,9 @@ class Rule(StrEnum):
 
 
 def rule_in_use(rules: Collection[str]) -> Rule | None:
-    """Of those that give a model a threshold: the user's, its developer's, one frozen on validation, or else 0.5."""
+    """The first rule that gives a model a threshold: the user's, its developer's, one frozen on validation, or else
+    0.5.
+    """
     return next((rule for rule in (Rule.STATED, Rule.DEVELOPER, Rule.VALIDATION, Rule.PROTOCOL) if rule in rules), None)
 
 

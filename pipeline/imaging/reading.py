@@ -48,7 +48,9 @@ def read_photograph(path: Path) -> Pixels:
 
 
 def read_reduced(path: Path, least_side: int) -> tuple[Pixels, tuple[int, int]]:
-    """With the photograph's own height and width. A JPEG decodes several times as fast at a half, quarter or eighth."""
+    """Reduced pixels, and the photograph's full height and width. A JPEG decodes several times as fast at a half,
+    quarter or eighth.
+    """
     with _opened(path) as file:
         width, height = file.size
         scale = min(1, least_side / max(width, height))
@@ -94,7 +96,9 @@ def read_mask(path: Path, photograph: Path) -> Flags:
 
 
 def write_mask(path: Path, mask: Flags) -> None:
-    """With a tag that says it is upright, which its shape cannot tell beside a photograph that is upside down."""
+    """Write a mask with a tag that says it is upright, which its shape cannot tell beside a photograph that is upside
+    down.
+    """
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 1
     Image.fromarray(mask).save(path, "PNG", exif=exif)
@@ -146,7 +150,7 @@ def _too_large() -> PictureError:
 
 
 def _upright(file: Image.Image, path: Path) -> Image.Image:
-    """With eight bits a channel, but for whole grey numbers: those of a mask are codes."""
+    """The upright picture, with eight bits a channel, but for whole grey numbers: those of a mask are codes."""
     deep = isinstance(file, PngImageFile | TiffImageFile) and re.search(r"RGB\w?;16", str(file.tile))
     picture = file if _turn_of(file) is None else ImageOps.exif_transpose(file)  # That would copy it.
     if deep:

@@ -197,7 +197,7 @@ def _heading_of_pictures(sheet: Path, folder: Path) -> str | None:
 
 
 def _add_sheet(cohort: _Cohort, path: Path, base: Path, findings: Findings) -> set[str]:
-    """Returns its patients."""
+    """Add a label sheet to the cohort. Returns the sheet's patients."""
     table, sheet = read_sheet(path, LabelSheet(file=_relative(path, base)), findings)
     cohort.sheet = sheet.model_dump(exclude_none=True)
     columns = [table.columns[as_column_name(heading)] for heading in (sheet.right, sheet.left, sheet.label) if heading]
@@ -226,7 +226,7 @@ def _note_unknown_labels(cohort: _Cohort, labels: list[str], manifest: Path, fin
 
 
 def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findings: Findings) -> list[str]:
-    """Returns its photographs, unless it names their patients."""
+    """Add a manifest to the cohort. Returns the manifest's photographs, unless it names their patients."""
     relative = partial(_relative, base=base)
     table = read_table(manifest, [image_heading], findings)
     columns = {"image": headings.for_each_eye(image_heading, table.columns)}

@@ -46,7 +46,7 @@ class Grades:
 def collect_grades(
     sample: GradingSample, sheet: Sequence[Reading], adjudicator: str | None, findings: Findings
 ) -> Grades:
-    """Those given in the browser, and those of a sheet. In a sheet, a photograph with any grade counts as read."""
+    """The grades given in the browser, and those of a sheet. In a sheet, a photograph with any grade counts as read."""
     store = GradeStore.find(sample.folder)
     decisions, by_reader = (stored_decisions(store), first_grades(store.presentations())) if store else ({}, {})
     adjudicator = _adjudicator(sheet, adjudicator, findings) or (store.panel().adjudicator if store else None)

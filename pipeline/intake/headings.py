@@ -42,7 +42,7 @@ def identifies(heading: str) -> bool:
 
 
 def patient_heading(sheet: Path) -> str | None:
-    """In the first row that has one."""
+    """The heading of the patient ids, in the first row that has such a heading."""
     with open_sheets(sheet) as sheets:
         rows = [
             list(map(as_column_name, cells)) for sheet in sheets for _, cells in islice(sheet.rows, HEADER_WITHIN_ROWS)

@@ -32,7 +32,7 @@ _NAMING = 'in a study file, as in labels = { file = "...", patient = "ID", right
 
 
 def read_sheet(path: Path, sheet: LabelSheet, findings: Findings) -> tuple[Table, LabelSheet]:
-    """With the headings that were not given guessed, as the table spells them."""
+    """The sheet's table, and `sheet` with the headings that were not given guessed, as the table spells them."""
     patient = as_column_name(sheet.patient) if sheet.patient else headings.patient_heading(path)
     if patient is None:
         raise InputError(
@@ -111,7 +111,7 @@ def _photograph_keys(
 
 
 def _all_have_sides(images: Sequence[str], eyes: Sequence[str | None], tags: Mapping[str, Tags]) -> bool:
-    """Some DICOM files may lack one."""
+    """Whether every photograph has a side. Some DICOM files may lack one."""
     return any(eyes) and all(eye in SIDES or image in tags for image, eye in zip(images, eyes, strict=True))
 
 

@@ -68,7 +68,7 @@ class Catalogue:
         return list(self._uses.values())
 
     def marked(self, file: StudyFile) -> StudyFile:
-        """As synthetic, if any table is."""
+        """The study file, marked as synthetic if any table is."""
         return file.model_copy(update={"synthetic": True}) if self._synthetic else file
 
     def id_of(self, file: Path) -> str:

@@ -53,7 +53,9 @@ class _ReferenceDialect(CohortDialect):
 
 
 def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -> tuple[list[Photograph], list[float]]:
-    """Its first photographs, with their developer's scores. Each lies beside the table, or is one of those `known`."""
+    """The reference table's first photographs, with their developer's scores. Each lies beside the table, or is among
+    the `known` photographs.
+    """
     findings = Findings()
     dialect = _ReferenceDialect("reference", Cohort(), path, findings)
     source = dialect.table_path(file.reference or "")
@@ -84,7 +86,7 @@ def read_reference(path: Path, file: ModelFile, known: Collection[Photograph]) -
 
 
 def note_model_files(paths: Mapping[str, Path], run: Path) -> None:
-    """Relative to the run's folder, for `score` to find them again."""
+    """Record the model files' paths relative to the run's folder, for `score` to find them again."""
     if paths:
         relative = {name: relative_path(path.resolve(), run.resolve()) for name, path in paths.items()}
         (run / MODEL_FILES).write_text(json.dumps(relative, indent=2), encoding="utf-8")

@@ -23,7 +23,9 @@ _DATE = re.compile(rf"(?<!\d)({_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}(\d{{6}})?|{_DAY}
 
 
 def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
-    """It matches the end of a path, in any letter case. `*` and each {name} stay within one file's or folder's name."""
+    """The pattern as an expression that matches the end of a path, in any letter case. `*` and each {name} stay within
+    one file's or folder's name.
+    """
     parts, names = re.split(r"\{([^{}]*)\}", pattern.replace("\\", "/")), []
     expression = ""
     for place, part in enumerate(parts):
@@ -40,7 +42,9 @@ def compiled(pattern: str, given_in: str = "pattern") -> re.Pattern[str]:
 
 
 def with_pattern(table: Table, pattern: str, findings: Findings) -> Table:
-    """Its parts fill the cells that are empty. A name that does not fit is an error: it would be its own patient."""
+    """The table with its empty cells filled from the pattern. A name that does not fit is an error: it would be its own
+    patient.
+    """
     images, expression = table.columns["image"], compiled(pattern, table.file)
     found = _matches(expression, images)
     if not any(found) and all(table.text("patient")):
@@ -106,6 +110,6 @@ def _patients_by(pattern: str, paths: Sequence[PurePosixPath]) -> int | None:
 
 
 def _holds_a_date(match: re.Match[str]) -> bool:
-    """Or a part of one. Each visit would then be a patient."""
+    """Whether the patient's id holds a date, or a part of one. Each visit would then be a patient."""
     start, end = match.span("patient")
     return any(date.start() < end and date.end() > start for date in _DATE.finditer(match.string))

@@ -128,7 +128,7 @@ def _side_by_side(
 
 
 def _agreement(looks: Floats) -> float | None:
-    """Their intersection over their union, in probabilities, so that a look which is unsure agrees with none."""
+    """The looks' intersection over their union, in probabilities, so that a look which is unsure agrees with none."""
     if len(looks) < 2:
         return None
     least, most = expit(looks.min(axis=0)), expit(looks.max(axis=0))

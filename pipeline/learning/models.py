@@ -51,7 +51,7 @@ class Runtime:
         return network
 
     def backbone(self, file: Path) -> str:
-        """The digest of all but its last layer."""
+        """The digest of a weights file, less its last layer."""
         if file not in self._backbones:
             self._backbones[file] = backbone_digest(load_state(file))
         return self._backbones[file]
@@ -123,7 +123,7 @@ class TrainedClassifier:
 
     @cached_property
     def _backbone(self) -> str:
-        """The digest of all that decides its features."""
+        """The digest of all that decides the model's features."""
         return digest(self.runtime.backbone(self.weights.file), self.recipe.model_dump(include=_SEEING), self.view)
 
     def _network(self) -> Classifier:

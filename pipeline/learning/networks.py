@@ -86,7 +86,7 @@ class TimmBody(nn.Module):
             self.width = 3 * len(self.layers) * network.embed_dim
 
     def class_tokens(self) -> Tensor:
-        """Which features are; all of them in a network that has none."""
+        """Which features are class tokens; all features in a network that has none."""
         return torch.arange(self.width) // (self.network.embed_dim if self.layers else self.width) % 3 == 0
 
     def forward(self, pictures: Tensor) -> Tensor:

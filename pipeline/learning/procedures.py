@@ -33,7 +33,7 @@ class Procedure(ABC):
 
     @abstractmethod
     def steps(self, count: int, epochs: int | None = None) -> int:
-        """To its end, or to the end of so many epochs."""
+        """The number of steps to the end of training, or to the end of so many epochs."""
 
     @abstractmethod
     def steps_between_points(self, count: int) -> int:
@@ -114,7 +114,7 @@ class Published(Procedure):
         return min(epochs or self.recipe.epochs, self.recipe.epochs) * self.steps_between_points(count)
 
     def steps_between_points(self, count: int) -> int:
-        """An epoch's. A last batch of one is dropped."""
+        """The steps of one epoch. A last batch of one is dropped."""
         return max(1, math.ceil((count - 1) / self.recipe.batch_size))
 
     def learning_rate(self, step: int) -> float:

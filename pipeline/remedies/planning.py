@@ -92,7 +92,7 @@ def remedy_plans(remedies: Remedies, plans: Mapping[str, Plan]) -> Iterator[Reme
 
 
 def identity(part: Remedy) -> object:
-    """For the cache: its options and its code."""
+    """What identifies a remedy in the cache: its options and its code."""
     return type(part).__qualname__, part, file_digest(Path(inspect.getfile(type(part))))
 
 

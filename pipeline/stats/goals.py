@@ -183,7 +183,9 @@ def _from_interval(
 
 
 def _likeliest_rate(a: float, b: float, ratio: float, difference: float) -> float:
-    """Of the first sample, given the difference: the root of a cubic. The second sample is `ratio` times as large."""
+    """The first sample's likeliest rate, given the difference: the root of a cubic. The second sample is `ratio` times
+    as large.
+    """
     cubic = 1 + ratio
     square = -(1 + ratio + a + ratio * b + difference * (ratio + 2))
     linear = difference**2 + difference * (2 * a + ratio + 1) + a + ratio * b

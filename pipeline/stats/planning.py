@@ -95,7 +95,7 @@ def patients_for_margin(population: Population, margin: float, shared_errors: fl
 
 
 def patients_for_minimums(population: Population, minimums: dict[str, float], power: float) -> int:
-    """To show every rate that has a minimum to lie above it."""
+    """The patients needed to show that every rate with a minimum lies above it."""
 
     def of_one_patient(rate: float, amount: float) -> Contrast:
         return Contrast(rate, lambda theta: theta * (1 - theta) / amount, (0, 1), 1, "")

@@ -102,7 +102,9 @@ def _direction(features: Floats, glaucoma: Flags, penalty: float, weights: Float
 
 
 def _spread(features: Floats) -> Floats:
-    """With a floor, so that a feature that hardly varies here cannot run wild elsewhere."""
+    """Each feature's standard deviation, with a floor, so that a feature that hardly varies here cannot run wild
+    elsewhere.
+    """
     spread = features.std(axis=0, dtype=float)
     return spread + 0.05 * spread.mean() + 1e-12
 

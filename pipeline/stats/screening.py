@@ -198,7 +198,7 @@ class Referrals:
 
 
 def _estimate(found: tuple[float, float, Limits], over: Share, patients: int, if_few: str, method: str) -> Estimate:
-    """With an interval only if `patients` are enough."""
+    """An estimate, with an interval only if `patients` are enough."""
     (value, variance, limits), counts = found, (over.photographs, over.patients)
     if patients < FEWEST_PATIENTS:
         return Estimate(value, None, None, None, *counts, with_weighting(f"no interval: {if_few}", over.design))

@@ -105,7 +105,7 @@ class Share:
 
     @property
     def unknown(self) -> str:
-        """Why it has no value, if so."""
+        """Why the share has no value, or an empty text if it has one."""
         return lacking(self.design) or ("" if self.patients else self.if_empty)
 
     @cached_property
@@ -129,7 +129,9 @@ def correlation(a: Share, b: Share) -> float:
 
 
 def weighted_sum(a: Share, weight_a: float, b: Share, weight_b: float) -> tuple[float, float, Limits]:
-    """Its value, variance and interval: the two intervals joined by MOVER (Zou and Donner, Stat Med 2008;27:1693)."""
+    """The weighted sum's value, variance and interval: the two intervals joined by MOVER (Zou and Donner, Stat Med
+    2008;27:1693).
+    """
     value = weight_a * a.value + weight_b * b.value
     together = correlation(a, b) * math.copysign(1, weight_a * weight_b)
 

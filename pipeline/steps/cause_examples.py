@@ -18,7 +18,9 @@ SHOWN_SIDE = 224
 def altered_examples(
     evidence: Evidence, gaps: Mapping[Gap, Mapping[Cause, Change]], inputs: Inputs, probes: pd.DataFrame
 ) -> Iterator[Row]:
-    """Of one model's gaps: for each change, typical photographs before and after it, each with the score it got."""
+    """Examples for one model's gaps: for each change, typical photographs before and after it, each with the score it
+    got.
+    """
     predictions = evidence.observed.frame("predictions")
     for gap, changes in gaps.items():
         scores = predictions.loc[predictions["model"] == gap.model, ["image_id", "score"]]

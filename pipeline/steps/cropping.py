@@ -104,7 +104,9 @@ def crops_of(
 def crop_warnings(
     context: RunContext, members: Collection[Photograph], crops: Mapping[str, Crop], cropper: Cropper | None
 ) -> Tables:
-    """Of a segmenter that validated poorly, of discs that are doubtful or were not found, and of ungradables."""
+    """Warnings of a segmenter that validated poorly, of discs that are doubtful or were not found, and of ungradable
+    photographs.
+    """
     notes = doubts(members, {key: crop.check for key, crop in crops.items() if crop.check})
     if cropper is None:
         return warnings(*notes)

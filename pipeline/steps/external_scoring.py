@@ -90,18 +90,23 @@ def score_in_blocks(
 
 def scores_table(photographs: Sequence[Photograph], scored: Scored, seen: Seen) -> pd.DataFrame:
     """A row for each photograph and model, in the columns that `evaluate` reads."""
-    about = pd.DataFrame(
-        {"image_id": each.id, "image": each.path, "cohort": each.cohort, "patient": each.patient}
-        | {"label": each.label or (SUSPECT if each.suspect else each.why_no_label)}
-        | {"source": each.id_scope or each.given_source}
-        | {name: getattr(each, name) for name in _OPTIONAL_COLUMNS}
-        | {"disc": crop.origin.value, "gradable": _flag(each.gradable)}
+    details = pd.DataFrame(
+        {
+            "image_id": photograph.id,
+            "image": photograph.path,
+            "cohort": photograph.cohort,
+            "patient": photograph.patient,
+        }
+        | {"label": photograph.label or (SUSPECT if photograph.suspect else photograph.why_no_label)}
+        | {"source": photograph.id_scope or photograph.given_source}
+        | {name: getattr(photograph, name) for name in _OPTIONAL_COLUMNS}
+        | {"disc": crop.origin.value, "gradable": _flag(photograph.gradable)}
         | {"finder_gradable": _flag(not crop.check.ungradable if crop.check else None)}
-        for each in photographs
-        for crop in [scored.crops[each.id]]
+        for photograph in photographs
+        for crop in [scored.crops[photograph.id]]
     )
     refused = scored.tables.frame("refusals").assign(score=UNGRADABLE)
-    rows = about.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
+    rows = details.merge(pd.concat([scored.tables.frame("predictions").astype(object), refused]), on="image_id")
     met = [(CLASSIFICATION, row.model, row.image_id) in seen for row in rows.itertuples()]
     columns = ["image", "cohort", "patient", "label", "model", "score", "disc", "seen_in_training", "gradable"]
     columns += ["finder_gradable", *(name for name in ("source", *_OPTIONAL_COLUMNS) if rows[name].notna().any())]

@@ -89,7 +89,7 @@ def _disc_views(pictures: Sequence[Pixels]) -> list[Window]:
 
 
 def _jpeg(pixels: Pixels) -> bytes:
-    """With colour at full resolution, since the cup's edge is often a change of colour."""
+    """A JPEG with colour at full resolution, since the cup's edge is often a change of colour."""
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, "JPEG", quality=JPEG_QUALITY, subsampling=0)
     return content.getvalue()

@@ -20,7 +20,7 @@ Predictions = dict[str, Prediction]  # by image id
 def predict(
     context: RunContext, model: Predictor, pictures: Sequence[Picture], at_once: int = PICTURES_AT_ONCE
 ) -> Predictions:
-    """Without the pictures that the model refused."""
+    """The model's predictions, without the pictures that it refused."""
     inputs = type(model).__name__, model.digest
     found = context.in_chunks(f"Running {model.name}", "predictions", pictures, inputs, model.predict, at_once=at_once)
     return {picture.id: prediction for picture, prediction in found if not np.isnan(prediction.score)}

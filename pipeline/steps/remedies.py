@@ -86,9 +86,8 @@ def fit_and_test_remedies(
             if remedy_plan.parent == POOLED or cohort not in plans[remedy_plan.parent].cohorts
         ]
         targets = [remedy_plan.target] if remedy_plan.target else others or tested_on[name]
-        for target in (
-            cohort for cohort in targets if cohort in tested_on[name]
-        ):  # What is not tested is not recommended.
+        # What is not tested is not recommended.
+        for target in (cohort for cohort in targets if cohort in tested_on[name]):
             rows.append(
                 _on_validation(
                     study, remedy_plan, target, predictions[name], parents.predictions[remedy_plan.parent], cups

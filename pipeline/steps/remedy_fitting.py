@@ -48,7 +48,9 @@ class RemedyFitter:
     def fit(
         self, remedy: RemedyPlan, parent: Plan, parent_weights: ClassifierWeights, start: Path
     ) -> tuple[RemediedClassifier, Tables]:
-        """With the rows of its training, if it has one. `start` are the weights that the remedy's plan starts from."""
+        """The remedied model, and the rows of its training if it was trained. `start` are the weights that the remedy's
+        plan starts from.
+        """
         plan, trials = remedy.plan, Tables()
         if plan == parent:
             weights = parent_weights

@@ -86,7 +86,7 @@ def is_long(study: Study, jobs: Sequence[Job]) -> bool:
 def estimate(
     study: Study, remedies: Remedies, jobs: Sequence[Job], workers: Workers, cache: Cache, check_memory: bool
 ) -> Resources:
-    """With nothing cached. Statistics, t-SNE and distances are not in it."""
+    """The resources needed with nothing cached. Statistics, t-SNE and distances are not counted."""
     compute = workers.compute
 
     def cost(recipe: Recipe) -> Cost:

@@ -72,7 +72,7 @@ _LONG_WHOLE_NUMBER = re.compile(r"\d{5,}([.,]0)?")
 
 
 def with_stored_attributes(tables: Tables, progress: Progress) -> Tables:
-    """Without the columns that are not to be stored, which only the terminal lists."""
+    """The tables without the attributes that are not to be stored, which only the terminal lists."""
     screening = Description.from_rows(tables["meta"]).screening
     personal = list(personal_attributes(tables.frame("attributes"), tables.frame("images"), screening))
     if not personal:
@@ -86,7 +86,7 @@ def with_stored_attributes(tables: Tables, progress: Progress) -> Tables:
 
 
 def personal_attributes(attributes: pd.DataFrame, images: pd.DataFrame, screening: ScreeningSettings) -> Iterator[str]:
-    """Those that hold names, dates, record numbers, addresses or free text, unless the user has named them."""
+    """The attributes that hold names, dates, record numbers, addresses or free text, unless the user has named them."""
     patient_of = images.set_index("image_id")["patient_group"]
     for heading, rows in attributes.groupby("attribute", sort=False):
         if heading in screening.attributes or heading in screening.bands:

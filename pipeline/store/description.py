@@ -101,7 +101,7 @@ class Description:
 
     @property
     def validated(self) -> bool:
-        """Whether `validate` made it, by testing finished models."""
+        """Whether `validate` made the run, by testing finished models."""
         return self.profile == VALIDATE
 
     @property

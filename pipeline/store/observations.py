@@ -34,7 +34,7 @@ def stored_observations(run: Run) -> Tables:
 
 
 def _sharing_text(rows: list[dict[str, Any]], table: str) -> list[Row]:
-    """With one copy of each id and name, since a large archive repeats them millions of times."""
+    """The rows with one copy of each id and name, since a large archive repeats them millions of times."""
     for column in (name for name, kind in TABLES[table].items() if kind == "VARCHAR"):
         for row in rows:
             row[column] = row[column] and sys.intern(row[column])

@@ -144,7 +144,7 @@ def _shared_meta(run: Run, shared: Collection[str]) -> Tables:
 
 
 def _shared_warnings(run: Run, shared: Collection[str]) -> Iterator[Row]:
-    """Without what they say of an attribute that is withheld."""
+    """The run's warnings, without what they say of an attribute that is withheld."""
     columns = [name for name, column in SCHEMA["warnings"].items() if column.shared]
     for row in run.rows("warnings"):
         if (without_subgroups := _NO_SUBGROUPS.match(row["message"])) and without_subgroups[1] not in shared:

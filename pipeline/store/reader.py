@@ -61,7 +61,7 @@ def locate_run(folder: Path, run_id: str | None = None) -> Path:
 
 
 def attach(connection: duckdb.DuckDBPyConnection, run: Path) -> dict[str, list[str]]:
-    """As `run`. Returns the columns of each table that it has."""
+    """Attach a run's database as `run`. Returns the columns of each of its tables."""
     quoted = str(run / DATABASE).replace("'", "''")  # ATTACH takes no parameter.
     connection.execute(f"ATTACH '{quoted}' AS run (READ_ONLY)")
     listed = "SELECT table_name, list(column_name) FROM duckdb_columns() WHERE database_name = 'run' GROUP BY ALL"

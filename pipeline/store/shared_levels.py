@@ -44,7 +44,7 @@ def shared_levels(rows: pd.DataFrame, named: Collection[str], bands: Mapping[str
 
 
 def shared_edges(attribute: str, stated_edges: Sequence[float]) -> list[float]:
-    """Without the edges that divide the oldest group."""
+    """The stated edges, less those that divide the oldest group."""
     return [edge for edge in stated_edges if edge <= (oldest_group(attribute) or math.inf)]
 
 

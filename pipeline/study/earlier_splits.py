@@ -71,7 +71,9 @@ def add_table(earlier: EarlierSplits, path: Path, findings: Findings) -> None:
 
 
 def add_runs(earlier: EarlierSplits, results: Path, seed: int, settings: Settings, findings: Findings) -> None:
-    """Those with the same seed and shares, the newest first. Whoever changes these asks for another split."""
+    """Add the splits of the runs with the same seed and shares, the newest first. Whoever changes these asks for
+    another split.
+    """
     for run_id in list_runs(results):
         try:
             with closing(Run(results / run_id)) as run:

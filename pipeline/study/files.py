@@ -11,7 +11,7 @@ from pipeline.study.photographs import Photograph
 
 
 def files_digest(photograph: Photograph) -> str:
-    """Empty where one of them cannot be read."""
+    """The digest of a photograph's file and masks; empty where one of them cannot be read."""
     try:
         files = photograph.file, photograph.disc_mask, photograph.cup_mask
         return digest([file and file_digest(file) for file in files])

@@ -58,7 +58,7 @@ class Study:
 
     @property
     def readable_photographs(self) -> list[Photograph]:
-        """In the order of their tables."""
+        """The photographs that can be read, in the order of their tables."""
         return [photograph for photograph in self.photographs.values() if photograph.readable]
 
     @property

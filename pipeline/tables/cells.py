@@ -19,12 +19,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\uff
 
 
 def printable(text: str) -> str:
-    """With a space for each character that would break a figure, a document or a spreadsheet."""
+    """The text with a space for each character that would break a figure, a document or a spreadsheet."""
     return _UNPRINTABLE.sub(" ", text)
 
 
 def as_number(cell: str) -> float | None:
-    """With a decimal point or comma. None for anything but one finite number."""
+    """A cell's number, with a decimal point or comma. None for anything but one finite number."""
     cell = cell.replace("−", "-")
     value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
     return value if math.isfinite(value) else None

@@ -104,7 +104,9 @@ def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[st
 
 
 def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, split: str | None) -> dict[str, object]:
-    """With what its own manifest said of it, so that a study can name this one in that one's place."""
+    """A photograph's row, with what its manifest said of it, so that a study can name the new manifest in the old one's
+    place.
+    """
     reason = (check.ungradable and check.ungradable.value) if check else UNREADABLE
     reason = MARKED_UNGRADABLE if photograph.gradable is False else reason
     outlined = check is not None and check.disc != Disc.NOT_FOUND

@@ -71,7 +71,7 @@ def run(
 
 
 def draw_demo(with_planted_causes: bool, out: Path | None, profile: str | None, progress: Progress) -> Path:
-    """Returns its study file."""
+    """Draw a demo study. Returns its study file."""
     name, write = (planted.NAME, planted.write_planted) if with_planted_causes else (demo.NAME, demo.write_demo)
     out, profile = out or ARTIFACTS / name, profile or FAST
     if profile not in PROFILES:

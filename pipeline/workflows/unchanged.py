@@ -33,7 +33,7 @@ def remember(memo: Path, run: Path) -> None:
 
 
 def remembered_run(memo: Path, out: Path) -> Path | None:
-    """Unless it has been deleted or damaged since."""
+    """The run that `memo` names, unless it has been deleted or damaged since."""
     if not is_intact(memo):
         return None
     name, content = load(memo)

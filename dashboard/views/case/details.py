@@ -89,7 +89,7 @@ def scores(data: RunData, image_id: str) -> TableView:
 
 
 def why_unscored(data: RunData, image_id: str) -> str | None:
-    """Why some or all classifiers gave it no score."""
+    """Why some or all classifiers gave the photograph no score."""
     refused = set(data.run.table("refusals", image_id=image_id)["model"]) - set(scores(data, image_id).rows["model"])
     if refused:
         return f"It has no score from {', '.join(sorted(refused))}, which refused it as ungradable."
@@ -104,7 +104,7 @@ def why_unscored(data: RunData, image_id: str) -> str | None:
 
 
 def why_unmapped(data: RunData, image_id: str) -> str | None:
-    """For one that has scores but no map."""
+    """Why a photograph that has scores has no map."""
     if scores(data, image_id).rows.empty:
         return None
     if TEST not in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):

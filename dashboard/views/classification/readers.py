@@ -203,7 +203,9 @@ def agreement(data: RunData, **where: str) -> TableView:
 
 
 def disagreements(data: RunData, called: pd.DataFrame) -> pd.DataFrame:
-    """Of photographs that the model has `called`: those on which most readers differ from it, the most united first."""
+    """The photographs in `called` on which most readers differ from the model, those with the most united readers
+    first.
+    """
     rows = called.join(data.votes(), on="image_id", how="inner")
     lead = (2 * rows["for_glaucoma"] - rows["calls"]) / rows["calls"].clip(lower=1)
     against = lead.where(~rows["called"], -lead)

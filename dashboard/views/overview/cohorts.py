@@ -70,9 +70,9 @@ def cohort_sizes(data: RunData) -> TableView:
     def make() -> TableView:
         order = {cohort: place for place, cohort in enumerate(data.cohorts)}
         rows = [
-            _sizes(data, task, cohort, own)
+            _sizes(data, task, cohort, members)
             for task in TASKS
-            for cohort, own in data.participants(task).join(data.crops(), on="image_id").groupby("cohort")
+            for cohort, members in data.participants(task).join(data.crops(), on="image_id").groupby("cohort")
         ]
         table = pd.DataFrame(sorted(rows, key=lambda row: (row["task"], order[row["cohort"]])), dtype=object)
         optional = ("no_label", "why_left_out", "seen_in_training")

@@ -25,7 +25,7 @@ _VALUES: dict[str, Column] = {
 
 
 def gap_rows(data: RunData, task: str, metric: str) -> pd.DataFrame:
-    """Of the models without a remedy, with both values and their n. The one that worsens most comes first."""
+    """The gaps of the models without a remedy, with both values and their n. The gap that worsens most comes first."""
 
     def make() -> pd.DataFrame:
         stored = data.plain(data.table("gaps", task=task, metric=metric))

@@ -97,7 +97,9 @@ def participants(data: RunData) -> TableView:
 def _in_order(data: RunData, members: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
     places = {cohort: place for place, cohort in enumerate(data.cohorts)}
     splits = [*SPLITS, SEEN_IN_TRAINING]
-    return sorted(members.groupby(["cohort", "split"]), key=lambda each: (places[each[0][0]], splits.index(each[0][1])))
+    return sorted(
+        members.groupby(["cohort", "split"]), key=lambda group: (places[group[0][0]], splits.index(group[0][1]))
+    )
 
 
 def _characteristics(data: RunData, members: pd.DataFrame) -> Iterator[tuple[str, int, float | None]]:

@@ -90,7 +90,7 @@ def why_none(data: RunData) -> str:
 
 
 def ranked_causes(data: RunData, gap: Gap) -> pd.DataFrame:
-    """Its rows of `causes`, each with the loss that it was measured to cause. The gap is first, then the worst."""
+    """A gap's rows of `causes`, each with the loss that it was measured to cause. The gap is first, then the worst."""
 
     def make() -> pd.DataFrame:
         rows = data.table("causes").merge(pd.DataFrame([gap]))
@@ -175,7 +175,7 @@ def unmatched(data: RunData, gap: Gap) -> str:
     rows = data.table("explanations", cause="quality", **gap._asdict())
     names = [matched_on(measure) for measure in rows.loc[rows["difference"].isna(), "measure"]]
     said = f"Too few photographs of the two cohorts are alike to give the gap at equal {', or at equal '.join(names)}."
-    return said * bool(names)
+    return said if names else ""
 
 
 def matched_on(measure: str) -> str:

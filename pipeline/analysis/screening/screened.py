@@ -93,7 +93,7 @@ class Screened:
         return Referrals.of_patients(self.visits, referred, kept, design)
 
     def on_photographs(self, kept: Flags, glaucoma: Flags) -> Self:
-        """On some of its photographs, against other labels."""
+        """The same screening on the `kept` photographs, against other labels."""
         if kept.all() and np.array_equal(glaucoma, self.glaucoma):
             return self
         names = ("image_rows", "patient_codes", "eyes", "visit_codes", "scores", "finder_ungradable")

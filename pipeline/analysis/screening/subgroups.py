@@ -26,7 +26,9 @@ class Grouping:
 
 
 def groupings(screened: Screened, levels: Levels, unit: Unit) -> Iterator[Grouping]:
-    """Those with two levels or more. By patient, one in which most patients have several, as eye, is passed over."""
+    """The groupings with two levels or more. By patient, a grouping in which most patients have several levels, as eye,
+    is passed over.
+    """
     for attribute, level_of_image in levels.items():
         codes = level_of_image.codes[screened.image_rows].astype(int)
         if attribute == GRADABLE or codes.min() == codes.max():

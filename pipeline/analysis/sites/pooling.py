@@ -61,7 +61,9 @@ class Subject:
 
 
 def measure_sites(observed: Observations, statistics: Tables, screened: Mapping[tuple[str, str], Screened]) -> Tables:
-    """Of a run with three or more test cohorts, where some model was tested on two that it did not train on."""
+    """The pooled tables of a run with three or more test cohorts, where some model was tested on two that it did not
+    train on.
+    """
     if len({cohort for _, cohort in screened}) < FEWEST_SITES_TO_PREDICT:
         return Tables()
     results = CohortResults(observed, statistics.__getitem__, screened)

@@ -65,7 +65,9 @@ class CohortResults:
         return Unit.PATIENT if all(with_ids) else Unit.PHOTOGRAPH
 
     def of_cohort(self, cohort: str) -> CohortResult:
-        """Its counts are the least of any model's, since a model's training patients are left out of its test."""
+        """A cohort's result. Its counts are the least of any model's, since a model's training patients are left out of
+        its test.
+        """
         tests = self.tests[cohort].values()
         referrals = [test.referrals(self.unit, Handling.REFERRED) for test in tests]
         return CohortResult(
@@ -188,5 +190,5 @@ def grouped(rows: Iterable[Row], *columns: str) -> Mapping[tuple[str, ...], list
 
 
 def _rounded(figure: float) -> float:
-    """Without the rounding error of a sum, which can put a rate just outside 0 to 1."""
+    """The figure without the rounding error of a sum, which can put a rate just outside 0 to 1."""
     return float(f"{round(figure, 12):.{SIGNIFICANT_DIGITS}g}") + 0.0

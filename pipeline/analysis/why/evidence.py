@@ -89,7 +89,7 @@ class Evidence:
 
     @cached_property
     def photographs(self) -> pd.DataFrame:
-        """Labelled or not, with their quality."""
+        """The classification photographs, labelled or not, with their quality."""
         rows = self.observed.photographs(CLASSIFICATION, unlabelled=True)
         quality = self.observed.frame("quality").set_index("image_id").astype(float)
         return rows.join(quality, on="image_id")

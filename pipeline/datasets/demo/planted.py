@@ -68,7 +68,7 @@ def write_planted(folder: Path, profile: str, progress: Progress) -> Path:
                 f"test_only = {str(not plant.trains).lower()}",
             ]
     (folder / STUDY_FILE).write_text(
-        "\n".join(lines) + _SETTINGS + _SHORTER_THAN_QUICK * (profile == "quick"), encoding="utf-8"
+        "\n".join(lines) + _SETTINGS + (_SHORTER_THAN_QUICK if profile == "quick" else ""), encoding="utf-8"
     )
     return folder / STUDY_FILE
 

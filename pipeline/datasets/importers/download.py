@@ -61,7 +61,7 @@ class Download:
 
 
 def sheet_rows(workbook: Path) -> list[list[str]]:
-    """The first sheet, for those that must be read by position."""
+    """The first sheet's rows, for workbooks that must be read by position."""
     with open_sheets(workbook) as sheets:
         return [cells for _, cells in sheets[0].rows]
 

@@ -36,11 +36,11 @@ class Dialect:
         return self._terms.columns.get(column, [])
 
     def naming(self, column: str) -> str:
-        """How the user gives their own heading for it."""
+        """How the user gives their own heading for the column."""
         return f"with --column {column}=HEADING"
 
     def explaining(self, column: str) -> str:
-        """How the user says what their own values in it mean."""
+        """How the user says what their own values in the column mean."""
         return f"with --value {column}.MEANING=VALUE"
 
     def read(self, source: TableSource, required: Sequence[str], optional: Collection[str] = ()) -> Table:

@@ -118,7 +118,7 @@ def archive_of_sample(run: Run, sample: GradingSample) -> Archive:
 
 
 def chosen_names(given: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Sorted, and spelt as in `known` where they are there."""
+    """The given names, sorted, and spelt as in `known` where they are there."""
     spelt = {folded(name): name for name in known}
     return sorted({spelt.get(folded(name), name) for name in given})
 

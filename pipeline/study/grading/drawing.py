@@ -77,7 +77,9 @@ def assess_patients(archive: Archive, working: WorkingModel) -> pd.DataFrame:
 
 
 def new_strata(patients: pd.DataFrame, n_drawn: int, seed: int, has_thresholds: bool) -> list[Stratum]:
-    """With nobody drawn yet. Referral and the earlier label divide them, so agreements and disagreements are apart."""
+    """Strata with nobody drawn yet. Referral and the earlier label divide them, so agreements and disagreements are
+    apart.
+    """
     groups = patients.groupby(["cohort", "label", "referred_by"]).ngroup().to_numpy()
     risks, priority = (patients[column].to_numpy(float) for column in ("risk", "priority"))
     numbers = stratify(groups, risks, priority, n_drawn, patients["cohort"].nunique())
@@ -109,7 +111,9 @@ def _definition(members: pd.DataFrame, has_thresholds: bool, any_labels: bool) -
 
 
 def with_drawn(strata: Sequence[Stratum], patients: pd.DataFrame, n_drawn: int) -> list[Stratum]:
-    """Those who are drawn already stay. No grade has a say, so each stratum's sample stays a simple random one."""
+    """The strata with patients drawn. Patients who are drawn already stay. No grade has a say, so each stratum's sample
+    stays a simple random one.
+    """
     sizes = np.array([len(stratum.patients) for stratum in strata])
     earlier = np.array([stratum.drawn for stratum in strata])
     if n_drawn < earlier.sum():
