@@ -59,7 +59,9 @@ class Difference:
         return dict(vars(self))
 
     def stretched(self, factor: float) -> Self:
-        """With each end of its interval that many times as far off, within −1 and 1. The p-value stays."""
+        """The difference with each end of its interval `factor` times as far off, within −1 and 1. The
+        p-value stays.
+        """
         if self.difference is None or self.ci_low is None or self.ci_high is None:
             return self
         low, high = (self.difference + (end - self.difference) * factor for end in (self.ci_low, self.ci_high))

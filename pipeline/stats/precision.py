@@ -48,7 +48,9 @@ def expected_widths(risks: Floats, scores: Floats, referred: Flags, patients: Sa
 
 
 def _rates(glaucoma: Flags, referred: Flags, patients: Sampled) -> dict[str, Estimate]:
-    """Without their functions, which would keep each simulation's arrays in memory."""
+    """Sensitivity and specificity, without the estimates' functions, which would keep each simulation's arrays in
+    memory.
+    """
     return {
         name: replace(rate(right, among, patients, "no such patient", possible=right), limits=None, influence=None)
         for name, right, among in (("sensitivity", referred, glaucoma), ("specificity", ~referred, ~glaucoma))
@@ -56,7 +58,9 @@ def _rates(glaucoma: Flags, referred: Flags, patients: Sampled) -> dict[str, Est
 
 
 def _simulated_grades(risks: Floats, simulations: int) -> Iterator[Flags]:
-    """The same every time, so that a prediction does not change when it is asked for again."""
+    """Simulated grades. They are the same every time, so that a prediction does not change when it is
+    asked for again.
+    """
     rng = np.random.default_rng(0)
     return (rng.random(len(risks)) < risks for _ in range(simulations))
 
@@ -66,7 +70,7 @@ def _width(estimate: Estimate) -> float:
 
 
 def implied_auroc(population: Population) -> float:
-    """Of the binormal curve with equal variances that passes through its sensitivity and specificity."""
+    """The AUROC of the equal-variance binormal curve through the population's sensitivity and specificity."""
     return float(ndtr((ndtri(population.sensitivity) + ndtri(population.specificity)) / math.sqrt(2)))
 
 

@@ -78,14 +78,16 @@ def stored_tables(run: Run) -> Tables:
 
 
 def stored_probes(run: Run) -> Tables:
-    """With the gaps that they were for. A run that kept no exact crops has its other probes made again."""
+    """A run's probes, with the gaps that they were for. A run that kept no exact crops has its other
+    probes made again.
+    """
     if run.table("probed_crops", ["image_id"]).empty:
         return Tables(probes=run.rows("probes", probe=[TRUE_DISC, PREDICTED_DISC]))
     return Tables(probes=run.rows("probes"), causes=run.rows("causes"))
 
 
 def stored_crops(run: Run, size: int) -> dict[str, Crop]:
-    """Only those that were probed have their pixels."""
+    """A run's crops. Only the crops that were probed have their pixels."""
     crops = {row["image_id"]: Crop.stored(row) for row in run.rows("crops")}
     exact = {row["image_id"]: pixels_of(row["picture"]) for row in run.rows("probed_crops")}
     if not exact:  # A run that holds only the display JPEGs.

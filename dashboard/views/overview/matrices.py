@@ -98,7 +98,9 @@ def matrix_tables(data: RunData) -> Iterator[TableView]:
 
 
 def _shared_sizes(rows: pd.DataFrame) -> dict[str, tuple[int, int]]:
-    """Of the cohorts on which all models have the same n. Precision, and a model's refusals, make it differ."""
+    """The sizes of the cohorts on which all models have the same n. Precision, and a model's refusals,
+    make n differ.
+    """
     sizes = rows[["test_cohort", "n_images", "n_patients"]].drop_duplicates().drop_duplicates("test_cohort", keep=False)
     return {cohort: (photographs, patients) for cohort, photographs, patients in sizes.to_numpy().tolist()}
 
