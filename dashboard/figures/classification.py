@@ -148,8 +148,12 @@ def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.Data
     drawn.add_scatter(
         x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"
     )
-    some = f" The cup-to-disc ratio is of only {len(rows):,}: the rest have no disc, or trained its segmenter."
-    return some if len(rows) < len(tested) else ""
+    if len(rows) == len(tested):
+        return ""
+    return (
+        f" The cup-to-disc ratio was measured on {len(rows):,} of these photographs. The rest have no disc, or were "
+        "used to train its segmenter."
+    )
 
 
 def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:

@@ -49,7 +49,7 @@ TERMS = {
     "readers?": "A physician or other grader who judged the same photographs.",
     "validation (?:set|photographs)": "Photographs kept out of training to choose settings on. They are not the test.",
     "test (?:set|photographs)": "Photographs on which no model was trained and no setting was chosen.",
-    "ungradables?": "Too poor to judge, according to your table, the disc finder or the model.",
+    "ungradables?": "Too poor to judge, according to your table or the model. The disc finder’s view is kept apart.",
     "model-labelled": "Made by a model, and checked by no person.",
     "shortcut": "A feature that goes with the label in the training photographs, but is no sign of glaucoma.",
     "crops?": "The square around the optic disc that is cut from a photograph for the classifier.",

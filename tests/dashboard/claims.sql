@@ -101,7 +101,7 @@ FROM tested JOIN in_use USING (model) GROUP BY ALL;
 SELECT cohort AS _cohort, count(*), count(DISTINCT patient_group), count(*) FILTER (label = 'glaucoma')
 FROM tested GROUP BY cohort, model;
 
---: cup-to-disc ratio is of only #
+--: cup-to-disc ratio was measured on #
 SELECT test_cohort AS _cohort, n_images FROM baselines;
 
 --: # photographs by tenths ~ Slope # (ideally 1), intercept # (ideally 0)
