@@ -17,11 +17,13 @@ from IPython.utils.capture import capture_output
 from sklearn.metrics import roc_auc_score
 
 import fundusgap
+from benchmarks.invented_run import publish_invented_run
 from dashboard.figures.catalogue import FIGURES
 from fundusgap.cli import app
 from pipeline.config.screening import FLAGS, ScreeningKeywords
 from pipeline.core.progress import Progress
 from pipeline.store.reader import locate_run
+from tests.dashboard.runs import scores_table, validated
 from tests.drawing import TINY, cohort, save, write
 
 ROOT = Path(__file__).parents[2]
@@ -118,7 +120,7 @@ def test_a_list_column_is_matched_by_membership_and_a_figure_finds_its_cohort(tm
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda run: run.table("metric"), "Name one of: meta"),
+        (lambda run: run.table("metric"), "Name one of: .*metrics"),
         (lambda run: run.table("metrics", cohort="site"), "no column cohort"),
         (lambda run: run.figure("pie"), "Use roc"),
         (lambda run: run.figure("roc", cohort="clinic"), "no cohort 'clinic'. Name one of: site"),
@@ -153,32 +155,30 @@ def test_auroc_is_that_of_a_run_and_counts_patients(tmp_path):
     assert fundusgap.auroc(rows["label"], rows["score"], [None] * 20 + [10**18 + 1] * 20).n_patients == 21
 
 
-def test_every_figure_is_drawn_and_marked_or_refused_with_a_reason(smoke_run, tmp_path):
-    def drawn(run):
-        for name in FIGURES:
-            try:
-                figure = run.figure(name)
-            except fundusgap.InputError:
-                continue
+def figures_drawn(run):
+    for name in FIGURES:
+        try:
+            figure = run.figure(name)
+        except fundusgap.InputError as refusal:
+            assert "nothing to draw" in str(refusal)
+        else:
             assert figure.data or figure.layout.annotations
             assert ("synthetic" in figure.layout.title.text) == run.synthetic
             yield name
 
-    lacking = {
-        "remedies",
-        "labels",
-        "attention",
-        "causes",
-        "stress",
-        "fairness",
-        "screening",
-        "trade_off",
-        "decision",
-    }  # few patients
-    lacking |= {"sites", "roc_space", "leave_one_out"}  # few cohorts
-    assert set(FIGURES) - set(drawn(fundusgap.load(smoke_run))) <= lacking
+
+def test_every_figure_is_drawn_from_a_run_that_has_its_results_and_refused_by_one_without(smoke_run, tmp_path):
+    publish_invented_run(tmp_path / "invented", 120, remedied=True)
+    three_sites = pd.concat(scores_table().drop(columns="trained_on").assign(cohort=site) for site in "abc")
+    three_sites["image"] = three_sites["cohort"] + three_sites["image"]
+    three_sites["patient"] = three_sites["cohort"] + three_sites["patient"]
+    runs = [
+        fundusgap.load(folder) for folder in (smoke_run, tmp_path / "invented", validated(tmp_path / "v", tmp_path))
+    ]
+    runs.append(fundusgap.evaluate(three_sites, tmp_path / "sites"))
+    assert {name for run in runs for name in figures_drawn(run)} == set(FIGURES)
     from_scores = {"roc", "calibration", "subgroups", "screening", "trade_off", "decision", "flow"}
-    assert set(drawn(fundusgap.evaluate(table().drop(columns="patient"), tmp_path))) == from_scores
+    assert set(figures_drawn(fundusgap.evaluate(table().drop(columns="patient"), tmp_path / "scores"))) == from_scores
 
 
 def test_a_notebook_shows_the_headline_with_names_as_text(tmp_path):

@@ -133,5 +133,7 @@ def test_the_planted_demo_runs_and_is_marked(tmp_path, fundusgap):
     assert fundusgap("run", "--planted", "--profile", "smoke", "--out", tmp_path).status == 0
     run = Run(locate_run(tmp_path))
     assert run.synthetic and set(run.table("models")["model"]) == {"plain", "marked", "pooled"}
-    assert run.table("causes", model="plain", other_cohort="blurred", cause="sharpness")["verdict"].item() != "not seen"
+    seen = run.table("causes", model="plain", verdict=["differs", "costs"]).groupby("other_cohort")["cause"].agg(set)
+    assert "sharpness" in seen["blurred"] and "colour" in seen["cast"] and "colour" not in seen["blurred"]
+    assert not seen.get("same", set()) & {"sharpness", "colour"}
     assert "a study of its own" in fundusgap("run", "s.toml", "--planted").err
