@@ -13,7 +13,7 @@ from pipeline.analysis.phases import INTERIM
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Unit, percent, points
-from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT
+from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT, TEST
 from pipeline.core.wording import (
     HEADLINE_METRIC,
     NEVER_FLIPPED,
@@ -224,6 +224,18 @@ def sample_size(row: Row) -> str:
 
 def size_of(photographs: pd.DataFrame) -> str:
     return sample_size({"n_images": len(photographs), "n_patients": photographs["patient_code"].nunique()})
+
+
+def seen_by_some_models(data: RunData) -> str:
+    """A sentence, where a test set is smaller for some classifiers than for others."""
+    rows = data.participants(CLASSIFICATION)
+    seen = data.table("seen_in_training", task=CLASSIFICATION)["image_id"]
+    if count := rows.loc[(rows["split"] == TEST) & rows["image_id"].isin(seen), "image_id"].nunique():
+        return (
+            f" The test sets include {counted(count, 'photograph')} of patients whom only some classifiers saw in "
+            "training. Those classifiers’ results leave them out."
+        )
+    return ""
 
 
 def missing(data: RunData, what: str) -> str:

@@ -21,6 +21,8 @@ def released(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name("released.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path / "released")
+    remedy = Path("mine.py")  # It reads one name that no doc showed, for which the changelog gives this step.
+    remedy.write_text(remedy.read_text().replace("plan.frozen", "plan.recipe.frozen"))
     monkeypatch.syspath_prepend(tmp_path / "released")
     return fundusgap.load("out")
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import SEEN_IN_TRAINING, RunData
+from dashboard.views.sentences import seen_by_some_models
 from dashboard.views.sites.tables import sites
 from dashboard.views.tables import Column, TableView
 from pipeline.core.problems import counted
@@ -52,18 +53,6 @@ def left_out(data: RunData) -> TableView:
     columns["Why"] = lambda row: why_left_out(data, row["task"], row["reason"])
     line = "A photograph that is left out of one task can still serve the other."
     return TableView("left_out", "Left out", line, rows, columns)
-
-
-def seen_by_some_models(data: RunData) -> str:
-    """A sentence, where a test set is smaller for some classifiers than for others."""
-    rows = data.participants(CLASSIFICATION)
-    seen = data.table("seen_in_training", task=CLASSIFICATION)["image_id"]
-    if count := rows.loc[(rows["split"] == TEST) & rows["image_id"].isin(seen), "image_id"].nunique():
-        return (
-            f" The test sets include {counted(count, 'photograph')} of patients whom only some classifiers saw in "
-            "training. Those classifiers’ results leave them out."
-        )
-    return ""
 
 
 def cohort_sizes(data: RunData) -> TableView:

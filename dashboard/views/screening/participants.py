@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dashboard.views.names import model_phrase
-from dashboard.views.overview.cohorts import seen_by_some_models
 from dashboard.views.run_data import SEEN_IN_TRAINING, RunData
 from dashboard.views.screening_data import ScreeningData, attributes
-from dashboard.views.sentences import withheld_levels
+from dashboard.views.sentences import seen_by_some_models, withheld_levels
 from dashboard.views.tables import Column, TableView, table_view
 from dashboard.views.weighting import is_weighted, weighting_of
 from pipeline.analysis.screening.flow import flow_of

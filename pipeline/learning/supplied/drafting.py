@@ -139,7 +139,7 @@ def _output_line(model: SuppliedModel, values: Floats) -> DraftLine:
     elif single and values.min() >= 0:
         # To read logits as scores costs only their calibration, while the reverse makes most scores tie at 1.
         return DraftLine("output", "scores", check)
-    return DraftLine("output", "scores" if are_percentages(values) else "logits", check)
+    return DraftLine("output", "scores" if are_percentages(values) and values.max() <= 100 else "logits", check)
 
 
 def _class_line(source: Source, form: Form, count: int) -> DraftLine:
