@@ -168,7 +168,8 @@ def test_a_link_that_names_only_a_photograph_shows_it_first(visit, run, page):
 def test_attention_filters(visit, run, scored):
     page = visit("attention", study="invented", cohort="clinic", model="public", verdict="wrong", peak="outside")
     rows = scored.merge(run.table("cams", model="public"), on="image_id")
-    rows = rows[((rows["score"] >= 0.5) != (rows["label"] == "glaucoma")) & ~rows["peak_in_disc"]]
+    threshold = run.table("thresholds", model="public", rule="validation")["threshold"].item()
+    rows = rows[((rows["score"] >= threshold) != (rows["label"] == "glaucoma")) & ~rows["peak_in_disc"]]
     assert set(downloaded(page, "maps_public_on_clinic_wrong_call_peak_outside.csv")["path"]) == set(rows["path"])
     assert page.locator(".fg-card").first.locator("img").count() == 4
 
