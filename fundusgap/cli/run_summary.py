@@ -93,6 +93,7 @@ def _lacks_labels(run: Run, **where: str) -> bool:
 
 
 def _print_sites(run: Run) -> None:
+    """A single run has just printed each cohort's result, so its mean adds something only with a prediction."""
     rows = [
         [
             row["model"],
@@ -102,6 +103,7 @@ def _print_sites(run: Run) -> None:
             interval_text(row, "prediction"),
         ]
         for row in run.rows("meta_analysis")
+        if run.description.combined or row["prediction_low"] is not None
     ]
     heading = ["model", "metric", "sites", "mean\n(95% interval)", "95% prediction\ninterval"]
     print_table("Across the sites", heading, rows)
