@@ -6,6 +6,7 @@ counts once, with the mean outcome of all such screenings that their photographs
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -100,9 +101,13 @@ class Visits:
 
     def count(self, flagged: Flags) -> Integers:
         """Each entry's number of `flagged` photographs. One that serves two entries counts for the first."""
-        once = np.unique(self._photographs, return_index=True)[1]
-        entries = self._entry_of_visit[self._visit_of_eye[self._eye_of_photograph[once]]]
-        return np.bincount(entries, flagged[self._photographs[once]], len(self.patients)).astype(int)
+        photographs, entries = self._photographs_and_first_entries
+        return np.bincount(entries, flagged[photographs], len(self.patients)).astype(int)
+
+    @cached_property
+    def _photographs_and_first_entries(self) -> tuple[Integers, Integers]:
+        photographs, first = np.unique(self._photographs, return_index=True)
+        return photographs, self._entry_of_visit[self._visit_of_eye[self._eye_of_photograph[first]]]
 
     @property
     def averaged(self) -> bool:

@@ -40,11 +40,13 @@ def training_cohorts(observed: Observations, screened: Screened, everything: Eve
 
 
 def rates_on_both(
-    first: Screened, second: Screened, metric: str, unit: Unit, handling: Handling
-) -> tuple[Share, Share, float]:
-    """A rate on two cohorts, and the correlation of the two estimates, which is 0 unless the cohorts share patients."""
-    rate, other_rate = (getattr(screened.referrals(unit, handling), metric) for screened in (first, second))
-    return rate, other_rate, correlation_between(_influence(first, rate), _influence(second, other_rate))
+    first: Screened, second: Screened, unit: Unit, handling: Handling
+) -> Iterator[tuple[str, Share, Share, float]]:
+    """Each metric, its rate on two cohorts, and the estimates' correlation, which is 0 unless they share patients."""
+    referrals, other_referrals = first.referrals(unit, handling), second.referrals(unit, handling)
+    for metric in THRESHOLD_METRICS:
+        rate, other_rate = getattr(referrals, metric), getattr(other_referrals, metric)
+        yield metric, rate, other_rate, correlation_between(_influence(first, rate), _influence(second, other_rate))
 
 
 def _influence(screened: Screened, rate: Share) -> Influence | None:
@@ -55,8 +57,7 @@ def _influence(screened: Screened, rate: Share) -> Influence | None:
 
 
 def _gap_rows(own: Screened, other: Screened, unit: Unit, handling: Handling) -> Iterator[Row]:
-    for metric in THRESHOLD_METRICS:
-        at_home, away, correlation = rates_on_both(own, other, metric, unit, handling)
+    for metric, at_home, away, correlation in rates_on_both(own, other, unit, handling):
         place = {"own_cohort": own.cohort, "metric": metric, "rule": other.rule, "threshold": other.threshold}
         values = {"own": at_home.estimate.value, "other": away.estimate.value}
         yield place | values | unpaired(at_home.estimate, away.estimate, correlation).row()

@@ -144,8 +144,7 @@ def _against_own_cohorts(
 
 
 def _against_cohort(screened: Screened, own: Screened, margin: float, unit: Unit, handling: Handling) -> Iterator[Row]:
-    for metric in THRESHOLD_METRICS:
-        here, at_home, correlation = rates_on_both(screened, own, metric, unit, handling)
+    for metric, here, at_home, correlation in rates_on_both(screened, own, unit, handling):
         contrast = between_cohorts(here, at_home, correlation)
         row = _row(Goal.OWN_COHORT, own.cohort, metric, -margin, contrast, len(screened.distinct_patient_codes))
         yield {**row, **_values(here, at_home)}
