@@ -17,7 +17,7 @@ from pipeline.stats.clusters import PAIRED_BY_PATIENT
 _MAPS = {
     "Grad-CAM": "Grad-CAM maps were taken at the last spatial layer for the likelier class",
     "occlusion": "Occlusion maps were made on a sample, by covering each of 7 × 7 tiles in turn",
-    "class activation": "Class activation maps were taken of the frozen backbone for the likelier class",
+    "class activation": "Class activation maps were taken of the pretrained network for the likelier class",
 }
 _DISTANCES = {
     "wasserstein_features": "between pooled features",

@@ -171,7 +171,7 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             size = settings[CLASSIFICATION]["size"]
             yield (
                 f"The glaucoma classifiers ({names(CLASSIFICATION)}) were ridge-penalised logistic regressions, "
-                f"with balanced labels, on the features of one frozen backbone at {size} × {size} px, "
+                f"with balanced labels, on the features of one pretrained network at {size} × {size} px, "
                 "calibrated on validation data."
             )
         else:

@@ -39,7 +39,7 @@ TERMS = {
     "heterogeneity": "How much the true value differs from site to site.",
     "I²": "The share of the variation between the sites’ estimates that is more than chance.",
     "Holm(?:-adjusted)?": "A p-value that allows for the number of tests made. Below 0.05 counts as shown.",
-    "frozen threshold": "A threshold that was chosen on validation photographs, and then not changed for the test.",
+    "validation threshold": "A threshold that was chosen on validation photographs, and then not changed for the test.",
     "threshold": "The score from which a photograph is called glaucoma.",
     "gaps?": "A model’s result on a cohort that it was trained on, minus its result on another.",
     "cohorts?": "A set of photographs that is analysed as one, such as a public data set or one hospital’s archive.",

@@ -67,7 +67,7 @@ class ScreeningSettings:
     thresholds: Annotated[
         dict[str, float],
         Flag(
-            "Refer at this score or above. Default: a model file’s, or one frozen on validation, or 0.5.",
+            "Refer at this score or above. Default: a model file’s, or one chosen on validation, or 0.5.",
             _read_thresholds,
             "[MODEL=]T",
             keyword="threshold",

@@ -7,7 +7,7 @@ from pipeline.core.wording import threshold_text
 
 _ORIGINS: dict[str, str] = {
     Rule.DEVELOPER: "set by the model’s developer",
-    Rule.VALIDATION: "frozen on validation",
+    Rule.VALIDATION: "chosen on validation",
     Rule.PROTOCOL: "the default",
 }
 

@@ -73,11 +73,11 @@ def below_chance(row: Mapping[str, Any]) -> str:
 
 
 def threshold_name(rule: str, value: float) -> str:
-    """For the middle of a sentence, as in “at the frozen threshold of 0.31”."""
+    """For the middle of a sentence, as in “at the validation threshold of 0.31”."""
     whose: dict[str, str] = {
         Rule.STATED: "the given",
         Rule.DEVELOPER: "its developer’s",
-        Rule.VALIDATION: "the frozen",
+        Rule.VALIDATION: "the validation",
         Rule.PROTOCOL: "the default",
     }
     return f"{whose.get(rule, 'the')} threshold of {threshold_text(value)}"

@@ -84,7 +84,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
             keys["threshold"] = run.rows("thresholds", model=row["model"], rule=Rule.VALIDATION)[0]["threshold"]
             lines = [
                 f"# From fundusgap, run {run.description.run}. A research tool, not a diagnostic device.",
-                "# It takes RGB values from 0 to 1. Its threshold was frozen on its own validation photographs.",
+                "# It takes RGB values from 0 to 1. Its threshold was chosen on its own validation photographs.",
                 *(f"# {note}" for note in notes),
                 *(f"{key} = {as_toml(value)}" for key, value in keys.items() if value is not None),
             ]

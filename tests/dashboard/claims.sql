@@ -459,7 +459,7 @@ SELECT setting(t || '.size'), setting(t || '.size'), setting(t || '.steps'), set
     setting(t || '.learning_rate')
 FROM (VALUES ('segmentation'), ('classification')) tasks(t);
 
---: frozen backbone at # × # px
+--: one pretrained network at # × # px
 SELECT setting('classification.size'), setting('classification.size');
 
 --: best on validation (@, IoU #)

@@ -23,7 +23,7 @@ RULE_BUTTONS = {
     "stated": "As given",
     "makers": "Its developer’s",
     "protocol": "Default 0.5",
-    "validation": "Frozen on validation",
+    "validation": "Chosen on validation",
 }
 
 

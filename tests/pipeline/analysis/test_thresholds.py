@@ -35,8 +35,8 @@ def test_a_collapse_at_the_frozen_threshold_is_the_finding_though_the_auroc_hold
     headline, detail = sentences.finding(RunData(run), "classification")
     assert (
         headline
-        == "The m classifier misses more glaucoma when tested on away: at the frozen threshold of 0.2, its sensitivity "
-        "by patient falls from 100.0% on home to 25.0% on away."
+        == "The m classifier misses more glaucoma when tested on away: at the validation threshold of 0.2, its "
+        "sensitivity by patient falls from 100.0% on home to 25.0% on away."
     )
     assert "AUROC goes from 1.000 on home to 1.000 on away" in detail and "25.0% on away" in printed
 
