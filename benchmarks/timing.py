@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
 Tables = dict[str, list[dict[str, object]]]
 
@@ -17,9 +19,26 @@ WITHOUT_BF16 = (
 )
 
 
-def timed(*arguments: object, command: tuple[str, ...] = COMMAND) -> dict[str, float]:
-    started = time.perf_counter()
-    process = subprocess.Popen([*command, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def timed(
+    *arguments: object,
+    command: tuple[str, ...] = COMMAND,
+    checkout: Path | None = None,
+    awaited: Mapping[str, str] | None = None,
+) -> dict[str, float]:
+    """Runs the code in `checkout`, if given. For each text in `awaited`, also gives the seconds until it is printed."""
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"} | ({"PYTHONPATH": str(checkout)} if checkout else {})
+    started, printed = time.perf_counter(), {}
+    process = subprocess.Popen(
+        [*command, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=checkout,
+        env=environment,
+    )
+    for line in process.stdout:
+        for name, text in (awaited or {}).items():
+            if text.encode() in line:
+                printed.setdefault(name, round(time.perf_counter() - started, 1))
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"fundusgap {arguments[0]} failed with status {os.waitstatus_to_exitcode(status)}")
@@ -28,4 +47,4 @@ def timed(*arguments: object, command: tuple[str, ...] = COMMAND) -> dict[str, f
         "seconds": round(time.perf_counter() - started, 1),
         "CPU seconds": round(usage.ru_utime + usage.ru_stime),
     }
-    return seconds | {"peak MB": round(usage.ru_maxrss * unit / 1e6)}
+    return seconds | printed | {"peak MB": round(usage.ru_maxrss * unit / 1e6)}

@@ -1,6 +1,7 @@
 """Whether a map lies on the disc, and whether it does so more than other photographs' maps would."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -77,6 +78,7 @@ def enlarge(cam: Floats, shape: tuple[int, ...]) -> Floats:
     return down.T @ cam @ across
 
 
+@lru_cache(maxsize=32)
 def _interpolation(grid: tuple[int, ...], shape: tuple[int, ...]) -> list[Floats]:
     """For each axis, each cell's weight in each pixel: linear between the cells' centres, and level beyond the last."""
     return [
