@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pipeline.analysis.observations import Observations, Samples
-from pipeline.core.problems import counted, some_of
+from pipeline.core.problems import Notice, counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.core.wording import below_chance, is_below_chance, number
 from pipeline.stats.design import (
     lacking,
@@ -17,16 +18,21 @@ LEAST_TIE_COST = 0.0005  # of AUROC, which is shown to three decimals
 
 def score_cautions(observed: Observations, samples: Samples, classified: Tables) -> Tables:
     """Warnings that each analysis of a run derives anew. `classified` has the classifiers' metrics."""
-    messages = [*_below_chance(observed, classified), *_seen_in_training(observed), *_ties(observed, samples)]
-    return warnings(*messages)
+    return (
+        warnings(*_below_chance(observed, classified))
+        + warnings(*_seen_in_training(observed), kind=Kind.LEFT_OUT)
+        + warnings(*_ties(observed, samples), kind=Kind.TIED_SCORES)
+    )
 
 
-def _below_chance(observed: Observations, classified: Tables) -> Iterator[str]:
+def _below_chance(observed: Observations, classified: Tables) -> Iterator[Notice]:
     rows = [row for row in classified["metrics"] if is_below_chance(row) and row["model"] not in observed.parents]
     if rows:
         lowest, *others = sorted(rows, key=lambda row: row["value"])
         places = [f"{row['model']} on {row['test_cohort']}" for row in others]
-        yield below_chance(lowest) + (f" The same holds for {some_of(places, 6)}." if others else "")
+        message = below_chance(lowest) + (f" The same holds for {some_of(places, 6)}." if others else "")
+        cohort = lowest["test_cohort"] if len({row["test_cohort"] for row in rows}) == 1 else None
+        yield Notice(message, kind=Kind.BELOW_CHANCE, cohort=cohort)
 
 
 def _seen_in_training(observed: Observations) -> Iterator[str]:

@@ -10,6 +10,7 @@ from pipeline.analysis.observations import Observations, Sample, Samples, by_mod
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.comparisons import (
     between_samples,
@@ -104,7 +105,7 @@ def compare_models(
         pairs = "all remedies against their parents" if row["model_a"] in parents else "all pairs of models"
         return f"{task} {row['metric']}: {pairs} on all cohorts"
 
-    return Tables(comparisons=with_holm(rows, family)) + warnings(*notes)
+    return Tables(comparisons=with_holm(rows, family)) + warnings(*notes, kind=Kind.NOT_COMPARED)
 
 
 def _both_scored(a: Sample, b: Sample) -> tuple[Sample, Sample]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from pipeline.analysis.observations import Observations
 from pipeline.core.arrays import Row
-from pipeline.core.problems import counted
+from pipeline.core.problems import Notice, counted
 from pipeline.core.screening_terms import Unit
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, LABELS, TEST
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.means import rate
 from pipeline.store.tables import Tables, warnings
 
@@ -47,12 +48,14 @@ def _label_accuracy(observed: Observations, cohort: str) -> Iterator[Row]:
             yield place | estimate.row() | {"n_images": members["photographs"][among].sum()}
 
 
-def _notes(grading: Row) -> Iterator[str]:
+def _notes(grading: Row) -> Iterator[Notice]:
     cohort = grading["cohort"]
     if waiting := grading["n_awaiting_adjudicator"]:
-        yield (
+        yield Notice(
             f"Interim result: the adjudicator has yet to settle {counted(waiting, 'photograph')} of {cohort}. Such "
-            "photographs are left out, and are the harder ones, so the figures are probably too optimistic."
+            "photographs are left out, and are the harder ones, so the figures are probably too optimistic.",
+            kind=Kind.INTERIM,
+            cohort=cohort,
         )
     counts = {outcome: grading[f"n_{outcome}"] for outcome in ("ungradable", "anomalous", "unresolved")}
     if total := sum(counts.values()):
@@ -60,7 +63,9 @@ def _notes(grading: Row) -> Iterator[str]:
         harder = (
             " Unresolved ones are the harder cases: an adjudicator would settle them." if counts["unresolved"] else ""
         )
-        yield (
+        yield Notice(
             f"The grades give no label to {total:,} of the {counted(grading['n_images'], 'graded photograph')} of "
-            f"{cohort} ({which}). The figures hold for photographs that readers can label.{harder}"
+            f"{cohort} ({which}). The figures hold for photographs that readers can label.{harder}",
+            kind=Kind.UNDECIDED_LEFT_OUT if counts["unresolved"] else Kind.MISSING_LABELS,
+            cohort=cohort,
         )

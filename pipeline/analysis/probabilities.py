@@ -11,6 +11,7 @@ from pipeline.analysis.sampling import ASSUMPTION, ESTIMATED, STATED
 from pipeline.core.arrays import Floats
 from pipeline.core.problems import Notice, counted, some_of
 from pipeline.core.screening_terms import Unit
+from pipeline.core.warning_kinds import Kind
 from pipeline.core.wording import threshold_text
 from pipeline.stats.verification import ScoreStratum, score_strata
 from pipeline.store.tables import Tables, warnings
@@ -54,37 +55,36 @@ def derive_sampling(photographs: pd.DataFrame, scores: pd.DataFrame, thresholds:
     parts, numbered = [], 0
     for (cohort, split), rows in photographs.groupby(["cohort", "split"]):
         place = f"the {split} set of {cohort}"
-        design, notes = _design_of(rows, scores, thresholds, place)
+        design, notes = _design_of(rows, scores, thresholds, cohort, place)
         parts.append(warnings(*notes))
         if design:
-            parts += [_tables_of(design, rows, cohort, split, numbered), warnings(*_notes_on(design, place))]
+            parts += [_tables_of(design, rows, cohort, split, numbered), warnings(*_notes_on(design, cohort, place))]
             numbered += len(design.strata)
     return Tables.joined(parts)
 
 
 def _design_of(
-    rows: pd.DataFrame, scores: pd.DataFrame, thresholds: Mapping[str, float | None], place: str
-) -> tuple[Design | None, list[str]]:
+    rows: pd.DataFrame, scores: pd.DataFrame, thresholds: Mapping[str, float | None], cohort: str, place: str
+) -> tuple[Design | None, list[Notice]]:
     if not rows["labelled"].any():
         advice = "so no accuracy is measured there. `fundusgap sample` says which patients are worth grading"
-        return None, [f"No photograph in {place} has a label, {advice}."]
+        return None, [Notice(f"No photograph in {place} has a label, {advice}.", "", Kind.MISSING_LABELS, cohort)]
     notes = []
     if (rows["probability"] < 1).any():
         if design := _stated(_patients(rows)):
             return design, []
-        notes.append(
-            f"The stated sampling probabilities do not account for all patients in {place}, so they are not used."
-        )
+        message = f"The stated sampling probabilities do not account for all patients in {place}, so they are not used."
+        notes.append(Notice(message, kind=Kind.DOUBTFUL_SAMPLING, cohort=cohort))
     if rows["graded"].all():
         return None, notes
     if design := _estimated(rows, scores.reindex(rows["image_id"]).set_axis(rows.index), thresholds):
         return design, notes
     unlabelled = f"{(~rows['graded']).sum():,} of the {counted(len(rows), 'photograph')} in {place}"
-    return None, [
-        *notes,
+    message = (
         f"There is no label for {unlabelled}. The labelled patients' scores do not clearly differ from the others', "
-        f"so the figures are those of the labelled photographs, unweighted. {ASSUMPTION}",
-    ]
+        f"so the figures are those of the labelled photographs, unweighted. {ASSUMPTION}"
+    )
+    return None, [*notes, Notice(message, kind=Kind.WEIGHTING, cohort=cohort)]
 
 
 def _patients(rows: pd.DataFrame) -> pd.DataFrame:
@@ -249,7 +249,7 @@ def _tables_of(design: Design, rows: pd.DataFrame, cohort: str, split: str, firs
     return Tables(sampling_strata=strata, sampling_weights=weights.where(weights.notna(), None).to_dict("records"))
 
 
-def _notes_on(design: Design, place: str) -> Iterator[str | Notice]:
+def _notes_on(design: Design, cohort: str, place: str) -> Iterator[Notice]:
     graded = sum(int(stratum.members["graded"].sum()) for stratum in design.strata)
     units = f"{design.unit.value}s"
     if empty := [stratum for stratum in design.strata if not stratum.members["graded"].any()]:
@@ -261,26 +261,36 @@ def _notes_on(design: Design, place: str) -> Iterator[str | Notice]:
             "sensitivity and the other figures of the whole cohort are not given. Grade a random sample of them, which "
             "`fundusgap sample` draws.",
             some_of(f"stratum {stratum.name}" for stratum in empty if stratum.name),
+            kind=Kind.DOUBTFUL_SAMPLING,
+            cohort=cohort,
         )
     elif design.probabilities == ESTIMATED:
         listed = sum(len(stratum.members) for stratum in design.strata)
-        yield (
+        yield Notice(
             f"In {place}, {graded:,} of {listed:,} {units} are graded, and they differ from the others. Every "
             f"figure is weighted by the chance of being graded, as estimated in {len(design.strata)} strata. "
-            f"{ASSUMPTION}"
+            f"{ASSUMPTION}",
+            kind=Kind.WEIGHTING,
+            cohort=cohort,
         )
     if design.all_stated:
-        yield (
+        yield Notice(
             f"In {place}, the share of patients with a label follows their sampling probability, so the table is taken "
-            "to list everyone, drawn or not. If it lists only drawn patients, add the others with no probability."
+            "to list everyone, drawn or not. If it lists only drawn patients, add the others with no probability.",
+            kind=Kind.WEIGHTING,
+            cohort=cohort,
         )
     if design.unit == Unit.PHOTOGRAPH:
-        yield (
+        yield Notice(
             f"In {place}, the photographs of one patient were chosen for grading by their scores, so there are no "
-            "figures by patient. For those, grade both eyes of each graded patient."
+            "figures by patient. For those, grade both eyes of each graded patient.",
+            kind=Kind.COUNTING_BY_PATIENT,
+            cohort=cohort,
         )
     if (drawn := sum(stratum.drawn for stratum in design.strata)) > graded:
-        yield (
+        yield Notice(
             f"The results for {place} are interim: {graded:,} of the {drawn:,} drawn patients are graded. They stand "
-            "for the rest of their stratum, which assumes that they were graded in a random order."
+            "for the rest of their stratum, which assumes that they were graded in a random order.",
+            kind=Kind.INTERIM,
+            cohort=cohort,
         )

@@ -13,6 +13,7 @@ from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Flags, Floats, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GRADE_CALLS, MAJORITY, TEST, Reference
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.agreement import cohen_kappa, fleiss_kappa, majority
 from pipeline.stats.auroc import ONE_CLASS, auroc
 from pipeline.stats.calls import call_metrics
@@ -64,11 +65,12 @@ def measure_readers(observed: Observations, samples: Samples, thresholds: Thresh
             model: sample.where(np.isin(sample.columns["image_row"], tested["image_row"]))
             for model, sample in cohort_samples.items()
         }
-        parts.append(warnings(*_without_scores(observed, cohort, listed.drop(tested.index)["image_id"])))
+        unscored = _without_scores(observed, cohort, listed.drop(tested.index)["image_id"])
         tests = list(_tests(grades, calls, labels, cohort in from_readers))
         flattery = _flattery(cohort, calls, labels, cohort in from_readers, cohort in adjudicated)
         parts += [
-            warnings(*flattery, *_left_out(cohort, tests)),
+            warnings(*flattery, kind=Kind.READERS_FLATTERED, cohort=cohort),
+            warnings(*unscored, *_left_out(cohort, tests), kind=Kind.READERS_LEAVE_OUT, cohort=cohort),
             Tables(agreement=({"test_cohort": cohort, **row} for row in _agreement(list(grades), calls, patients))),
         ]
         for test in tests:

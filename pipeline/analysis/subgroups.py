@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.analysis.observations import Observations, Sample
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.bands import MISSING, levels_of, named_bands, with_oldest_grouped
 from pipeline.stats.estimate import Estimate, count
 from pipeline.store.tables import Tables, warnings
@@ -41,7 +42,9 @@ def subgroup_levels(observed: Observations) -> tuple[dict[str, pd.Categorical], 
         for name in levels
         if name not in kept
     )
-    return kept, Tables(levels=rows, missing_values=_missing_values(observed, kept)) + warnings(*notes)
+    return kept, Tables(levels=rows, missing_values=_missing_values(observed, kept)) + warnings(
+        *notes, kind=Kind.NO_SUBGROUPS
+    )
 
 
 def _missing_values(observed: Observations, levels: Mapping[str, pd.Categorical]) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from scipy.special import logit
 from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL, STRESS
+from pipeline.core.warning_kinds import Kind
 from pipeline.core.wording import number
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import paired_auroc
@@ -109,7 +110,7 @@ def doubt_scores(evidence: Evidence, models: Collection[str]) -> Tables:
                 f'to {number(scores.max())}, so it gets no calibration. Set output = "logits" if they are logits, and '
                 'otherwise output = "scores".'
             )
-    return warnings(*notes)
+    return warnings(*notes, kind=Kind.MODEL_FED_WRONGLY)
 
 
 def _saturated(scores: pd.Series) -> int:

@@ -19,6 +19,7 @@ from pipeline.core.vocabulary import (
     Rule,
     rule_in_use,
 )
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.calls import CALL_METRICS, call_metrics
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.stats.curves import youden_threshold
@@ -58,7 +59,7 @@ def choose_thresholds(observed: Observations) -> Tables:
         )
         for rule, (value, method) in {Rule.PROTOCOL: fixed, Rule.VALIDATION: _from_validation(own)}.items():
             rows.append({"model": model, "rule": rule.value, "threshold": value, "method": method})
-    return Tables(thresholds=[*rows, *_stated(observed)]) + warnings(*notes)
+    return Tables(thresholds=[*rows, *_stated(observed)]) + warnings(*notes, kind=Kind.DOUBTFUL_THRESHOLD)
 
 
 def _stated(observed: Observations) -> Iterator[Row]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pipeline.core.warning_kinds import Effect, Kind
+
 MOST_OF_A_KIND = 20
 
 
@@ -25,9 +27,19 @@ class Notice:
 
     message: str
     examples: str = ""
+    kind: Kind = field(default=Kind.UNRANKED, compare=False)
+    cohort: str | None = field(default=None, compare=False)  # if it concerns only one
 
     def __str__(self) -> str:
         return f"{self.message} See {self.examples}." if self.examples else self.message
+
+
+def by_effect(notices: Iterable[Notice]) -> dict[Effect, list[Notice]]:
+    """The warnings in groups, of which those that could change the conclusion come first. No group is empty."""
+    groups: dict[Effect, list[Notice]] = {effect: [] for effect in Effect}
+    for notice in notices:
+        groups[notice.kind.effect].append(notice)
+    return {effect: group for effect, group in groups.items() if group}
 
 
 class InputError(Exception):
@@ -56,8 +68,17 @@ class Findings:
     def error(self, file: str, what: str, cure: str, row: int | None = None) -> None:
         self.errors.append(Problem(file, what, cure, row))
 
-    def warn(self, message: str, examples: Iterable[object] = (), most: int = 3) -> None:
-        if (notice := Notice(message, some_of(examples, most))) not in self.warnings:
+    def warn(
+        self,
+        message: str,
+        examples: Iterable[object] = (),
+        most: int = 3,
+        *,
+        kind: Kind = Kind.UNRANKED,
+        cohort: str | None = None,
+    ) -> None:
+        """A warning that is stored with a run needs a `kind`. Without one it is never folded away."""
+        if (notice := Notice(message, some_of(examples, most), kind, cohort)) not in self.warnings:
             self.warnings.append(notice)
 
     @contextmanager

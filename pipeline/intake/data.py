@@ -13,6 +13,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.study_file import StudyFile, is_study_file, read_study_file
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.cohort_tables import read_tables
 from pipeline.intake.drafting import Naming, drafted_cohorts, named, names_its_cohort
 from pipeline.intake.manifests import Catalogue
@@ -123,7 +124,7 @@ def _drafted_cohort(
         for ours, theirs in entries.get("columns", {}).items()
     ]
     if guesses:
-        findings.warn(f"Columns of {name} are read by their headings: {', '.join(guesses)}.")
+        findings.warn(f"Columns of {name} are read by their headings: {', '.join(guesses)}.", kind=Kind.HOW_READ)
     return dict(entries)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.core.dicom_kinds import DicomKind, counted_kinds
 from pipeline.core.problems import Findings, InputError, Problem, counted
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import Tags, read_tags
 from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.study.patient_ids import is_placeholder
@@ -59,6 +60,7 @@ def without_other_kinds(table: Table, tags: Mapping[str, Tags], dialect: CohortD
         f"Skipped in {dialect.name}, as no colour fundus photograph: {counted_kinds(skipped.values())}.",
         (f"{one_of_each[kind]} ({kind})" for kind in DicomKind if kind in one_of_each),
         len(DicomKind),
+        kind=Kind.HOW_READ,
     )
     columns = {name: [cells[index] for index in kept] for name, cells in table.columns.items()}
     return replace(table, rows=[table.rows[index] for index in kept], columns=columns)
@@ -76,6 +78,7 @@ def warn_of_tags(cohort: str, tags: Mapping[str, Tags], findings: Findings) -> N
             f"In {cohort}, the tags of {counted(len(burned_in), 'photograph')} say that text in the picture identifies "
             "the patient. They are analysed, and no export shows them.",
             burned_in,
+            kind=Kind.HOW_READ,
         )
     issuers = defaultdict(set)
     for file_tags in tags.values():
@@ -86,4 +89,6 @@ def warn_of_tags(cohort: str, tags: Mapping[str, Tags], findings: Findings) -> N
             f"In {cohort}, DICOM tags give {counted(len(shared), 'patient id')} under more than one issuer. Each is "
             "taken for one person. If sites number their patients apart, make each site's files a cohort.",
             shared,
+            kind=Kind.MERGED_PATIENTS,
+            cohort=cohort,
         )

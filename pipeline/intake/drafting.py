@@ -12,6 +12,7 @@ from pipeline.config.study_file import LabelSheet
 from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, InputError, Problem, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, POOLED, SEGMENTATION, TASKS
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import read_tags
 from pipeline.intake import headings
 from pipeline.intake.dicom_exports import tagged_patient
@@ -113,7 +114,8 @@ def _cohorts(manifests: Sequence[str], folder: Path, naming: Naming, findings: F
         if cohort in cohorts and not names_its_cohort(argument):
             findings.warn(
                 f"{manifest} joins the cohort {cohort}, whose name it has, so the same id in both is one patient. "
-                "To keep them apart, name each as COHORT=path."
+                "To keep them apart, name each as COHORT=path.",
+                kind=Kind.HOW_READ,
             )
         _add_source(cohorts.setdefault(cohort, _Cohort()), cohort, manifest, folder, naming, findings)
     findings.raise_errors()
@@ -222,7 +224,9 @@ def _note_unknown_labels(cohort: _Cohort, labels: list[str], manifest: Path, fin
     cohort.icd_labels |= any(label_of_codes(cell) == GLAUCOMA for cell in unknown)
     if unknown := [cell for cell in unknown if not (cohort.icd_labels and label_of_codes(cell))]:
         cohort.unknown_labels += unknown
-        findings.warn(f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.")
+        findings.warn(
+            f"Say in the study file what these labels of {manifest} mean: {some_of(unknown, 10)}.", kind=Kind.HOW_READ
+        )
 
 
 def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findings: Findings) -> list[str]:
@@ -251,7 +255,8 @@ def _add(cohort: _Cohort, manifest: Path, image_heading: str, base: Path, findin
     if not any(masks) and not labelled:
         findings.warn(
             f"{manifest} has no column that looks like labels. "
-            f"Name it in the study file: one of {some_of(table.columns, 20)}."
+            f"Name it in the study file: one of {some_of(table.columns, 20)}.",
+            kind=Kind.HOW_READ,
         )
         cohort.files[CLASSIFICATION].append(relative(manifest))
     _note_unknown_labels(cohort, labelled, manifest, findings)
@@ -285,13 +290,13 @@ def _choose_labels_by_eye(table: Table, own: dict[str, list[str]], findings: Fin
             own["label"] = pair
             replaced = f" Its one label, {written[shared[0]]}, is the patient's, and is not used." if shared else ""
             text += f" Each eye has its own label, from {written[pair[0]]} and {written[pair[1]]}."
-            findings.warn(text + replaced)
+            findings.warn(text + replaced, kind=Kind.HOW_READ)
             return shared
     if shared:
         text += (
             f" Its one label, {written[shared[0]]}, is the patient's, so a healthy fellow eye will count as glaucoma."
         )
-    findings.warn(text)
+    findings.warn(text, kind=Kind.ONE_LABEL_FOR_BOTH_EYES if shared else Kind.HOW_READ)
     return []
 
 

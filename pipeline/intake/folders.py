@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.vocabulary import LABELS, PICTURE_SUFFIXES
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import read_tags
 from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.intake.columns.visits import with_visit_heading
@@ -41,7 +42,8 @@ def add_photographs(
     by_sheet = False
     if cohort.labels and any(table.text("label")):
         findings.warn(
-            f"{Path(table.file).name} has labels of its own, so it takes none from {Path(cohort.labels.file).name}."
+            f"{Path(table.file).name} has labels of its own, so it takes none from {Path(cohort.labels.file).name}.",
+            kind=Kind.HOW_READ,
         )
     elif cohort.labels and not findings.errors:
         table, by_sheet = with_labels(table, tags, dialect.table_path(cohort.labels.file), dialect, findings), True
@@ -63,7 +65,7 @@ def _labelled_by_folder(table: Table, findings: Findings) -> Table:
     labels = [found_labels[-1] if found_labels else "" for found_labels in named]
     if not all(labels) or not set(LABELS) <= set(labels):
         return table
-    findings.warn("The labels are taken from the names of the folders.")
+    findings.warn("The labels are taken from the names of the folders.", kind=Kind.HOW_READ)
     return replace(table, columns=table.columns | {"label": labels})
 
 
@@ -85,6 +87,7 @@ def _pictures_in(folder: Path, findings: Findings) -> list[Path]:
             f"Skipped beside DICOM files, as a viewer's or as previews: {counted(len(of_viewers), 'other picture')}. "
             "To read them, list them in a manifest.",
             sorted(file.relative_to(folder.absolute()).as_posix() for file in of_viewers),
+            kind=Kind.HOW_READ,
         )
     if not dicom and not plain:
         raise InputError(

@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
 from pipeline.core.screening_terms import NO_MAJORITY
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.store.tables import Tables
 from pipeline.study.photographs import comparable_id, shareable_path
@@ -77,7 +78,10 @@ def _reader_columns(table: Table, dialect: Dialect, findings: Findings) -> dict[
             fix = f"If it is not, add --ignore-column {name}. If it is, head it with a name and write it in grades"
             findings.error(table.file, f"the column {name} may or may not be a reader's", fix, 1)
     if others:
-        findings.warn(f"In the sheet of grades, these columns hold no grade and are not used: {some_of(others, 10)}.")
+        findings.warn(
+            f"In the sheet of grades, these columns hold no grade and are not used: {some_of(others, 10)}.",
+            kind=Kind.HOW_READ,
+        )
     if list(words) in (["grade"], ["label"]):
         return dict.fromkeys(words, SOLE_READER)
     return {name: table.headings.get(name, name).strip() for name in words}
@@ -141,7 +145,8 @@ def with_readings(
     if undecided := unlabelled - labels.keys():
         findings.warn(
             f"The readers have no majority on {counted(len(undecided), 'photograph')}, which are left out. The rest "
-            "are the easier cases, so the figures are too optimistic."
+            "are the easier cases, so the figures are too optimistic.",
+            kind=Kind.UNDECIDED_LEFT_OUT,
         )
     dropped = [row for row in observed["splits"] if row["task"] == CLASSIFICATION and row["image_id"] in undecided]
     return tables + Tables(

@@ -9,6 +9,7 @@ from pipeline.core.arrays import Row
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
 from pipeline.core.screening_terms import AWAITS_ADJUDICATOR, GRADED_ANOMALOUS, GRADED_NONGRADABLE, NO_MAJORITY
 from pipeline.core.vocabulary import CLASSIFICATION, TEST
+from pipeline.core.warning_kinds import OF_LABELS, Kind
 from pipeline.store.grades import GradeStore
 from pipeline.store.samples import BLANK_SHEET, GradingSample
 from pipeline.store.tables import Tables
@@ -18,12 +19,6 @@ from pipeline.study.readings import Reading
 from pipeline.tables.cells import folded
 
 _ADJUDICATOR = re.compile("adjudicat|arbit|consensus|final")  # in a reader's name, folded
-# How the warnings start that earlier releases and this one give on labels, which the grades replace.
-_OF_EARLIER_LABELS = (
-    r"(Left out of classification in {cohort}:|{cohort} has) .* with (a suspect|no majority|no label)"
-    r"|The classification test set of {cohort} has |The readers of {cohort} tie|{cohort} has labels_from_readers"
-    r"|In {cohort}, .* alone predicts the label"
-)
 _NOT_GRADED = Decision(Outcome.AWAITING_READERS)
 # A graded photograph that has no label is left out for one of these reasons.
 _LEFT_OUT = {
@@ -54,7 +49,8 @@ def collect_grades(
     if others := {reading.image_id for reading in sheet} - names.keys():
         findings.warn(
             f"The sheet grades {counted(len(others), 'photograph')} that the sample did not draw. Those grades are not "
-            "used, since the chance that they were graded is unknown."
+            "used, since the chance that they were graded is unknown.",
+            kind=Kind.HOW_READ,
         )
     in_sheet: dict[str, dict[str, str]] = defaultdict(dict)
     for reading in (reading for reading in sheet if reading.image_id in names):
@@ -86,6 +82,7 @@ def collect_grades(
                 for drawn in sample.photographs
                 if drawn.patient_group in partly and drawn.image_id not in in_sheet
             ),
+            kind=Kind.MISSING_LABELS,
         )
     return Grades(
         {drawn.image_id: decisions[drawn.image_id] for drawn in read},
@@ -134,7 +131,9 @@ def with_grades(observed: Tables, archive: Archive, sample: GradingSample, grade
     def outside_cohorts(table: str, column: str = "cohort") -> Iterator[Row]:
         return (row for row in observed[table] if row[column] not in sample.cohorts)
 
-    outdated = re.compile(_OF_EARLIER_LABELS.format(cohort=f"({'|'.join(map(re.escape, sample.cohorts))})"))
+    def is_outdated(warning: Row) -> bool:
+        return Kind.named(warning["kind"]) in OF_LABELS and warning["cohort"] in sample.cohorts
+
     places = [
         {"task": CLASSIFICATION, "cohort": cohort, "image_id": image_id}
         for cohort, image_id in zip(archive.photographs["cohort"], archive.photographs["image_id"], strict=True)
@@ -160,7 +159,7 @@ def with_grades(observed: Tables, archive: Archive, sample: GradingSample, grade
             {**row, "labels_from_readers": True} if row["cohort"] in sample.cohorts else row
             for row in observed["cohorts"]
         ),
-        warnings=(row for row in observed["warnings"] if not outdated.match(row["message"])),
+        warnings=(row for row in observed["warnings"] if not is_outdated(row)),
         gradings=[*outside_cohorts("gradings"), *_gradings(archive, sample, grades, probability_of)],
         # These two rest on the earlier labels.
         unseen_predictions=outside_cohorts("unseen_predictions"),

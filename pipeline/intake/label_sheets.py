@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.config.study_file import LabelSheet
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
 from pipeline.core.vocabulary import GLAUCOMA
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import Tags
 from pipeline.intake import headings
 from pipeline.intake.columns.dialect import CohortDialect
@@ -134,7 +135,11 @@ def _lacking(
         raise InputError(Problem(photographs.file, what, fix))
     if lacking:
         count = counted(len(lacking), "photograph")
-        findings.warn(f"No label from {path.name} for {count} whose DICOM tags give no {needed}.", lacking)
+        findings.warn(
+            f"No label from {path.name} for {count} whose DICOM tags give no {needed}.",
+            lacking,
+            kind=Kind.MISSING_LABELS,
+        )
     return set(lacking)
 
 
@@ -152,9 +157,12 @@ def _match_visits(
     matched = matched_visits(table, columns, [comparable_id(patient) for patient, _ in rows], patients, visits)
     name = Path(table.file).name
     if matched:
-        findings.warn(f"A row of {name} labels only the photographs of its own visit.")
+        findings.warn(f"A row of {name} labels only the photographs of its own visit.", kind=Kind.HOW_READ)
     elif any(visits) and any(visits_of(table)):
-        findings.warn(f"No visit in {name} is one of that patient's photographs', so its labels hold for every visit.")
+        findings.warn(
+            f"No visit in {name} is one of that patient's photographs', so its labels hold for every visit.",
+            kind=Kind.DOUBTFUL_LABELS,
+        )
     return matched
 
 
@@ -224,10 +232,21 @@ def _report_join(keys: dict[str, _Key], listed: set[_Key], path: Path, sheet: La
         fix = "Give a pattern in which {patient} is the id as the sheet has it, or correct the sheet's ids"
         raise InputError(Problem(str(path), what, fix))
     if absent := [image for image, key in keys.items() if key not in listed]:
-        findings.warn(f"{path.name} has no row for {counted(len(absent), 'photograph')}, which get no label.", absent)
+        findings.warn(
+            f"{path.name} has no row for {counted(len(absent), 'photograph')}, which get no label.",
+            absent,
+            kind=Kind.MISSING_LABELS,
+        )
     if idle := sorted(known - photographed):
-        findings.warn(f"{path.name} lists {counted(len(idle), 'patient')} without a photograph.", idle)
+        findings.warn(
+            f"{path.name} lists {counted(len(idle), 'patient')} without a photograph.", idle, kind=Kind.HOW_READ
+        )
     if sheet.label and not sheet.eye:
-        findings.warn(f"{path.name} has one label for each patient, {sheet.label}: {ONE_LABEL_A_PATIENT}")
+        findings.warn(
+            f"{path.name} has one label for each patient, {sheet.label}: {ONE_LABEL_A_PATIENT}",
+            kind=Kind.ONE_LABEL_FOR_BOTH_EYES,
+        )
     elif not sheet.label:
-        findings.warn(f"In {path.name}, {sheet.right} labels the right eye and {sheet.left} the left.")
+        findings.warn(
+            f"In {path.name}, {sheet.right} labels the right eye and {sheet.left} the left.", kind=Kind.HOW_READ
+        )

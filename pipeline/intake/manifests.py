@@ -8,6 +8,7 @@ from pipeline.config.study_file import StudyFile
 from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import Tags
 from pipeline.intake.columns.dialect import CohortDialect
 from pipeline.intake.columns.gradability import gradability
@@ -161,7 +162,8 @@ class Catalogue:
                 self._findings.warn(
                     f"The column {name} of {manifest.name} names {counted(sum(map(bool, cells)), 'more picture')}, "
                     "which are not read. If they are fundus photographs, list both headings "
-                    f"{dialect.naming('image')}. If not, add it to ignore_columns."
+                    f"{dialect.naming('image')}. If not, add it to ignore_columns.",
+                    kind=Kind.LEFT_OUT,
                 )
 
     def _relative(self, file: Path) -> str:

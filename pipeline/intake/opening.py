@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pipeline.core.problems import Findings, counted
 from pipeline.core.progress import Progress
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.copies import find_copies
 from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
 from pipeline.study.study import Study
@@ -20,7 +21,11 @@ def open_photographs(study: Study, findings: Findings, progress: Progress, known
         for image_id in faults:
             photographs[image_id].readable = False
         examples = (f"{photographs[image_id].name} (row {photographs[image_id].row})" for image_id in faults)
-        findings.warn(f"The files of {counted(len(faults), 'photograph')} are missing or cannot be read.", examples)
+        findings.warn(
+            f"The files of {counted(len(faults), 'photograph')} are missing or cannot be read.",
+            examples,
+            kind=Kind.LEFT_OUT,
+        )
     warn_of_implausible_files(photographs, inspections, findings)
     patterns = {
         key: found.pattern for key, found in inspections.items() if found.pattern is not None and key not in faults

@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
+from pipeline.core.warning_kinds import Kind
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_column_name, as_word
 from pipeline.tables.reading import Table
@@ -89,6 +90,7 @@ def warn_of_guess(pattern: str, cohort: str, patients: Mapping[str, str | None],
         f"The file names of {cohort} are read as {pattern}, which gives "
         f"{counted(len(set(patients.values())), 'patient')}. To change that, give --pattern.",
         (f"{image} is of {patient}" for image, patient in islice(patients.items(), 1)),
+        kind=Kind.HOW_READ,
     )
 
 

@@ -16,6 +16,7 @@ from pipeline.config.study_file import Cohort, StudyFile, Terms
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
 from pipeline.core.screening_terms import GRADED_WITHOUT_LABEL
 from pipeline.core.vocabulary import CLASSIFICATION, LABELS, SUSPECT, TEST
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.columns.doubtful_scores import refuse_doubtful_scores
 from pipeline.intake.columns.folds import FOLD, VARIANCE_FACTOR, folds_of, variance_factors
@@ -220,7 +221,7 @@ def _photographs(
                 findings.error(table.file, what, "Make the two agree", table.rows[index])
     attributes = table.attributes(KNOWN)
     for name in [name for name, cells in attributes.items() if conflicts(cells)]:
-        findings.warn(f"No subgroups by {name}: it differs between the rows of one photograph.")
+        findings.warn(f"No subgroups by {name}: it differs between the rows of one photograph.", kind=Kind.NO_SUBGROUPS)
         del attributes[name]
     no_file, photographs, uses, folds = Path(), {}, [], {}
     for image_id, index in firsts.items():
@@ -273,10 +274,14 @@ def _add_training_cohorts(supplied: SuppliedScores, names: Iterable[str], table:
         named = [cell] if cell.casefold() in cohorts else [part.strip() for part in cell.split("+")]
         supplied.trained_on[model] = [cohorts[key] for key in dict.fromkeys(map(str.casefold, named)) if key in cohorts]
         if cell and (unknown := [name for name in named if name.casefold() not in cohorts]):
-            findings.warn(f"{model} is trained_on {some_of(unknown)}, which is not a cohort here: it gives no gap.")
+            findings.warn(
+                f"{model} is trained_on {some_of(unknown)}, which is not a cohort here: it gives no gap.",
+                kind=Kind.NO_GAP,
+            )
     if len(cohorts) > 1 and (silent := [model for model in supplied.by_model if model not in stated]):
         findings.warn(
-            f"No gap is measured for {some_of(silent)}: add a trained_on column that names each model's own cohort."
+            f"No gap is measured for {some_of(silent)}: add a trained_on column that names each model's own cohort.",
+            kind=Kind.NO_GAP,
         )
 
 
@@ -308,7 +313,7 @@ def _require_same_photographs(study: Study, supplied: SuppliedScores, findings: 
     for model, scores in supplied.by_model.items():
         lacking = {cohort: {image_id for image_id in ids if image_id not in scores} for cohort, ids in tested.items()}
         if skipped := [cohort for cohort, ids in lacking.items() if ids == tested[cohort]]:
-            findings.warn(f"{model} has no test scores on {some_of(skipped)}.")
+            findings.warn(f"{model} has no test scores on {some_of(skipped)}.", kind=Kind.NOT_COMPARED)
         for cohort, ids in lacking.items():
             if ids and cohort not in skipped:
                 missed = sorted((study.photographs[image_id] for image_id in ids), key=attrgetter("row"))

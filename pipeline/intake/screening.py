@@ -10,6 +10,7 @@ from pipeline.core.problems import Findings, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.screening_terms import Goal
 from pipeline.core.vocabulary import MAJORITY
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.bands import not_numbers
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.tables import Tables, meta, warnings
@@ -93,7 +94,7 @@ def state_screening(
         if PROBABILITIES in scales:
             findings.error("--threshold", what, fix)
         else:  # Two models' logits have different ranges on one scale.
-            findings.warn(f"{what} and may be on different scales. {fix}.")
+            findings.warn(f"{what} and may be on different scales. {fix}.", kind=Kind.DOUBTFUL_THRESHOLD)
     return meta(screening=stated)
 
 

@@ -15,6 +15,7 @@ from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
 from pipeline.core.arrays import Pixels
 from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 
 LEAST_DRIVER = {"12": "525", "13": "580"}  # by the major version of CUDA
 
@@ -106,7 +107,7 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
         what = obstacle if obstacle and device.startswith("cuda") else f"this machine has no {device!r}"
         raise InputError(Problem("--device", what, f"Use auto, {', '.join(offered)}"))
     chosen = torch.device(offered[0] if device == "auto" else device)
-    notices = (Notice(f"The GPU is not used: {obstacle}."),) if obstacle else ()
+    notices = (Notice(f"The GPU is not used: {obstacle}.", kind=Kind.DEVICE),) if obstacle else ()
     return Compute(chosen, precision == "auto" and _has_native_bf16(chosen), compile, notices)
 
 

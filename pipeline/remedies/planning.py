@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from pipeline.config.settings import Settings
 from pipeline.core.cache import file_digest
 from pipeline.core.problems import Findings, InputError, Problem, one_of
+from pipeline.core.warning_kinds import Kind
 from pipeline.remedies.builtin import BUILTIN
 from pipeline.remedies.interface import Needs, Plan, Remedy
 
@@ -63,7 +64,10 @@ def read_remedies(settings: Settings, file: str, findings: Findings) -> Remedies
             # Augmentation must see the final backbone, and so the order in a name does not matter to a plan.
             remedies[name] = sorted(filter(None, parts), key=lambda part: not isinstance(part, BUILTIN["backbone"]))
     for name in sorted(settings.remedy.keys() - set("+".join(settings.remedies).split("+"))):
-        findings.warn(f"The remedy {name} is defined but not run. To run it, add it to settings.remedies.")
+        findings.warn(
+            f"The remedy {name} is defined but not run. To run it, add it to settings.remedies.",
+            kind=Kind.REMEDY_NOT_TESTED,
+        )
     return remedies
 
 

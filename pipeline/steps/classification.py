@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.analysis.shift import Features
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN, VALIDATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.learning.classifier import Crops
 from pipeline.learning.models import TrainedClassifier
 from pipeline.learning.predictor import View
@@ -117,7 +118,11 @@ def _fitted(
         } | with_maps
     notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
     maps = meta(map_methods=dict.fromkeys(models, "class activation"))
-    return models, predictions, maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1))
+    return (
+        models,
+        predictions,
+        maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1), kind=Kind.SETTING_UNUSED),
+    )
 
 
 def training_data(study: Study, cohorts: list[str], crops: Mapping[str, Crop], size: int, start: Path) -> TrainingData:

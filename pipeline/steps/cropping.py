@@ -8,6 +8,7 @@ from pipeline.core.arrays import Flags, Pixels, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import DiscOrigin
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.discs import largest_blob, resize_mask
 from pipeline.imaging.windows import shrink
 from pipeline.learning.models import DiscSegmenter
@@ -109,7 +110,7 @@ def crop_warnings(
     """
     notes = doubts(members, {key: crop.check for key, crop in crops.items() if crop.check})
     if cropper is None:
-        return warnings(*notes)
+        return warnings(*notes, kind=Kind.CROPS)
     unmasked = [member for member in members if not member.disc_mask]
     for cropped, kind in ((False, "whole photographs"), (True, "crops")):
         if any(member.cropped == cropped for member in unmasked) and not cropper.is_trusted(
@@ -130,4 +131,4 @@ def crop_warnings(
             sources = some_of(f"{source} {count:,}" for source, count in by_source.items())
             what = counted(sum(by_source.values()), "crop" if cropped else "photograph")
             notes.append(f"No disc was found on {what} ({sources}). {fate}, and have no attention measures.")
-    return warnings(*notes)
+    return warnings(*notes, kind=Kind.CROPS)

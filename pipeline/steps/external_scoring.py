@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.analysis.shift import Features
 from pipeline.core.screening_terms import UNGRADABLE
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, SUSPECT
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.shift import sample_patients
 from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
@@ -131,7 +132,7 @@ def _sample(
             if not chosen.all()
             else []
         )
-    return sampled, warnings(*notes)
+    return sampled, warnings(*notes, kind=Kind.SHIFT_LIMITED)
 
 
 def _spaces(

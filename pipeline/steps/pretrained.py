@@ -8,6 +8,7 @@ from pipeline.config.settings import IMAGENET, ClassifierRecipe, WeightSettings
 from pipeline.core.cache import Cache, is_intact
 from pipeline.core.problems import InputError, some_of
 from pipeline.core.vocabulary import SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.learning.finder import FINDER, FINDER_FILE
 from pipeline.learning.pretrained import Pretrained, pretrained_deeplab, pretrained_resnet, pretrained_timm
 from pipeline.learning.weights import load_state, save_weights, state_digest
@@ -31,6 +32,7 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
     """A remedy that the study file names must run; one of the profile's may be left out."""
     names, recipe = study.settings.weights, study.settings.classification
     notes: list[str] = []
+    untested: list[str] = []
 
     def saved(pretrained: Pretrained) -> Path:
         notes.extend(filter(None, [pretrained.warning]))
@@ -76,15 +78,18 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
             if named:
                 raise
             failed.add(remedy_plan.remedy)
-            notes.append(f"The remedy {remedy_plan.remedy} is left out, because its weights could not be downloaded.")
+            untested.append(
+                f"The remedy {remedy_plan.remedy} is left out, because its weights could not be downloaded."
+            )
         else:
             files[remedy_plan.remedy] = file
             if other != description:
                 remedy_weights[remedy_plan.remedy] = other
     if named and (idle := [name for name in remedies if name not in files]):
-        notes.append(
+        untested.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "
             "cup_ratio needs cup masks, augment a network that trains, and regularise a frozen one."
         )
-    tables = meta(weights=weights, remedy_weights=remedy_weights) + warnings(*notes)
+    tables = meta(weights=weights, remedy_weights=remedy_weights) + warnings(*notes, kind=Kind.SETTING_UNUSED)
+    tables += warnings(*untested, kind=Kind.REMEDY_NOT_TESTED)
     return StartingWeights(classifier, segmenter, files, weights, not failed, tables)

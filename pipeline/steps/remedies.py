@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.core.problems import some_of
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, TEST, VALIDATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.remedies import Needs
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
@@ -79,7 +80,11 @@ def fit_and_test_remedies(
         tested_on[name], notes = _testable_cohorts(whole, remedy_plan)
         parts += [trials, notes]
         if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[remedy_plan.parent]):
-            parts.append(warnings(_NO_EFFECT.format(remedy=remedy_plan.remedy, parent=remedy_plan.parent)))
+            parts.append(
+                warnings(
+                    _NO_EFFECT.format(remedy=remedy_plan.remedy, parent=remedy_plan.parent), kind=Kind.REMEDY_NOT_TESTED
+                )
+            )
         others = [
             cohort
             for cohort in tested_on[name]
@@ -139,4 +144,6 @@ def _testable_cohorts(study: Study, remedy: RemedyPlan) -> tuple[list[str], Tabl
         f"Models with the cup-to-disc ratio are not tested on {some_of(barred)}, "
         "because the cup segmenter trained on some of those patients."
     )
-    return [cohort for cohort in held_out if cohort not in barred], warnings(note) if barred else Tables()
+    return [cohort for cohort in held_out if cohort not in barred], warnings(
+        note, kind=Kind.REMEDY_NOT_TESTED
+    ) if barred else Tables()

@@ -13,6 +13,7 @@ from pipeline.core.problems import InputError, Notice, Problem, counted, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.regions import Region, enhanced
 from pipeline.imaging.windows import shrink
 from pipeline.intake.columns.doubtful_scores import failure_codes_in_words
@@ -141,7 +142,7 @@ def check_references(context: RunContext, models: Sequence[SuppliedModel], known
             f"  {model.name} gives its developer's scores on {len(expected):,} photographs, to {largest:.2g}"
         )
         checked[model.name] = {"photographs": len(expected), "largest_difference": largest}
-    return meta(reference_checks=checked) + warnings(*notes)
+    return meta(reference_checks=checked) + warnings(*notes, kind=Kind.MODEL_FED_WRONGLY)
 
 
 def _unchecked_cropping(model: SuppliedModel) -> str:
@@ -331,6 +332,7 @@ def view_warnings(models: Sequence[SuppliedModel], members: Collection[Photograp
             for model in models
             if cropped and model.view != View.CROP
         ),
+        kind=Kind.MODEL_FED_WRONGLY,
     )
 
 
@@ -348,7 +350,7 @@ def failure_warnings(models: Sequence[SuppliedModel], probes: Tables) -> Tables:
                 f"{model.name} refused or failed on {unscored:,} of {counted(len(scores), 'picture')} made to "
                 "test it. The stress test counts each as refused."
             )
-            notices.append(Notice(message, some_of(dict.fromkeys(model.failures), 1)))
+            notices.append(Notice(message, some_of(dict.fromkeys(model.failures), 1), kind=Kind.STRESS_FAILURES))
     return warnings(*notices)
 
 

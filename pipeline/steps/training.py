@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.config.settings import Recipe
 from pipeline.core.cache import TRAININGS, digest
 from pipeline.core.problems import InputError, Problem
+from pipeline.core.warning_kinds import Kind
 from pipeline.learning.procedures import procedure_of
 from pipeline.learning.search import Search, advance, draw_recipes, restore_weights, run_searches
 from pipeline.learning.trials import TrainingData, Trial
@@ -59,7 +60,9 @@ class Trainer:
             key for key, outcome in outcomes.items() if outcome.record.diverged and outcome.record.score is None
         ]
         notes = (f"Seed {number} of the {task} model {name} diverged, and is left out." for name, number in diverged)
-        return {key: trial.weights for key, trial in trials.items() if key not in diverged}, warnings(*notes)
+        return {key: trial.weights for key, trial in trials.items() if key not in diverged}, warnings(
+            *notes, kind=Kind.SEED_DIVERGED
+        )
 
     def _trials(self, task: str, request: TrainingRequest) -> list[Trial]:
         data, job = digest(request.data), (task, request.seed_name)

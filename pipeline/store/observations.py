@@ -8,6 +8,7 @@ from pipeline.core.vocabulary import Rule
 from pipeline.store.reader import Run
 from pipeline.store.schema import OBSERVATIONS, TABLES
 from pipeline.store.tables import Tables
+from pipeline.store.upgrades import warnings_with_kinds
 
 
 def stored_settings(run: Run) -> Tables:
@@ -16,7 +17,7 @@ def stored_settings(run: Run) -> Tables:
     return Tables(
         meta=(row for row in run.rows("meta") if row["key"] != "same_as"),
         thresholds=run.rows("thresholds", rule=frozen),
-        warnings=(row for row in run.rows("warnings") if not row["of_screening"]),
+        warnings=(row for row in warnings_with_kinds(run) if not row["of_screening"]),
     )
 
 

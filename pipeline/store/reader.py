@@ -14,7 +14,7 @@ from pipeline.core.problems import InputError, Notice, Problem, some_of
 from pipeline.store.description import Description
 from pipeline.store.filling import create_tables, insert
 from pipeline.store.schema import DATABASE, FORMAT_VERSION, LATEST, TABLES
-from pipeline.store.tables import Tables
+from pipeline.store.tables import Tables, notice_of
 
 _CONNECTION: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "160MB", "threads": 2}
 
@@ -147,7 +147,7 @@ class Run:
 
     @property
     def warnings(self) -> list[Notice]:
-        return [Notice(row["message"], row["examples"] or "") for row in self.rows("warnings")]
+        return list(map(notice_of, self.rows("warnings")))
 
     def table(self, name: str, columns: Sequence[str] | None = None, **where: str | Collection[str]) -> pd.DataFrame:
         """Rows in stored order. Each keyword names a column and the value, or values, that it must have."""

@@ -162,7 +162,9 @@ _COPIED_BY_SCORE: dict[str, Columns] = {
 # `score` writes these anew, since a new cohort can change any of their rows.
 _REWRITTEN_BY_SCORE: dict[str, Columns] = {
     "meta": _shared(_text("key value")),
-    "warnings": _shared(_text("message")) | _text("examples") | _shared(_flag("of_screening")),
+    "warnings": _shared(_text("message"))
+    | _text("examples")
+    | _shared(_flag("of_screening") | _text("kind effect figure cohort")),
     "timings": _shared(_text("stage") | _real("seconds")),
     "spaces": _shared(_text("space task model title")),
     "embeddings": _shared(_text("space image_id")) | _typed("FLOAT[]", "vector") | _shared(_real("x y")),

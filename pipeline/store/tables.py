@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.core.arrays import Row
 from pipeline.core.problems import Notice
+from pipeline.core.warning_kinds import Kind
 from pipeline.store.description import Description, meta_rows
 from pipeline.store.schema import TABLES
 
@@ -63,13 +64,20 @@ def _with_keywords_of(_: Callable[_Fields, Description]) -> Callable[_Fields, Ta
 meta = _with_keywords_of(Description)
 
 
-def warnings(*messages: str | Notice) -> Tables:
-    return Tables(
-        warnings=(
-            vars(message) if isinstance(message, Notice) else {"message": message, "examples": None}
-            for message in messages
-        )
-    )
+def warnings(*messages: str | Notice, kind: Kind = Kind.UNRANKED, cohort: str | None = None) -> Tables:
+    """`kind` and `cohort` are those of the messages that are plain text."""
+    notices = (Notice(message, "", kind, cohort) if isinstance(message, str) else message for message in messages)
+    return Tables(warnings=map(warning_row, notices))
+
+
+def warning_row(notice: Notice) -> Row:
+    kind = notice.kind
+    ranking = {"kind": kind.name.lower(), "effect": kind.effect.value, "figure": kind.figure and kind.figure.value}
+    return {"message": notice.message, "examples": notice.examples or None, "cohort": notice.cohort} | ranking
+
+
+def notice_of(row: Row) -> Notice:
+    return Notice(row["message"], row["examples"] or "", Kind.named(row["kind"]), row["cohort"])
 
 
 def of_analysis(tables: Tables) -> Tables:

@@ -3,15 +3,18 @@
 An upgrade replaces tables in memory only. `fundusgap.load(...).table(...)` gives what was stored.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from operator import itemgetter
 
 from pipeline.core.arrays import Row
+from pipeline.core.problems import Notice
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Cause, Disc, DiscOrigin, Verdict
+from pipeline.core.warning_kinds import Kind
 from pipeline.store.attributes import personal_attributes
 from pipeline.store.in_use import IN_USE_KEYS
 from pipeline.store.reader import Run
-from pipeline.store.tables import Tables, warnings
+from pipeline.store.tables import Tables, warning_row, warnings
 
 NOTICE_OPENING = "An earlier release stored"
 
@@ -38,6 +41,16 @@ _REWORDED = {
     "What cropping costs takes": "Measuring the effect of cropping takes",
     "the screening figures count them as ungradable": "a second screening analysis refers them",
 }
+# How earlier releases, which stored no kinds, began the warnings that a sample's grades can outdate.
+_WARNINGS_OF_LABELS = {
+    Kind.LEFT_OUT_FOR_LABEL: (
+        "(?:Left out of classification in {cohort}:|{cohort} has) .* with (?:a suspect|no majority|no label)"
+    ),
+    Kind.FEW_PATIENTS: "The classification test set of {cohort} has ",
+    Kind.UNDECIDED_LEFT_OUT: "The readers of {cohort} tie",
+    Kind.READERS_DIFFER_FROM_LABELS: "{cohort} has labels_from_readers",
+    Kind.SHORTCUT: "In {cohort}, .* alone predicts the label",
+}
 
 
 def upgraded(run: Run, compute_statistics: Callable[[Run], Tables]) -> Run:
@@ -50,7 +63,8 @@ def upgraded(run: Run, compute_statistics: Callable[[Run], Tables]) -> Run:
     replaced = {name: statistics[name] for name in _RECOMPUTED} if is_outdated else {}
 
     kept_warnings = (row for row in run.rows("warnings") if not (is_outdated and row["of_screening"]))
-    notices = warnings(*_notice(run, is_outdated)) + Tables(warnings=map(_reworded, kept_warnings)) + statistics
+    notices = warnings(*_notice(run, is_outdated), kind=Kind.EARLIER_RELEASE)
+    notices += Tables(warnings=map(_reworded, kept_warnings)) + statistics
     current = {
         "warnings": list(notices["warnings"]),
         "causes": [_reworded(row) for row in _causes_without_unproven_harm(run)],
@@ -60,6 +74,18 @@ def upgraded(run: Run, compute_statistics: Callable[[Run], Tables]) -> Run:
     if unchecked := _unchecked_discs(run):
         replaced["disc_checks"] = [*run.rows("disc_checks"), *unchecked]
     return run.with_tables(Tables(**replaced)) if replaced else run
+
+
+def warnings_with_kinds(run: Run) -> Iterator[Row]:
+    """The warnings to carry into a new run. An earlier release's get a kind if they rest on a cohort's labels."""
+    cohorts = f"({'|'.join(re.escape(row['cohort']) for row in run.rows('cohorts'))})"
+    for row in run.rows("warnings"):
+        ranking: Row = {}
+        for kind, opening in {} if row["kind"] else _WARNINGS_OF_LABELS.items():
+            if found := re.match(opening.format(cohort=cohorts), row["message"]):
+                cohort = next(filter(None, found.groups()), None)
+                ranking = warning_row(Notice(row["message"], row["examples"] or "", kind, cohort))
+        yield {**row, **ranking}
 
 
 def attributes_to_hide(run: Run) -> list[str]:

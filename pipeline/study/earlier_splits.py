@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.config.settings import Settings
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.vocabulary import CLASSIFICATION, ROW_ID, TASKS
+from pipeline.core.warning_kinds import Kind
 from pipeline.store.reader import Run, list_runs
 from pipeline.study.photographs import Photograph, Use
 from pipeline.tables import spellings
@@ -80,7 +81,9 @@ def add_runs(earlier: EarlierSplits, results: Path, seed: int, settings: Setting
                 if run.description.seed == seed and not run.pseudonymised:
                     earlier.add(f"run {run_id}", _rows_of(run, settings))
         except InputError as error:
-            findings.warn(f"Run {run_id} cannot be read, so its splits are not kept: {error.problems[0].what}.")
+            findings.warn(
+                f"Run {run_id} cannot be read, so its splits are not kept: {error.problems[0].what}.", kind=Kind.SPLITS
+            )
 
 
 def _rows_of(run: Run, settings: Settings) -> list[dict[str, str]]:

@@ -9,6 +9,7 @@ from pipeline.core.arrays import Flags
 from pipeline.core.cache import digest
 from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.threads import in_threads
+from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import read_tags
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
@@ -80,6 +81,7 @@ def warn_of_implausible_files(
             f"Too few vessels show on {counted(len(faint), 'photograph')} to match any but an exact copy.",
             faint,
             MOST_NAMED,
+            kind=Kind.COPIES,
         )
     if grey := [photographs[image_id].name for image_id, found in inspections.items() if found.untagged_grey]:
         findings.warn(
@@ -87,6 +89,7 @@ def warn_of_implausible_files(
             "is: remove any that is an infrared, red-free or autofluorescence image.",
             grey,
             MOST_NAMED,
+            kind=Kind.DOUBTFUL_FILES,
         )
     for faults, noun, what in ((odd_photographs, "photograph", "a fundus"), (odd_discs, "disc mask", "an optic disc")):
         for fault, names in faults.items():
@@ -94,6 +97,7 @@ def warn_of_implausible_files(
                 f"{counted(len(names), noun)} cannot show {what}, being {fault}. Each is used as it is, so look at it.",
                 names,
                 MOST_NAMED,
+                kind=Kind.DOUBTFUL_FILES,
             )
 
 

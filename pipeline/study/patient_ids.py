@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from pipeline.core.problems import Findings, counted
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.photographs import Photograph
 from pipeline.tables.cells import folded
 from pipeline.tables.reading import Table
@@ -88,6 +89,7 @@ def drop_placeholder_ids(photographs: Collection[Photograph], findings: Findings
         findings.warn(
             f"The patient id of {counted(len(dropped), 'photograph')} stands for a missing one, and is not used.",
             sorted({f"the id {patient}" for _, patient in placeholders}),
+            kind=Kind.PATIENT_IDS,
         )
     for photograph in dropped:
         photograph.patient = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.screening_terms import NO_MAJORITY
 from pipeline.core.vocabulary import GLAUCOMA, GRADE_CALLS, MAJORITY, NORMAL
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.photographs import Photograph
 from pipeline.tables.cells import MISSING_WORDS
 from pipeline.tables.reading import Table
@@ -61,7 +62,7 @@ def readings_of(
             readings.append(Reading(image_id, reader, grade))
     if unknown and not fix:
         what = f"{Path(table.file).name} grades {counted(len(unknown), 'photograph')} that its manifest does not list."
-        findings.warn(f"{what} Those grades are not read.", sorted(unknown))
+        findings.warn(f"{what} Those grades are not read.", sorted(unknown), kind=Kind.HOW_READ)
     return readings
 
 
@@ -92,10 +93,14 @@ def label_by_majority(
             "photographs, which get no label and are left out. The rest are the easier cases, so every figure on "
             f"{cohort} is flattered. Add a reader, or give those photographs a label in the manifest.",
             undecided,
+            kind=Kind.UNDECIDED_LEFT_OUT,
+            cohort=cohort,
         )
     if disputed:
         findings.warn(
             f"{cohort} has labels_from_readers, but its manifest differs from their majority on "
             f"{counted(len(disputed), 'photograph')}. The manifest's label is used.",
             disputed,
+            kind=Kind.READERS_DIFFER_FROM_LABELS,
+            cohort=cohort,
         )

@@ -7,6 +7,7 @@ from pipeline.config.settings import Settings
 from pipeline.core.problems import Findings, counted
 from pipeline.core.seeds import seed_for
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.photographs import Photograph, Use
 
 UNSAMPLED = "no place in the sample"
@@ -32,7 +33,9 @@ def unsampled(
         if size < wanted:
             per_label = " of each label" if task == CLASSIFICATION else ""
             findings.warn(
-                f"For {task}, {cohort} gives a sample of {counted(size, 'photograph')}{per_label}, not {wanted:,}."
+                f"For {task}, {cohort} gives a sample of {counted(size, 'photograph')}{per_label}, not {wanted:,}.",
+                kind=Kind.SPLITS,
+                cohort=cohort,
             )
         taken: Counter[str | None] = Counter()
         for use in sorted(members, key=lambda use: (seed_for(seed, "sample", groups[use.image_id]), use.image_id)):

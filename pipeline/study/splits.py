@@ -8,6 +8,7 @@ from pipeline.config.settings import Recipe, Settings
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.seeds import seed_for
 from pipeline.core.vocabulary import CLASSIFICATION, SPLITS, TASKS, TEST, TRAIN, VALIDATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.store.schema import SPLIT_TABLE
 from pipeline.study.earlier_splits import EarlierSplits
 from pipeline.study.photographs import Photograph, Use
@@ -60,7 +61,8 @@ def assign_splits(
         deal(given, (TRAIN, VALIDATION))
         cohorts = some_of(sorted({use.cohort for unit in given for use in unit.uses}))
         findings.warn(
-            f"The given split of {cohorts} has no validation set, so one was drawn from its training patients."
+            f"The given split of {cohorts} has no validation set, so one was drawn from its training patients.",
+            kind=Kind.SPLITS,
         )
     return {use: unit.split for unit in units for use in unit.uses if unit.split}
 
@@ -101,7 +103,7 @@ def report_kept_splits(study: Study, earlier: EarlierSplits, as_first_run: Mappi
             f' To repeat this run elsewhere, add splits = "{SPLIT_TABLE}" to the study file, with the {SPLIT_TABLE} '
             "in the run's folder. To split everyone anew, choose another seed or another --out."
         )
-    notes.warn(message)
+    notes.warn(message, kind=Kind.SPLITS)
 
 
 def _most_held_out(splits: Collection[str | None]) -> str | None:
@@ -136,6 +138,7 @@ def _obey_given_splits(
             f"The given split divides {counted(len(divided), 'patient')}. "
             "All their photographs were moved to the most held-out of their splits.",
             divided,
+            kind=Kind.SPLITS,
         )
 
 

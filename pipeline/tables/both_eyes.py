@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.warning_kinds import Kind
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.reading import Table
@@ -58,7 +59,8 @@ def one_row_a_photograph(table: Table, columns: Mapping[str, list[str]], finding
     if "label" in table.columns and _numbered("label", 1) not in table.columns:
         findings.warn(
             f"{Path(table.file).name} has one label for the {len(images)} photographs of a row, so the label is the "
-            f"patient's: {ONE_LABEL_A_PATIENT}"
+            f"patient's: {ONE_LABEL_A_PATIENT}",
+            kind=Kind.ONE_LABEL_FOR_BOTH_EYES,
         )
     return replace(table, rows=[table.rows[index] for index, _ in places], columns=long, row_is_patient=True)
 

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from pipeline.core.problems import Findings
 from pipeline.core.vocabulary import PICTURE_SUFFIXES
+from pipeline.core.warning_kinds import Kind
 
 MASK_NAME = re.compile(r"mask|seg|^(disc|cup|gt)$")  # of a column or a folder, in lower case
 
@@ -32,7 +33,8 @@ class Locator:
         for start in range(1, len(written.parts)):
             if found := self._in_any_case(folder, written.parts[start:]):
                 self._findings.warn(
-                    "Some paths are another computer's, and were matched by their endings to files beside their table."
+                    "Some paths are another computer's, and were matched by their endings to files beside their table.",
+                    kind=Kind.HOW_READ,
                 )
                 return found
         return Path(text)
@@ -66,7 +68,10 @@ class Locator:
         for part in parts:
             names = [part] if _exists(folder / part) else self._listing(folder).get(_folded(part), [])
             if len(names) > 1:
-                self._findings.warn("Some names fit several files. Write them out, with their suffix and letter case.")
+                self._findings.warn(
+                    "Some names fit several files. Write them out, with their suffix and letter case.",
+                    kind=Kind.HOW_READ,
+                )
             if len(names) != 1:
                 return None
             folder /= names[0]

@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 from operator import itemgetter
 
 from pipeline.core.problems import Findings, InputError, Problem, counted, one_of
+from pipeline.core.warning_kinds import Kind
 from pipeline.tables.cells import (
     MISSING_WORDS,
     SPREADSHEET_ERROR,
@@ -225,7 +226,10 @@ def _deal_with_failed_cells(table: Table, needed: Collection[str], findings: Fin
             ]
         elif failed:
             count, kinds = sum(cell in failed for cell in cells), one_of(sorted(map(_failure, failed)))
-            findings.warn(f"The column {name} holds {kinds} in {counted(count, 'row')}, where it counts as missing.")
+            findings.warn(
+                f"The column {name} holds {kinds} in {counted(count, 'row')}, where it counts as missing.",
+                kind=Kind.HOW_READ,
+            )
             cells[:] = ["" if cell in failed else cell for cell in cells]
     if problems:
         raise InputError(*problems)

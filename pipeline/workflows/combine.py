@@ -8,10 +8,11 @@ from pipeline.analysis.sites.compatibility import MOST_NAMED, check_sites, diffe
 from pipeline.analysis.sites.pooling import Sites, pool_sites, site_row
 from pipeline.config.screening import ScreeningSettings, flag_of
 from pipeline.config.summary_file import SUMMARY_FILE, CohortResult, Summary, read_summary, safe_text
-from pipeline.core.problems import Findings, InputError, Problem, some_of
+from pipeline.core.problems import Findings, InputError, Notice, Problem, some_of
 from pipeline.core.screening_terms import stated_percent
 from pipeline.core.site_terms import PARTLY_GRADED
 from pipeline.core.vocabulary import CLASSIFICATION, THRESHOLD_METRICS
+from pipeline.core.warning_kinds import Kind
 from pipeline.store.description import COMBINE
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.store.writer import draft_run
@@ -91,9 +92,11 @@ def _describe(sites: Sites, summaries: Mapping[str, Summary]) -> Tables:
     )
 
 
-def _notices(sites: Sites, summaries: Mapping[str, Summary]) -> Iterator[str]:
+def _notices(sites: Sites, summaries: Mapping[str, Summary]) -> Iterator[Notice]:
     if interim := [site for site, result in sites.items() if PARTLY_GRADED in result.sampling]:
-        yield f"These are interim results: grading is not finished at {some_of(interim, MOST_NAMED)}."
+        yield Notice(
+            f"These are interim results: grading is not finished at {some_of(interim, MOST_NAMED)}.", kind=Kind.INTERIM
+        )
     below_chance = [
         f"{model.name} at {site}"
         for site, result in sites.items()
@@ -101,9 +104,18 @@ def _notices(sites: Sites, summaries: Mapping[str, Summary]) -> Iterator[str]:
         if "auroc" in model.estimates and model.estimates["auroc"].ci_high < 0.5
     ]
     if below_chance:
-        yield f"The AUROC is clearly under 0.5 for {some_of(below_chance)}. Ask whether scores or labels are reversed."
+        yield Notice(
+            f"The AUROC is clearly under 0.5 for {some_of(below_chance)}. Ask whether scores or labels are reversed.",
+            kind=Kind.BELOW_CHANCE,
+        )
     synthetic = [site for site, summary in summaries.items() if summary.synthetic]
     if 0 < len(synthetic) < len(summaries):
-        yield f"The summaries of {some_of(synthetic, MOST_NAMED)} are synthetic, so the whole run is marked synthetic."
+        yield Notice(
+            f"The summaries of {some_of(synthetic, MOST_NAMED)} are synthetic, so the whole run is marked synthetic.",
+            kind=Kind.SITES_UNCHECKED,
+        )
     if warned := [site for site, summary in summaries.items() if summary.warnings]:
-        yield f"The runs of {some_of(warned, MOST_NAMED)} had warnings, which stay at the sites. Ask what they say."
+        yield Notice(
+            f"The runs of {some_of(warned, MOST_NAMED)} had warnings, which stay at the sites. Ask what they say.",
+            kind=Kind.SITES_UNCHECKED,
+        )

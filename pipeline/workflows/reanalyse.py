@@ -12,6 +12,7 @@ from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
 from pipeline.intake.graded_sample import collect_grades, with_grades
@@ -79,7 +80,11 @@ def _observations(
     tables = stored.without(*changed) + graded
     for cohort, altered in _outdated_probes(run, stored, graded):
         kept = Tables(probes=(row for row in tables["probes"] if row["image_id"] not in altered))
-        tables = tables.without("probes") + kept + warnings(PROBES_OUTDATED.format(cohort=cohort))
+        tables = (
+            tables.without("probes")
+            + kept
+            + warnings(PROBES_OUTDATED.format(cohort=cohort), kind=Kind.STRESS_FAILURES, cohort=cohort)
+        )
         changed.add("probes")
     stated = run.description.screening
     tables += state_screening(screening, tables, _score_ranges(run), findings, stated, f"run {run.description.run}")
@@ -103,7 +108,7 @@ def _graded(run: Run, stored: Tables, grading: Grading, findings: Findings) -> T
     sample.require_unchanged()
     if lost := [drawn.image for drawn in sample.missing_photographs() if drawn.file]:
         what = f"{counted(len(lost), 'drawn photograph')} could not be found, to check that they are unchanged."
-        findings.warn(what, lost)
+        findings.warn(what, lost, kind=Kind.DOUBTFUL_FILES)
     readings, drawn = [], [photograph.image_id for photograph in sample.photographs]
     if grading.sheet is not None:
         readings = read_grade_sheet(grading.sheet, archive.photographs, drawn, dialect, findings)

@@ -9,6 +9,7 @@ from pipeline.core.cache import NoCache
 from pipeline.core.problems import Findings, Notice
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.model_files import Wanted, note_model_files, noted_model_files
 from pipeline.intake.screening import PROBABILITIES, UNKNOWN_SCALE, state_screening
 from pipeline.learning.compute import choose_compute
@@ -66,7 +67,7 @@ def score(
     inputs += describe_study(study)
     findings, classifiers = Findings(), run.rows("models", task=CLASSIFICATION)
     ranges = {row["model"]: PROBABILITIES if row["probabilities"] else UNKNOWN_SCALE for row in classifiers}
-    inputs += warnings(*compute.notices, *([] if models.untuned else [NO_UNTUNED]))
+    inputs += warnings(*compute.notices, *([] if models.untuned else [NO_UNTUNED]), kind=Kind.SHIFT_LIMITED)
     stated = run.description.screening.overridden_by(study.file.screening)
     inputs += state_screening(screening, earlier + inputs, ranges, findings, stated, "the study file")
     findings.raise_errors()

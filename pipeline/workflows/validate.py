@@ -8,6 +8,7 @@ from pipeline.core.cache import Cache, is_intact, load, store
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.checked_study import read_study
 from pipeline.intake.model_files import note_model_files
 from pipeline.intake.purposes.validation import Validation
@@ -106,6 +107,6 @@ def _untuned(study: Study, cache: Cache, draft: Draft) -> tuple[Path | None, Tab
         starts = fetch_weights(study, {}, cache)
     except InputError:
         note = "The network that measures shift could not be downloaded, so shift is only in the models' own features."
-        return None, meta(weights=NONE) + warnings(note)
+        return None, meta(weights=NONE) + warnings(note, kind=Kind.SHIFT_LIMITED)
     draft.add_files({UNTUNED_WEIGHTS: starts.classifier})
     return starts.classifier, starts.tables

@@ -16,6 +16,7 @@ from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import MarkedBy, percent
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, Rule
+from pipeline.core.warning_kinds import Kind
 from pipeline.core.wording import threshold_text
 from pipeline.store.tables import Tables, warnings
 
@@ -36,8 +37,12 @@ def measure_screening(observed: Observations, everything: Mapping[tuple[str, str
                 ungradable_rates=(row for screened in everything.values() for row in ungradable_rows(screened, levels)),
             ),
             with_targets(observed, everything, judge_goals(observed, everything)),
-            warnings(*dict.fromkeys(note for screened in everything.values() for note in counting_notes(screened))),
-            warnings(*_one_sided(everything.values()), *_ungradable_elsewhere(observed, everything.values())),
+            *(
+                warnings(*counting_notes(screened), kind=Kind.COUNTING_BY_PATIENT, cohort=screened.cohort)
+                for screened in everything.values()
+            ),
+            warnings(*_one_sided(everything.values()), kind=Kind.DOUBTFUL_THRESHOLD),
+            warnings(*_ungradable_elsewhere(observed, everything.values()), kind=Kind.UNGRADABLE),
         ]
     )
 

@@ -10,8 +10,10 @@ import numpy as np
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.screening.screened import Screened
 from pipeline.core.arrays import Row
+from pipeline.core.problems import Notice
 from pipeline.core.screening_terms import Handling, Target, Unit
 from pipeline.core.vocabulary import Rule
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.targets import CannotChoose, TradeOff
 from pipeline.store.tables import Tables, warnings
 
@@ -35,7 +37,10 @@ def with_targets(observed: Observations, everything: Mapping[tuple[str, str], Sc
         for row in goals["verdicts"]
     ]
     chosen = [row for of_pair in rows.values() for row in of_pair]
-    notes = (f"For {model} on {cohort}: {NOT_INDEPENDENT}" for model, cohort in reused)
+    notes = (
+        Notice(f"For {model} on {cohort}: {NOT_INDEPENDENT}", kind=Kind.DOUBTFUL_THRESHOLD, cohort=cohort)
+        for model, cohort in reused
+    )
     return Tables(verdicts=verdicts, chosen_thresholds=chosen, warnings=goals["warnings"]) + warnings(*notes)
 
 

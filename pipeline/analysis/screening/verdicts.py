@@ -15,6 +15,7 @@ from pipeline.core.arrays import Flags, Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Goal, Handling, Unit
 from pipeline.core.vocabulary import ANOMALOUS, CLASSIFICATION, GRADE_CALLS, MAJORITY, THRESHOLD_METRICS
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.agreement import majority
 from pipeline.stats.design import (
     as_read,
@@ -55,7 +56,7 @@ def judge_goals(observed: Observations, everything: Everything) -> Tables:
         elif goals:
             unjudged.append(screened.model)
     notes = [f"No goal is judged for {some_of(dict.fromkeys(unjudged))}: {NO_THRESHOLD}."] if unjudged else []
-    return Tables(verdicts=rows) + warnings(*notes, *_unused(observed, rows))
+    return Tables(verdicts=rows) + warnings(*notes, *_unused(observed, rows), kind=Kind.GOAL_NOT_JUDGED)
 
 
 def _is_asked(observed: Observations, comparator: str) -> bool:

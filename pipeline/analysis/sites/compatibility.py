@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from pipeline.analysis.sites.pooling import Sites
 from pipeline.config.summary_file import CohortResult, ModelResult, Summary
 from pipeline.core.problems import Findings, some_of
+from pipeline.core.warning_kinds import Kind
 
 MOST_NAMED = 10
 
@@ -28,7 +29,8 @@ def check_sites(sites: Sites, summaries: Mapping[str, Summary], findings: Findin
         if len(by_model) > 1 and (lacking := [site for site in sites if site not in results]):
             findings.warn(
                 f"{name} has no results from {some_of(lacking, MOST_NAMED)}. Compare models by their paired "
-                "differences, since their means are of different sites."
+                "differences, since their means are of different sites.",
+                kind=Kind.SITES_UNCHECKED,
             )
 
 
@@ -56,7 +58,8 @@ def _check_model(name: str, results: Mapping[str, ModelResult], findings: Findin
     if len(results) > 1 and (unidentified := [site for site in results if site not in identified]):
         findings.warn(
             f"{name} has no checksum from {some_of(unidentified, MOST_NAMED)}, where it came as scores. Only its name "
-            "says that it is the same model at every site."
+            "says that it is the same model at every site.",
+            kind=Kind.SITES_UNCHECKED,
         )
 
 

@@ -8,6 +8,7 @@ from pipeline.config.profiles import keys_of_training
 from pipeline.core.problems import Findings, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS, SEGMENTATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.intake.checked_study import Purpose
 from pipeline.intake.data import Data, read_data, with_model_files
 from pipeline.study.earlier_splits import EarlierSplits, add_runs, add_table
@@ -34,7 +35,7 @@ class Training(Purpose):
         study = read_data(self.data, findings, trains=True, profile=self.profile)
         if idle := keys_of_training(study.settings, study.file.settings):
             fix = 'To train the whole network, set profile = "quick".'
-            findings.warn(f"With a frozen backbone, nothing reads {some_of(idle)}. {fix}")
+            findings.warn(f"With a frozen backbone, nothing reads {some_of(idle)}. {fix}", kind=Kind.SETTING_UNUSED)
         return with_model_files(study.with_settings(folds=self.folds) if self.folds else study, findings)
 
     def assign(self, study: Study, findings: Findings, progress: Progress) -> Study:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.config.model_file import ModelFile
 from pipeline.core.problems import InputError, Notice, Problem
+from pipeline.core.warning_kinds import Kind
 from pipeline.learning.compute import Compute
 from pipeline.learning.supplied.forms.catalogue import open_form
 from pipeline.learning.supplied.forms.form import Form, Source, Unusable
@@ -91,14 +92,19 @@ def _gives_maps(model: SuppliedModel, pictures: list[np.ndarray]) -> bool:
 def _notices(model: SuppliedModel, given: ModelFile) -> Iterator[Notice]:
     name, file = model.name, model.file
     if model.form.raw and (given.mean or given.std or given.scale != 1):
-        yield Notice(f"{name} takes pixels from 0 to 255 as they are, so its mean, std and scale are not applied.")
+        yield Notice(
+            f"{name} takes pixels from 0 to 255 as they are, so its mean, std and scale are not applied.",
+            kind=Kind.SETTING_UNUSED,
+        )
     if (marked := marked_keys(model.path)) and not file.reference:
         yield Notice(
             f"The model file of {name} has no reference scores, and still marks these as guesses: "
             f"{', '.join(marked)}. A wrong one changes every result without an error. Confirm each with the "
-            "model's developer, and delete its GUESS mark."
+            "model's developer, and delete its GUESS mark.",
+            kind=Kind.MODEL_FED_WRONGLY,
         )
     if file.synthetic:
         yield Notice(
-            f"{name} learnt from synthetic eyes, so its results say nothing about a model trained on real ones."
+            f"{name} learnt from synthetic eyes, so its results say nothing about a model trained on real ones.",
+            kind=Kind.SYNTHETIC_MODEL,
         )

@@ -86,4 +86,5 @@ def audit(study: Study, findings: Findings) -> None:
             end = len(findings.warnings) + MOST_WARNINGS_OF_A_CHECK
             check.report(study, findings)
             if findings.warnings[end:]:
-                findings.warnings[end:] = [Notice("More warnings like the last one are not listed.")]
+                kind = findings.warnings[end].kind
+                findings.warnings[end:] = [Notice("More warnings like the last one are not listed.", kind=kind)]

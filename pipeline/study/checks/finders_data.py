@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from pipeline.core.problems import Findings, counted, some_of
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 
@@ -19,7 +20,8 @@ def warn_of_finders_data(study: Study, findings: Findings) -> None:
         findings.warn(
             f"By their names, {counted(sets.total(), 'photograph')} come from sets that the built-in disc finder "
             f"learnt from ({names}). Its results there, and the IoU of any segmenter tuned from it, are too "
-            "optimistic. It never saw a glaucoma label."
+            "optimistic. It never saw a glaucoma label.",
+            kind=Kind.SEGMENTER_SAW_TEST,
         )
 
 

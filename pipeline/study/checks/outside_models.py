@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, TEST, VALIDATION
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.study import Study
 
 
@@ -44,7 +45,8 @@ def warn_of_folds_with_one_label(study: Study, findings: Findings) -> None:
     if pooled := [cohort for cohort, ranked_apart in cohorts.items() if not ranked_apart]:
         findings.warn(
             f"Most folds of {some_of(pooled)} lack one of the labels, so its scores are ranked as if one model "
-            "gave them all, which tends to lower the AUROC."
+            "gave them all, which tends to lower the AUROC.",
+            kind=Kind.FOLDS_POOLED,
         )
 
 
@@ -53,10 +55,12 @@ def warn_of_score_scales(study: Study, findings: Findings) -> None:
     for model, scores in study.scores.by_model.items():
         if not study.scores.are_probabilities(model):
             findings.warn(
-                f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5."
+                f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.",
+                kind=Kind.CALIBRATION,
             )
         elif certain := sum(score in (0, 1) for score in scores.values()):
             findings.warn(
                 f"{model} has {counted(certain, 'score')} of exactly 0 or 1, whose logits are unknown, so its "
-                "calibration slope and intercept are rough. Give scores unrounded."
+                "calibration slope and intercept are rough. Give scores unrounded.",
+                kind=Kind.CALIBRATION,
             )

@@ -6,6 +6,7 @@ from statistics import median
 
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import FEWEST_PATIENTS_IN_A_LEVEL
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.photographs import Photograph, comparable_id
 from pipeline.study.study import Study
 
@@ -15,14 +16,17 @@ MOST_SHARE = 0.2
 
 
 def warn_of_missing_ids(study: Study, findings: Findings) -> None:
-    used = (study.photographs[image_id] for image_id in {use.image_id for use in study.splits})
-    counts = Counter(photograph.source for photograph in used if photograph.patient is None)
+    uses = [use for use in study.splits if study.photographs[use.image_id].patient is None]
+    counts = Counter(study.photographs[image_id].source for image_id in {use.image_id for use in uses})
     if counts:
+        cohorts = {use.cohort for use in uses}
         sources = some_of((f"{source} {count:,}" for source, count in sorted(counts.items())), most=6)
         leak = "two photographs of one person may lie in training and test, and " if study.trains else ""
         findings.warn(
             f"No patient id for {counted(counts.total(), 'photograph')} ({sources}). Each counts as its own patient, "
-            f"so {leak}intervals may be too narrow."
+            f"so {leak}intervals may be too narrow.",
+            kind=Kind.POSSIBLE_LEAK if study.trains else Kind.PATIENT_IDS,
+            cohort=cohorts.pop() if len(cohorts) == 1 else None,
         )
 
 
@@ -52,6 +56,7 @@ def _warn_of_divided_ids(photographs: Iterable[Photograph], findings: Findings) 
             f"Taken for different patients: {counted(len(divided), 'id')} that one table gives under several sources. "
             "A source is a site that numbers its own patients: name a column of cameras camera, not source.",
             divided,
+            kind=Kind.POSSIBLE_LEAK,
         )
 
 
@@ -64,6 +69,7 @@ def _warn_of_spellings(photographs: Iterable[Photograph], findings: Findings) ->
             f"Taken for one patient each: {counted(len(merged), 'id')} written in several letter cases, or with and "
             "without leading zeros. If they are different people, give them different ids.",
             merged,
+            kind=Kind.PATIENT_IDS,
         )
 
 
@@ -74,7 +80,8 @@ def _warn_of_one_patient_sources(photographs: Iterable[Photograph], findings: Fi
         findings.warn(
             f"{alone:,} sources have one patient each. A source is a site or data set, and its name leaves with every "
             "export. If that column holds anything else, such as a file or a person, rename it or add it to "
-            "ignore_columns."
+            "ignore_columns.",
+            kind=Kind.HOW_READ,
         )
 
 
@@ -91,6 +98,7 @@ def _warn_of_eyes_with_both_labels(photographs: Iterable[Photograph], findings: 
             "people share an id, the figures by patient are wrong: give each their own. If the label changed "
             "over time, add a visit column.",
             eyes,
+            kind=Kind.MERGED_PATIENTS,
         )
 
 
@@ -106,4 +114,5 @@ def _warn_of_merged_patients(source: str, photographs: Collection[Photograph], f
                 "count as one patient. If it stands for a missing id, "
                 + ("add a patient column, which wins over DICOM's PatientID tag." if tagged else "empty those cells."),
                 [f"the id {patient}"],
+                kind=Kind.MERGED_PATIENTS,
             )

@@ -11,6 +11,7 @@ from scipy.special import pdtrc
 from pipeline.config.study_file import is_study_file
 from pipeline.core.problems import Findings, counted, some_of
 from pipeline.core.vocabulary import TEST
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.groups import Place, cohorts_sharing_patients
 from pipeline.study.patient_ids import is_placeholder
 from pipeline.study.photographs import comparable_id
@@ -35,12 +36,14 @@ def warn_of_shared_patients(study: Study, findings: Findings) -> None:
         if task_a != task_b:
             findings.warn(
                 f"Photographs of {patients} serve {task_a} in {cohort_a} and {task_b} in {cohort_b}. "
-                "A segmenter may have trained on photographs that a classifier is tested on."
+                "A segmenter may have trained on photographs that a classifier is tested on.",
+                kind=Kind.CROPS,
             )
         else:
             reason = ". Each lies in the same split of both, so" if study.trains else ", so"
             findings.warn(
-                f"{cohort_a} and {cohort_b} share {patients} for {task_a}{reason} the two cohorts are not independent."
+                f"{cohort_a} and {cohort_b} share {patients} for {task_a}{reason} the two cohorts are not independent.",
+                kind=Kind.COHORTS_OVERLAP,
             )
 
 
@@ -64,7 +67,11 @@ def report_overlapping_ids(study: Study, findings: Findings) -> None:
             what += f" ({some_of(sorted(shared))}), so one person may be in both training and test"
             findings.error(str(study.path), what, fix)
         else:
-            findings.warn(f"The cohorts {what}. They are taken for different patients. {fix}.", sorted(shared))
+            findings.warn(
+                f"The cohorts {what}. They are taken for different patients. {fix}.",
+                sorted(shared),
+                kind=Kind.COHORTS_OVERLAP,
+            )
 
 
 def _training_cohorts(study: Study) -> set[str]:

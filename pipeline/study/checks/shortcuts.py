@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.core.arrays import Flags, Integers
 from pipeline.core.problems import Findings
 from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO_HEADING, GLAUCOMA, POOLED
+from pipeline.core.warning_kinds import Kind
 from pipeline.stats.auroc import auroc
 from pipeline.stats.shortcuts import area_under_roc, scores_by_level, scores_by_number
 from pipeline.study.photographs import Photograph
@@ -44,7 +45,9 @@ def warn_of_shortcuts(study: Study, findings: Findings) -> None:
                 area, size = max(strong)
                 findings.warn(
                     f"In {scope}, {name} alone predicts the label (AUROC {area:.2f} on {size:,} photographs). "
-                    "If that is not a sign of the disease itself, a high AUROC here proves little."
+                    "If that is not a sign of the disease itself, a high AUROC here proves little.",
+                    kind=Kind.SHORTCUT,
+                    cohort=scope if len(cohorts) == 1 else None,
                 )
 
 

@@ -12,6 +12,7 @@ from pipeline.core.vocabulary import (
     TRAIN,
     VALIDATION,
 )
+from pipeline.core.warning_kinds import Kind
 from pipeline.study.study import Study
 
 NOTABLE_PREVALENCE_GAP = 0.1
@@ -56,7 +57,8 @@ def warn_of_uncalibrated_folds(study: Study, findings: Findings) -> None:
         if lacking := sum(len(of_fold) == 1 for of_fold in labels):
             findings.warn(
                 f"In {lacking} of {len(folds)} folds, the validation photographs of the classifier {model} have one "
-                "label. It cannot be calibrated on them, so distrust its sensitivity and specificity, or add patients."
+                "label. It cannot be calibrated on them, so distrust its sensitivity and specificity, or add patients.",
+                kind=Kind.DOUBTFUL_THRESHOLD,
             )
 
 
@@ -70,7 +72,8 @@ def warn_of_pooling(study: Study, findings: Findings) -> None:
         shares = some_of((f"{share:.0%} in {cohort}" for cohort, share in prevalence.items()), most=6)
         findings.warn(
             f"The share of glaucoma in training differs between cohorts ({shares}), so the pooled classifier "
-            "can gain by recognising the camera."
+            "can gain by recognising the camera.",
+            kind=Kind.POOLED_COHORTS_DIFFER,
         )
 
 
@@ -80,5 +83,6 @@ def warn_of_whole_photographs(study: Study, findings: Findings) -> None:
         findings.warn(
             "Classified whole, for want of a disc_mask or a segmenter to crop by: "
             f"{counted(len(uncroppable), 'photograph')}. To have them cropped, add a segmentation manifest, or "
-            'set settings.crop.by = "finder".'
+            'set settings.crop.by = "finder".',
+            kind=Kind.CROPS,
         )
