@@ -28,6 +28,7 @@ POOLED = "pooled"
 MAJORITY = "majority"
 CUPS = "cups"
 CUP_RATIO = "cup_ratio"
+CUP_SIZES = ("smallest", "middle", "largest")  # the thirds of a cohort's glaucoma photographs, by that ratio
 SAMPLED = "on a random sample of patients"  # in a distance's method
 
 # Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
@@ -133,6 +134,7 @@ class Cause(StrEnum):
 
     RANKING = "ranking"
     THRESHOLD = "threshold"
+    CASE_MIX = "case mix"
     SHARPNESS = "sharpness"
     EXPOSURE = "exposure"
     CONTRAST = "contrast"

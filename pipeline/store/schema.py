@@ -210,6 +210,9 @@ _STATISTICS: dict[str, Columns] = {
     ),
     "measure_checks": _shared(_text("measure cohort attribute statistic") | _ESTIMATE),
     "baselines": _shared(_text("baseline test_cohort metric") | _ESTIMATE),
+    "cup_sensitivity": _shared(
+        _text("model test_cohort cup_size") | _real("ratio_low ratio_high") | _IN_USE | _ESTIMATE
+    ),
     "stress": _shared(_text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE),
     "label_needs": _shared(
         _text("model target_cohort") | _real("local_auroc") | _whole("patients most_tried") | _text("finding")
