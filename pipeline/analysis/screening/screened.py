@@ -78,9 +78,17 @@ class Screened:
 
     def referrals(self, unit: Unit, handling: Handling, called: Flags | None = None) -> Referrals:
         """`called` stands in for the classifications at the model's threshold."""
-        ungradable = self.ungradable_in(handling)
-        referred = (self.called if called is None else called) | ungradable
-        return self.counted(unit, referred, ~ungradable if handling == Handling.LEFT_OUT else None)
+        if called is not None:
+            ungradable = self.ungradable_in(handling)
+            return self.counted(unit, called | ungradable, ~ungradable if handling == Handling.LEFT_OUT else None)
+        if (unit, handling) not in self._at_threshold:
+            self._at_threshold[unit, handling] = self.referrals(unit, handling, self.called)
+        return self._at_threshold[unit, handling]
+
+    @cached_property
+    def _at_threshold(self) -> dict[tuple[Unit, Handling], Referrals]:
+        """Many tables read the same referrals, and their rates' intervals are worked out once."""
+        return {}
 
     def counted(self, unit: Unit, referred: Flags, kept: Flags | None = None) -> Referrals:
         """Any classification of these photographs, by that unit."""
