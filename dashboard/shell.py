@@ -26,14 +26,15 @@ from dashboard.pages import (
 from dashboard.ui.access import admitted
 from dashboard.ui.address import Address, Gone
 from dashboard.ui.widgets import View, note
-from dashboard.views import markup, sentences
+from dashboard.views import markup, run_warnings, sentences
 from dashboard.views.remedies import remedy_pairs
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sites.tables import pooled_models
 from dashboard.views.why.causes import explained_pairs
 from pipeline.analysis.phases import INTERIM
-from pipeline.core.problems import InputError, counted
+from pipeline.core.problems import InputError
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Figure
 from pipeline.core.wording import SYNTHETIC
 from pipeline.store.reader import Run, find_studies, latest_run, list_runs
 
@@ -48,6 +49,7 @@ class Page:
     offered: Callable[[RunData], object] = lambda data: True  # in the navigation; its address always opens
     label: str | None = None  # there, if not its title
     needs_photographs: bool = True  # or their scores, which a run from `combine` lacks
+    figures: tuple[Figure, ...] = ()  # A warning that could change one of these stands under the page's answer.
 
 
 def _tested(task: str) -> Callable[[RunData], list[Pair]]:
@@ -58,16 +60,27 @@ def _pooled(data: RunData) -> list[Pair]:
     return [(model, "") for model in pooled_models(data)]
 
 
+_BY_SCORE = (Figure.ACCURACY, Figure.BY_PHOTOGRAPH)
+_BY_PATIENT = (Figure.ACCURACY, Figure.SCREENING)
+
 PAGES = {
     "Overview": Page(overview.show, needs_photographs=False),
-    "Sites": Page(sites.show, _pooled, lambda data: len(data.table("meta_analysis")), needs_photographs=False),
-    "Classification": Page(classification.show, _tested(CLASSIFICATION)),
-    "Screening": Page(screening.show, _tested(CLASSIFICATION)),
-    "Why": Page(why.show, explained_pairs),
-    "Remedies": Page(remedies.show, remedy_pairs),
-    "Model": Page(model.show, lambda data: data.pairs("stress"), lambda data: data.supplied),
+    "Sites": Page(
+        sites.show,
+        _pooled,
+        lambda data: len(data.table("meta_analysis")),
+        needs_photographs=False,
+        figures=(*_BY_PATIENT, Figure.SITES),
+    ),
+    "Classification": Page(classification.show, _tested(CLASSIFICATION), figures=_BY_SCORE),
+    "Screening": Page(screening.show, _tested(CLASSIFICATION), figures=_BY_PATIENT),
+    "Why": Page(why.show, explained_pairs, figures=_BY_SCORE),
+    "Remedies": Page(remedies.show, remedy_pairs, figures=_BY_SCORE),
+    "Model": Page(
+        model.show, lambda data: data.pairs("stress"), lambda data: data.supplied, figures=(Figure.ACCURACY,)
+    ),
     "Attention": Page(attention.show, lambda data: data.pairs("attention")),
-    "Segmentation": Page(segmentation.show, _tested(SEGMENTATION)),
+    "Segmentation": Page(segmentation.show, _tested(SEGMENTATION), figures=(Figure.SEGMENTATION,)),
     "Shift": Page(shift.show),
     "Case": Page(case.show, label="Case search"),
     "Audit": Page(audit.show, needs_photographs=False),
@@ -108,6 +121,9 @@ def show(folder: Path) -> None:
             view = View(data, address, other_runs, open_run, current.url_path, opening, pickers)
             page = PAGES[current.title]
             (sites.say_no_photographs if data.combined and page.needs_photographs else page.show)(view)
+            cohorts = [address.selected[name] for name in ("cohort", "own") if name in address.selected]
+            if warnings := run_warnings.beside(data, page.figures, cohorts):
+                opening.html(warnings)
     except (Gone, InputError) as error:
         with body.container():
             st.html(
@@ -123,13 +139,12 @@ def show(folder: Path) -> None:
 
 def _status(data: RunData, address: Address) -> str:
     """What must be known beside any figure."""
-    count = len(data.table("warnings"))
     flags = [
         (None, text)
         for text, applies in ((SYNTHETIC, data.run.synthetic), (f"{INTERIM}: grading is not finished.", data.interim))
         if applies
     ]
-    warned = [(address.link("audit"), f"Read {counted(count, 'warning')} before quoting.")] if count else []
+    warned = [(address.link("audit"), call)] if (call := run_warnings.call_to_read(data)) else []
     return markup.status([*flags, *warned], sentences.kinds_of_model(data))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fundusgap.arguments import Location, as_list, as_path, as_values
 from fundusgap.shadowing import require_own
-from pipeline.core.problems import InputError, Problem, some_of
+from pipeline.core.problems import InputError, Problem, ranked, some_of
 from pipeline.core.progress import Progress
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        """Read these before quoting a figure."""
-        return list(map(str, self._stored.warnings))
+        """Read these before quoting a figure. Those that could change the conclusion come first."""
+        return list(map(str, ranked(self._stored.warnings)))
 
     @property
     def tables(self) -> list[str]:
@@ -104,7 +104,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         mark, headline, detail = map(escape, self._finding())
-        warnings = "".join(f"<li>{escape(str(warning))}</li>" for warning in self._data.run.warnings)
+        warnings = "".join(f"<li>{escape(str(warning))}</li>" for warning in ranked(self._data.run.warnings))
         return (
             # Else a notebook would read names with dollar signs as formulas.
             '<div class="tex2jax_ignore mathjax_ignore">'
@@ -139,5 +139,5 @@ def load(folder: Location, run: str | None = None) -> Run:
 def announced(published: Path, progress: Progress) -> Run:
     """Opens a run that was just published, and prints its warnings."""
     run = Run(published)
-    progress.warn(run._stored.warnings)
+    progress.warn(ranked(run._stored.warnings))
     return run

@@ -4,14 +4,15 @@ import streamlit as st
 
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import audit, markup
+from dashboard.views import audit, markup, run_warnings
 from dashboard.views.overview import cohorts
 
 
 def show(view: View) -> None:
     data = view.data
     view.answer(*audit.audit_finding(data))
-    st.html(markup.warnings(cohorts.warnings(data)))
+    if warnings := run_warnings.listed(data):
+        st.html(warnings)
     if len(data.table("copies")):
         st.html(markup.section("Copies of one photograph", audit.COPIES_LINE))
         view.gallery("copies", audit.copies(data), lambda page: audit.copy_cards(data, page, view.case_link), 24)

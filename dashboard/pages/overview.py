@@ -5,16 +5,21 @@ import streamlit as st
 from dashboard.figures.forest import gap_chart
 from dashboard.ui import widgets
 from dashboard.ui.widgets import View
-from dashboard.views import markup, sentences
+from dashboard.views import markup, run_warnings, sentences
 from dashboard.views.overview import cohorts, gaps, matrices, summary
 from dashboard.views.screening import sampling
 from dashboard.views.segmentation.discs import disc_counts
 from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import selection_name
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.warning_kinds import Figure
 from pipeline.core.wording import HEADLINE_METRIC, metric_name
 
 METRIC_PARAMETER = {CLASSIFICATION: "metric", SEGMENTATION: "overlap"}
+MATRIX_FIGURES = {
+    CLASSIFICATION: (Figure.ACCURACY, Figure.BY_PHOTOGRAPH, Figure.SCREENING),
+    SEGMENTATION: (Figure.SEGMENTATION,),
+}
 
 
 def show(view: View) -> None:
@@ -30,8 +35,9 @@ def show(view: View) -> None:
     if data.combined:
         view.tables(site_tables.meta_analysis(data))
         st.html(markup.links([(link("sites"), "See each site, the heterogeneity and the methods")]))
-    if warnings := cohorts.warnings(data):
-        st.html(markup.section("Warnings") + markup.warnings(warnings))
+    shown = run_warnings.bearing_on(data, [figure for task in tasks for figure in MATRIX_FIGURES[task]])
+    if warnings := run_warnings.listed(data, shown):
+        st.html(warnings)
     if len(data.table("gaps")):
         view.tables_detail(
             "gaps",
@@ -68,6 +74,7 @@ def _results(view: View, task: str, below: str) -> str:
         st.html(
             matrices.matrix(data, rows, lambda model, cohort: view.address.link(task, model=model, cohort=cohort))
             + markup.caption(f"{matrices.matrix_line(data, task, metric)} Click a cell for its photographs.")
+            + run_warnings.beside(data, MATRIX_FIGURES[task])
         )
         if below:
             st.html(below)

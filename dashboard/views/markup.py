@@ -61,6 +61,11 @@ def warnings(texts: Iterable[str]) -> str:
     return f"<div>{''.join(note(text, warning=True) for text in texts)}</div>"
 
 
+def folded(title: str, inner: str) -> str:
+    """`inner` is HTML already, and shows once the title is clicked."""
+    return f'<details class="fg-folded"><summary>{escape(title)}</summary>{inner}</details>'
+
+
 def lead(text: str, link: str | None = None, words: str = "") -> str:
     """A finding, with a link to what bears it out."""
     return f'<div class="fg-note">{with_terms(text)} {anchor(link, escape(words)) if link else ""}</div>'

@@ -11,6 +11,7 @@ from fundusgap.cli.terminal import MOST_ROWS, print_table, print_tables, print_w
 from pipeline.analysis.phases import INTERIM, phases_of
 from pipeline.core import wording
 from pipeline.core.advice import advice, is_clear_gain, local_update
+from pipeline.core.problems import by_effect
 from pipeline.core.screening_terms import Handling, Unit, percent
 from pipeline.core.site_terms import estimate_text, interval_text
 from pipeline.core.vocabulary import (
@@ -18,6 +19,7 @@ from pipeline.core.vocabulary import (
     STRESS,
     Update,
 )
+from pipeline.core.warning_kinds import Effect
 from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 
@@ -65,10 +67,24 @@ def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **wher
     if stress_test:
         _print_stress_test(run)
     _print_remedies(run, **where)
+    _print_warnings(run, where.get("test_cohort"))
     results = shlex.quote(str(run.folder.parent))
     print(f"Published {run.folder}\nSee it with: fundusgap dashboard {results}")
     if any(sampled.unrepresented and not sampled.interim for sampled in phases) or _lacks_labels(run, **where):
         print(f"Choose whom to grade with: fundusgap sample {results} --patients 400 --out grading")
+
+
+def _print_warnings(run: Run, cohort: str | None) -> None:
+    """Each was printed when it arose, which can be long ago. Only those that could change the conclusion repeat."""
+    groups = by_effect(notice for notice in run.warnings if cohort is None or notice.cohort in (None, cohort))
+    if not (serious := groups.pop(Effect.CHANGES, [])):
+        return
+    print_wrapped("Warnings that could change the conclusion:", style="bold")
+    for notice in serious[:MOST_ROWS]:
+        print_wrapped(f"- {notice}")
+    counts = {Effect.CHANGES: len(serious[MOST_ROWS:])} | {effect: len(group) for effect, group in groups.items()}
+    if others := [f"{effect} ({count:,})" for effect, count in counts.items() if count]:
+        print_wrapped(f"The Audit page has the others: {', '.join(others)}.")
 
 
 def _print_stress_test(run: Run) -> None:

@@ -42,6 +42,10 @@ def by_effect(notices: Iterable[Notice]) -> dict[Effect, list[Notice]]:
     return {effect: group for effect, group in groups.items() if group}
 
 
+def ranked(notices: Iterable[Notice]) -> list[Notice]:
+    return [notice for group in by_effect(notices).values() for notice in group]
+
+
 class InputError(Exception):
     """The user can mend this. The command prints its problems and exits with status 2."""
 

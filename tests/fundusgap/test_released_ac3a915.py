@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fundusgap
-from dashboard.views.overview import cohorts
+from dashboard.views import run_warnings
 from tests.fundusgap.test_released import scores
 
 THRESHOLDS = {"a": 0.4, "vendor": 0.44}  # of study.toml and vendor.toml
@@ -27,7 +27,7 @@ def released(tmp_path, monkeypatch):
 
 
 def shown_warnings(run):
-    return " ".join(cohorts.warnings(run._data))
+    return " ".join(map(str, run_warnings.notices(run._data)))
 
 
 def cases_of_b(run):
