@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from pipeline.config.settings import DINOV2, Share, is_weights_file
 from pipeline.core.arrays import Floats
+from pipeline.remedies.blends import RATIO_SHARE, with_cup_ratio
 from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
 from pipeline.stats.refitting import platt, self_trained
 
@@ -35,7 +35,7 @@ class Normalise(Remedy):
 
 
 class Regularise(Remedy):
-    """Its last layer has a stronger penalty and fewer features, so that it relies less on its own cohort's details."""
+    """It has a stronger penalty and fewer features, so that it relies less on its own cohort's details."""
 
     penalty: float = Field(default=2.5, gt=0)
     class_tokens: bool = True
@@ -91,9 +91,10 @@ class DinoV2(Backbone):
 
 
 class BatchNorm(Remedy):
-    """Its batch norm statistics are taken anew from the cohort's unlabelled training photographs."""
+    """Its batch normalisation is measured anew on the cohort's unlabelled training photographs."""
 
     needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
+    keeps_referrals: ClassVar[bool] = True
 
     def adapt(self, network: "Classifier", target: Target | None) -> None:
         from pipeline.learning.adaptation import adapt_batch_norm
@@ -103,9 +104,10 @@ class BatchNorm(Remedy):
 
 
 class SelfTraining(Remedy):
-    """Its last layer is fitted again to its own scores on the cohort's unlabelled training photographs."""
+    """It learns again from its own scores on the cohort's unlabelled training photographs."""
 
     needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
+    keeps_referrals: ClassVar[bool] = True
 
     rounds: int = Field(default=2, ge=1, le=100)
     prevalence: float | None = Field(default=None, gt=0, lt=1)  # among those photographs
@@ -115,21 +117,20 @@ class SelfTraining(Remedy):
 
 
 class CupRatio(Remedy):
-    """Its score is joined with the measured vertical cup-to-disc ratio."""
+    """Its score is combined with the measured vertical cup-to-disc ratio."""
 
+    needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
     uses_cup_ratio: ClassVar[bool] = True
+    keeps_referrals: ClassVar[bool] = True
 
-    share: Share = 0.5
+    share: Share = RATIO_SHARE
+
+    def targets(self, plan: Plan, training_cohorts: Sequence[str]) -> Sequence[str] | None:
+        """Where no other cohort has training photographs, the model's own validation photographs stand in."""
+        return super().targets(plan, training_cohorts) or None
 
     def blend(self, own: Outputs, target: Outputs | None) -> Blend:
-        """Fixed shares of the two spreads. If they were fitted, the better network would leave the ratio none."""
-        measured = own.cup_ratios[~np.isnan(own.cup_ratios)]
-        if len(measured) < 2 or not measured.std() or not own.logits.std():
-            return Blend()
-        joined = Blend((1 - self.share) / own.logits.std(), 0, self.share / measured.std(), float(measured.mean()))
-        assert own.glaucoma is not None
-        slope, intercept = platt(own.glaucoma, joined(own.logits, own.cup_ratios), balanced=True)
-        return Blend(slope * joined.slope, intercept, slope * joined.cup_slope, joined.usual_ratio)
+        return with_cup_ratio(target or own, self.share)
 
 
 class Recalibrate(Remedy):
