@@ -30,7 +30,7 @@ COMPARED = {
     SEGMENTATION: ("iou", "dice", "boundary_distance"),
     CLASSIFICATION: ("auroc", *COMPARED_AT_THRESHOLD, "brier"),
 }
-WITHOUT_THRESHOLD = "the scores are not probabilities, and no threshold was given or frozen for them"
+WITHOUT_THRESHOLD = "the scores are not probabilities, and no threshold was given or chosen for them"
 MOST_MODELS_IN_PAIRS = 30  # Pairs grow with the square of the models.
 
 Paired = Callable[[str, Sample, str, Sample], dict[str, Difference]]

@@ -51,7 +51,7 @@ def choose_thresholds(observed: Observations) -> Tables:
         }
         if own and not own_cohorts:
             notes.append(
-                f"{model} has no cohort of its own here, so its frozen threshold comes from the validation photographs "
+                f"{model} has no cohort of its own here, so its threshold comes from the validation photographs "
                 f"of {some_of(own)}. If it did not train there, that threshold makes it an adapted model."
             )
         fixed = (

@@ -35,7 +35,7 @@ _HEAD = """\
 # Read it through, then: fundusgap check {file}
 name = {name}
 seed = 0
-profile = "fast"  # minutes, with a frozen backbone; "quick" trains whole networks, in an hour or two
+profile = "fast"  # minutes, on a pretrained network; "quick" trains whole networks, in an hour or two
 {folds}
 # leave_out_unreadable = true  # count and skip missing or damaged files, instead of stopping
 """

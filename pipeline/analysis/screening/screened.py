@@ -22,7 +22,7 @@ from pipeline.stats.design import (
 from pipeline.stats.screening import Referrals
 from pipeline.stats.visits import UNKNOWN_EYE, Visits
 
-NO_THRESHOLD = "no threshold was stated or frozen, and the scores are not probabilities; state one with --threshold"
+NO_THRESHOLD = "no threshold was stated or chosen, and the scores are not probabilities; state one with --threshold"
 
 
 @dataclass(frozen=True)

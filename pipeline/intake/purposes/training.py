@@ -35,7 +35,10 @@ class Training(Purpose):
         study = read_data(self.data, findings, trains=True, profile=self.profile)
         if idle := keys_of_training(study.settings, study.file.settings):
             fix = 'To train the whole network, set profile = "quick".'
-            findings.warn(f"With a frozen backbone, nothing reads {some_of(idle)}. {fix}", kind=Kind.SETTING_UNUSED)
+            findings.warn(
+                f"The pretrained network is not trained further, so nothing reads {some_of(idle)}. {fix}",
+                kind=Kind.SETTING_UNUSED,
+            )
         return with_model_files(study.with_settings(folds=self.folds) if self.folds else study, findings)
 
     def assign(self, study: Study, findings: Findings, progress: Progress) -> Study:
