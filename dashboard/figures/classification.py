@@ -19,6 +19,7 @@ from pipeline.stats.auroc import has_both
 from pipeline.stats.curves import roc_curve, sensitivity_at_specificity
 from pipeline.stats.design import lacking, weights_of
 from pipeline.stats.folds import widened
+from pipeline.store.cup_ratios import usable_ratios
 
 MOST_CURVE_POINTS = 1000
 BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]
@@ -142,7 +143,7 @@ def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.Data
     baseline = data.table("baselines", test_cohort=cohort).dropna(subset="value")
     if baseline.empty:
         return ""
-    rows = tested.merge(data.table("cup_ratios").dropna(), on="image_id")
+    rows = tested.merge(usable_ratios(data.table("cup_ratios")), on="image_id")
     x, y = _thinned_curve(data, rows, "ratio")
     name = f"cup-to-disc ratio: {number(baseline['value'].iloc[0])}"
     drawn.add_scatter(

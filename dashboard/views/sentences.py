@@ -22,7 +22,7 @@ from pipeline.core.wording import (
     is_notable_fall,
     metric_name,
     number,
-    p_value,
+    stated_p,
     threshold_name,
     with_interval,
 )
@@ -211,11 +211,6 @@ def warned(data: RunData) -> str:
     """To follow a figure wherever it is shown without the warnings themselves."""
     count = len(data.table("warnings"))
     return f" Read the run’s {counted(count, 'warning')} before quoting this." if count else ""
-
-
-def stated_p(value: float) -> str:
-    shown = p_value(value)
-    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
 
 
 def sample_size(row: Row) -> str:

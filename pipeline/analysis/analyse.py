@@ -5,6 +5,8 @@ from contextlib import nullcontext
 
 from pipeline.analysis.attention import measure_attention
 from pipeline.analysis.cautions import score_cautions
+from pipeline.analysis.cup_comparison import compare_with_cup_ratio
+from pipeline.analysis.expert_ratios import measure_ratio_agreement
 from pipeline.analysis.gradings import measure_gradings
 from pipeline.analysis.in_use import measure_in_use
 from pipeline.analysis.inputs import Inputs, Networks
@@ -46,6 +48,8 @@ ANALYSES: dict[str, list[Callable[[Inputs], Tables]]] = {
         lambda run: measure_at_thresholds(run.observed, run.scored, run.thresholds),
         lambda run: measure_screening(run.observed, run.screened, run.levels),
         lambda run: measure_readers(run.observed, run.scored, run.thresholds),
+        lambda run: compare_with_cup_ratio(run.observed, run.scored),
+        lambda run: measure_ratio_agreement(run.observed),
         lambda run: measure_attention(run.observed),
         lambda run: measure_recommendations(run.observed, run.scored, run.thresholds, run.results),
         lambda run: move_thresholds(run.observed, run.scored, run.thresholds),

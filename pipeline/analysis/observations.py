@@ -32,6 +32,7 @@ from pipeline.stats.design import (
 )
 from pipeline.stats.estimate import Estimate
 from pipeline.stats.folds import on_one_scale, widened
+from pipeline.store.cup_ratios import usable_ratios
 from pipeline.store.description import Description
 from pipeline.store.tables import Tables
 
@@ -124,6 +125,11 @@ class Observations:
     def probabilities(self) -> set[str]:
         """The models whose scores are probabilities."""
         return {row["model"] for row in self.rows("models") if row["probabilities"]}
+
+    @cached_property
+    def cup_ratios(self) -> pd.DataFrame:
+        """The measured ratios that may give a figure: none is of a photograph that the cup segmenter learnt from."""
+        return usable_ratios(self.frame("cup_ratios"))
 
     @cached_property
     def description(self) -> Description:

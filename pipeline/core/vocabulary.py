@@ -7,7 +7,7 @@ from typing import Any
 
 ARTIFACTS = Path("artifacts")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".dcm", ".dicom")
-CUP_RATIO_HEADING = "cdr|cup.*disc|cup.*ratio|c[/:_]d_ratio"  # a pattern
+CUP_RATIO_HEADING = "cdr|cup.*dis[ck]|cup.*ratio|(?<![a-z])v?c[./:_]*d(?![a-z])|cdratio"  # a pattern
 
 SEGMENTATION = "segmentation"
 CLASSIFICATION = "classification"

@@ -102,3 +102,8 @@ def with_reason(row: Any, column: str = "value") -> str:
 
 def p_value(value: Any) -> str:
     return "–" if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def stated_p(value: float) -> str:
+    shown = p_value(value)
+    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"

@@ -61,7 +61,8 @@ class Description:
     cropper: str | None = None  # the run's segmenter that was best on validation
     cropper_validation_iou: float = _stored(float("nan"), float)
     cropper_crop_iou: float = _stored(float("nan"), float)
-    cup_masks: int | None = _stored(None, int)  # that trained the cup segmenter
+    cup_segmenter: str | None = None  # the checksum of the built-in one
+    cup_masks: int | None = _stored(None, int)  # on which a run of an earlier release trained its own
 
     # By a user's model: its checksum and preprocessing, its scores of the test patterns, and its reference check.
     supplied_models: Mapping[str, Mapping[str, Any]] = _stored_by_name("model_NAME", json.loads)
@@ -103,6 +104,11 @@ class Description:
     def validated(self) -> bool:
         """Whether `validate` made the run, by testing finished models."""
         return self.profile == VALIDATE
+
+    @property
+    def tests_cup_ratio(self) -> bool:
+        """Whether `validate` was given no model, so that the run's one model is the measured cup-to-disc ratio."""
+        return self.validated and not self.supplied_models
 
     @property
     def combined(self) -> bool:

@@ -14,7 +14,7 @@ DATABASE = "results.duckdb"
 LATEST = "latest"
 WEIGHTS = "weights"
 UNTUNED_WEIGHTS = f"{WEIGHTS}/untuned.safetensors"
-CUP_WEIGHTS = f"{WEIGHTS}/cups.safetensors"
+CUP_WEIGHTS = f"{WEIGHTS}/cups.safetensors"  # that a run of an earlier release trained
 SCORES = "scores.csv"
 SPLIT_TABLE = "splits.csv"
 
@@ -132,7 +132,9 @@ _READ_BY_SCORE: dict[str, Columns] = {
     ),
     "seed_results": _shared(_text("task model") | _whole("seed") | _text("image_id") | _real("value")),
     "quality": _shared(_text("image_id") | _real("sharpness exposure contrast redness blueness field_of_view")),
-    "cup_ratios": _shared(_text("image_id") | _real("ratio")),
+    "cup_ratios": _shared(
+        _text("image_id") | _real("ratio rim_to_disc") | _flag("doubtful learnt_from") | _real("mask_ratio")
+    ),
     # A statistic that needs training.
     "label_draws": _shared(_text("model target_cohort") | _whole("patients draw n_images") | _real("auroc")),
 }
@@ -152,6 +154,7 @@ _COPIED_BY_SCORE: dict[str, Columns] = {
     "training_curves": _shared(_text("task model") | _whole("trial step") | _real("loss validation_score")),
     "crop_checks": _shared(_text("model image_id") | _real("iou")),
     "crops": _shared(_text("image_id framing disc_origin") | _whole("x y side") | _blob("picture disc")),
+    "cup_outlines": _shared(_text("image_id") | _whole("x y side") | _blob("disc cup")),
     "cause_examples": _shared(
         _text("model own_cohort other_cohort cause cohort probe image_id") | _real("score") | _blob("picture")
     ),
@@ -213,6 +216,14 @@ _STATISTICS: dict[str, Columns] = {
     "cup_sensitivity": _shared(
         _text("model test_cohort cup_size") | _real("ratio_low ratio_high") | _IN_USE | _ESTIMATE
     ),
+    "baseline_comparisons": _shared(
+        _text("baseline model test_cohort")
+        | _real("auroc baseline_auroc")
+        | _whole("n_images n_patients n_without_ratio n_learnt_from")
+        | _DIFFERENCE
+    ),
+    "expert_ratios": _shared(_text("image_id reference") | _real("expert_ratio")),
+    "ratio_agreement": _shared(_text("cohort reference statistic") | _ESTIMATE),
     "stress": _shared(_text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE),
     "label_needs": _shared(
         _text("model target_cohort") | _real("local_auroc") | _whole("patients most_tried") | _text("finding")

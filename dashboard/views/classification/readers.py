@@ -8,14 +8,14 @@ from dashboard.views.cards import Link, crop_cards
 from dashboard.views.markup import Card
 from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
-from dashboard.views.sentences import default_pair, stated_p
+from dashboard.views.sentences import default_pair
 from dashboard.views.tables import DIFFERENCE, ESTIMATE, METRIC, PLACE, Column, TableView, table_view
 from dashboard.views.thresholds import threshold_column
 from dashboard.views.weighting import is_weighted
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.vocabulary import CLASSIFICATION, MAJORITY, SIGNIFICANT, Reference
-from pipeline.core.wording import interval, metric_name, number, threshold_name, with_interval, with_reason
+from pipeline.core.wording import interval, metric_name, number, stated_p, threshold_name, with_interval, with_reason
 
 JUDGED_BY = "balanced_accuracy"  # Sensitivity or specificity alone can be bought with the other.
 COMPARED = (JUDGED_BY, "sensitivity", "specificity")

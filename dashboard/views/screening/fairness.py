@@ -6,10 +6,10 @@ import pandas as pd
 
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection
-from dashboard.views.sentences import stated_p
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import SIGNIFICANT
+from pipeline.core.wording import stated_p
 
 
 def fairness_finding(screening: ScreeningData, chosen: Selection) -> str:
