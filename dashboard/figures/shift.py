@@ -69,7 +69,7 @@ def add_thumbnails(
     rows = rows.sort_values("off").drop_duplicates(["cell_x", "cell_y"])
     pictures = Pictures(data.run, rows["image_id"])
     photographs = pictures.rows("pictures", ["image_id", "photograph"]) if whole else {}
-    images = []
+    images, pictured = [], []
     for row in rows.itertuples():
         picture = (
             outlined(photographs.get(row.image_id, {}).get("photograph")) if whole else pictures.crop(row.image_id, 64)
@@ -85,10 +85,28 @@ def add_thumbnails(
                 "yref": "y",
             }
             images.append(place | {"source": data_address(as_jpeg(framed)), "xanchor": "center", "yanchor": "middle"})
+            pictured.append(row.Index)
     if images:
+        _make_clickable(drawn, rows.loc[pictured], side)
         drawn.update_layout(images=images, height=THUMBNAILS_HEIGHT)
         drawn.update_xaxes(range=[points["x"].min() - side, points["x"].max() + side])
         drawn.update_yaxes(range=[points["y"].min() - side, points["y"].max() + side])
+
+
+def _make_clickable(drawn: go.Figure, thumbnails: pd.DataFrame, side: float) -> None:
+    """An image takes no click, and the points below it are of other photographs. So each gets an invisible square."""
+    drawn.update_traces(hoverinfo="skip").update_layout(barmode="overlay")
+    drawn.add_bar(
+        x=thumbnails["cell_x"].tolist(),
+        base=(thumbnails["cell_y"] - side / 2).tolist(),
+        y=[side] * len(thumbnails),
+        width=side,
+        opacity=0,
+        customdata=thumbnails[["image_id"]].to_numpy(object),
+        hovertext=[plain(path) for path in thumbnails["path"]],
+        hoverinfo="text",
+        showlegend=False,
+    )
 
 
 def add_lasso(drawn: go.Figure, polygon: np.ndarray) -> None:

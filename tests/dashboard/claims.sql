@@ -256,6 +256,25 @@ SELECT threshold, model FROM primary_screening UNION SELECT threshold, model FRO
 SELECT a.model AS _model, a.other_cohort AS _cohort, a.n_images, b.n_images
 FROM explanations a JOIN explanations b USING (model, own_cohort, other_cohort);
 
+--: gap of # on the # photographs that could be measured, # ([# to #][no interval]) goes with ~[, # ([# to #][no interval]) goes with image quality], and # ([# to #][no interval]) is unexplained
+WITH parts AS (FROM explanations WHERE measure = 'part_of_gap')
+SELECT rest.model AS _model, rest.other_cohort AS _cohort,
+    rest.difference + first.difference + coalesce(second.difference, 0), rest.n_images,
+    first.difference, first.ci_low, first.ci_high, second.difference, second.ci_low, second.ci_high,
+    rest.difference, rest.ci_low, rest.ci_high
+FROM parts rest JOIN parts first USING (model, own_cohort, other_cohort)
+LEFT JOIN (FROM parts WHERE cause = 'quality') second
+    ON (second.model, second.own_cohort, second.other_cohort, first.cause) = (rest.model, rest.own_cohort, rest.other_cohort, 'case mix')
+WHERE rest.cause = 'unexplained' AND first.cause != 'unexplained';
+
+--: add up to the gap on # photographs
+SELECT model AS _model, other_cohort AS _cohort, n_images FROM explanations WHERE measure = 'part_of_gap';
+
+--: threshold of #, the ~ has a sensitivity of # ([# to #][no interval]) for the third ~ (ratio # to #), and of # ([# to #][no interval]) for the third with the largest (# to #)
+SELECT model AS _model, test_cohort AS _cohort, a.threshold, a.value, a.ci_low, a.ci_high, a.ratio_low, a.ratio_high,
+    b.value, b.ci_low, b.ci_high, b.ratio_low, b.ratio_high
+FROM cup_sensitivity a JOIN cup_sensitivity b USING (model, test_cohort) WHERE a.cup_size = 'smallest' AND b.cup_size = 'largest';
+
 --: changes # of its calls when ~. # ways ~ tried on # photographs
 SELECT model AS _model, test_cohort AS _cohort, max(value), count(*), max(n_images)
 FROM stress WHERE metric = 'calls_changed' AND change != 'disc blanked' AND change NOT LIKE '% = %' GROUP BY ALL;
@@ -294,6 +313,9 @@ FROM attention JOIN cams USING (model) WHERE measure = 'mass_in_disc' GROUP BY A
 
 --: left out: [# with no reliable outline of the disc][, and ][# with an empty map].
 SELECT model AS _model, test_cohort AS _cohort, n_no_disc, n_no_map FROM attention WHERE measure = 'mass_in_disc';
+
+--: photographs of @ and @ apart, with an AUROC of #. Its 95% interval is # to #, where 0.5 is guessing and 1 is
+SELECT group_a, group_b, value, ci_low, ci_high FROM shift WHERE statistic = 'classifier_auroc';
 
 --: photographs of @ and @ ~ lie # times ~ features is #, against # by chance (unadjusted p #)
 SELECT group_a, group_b, value / null_mean, value, null_mean, p_value FROM shift WHERE statistic = 'wasserstein_features';

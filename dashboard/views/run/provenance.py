@@ -65,10 +65,13 @@ def timings(data: RunData) -> TableView:
     return TableView("timings", "Time per stage", "Minutes and seconds.", data.table("timings"), columns)
 
 
+def recorded_values(data: RunData) -> pd.Series:
+    """Everything that `meta` records, with each setting and version under a key of its own."""
+    return pd.json_normalize(nested_values(data.run.meta)).iloc[0]
+
+
 def provenance(data: RunData) -> TableView:
-    """Everything that `meta` records, with settings and versions one to a row."""
-    values = pd.json_normalize(nested_values(data.run.meta)).iloc[0]
-    flat = values.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
+    flat = recorded_values(data).map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value))
     rows = pd.DataFrame({"key": flat.index, "value": flat.to_numpy()})
     return TableView(
         "settings",

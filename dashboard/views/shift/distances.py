@@ -9,7 +9,7 @@ from dashboard.views.sentences import default_pair, stated_p
 from dashboard.views.tables import Column, TableView, table_view
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import SIGNIFICANT
-from pipeline.core.wording import metric_name, number, p_value, with_interval
+from pipeline.core.wording import interval, metric_name, number, p_value, with_interval
 
 
 def space_name(data: RunData, space: str) -> str:
@@ -31,13 +31,24 @@ def shift_finding(data: RunData, space: str) -> tuple[str, str]:
         model, cohort = default_pair(data, space_row["task"])
         wanted = {*(wanted or data.trained_on[model]), cohort}
     row = rows.loc[rows[["group_a", "group_b"]].isin(wanted).sum(axis=1).idxmax()]
-    look = "look different" if row["p_value"] <= SIGNIFICANT else "are not shown to look different"
-    return (
-        f"The photographs of {row['group_a']} and {row['group_b']} {look} to {viewer}: they lie "
-        f"{row['value'] / row['null_mean']:.2f} times as far apart as two random groups of their patients.",
-        f"The Wasserstein distance between their features is {number(row['value'], 2)}, against "
+    pair = {"group_a": row["group_a"], "group_b": row["group_b"]}
+    photographs = f"photographs of {row['group_a']} and {row['group_b']}"
+    distance = (
+        f"They lie {row['value'] / row['null_mean']:.2f} times as far apart as two random groups of their patients: "
+        f"the Wasserstein distance between their features is {number(row['value'], 2)}, against "
         f"{number(row['null_mean'], 2)} by chance (unadjusted {stated_p(row['p_value'])}). "
-        "Looking different does not by itself lower a model’s AUROC.",
+        "Looking different does not by itself lower a model’s AUROC."
+    )
+    told_apart = data.table("shift", space=space, statistic="classifier_auroc", **pair).dropna(subset="ci_low")
+    if told_apart.empty:
+        look = "look different" if row["p_value"] <= SIGNIFICANT else "are not shown to look different"
+        return f"The {photographs} {look} to {viewer}.", distance
+    area = told_apart.iloc[0]
+    tells = "tells" if area["ci_low"] > 0.5 else "is not shown to tell"
+    return (
+        f"A network {tells} the {photographs} apart, with an AUROC of {number(area['value'])}.",
+        f"Its 95% interval is {interval(area)}, where 0.5 is guessing and 1 is never confusing the two. It is a "
+        f"logistic regression on the features of {viewer}, cross-validated by patient. {distance}",
     )
 
 
