@@ -11,6 +11,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
 from pipeline.analysis.comparisons import MOST_MODELS_IN_PAIRS
 from pipeline.analysis.why.evidence import LEAST_HARM, MEASURES
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SAMPLED, SEGMENTATION, Cause, Reference
 from pipeline.stats.clusters import PAIRED_BY_PATIENT
 
@@ -46,7 +47,33 @@ def statistics_methods(data: RunData) -> Iterator[str]:
     if len(data.table("metrics_in_use").dropna(subset="threshold")):
         yield "A score at or above a model's threshold classified a photograph as glaucoma, in every analysis."
     yield from _comparisons(data)
+    yield from _cup_ratio(data)
     yield from _readers(data)
+
+
+def _cup_ratio(data: RunData) -> Iterator[str]:
+    ratios, description = data.table("cup_ratios").dropna(subset="ratio"), data.run.description
+    if ratios.empty:
+        return
+    if description.cup_masks:
+        yield (
+            f"Vertical cup-to-disc ratios were model-labelled by a segmenter trained on {description.cup_masks} cup "
+            "masks, and are reported only for patients that it did not train on."
+        )
+    else:
+        yield (
+            "Vertical cup-to-disc ratios were model-labelled by the cup segmenter that is built into fundusgap, on "
+            "every photograph with a disc."
+        )
+    if learnt_from := int(ratios["learnt_from"].isin([True]).sum()):
+        yield f"No figure on the ratio includes the {counted(learnt_from, 'photograph')} that it had learnt from."
+    if len(_tested(data.table("baseline_comparisons"))):
+        yield (
+            "Each model's AUROC was compared with that of the ratio alone, on the photographs that had both, by a "
+            "paired DeLong test clustered by patient, Holm-adjusted over all models and cohorts."
+        )
+    if len(data.table("ratio_agreement")):
+        yield "Agreement with experts' ratios is given as Bland and Altman's bias and 95% limits of agreement."
 
 
 def _comparisons(data: RunData) -> Iterator[str]:
@@ -162,11 +189,6 @@ def why_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         )
     if "calls_changed" in measures:
         yield "Held-out photographs with masks were scored twice, cropped by the given disc and by the predicted one."
-    if data.run.description.cup_masks and data.table("cup_ratios")["ratio"].count():
-        yield (
-            "Vertical cup-to-disc ratios were model-labelled by a segmenter trained on "
-            f"{data.run.description.cup_masks} cup masks, and are reported only for patients that it did not train on."
-        )
 
 
 def _tested(differences: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.cups import bland_altman_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
@@ -68,6 +69,7 @@ _OF_SITES: dict[str, Callable[..., Chart | None]] = {
 FIGURES: dict[str, Callable[..., Chart | None]] = {
     "roc": _roc,
     "calibration": lambda data, model, cohort: reliability_chart(data, model, cohort),
+    "bland_altman": bland_altman_chart,
     "screening": _of_screening(thousand_chart),
     "trade_off": _of_screening(trade_off_chart),
     "decision": _of_screening(decision_chart),
@@ -114,6 +116,8 @@ def _candidates(data: RunData, name: str, takes: list[str], selection: Mapping[s
         rows = data.table("spaces")
     elif name in _OF_SITES:
         rows = pd.DataFrame({"model": pooled_models(data)}, dtype=str).merge(data.table("meta_analysis"))
+    elif name == "bland_altman":
+        rows = data.table("ratio_agreement")
     elif name == "stress":
         rows = data.table("stress").rename(columns={"test_cohort": "cohort"})
     elif "measure" in takes:

@@ -6,7 +6,7 @@ import streamlit as st
 from dashboard.ui import widgets
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup
+from dashboard.views import cups, markup
 from dashboard.views.attention import maps_line, maps_title
 from dashboard.views.cards import crop_cards, why_no_picture
 from dashboard.views.case import details as case
@@ -53,12 +53,20 @@ def _gallery(view: View, name: str, rows: pd.DataFrame, per_page: int) -> None:
     view.gallery(name, rows, lambda page: crop_cards(view.data, page, case.titles(page), view.case_link), per_page)
 
 
+def _cup(view: View, image_id: str) -> None:
+    if line := cups.cup_line(view.data, image_id):
+        card = cups.cup_card(view.data, image_id)
+        st.html(markup.section("The measured cup", line) + (markup.gallery([card], 26, 1) if card else ""))
+
+
 def _pictures(view: View, image_id: str) -> None:
     data = view.data
     if (card := case_pictures.photograph_card(data, image_id)) is None:
         widgets.note(why_no_picture(data, image_id))
+        _cup(view, image_id)
         return
     st.html(markup.card(card))
+    _cup(view, image_id)
     if mapped := data.run.table("cams", ["model"], image_id=image_id)["model"].tolist():
         st.html(markup.section(maps_title(data, mapped), maps_line(data, mapped)))
         st.html(markup.gallery([case_pictures.map_card(data, image_id, mapped)], 10 * (1 + len(mapped)), 1))

@@ -9,16 +9,19 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.cups import bland_altman_chart
 from dashboard.figures.forest import subgroup_chart, subgroup_rows
 from dashboard.ui import widgets
 from dashboard.ui.address import Changes, Gone
+from dashboard.ui.points import opening_cases
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import folds, markup, sentences
+from dashboard.views import cups, folds, markup, sentences
 from dashboard.views.cards import scored_cards
 from dashboard.views.classification import calls, metric_tables, readers
 from dashboard.views.classification.calls import ALL, CELLS, ERRORS
 from dashboard.views.tables import selection_name
+from pipeline.core.cup_terms import EXPERTS, NO_THRESHOLD
 from pipeline.core.vocabulary import CLASSIFICATION, Rule
 from pipeline.core.wording import metric_name
 from pipeline.tables.cells import as_number
@@ -30,17 +33,27 @@ def show(view: View) -> None:
     data = view.data
     if not (pairs := data.pairs("metrics", task=CLASSIFICATION)):
         view.answer(*sentences.nothing_classified(data))
+        _cup_detail(view)
         return
     default = sentences.default_pair(data, CLASSIFICATION)
     if not (pair := view.pick_pair(pairs, default, "no test result", ["threshold", "attribute", "level"])):
         return
     model, cohort = pair
     where = {"model": model, "test_cohort": cohort}
+    if (
+        data.run.description.tests_cup_ratio
+        and not data.threshold_in_use(model)
+        and "threshold" not in view.address.asked
+    ):
+        _ratio_without_threshold(view, model, cohort)
+        return
     threshold = _threshold(view, model, data.tested("predictions", model, cohort))
     called = calls.calls(data, model, cohort, threshold)
     view.answer(*calls.calls_finding(data, model, cohort, threshold))
     if (ungraded := readers.ungraded(data, cohort)) is None:
         view.opening.html(markup.note(" ".join(readers.reader_finding(data, model, cohort))))
+    if against_cup := cups.comparison_finding(data, model, cohort):
+        view.opening.html(markup.note(against_cup))
     view.linked_photograph(called, lambda rows: scored_cards(data, rows, view.case_link))
 
     left, right = st.columns([1, 1.35], gap="large")
@@ -58,6 +71,7 @@ def show(view: View) -> None:
 
     readers_detail = partial(widgets.note, ungraded) if ungraded else partial(_readers, view, where, called)
     view.detail("readers", "Against physicians and other readers", readers_detail, ["disagreements_page"])
+    _cup_detail(view, cohort)
     view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort), ["metric"])
     view.detail("calibration", "Calibration", partial(_calibration, view, model, cohort))
     view.tables_detail(
@@ -70,6 +84,48 @@ def show(view: View) -> None:
             metric_tables.comparisons(data, CLASSIFICATION, test_cohort=cohort),
         ],
     )
+
+
+def _ratio_without_threshold(view: View, model: str, cohort: str) -> None:
+    """No calls are shown, since any threshold that the page chose could be taken for a result."""
+    data = view.data
+    view.answer(*sentences.result(data, CLASSIFICATION, model, cohort))
+    view.opening.html(markup.note(NO_THRESHOLD))
+    median = round(data.tested("predictions", model, cohort)["score"].median(), 2)
+    view.pickers.button("Explore a threshold", on_click=partial(view.address.change, {"threshold": str(median)}))
+    left, right = st.columns([1, 1.35], gap="large")
+    with left:
+        view.chart(roc_chart(data, cohort, [model]))
+    with right:
+        order = "Glaucoma with the smallest cups, and normal eyes with the largest, come first."
+        st.html(markup.section("Where the ratio and the label disagree most", order))
+        rows = calls.calls(data, model, cohort, median).drop(columns="called")
+        name = selection_name("ratios", test_cohort=cohort)
+        view.gallery(name, rows, lambda page: scored_cards(data, page, view.case_link))
+    _cup_detail(view, cohort)
+    view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort, clickable=False), ["metric"])
+
+
+def _cup_detail(view: View, cohort: str | None = None) -> None:
+    """Experts' ratios need no label, so those of any cohort can be chosen. `cohort` is the one to start with."""
+    data, compared = view.data, cups.compared_with_experts(view.data)
+
+    def draw() -> None:
+        if compared:
+            by_key = {f"{name}:{reference}": (name, reference) for name, reference in compared}
+            names = {key: f"{name}, against {EXPERTS[reference]}" for key, (name, reference) in by_key.items()}
+            first = next((key for key, (name, _) in by_key.items() if name == cohort), None)
+            chosen = view.address.choose("Experts’ ratios", "experts", list(by_key), first, names.__getitem__)
+            with opening_cases():
+                view.chart(bland_altman_chart(data, *by_key[chosen]))
+        elif note := cohort and cups.learnt_from_note(data, cohort):
+            widgets.note(note)
+        view.tables(
+            cups.agreement(data), cups.comparisons(data, test_cohort=cohort) if cohort else cups.comparisons(data)
+        )
+
+    if compared or len(data.table("baseline_comparisons")):
+        view.detail("cup", "The measured cup, against models and experts", draw, ["experts"])
 
 
 def _threshold(view: View, model: str, tested: pd.DataFrame) -> float:
@@ -140,10 +196,10 @@ def _calibration(view: View, model: str, cohort: str) -> None:
         widgets.note(f"There is no calibration: {_why_not(view, model, cohort, 'brier')}.")
 
 
-def _subgroups(view: View, model: str, cohort: str) -> None:
+def _subgroups(view: View, model: str, cohort: str, clickable: bool = True) -> None:
     data = view.data
     options = data.metrics(CLASSIFICATION, model, cohort).index.tolist()
-    label = "Metric. Click a point to see its photographs above."
+    label = "Metric. Click a point to see its photographs above." if clickable else "Metric"
     metric = view.address.choose(label, "metric", options, shown=metric_name)
     rows = subgroup_rows(data, CLASSIFICATION, model, cohort, metric)
 
@@ -151,7 +207,7 @@ def _subgroups(view: View, model: str, cohort: str) -> None:
         row = rows.iloc[selection["points"][0]["customdata"][0]]
         return {"cell": ALL, "attribute": row["attribute"], "level": row["level"]}
 
-    view.chart(subgroup_chart(data, CLASSIFICATION, model, cohort, metric), pick)
+    view.chart(subgroup_chart(data, CLASSIFICATION, model, cohort, metric), pick if clickable else None)
 
 
 def _readers(view: View, where: dict[str, str], called: pd.DataFrame) -> None:

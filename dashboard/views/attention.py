@@ -109,6 +109,11 @@ def _stored_twice_as_fine(data: RunData, model: str) -> bool:
 
 
 def no_maps(data: RunData) -> tuple[str, str]:
+    if data.run.description.tests_cup_ratio:
+        return (
+            "The cup-to-disc ratio has no attention maps.",
+            "The Case page shows the outlines that it was measured on.",
+        )
     if data.supplied:
         return "Maps are measured on labelled photographs, and there are none.", "The Case page shows those made."
     return missing(data, "maps"), ""

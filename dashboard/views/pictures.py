@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
 from pipeline.core.arrays import Row
+from pipeline.core.vocabulary import Framing
 from pipeline.stats.attention import enlarge
 from pipeline.store.blobs import opened
 from pipeline.store.reader import Run
@@ -86,6 +87,27 @@ class Pictures:
                 picture, mask.transform(picture.size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR), colour
             )
         return picture
+
+    def measured_cup(self, image_id: str, width: int, side: int = 384) -> list[Image.Image]:
+        """A close view of the disc, without and with the outlines that were measured. `width` is the photograph's."""
+        outlines = self.rows("cup_outlines").get(image_id)
+        if not outlines or outlines["cup"] is None:
+            return []
+        crop, half = self._crops[image_id], outlines["side"] / 2
+        holds_disc = all(abs(outlines[axis] + half - crop[axis] - crop["side"] / 2) < half / 2 for axis in "xy")
+        if holds_disc and crop["framing"] != Framing.WHOLE:  # The stored crop has finer detail than the photograph.
+            source, left, top = opened(crop["picture"]), crop["x"], crop["y"]
+            scale = source.width / crop["side"]
+        else:
+            source, left, top = opened(self.rows("pictures")[image_id]["photograph"]), 0, 0
+            scale = source.width / width
+        x, y, extent = (outlines["x"] - left) * scale, (outlines["y"] - top) * scale, outlines["side"] * scale
+        box = x, y, x + extent, y + extent
+        plain = source.convert("RGB").transform((side, side), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC)
+        traced = plain.copy()
+        for name, colour in (("disc", PREDICTED_OUTLINE), ("cup", SECOND_OUTLINE)):
+            _trace(traced, opened(outlines[name]), colour)
+        return [plain, traced]
 
 
 def outlined(photograph: bytes | None, *masks: bytes | None) -> Image.Image | None:

@@ -11,6 +11,7 @@ from dashboard.views.sites.sentences import sites_finding
 from dashboard.views.weighting import is_weighted, sampling_sentences
 from pipeline.analysis.phases import INTERIM
 from pipeline.core.arrays import Row
+from pipeline.core.cup_terms import CROSS_VALIDATED
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import Unit, percent, points
 from pipeline.core.vocabulary import CLASSIFICATION, FEWEST_PATIENTS_IN_A_LEVEL, SEGMENTATION, SIGNIFICANT, TEST
@@ -164,7 +165,8 @@ def _refused(data: RunData, model: str, cohort: str) -> str:
         return ""
     screened = screening_of(data).screened[model, cohort]
     share = np.average(np.isnan(screened.scores), weights=screened.weights)
-    return f", apart from the {percent(share)} of photographs that it refused" if share else ""
+    which = "with no disc to measure" if data.run.description.tests_cup_ratio else "that it refused"
+    return f", apart from the {percent(share)} of photographs {which}" if share else ""
 
 
 def _does(gap: Row) -> str:
@@ -236,6 +238,8 @@ def seen_by_some_models(data: RunData) -> str:
 def missing(data: RunData, what: str) -> str:
     if data.run.description.from_scores:
         return f"This run has no {what}: it was made by “fundusgap evaluate”, from scores alone."
+    if data.run.description.tests_cup_ratio:
+        return f"This run has no {what}: it only measures the cup, since “fundusgap validate” was given no model."
     if data.run.description.validated:
         return f"This run has no {what}: “fundusgap validate” tests finished models, and trains nothing."
     return f"This run has no {what}: its study does not ask for them."
@@ -245,6 +249,13 @@ def nothing_classified(data: RunData) -> tuple[str, str]:
     if not data.models(CLASSIFICATION):
         return missing(data, "classifiers"), ""
     scored = data.table("predictions")["image_id"].nunique()
+    if data.run.description.tests_cup_ratio and not scored:
+        if len(data.table("seen_in_training")):
+            return (
+                "The ratio has no figures here, since the cup segmenter learnt from these photographs.",
+                CROSS_VALIDATED,
+            )
+        return "No photograph has a cup-to-disc ratio, since no disc could be outlined on any.", ""
     return (
         f"{counted(scored, 'photograph')} were scored, and none has a label: the next step is “fundusgap sample”.",
         "It chooses the patients who are worth grading. Then “fundusgap grade” shows them to readers, and “fundusgap "

@@ -119,12 +119,15 @@ def validate(
     published: Run,
     data: Data,
     out: Annotated[Path, typer.Option(help="The results folder.")],
-    model: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A model file. Repeat it to compare.")],
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A model file. Repeat it to compare. Default: the cup-to-disc ratio."),
+    ],
     labels: Labels,
     pattern: Pattern,
     device: Device,
 ) -> None:
-    """Test models that you already have on your photographs. A validation that was stopped goes on."""
+    """Test your models, or else the cup-to-disc ratio, on your photographs. A validation that was stopped goes on."""
     printing.print_validated(published._stored)
 
 
@@ -135,7 +138,7 @@ def discs(
     out: Annotated[Path, typer.Option(help="The folder for discs.csv and the masks.")],
     device: Device,
 ) -> None:
-    """Outline discs with the built-in finder, and say which photographs are gradable."""
+    """Outline discs and cups, measure the cup-to-disc ratio, and say which photographs are gradable."""
     printing.print_discs(rows, out)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Collection
 
+from fundusgap.cli.cup_summary import cup_paragraphs
 from fundusgap.cli.sample_summary import grading_tables
 from fundusgap.cli.screening_summary import screening_tables, target_paragraphs
 from fundusgap.cli.terminal import MOST_ROWS, print_table, print_tables, print_wrapped
@@ -57,6 +58,8 @@ def print_run(run: Run, *, stress_test: bool = False, headline: str = "", **wher
         print(f"The scores are those of the models of the first of {folds} folds." if where else once)
     if not where:
         _print_whole_cohorts(run, remedied)
+    for paragraph in cup_paragraphs(run, remedied, where.get("test_cohort")):
+        print_wrapped(paragraph)
     _print_falls(run, remedied, where.get("test_cohort"))
     print_tables(screening_tables(run, () if where else remedied, **where))
     for paragraph in target_paragraphs(run, () if where else remedied, **where):

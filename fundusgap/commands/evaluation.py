@@ -162,8 +162,9 @@ def validate(
     """Test models that you have on your photographs, and publish the results in `out`. One that was stopped goes on.
 
     `data` is a manifest, "COHORT=manifest", a study file, a folder of photographs or a DataFrame, or several of those.
-    `model` is a model file, or several. `pattern` reads patient and eye from file names, as "{patient}_{eye}_*.jpg"
-    does, and `labels` is a sheet with a row for each patient.
+    `model` is a model file, or several. Without one, the cup-to-disc ratio is tested, as the model `cup_ratio`.
+    `pattern` reads patient and eye from file names, as "{patient}_{eye}_*.jpg" does, and `labels` is a sheet with a row
+    for each patient.
     """
     settings = as_screening(screening)
     from pipeline.intake.purposes.validation import Validation

@@ -110,7 +110,7 @@ def check(study: Data, *, out: Location | None = None, json: bool = False, quiet
 
 
 def discs(data: Data, out: Location, *, device: str = "auto", quiet: bool = False) -> pd.DataFrame:
-    """Outline discs with the built-in finder, and write their masks and `discs.csv` in `out`. Returns that table.
+    """Outline discs and cups, and write their masks and `discs.csv`, with the ratios, in `out`. Returns that table.
 
     `data` is a manifest, "COHORT=manifest", a study file, a folder of photographs or a DataFrame, or several of those.
     """

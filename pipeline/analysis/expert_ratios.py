@@ -46,30 +46,30 @@ def measure_ratio_agreement(observed: Observations) -> Tables:
     if measured.empty:
         return Tables()
     in_columns, notices = _from_columns(observed.frame("attributes"))
-    experts = {Reference.COLUMN: in_columns, Reference.MASKS: measured["mask_ratio"].astype(float).dropna()}
+    of_masks = measured["mask_ratio"].astype(float).dropna().rename("expert_ratio").reset_index()
     pairs = pd.concat(
-        ratios[ratios.index.isin(measured.index)].rename("expert_ratio").to_frame().assign(reference=reference.value)
-        for reference, ratios in experts.items()
-    ).reset_index(names="image_id")
+        [in_columns.assign(reference=Reference.COLUMN.value), of_masks.assign(reference=Reference.MASKS.value)]
+    )
+    pairs = pairs[pairs["image_id"].isin(measured.index)]
     agreement = _agreement(observed, pairs.join(measured["ratio"], on="image_id")) if len(pairs) else ()
     return Tables(expert_ratios=pairs.to_dict("records"), ratio_agreement=agreement) + warnings(*notices)
 
 
-def _from_columns(attributes: pd.DataFrame) -> tuple[pd.Series, list[Notice]]:
-    """The mean of the experts' columns by image id, and a warning for each column with cells that hold no ratio."""
-    headings = [heading for heading in attributes["attribute"].unique() if is_ratio_heading(heading)]
-    columns, notices = [pd.Series([], pd.Index([], str), float)], []
-    for heading in headings:
-        cells = attributes[attributes["attribute"] == heading].set_index("image_id")["value"]
-        cells = cells[~cells.map(folded).isin(MISSING_WORDS)]
-        columns.append(ratios := ratios_in(cells))
+def _from_columns(attributes: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
+    """Each photograph's mean of the experts' columns, and a warning for each column with cells that hold no ratio."""
+    given = attributes[attributes["attribute"].isin(set(filter(is_ratio_heading, attributes["attribute"].unique())))]
+    given = given[~given["value"].map(folded).isin(MISSING_WORDS)].assign(expert_ratio=np.nan)
+    notices = []
+    for heading, cells in given.groupby("attribute")["value"]:
+        given.loc[cells.index, "expert_ratio"] = ratios = ratios_in(cells)
         if unread := int(ratios.isna().sum()):
             message = (
                 f"The measured cup-to-disc ratio is not compared with {counted(unread, 'cell')} of a column that is "
                 "named like an expert’s ratio. Write each ratio as one number from 0 to 1, such as 0.65."
             )
             notices.append(Notice(message, f"the column {heading}", Kind.HOW_READ))
-    return pd.concat(columns).dropna().groupby(level=0).mean(), notices
+    by_photograph = given.dropna(subset="expert_ratio").groupby("image_id", as_index=False)
+    return by_photograph.agg(expert_ratio=("expert_ratio", "mean"), headings=("attribute", list)), notices
 
 
 def _agreement(observed: Observations, pairs: pd.DataFrame) -> Iterator[Row]:

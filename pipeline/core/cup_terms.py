@@ -10,7 +10,7 @@ from pipeline.core.problems import counted
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import interval, number, stated_p
 
-CROSS_VALIDATED = "Its model card, docs/cup-segmenter.md, gives its cross-validated error against experts."
+CROSS_VALIDATED = "The cup segmenter’s model card, docs/cup-segmenter.md, gives its cross-validated error."
 NO_THRESHOLD = (
     "The cup-to-disc ratio has no default threshold, since no cut-off carries over between cameras. For sensitivity "
     "and specificity, give --threshold, --target-sensitivity or --max-referrals."

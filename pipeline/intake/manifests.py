@@ -37,7 +37,9 @@ COLUMNS = (
     STRATUM,
 )
 DISCS_TABLE, DISCS_MASKS = "discs.csv", "masks"  # what `discs` writes
-MODEL_LABELLED = "model-labelled"  # in that table's mask_origin
+MODEL_LABELLED = "model-labelled"  # in that table's mask_origin and cup_origin
+CUP_ORIGIN = "cup_origin"
+MEASURED_COLUMNS = ("vertical_cdr", "rim_to_disc", "cup_doubtful", CUP_ORIGIN)  # of that table; they are no attributes
 _COLUMN_OF_FIELD = {
     "given_source": "source",
     "patient": "patient",
@@ -114,15 +116,17 @@ class Catalogue:
         gradable = gradability(table, dialect, self._findings)
         text = {column: table.text(column) for column in COLUMNS} | {"source": table.names("source")}
         visits, strata, probabilities = visits_of(table), strata_of(table), probabilities_of(table, self._findings)
-        attributes = table.attributes(COLUMNS)
+        attributes = table.attributes([*COLUMNS, *(MEASURED_COLUMNS if CUP_ORIGIN in table.columns else ())])
         self._synthetic |= table.synthetic
         self._warn_of_unread_photographs(manifest, attributes, dialect)
-        mask_origins = table.text("mask_origin")
+        mask_origins, cup_origins = table.text("mask_origin"), table.text(CUP_ORIGIN)
         for index, image in enumerate(table.filled("image", self._findings)):
             if not image:
                 continue
             file = dialect.photograph_path(manifest, image)
             disc, cup = text["disc_mask"][index], text["cup_mask"][index]
+            if as_word(cup_origins[index]) == as_word(MODEL_LABELLED):  # Only an expert's cup is of any use.
+                cup = ""
             suspect = labels[index] == SUSPECT
             photograph = Photograph(
                 id=self.id_of(file),

@@ -12,7 +12,7 @@ from pipeline.stats.design import (
 )
 from pipeline.stats.estimate import Estimate, not_estimable
 
-NOT_PROBABILITIES = "the model's scores reach outside 0 to 1, so they are not probabilities"
+NOT_PROBABILITIES = "the model's scores are not probabilities"
 _CALIBRATION: dict[str, Callable[[Flags, Floats, Patients], Estimate]] = {
     "brier": brier,
     "calibration_slope": calibration_slope,

@@ -77,6 +77,7 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
         connection.execute(_PSEUDONYMS)
         connection.register("stratum_numbers", _stratum_numbers(run))
         connection.register("shared_levels", levels)
+        connection.register("named", pd.DataFrame({"attribute": attributes}, dtype="string"))
         connection.register("shared_statistics", _levels_with_statistics(levels))
         for table in (table for table in SCHEMA if table in stored and table not in ("meta", "warnings")):
             columns = [
@@ -107,6 +108,8 @@ def _selection(run: Run, table: str, columns: Sequence[str]) -> str:
     elif table in ("levels", "attributes"):  # An attribute's value leaves only as its subgroup.
         expressions |= {"level": "s.name", "rank": "s.rank"} if table == "levels" else {"value": "s.name"}
         source = f"run.levels t JOIN shared_levels s USING (attribute, level) SEMI JOIN run.{table} USING (attribute)"
+    elif table == "expert_ratios":  # Those from the user's columns are attributes.
+        source += " WHERE t.headings IS NULL OR list_has_all((SELECT list(attribute) FROM named), t.headings)"
     elif "attribute" in SCHEMA[table]:
         tests = ["t.attribute IN (SELECT attribute FROM shared_statistics)"]
         for column in (column for column in _LEVEL_COLUMNS if column in columns):

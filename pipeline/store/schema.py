@@ -222,7 +222,7 @@ _STATISTICS: dict[str, Columns] = {
         | _whole("n_images n_patients n_without_ratio n_learnt_from")
         | _DIFFERENCE
     ),
-    "expert_ratios": _shared(_text("image_id reference") | _real("expert_ratio")),
+    "expert_ratios": _shared(_text("image_id reference") | _real("expert_ratio")) | _typed("VARCHAR[]", "headings"),
     "ratio_agreement": _shared(_text("cohort reference statistic") | _ESTIMATE),
     "stress": _shared(_text("model test_cohort change") | _real("threshold") | _text("metric") | _ESTIMATE),
     "label_needs": _shared(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.views import sentences
+from dashboard.views import cups, sentences
 from dashboard.views.classification.readers import graded_pairs, reader_finding
 from dashboard.views.run_data import RunData
 from dashboard.views.screening.sentences import answer
@@ -51,6 +51,16 @@ def further_findings(data: RunData) -> list[Lead]:
                 screening = screening_of(data)
                 headline, _ = answer(screening, screening.as_stated(model, cohort))
                 leads.append(Lead(headline, "See its sensitivity", "screening", {"model": model, "cohort": cohort}))
+        if data.tested_cohorts(CLASSIFICATION):
+            model, cohort = sentences.default_pair(data, CLASSIFICATION)
+            if against_cup := cups.comparison_finding(data, model, cohort):
+                selection = {"model": model, "cohort": cohort, "open": "cup"}
+                leads.append(Lead(against_cup, "See both curves", CLASSIFICATION, selection))
+        for cohort, reference in cups.compared_with_experts(data)[:1]:
+            selection = {"experts": f"{cohort}:{reference}"}
+            leads.append(
+                Lead(cups.agreement_finding(data, cohort, reference), "See the plot", CLASSIFICATION, selection)
+            )
         for gap in explained_gaps(data)[:1]:
             selection = {"model": gap.model, "cohort": gap.other_cohort, "own": gap.own_cohort}
             leads.append(Lead(why_finding(data, gap)[0], "See why", "why", selection))
@@ -61,7 +71,7 @@ def further_findings(data: RunData) -> list[Lead]:
             )
         labelled = data.members(CLASSIFICATION).groupby("cohort")["label"].count()
         page, words = ("model", "See its stress test") if data.supplied else ("shift", "See how its photographs differ")
-        if not data.has_photographs:
+        if not data.has_photographs or data.run.description.tests_cup_ratio:
             page, words = "case", "See its scores"
         for cohort in labelled.index[labelled == 0] if labelled.any() or data.has_photographs else ():
             text = f"The cohort {cohort} has no labels, so it has no AUROC."

@@ -19,6 +19,8 @@ def run_finding(data: RunData) -> tuple[str, str]:
         how = "from sites’ summaries"
     elif description.from_scores:
         how = "from scores alone"
+    elif description.tests_cup_ratio:
+        how = f"by measuring the cup-to-disc ratio, on {description.device}"
     elif description.validated:
         how = f"by testing finished models, on {description.device}"
     else:

@@ -106,8 +106,11 @@ class CohortResults:
                 cohort_of |= dict.fromkeys(patients[cohort], cohort)
 
     def _of_model(self, test: Screened) -> ModelResult:
-        identity = dict(self._observed.description.supplied_models.get(test.model, {}))
+        description = self._observed.description
+        identity = dict(description.supplied_models.get(test.model, {}))
         sha256 = identity.pop("sha256", None)
+        if description.tests_cup_ratio and description.cup_segmenter:
+            sha256 = description.cup_segmenter.removeprefix("sha256 ")
         return ModelResult(
             name=test.model,
             sha256=sha256,
