@@ -78,6 +78,7 @@ class Kind(Enum):
     REMEDY_NOT_TESTED = Effect.LIMITS, Figure.REMEDIES, "A remedy is not tested"
     STRESS_FAILURES = Effect.LIMITS, Figure.STRESS, "Some altered photographs have no score"
     CROPS = Effect.LIMITS, Figure.ATTENTION, "Some discs are in doubt"
+    FEW_MAPS = Effect.LIMITS, Figure.ATTENTION, "Few photographs have a map"
     FEW_MASKS = Effect.LIMITS, Figure.SEGMENTATION, "Few photographs test the segmenters"
     SHIFT_LIMITED = Effect.LIMITS, Figure.SHIFT, "Shift is measured in part"
     EARLIER_RELEASE = Effect.LIMITS, None, "An earlier release stored the run"

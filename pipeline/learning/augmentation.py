@@ -73,7 +73,9 @@ def spoil(pictures: Tensor) -> Tensor:
     rim = ((_distance_from(pictures, reach=0.25) - _uniform(pictures, 0.6, 0.9)) / 0.35).clamp(0, 1) ** 2
     spot = (-((_distance_from(pictures, reach=0.9) / _uniform(pictures, 0.03, 0.4)) ** 2)).exp()
     veil = (_sometimes(pictures, 0.3) * rim + _sometimes(pictures, 0.3) * spot * 0.7).clamp(0, 1)
-    light = _uniform(pictures, 0.6, 1.0, channels=3) * pictures.new_tensor([1.0, 0.9, 0.7]).view(1, 3, 1, 1)
+    light = _uniform(pictures, 0.6, 1.0, channels=3)
+    light[:, 1] *= 0.9
+    light[:, 2] *= 0.7
     pictures = torch.lerp(pictures, light, veil * lit * _uniform(pictures, 0.4, 1.0))
 
     blurred = _enlarge(functional.avg_pool2d(pictures, 4), pictures)

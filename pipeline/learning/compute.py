@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,8 +16,14 @@ from pipeline.core.arrays import Pixels
 from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.warning_kinds import Kind
+from pipeline.learning.repeatability import deterministic_algorithms, without_tf32
 
 LEAST_DRIVER = {"12": "525", "13": "580"}  # by the major version of CUDA
+MOST_PINNED_BYTES = 2**27  # torch never returns pinned memory, so a whole training set is copied without it
+_OUT_OF_MEMORY = re.compile(
+    r"MPS backend out of memory|Invalid buffer size|CUDA (error: |failure 2: )?out of memory"
+    r"|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class Compute:
         return "bf16" if self.bf16 else "float32"
 
     @property
+    def on_gpu(self) -> bool:
+        return self.device.type in ("cuda", "mps")
+
+    @property
     def inference_batch(self) -> int:
         return 128 if self.device.type == "cuda" else 16
 
@@ -43,28 +53,26 @@ class Compute:
         return replace(self, bf16=False) if isinstance(recipe, SegmenterRecipe) and recipe.network == "finder" else self
 
     @contextmanager
-    def repeatable(self) -> Iterator[None]:
-        """Deterministic algorithms, and float32 that is no TF32. The caller gets back torch's state as it was."""
-        flags: Any = torch.utils.deterministic
-        was_on = torch.are_deterministic_algorithms_enabled()
-        warned, filled = torch.is_deterministic_algorithms_warn_only_enabled(), flags.fill_uninitialized_memory
-        cards = [self.device] if self.device.type == "cuda" else []
-        kernels: list[Any] = [torch.backends.cudnn.conv, torch.backends.cuda.matmul] if cards else []  # type: ignore[attr-defined]
-        precisions = [backend.fp32_precision for backend in kernels]
-        if cards:  # cuBLAS reads it once, when it starts, so it cannot be put back.
+    def repeatable(self, strict: bool = False) -> Iterator[None]:
+        """Deterministic algorithms, and float32 that is no TF32. The caller gets back torch's state as it was.
+
+        Training is `strict`: an operator without a deterministic algorithm raises. A user's model may need one, as
+        Grad-CAM through adaptive pooling does on CUDA, and so may anything on a Mac's GPU.
+        """
+        if self.device.type == "cuda":  # cuBLAS reads it once, when it starts, so it cannot be put back.
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=self.device.type == "mps")
-        flags.fill_uninitialized_memory = False
-        for kernel in kernels:
-            kernel.fp32_precision = "ieee"
+        gpus, kind = ([self.device], self.device.type) if self.on_gpu else ([], "cuda")
         try:
-            with torch.random.fork_rng(cards):
+            with (
+                deterministic_algorithms(strict and self.device.type != "mps"),
+                without_tf32(),
+                torch.random.fork_rng(gpus, device_type=kind),
+            ):
                 yield
-        finally:
-            torch.use_deterministic_algorithms(was_on, warn_only=warned)
-            flags.fill_uninitialized_memory = filled
-            for kernel, precision in zip(kernels, precisions, strict=True):
-                kernel.fp32_precision = precision
+        except RuntimeError as error:
+            if strict or not is_out_of_memory(error):  # `memory_guard` says what to change in a training.
+                raise
+            raise GpuOutOfMemory.on_device() from None
 
     def compiled(self, network: torch.nn.Module, in_parts: bool = False) -> Callable[[torch.Tensor], torch.Tensor]:
         """On a GPU with CUDA graphs, unless a batch goes `in_parts`: each would overwrite the last one's gradients."""
@@ -78,6 +86,15 @@ class Compute:
         """Torch keeps a GPU's freed memory for itself, where Ray's workers may need it."""
         if self.device.type == "cuda":
             torch.cuda.empty_cache()
+        elif self.device.type == "mps":
+            torch.mps.empty_cache()
+
+    def synchronise(self) -> None:
+        """Wait until a GPU has done the work that it was given, as before reading a clock."""
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+        elif self.device.type == "mps":
+            torch.mps.synchronize()
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type if self.bf16 else "cpu", torch.bfloat16, enabled=self.bf16)
@@ -89,12 +106,23 @@ class Compute:
         torch.manual_seed(seed)
 
     def hold(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)
+        return to_device(array, self.device)
 
     def batch(self, pictures: Pixels | torch.Tensor) -> torch.Tensor:
         """A stack of RGB pictures as floats from 0 to 1, channels-last in memory."""
         held = pictures if isinstance(pictures, torch.Tensor) else self.hold(pictures)
         return held.permute(0, 3, 1, 2) / 255
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """A batch goes to a card from pinned memory, so that the host need not wait for the work before it.
+
+    A copy to a Mac's GPU does wait: one that did not could read the array after it has been freed.
+    """
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    if device.type == "cuda" and array.nbytes <= MOST_PINNED_BYTES:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def choose_compute(device: str = "auto", precision: str = "auto", compile: bool = False) -> Compute:
@@ -141,11 +169,27 @@ def _why_no_cuda(device: str) -> str | None:
     )
 
 
+class GpuOutOfMemory(InputError):
+    """Outside a training. It is no fault of a model or of a picture."""
+
+    @classmethod
+    def on_device(cls) -> Self:
+        fix = "Close other programs that use it, or give --device cpu"
+        return cls(Problem("--device", "the GPU ran out of memory", fix))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's allocator for CUDA raises OutOfMemoryError. The others are known by their messages."""
+    return isinstance(error, torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
 @contextmanager
 def memory_guard(recipe: Recipe) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise too_little_memory(recipe, "the GPU ran out of memory") from None
 
 

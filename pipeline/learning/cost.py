@@ -45,11 +45,11 @@ class _Noise(TrainingTask):
 def measured_batch(recipe: Recipe, compute: Compute) -> int:
     """A GPU's pace depends on the batch. A processor's hardly does, so a large batch is not waited for."""
     enough = max(2, PROCESSOR_PIXELS // recipe.size**2)
-    return recipe.at_once if compute.device.type == "cuda" else min(recipe.at_once, enough)
+    return recipe.at_once if compute.on_gpu else min(recipe.at_once, enough)
 
 
 def measure_cost(recipe: Recipe, batch: int, compute: Compute) -> Cost:
-    on_gpu, saved = compute.device.type == "cuda", {}
+    saved: dict[int, int] = {}  # the bytes of each activation, by its address
 
     def note(tensor: Tensor) -> Tensor:
         if tensor.dim() and (len(tensor) == batch or (tensor.dim() == 2 and not tensor.shape[0] % batch)):
@@ -62,11 +62,11 @@ def measure_cost(recipe: Recipe, batch: int, compute: Compute) -> Cost:
         with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
             training.step()
         times = []
-        for _ in range(10 if on_gpu else 2):
+        for _ in range(10 if compute.on_gpu else 2):
+            compute.synchronise()
             started = time.perf_counter()
             training.step()
-            if on_gpu:
-                torch.cuda.synchronize()
+            compute.synchronise()
             times.append(time.perf_counter() - started)
     weights = {parameter.untyped_storage().data_ptr(): parameter.nbytes for parameter in training.network.parameters()}
     activations = sum(size for place, size in saved.items() if place not in weights)
@@ -77,4 +77,6 @@ def measure_cost(recipe: Recipe, batch: int, compute: Compute) -> Cost:
 def memory_available(compute: Compute) -> int:
     if compute.device.type == "cuda":
         return torch.cuda.get_device_properties(compute.device).total_memory
+    if compute.device.type == "mps":
+        return int(torch.mps.recommended_max_memory())
     return psutil.virtual_memory().total

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from pipeline.core.arrays import Flags, Floats
 from pipeline.core.cache import digest
+from pipeline.learning.compute import to_device
 from pipeline.learning.networks import Look
 
 
@@ -45,7 +46,9 @@ class Head:
         """Class activation maps (Zhou et al., CVPR 2016): what each cell adds to the logit of the predicted class."""
         if look.cells is None or look.shares is None or self.centre is None:
             return None
-        weights, centre = (look.cells.new_tensor(array)[:, None, None] for array in (self.weights, self.centre))
+        weights, centre = to_device(np.array([self.weights, self.centre], np.float32), look.cells.device)[
+            ..., None, None
+        ]
         pull = weights * look.shares
         added = (look.cells * pull).sum(dim=1) - (centre * pull).sum(dim=0)
         towards_glaucoma = look.features @ weights.flatten() + self.intercept >= 0

@@ -54,15 +54,13 @@ def classify(network: Classifier, crops: Pixels, compute: Compute) -> Classifier
     weights over the number of cells, and no backward pass is needed. Those two never run in bf16: scores would tie.
     """
     head, parts = Head.of_layer(network.head.weight, network.head.bias), []
-    for look in _looks(network, crops, compute):
-        features = look.features.cpu().numpy()
-        scores, cells = (
-            expit(head.logits(features)),
-            look.features[..., None, None] if look.cells is None else look.cells,
-        )
-        gradients = network.head.weight[compute.hold(scores >= 0.5).long()] / cells[0, 0].numel()
-        parts.append((scores, features, torch.einsum("nc,nchw->nhw", gradients, cells).relu().cpu().numpy()))
-    return ClassifierOutputs(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+    for look in _looks(network, crops, compute):  # Both classes are mapped, so that no batch waits for its scores.
+        cells = look.features[..., None, None] if look.cells is None else look.cells
+        gradients = network.head.weight / cells[0, 0].numel()
+        parts.append((look.features, torch.einsum("kc,nchw->nkhw", gradients, cells).relu()))
+    features, maps_by_class = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
+    scores = expit(head.logits(features))
+    return ClassifierOutputs(scores, features, maps_by_class[np.arange(len(scores)), (scores >= 0.5).astype(int)])
 
 
 @torch.inference_mode()

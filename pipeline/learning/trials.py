@@ -82,7 +82,7 @@ def run_trial(
     trial: Trial, epochs: int | None, compute: Compute, checkpoint_seconds: float, reach: Callable[[int], None]
 ) -> None:
     """Train to the end, or pause after `epochs`. `reach` hears of each step's number."""
-    with memory_guard(trial.recipe), compute.repeatable():
+    with memory_guard(trial.recipe), compute.repeatable(strict=True):
         training, last_step = start_training(trial, compute), trial.steps(epochs)
         if is_intact(trial.checkpoint):
             state = torch.load(trial.checkpoint, map_location=compute.device, weights_only=True)

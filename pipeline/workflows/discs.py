@@ -57,7 +57,7 @@ def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFram
         for number, photograph in enumerate(photographs, 1)
     }
     checks: dict[str, DiscCheck] = {}
-    with writing_to(out), progress.task("Finding discs", len(starts)) as tick:
+    with writing_to(out), compute.repeatable(), progress.task("Finding discs", len(starts)) as tick:
         (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
         for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
             findings.raise_errors()

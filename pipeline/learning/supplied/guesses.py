@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.config.model_file import ModelFile, as_toml
 from pipeline.config.settings import CropSettings
-from pipeline.learning.compute import Compute
+from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.supplied.forms.form import Keys, Source
 from pipeline.learning.supplied.model import SuppliedModel, sample_pictures
 from pipeline.learning.supplied.pixel_scales import CAFFE, CAFFE_BGR, SCALE_KEYS, SCALES, input_range
@@ -45,6 +45,8 @@ def under_other_guesses(model: SuppliedModel, compute: Compute) -> Iterator[tupl
         other = replace(model, file=model.file.model_copy(update=keys), failures=[])
         if "size" not in keys or _runs(other):
             yield _as_lines(keys), other
+    if model.form.device == "cpu" and compute.on_gpu:
+        compute = choose_compute("cpu", "float32")
     for key, values in model.form.other_ways_to_open().items():
         for value in values if key in guessed else ():
             file = model.file.model_copy(update={key: value})

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.config.model_file import ModelFile
+from pipeline.core.arrays import Pixels
 from pipeline.core.problems import InputError, Notice, Problem
 from pipeline.core.warning_kinds import Kind
-from pipeline.learning.compute import Compute
+from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.supplied.forms.catalogue import open_form
 from pipeline.learning.supplied.forms.form import Form, Source, Unusable
 from pipeline.learning.supplied.guesses import marked_keys
-from pipeline.learning.supplied.model import SuppliedModel, explained, sample_pictures
+from pipeline.learning.supplied.model import SuppliedModel, explained, in_one_line, sample_pictures
 from pipeline.learning.supplied.pixel_scales import SCALE_KEYS, input_range
 from pipeline.learning.supplied.reading_outputs import settled_output
 
@@ -22,7 +23,23 @@ LARGEST_WOBBLE = 0.002  # in a score, from one call to the next
 
 
 def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedModel:
-    """Load the model of the model file at `path`, and try it on the test patterns, alone and together."""
+    """Load the model of the model file at `path`. One that fails on the GPU, but not on the processor, runs there."""
+    try:
+        model = _load_and_try(path, given, compute)
+        reason = model.form.why_not_on_gpu
+    except InputError as error:
+        if not compute.on_gpu or given.function:
+            raise
+        reason = f"On the GPU, {error.problems[0].what}"
+        model = _load_and_try(path, given, choose_compute("cpu", "float32"))
+    if not compute.on_gpu or model.form.device != "cpu":
+        return model
+    notice = Notice(f"{model.name} runs on the processor, not on {compute.device}. {reason}.", kind=Kind.DEVICE)
+    return replace(model, notices=(*model.notices, notice))
+
+
+def _load_and_try(path: Path, given: ModelFile, compute: Compute) -> SuppliedModel:
+    """Load the model, and try it on the test patterns, alone and together."""
     with loading(path):
         form = open_form(Source(given, path.parent, compute))
         model = SuppliedModel(path, _with_defaults(given, form), form)
@@ -39,12 +56,13 @@ def load_supplied(path: Path, given: ModelFile, compute: Compute) -> SuppliedMod
     if abs(model.scores(alone)[0] - scores[0]) > LARGEST_WOBBLE:
         what = "the model scores one picture differently from call to call, or beside other pictures"
         raise InputError(Problem(str(path), what, "Put it in evaluation mode, with eval(), and save it again"))
+    mapped, map_notices = _try_grad_cam(model, pictures[0])
     return replace(
         model,
         test_outputs=values,
         output_assumed=given.output is None or "output" in marked_keys(path),
-        mapped=form.has_gradients and _gives_maps(model, pictures),
-        notices=tuple(_notices(model, given)),
+        mapped=mapped,
+        notices=(*_notices(model, given), *map_notices),
     )
 
 
@@ -82,11 +100,19 @@ def _shape_fix(file: ModelFile) -> str:
     return "Check size, layout (nchw or nhwc) and channels against its developer's code"
 
 
-def _gives_maps(model: SuppliedModel, pictures: list[np.ndarray]) -> bool:
+def _try_grad_cam(model: SuppliedModel, picture: Pixels) -> tuple[bool, list[Notice]]:
+    """Whether the model gives Grad-CAM maps, and a notice if the attempt fails."""
+    if not model.form.has_gradients:
+        return False, []
     try:
-        return model.outputs(pictures[:1], with_maps=True).maps is not None
-    except RuntimeError:  # Frozen and quantised operators have no gradients.
-        return False
+        return model.outputs([picture], with_maps=True).maps is not None, []
+    except RuntimeError as error:  # Quantised operators have no gradients, and a GPU may lack an operator's.
+        message = (
+            f"Grad-CAM fails for {model.name} on {model.form.device} ({in_one_line(error)}), so only a few "
+            "photographs have a map, which is made by occlusion."
+        )
+        hint = "" if model.form.device == "cpu" else " It may work with --device cpu."
+        return False, [Notice(message + hint, kind=Kind.FEW_MAPS)]
 
 
 def _notices(model: SuppliedModel, given: ModelFile) -> Iterator[Notice]:

@@ -21,6 +21,7 @@ from pipeline.core.threads import in_threads, one_ahead
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
 from pipeline.imaging.textures import texture
+from pipeline.learning.compute import GpuOutOfMemory, is_out_of_memory
 from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.predictor import Picture, Prediction, View
 from pipeline.learning.supplied.forms.form import Form, Outputs, Unusable
@@ -70,7 +71,7 @@ class SuppliedModel:
     def digest(self) -> str:
         """The key of its cached scores. Until `note_hidden_state` is called, a function's is new every time."""
         state = uuid4().hex if self.form.hidden_state is None else self.form.hidden_state
-        return digest(self.form.sha256, self.file.feeding(), self.test_outputs, state)
+        return digest(self.form.sha256, self.file.feeding(), self.form.device, self.test_outputs, state)
 
     def note_hidden_state(self, pictures: Sequence[Picture]) -> None:
         """A function's weights can be anywhere, so it is known by the files that it reads and by fresh scores.
@@ -100,7 +101,7 @@ class SuppliedModel:
         """Score altered pictures. One that the model fails on counts as refused, and stops nothing."""
         try:
             return self.predict_pixels(inputs)
-        except ModelExited:
+        except (ModelExited, GpuOutOfMemory):
             raise
         except InputError as error:
             if len(inputs) > 1:
@@ -241,8 +242,12 @@ def explained(path: Path, what: str, fix: str) -> Iterator[None]:
         fix = "Take that call out. A script's own code, such as argparse's, belongs under if __name__ == '__main__'"
         raise ModelExited(Problem(str(path), f"{what} (it called sys.exit({error.code!r}))", fix)) from None
     except Exception as error:  # A user's model can raise anything.
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
-        said = lines[-1] if "TorchScript" in lines[0] else " ".join(lines)
-        raise InputError(
-            Problem(str(path), f"{what} ({type(error).__name__}: {said[:300].rstrip('.')})", fix)
-        ) from None
+        if is_out_of_memory(error):
+            raise GpuOutOfMemory.on_device() from None
+        raise InputError(Problem(str(path), f"{what} ({in_one_line(error)})", fix)) from None
+
+
+def in_one_line(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    message = lines[-1] if "TorchScript" in lines[0] else " ".join(lines)
+    return f"{type(error).__name__}: {message[:300].rstrip('.')}"

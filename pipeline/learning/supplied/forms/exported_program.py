@@ -2,6 +2,8 @@
 
 import os
 import zipfile
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +18,8 @@ from pipeline.learning.supplied.forms.form import (
     sha256_of,
 )
 from pipeline.learning.supplied.forms.torch_network import TorchForm
+
+_PROCESSOR = torch.device("cpu")
 
 
 class ExportedForm(TorchForm):
@@ -33,9 +37,7 @@ class ExportedForm(TorchForm):
         with zipfile.ZipFile(file) as archive:
             if any("opaque_obj" in name or "custom_obj" in name for name in archive.namelist()):
                 raise Unusable("it holds pickled objects, which could run code", "Export it with tensors alone")
-        # Left to itself, torch falls back to running whatever a pickle holds.
-        with mock.patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"), file.open("rb") as opened:
-            program = move_to_device_pass(torch.export.load(opened), compute.device)
+        program = move_to_device_pass(_load_on_processor(file), compute.device)
         wanted = [node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
         if len(wanted) != 1:
             raise Unusable(f"it wants {len(wanted)} inputs", "Wrap it in a Python function that takes pictures alone")
@@ -45,3 +47,17 @@ class ExportedForm(TorchForm):
 
     def declared(self) -> Keys:
         return declared_by_shape(self._shape)
+
+
+def _load_on_processor(file: Path) -> torch.export.ExportedProgram:
+    """`torch.export.load` has no map_location: it puts each tensor on the device that it was saved from."""
+    from torch._export.serde import serialize
+    from torch.export.pt2_archive import _package
+
+    with ExitStack() as patches, file.open("rb") as opened:
+        # Left to itself, torch falls back to running whatever a pickle holds.
+        patches.enter_context(mock.patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"))
+        patches.enter_context(mock.patch.object(torch, "load", partial(torch.load, map_location="cpu")))
+        for module in (serialize, _package):
+            patches.enter_context(mock.patch.object(module, "deserialize_device", lambda _: _PROCESSOR, create=True))
+        return torch.export.load(opened)

@@ -71,6 +71,8 @@ class Form(ABC):
     key = "file"  # the key of a model file that names a model in this form
     kind: str
     sha256: str
+    device: str | None = "cpu"  # where it runs; None for a model that chooses for itself
+    why_not_on_gpu = ""  # a sentence for the user, where it runs on the processor though a GPU is in use
     batch: int | None = None  # where the model takes only so many pictures at once
     least_batch = 1
     concurrent = False  # whether it is fastest with a picture on each core

@@ -57,6 +57,7 @@ def is_library(name: str) -> bool:
 class FunctionForm(Form):
     key = "function"
     kind = "Python function"
+    device = None
     raw = True
     hidden_state: str | None = None
 

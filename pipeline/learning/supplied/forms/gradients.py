@@ -62,10 +62,11 @@ class LastSpatialLayer(TorchDispatchMode):
         if not pairs:
             return None, None
         cells, gradient = next((pair for pair in pairs if pair[1].any()), pairs[0])
-        maps, coarse = (cells * gradient).sum(dim=1), [min(side, MOST_CELLS_ACROSS) for side in self._grid]
+        maps = (cells * gradient).sum(dim=1).cpu()  # A Mac's GPU cannot pool to a size that does not divide.
+        coarse = [min(side, MOST_CELLS_ACROSS) for side in self._grid]
         if tuple(coarse) != self._grid or not self._from_corner:
             maps = from_centres(functional.adaptive_avg_pool2d(maps, coarse))  # type: ignore[arg-type]
-        return pairs[0][0].mean(dim=(2, 3)).cpu().numpy(), maps.cpu().numpy()
+        return pairs[0][0].mean(dim=(2, 3)).cpu().numpy(), maps.numpy()
 
     def _cells(self, tensor: Tensor) -> Tensor:
         height, width = self._grid

@@ -28,6 +28,7 @@ _TYPES = {
     "tensor(uint8)": np.uint8,
 }
 _ONLY_ERRORS = 4
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _FIRST_FIELD = b"\x08"  # ONNX has no signature, but its version number comes first.
 # The metadata that Windows ML defines, and Custom Vision writes.
 _PIXEL_RANGES = {"nominalrange_0_255": ZERO_TO_255, "normalized_0_1": ZERO_TO_ONE, "normalized_1_1": MINUS_ONE_TO_ONE}
@@ -36,6 +37,7 @@ _PIXEL_FORMATS = {"bgr8": "bgr", "rgb8": "rgb"}
 
 class OnnxForm(Form):
     kind = "ONNX file"
+    why_not_on_gpu = "For a GPU, it needs an NVIDIA card, and the package onnxruntime-gpu in place of onnxruntime"
 
     @classmethod
     def recognises(cls, file: Path) -> bool:
@@ -80,17 +82,26 @@ class OnnxForm(Form):
         import onnxruntime
 
         device = source.compute.device
-        on_gpu = device.type == "cuda" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-        self.concurrent = not on_gpu and self.batch in (None, 1)
+        on_gpu = device.type == "cuda" and _CUDA in onnxruntime.get_available_providers()
+        onnxruntime.disable_telemetry_events()
+        if on_gpu:
+            provider = _CUDA, {"device_id": device.index or 0, "use_tf32": 0}
+            session = self._session_with(source.file, [provider, _CPU])
+            if _CUDA in session.get_providers():  # A provider that is listed can lack its libraries, and is left out.
+                session.disable_fallback()  # Or a failure on the GPU would move it to the processor unrecorded.
+                self.device = str(device)
+                return session
+        self.concurrent = self.batch in (None, 1)
+        return self._session_with(source.file, [_CPU])
+
+    def _session_with(self, file: Path, providers: list[Any]) -> Any:
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ONLY_ERRORS
         options.intra_op_num_threads = 1 if self.concurrent else torch.get_num_threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Decoding needs the cores too.
-        providers: list[Any] = ["CPUExecutionProvider"]
-        if on_gpu:
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0, "use_tf32": 0}))
-        onnxruntime.disable_telemetry_events()
-        return onnxruntime.InferenceSession(source.file, options, providers)
+        return onnxruntime.InferenceSession(file, options, providers)
 
     def declared(self) -> Keys:
         return declared_by_shape(self._input.shape) if self._input.shape else {}

@@ -35,6 +35,7 @@ _SAME_RANGE = 0.01  # as a share of the range
 
 class TfliteForm(Form):
     kind = "TFLite file"
+    why_not_on_gpu = "TFLite files always do"
 
     @classmethod
     def recognises(cls, file: Path) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from pipeline.core.arrays import Floats
@@ -16,11 +17,12 @@ class TorchForm(Form):
 
     def __init__(self, network: Any, output_name: str | None, compute: Compute) -> None:
         self._network, self._output_name, self._compute = network.to(compute.device), output_name, compute
+        self.device = str(compute.device)
         weights = [weight.requires_grad_(False) for weight in network.parameters()]
         self._dtype = weights[0].dtype if weights else torch.float32
 
     def run(self, batch: Any, direction: Floats | None = None) -> Outputs:
-        pictures = torch.from_numpy(batch).to(self._compute.device, self._dtype)
+        pictures = self._compute.hold(batch).to(self._dtype)
         if direction is None:
             with torch.no_grad():
                 return self._chosen(self._named(self._network(pictures)))
@@ -30,8 +32,8 @@ class TorchForm(Form):
                 named = self._named(self._network(pictures.requires_grad_()))
             values = self._chosen(named).values
             name = self._output_name or next(key for key, output in named.items() if output.numel() == values.size)
-            scores = named[name].reshape(values.shape)
-            return Outputs(values, *layer.features_and_maps((scores * scores.new_tensor(direction)).sum()))
+            target = named[name].reshape(values.shape) * self._compute.hold(direction.astype(np.float32))
+            return Outputs(values, *layer.features_and_maps(target.sum()))
 
     def _chosen(self, named: Mapping[str, torch.Tensor]) -> Outputs:
         arrays = {

@@ -80,11 +80,11 @@ class KerasForm(Form):
         return [DraftLine("architecture", relative_path(network.resolve(), folder), "the network beside these weights")]
 
     def __init__(self, source: Source) -> None:
-        self._keras, self._device = import_keras(), str(source.compute.device)
+        self._keras, self.device = import_keras(), str(source.compute.device)
         from pipeline.learning.supplied.forms.keras_files.reading import read_model
 
         networks = [source.path_of(source.given.architecture)] if source.given.architecture else []
-        with self._keras.device(self._device):
+        with self._keras.device(self.device):
             self._saved = read_model(source.file, next(iter(networks), None), source.given.size)
         inputs = self._saved.model.inputs
         if len(inputs) != 1:
@@ -131,6 +131,6 @@ class KerasForm(Form):
         return chosen_outputs(dict(zip(self._saved.output_names, outputs, strict=True)), self._output_name)
 
     def _call(self, batch: np.ndarray) -> list[np.ndarray]:
-        with self._keras.device(self._device), torch.no_grad():
+        with self._keras.device(self.device), torch.no_grad():
             outputs = self._keras.tree.flatten(self._saved.model(batch, training=False))
         return [(output.float() if output.is_floating_point() else output).cpu().numpy() for output in outputs]
