@@ -23,8 +23,9 @@ from dashboard.pages import (
     sites,
     why,
 )
-from dashboard.ui.access import admitted
+from dashboard.ui.access import admitted, offer_sign_out
 from dashboard.ui.address import Address, Gone
+from dashboard.ui.theme import share_theme
 from dashboard.ui.widgets import View, note
 from dashboard.views import markup, run_warnings, sentences
 from dashboard.views.remedies import remedy_pairs
@@ -110,6 +111,7 @@ def show(folder: Path) -> None:
             "Run “make pipeline” for the demo, or “fundusgap run study.toml” for your own study, and reload this page."
         )
         st.html(markup.heading("No results yet", line))
+        offer_sign_out()
         return
     bar, body, address = st.container(key="bar", gap=None), st.empty(), Address()
     try:
@@ -131,10 +133,12 @@ def show(folder: Path) -> None:
             )
             note(str(error), warning=True)
             st.html(markup.links(_ways_onward(studies, address, isinstance(error, Gone))))
+            offer_sign_out()
         return
     with bar:
         _fill_bar(view, routes, studies)
     address.spell_out()
+    share_theme(route.url_path for route in routes.values())
 
 
 def _status(data: RunData, address: Address) -> str:
@@ -183,7 +187,7 @@ def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) 
         with st.container(horizontal=True, gap=None, key="navigation"):
             for title, page in PAGES.items():
                 if page.offered(data) and not (data.combined and page.needs_photographs):
-                    carried = {"study": study, "run": run_id} | _carried(address, page.pairs(data))
+                    carried = address.carried() | _carried(address, page.pairs(data))
                     st.page_link(routes[title], label=page.label, query_params=carried)
         with st.popover("Latest run" if run_id == latest_run(studies[study]) else "Earlier run"):
             address.choose("Study", "study", list(studies), study, resets=others)
@@ -193,6 +197,7 @@ def _fill_bar(view: View, routes: dict[str, st.Page], studies: dict[str, Path]) 
             line = "It names this run and all that is selected, so it will show this view after newer runs land."
             st.html(markup.caption(line))
             st.code(f"{st.context.url}?{urlencode(address.selected)}", language=None, wrap_lines=True)
+        offer_sign_out()
 
 
 def _carried(address: Address, pairs: list[Pair]) -> dict[str, str]:

@@ -38,8 +38,13 @@ def admitted(results: Path) -> bool:
         return True
     line = "Ask whoever hosts these results to list its email address. Your provider must also have verified it."
     st.html(markup.heading("This account has no access", line))
-    st.button("Sign out", on_click=st.logout)
+    offer_sign_out()
     return False
+
+
+def offer_sign_out() -> None:
+    if st.user.get("is_logged_in"):
+        st.button("Sign out", on_click=st.logout)
 
 
 def is_listed(user: Mapping[str, object], emails: object, provider_owns_addresses: bool = False) -> bool:

@@ -7,6 +7,7 @@ import streamlit as st
 
 Changes = Mapping[str, str | None]  # None removes a parameter.
 OPEN = "open"
+ON_EVERY_PAGE = ("study", "run", "prevalence")  # These follow a viewer, also through pages that do not use them.
 
 
 class Gone(Exception):
@@ -21,7 +22,8 @@ class Address:
 
     def __init__(self) -> None:
         self.asked = st.query_params.to_dict()
-        self.selected: dict[str, str] = {}
+        self.selected = {key: self.asked[key] for key in ON_EVERY_PAGE if key in self.asked}
+        self._is_drawn = False
 
     def read(self, parameter: str, options: Sequence[str], default: str | None = None) -> str:
         value = self.asked.get(parameter, options[0] if default is None else default)
@@ -73,14 +75,20 @@ class Address:
     def change(self, changes: Changes) -> None:
         """For callbacks. Galleries start again, unless it is a page that turns or a detail that opens."""
         turning = all(key.endswith("page") or key == OPEN for key in changes)
-        kept = {key: value for key, value in self.selected.items() if turning or not key.endswith("page")}
+        # A change can come before the page is drawn to its end, and so before it has selected all that was asked for.
+        current = self.selected if self._is_drawn else self.selected | self.asked
+        kept = {key: value for key, value in current.items() if turning or not key.endswith("page")}
         st.query_params.from_dict({key: value for key, value in (kept | dict(changes)).items() if value is not None})
 
     def spell_out(self) -> None:
         """Setting `st.query_params` would add a step to the browser's history, and Back would seem to do nothing."""
+        self._is_drawn = True
         script = f"<script>history.replaceState(history.state, '', '?{urlencode(self.selected)}')</script>"
         st.html(script, unsafe_allow_javascript=True)  # urlencode leaves no quote, bracket or backslash.
 
+    def carried(self) -> dict[str, str]:
+        return {key: self.selected[key] for key in ON_EVERY_PAGE if key in self.selected}
+
     def link(self, page: str, **parameters: str) -> str:
         """To another page of the same run."""
-        return f"./{page}?{urlencode({'study': self.selected['study'], 'run': self.selected['run']} | parameters)}"
+        return f"./{page}?{urlencode(self.carried() | parameters)}"

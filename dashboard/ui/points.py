@@ -1,6 +1,10 @@
 """A click on a point of a chart with a lasso, of which Streamlit reports none, opens that photograph's case."""
 
+import json
+
 import streamlit as st
+
+from dashboard.ui.address import ON_EVERY_PAGE
 
 # Streamlit draws a chart anew at will, so the handler is added when a pointer comes to it.
 _SCRIPT = """<script>
@@ -9,12 +13,11 @@ window.fgCases ??= document.addEventListener("pointerover", ({target}) => {
   if (!plot?.on) return;
   plot.removeAllListeners("plotly_click");
   plot.on("plotly_click", ({points}) => {
-    const here = new URLSearchParams(location.search);
-    const wanted = {study: here.get("study"), run: here.get("run"), image: points[0].customdata[0]};
-    location.assign("./case?" + new URLSearchParams(wanted));
+    const carried = [...new URLSearchParams(location.search)].filter(([name]) => CARRIED.includes(name));
+    location.assign("./case?" + new URLSearchParams([...carried, ["image", points[0].customdata[0]]]));
   });
 }) ?? true;
-</script>"""
+</script>""".replace("CARRIED", json.dumps(ON_EVERY_PAGE))
 
 
 def opening_cases() -> st.delta_generator.DeltaGenerator:
