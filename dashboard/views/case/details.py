@@ -11,25 +11,49 @@ from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, GLAUCOMA, NORMAL, TEST, TRAIN, VALIDATION
 from pipeline.core.wording import number
 from pipeline.store.upgrades import attributes_to_hide
+from pipeline.tables.cells import folded
 
 _SETS = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+_SCORE_TABLES = {
+    "predictions": None,
+    "unseen_predictions": "counted only in its results on the whole cohort",
+    "seen_in_training": "in none of its results: it saw this patient in training",
+}
+_PUNCTUATION = " ,;.“”\"'"  # that is copied along with a name
 
 
 def search(data: RunData, words: str) -> pd.DataFrame:
-    """By any part of a file name or a patient id. That very patient's photographs come first, then ungradable ones."""
+    """By any part of a file name, a source or a patient id. Exact matches come first, then ungradable photographs.
+
+    Warnings print a file with its manifest's folder, and cards print “patient 12”, so both are found too.
+    """
 
     def make() -> pd.DataFrame:
-        images, wanted = data.images, words.strip().lower()
-        patients = images["patient"].str.lower().where(images["has_patient_id"], "")
-        found = images["path"].str.lower().str.contains(wanted, regex=False) | patients.str.contains(
-            wanted, regex=False
-        )
-        exact = (patients == wanted) & bool(wanted)
+        images, names, wanted = data.images, _names(data), _searchable(words).strip(_PUNCTUATION)
+        folders = wanted.split("/")
+        paths = ["/".join(folders[start:]) for start in range(len(folders))]
+        patients = [wanted, wanted.removeprefix("patient ")]
+        exact = (names["path"].isin(paths) | names["patient"].isin(patients)) & bool(wanted)
+        found = exact | names.apply(lambda column: column.str.contains(wanted, regex=False)).any(axis="columns")
         sound = data.disc_checks()["reason"].reindex(images.index).isna()
         order = pd.DataFrame({"others": ~exact, "sound": sound})[found].sort_values(["others", "sound"], kind="stable")
         return listed(images.loc[order.index])
 
     return data.keep(("search", words), make)
+
+
+def _names(data: RunData) -> pd.DataFrame:
+    def make() -> pd.DataFrame:
+        images = data.images
+        names = images[["path", "source"]].assign(patient=images["patient"].where(images["has_patient_id"]))
+        return names.fillna("").map(_searchable)
+
+    return data.keep(("searchable names",), make)
+
+
+def _searchable(name: str) -> str:
+    """The same for names that a browser shows alike, and for paths written for any system."""
+    return folded(name).replace("\\", "/").removeprefix("./")
 
 
 def listed(images: pd.DataFrame) -> pd.DataFrame:
@@ -51,8 +75,8 @@ def search_finding(found: pd.DataFrame, words: str) -> tuple[str, str]:
     if not words.strip():
         return "Find a photograph or a patient.", "Or click a photograph on any other page."
     if found.empty:
-        return f"No file name or patient id contains “{words}”.", "Try a shorter part of it."
-    return f"“{words}” is in the file name or patient id of {counted(len(found), 'photograph')}.", ""
+        return f"No file name, source or patient id contains “{words}”.", "Try a shorter part of it."
+    return f"“{words}” matches the file name, source or patient id of {counted(len(found), 'photograph')}.", ""
 
 
 def case_line(data: RunData, image_id: str) -> str:
@@ -83,8 +107,17 @@ def scores(data: RunData, image_id: str) -> TableView:
         threshold = data.threshold_in_use(row["model"])
         return None if threshold is None else f"{_call(data, row)}, at a threshold of {threshold}"
 
-    rows = data.keep(("scores of", image_id), lambda: data.run.table("predictions", image_id=image_id))
+    def stored_scores() -> pd.DataFrame:
+        tables = (
+            data.run.table(table, ["model", "image_id", "score"], image_id=image_id).assign(note=note)
+            for table, note in _SCORE_TABLES.items()
+        )
+        return pd.concat(tables).dropna(subset="score").drop_duplicates("model", ignore_index=True)
+
+    rows = data.keep(("scores of", image_id), stored_scores)
     columns: dict[str, Column] = {"Model": "model", "Score": lambda row: number(row["score"]), "Call": call}
+    if rows["note"].count():
+        columns["Note"] = "note"
     return table_view(data, "scores", "Glaucoma scores", "", rows, columns, image_id=image_id)
 
 
@@ -109,6 +142,8 @@ def why_unmapped(data: RunData, image_id: str) -> str | None:
         return None
     if TEST not in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
         return "It has no map, since maps are made of test photographs only."
+    if scores(data, image_id).rows["note"].notna().all():
+        return "It has no map, since it is in no classifier’s test results."
     if fold_of(data).get(image_id, FIRST_FOLD) != FIRST_FOLD:
         return f"It has no map.{first_fold_only(data, 'Maps are')}"
     return "It has no map: a model without gradients is mapped on only a sample of photographs."
