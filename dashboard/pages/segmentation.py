@@ -36,7 +36,7 @@ def show(view: View) -> None:
             "Against", "versus", others, cohort if cohort in others else None, partial(model_label, data)
         )
     view.answer(*outlines.outline_finding(data, model, cohort, versus))
-    tested, key = outlines.worst_first(data, model, cohort), outlines.outline_key(data, model, versus)
+    tested, key = outlines.beside(data, model, cohort, versus), outlines.outline_key(data, model, versus)
     chosen = view.chosen_image(tested["image_id"])
     image_id = chosen or tested["image_id"].iloc[0]
 
@@ -64,7 +64,8 @@ def show(view: View) -> None:
         + markup.caption(f"{key} Click a point to see another.")
     )
     st.html(markup.section("All its outlines, the worst first", key))
-    view.gallery(selection_name("outlines", model=model, test_cohort=cohort), tested, cards)
+    models = f"{model}_against_{versus}" if versus else model
+    view.gallery(selection_name("outlines", model=models, test_cohort=cohort), tested, cards)
     if versus:
         view.detail("against", "Model against model, photograph by photograph", partial(against, versus), ["versus"])
     view.detail("metrics", "Subgroups, and every metric", metrics)

@@ -18,10 +18,11 @@ from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences
 from dashboard.views.cards import crop_cards
+from dashboard.views.folds import fold_count
 from dashboard.views.shift import distances as shift
-from dashboard.views.shift.colouring import coloured, colouring_line, colouring_name, colourings
+from dashboard.views.shift.colouring import coloured, colouring_line, colouring_name, colourings, splits_of
 from dashboard.views.tables import selection_name
-from pipeline.core.vocabulary import SPLITS
+from pipeline.core.vocabulary import CLASSIFICATION, SPLITS
 from pipeline.core.wording import metric_name
 
 CARDS = 6
@@ -36,12 +37,13 @@ def show(view: View) -> None:
         view.answer(sentences.missing(data, "features"))
         return
     default = next(iter(spaces.index[spaces["model"] == view.address.asked.get("model")]), None)
-    space = view.pick(
-        "As seen by", "space", spaces.index, default, partial(shift.space_name, data), ["colour", *NO_SELECTION]
-    )
+    resets = ["colour", "split", *NO_SELECTION]
+    space = view.pick("As seen by", "space", spaces.index, default, partial(shift.space_name, data), resets)
     options = colourings(data, spaces.at[space, "task"])
     colouring = view.pick("Coloured by", "colour", options, shown=partial(colouring_name, data), resets=["hidden"])
-    split = view.pick("Split", "split", ["all", *SPLITS], resets=["image"])
+    splits = [name for name in SPLITS if (splits_of(data, space) == name).any()]
+    is_folded = fold_count(data) and spaces.at[space, "task"] == CLASSIFICATION
+    split = view.pick("Split, in the first fold" if is_folded else "Split", "split", ["all", *splits], resets=["image"])
     style = view.pick("Drawn as", "style", ["points", "thumbnails"])
     view.answer(*shift.shift_finding(data, space))
     if line := colouring_line(data, colouring):

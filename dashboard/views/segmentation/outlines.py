@@ -5,7 +5,7 @@ import pandas as pd
 from dashboard.views import sentences
 from dashboard.views.names import model_phrase
 from dashboard.views.pictures import OUTLINE_KEY
-from dashboard.views.run_data import RunData
+from dashboard.views.run_data import PER_IMAGE, RunData
 from pipeline.core.vocabulary import SEGMENTATION, SIGNIFICANT
 from pipeline.core.wording import interval, number
 
@@ -15,6 +15,16 @@ def worst_first(data: RunData, model: str, cohort: str) -> pd.DataFrame:
         ("worst outlines", model, cohort),
         lambda: data.tested("segmentations", model, cohort).sort_values("iou", kind="stable"),
     )
+
+
+def beside(data: RunData, model: str, cohort: str, versus: str | None) -> pd.DataFrame:
+    """`worst_first`, and if there is a second model, its figures in columns that end in _versus."""
+    rows = worst_first(data, model, cohort)
+    if versus is None:
+        return rows
+    second = data.tested("segmentations", versus, cohort)[["image_id", *PER_IMAGE["segmentations"][1]]]
+    second = second.set_index("image_id").add_suffix("_versus")
+    return rows.assign(model=model, versus=versus).join(second, on="image_id")
 
 
 def outline_finding(data: RunData, model: str, cohort: str, versus: str | None = None) -> tuple[str, str]:

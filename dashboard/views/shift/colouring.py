@@ -39,9 +39,20 @@ def colouring_line(data: RunData, colouring: str) -> str:
     return f"Right and wrong are at the threshold of {data.threshold_in_use(colouring.removeprefix(ERROR))}."
 
 
+def splits_of(data: RunData, space: str) -> pd.Series:
+    """The split of each of the space's points. With folds every photograph is tested, so it is the first fold's."""
+
+    def make() -> pd.Series:
+        task = data.table("spaces", space=space)["task"].iloc[0]
+        splits = data.run.stored_models_splits().loc[lambda rows: rows["task"] == task]
+        return data.points(space)[["cohort", "image_id"]].merge(splits, how="left")["split"]
+
+    return data.keep(("splits of points", space), make)
+
+
 def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> tuple[pd.DataFrame, dict[str, str]]:
     """The space's points with a `level`, which those of other splits lack, and each level's colour."""
-    points = data.points(space)
+    points, splits = data.points(space), splits_of(data, space)
     model = colouring.removeprefix(ERROR)
     if colouring.startswith(ERROR) and (threshold := data.threshold_in_use(model)):
         scores = data.table("predictions", model=model).set_index("image_id")["score"]
@@ -65,4 +76,4 @@ def coloured(data: RunData, space: str, colouring: str, split: str = "all") -> t
         # A source is often named after its cohort, and then keeps that cohort's colour.
         known = palette([*data.cohorts, *names] if set(names) & set(data.cohorts) else names)
         colours = {name: known[name] for name in names} | {MISSING: GREY}
-    return points.assign(level=level if split == "all" else level.where(points["split"] == split)), colours
+    return points.assign(split=splits, level=level if split == "all" else level.where(splits == split)), colours
