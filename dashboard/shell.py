@@ -15,6 +15,7 @@ from dashboard.pages import (
     classification,
     model,
     overview,
+    physicians,
     remedies,
     run,
     screening,
@@ -28,6 +29,8 @@ from dashboard.ui.address import Address, Gone
 from dashboard.ui.theme import share_theme
 from dashboard.ui.widgets import View, note
 from dashboard.views import markup, run_warnings, sentences
+from dashboard.views.classification.readers import pairs_with_readers
+from dashboard.views.overview.decision.choice import decided_cohorts
 from dashboard.views.remedies import remedy_pairs
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.sites.tables import pooled_models
@@ -57,6 +60,10 @@ def _tested(task: str) -> Callable[[RunData], list[Pair]]:
     return lambda data: data.pairs("metrics", task=task)
 
 
+def _decided(data: RunData) -> list[Pair]:
+    return [(model, cohort) for model, cohort in data.pairs("metrics") if cohort in decided_cohorts(data)]
+
+
 def _pooled(data: RunData) -> list[Pair]:
     return [(model, "") for model in pooled_models(data)]
 
@@ -65,7 +72,7 @@ _BY_SCORE = (Figure.ACCURACY, Figure.BY_PHOTOGRAPH)
 _BY_PATIENT = (Figure.ACCURACY, Figure.SCREENING)
 
 PAGES = {
-    "Overview": Page(overview.show, needs_photographs=False),
+    "Overview": Page(overview.show, _decided, needs_photographs=False),
     "Sites": Page(
         sites.show,
         _pooled,
@@ -74,6 +81,7 @@ PAGES = {
         figures=(*_BY_PATIENT, Figure.SITES),
     ),
     "Classification": Page(classification.show, _tested(CLASSIFICATION), figures=_BY_SCORE),
+    "Physicians": Page(physicians.show, pairs_with_readers, pairs_with_readers, figures=(*_BY_SCORE, Figure.READERS)),
     "Screening": Page(screening.show, _tested(CLASSIFICATION), figures=_BY_PATIENT),
     "Why": Page(why.show, explained_pairs, figures=_BY_SCORE),
     "Remedies": Page(remedies.show, remedy_pairs, figures=_BY_SCORE),

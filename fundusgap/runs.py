@@ -116,10 +116,10 @@ class Run:
 
     def _finding(self) -> tuple[str, str, str]:
         data = self._data
-        from dashboard.views import sentences
+        from dashboard.views.overview import summary
         from pipeline.core.wording import SYNTHETIC
 
-        return SYNTHETIC if self.synthetic else "", *sentences.finding(data, sentences.main_task(data))
+        return SYNTHETIC if self.synthetic else "", *summary.finding(data)
 
     @cached_property
     def _data(self) -> RunData:

@@ -1,5 +1,6 @@
 """ROC and reliability curves."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboard.figures.style import Chart, error_bars, figure, plain, translucent
+from dashboard.views.classification.readers import fair_reference
 from dashboard.views.colours import GREY
 from dashboard.views.folds import variance_factor
 from dashboard.views.names import model_label, pair_label
@@ -23,6 +25,17 @@ from pipeline.store.cup_ratios import usable_ratios
 
 MOST_CURVE_POINTS = 1000
 BAND_RATES = np.r_[0.01, 0.02, 0.035, np.arange(0.05, 0.96, 0.05), 0.98]
+MOST_READERS_NAMED = 8
+_WHITE_EDGE = {"color": "white", "width": 1}
+_LEGEND_INSIDE = {
+    "orientation": "v",
+    "x": 0.99,
+    "xanchor": "right",
+    "y": 0.02,
+    "yanchor": "bottom",
+    "bgcolor": "rgba(0,0,0,0)",
+    "font": {"size": 12},
+}
 
 
 def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | None = None) -> Chart | None:
@@ -33,21 +46,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
         return None
     drawn = _unit_square(400, "1 − specificity", "Sensitivity")
     for model in dict.fromkeys([*data.tested_models(CLASSIFICATION, cohort, remedied=False), *banded]):
-        colour = data.colours[model]
-        rates, heights = data.keep(("roc", model, cohort), partial(_curve, data, model, cohort))
-        if model in banded:
-            x, y = data.keep(("band", model, cohort), partial(_band, data, model, cohort))
-            fill = translucent(colour, 0.2 if len(banded) == 1 else 0.1)
-            drawn.add_scatter(x=x, y=y, fill="toself", fillcolor=fill, mode="none", hoverinfo="skip", showlegend=False)
-        area = data.metrics(CLASSIFICATION, model, cohort).at["auroc", "value"]
-        drawn.add_scatter(
-            x=rates,
-            y=heights,
-            mode="lines",
-            line={"color": colour, "width": 3 if model in banded else 1.6},
-            name=plain(f"{model_label(data, model)}: {number(area)}"),
-            hovertemplate="sensitivity %{y:.2f} at 1 − specificity %{x:.2f}",
-        )
+        _add_curve(drawn, data, model, cohort, (0.2 if len(banded) == 1 else 0.1) if model in banded else 0)
     if threshold is not None:
         called, weights = first["score"].to_numpy() >= threshold, weights_of(patients)
         mark = {"color": data.colours[banded[0]], "size": 14, "line": {"color": "white", "width": 2}}
@@ -60,17 +59,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             hoverinfo="name",
         )
     readers = _add_cup_ratio(drawn, data, cohort, first) + _add_readers(drawn, data, cohort)
-    drawn.update_layout(
-        legend={
-            "orientation": "v",
-            "x": 0.99,
-            "xanchor": "right",
-            "y": 0.02,
-            "yanchor": "bottom",
-            "bgcolor": "rgba(0,0,0,0)",
-            "font": {"size": 12},
-        }
-    )
+    drawn.update_layout(legend=_LEGEND_INSIDE)
     line = (
         f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. "
         f"Up and left is better; shading is a pointwise 95% band.{readers}"
@@ -79,6 +68,73 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
         line += " The AUROC is the mean of the folds’ own, so it can differ a little from the area under the curve."
     line += weighting(data, cohort)
     return Chart(f"roc_{cohort}", f"ROC curves and AUROC, tested on {cohort}", line, drawn)
+
+
+def reader_chart(data: RunData, model: str, cohort: str) -> Chart | None:
+    """The readers on a model's ROC curve. The points are those that the sentence on readers compares."""
+    where = {"test_cohort": cohort, "reference": fair_reference(data, cohort)}
+    across, up = _roc_points(data.table("reader_metrics", **where))
+    tested = data.tested("predictions", model, cohort)
+    has_curve = has_both(tested["glaucoma"].to_numpy()) and not lacking(data.sampling.patients_of(tested))
+    if not has_curve or (across["value"].isna() | up["value"].isna()).all():
+        return None
+    drawn = _unit_square(460, "1 − specificity: normal photographs flagged", "Sensitivity: glaucoma found")
+    _add_curve(drawn, data, model, cohort, 0.15)
+    line = f"{size_of(tested)}. Up and left is better, and the model can move along its curve."
+    shown = [(across, up)]
+    if threshold := data.threshold_in_use(model):
+        shown.append(_roc_points(data.table("reader_matched_metrics", model=model, rule=threshold.rule, **where)))
+        line += _mark_model(drawn, data.colours[model], *shown)
+    _mark_readers(drawn, across, up, named=len(up) <= MOST_READERS_NAMED)
+    # Only the corner that holds the points and their intervals, so that they stand apart.
+    reach = pd.concat(
+        [limit for x, y in shown for limit in (x["value"], x["ci_high"], 1 - y["value"], 1 - y["ci_low"])]
+    )
+    side = min(max(reach.max() + 0.1, 0.4), 1)
+    drawn.update_xaxes(range=[-0.025 * side, 1.025 * side]).update_yaxes(range=[1 - 1.025 * side, 1 + 0.035 * side])
+    drawn.update_layout(legend=_LEGEND_INSIDE)
+    line += " Bars and shading are 95% intervals." + (" The axes show the upper left corner." if side < 1 else "")
+    if where["reference"] == Reference.OTHER_READERS:
+        line += " The readers made the labels, so each point is against the other readers. The curve is not."
+    title = f"Physicians on the ROC curve: {pair_label(data, model, cohort)}"
+    return Chart(f"readers_{model}_on_{cohort}", title, line + weighting(data, cohort), drawn)
+
+
+def _mark_model(
+    drawn: go.Figure, colour: str, of_readers: Sequence[pd.DataFrame], of_model: Sequence[pd.DataFrame]
+) -> str:
+    """The model at its threshold, on each reader's photographs. Returns what the caption must add."""
+    x, y = (points["value"].reindex(of_readers[0].index) for points in of_model)
+    is_one_point = x.nunique() <= 1 and y.nunique() <= 1
+    for reader in () if is_one_point else x.index:
+        ends = [
+            [points.at[reader, "value"], model_points[reader]]
+            for points, model_points in zip(of_readers, (x, y), strict=True)
+        ]
+        link = {"color": GREY, "width": 1, "dash": "dot"}
+        drawn.add_scatter(x=ends[0], y=ends[1], mode="lines", line=link, hoverinfo="skip", showlegend=False)
+    marker = {"color": colour, "size": 14 if is_one_point else 10, "line": _WHITE_EDGE}
+    name = "the model at its threshold"
+    drawn.add_scatter(x=x.tolist(), y=y.tolist(), mode="markers", marker=marker, name=name, hoverinfo="name")
+    return "" if is_one_point else " A dotted line joins each reader to the model on the same photographs."
+
+
+def _add_curve(drawn: go.Figure, data: RunData, model: str, cohort: str, band_opacity: float) -> None:
+    colour = data.colours[model]
+    rates, heights = data.keep(("roc", model, cohort), partial(_curve, data, model, cohort))
+    if band_opacity:
+        x, y = data.keep(("band", model, cohort), partial(_band, data, model, cohort))
+        fill = translucent(colour, band_opacity)
+        drawn.add_scatter(x=x, y=y, fill="toself", fillcolor=fill, mode="none", hoverinfo="skip", showlegend=False)
+    area = data.metrics(CLASSIFICATION, model, cohort).at["auroc", "value"]
+    drawn.add_scatter(
+        x=rates,
+        y=heights,
+        mode="lines",
+        line={"color": colour, "width": 3 if band_opacity else 1.6},
+        name=plain(f"{model_label(data, model)}: {number(area)}"),
+        hovertemplate="sensitivity %{y:.2f} at 1 − specificity %{x:.2f}",
+    )
 
 
 def reliability_chart(data: RunData, model: str, cohort: str) -> Chart | None:
@@ -162,26 +218,35 @@ def _add_readers(drawn: go.Figure, data: RunData, cohort: str) -> str:
     rows = data.table("reader_metrics", test_cohort=cohort, reference=Reference.LABEL.value)
     if rows.empty:
         return ""
+    _mark_readers(drawn, *_roc_points(rows))
+    flattered = " That flatters them, since their majority is the label." if rows["flattered"].any() else ""
+    return f" Readers stand at their own sensitivity and specificity.{flattered}"
+
+
+def _roc_points(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """1 − specificity and sensitivity with their intervals, each indexed by reader."""
     up, across = (rows[rows["metric"] == metric].set_index("reader") for metric in ("sensitivity", "specificity"))
-    mirrored = pd.DataFrame(
-        {"value": 1 - across["value"], "ci_low": 1 - across["ci_high"], "ci_high": 1 - across["ci_low"]}
-    )
+    mirrored = {"value": 1 - across["value"], "ci_low": 1 - across["ci_high"], "ci_high": 1 - across["ci_low"]}
+    return pd.DataFrame(mirrored), up
+
+
+def _mark_readers(drawn: go.Figure, across: pd.DataFrame, up: pd.DataFrame, named: bool = False) -> None:
     thin = {"thickness": 1, "color": translucent(GREY, 0.55)}
     for name, symbol, selected in (
         ("readers", "diamond", up.index != MAJORITY),
         ("their majority", "star", up.index == MAJORITY),
     ):
         if selected.any():
+            names = [plain(reader) for reader in up.index[selected]]
             drawn.add_scatter(
-                x=mirrored["value"][selected].tolist(),
+                x=across["value"][selected].tolist(),
                 y=up["value"][selected].tolist(),
-                error_x=error_bars(mirrored[selected]) | thin,
+                error_x=error_bars(across[selected]) | thin,
                 error_y=error_bars(up[selected]) | thin,
-                mode="markers",
-                marker={"symbol": symbol, "size": 12, "color": "#555", "line": {"color": "white", "width": 1}},
-                hovertext=[plain(reader) for reader in up.index[selected]],
-                hovertemplate="%{hovertext}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
+                mode="markers+text" if named and symbol == "diamond" else "markers",
+                text=names,
+                textposition="bottom right",
+                marker={"symbol": symbol, "size": 14 if named else 12, "color": "#555", "line": _WHITE_EDGE},
+                hovertemplate="%{text}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
                 name=name,
             )
-    flattered = " That flatters them, since their majority is the label." if rows["flattered"].any() else ""
-    return f" Readers stand at their own sensitivity and specificity.{flattered}"

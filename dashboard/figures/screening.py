@@ -7,6 +7,7 @@ from dashboard.figures.forest import MOST_ROWS, forest, reference_line
 from dashboard.figures.style import MOST_POINTS, SYMBOLS, Chart, error_bars, figure, plain, translucent
 from dashboard.views.colours import COLOURS, GREY
 from dashboard.views.names import pair_label
+from dashboard.views.people import whole_numbers
 from dashboard.views.screening.targets import choices, trade_off_curve
 from dashboard.views.screening_data import ScreeningData, Selection
 from dashboard.views.sentences import withheld_levels
@@ -27,22 +28,13 @@ _MARKS = {
 }
 
 
-def whole_numbers(shares: pd.Series) -> dict[Outcome, int]:
-    """Rounded so that those with glaucoma, those missed and those referred are each the nearest whole number."""
-    found, missed, false, _ = (SCREENED * shares[outcome] for outcome in Outcome)
-    ill = round(found + missed)
-    dots = {Outcome.FALSE_NEGATIVE: round(missed), Outcome.TRUE_POSITIVE: ill - round(missed)}
-    dots[Outcome.FALSE_POSITIVE] = min(max(round(found + false) - dots[Outcome.TRUE_POSITIVE], 0), SCREENED - ill)
-    return dots | {Outcome.TRUE_NEGATIVE: SCREENED - sum(dots.values())}
-
-
 def thousand_chart(screening: ScreeningData, chosen: Selection) -> Chart | None:
     outcomes = screening.selected("screening_outcomes", chosen)
     rates = screening.selected("screening", chosen).set_index("metric").loc[["sensitivity", "specificity"]]
     if rates["ci_low"].isna().any():  # A thousand marks would lend a handful of patients a certainty that they lack.
         return None
     drawn, start, shares = figure(350), 0, outcomes.set_index("outcome")["value"]
-    for outcome, count in whole_numbers(shares).items():
+    for outcome, count in whole_numbers(shares.to_dict()).items():
         (words, colour, symbol), places = _MARKS[outcome], np.arange(start, start + count)
         drawn.add_scatter(
             x=(places % ACROSS).astype(float).tolist() or [np.nan],  # An empty trace would drop out of the legend.

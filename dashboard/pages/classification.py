@@ -51,7 +51,8 @@ def show(view: View) -> None:
     called = calls.calls(data, model, cohort, threshold)
     view.answer(*calls.calls_finding(data, model, cohort, threshold))
     if (ungraded := readers.ungraded(data, cohort)) is None:
-        view.opening.html(markup.note(" ".join(readers.reader_finding(data, model, cohort))))
+        link = view.address.link("physicians", model=model, cohort=cohort)
+        view.opening.html(markup.lead(readers.reader_finding(data, model, cohort)[0], link, "See the physicians"))
     if against_cup := cups.comparison_finding(data, model, cohort):
         view.opening.html(markup.note(against_cup))
     view.linked_photograph(called, lambda rows: scored_cards(data, rows, view.case_link))
@@ -70,7 +71,7 @@ def show(view: View) -> None:
         _photographs(view, where, called, _confusion(view, cohort, called), threshold)
 
     readers_detail = partial(widgets.note, ungraded) if ungraded else partial(_readers, view, where, called)
-    view.detail("readers", "Against physicians and other readers", readers_detail, ["disagreements_page"])
+    view.detail("readers", "Where the model and the physicians disagree", readers_detail, ["disagreements_page"])
     _cup_detail(view, cohort)
     view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort), ["metric"])
     view.detail("calibration", "Calibration", partial(_calibration, view, model, cohort))
@@ -211,22 +212,14 @@ def _subgroups(view: View, model: str, cohort: str, clickable: bool = True) -> N
 
 
 def _readers(view: View, where: dict[str, str], called: pd.DataFrame) -> None:
-    data, cohort = view.data, where["test_cohort"]
-    st.html(markup.findings(readers.findings_by_reader(data, where["model"], cohort)))
-    st.html(markup.section("Where the model and the readers disagree", readers.DISAGREEMENTS_LINE))
+    data = view.data
+    st.html(markup.caption(readers.DISAGREEMENTS_LINE))
     view.gallery(
         selection_name("disagreements", **where),
         readers.disagreements(data, called),
         lambda page: readers.disagreement_cards(data, page, view.case_link),
         per_page=6,
         turned_by="disagreements_page",
-    )
-    where = where | {"reference": readers.fair_reference(data, cohort)}
-    view.tables(
-        readers.readers(data, test_cohort=cohort),
-        readers.model_against_readers(data, **where),
-        readers.model_at_readers(data, **where),
-        readers.agreement(data, test_cohort=cohort),
     )
 
 

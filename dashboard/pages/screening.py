@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from dashboard.figures.screening import decision_chart, fairness_chart, thousand_chart, trade_off_chart
-from dashboard.ui.address import Gone
+from dashboard.ui.prevalence import pick_prevalence
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, sentences
@@ -14,13 +14,8 @@ from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening import targets
 from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
-from pipeline.core.screening_terms import Handling, Unit, percent, stated_percent
+from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION
-from pipeline.tables.cells import as_number
-
-SAMPLE = "sample"
-# Finer where screening happens. A slider in even steps would crowd that range into its first tenth.
-PREVALENCES = [step / 1000 for step in (1, 2, *range(5, 100, 5), *range(100, 200, 10), *range(200, 901, 50))]
 
 
 def show(view: View) -> None:
@@ -36,7 +31,7 @@ def show(view: View) -> None:
     unit = Unit(view.pick("Counted by", "unit", [choice.value for choice in Unit], primary.value))
     handling = Handling(view.pick("Ungradables are", "ungradable", [way.value for way in screening.handlings(*pair)]))
     sample = screening.screened[pair].referrals(unit, handling).prevalence.estimate.value
-    chosen = Selection(*pair, _prevalence(view, screening, sample), unit, handling)
+    chosen = Selection(*pair, pick_prevalence(view, sample), unit, handling)
     headline, paragraph = screening_sentences.answer(screening, chosen)
     view.answer(headline)
     view.opening.html(markup.warnings(screening_sentences.caveats(screening, chosen)))
@@ -64,30 +59,6 @@ def show(view: View) -> None:
         "The counts and rates as tables",
         lambda: [table(screening, chosen) for table in screening_tables.RESULTS],
     )
-
-
-def _prevalence(view: View, screening: ScreeningData, sample: float | None) -> float | None:
-    """None for the sample's."""
-    stated = screening.settings.prevalence
-    default = SAMPLE if stated is None else str(stated)
-    asked = view.address.asked.get("prevalence", default)
-    prevalence = as_number(asked)
-    if asked != SAMPLE and (prevalence is None or not 0 < prevalence < 1):
-        raise Gone("prevalence", asked)
-    view.address.selected["prevalence"] = selected = SAMPLE if prevalence is None else str(prevalence)
-    stops = {str(share): share for share in (*PREVALENCES, stated, prevalence) if share} | {SAMPLE: sample or 0}
-    st.session_state["prevalence"] = selected
-    whose = "cohort’s" if view.address.selected["cohort"] in view.data.phases else "sample’s"
-    with view.pickers:
-        st.select_slider(
-            "Prevalence",
-            sorted(stops, key=stops.__getitem__),
-            format_func=lambda stop: f"{whose} {percent(sample)}" if stop == SAMPLE else stated_percent(stops[stop]),
-            key="prevalence",
-            on_change=lambda: view.address.change({"prevalence": st.session_state["prevalence"]}),
-        )
-        st.button("Reset", disabled=selected == default, on_click=partial(view.address.change, {"prevalence": default}))
-    return prevalence
 
 
 def _trade_off(view: View, screening: ScreeningData, chosen: Selection) -> None:

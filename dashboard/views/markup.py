@@ -12,6 +12,7 @@ from dashboard.views.glossary import MEANINGS, TERM
 from pipeline.core import wording
 
 STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+_POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'unsafe-eval'"
 MOST_COLUMNS_ON_A_PHONE = 3  # A wider table shows each row as a list there.
 
 
@@ -173,6 +174,17 @@ def card(content: Card) -> str:
     figures = figures or (content.absent and f'<div class="fg-absent">{escape(content.absent)}</div>')
     text = f"<p>{escape(content.title)} <span>{escape(content.detail)}</span></p>"
     return anchor(content.link, f'<div class="fg-strip">{figures}</div>{text}', "fg-card")
+
+
+def document(title: str, body: str, style: str) -> str:
+    """A file that opens offline and can load nothing. `body` is the whole element, and `style` follows STYLE."""
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f"<title>{escape(title)} · fundusgap</title>"
+        '<meta name="viewport" content="width=device-width">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"<style>{STYLE}{style}</style></head>{body}</html>"
+    )
 
 
 def data_address(picture: bytes) -> str:

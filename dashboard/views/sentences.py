@@ -36,15 +36,17 @@ def main_task(data: RunData) -> str:
     return CLASSIFICATION if data.models(CLASSIFICATION) else SEGMENTATION
 
 
-def largest_gap(data: RunData, task: str) -> Row | None:
+def largest_gap(data: RunData, task: str, cohort: str | None = None) -> Row | None:
+    """Of the models that were tested on `cohort`, or on any cohort."""
     gaps = data.plain(data.table("gaps", task=task, metric=HEADLINE_METRIC[task])).dropna(subset="difference")
+    gaps = gaps if cohort is None else gaps[gaps["other_cohort"] == cohort]
     return None if gaps.empty else gaps.loc[gaps["difference"].idxmax()]
 
 
-def largest_fall_at_threshold(data: RunData) -> Row | None:
+def largest_fall_at_threshold(data: RunData, cohort: str | None = None) -> Row | None:
     """In sensitivity or specificity by patient, at each model's threshold in use. One that is notable comes first."""
     falls = data.plain(screening_of(data).primary_gaps())
-    falls = falls[falls["difference"] > 0]
+    falls = falls[(falls["difference"] > 0) & (cohort is None or falls["other_cohort"] == cohort)]
     clear = falls.loc[[is_notable_fall(fall) for fall in falls.to_dict("records")]]
     return None if falls.empty else falls.loc[(clear if len(clear) else falls)["difference"].idxmax()]
 
@@ -53,8 +55,18 @@ def is_clear_fall(gap: Row | None) -> bool:
     return gap is not None and gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT
 
 
+def has_clear_fall(data: RunData, cohort: str) -> bool:
+    """Whether a classifier does worse on the cohort than where it trained, by its AUROC or at its threshold."""
+    fall = largest_fall_at_threshold(data, cohort)
+    return is_clear_fall(largest_gap(data, CLASSIFICATION, cohort)) or (fall is not None and is_notable_fall(fall))
+
+
 def default_pair(data: RunData, task: str) -> Pair:
     """The model and cohort that a page opens on: those of the finding."""
+    return data.keep(("default pair", task), lambda: _pair_of_the_finding(data, task))
+
+
+def _pair_of_the_finding(data: RunData, task: str) -> Pair:
     gap, fall = largest_gap(data, task), largest_fall_at_threshold(data) if task == CLASSIFICATION else None
     leading = fall if fall is not None and is_notable_fall(fall) and not is_clear_fall(gap) else gap
     if leading is not None:
@@ -63,7 +75,7 @@ def default_pair(data: RunData, task: str) -> Pair:
 
 
 def finding(data: RunData, task: str) -> tuple[str, str]:
-    """A headline, and the sentences that bear it out."""
+    """A headline on one tested cohort, and the sentences that bear it out."""
     if data.combined:
         return sites_finding(data)
     if data.table("metrics", task=task).empty:
@@ -76,9 +88,8 @@ def finding(data: RunData, task: str) -> tuple[str, str]:
 
 def _leading_finding(data: RunData, task: str) -> tuple[str, str]:
     """An AUROC clearly under 0.5 comes before all else."""
-    headline, detail = _finding_of_gaps(data, task)
-    aurocs = data.plain(data.table("metrics", task=task, metric="auroc")).sort_values("value").to_dict("records")
-    if not (below := list(filter(is_below_chance, aurocs))):
+    headline, detail = gap_finding(data, default_pair(data, task)[1], task) or _without_a_gap(data, task)
+    if not (below := below_chance(data, task)):
         return headline, detail
     lowest, others = below[0], [f"{row['model']} on {row['test_cohort']}" for row in below[1:]]
     opening = (
@@ -89,17 +100,30 @@ def _leading_finding(data: RunData, task: str) -> tuple[str, str]:
     return opening, f"{NEVER_FLIPPED}{also} {headline} {detail}"
 
 
-def _finding_of_gaps(data: RunData, task: str) -> tuple[str, str]:
-    """A notable fall at the threshold in use is always in the headline."""
-    if (gap := largest_gap(data, task)) is None:
-        headline, detail = _without_a_gap(data, task)
+def below_chance(data: RunData, task: str) -> list[Row]:
+    """The AUROCs that are clearly under 0.5, the lowest first."""
+    aurocs = data.plain(data.table("metrics", task=task, metric="auroc")).sort_values("value").to_dict("records")
+    return list(filter(is_below_chance, aurocs))
+
+
+def gap_finding(data: RunData, cohort: str, task: str = CLASSIFICATION) -> tuple[str, str] | None:
+    """How far the models drop when tested on one cohort, if that was measured.
+
+    A notable fall at the threshold in use is always in the headline.
+    """
+    gap = largest_gap(data, task, cohort)
+    fall = largest_fall_at_threshold(data, cohort) if task == CLASSIFICATION else None
+    if gap is None and fall is None:
+        return None
+    if gap is None:
+        headline, detail = _without_a_gap(data, task, cohort)
     else:
         name = metric_name(gap["metric"])
         headline = (
             f"{capitalised(model_phrase(data, gap['model'], task))} {_does(gap)}: its {name} {change(data, gap)}."
         )
         detail = evidence(gap, data.plain(data.table("gaps", task=task, metric=gap["metric"])), name)
-    if task != CLASSIFICATION or (fall := largest_fall_at_threshold(data)) is None:
+    if fall is None:
         return headline, detail
     whose, same = model_phrase(data, fall["model"]), gap is not None and gap["model"] == fall["model"]
     sentence = at_threshold(data, fall, "its") if same else at_threshold(data, fall, "the", f" of {whose}")
@@ -132,9 +156,10 @@ def _ungradable_shares(data: RunData, fall: Row) -> str:
     return " and ".join(f"{percent(share)} on {cohort}" for cohort, share in shares.items()) if shares.any() else ""
 
 
-def _without_a_gap(data: RunData, task: str) -> tuple[str, str]:
+def _without_a_gap(data: RunData, task: str, cohort: str | None = None) -> tuple[str, str]:
     name = metric_name(HEADLINE_METRIC[task])
-    headline, detail = result(data, task, *default_pair(data, task))
+    pair = default_pair(data, task) if cohort is None else (data.tested_models(task, cohort)[0], cohort)
+    headline, detail = result(data, task, *pair)
     return headline, (
         f"{detail} No gap is measured: that takes a model with an {name} both on a cohort that it was trained on "
         "and on another."

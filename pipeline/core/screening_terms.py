@@ -163,6 +163,18 @@ def verdict_text(row: Mapping[str, Any]) -> str:
     return text if pd.isna(row["note"]) else f"{text}. {row['note']}"
 
 
+def patients_to_settle(rows: Iterable[Mapping[str, Any]]) -> tuple[int | None, bool]:
+    """How many patients would settle the open `verdicts` together, if that is known, and whether one would then fail.
+
+    One that is shown to fail settles them all, while to be met, every one must be shown to hold.
+    """
+    open_rows = [row for row in rows if row["verdict"] != GoalVerdict.MET]
+    failing = [row["patients_needed"] for row in open_rows if pd.notna(row["value"]) and row["value"] < row["bound"]]
+    needed = pd.Series(failing or [row["patients_needed"] for row in open_rows], dtype=float)
+    enough = needed.min() if failing else needed.max(skipna=False)
+    return None if pd.isna(enough) else int(enough), bool(failing)
+
+
 def too_few_text(patients: int, needed: int, failing: bool) -> str:
     outcome = GoalVerdict.NOT_MET if failing else GoalVerdict.MET
     enough = f"about {rounded_up(needed):,} would be needed to show that the goal is {outcome}"

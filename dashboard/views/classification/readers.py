@@ -27,6 +27,8 @@ _AGAINST = {
     UNTESTED: "cannot be compared with",
 }
 DISAGREEMENTS_LINE = "At the threshold above, against the readers’ majority. Those on which they agree most come first."
+HOW_TO_ADD_GRADES = "Give their grades with --readings, or collect them with “fundusgap sample” and “fundusgap grade”."
+_NOT_EQUAL = "That no difference is shown does not make them equally good."
 _STYLES = {WORSE: "costs", BETTER: "gains"}
 _KEYS = ["test_cohort", "reference", "reader"]
 
@@ -41,11 +43,15 @@ def ungraded(data: RunData, cohort: str) -> str | None:
     )
 
 
+def pairs_with_readers(data: RunData) -> list[Pair]:
+    """Every model on each cohort that readers graded."""
+    graded = set(data.table("reader_metrics")["test_cohort"])
+    return [(model, cohort) for model, cohort in data.pairs("metrics", task=CLASSIFICATION) if cohort in graded]
+
+
 def graded_pairs(data: RunData) -> list[Pair]:
     """The models without a remedy on each cohort that readers graded, the nearest to the main finding first."""
-    graded = set(data.table("reader_metrics")["test_cohort"])
-    pairs = data.pairs("metrics", task=CLASSIFICATION)
-    pairs = [(model, cohort) for model, cohort in pairs if cohort in graded and model not in data.parents]
+    pairs = [(model, cohort) for model, cohort in pairs_with_readers(data) if model not in data.parents]
     model, cohort = default_pair(data, CLASSIFICATION) if pairs else ("", "")
     return sorted(pairs, key=lambda pair: (pair[0] != model, pair[1] != cohort))
 
@@ -83,9 +89,18 @@ def reader_finding(data: RunData, model: str, cohort: str) -> tuple[str, str]:
         detail += " The readers made the labels, so each is judged against the other readers’ majority."
     elif rows["flattered"].any():
         detail += " The labels came from this reader, which flatters the reader."
-    if any(_verdict(row) == UNCLEAR for row in judged.to_dict("records")) and "not shown" in headline:
-        detail += " That no difference is shown does not make them equally good."
+    if _AGAINST[UNCLEAR] in headline:
+        detail += f" {_NOT_EQUAL}"
     return headline, detail
+
+
+def caution(data: RunData, model: str, cohort: str) -> str:
+    """What must be read with the headline of `reader_finding`, where its numbers are not shown."""
+    headline, detail = reader_finding(data, model, cohort)
+    if (threshold := data.threshold_in_use(model)) is None:
+        return detail
+    basis = f"They are compared by balanced accuracy, at {threshold_name(threshold.rule, threshold.value)}."
+    return f"{basis} {_NOT_EQUAL}" if _AGAINST[UNCLEAR] in headline else basis
 
 
 def findings_by_reader(data: RunData, model: str, cohort: str) -> Iterator[tuple[str, str, str, str]]:

@@ -25,12 +25,37 @@ def fairness_finding(screening: ScreeningData, chosen: Selection) -> str:
         return " ".join(["These results cannot tell whether the subgroups are served alike.", *omissions])
     if rows.empty:
         return _nothing_to_compare(screening, chosen)
-    reach = max(-tested["ci_low"].min(), tested["ci_high"].max())
     return (
         f"By {some_of(tested['attribute'].unique(), 8)}, no difference is clear after adjustment, out of "
         f"{counted(len(tested), 'comparison')}. That does not show the subgroups to be served alike: the intervals "
-        f"reach to a difference of {100 * reach:.0f} points."
+        f"reach to a difference of {_reach(tested)}."
     )
+
+
+def worst_served(data: RunData, chosen: Selection, rows: pd.DataFrame) -> tuple[str, bool]:
+    """`fairness_finding` in a few words, from those `rows`, and whether a subgroup is clearly served worse."""
+    tested = rows.dropna(subset="p_holm") if len(rows) else rows
+    if len(tested) and len(clear := tested[tested["p_holm"] < SIGNIFICANT]):
+        # A missed case comes before a needless referral.
+        row = min(clear.to_dict("records"), key=lambda row: (row["metric"], -abs(row["difference"])))
+        (lower, worse), (higher, better) = sorted(
+            [(row["value"], row["level"]), (row["reference_value"], row["reference_level"])]
+        )
+        more = f" Differences that are clear: {len(clear):,}." if len(clear) > 1 else ""
+        rates = f"{row['metric']} is {percent(lower)}, against {percent(higher)} where it is {better}"
+        return f"Where {row['attribute']} is {worse}, {rates}.{more}", True
+    if any(_withheld(data, chosen)):
+        return "Cannot tell: this export withholds some subgroups.", False
+    if rows.empty:
+        return "Not known: the data have no subgroups, such as by age or sex.", False
+    if len(tested) < len(rows):
+        return "Cannot tell: some subgroups have too few patients.", False
+    attributes = some_of(tested["attribute"].unique())
+    return f"No clear difference by {attributes}, but one of {_reach(tested)} is not ruled out.", False
+
+
+def _reach(tested: pd.DataFrame) -> str:
+    return f"{100 * max(-tested['ci_low'].min(), tested['ci_high'].max()):.0f} points"
 
 
 def fairness_methods(screening: ScreeningData) -> Iterator[str]:

@@ -45,7 +45,7 @@ def judge_goals(observed: Observations, everything: Everything) -> Tables:
     unjudged = []
     grades = observed.frame("readings").pivot(index="image_id", columns="reader", values="grade")
     for screened in everything.values():
-        goals = list(_minimums(observed, screened))
+        goals = list(minimum_rows(observed, screened))
         if settings.margin:
             for comparator in (*_readers(observed, grades, screened), *_other_models(observed, screened, everything)):
                 if _is_asked(observed, f"{comparator.goal}:{comparator.name}"):
@@ -80,7 +80,8 @@ def _row(goal: Goal, comparator: str | None, metric: str, bound: float, found: C
     return details | vars(judge(found, bound, size))
 
 
-def _minimums(observed: Observations, screened: Screened) -> Iterator[Row]:
+def minimum_rows(observed: Observations, screened: Screened) -> Iterator[Row]:
+    """The verdicts on the least sensitivity and specificity that the user stated."""
     least = {metric: getattr(observed.screening, f"min_{metric}") for metric in THRESHOLD_METRICS}
 
     def rows(unit: Unit, handling: Handling) -> Iterator[Row]:
