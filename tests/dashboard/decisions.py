@@ -1,4 +1,4 @@
-"""Synthetic validations for the decision: patients with one photograph each, so that every count can be made by hand."""
+"""Synthetic validations for the decision. Each patient has one photograph, so every count can be made by hand."""
 
 from contextlib import closing
 
@@ -20,7 +20,9 @@ def table_of(scores, labels, cohort="clinic", **columns):
 def drawn(signals, cases=150, controls=350, seed=0, **columns):
     """Models whose glaucoma and normal logits lie `signals` standard deviations apart."""
     random, labels = np.random.default_rng(seed), np.repeat([1, 0], [cases, controls])
-    scores = {model: expit(signal * (labels - 0.5) + random.normal(size=len(labels))) for model, signal in signals.items()}
+    scores = {
+        model: expit(signal * (labels - 0.5) + random.normal(size=len(labels))) for model, signal in signals.items()
+    }
     return table_of(scores, labels, **columns)
 
 
