@@ -1,6 +1,8 @@
 """For work that releases the GIL, as decoding, OpenCV and POT's solver do."""
 
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -9,12 +11,34 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 MOST_THREADS = 8
+AHEAD_FOR_EACH_THREAD = 16
+
+_this_thread = threading.local()
 
 
-def in_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
-    """In the order of the items."""
-    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
-        yield from pool.map(work, items)
+def thread_count() -> int:
+    return min(MOST_THREADS, os.cpu_count() or 1)
+
+
+def in_threads(work: Callable[[Item], Answer], items: Iterable[Item], ahead: int | None = None) -> Iterator[Answer]:
+    """In the order of the items, of which at most `ahead` are begun before the caller has taken their answers.
+
+    Called from within `work`, it starts no more threads, since every core has one.
+    """
+    if getattr(_this_thread, "is_worker", False):
+        yield from map(work, items)
+        return
+    ahead, waiting = ahead or AHEAD_FOR_EACH_THREAD * thread_count(), deque[Future[Answer]]()
+    pool = ThreadPoolExecutor(thread_count(), initializer=setattr, initargs=(_this_thread, "is_worker", True))
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def one_ahead(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
