@@ -1,6 +1,7 @@
 """What models are called. One that is named after its training cohort must not be taken for that cohort."""
 
 from dashboard.views.run_data import RunData
+from pipeline.core.remedy_names import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 
 NOUN = {CLASSIFICATION: "classifier", SEGMENTATION: "segmenter"}
@@ -15,6 +16,8 @@ def model_label(data: RunData, model: str) -> str:
 
 def model_phrase(data: RunData, model: str, task: str = CLASSIFICATION) -> str:
     """For a sentence: “the classifier trained on public”, or “the vendor classifier”."""
+    if parent := data.parents.get(model):
+        return f"{model_phrase(data, parent)} ({remedy_name(model, parent)})"
     if model in data.cohorts:
         return f"the {NOUN[task]} {'trained on' if data.trained_on[model] == [model] else 'named'} {model}"
     return f"the {model} {NOUN[task]}"

@@ -97,7 +97,8 @@ _READ_BY_SCORE: dict[str, Columns] = {
     # The models.
     "models": _shared(_text("task model"))
     | _text("weights")
-    | _shared(_typed("VARCHAR[]", "trained_on") | _flag("probabilities") | _text("parent blends kind")),
+    | _shared(_typed("VARCHAR[]", "trained_on") | _flag("probabilities") | _text("parent blends kind"))
+    | _shared(_flag("on_parents_scale")),
     "remedies": _shared(
         _text("model parent target_cohort needs")
         | _flag("recommended")
@@ -107,7 +108,7 @@ _READ_BY_SCORE: dict[str, Columns] = {
         | _real("selection_gain selection_ci_low selection_ci_high")
         | _whole("selection_patients")
     ),
-    "remedy_choices": _shared(_text("parent target_cohort") | _whole("fold") | _text("model")),
+    "remedy_choices": _shared(_text("parent target_cohort") | _whole("fold") | _text("model basis")),
     "score_quantiles": _shared(_text("model target_cohort") | _whole("fold") | _typed("DOUBLE[]", "quantiles")),
     "fold_variances": _shared(_text("model cohort") | _real("factor")),
     # One row per photograph.
@@ -235,14 +236,16 @@ _STATISTICS: dict[str, Columns] = {
         | _text("method")
         | _real("p_holm parent_threshold threshold matched_threshold")
         | _whole("n_glaucoma parent_missed missed matched_missed")
-        | _whole("parent_false_referrals false_referrals matched_false_referrals")
+        | _whole("parent_false_referrals false_referrals matched_false_referrals folds_on_benchmark")
     ),
     "local_updates": _shared(
         _text("model test_cohort change metric")
         | _real("threshold before after")
         | _whole("n_images n_patients")
         | _DIFFERENCE
+        | _text("basis")
     ),
+    "combined_scores": _shared(_text("model cohort image_id") | _real("score") | _text("reference_cohort")),
     "whole_cohort_metrics": _shared(_text("model test_cohort metric") | _ESTIMATE),
     "metrics": _shared(_text("task model test_cohort metric") | _ESTIMATE),
     "comparisons": _shared(_text("task test_cohort metric model_a model_b") | _DIFFERENCE),
