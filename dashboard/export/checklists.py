@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from dashboard.export.analysis_methods import statistics_methods
 from dashboard.export.guidelines import (
     BY_SUBGROUP,
     METHODS,
@@ -14,6 +15,8 @@ from dashboard.export.guidelines import (
     TRIPOD_AI,
     Item,
 )
+from dashboard.export.methods import DATA, FOLDS, MODELS, STATISTICS, SUPPLEMENTARY
+from dashboard.export.part import Exhibit
 from dashboard.figures.style import Chart
 from dashboard.views.folds import fold_count
 from dashboard.views.run_data import RunData
@@ -26,27 +29,38 @@ ANSWERED, IN_PART, AUTHORS = "the export", "the export in part", "the authors"
 _FIGURES = {"flow_": "flow diagram", "decision_": "decision curve"}  # by how their names start
 
 
-def checklists(data: RunData, charts: Sequence[Chart], tables: Sequence[TableView]) -> Iterator[TableView]:
-    places, withheld = _places(data, charts, tables), bool(data.table("withheld_comparisons")["count"].sum())
+def checklists(data: RunData, exhibits: Sequence[tuple[str, Exhibit]]) -> Iterator[TableView]:
+    """Each exhibit comes with its label, such as Table S3."""
+    places, withheld = _places(data, exhibits), bool(data.table("withheld_comparisons")["count"].sum())
     columns: dict[str, Column] = {"Item": "item", "Topic": "topic", "Answered by": "answered_by", "Where": "where"}
     columns["The authors must add"] = "authors_must_add"
     for name, title, source, items in (
         ("stard_ai", "STARD-AI", "Nature Medicine 2025;31:3283", STARD_AI),
         ("tripod_ai", "TRIPOD+AI", "BMJ 2024;385:e078378", TRIPOD_AI),
     ):
-        line = f"The topics are a paraphrase, and no substitute for the checklist itself ({source})."
+        line = (
+            f"The topics are a paraphrase, and no substitute for the checklist itself ({source}). A number with an S "
+            "is in the supplement, and any other in the report."
+        )
         rows = pd.DataFrame(_row(item, places, withheld) for item in items)
         yield TableView(name, f"{title} checklist", line, rows, columns)
 
 
-def _places(data: RunData, charts: Sequence[Chart], tables: Sequence[TableView]) -> dict[str, str]:
-    """Where each source is, of those that have something to say of this run."""
-    places = {table.name: f"table “{table.title}”" for table in tables}
-    for start, kind in _FIGURES.items():
-        if any(chart.name.startswith(start) for chart in charts):
-            places[kind] = f"figure “{kind.capitalize()}”"
-    places |= dict.fromkeys([METHODS, TRAINING, SPLITTING], "the methods paragraph")
-    places |= {"predictions": "tables/predictions.csv, an export of the tables", "warnings": "the report’s warnings"}
+def _places(data: RunData, exhibits: Sequence[tuple[str, Exhibit]]) -> dict[str, str]:
+    """Where each source is, of those that have something to say of this run. The report comes before the supplement."""
+    places: dict[str, str] = {}
+    for label, exhibit in exhibits:
+        if isinstance(exhibit, TableView):
+            place = f"{label} (“{exhibit.title}”)"
+            places[exhibit.name] = f"{places[exhibit.name]} and {label}" if exhibit.name in places else place
+        for start, kind in _FIGURES.items():
+            if isinstance(exhibit, Chart) and exhibit.name.startswith(start):
+                places.setdefault(kind, f"{label} (“{kind.capitalize()}”)")
+    if "warnings" in places:
+        places["warnings"] = f"the report’s Limits, and {places['warnings']}"
+    places["predictions"] = "tables/predictions.csv, an export of the tables"
+    headings = {METHODS: STATISTICS, TRAINING: MODELS, SPLITTING: FOLDS if fold_count(data) else DATA}
+    places |= {source: f"{SUPPLEMENTARY}, “{heading}”" for source, heading in headings.items()}
     if "participants" in places:
         places[SETS_COMPARED] = places["participants"]
     lacking = {source for source, has_results in _results(data).items() if not has_results}
@@ -65,6 +79,7 @@ def _results(data: RunData) -> dict[str, bool]:
     return dict.fromkeys(at_threshold, has_threshold) | {
         TRAINING: not data.run.description.from_scores and bool(models.keys() - set(data.supplied)),
         SPLITTING: divided,
+        METHODS: bool(list(statistics_methods(data))),
         SETS_COMPARED: any(
             trained_on and (divided or set(data.cohorts) - set(trained_on)) for trained_on in models.values()
         ),

@@ -1,9 +1,11 @@
-"""What an export holds, in the order of the report."""
+"""All that an export holds, in order. main_text.py picks the report from it, and the rest is the supplement."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import StrEnum
 
-from dashboard.export.checklists import checklists
+from dashboard.export import galleries
+from dashboard.export.part import Exhibit, Panel, Paragraph, Part, part_of
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
@@ -16,12 +18,13 @@ from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
-from dashboard.views import attention, supplied
+from dashboard.views import attention, run_warnings, supplied
+from dashboard.views.cards import no_link
 from dashboard.views.classification import metric_tables, readers
 from dashboard.views.classification.calls import calls_finding
 from dashboard.views.folds import whole_cohort_metrics
 from dashboard.views.names import pair_label
-from dashboard.views.overview import gaps
+from dashboard.views.overview import gaps, matrices
 from dashboard.views.overview.cohorts import cohort_sizes
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
 from dashboard.views.run import provenance
@@ -30,7 +33,7 @@ from dashboard.views.screening import participants, sampling, targets
 from dashboard.views.screening import sentences as screening_sentences
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening.fairness import fairness_finding
-from dashboard.views.screening_data import Selection, screening_of
+from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from dashboard.views.segmentation.discs import disc_counts, disc_finding
 from dashboard.views.segmentation.outlines import outline_finding
 from dashboard.views.sentences import default_pair
@@ -40,34 +43,45 @@ from dashboard.views.sites import sentences as site_sentences
 from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import TableView
 from dashboard.views.why import causes
+from dashboard.views.why.examples import evidence
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
 
 MOST_COHORTS_DRAWN = 8
 MOST_SCREENINGS_DRAWN = 4
 MOST_MODELS_DRAWN_BY_SITE = 4
-WHY = "Why"
 
 
-@dataclass(frozen=True)
-class Part:
-    title: str
-    charts: list[Chart]
-    tables: list[TableView]
-    paragraphs: Sequence[tuple[str, str]] = ()  # each with its headline
+class Title(StrEnum):
+    """The report and the supplement link to each other's parts by these."""
+
+    METHODS = "Methods"
+    PARTICIPANTS = "Participants"
+    CLASSIFICATION = "Classification"
+    READERS = "Comparison with readers"
+    SCREENING = "Screening"
+    SITES = "Sites"
+    STRESS = "Stress test"
+    SEGMENTATION = "Disc segmentation"
+    ATTENTION = "Attention"
+    SHIFT = "Shift between cohorts"
+    CAUSES = "Causes of the gap"
+    REMEDIES = "Remedies"
+    LIMITS = "Limits"
+    RUN = "The run"
+    CHECKLISTS = "Checklists"
 
 
 def parts(data: RunData) -> list[Part]:
-    """The parts of the report that the run has results for."""
-    if data.combined:
-        return [_sites(data), _run(data)]
-    makers = (_sites, _stress, _classification, _why, _remedies, _readers, _segmentation, _attention, _shift, _run)
-    held = [part for part in (*_screening_parts(data), *(make(data) for make in makers)) if part.charts or part.tables]
-    if not data.tested_cohorts(CLASSIFICATION):
-        return held
-    charts = [chart for part in held for chart in part.charts]
-    tables = [cohort_sizes(data), *(table for part in held for table in part.tables)]
-    return [*held, Part("Checklists", [], list(checklists(data, charts, tables)))]
+    """Those that the run has results for."""
+    results = [_classification, _readers, _screening, _sites, _stress, _segmentation, _attention, _shift, _why]
+    makers = [_sites] if data.combined else [_participants, *results, _remedies]
+    return list(filter(None, (make(data) for make in (*makers, _limits, _run))))
+
+
+def leading_pairs(data: RunData, task: str) -> list[Pair]:
+    """The model and cohort of the task's finding, if it has one."""
+    return [default_pair(data, task)] if data.tested_cohorts(task) else []
 
 
 def screenings_drawn(data: RunData) -> list[Selection]:
@@ -79,19 +93,38 @@ def screenings_drawn(data: RunData) -> list[Selection]:
     return [screening.as_stated(*pair) for pair in pairs[:MOST_SCREENINGS_DRAWN]]
 
 
-def _screening_parts(data: RunData) -> Iterator[Part]:
+def screening_paragraph(screening: ScreeningData, chosen: Selection) -> Paragraph:
+    headline, paragraph = screening_sentences.answer(screening, chosen)
+    return headline, " ".join([paragraph, *screening_sentences.caveats(screening, chosen)])
+
+
+def fairness_paragraph(screening: ScreeningData, chosen: Selection) -> Paragraph:
+    return f"Subgroups: {pair_label(screening.data, chosen.model, chosen.cohort)}", fairness_finding(screening, chosen)
+
+
+def feeding_paragraph(data: RunData, model: str) -> Paragraph:
+    return f"What {model} received", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}"
+
+
+def _participants(data: RunData) -> Part:
+    screening, drawn = screening_of(data), screenings_drawn(data)
+    tables = [cohort_sizes(data)]
+    if drawn:
+        tables += [participants.participants(data), participants.flow(screening), participants.missing_data(screening)]
+        tables += [sampling.strata(data), sampling.label_accuracy(data)]
+    flows = [(selection.model, selection.cohort) for selection in drawn]
+    first_models = {cohort: model for model, cohort in reversed(screening.screened)}
+    undrawn = [name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(cohort != name for _, cohort in flows)]
+    flows += [(first_models[cohort], cohort) for cohort in undrawn if cohort in first_models]
+    only_some = f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all."
+    paragraphs = [("", only_some)] if len(data.cohorts) > MOST_COHORTS_DRAWN else []
+    return part_of(Title.PARTICIPANTS, paragraphs, [*(flow_chart(screening, *pair) for pair in flows), *tables])
+
+
+def _screening(data: RunData) -> Part:
     screening, drawn = screening_of(data), screenings_drawn(data)
     if not drawn:
-        return
-    tables = [participants.participants(data), participants.flow(screening), participants.missing_data(screening)]
-    tables += [table for table in (sampling.strata(data), sampling.label_accuracy(data)) if len(table.rows)]
-    one_a_cohort = {cohort: model for model, cohort in reversed(screening.screened)}
-    flows = [(selection.model, selection.cohort) for selection in drawn]
-    undrawn = [
-        name for name in data.cohorts[:MOST_COHORTS_DRAWN] if all(selection.cohort != name for selection in drawn)
-    ]
-    flows += [(one_a_cohort[cohort], cohort) for cohort in undrawn if cohort in one_a_cohort]
-    yield Part("Participants", [flow_chart(screening, *pair) for pair in flows], tables)
+        return Part(Title.SCREENING)
     charts = [
         draw(screening, selection) for selection in drawn for draw in (thousand_chart, decision_chart, fairness_chart)
     ]
@@ -99,20 +132,11 @@ def _screening_parts(data: RunData) -> Iterator[Part]:
     tables = [view(screening) for view in (*screening_tables.RESULTS, screening_tables.fairness, targets.chosen_table)]
     paragraphs = []
     for shown in drawn:
-        headline, paragraph = screening_sentences.answer(screening, shown)
-        paragraphs.append((headline, " ".join([paragraph, *screening_sentences.caveats(screening, shown)])))
-        paragraphs += targets.findings(screening, shown)
-        subgroups = f"Subgroups: {pair_label(data, shown.model, shown.cohort)}"
-        paragraphs.append((subgroups, fairness_finding(screening, shown)))
+        paragraphs += [screening_paragraph(screening, shown), *targets.findings(screening, shown)]
+        paragraphs.append(fairness_paragraph(screening, shown))
     if (pairs := sum(model not in data.parents for model, _ in screening.screened)) > len(drawn):
         paragraphs.append(("The rest", f"These are {len(drawn)} of {pairs:,} tests of a model. The tables cover all."))
-    yield _part("Screening", charts, tables, paragraphs)
-
-
-def _part(
-    title: str, charts: Iterable[Chart | None], tables: Iterable[TableView], paragraphs: Iterable[tuple[str, str]] = ()
-) -> Part:
-    return Part(title, list(filter(None, charts)), [table for table in tables if len(table.rows)], list(paragraphs))
+    return part_of(Title.SCREENING, paragraphs, [*charts, *tables])
 
 
 def _sites(data: RunData) -> Part:
@@ -129,22 +153,20 @@ def _sites(data: RunData) -> Part:
         differences = (site_sentences.comparison_finding(data, *pair) for pair in pairs)
         paragraphs.append(("Model against model", " ".join(differences)))
     tables = [view(data) for view in site_tables.RESULTS]
-    if not data.combined:  # A combined run's report opens with its sites.
+    if not data.combined:  # A combined run's sites are its participants.
         tables.append(site_tables.sites(data))
-    return _part("Sites", charts, tables, paragraphs)
+    return part_of(Title.SITES, paragraphs, [*charts, *tables])
 
 
 def _stress(data: RunData) -> Part:
     pairs = data.pairs("stress")[:MOST_COHORTS_DRAWN]
     paragraphs = [supplied.stress_finding(data, *pair) for pair in pairs]
     paragraphs += filter(None, (supplied.guess_finding(data, *pair) for pair in pairs))
-    paragraphs += [
-        (f"What {model} received", f"{supplied.how_fed(data, model)} {supplied.reference_check(data, model)[0]}")
-        for model in data.supplied
-    ]
+    paragraphs += [feeding_paragraph(data, model) for model in data.supplied]
+    pictures = (galleries.received(data, model) for model in data.supplied)
     charts = (stress_chart(data, *pair) for pair in pairs)
-    tables = [supplied.stress_table(data), *filter(None, [supplied.guess_table(data)])] if pairs else []
-    return _part("Stress test", charts, tables, paragraphs)
+    tables = [supplied.stress_table(data), supplied.guess_table(data)] if pairs else []
+    return part_of(Title.STRESS, paragraphs, [*pictures, *charts, *tables])
 
 
 def _classification(data: RunData) -> Part:
@@ -156,10 +178,12 @@ def _classification(data: RunData) -> Part:
     ]
     paragraphs = [
         calls_finding(data, *pair, threshold.value)
-        for pair in _leading(data, CLASSIFICATION)
+        for pair in leading_pairs(data, CLASSIFICATION)
         if (threshold := data.threshold_in_use(pair[0]))
     ]
-    return _part("Classification", _task_charts(data, CLASSIFICATION), tables, paragraphs)
+    return part_of(
+        Title.CLASSIFICATION, paragraphs, [*_task_figures(data, CLASSIFICATION), galleries.worst_ranked(data), *tables]
+    )
 
 
 def _why(data: RunData) -> Part:
@@ -170,61 +194,72 @@ def _why(data: RunData) -> Part:
         *(matched_chart(data, gap) for gap in explained),
     ]
     tables = (view(data) for view in (causes.causes, causes.explanations, causes.baselines, causes.measure_checks))
-    return _part(WHY, charts, tables, (causes.why_finding(data, gap) for gap in explained))
+    panels = (
+        Panel(
+            "evidence",
+            f"The evidence: {pair_label(data, gap.model, gap.other_cohort)}",
+            "",
+            evidence(data, gap, no_link),
+        )
+        for gap in explained[:1]
+    )
+    return part_of(Title.CAUSES, (causes.why_finding(data, gap) for gap in explained), [*panels, *charts, *tables])
 
 
 def _remedies(data: RunData) -> Part:
     most = MOST_COHORTS_DRAWN
-    return _part("Remedies", remedy_charts(data, most), remedy_tables(data), remedy_paragraphs(data, most))
+    return part_of(Title.REMEDIES, remedy_paragraphs(data, most), [*remedy_charts(data, most), *remedy_tables(data)])
 
 
 def _readers(data: RunData) -> Part:
     views = readers.readers, readers.model_against_readers, readers.model_at_readers, readers.agreement
     paragraphs = (readers.reader_finding(data, *pair) for pair in readers.graded_pairs(data)[:MOST_COHORTS_DRAWN])
-    return _part("Readers", [], (view(data) for view in views), paragraphs)
+    return part_of(Title.READERS, paragraphs, (view(data) for view in views))
 
 
 def _segmentation(data: RunData) -> Part:
-    paragraphs = [outline_finding(data, *pair) for pair in _leading(data, SEGMENTATION)]
+    paragraphs = [outline_finding(data, *pair) for pair in leading_pairs(data, SEGMENTATION)]
     tables = [*_task_tables(data, SEGMENTATION), disc_counts(data)]
-    return _part(
-        "Segmentation", _task_charts(data, SEGMENTATION), tables, filter(None, [*paragraphs, disc_finding(data)])
-    )
+    figures = [*_task_figures(data, SEGMENTATION), galleries.worst_outlines(data)]
+    return part_of(Title.SEGMENTATION, [*paragraphs, disc_finding(data)], [*figures, *tables])
 
 
 def _attention(data: RunData) -> Part:
     cohorts = data.table("attention").dropna(subset="value")["test_cohort"].unique()[:MOST_COHORTS_DRAWN]
     charts = (attention_chart(data, cohort, measure) for cohort in cohorts for measure in attention.MEASURE_NAMES)
-    pairs = [pair for pair in _leading(data, CLASSIFICATION) if pair in data.pairs("attention")]
+    pairs = [pair for pair in leading_pairs(data, CLASSIFICATION) if pair in data.pairs("attention")]
     paragraphs = (attention.attention_finding(data, *pair) for pair in pairs)
-    return _part("Attention", charts, [attention.attention(data)], paragraphs)
+    maps = galleries.worst_ranked(data, with_maps=True) if pairs else None
+    return part_of(Title.ATTENTION, paragraphs, [maps, *charts, attention.attention(data)])
 
 
 def _shift(data: RunData) -> Part:
     spaces = data.table("spaces")["space"].tolist()
-    charts = (chart for space in spaces for chart in _shift_charts(data, space))
+    charts = (chart for space in spaces for chart in shift_charts(data, space))
     paragraphs = (shift.shift_finding(data, space) for space in spaces[:1])
-    return _part("Shift", charts, [shift.distances(data), shift.spread(data)], paragraphs)
+    return part_of(Title.SHIFT, paragraphs, [*charts, shift.distances(data), shift.spread(data)])
+
+
+def _limits(data: RunData) -> Part:
+    return part_of(Title.LIMITS, [], [run_warnings.warnings_table(data)])
 
 
 def _run(data: RunData) -> Part:
     views = gaps.seed_gaps, provenance.seed_metrics, provenance.trials, provenance.provenance
     charts = (training_chart(data, task) for task in TASKS)
-    return _part("The run", charts, (view(data) for view in views), [provenance.run_finding(data)])
-
-
-def _leading(data: RunData, task: str) -> list[Pair]:
-    """The model and cohort of the task's finding, if it has one."""
-    return [default_pair(data, task)] if data.tested_cohorts(task) else []
+    return part_of(Title.RUN, [provenance.run_finding(data)], [*charts, *(view(data) for view in views)])
 
 
 def _task_tables(data: RunData, task: str) -> list[TableView]:
     views = gaps.gaps, metric_tables.comparisons, metric_tables.metrics, metric_tables.subgroups
-    return [view(data, task) for view in views]
+    return [*filter(None, [matrices.matrix_table(data, task)]), *(view(data, task) for view in views)]
 
 
-def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
+def _task_figures(data: RunData, task: str) -> Iterator[Exhibit | None]:
     metric = HEADLINE_METRIC[task]
+    if len(rows := matrices.matrix_rows(data, task, metric)):
+        line = matrices.matrix_line(data, task, metric)
+        yield Panel(f"{task}_matrix", matrices.TITLES[task], line, matrices.matrix(data, rows))
     yield gap_chart(data, task, metric)
     for cohort in data.tested_cohorts(task)[:MOST_COHORTS_DRAWN]:
         models = data.tested_models(task, cohort, remedied=False)
@@ -236,7 +271,7 @@ def _task_charts(data: RunData, task: str) -> Iterator[Chart | None]:
                 yield subgroup_chart(data, task, model, cohort, metric)
 
 
-def _shift_charts(data: RunData, space: str) -> Iterator[Chart | None]:
+def shift_charts(data: RunData, space: str) -> Iterator[Chart | None]:
     seen_by = shift.space_name(data, space)
     if len(data.points(space)):
         yield tsne_chart(*coloured(data, space, "source"), f"tsne_{space}", f"t-SNE: {seen_by}")

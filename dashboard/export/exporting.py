@@ -6,19 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dashboard.export.bundle import write_bundle
-from dashboard.export.contents import Part, parts, screenings_drawn
+from dashboard.export.contents import screenings_drawn
+from dashboard.export.documents import Documents, documents_of
 from dashboard.export.latex import as_latex
-from dashboard.export.methods import methods_paragraph
+from dashboard.export.methods import methods_text
 from dashboard.export.photograph_rows import photograph_rows
-from dashboard.export.report import report_html
+from dashboard.export.report import report_html, supplement_html
 from dashboard.export.site_summary import summary_of
 from dashboard.export.word import write_word
-from dashboard.views.overview import cohorts
-from dashboard.views.overview.matrices import matrix_tables
 from dashboard.views.run_data import RunData
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening_data import screening_of
-from dashboard.views.sentences import marks
+from dashboard.views.tables import TableView
 from pipeline.analysis.stored import opened_for_viewing
 from pipeline.config.summary_file import SUMMARY_FILE
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
@@ -112,33 +111,28 @@ def _check(out: Path, request: Request, unknown_attributes: list[str], attribute
 
 
 def _write(data: RunData, study: str, draft: Path, request: Request, progress: Progress) -> None:
-    contents = parts(data)
+    documents = documents_of(data) if {"report", "tables", "figures"} & set(request.kinds) else None
     with progress.task("Exporting", len(request.kinds)) as tick:
         for kind in dict.fromkeys(request.kinds):
-            if kind == "report":
-                (draft / "report.html").write_text(report_html(data, contents, request.photographs), encoding="utf-8")
-                (draft / "methods.txt").write_text(methods_paragraph(data) + "\n", encoding="utf-8")
-            elif kind == "tables":
-                _write_tables(data, contents, draft / "tables")
-            elif kind == "figures":
+            if kind == "report" and documents:
+                (draft / documents.report.file).write_text(report_html(data, documents), encoding="utf-8")
+                (draft / documents.supplement.file).write_text(supplement_html(data, documents), encoding="utf-8")
+                (draft / "methods.txt").write_text(methods_text(data), encoding="utf-8")
+            elif kind == "tables" and documents:
+                _write_tables(data, documents, draft / "tables")
+            elif kind == "figures" and documents:
                 from dashboard.export.printing import write_figures
 
-                charts, said = [chart for part in contents for chart in part.charts], cohorts.warnings(data)
-                write_figures(charts, draft / "figures", request.width_mm, data.run.synthetic, marks(data), said)
+                write_figures(data, documents.numbered, draft / "figures", request.width_mm)
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
 
 
-def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None:
+def _write_tables(data: RunData, documents: Documents, folder: Path) -> None:
     folder.mkdir()
     synthetic, interim = data.run.synthetic, {"interim": True} if data.interim else {}
-    views = [
-        *matrix_tables(data),
-        cohorts.cohort_sizes(data),
-        *([cohorts.warnings_table(data)] if cohorts.warnings(data) else []),
-        *(view for part in contents for view in part.tables),
-    ]
+    views = {found.label: found.exhibit for found in documents.numbered if isinstance(found.exhibit, TableView)}
     write_word(
         views,
         f"Tables of {data.run.description.study}, run {data.run.description.run}",
@@ -148,7 +142,7 @@ def _write_tables(data: RunData, contents: Sequence[Part], folder: Path) -> None
     if drawn := screenings_drawn(data):
         curves = screening_tables.decision_curves(screening_of(data), drawn)
         (folder / "decision_curves.csv").write_bytes(as_csv(curves.assign(**interim), synthetic))
-    for view in views:
+    for view in views.values():
         (folder / f"{view.name}.csv").write_bytes(as_csv(view.rows.assign(**interim), synthetic))
         (folder / f"{view.name}.tex").write_text(as_latex(view, synthetic), encoding="utf-8")
     for name, rows in photograph_rows(data):

@@ -1,6 +1,6 @@
 """The items of two reporting guidelines, by number and by a topic in our own words.
 
-`sources` name the tables, the kinds of figure and the parts of the methods paragraph that bear on an item. `rest` is
+`sources` name the tables, the kinds of figure and the parts of the methods that bear on an item. `rest` is
 what the authors must add even so; where there is none, the export answers the item whole, unless it lacks subgroups.
 """
 

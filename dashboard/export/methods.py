@@ -1,9 +1,11 @@
-"""A methods paragraph for a paper, filled in from the run."""
+"""The methods in full, under headings, filled in from the run."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from dashboard.export.analysis_methods import attention_methods, shift_methods, statistics_methods, why_methods
+from dashboard.export.part import Paragraph
+from dashboard.export.short_methods import short_methods, under_headings, what_was_analysed, without_patient_id
 from dashboard.views.folds import fold_count, fold_methods
 from dashboard.views.names import all_of
 from dashboard.views.overview.cohorts import sample_of, why_left_out
@@ -13,7 +15,7 @@ from dashboard.views.screening.methods import screening_methods
 from dashboard.views.screening.sampling import sampling_methods
 from dashboard.views.sites.sentences import site_methods
 from dashboard.views.supplied import methods_sentences
-from pipeline.core.problems import counted, some_of
+from pipeline.core.problems import counted
 from pipeline.core.vocabulary import (
     CLASSIFICATION,
     SEGMENTATION,
@@ -26,45 +28,50 @@ from pipeline.core.vocabulary import (
     Framing,
     was_not_drawn,
 )
-from pipeline.core.wording import SYNTHETIC, number
+from pipeline.core.wording import number
+
+SUPPLEMENTARY = "Supplementary methods"
+DATA, MODELS, FOLDS, STATISTICS = "Data", "Models", "Cross-validation and whole cohorts", "Statistics"
 
 
-def methods_paragraph(data: RunData) -> str:
+def methods_text(data: RunData) -> str:
+    """Those for the main text, and then those for the supplement."""
+    short = (f"{heading}. {text}" for heading, text in short_methods(data))
+    full = (f"{heading}\n{text}" for heading, text in full_methods(data))
+    return "\n\n".join(["METHODS", *short, SUPPLEMENTARY.upper(), *full]) + "\n"
+
+
+def full_methods(data: RunData) -> list[Paragraph]:
     if data.combined:
-        return " ".join(site_methods(data))
+        return under_headings({"Sites and meta-analysis": site_methods(data)})
     settings = data.run.description.settings
-    parts = (
-        _data(data),
-        _models(data, settings),
-        fold_methods(data),
-        sampling_methods(data),
-        statistics_methods(data),
-        screening_methods(data),
-        site_methods(data),
-        attention_methods(data),
-        shift_methods(data, settings),
-        why_methods(data, settings),
-        remedy_methods(data),
+    return under_headings(
+        {
+            DATA: _data(data),
+            MODELS: _models(data, settings),
+            FOLDS: fold_methods(data),
+            "Sampling and grading": sampling_methods(data),
+            STATISTICS: statistics_methods(data),
+            "Screening": screening_methods(data),
+            "Meta-analysis": site_methods(data),
+            "Attention": attention_methods(data),
+            "Shift between cohorts": shift_methods(data, settings),
+            "Causes of a gap": why_methods(data, settings),
+            "Remedies": remedy_methods(data),
+        }
     )
-    return " ".join(sentence for part in parts for sentence in part)
 
 
 def _data(data: RunData) -> Iterator[str]:
-    description, images = data.run.description, data.images.loc[data.table("splits")["image_id"].unique()]
-    if data.run.synthetic:
-        yield SYNTHETIC
-    yield (
-        f"We analysed {counted(len(images), 'fundus photograph')} in {counted(len(data.cohorts), 'cohort')} "
-        f"({some_of(data.cohorts, 8)}) with fundusgap {description.versions['fundusgap']} (run {description.run})."
-    )
+    description = data.run.description
+    yield from what_was_analysed(data, 8)
     classified = data.images.loc[data.members(CLASSIFICATION)["image_id"].unique()]
     if unlabelled := int(classified["label"].isna().sum()):
         role = "but entered no measure of accuracy"
         if any(phases.weighted for phases in data.phases.values()):
             role = "and in a sampled cohort were represented by the graded ones"
         yield f"Photographs without a label ({unlabelled:,}) were scored, {role}."
-    if nameless := int((~images["has_patient_id"]).sum()):
-        yield f"Photographs without a patient id ({nameless:,}) were each treated as one patient."
+    yield from without_patient_id(data)
     for (task, reason), count in data.table("left_out").groupby(["task", "reason"])["image_id"].nunique().items():
         if was_not_drawn(reason):
             yield (

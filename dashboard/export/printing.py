@@ -1,58 +1,96 @@
 """Figures as SVG and PDF at the width of a journal page."""
 
+import asyncio
+import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
-import kaleido
-import plotly.graph_objects as go
-from kaleido.errors import ChromeNotFoundError
+from choreographer import Browser, Tab
+from choreographer.errors import ChromeNotFoundError
+from plotly.offline import get_plotlyjs
 
+from dashboard.export.documents import Numbered
+from dashboard.export.plots import plot_json, template_json
 from dashboard.figures.style import Chart
+from dashboard.views.run_data import RunData
+from dashboard.views.run_warnings import notices
+from dashboard.views.sentences import marks
 from pipeline.core.problems import InputError, Problem
 from pipeline.core.wording import SYNTHETIC
 from pipeline.tables.cells import printable
 
-FORMATS = ("svg", "pdf")
 PIXELS_PER_MM = 96 / 25.4
 EXTRA_HEIGHT = 50  # For the synthetic mark and a wrapped legend, which would push out the axis title.
+PATIENCE_SECONDS = 120  # for each answer of the browser
+_SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
-def write_figures(
-    charts: Sequence[Chart],
-    folder: Path,
-    width_mm: float,
-    synthetic: bool,
-    marks: Sequence[str],
-    warnings: Sequence[str],
-) -> None:
+def write_figures(data: RunData, exhibits: Sequence[Numbered], folder: Path, width_mm: float) -> None:
+    """A file's name starts with the figure's number in the report or the supplement."""
     folder.mkdir()
-    jobs, captions = [], (["\n".join(["Warnings that bear on these figures", *warnings])] if warnings else [])
-    for number, chart in enumerate(charts, 1):
-        name = f"{number:02d}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
-        figure = _for_print(chart.figure, marks)
-        size = {"width": round(width_mm * PIXELS_PER_MM), "height": figure.layout.height + EXTRA_HEIGHT}
-        jobs += [
-            {"fig": figure, "path": folder / f"{name}.{kind}", "opts": size | {"format": kind}} for kind in FORMATS
-        ]
-        captions.append(f"{name}\n{chart.title}. {chart.line} {SYNTHETIC * synthetic}".strip())
+    charts, captions = {}, []
+    if warnings := notices(data):
+        captions.append("\n".join(["Warnings that bear on these figures", *map(str, warnings)]))
+    for numbered in exhibits:
+        if isinstance(chart := numbered.exhibit, Chart):
+            number = re.sub(r"\d+", lambda digits: digits[0].zfill(2), numbered.number)
+            name = f"{number}_{re.sub(r'[^A-Za-z0-9]+', '_', chart.name)[:100]}"
+            charts[folder / name] = chart
+            caption = f"{numbered.label}. {chart.title}. {chart.line} {SYNTHETIC if data.run.synthetic else ''}"
+            captions.append(f"{name}\n{caption.strip()}")
     (folder / "captions.txt").write_text(printable("\n\n".join(captions)) + "\n", encoding="utf-8")
+    print_charts(charts, width_mm, marks(data))
+
+
+def print_charts(charts: Mapping[Path, Chart], width_mm: float, marked_as: Sequence[str]) -> None:
+    """Writes each chart to its path, with the suffixes .svg and .pdf."""
     try:
-        # Without mathjax=False, Kaleido fetches MathJax from the network.
-        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+        with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has an event loop already.
+            thread.submit(asyncio.run, _print(charts, round(width_mm * PIXELS_PER_MM), marked_as)).result()
     except ChromeNotFoundError:
         fix = "Install Chrome or Chromium, or leave the figures out with --only report,tables,bundle"
         raise InputError(Problem("figures", "drawing them takes a browser, and none was found", fix)) from None
 
 
-def _for_print(figure: go.Figure, marks: Sequence[str]) -> go.Figure:
-    printed = go.Figure(figure)
-    printed.update_layout(
-        template="plotly_white", font={"family": "Arial, Helvetica, sans-serif", "color": "black", "size": 12}
-    )
-    if marks:
-        printed.update_layout(
-            margin_t=48,
-            title={"text": ", ".join(marks).capitalize(), "x": 0.99, "y": 0.99, "yanchor": "top", "font_size": 12},
-        )
-    return printed
+async def _print(charts: Mapping[Path, Chart], width: int, marked_as: Sequence[str]) -> None:
+    async with Browser() as browser:
+        tab = await browser.create_tab("about:blank")
+        await _evaluate(tab, f"{get_plotlyjs()};const template = {template_json()};{_SCRIPT}")
+        for path, chart in charts.items():
+            plot, height = plot_json(chart, **_for_print(chart, marked_as)), chart.figure.layout.height + EXTRA_HEIGHT
+            svg = await _evaluate(tab, f"draw({plot}, {width}, {height})")
+            pdf = await _send(tab, "Page.printToPDF", preferCSSPageSize=True, printBackground=True)
+            path.with_suffix(".svg").write_text(svg, encoding="utf-8")
+            path.with_suffix(".pdf").write_bytes(base64.b64decode(pdf["data"]))
+
+
+def _for_print(chart: Chart, marked_as: Sequence[str]) -> dict[str, Any]:
+    """Keys of the layout."""
+    layout = {
+        "font": {"family": "Arial, Helvetica, sans-serif", "color": "black", "size": 12},
+        "legend": chart.figure.layout.legend.to_plotly_json() | {"maxheight": 10_000},  # Paper cannot scroll.
+    }
+    if marked_as:
+        title = {
+            "text": ", ".join(marked_as).capitalize(),
+            "x": 0.99,
+            "y": 0.99,
+            "yanchor": "top",
+            "font": {"size": 12},
+        }
+        layout |= {"title": title, "margin": chart.figure.layout.margin.to_plotly_json() | {"t": 48}}
+    return layout
+
+
+async def _evaluate(tab: Tab, script: str) -> Any:
+    return (await _send(tab, "Runtime.evaluate", expression=script, awaitPromise=True))["result"].get("value")
+
+
+async def _send(tab: Tab, command: str, **parameters: object) -> dict[str, Any]:
+    answer = await asyncio.wait_for(tab.send_command(command, parameters), PATIENCE_SECONDS)
+    if failure := answer.get("error") or answer["result"].get("exceptionDetails"):
+        raise RuntimeError(f"the browser could not draw a figure: {failure}")
+    return dict(answer["result"])

@@ -1,151 +1,184 @@
-"""One HTML file that needs nothing else: no server and no network."""
+"""The report and its supplement, each as one HTML file that needs no server and no network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from pathlib import Path
 
-import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from dashboard.export.contents import MOST_COHORTS_DRAWN, WHY, Part
-from dashboard.export.methods import methods_paragraph
+from dashboard.export.contents import Title
+from dashboard.export.documents import Document, Documents, Numbered
+from dashboard.export.length import MOST_ROWS
+from dashboard.export.main_text import opening
+from dashboard.export.methods import SUPPLEMENTARY, full_methods
+from dashboard.export.part import Paragraph, Part, identity
+from dashboard.export.plots import plot_json, template_json
 from dashboard.figures.style import Chart
-from dashboard.views import markup, sentences, supplied
-from dashboard.views.cards import attention_cards, no_link, outline_cards, scored_cards
-from dashboard.views.names import pair_label
-from dashboard.views.overview import cohorts, matrices, summary
-from dashboard.views.pictures import OUTLINE_KEY
+from dashboard.views import markup, sentences
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import TableView
-from dashboard.views.why.causes import explained_gaps
-from dashboard.views.why.examples import evidence
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
-from pipeline.core.wording import HEADLINE_METRIC, SYNTHETIC
+from pipeline.core.wording import SYNTHETIC
 
-MOST_TABLE_ROWS = 2000
+MOST_SUPPLEMENT_ROWS = 2000
 MOST_OPEN_ROWS = 25
-EXAMPLES = 6
 
 _POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'unsafe-eval'"
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1d2330; background: #fff; }
-body { max-width: 72rem; margin: 1.5rem auto; padding: 0 1.5rem; }
-body > div, body > details, body > nav { margin: 1rem 0; }
-body > h2 { font-size: 1.5rem; border-bottom: 1px solid #8886; margin: 2.5rem 0 0.5rem; }
-nav { display: flex; flex-wrap: wrap; gap: 0 1rem; }
-nav a { color: #0072b2; }
-summary { cursor: pointer; font-weight: 600; }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 30rem), 1fr)); gap: 1rem 2rem; }
-.charts > div { break-inside: avoid; min-width: 0; max-width: 40rem; }
-@media screen and (max-width: 640px) { body { padding: 0 0.8rem; } }
-@media print {
-  body { margin: 0; padding: 0; font-size: 13px; print-color-adjust: exact; }
-  nav { display: none; }
-  .charts { display: block; }
-  .fg-scroll { max-height: none; overflow: visible; }
-  .fg-table, .fg-matrix small { font-size: 9px; }
-  .fg-table th, .fg-table td { padding: 0.1rem 0.4rem 0.1rem 0; }
-  .fg-table td { overflow-wrap: anywhere; min-width: 4.6em; }
-  .fg-matrix td { white-space: normal; }
-  .fg-term { text-decoration: none; }
-  tr, .fg-card, .fg-finding { break-inside: avoid; }
-  h2, summary, .fg-section { break-after: avoid; }
-  details::details-content { content-visibility: visible; }
+_STYLE = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
+_SCRIPT = """
+for (const source of document.querySelectorAll('script.plot')) {
+  const {data, layout} = JSON.parse(source.textContent);
+  Plotly.newPlot(source.previousElementSibling, data, {...layout, template}, {displayModeBar: false, responsive: true});
 }
+// For browsers that cannot open a collapsed table by a style.
+onbeforeprint = () => document.querySelectorAll('details').forEach(table => table.open = true);
 """
-# For browsers that cannot open a collapsed table by a style.
-_PRINT_ALL = "onbeforeprint = () => document.querySelectorAll('details').forEach(each => each.open = true)"
 
 
-def report_html(data: RunData, parts: Sequence[Part], photographs: bool) -> str:
-    description = data.run.description
-    titles = ["Methods", *(part.title for part in parts), *["Photographs"] * photographs]
+def report_html(data: RunData, documents: Documents) -> str:
+    report, supplement = documents.report, documents.supplement
+    (headline, detail), *further = opening(data)
     body = [
-        markup.brand(f"{description.study}, run {description.run}, published {description.published}"),
-        "<nav>" + "".join(f'<a href="#{title}">{title}</a>' for title in titles) + "</nav>",
-        *_summary(data),
-        f'<h2 id="Methods">Methods</h2>{markup.paragraph(methods_paragraph(data))}',
+        *_head(data, "report", [part.title for part in report.parts], (supplement.file, "Supplement")),
+        f"<h1>{markup.with_terms(headline)}</h1>",
+        *map(_paragraph, [("", detail), *further]),
     ]
-    for part in parts:
-        body.append(f'<h2 id="{part.title}">{part.title}</h2>')
-        body += (markup.section(headline) + markup.paragraph(text) for headline, text in part.paragraphs)
-        if part.title == WHY:
-            body += _evidence(data)
-        body.append(
-            f'<div class="charts">{"".join(_chart(chart, sentences.marks(data)) for chart in part.charts)}</div>'
-        )
-        body += map(_table, part.tables)
-    if photographs:
-        body += ['<h2 id="Photographs">Photographs</h2>', *_examples(data)]
-    pseudonyms = "" if data.combined else "File names and patient ids are pseudonyms. "
-    body.append(markup.caption(f"{pseudonyms}fundusgap is a research tool, not a diagnostic device."))
+    more = {part.title: _more(supplement, part) for part in supplement.parts}
+    more[Title.METHODS] = _link(supplement, Title.METHODS, "the methods in full")
+    for part in report.parts:
+        link = f'<nav class="more">In the supplement: {more[part.title]}.</nav>' if part.title in more else ""
+        body.append(_section(part.title, [*_blocks(data, part, report, supplement), link]))
+    return page(f"{data.run.description.study}: report", [*body, _foot(data)], "report")
+
+
+def supplement_html(data: RunData, documents: Documents) -> str:
+    report, supplement = documents.report, documents.supplement
+    methods = (f"<h3>{escape(heading)}</h3>{_paragraph(('', text))}" for heading, text in full_methods(data))
+    body = [
+        *_head(
+            data, "supplement", [Title.METHODS, *(part.title for part in supplement.parts)], (report.file, "Report")
+        ),
+        "<h1>Supplement</h1>",
+        f'<p>This holds all that the <a href="{report.file}">report</a> leaves out. Read the report first.</p>',
+        _section(Title.METHODS, methods, SUPPLEMENTARY),
+    ]
+    in_report = {part.title for part in report.parts}
+    for part in supplement.parts:
+        back = f'<nav class="more">In the report: {_link(report, part.title, part.title)}.</nav>'
+        body.append(_section(part.title, [back if part.title in in_report else "", *_blocks(data, part, supplement)]))
+    return page(f"{data.run.description.study}: supplement", [*body, _foot(data)], "supplement")
+
+
+def page(title: str, body: Iterable[str], style: str = "") -> str:
+    """A document that opens offline and prints on A4. `body` is HTML already, and `style` a class of report.css."""
+    inner = "".join(body)
+    scripts = f"<script>{get_plotlyjs()}</script><script>const template = {template_json()};{_SCRIPT}</script>"
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        f"<title>{escape(description.study)} · fundusgap</title>"
-        f'<meta name="viewport" content="width=device-width">'
+        f"<title>{escape(title)} · fundusgap</title>"
+        '<meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<style>{markup.STYLE}{_STYLE}</style><script>{get_plotlyjs()}</script><script>{_PRINT_ALL}</script>"
-        f"</head><body>{''.join(body)}</body></html>"
+        f"<style>{markup.STYLE}{_STYLE}</style></head>"
+        f'<body class="{style}">{inner}{scripts if "plotly-graph-div" in inner else ""}</body></html>'
     )
 
 
-def _summary(data: RunData) -> Iterator[str]:
+def _head(data: RunData, name: str, titles: Sequence[str], other: tuple[str, str]) -> Iterator[str]:
+    """`other` is the other document's file and name."""
+    description = data.run.description
+    yield markup.brand(f"{description.study}, {name} of run {description.run}, published {description.published}")
+    links = "".join(f'<a href="#{_anchor(title)}">{escape(title)}</a>' for title in titles)
+    yield f'<nav class="contents">{links}<a href="{other[0]}"><b>{other[1]}</b></a></nav>'
     if data.run.synthetic:
         yield markup.note(SYNTHETIC, warning=True)
-    yield markup.heading(*summary.main_finding(data))
-    yield markup.warnings(cohorts.warnings(data))
-    yield markup.caption(sentences.kinds_of_model(data))
-    for task, metric in HEADLINE_METRIC.items():
-        if len(rows := matrices.matrix_rows(data, task, metric)):
-            yield markup.section(matrices.TITLES[task], matrices.matrix_line(data, task, metric))
-            yield matrices.matrix(data, rows)
-    yield from (markup.lead(lead.text) for lead in summary.further_findings(data))
-    if len(data.cohorts) > MOST_COHORTS_DRAWN and not data.combined:
-        yield markup.note(f"Figures are drawn for the first {MOST_COHORTS_DRAWN} cohorts; the tables cover all.")
-    yield _table(cohorts.cohort_sizes(data))
 
 
-def _evidence(data: RunData) -> Iterator[str]:
-    for gap in explained_gaps(data)[:1]:
-        yield markup.section(f"The evidence: {pair_label(data, gap.model, gap.other_cohort)}")
-        yield f"<div>{evidence(data, gap, no_link)}</div>"
-
-
-def _chart(chart: Chart, marks: Sequence[str]) -> str:
-    figure = go.Figure(chart.figure).update_layout(template="plotly_white")
-    drawn = figure.to_html(
-        full_html=False, include_plotlyjs=False, default_height=figure.layout.height, config={"displayModeBar": False}
+def _foot(data: RunData) -> str:
+    pseudonyms = "" if data.combined else " File names and patient ids are pseudonyms."
+    return markup.caption(
+        f"{sentences.kinds_of_model(data)}{pseudonyms} fundusgap is a research tool, not a diagnostic device."
     )
-    title = chart.title + "".join(f" ({mark})" for mark in marks)
-    return f"<div>{markup.section(title)}{drawn}{markup.caption(chart.line)}</div>"
 
 
-def _table(view: TableView) -> str:
-    rest = len(view.rows) - MOST_TABLE_ROWS
-    line = view.line + (f" tables/{view.name}.csv has {rest:,} more rows." if rest > 0 else "")
-    inner = f"<summary>{escape(view.title)}</summary>{markup.caption(line)}{markup.table(view.shown(MOST_TABLE_ROWS))}"
-    return f"<details{' open' if len(view.rows) <= MOST_OPEN_ROWS else ''}>{inner}</details>"
+def _section(title: str, blocks: Iterable[str], heading: str = "") -> str:
+    return f'<section id="{_anchor(title)}"><h2>{escape(heading or title)}</h2>{"".join(blocks)}</section>'
 
 
-def _examples(data: RunData) -> Iterator[str]:
-    """The worst cases of the model and cohort that the finding is about."""
-    for model in data.supplied:
-        yield markup.section(f"What {model} received", supplied.how_fed(data, model))
-        yield from (
-            markup.gallery(cards[:EXAMPLES]) for cards in supplied.input_cards(data, model, data.cohorts[0], no_link)
-        )
-    if data.tested_cohorts(CLASSIFICATION):
-        model, cohort = sentences.default_pair(data, CLASSIFICATION)
-        rows = data.tested("predictions", model, cohort)
-        worst = rows.loc[(rows["score"].rank(pct=True) - rows["glaucoma"]).abs().nlargest(EXAMPLES).index]
-        yield markup.section(f"The worst ranked photographs: {pair_label(data, model, cohort)}")
-        if len(data.table("attention")):
-            yield markup.gallery(
-                attention_cards(data, worst["image_id"].tolist(), list(data.models(CLASSIFICATION)), no_link), 30
-            )
-        else:
-            yield markup.gallery(scored_cards(data, worst, no_link))
-    if data.models(SEGMENTATION):
-        model, cohort = sentences.default_pair(data, SEGMENTATION)
-        ids = data.tested("segmentations", model, cohort).nsmallest(EXAMPLES, "iou")["image_id"].tolist()
-        yield markup.section(f"The worst outlines: {pair_label(data, model, cohort)}", OUTLINE_KEY)
-        yield markup.gallery(outline_cards(data, model, ids, no_link))
+def _blocks(data: RunData, part: Part, document: Document, supplement: Document | None = None) -> Iterator[str]:
+    """`supplement` is given for the report, whose text cites its exhibits and whose long tables are cut short."""
+    panels, tables, charts = (
+        [document.numbered[identity(exhibit)] for exhibit in exhibits]
+        for exhibits in (part.panels, part.tables, part.charts)
+    )
+    cited = _cited([*panels, *charts, *tables]) if supplement else ""
+    yield from (_paragraph(paragraph, "" if place else cited) for place, paragraph in enumerate(part.paragraphs))
+    for topic, text in part.warnings:
+        yield f'<div class="fg-note warning"><b>{escape(topic)}</b> {markup.with_terms(text)}</div>'
+    marks = "".join(f" ({mark})" for mark in sentences.marks(data))
+    yield from (_figure(panel, marks) for panel in panels)
+    rows = [
+        f'<div class="charts">{"".join(_figure(chart, marks) for chart in charts[place : place + 2])}</div>'
+        for place in range(0, len(charts), 2)
+    ]
+    shown_tables = [_table(table, supplement) for table in tables]
+    yield from [*shown_tables, *rows] if supplement else [*rows, *shown_tables]
+
+
+def _paragraph(paragraph: Paragraph, cited: str = "") -> str:
+    headline, text = paragraph
+    if headline and not headline.endswith((".", "?")):
+        headline += "."
+    return f'<p class="passage"><b>{markup.with_terms(headline)}</b> {markup.with_terms(text)}{cited}</p>'
+
+
+def _figure(numbered: Numbered, marks: str) -> str:
+    exhibit = numbered.exhibit
+    assert not isinstance(exhibit, TableView)
+    if isinstance(exhibit, Chart):
+        plot = f'<script class="plot" type="application/json">{plot_json(exhibit)}</script>'
+        drawn = f'<div class="plotly-graph-div" style="height:{exhibit.figure.layout.height}px"></div>{plot}'
+    else:
+        drawn = exhibit.html
+    caption = f"<figcaption>{_title(numbered, marks)} {markup.with_terms(exhibit.line)}</figcaption>"
+    return f'<figure class="exhibit" id="{_anchor(numbered.label)}"><div>{drawn}</div>{caption}</figure>'
+
+
+def _table(numbered: Numbered, supplement: Document | None) -> str:
+    view, most = numbered.exhibit, MOST_ROWS if supplement else MOST_SUPPLEMENT_ROWS
+    assert isinstance(view, TableView)
+    rest = ""
+    if len(view.rows) > most:
+        whole = supplement and supplement.numbered[identity(view)].label
+        place = _link(supplement, whole, whole) if supplement and whole else escape(f"tables/{view.name}.csv")
+        rest = f'<nav class="more">These are the first {most:,} of {len(view.rows):,} rows. {place} has all.</nav>'
+    inner = f"<summary>{_title(numbered)}</summary>{markup.caption(view.line)}{markup.table(view.shown(most))}{rest}"
+    state = " open" if supplement or len(view.rows) <= MOST_OPEN_ROWS else ""
+    return f'<details class="exhibit" id="{_anchor(numbered.label)}"{state}>{inner}</details>'
+
+
+def _title(numbered: Numbered, marks: str = "") -> str:
+    title = markup.with_terms(numbered.exhibit.title + marks)
+    return f'<b><span class="reference">{numbered.label}.</span> {title}.</b>'
+
+
+def _cited(exhibits: Sequence[Numbered]) -> str:
+    links = ", ".join(f'<a class="reference" href="#{_anchor(found.label)}">{found.label}</a>' for found in exhibits)
+    return f" ({links})" if links else ""
+
+
+def _more(supplement: Document, part: Part) -> str:
+    """A link to a part of the supplement, such as “Figures S3 to S9 and Table S4”."""
+    ranges = []
+    for exhibits in ([*part.panels, *part.charts], part.tables):
+        if numbered := [supplement.numbered[identity(exhibit)] for exhibit in exhibits]:
+            first, last = numbered[0], numbered[-1]
+            joint = "and" if len(numbered) == 2 else "to"
+            ranges.append(first.label if first is last else f"{first.kind}s {first.number} {joint} {last.number}")
+    return _link(supplement, part.title, ", and ".join(ranges) or part.title)
+
+
+def _link(document: Document, target: str, words: str) -> str:
+    return f'<a href="{document.file}#{_anchor(target)}">{escape(words)}</a>'
+
+
+def _anchor(title: str) -> str:
+    return escape(title.replace(" ", "-"))

@@ -1,6 +1,6 @@
 """The tables as one Word file, to paste into a manuscript."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from docx import Document, document
@@ -18,7 +18,8 @@ PAGE_MM, MARGIN_MM = (297, 210), 15  # A4, on its side
 LETTER_MM, PADDING_MM = 1.9, 5
 
 
-def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Path) -> None:
+def write_word(views: Mapping[str, TableView], title: str, synthetic: bool, path: Path) -> None:
+    """`views` are by their labels in the report and the supplement."""
     word = Document()
     page = word.sections[0]
     page.orientation, (page.page_width, page.page_height) = WD_ORIENT.LANDSCAPE, map(Mm, PAGE_MM)
@@ -27,8 +28,8 @@ def write_word(views: Sequence[TableView], title: str, synthetic: bool, path: Pa
     word.styles["Normal"].font.name, word.styles["Normal"].font.size = "Arial", Pt(9)
     word.core_properties.author, word.core_properties.comments = "fundusgap", ""
     word.add_heading(printable(title), 1)
-    for view in views:
-        word.add_heading(printable(view.title), 2)
+    for label, view in views.items():
+        word.add_heading(printable(f"{label}. {view.title}"), 2)
         rest = len(view.rows) - MOST_ROWS
         line = f"{view.line} {SYNTHETIC * synthetic}" + (
             f" {view.name}.csv has {rest:,} more rows." if rest > 0 else ""

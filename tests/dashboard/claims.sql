@@ -460,6 +460,10 @@ SELECT about('rows_read'), count(*) FROM images;
 --: analysed # fundus photographs in # cohorts
 SELECT count(DISTINCT image_id), (SELECT count(*) FROM cohorts) FROM used;
 
+--: On @, we analysed # test photographs of # patients, with glaucoma in # of
+SELECT cohort, count(DISTINCT image_id), count(DISTINCT patient_group), count(DISTINCT image_id) FILTER (label = 'glaucoma')
+FROM used WHERE task = 'classification' AND split = 'test' AND label IS NOT NULL GROUP BY cohort;
+
 --: without a label (#)
 SELECT count(DISTINCT image_id) FROM used WHERE label IS NULL AND task = 'classification';
 

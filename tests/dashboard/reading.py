@@ -41,9 +41,15 @@ def texts_of(folder):
     return texts
 
 
+def exported_html(export):
+    """Of the report and its supplement."""
+    return "".join((export / file).read_text("utf-8") for file in ("report.html", "supplement.html"))
+
+
 def passages(html):
     """The prose, without tables, cards and scripts. A title stays with what follows it, up to the next title."""
     html = re.sub(r"<(script|style|table|nav|title)\b.*?</\1>", "", html, flags=re.DOTALL)
+    html = re.sub(r'<(a|span) class="reference".*?</\1>', "", html)  # The numbers of figures and tables.
     html = re.sub(
         r'<div class="fg-strip">.*?</p>|<div class="fg-(brand|tiles)">.*?</span></div>(?!<div class="fg-tile)',
         "",
@@ -52,6 +58,8 @@ def passages(html):
     )
     return [
         text
-        for part in re.split(r'(?=<h[12]\b|<summary|<div class="fg-(?:note|finding))', html)
+        for part in re.split(
+            r'(?=<h[12]\b|<summary|<figure class|<p class="passage|<div class="fg-(?:note|finding))', html
+        )
         if (text := as_text(part))
     ]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fundusgap
-from dashboard.export.methods import methods_paragraph
+from dashboard.export.methods import methods_text
 from dashboard.views.classification.readers import reader_finding
 from dashboard.views.overview import gaps
 from dashboard.views.run_data import RunData
@@ -90,8 +90,8 @@ def test_photographs_that_were_not_drawn_for_the_sample_are_said_to_be_so(studie
     data = RunData(Run(locate_run(studies / "invented")))
     data.run.description.settings["classification"]["sample"] = 361
     data.table("left_out").loc[0] = "classification", "public", data.images.index[0], "no place in the sample"
-    assert "a random sample of at most 361 photographs of each label" in methods_paragraph(data)
-    assert "no place" not in methods_paragraph(data)
+    assert "a random sample of at most 361 photographs of each label" in methods_text(data)
+    assert "no place" not in methods_text(data)
 
 
 def test_a_case_counts_the_calls_of_the_models_without_a_remedy(studies):

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import fundusgap
-from dashboard.export.contents import parts
-from dashboard.export.methods import methods_paragraph
+from dashboard.export.documents import documents_of
+from dashboard.export.methods import methods_text
 from dashboard.views.run_data import RunData
 from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import screening_of
@@ -30,7 +30,7 @@ def evaluated(table, folder, **options):
 
 def answers(data):
     """By guideline and item: who answers it, and what the authors must add."""
-    (part,) = (part for part in parts(data) if part.title == "Checklists")
+    (part,) = (part for part in documents_of(data).supplement.parts if part.title == "Checklists")
     return pd.concat({table.name: table.rows.set_index("item") for table in part.tables})
 
 
@@ -41,7 +41,7 @@ def finding(data):
 
 def test_bare_scores_on_one_cohort_claim_nothing_that_did_not_run(tmp_path):
     data = evaluated(scores(score=lambda rows: 10 * rows["score"]), tmp_path)
-    methods = methods_paragraph(data)
+    methods = methods_text(data)
     absent = [
         "cause",
         "MOVER",
@@ -68,7 +68,7 @@ def test_a_second_cohort_brings_the_sentences_on_its_gap_and_none_on_photographs
     away = scores(cohort="away", image=NUMBERS + 120, score=lambda rows: rows["score"] / 2)
     table = pd.concat([scores(), away]).assign(trained_on="c", patient=lambda rows: rows["image"])
     data = evaluated(table, tmp_path)
-    methods = methods_paragraph(data)
+    methods = methods_text(data)
     assert all(words in methods for words in ("MOVER", "To explain a gap", "patient as the unit", "either eye"))
     assert [word for word in ("quality", "blanked", "maps", "ungradable", "Models were") if word in methods] == []
     assert answers(data).loc["tripod_ai", "20c"]["answered_by"] == "the export in part"
@@ -82,7 +82,7 @@ def test_a_withheld_comparison_never_reads_as_no_difference(tmp_path):
         copy_with_pseudonyms(data.run, tmp_path / name, False, attributes)
         shared = RunData(Run(tmp_path / name))
         assert f"withholds {count} comparisons" in finding(shared) and "no difference" not in finding(shared).lower()
-        assert "withheld" in methods_paragraph(shared)
+        assert "withheld" in methods_text(shared)
         assert "withholds" in answers(shared).loc["tripod_ai", "23a"]["authors_must_add"]
     copy_with_pseudonyms(shared.run, tmp_path / "again", False)
     assert "withholds 4 comparisons" in finding(RunData(Run(tmp_path / "again")))
@@ -96,4 +96,4 @@ def test_no_difference_is_said_only_where_every_comparison_was_tested(tmp_path, 
     ward = np.where(120 - last_of_group <= NUMBERS, "b", "a")
     data = evaluated(scores(patient=NUMBERS, sex=np.where(NUMBERS // 2 % 2, "F", "M"), ward=ward), tmp_path / "run")
     assert words in finding(data) and ("no difference" in finding(data)) == (not last_of_group)
-    assert ("too few patients" in methods_paragraph(data)) == bool(last_of_group)
+    assert ("too few patients" in methods_text(data)) == bool(last_of_group)

@@ -7,7 +7,7 @@ from dashboard.shell import PAGES
 from pipeline.store.reader import locate_run
 from tests.dashboard import runs
 from tests.dashboard.claims import Claims
-from tests.dashboard.reading import html_of, passages
+from tests.dashboard.reading import exported_html, html_of, passages
 
 MAKERS = {
     "evaluate": lambda folder: runs.evaluated(folder / "out"),
@@ -24,7 +24,7 @@ def test_every_number_in_a_sentence_is_the_stored_one(kind, tmp_path, request):
     # The report is of the copy that leaves, which lacks small subgroups.
     own, shared = Claims(run / "results.duckdb"), Claims(next(out.rglob("results.duckdb")))
     faults = {title: list(own.faults(passages(" ".join(html_of(run, title))))) for title in PAGES}
-    faults["report"] = list(shared.faults(passages((out / "report.html").read_text("utf-8"))))
+    faults["report"] = list(shared.faults(passages(exported_html(out))))
     if kind == "run":  # Which sentences so short a training gives depends on the processor, and some have no claim.
         faults = {where: [each for each in found if each.startswith("wrong")] for where, found in faults.items()}
     assert {where: found for where, found in faults.items() if found} == {}

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit, logit
 
 import fundusgap
-from tests.dashboard.reading import as_text, html_of, passages, text_of
+from tests.dashboard.reading import as_text, exported_html, html_of, passages, text_of
 
 THRESHOLD = 0.3
 PAGES = [
@@ -78,9 +78,9 @@ def run(tmp_path_factory):
 def test_each_sensitivity_on_the_pages_in_the_report_and_on_the_terminal_says_how_it_was_counted(
     run, tmp_path, request
 ):
-    report = fundusgap.export(run, tmp_path / "export", only="report", quiet=True).folder / "report.html"
+    report = exported_html(fundusgap.export(run, tmp_path / "export", only="report", quiet=True).folder)
     pages = [" ".join(html_of(run.folder, title, **parameters)) for title, parameters in PAGES]
-    texts = [text for html in (*pages, report.read_text("utf-8")) for text in statements(html)]
+    texts = [text for html in (*pages, report) for text in statements(html)]
     command = ("evaluate", saved(scores_table(), tmp_path), "--out", tmp_path / "out", "--threshold", THRESHOLD)
     printed = request.getfixturevalue("fundusgap")(*command).out
     texts += [" ".join(table.split()) for table in re.split(r"\n(?=(?:Falls|Screening|Goals))", printed)]
@@ -92,7 +92,7 @@ def test_each_sensitivity_on_the_pages_in_the_report_and_on_the_terminal_says_ho
         assert [text for text in showing if unit not in text or handling not in text] == []
     for share in at_default.values():
         assert [text for text in texts if shows(text, share) and "0.5 (the default) no" not in text] == []
-    assert "beforehand" not in " ".join([*map(as_text, pages), printed, *passages(report.read_text("utf-8"))])
+    assert "beforehand" not in " ".join([*map(as_text, pages), printed, *passages(report)])
 
 
 def test_the_stored_tables_stay_at_one_half_and_their_namesakes_are_at_the_threshold_in_use(run):

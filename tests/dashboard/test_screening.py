@@ -108,7 +108,7 @@ def test_the_pack_has_the_flow_the_participants_the_missing_data_and_the_two_by_
     def table(name, *index):
         return pd.read_csv(exported / f"tables/{name}.csv").set_index(list(index))
 
-    assert table("flow", "stage")["photographs"].tolist() == [64, 64, 4, 2, 58, 17, 41]
+    assert table("flow", "stage")["photographs"].tolist() == [64, 64, 17, 41, 4, 2]
     cells = table("two_by_two", "unit", "ungradable", "result").sort_index()
     for key, counts in COUNTED.items():
         assert tuple(cells.loc[key].loc[["referred", "not referred"], ["glaucoma", "normal"]].T.stack()) == counts
@@ -135,7 +135,7 @@ def test_evaluate_gives_the_same_screening_results_from_the_exported_predictions
 def test_the_checklists_cite_only_what_the_export_holds(exported):
     stard, tripod = (pd.read_csv(exported / f"tables/{name}.csv", index_col=0) for name in ("stard_ai", "tripod_ai"))
     assert (len(stard), len(tripod)) == (48, 52)
-    assert stard.loc["30", ["answered_by", "where"]].tolist() == ["the export", "table “2 × 2 tables”"]
+    assert stard.at["30", "answered_by"] == "the export" and stard.at["30", "where"].endswith("(“2 × 2 tables”)")
     # Nothing was trained or remedied here, and no export knows of an ethics committee.
     assert {*stard["answered_by"][["6", "15a"]], *tripod["answered_by"][["12c", "24"]]} == {"the authors"}
 
@@ -151,7 +151,7 @@ def test_every_source_of_a_checklist_item_exists_in_some_export(worked, studies)
 def test_the_word_file_has_the_tables_with_names_as_text(tmp_path):
     run = fundusgap.evaluate(worked_table().assign(model=ODD), tmp_path / "run", threshold=0.4, synthetic=True)
     word = docx.Document(fundusgap.export(run, tmp_path / "out", only="tables").folder / "tables.docx")
-    titles = [each.text for each in word.paragraphs if each.style.name == "Heading 2"]
+    titles = [each.text.partition(". ")[2] for each in word.paragraphs if each.style.name == "Heading 2"]
     cells = [cell.text for cell in word.tables[titles.index("2 × 2 tables")].rows[1].cells]
     assert cells == [ODD.replace("\x0b", " "), "clinic", "patient", "referred", "referred", "9", "6", "15"]
     assert len(word.tables) == len(titles) and "Synthetic data" in word.sections[0].header.paragraphs[0].text

@@ -5,7 +5,7 @@ import pytest
 
 from fundusgap import InputError, combine, evaluate, export
 from tests.dashboard.claims import Claims
-from tests.dashboard.reading import as_text, html_of, passages, text_of, texts_of
+from tests.dashboard.reading import as_text, exported_html, html_of, passages, text_of, texts_of
 from tests.sites import score_table, write_summary
 
 COUNTS = [(40, 40, 0.95), (44, 55, 0.85), (29, 31, 0.9), (93, 120, 0.8)]  # metafor's case with no missed case
@@ -64,7 +64,7 @@ def test_text_from_a_summary_stays_text_on_the_page_in_the_export_and_on_the_ter
     changes = {"model": {"name": markup}, "cohort": {"labels": f"{markup}\x1b[2J\ud800"}}
     run = combined(tmp_path, COUNTS, [formula, markup, "007"], **changes)
     out = export(run, tmp_path / "export", only="report,tables,bundle", quiet=True).folder
-    report = (out / "report.html").read_text("utf-8")
+    report = exported_html(out)
     for html in (" ".join(html_of(run.folder, "Sites")), report):
         assert "<b id=x>" not in html and "\x1b" not in html and all(name in as_text(html) for name in odd_names)
     assert f"'{formula}" in (out / "tables/site_estimates.csv").read_text("utf-8-sig")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dashboard.export.methods import methods_paragraph
+from dashboard.export.methods import methods_text
 from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.shift import distance_chart
 from dashboard.views import sentences
@@ -89,7 +89,7 @@ def test_every_table_of_readers_says_when_they_made_the_labels(scored):
 
 
 def test_the_methods_claim_only_what_the_run_did(scored):
-    text = methods_paragraph(scored)
+    text = methods_text(scored)
     assert "we used 40 test photographs" in text and "other readers" not in text and "all gaps" not in text
 
 

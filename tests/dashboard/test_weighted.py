@@ -9,7 +9,7 @@ import fundusgap
 from dashboard.views.screening.participants import flow, participants
 from dashboard.views.screening_data import screening_of
 from fundusgap.cli.run_summary import print_run
-from tests.dashboard.reading import passages, text_of
+from tests.dashboard.reading import exported_html, passages, text_of
 
 ASSUMPTION = "nothing but the scores decided who was graded"
 
@@ -75,7 +75,7 @@ def test_estimated_probabilities_bring_their_assumption_to_every_result(tmp_path
     screening, terminal = text_of(run.folder, "Screening", open=""), printed(run, capsys)
     assert "sensitivity is 60.0%" in screening and "specificity is 95.6%" in screening and "60.0%" in terminal
     out = fundusgap.export(run, tmp_path / "export", only="report", quiet=True).folder
-    report, methods = passages((out / "report.html").read_text("utf-8")), (out / "methods.txt").read_text("utf-8")
+    report, methods = passages(exported_html(out)), (out / "methods.txt").read_text("utf-8")
     opening = next(passage for passage in report if "has a weighted AUROC of" in passage)
     for text in (run._repr_html_(), screening, terminal, opening, methods, run.figure("decision").layout.meta):
         assert ASSUMPTION in text
@@ -96,7 +96,7 @@ def test_where_a_range_of_scores_has_no_label_the_headline_says_whom_to_grade(tm
 def test_a_run_without_any_label_says_what_to_do_next(tmp_path, capsys):
     run = fundusgap.evaluate(without_design(archive()).assign(label=None), tmp_path / "out", quiet=True)
     out = fundusgap.export(run, tmp_path / "export", only="report", quiet=True).folder
-    report = " ".join(passages((out / "report.html").read_text("utf-8")))
+    report = " ".join(passages(exported_html(out)))
     for text in (run.headline, text_of(run.folder, "Screening"), printed(run, capsys), report):
         assert "fundusgap sample" in text
 

@@ -19,6 +19,7 @@ from pipeline.store.shared_levels import shared_levels
 from pipeline.store.tables import Tables, warnings
 from pipeline.store.writer import draft_run
 from pipeline.study.describing import describe_study
+from tests.dashboard.reading import exported_html
 from tests.drawing import checked, dicom, speckles, write
 
 PATIENTS = 120
@@ -37,7 +38,7 @@ def everything_in(export):
     with duckdb.connect(database, read_only=True) as connection:
         cells = [connection.table(name).fetchall() for (name,) in connection.execute("SHOW TABLES").fetchall()]
     files = [*export.glob("tables/*"), export / "methods.txt"]
-    report = re.sub(r"<script[^>]*>\s*/\*\*.*?</script>", "", (export / "report.html").read_text(), flags=re.DOTALL)
+    report = re.sub(r"<script[^>]*>\s*/\*\*.*?</script>", "", exported_html(export), flags=re.DOTALL)
     word = zipfile.ZipFile(export / "tables.docx").read("word/document.xml").decode()
     return "".join([str(cells), report, word, *(file.read_text() for file in files)])
 

@@ -50,7 +50,7 @@ def test_it_is_exported_by_todays_rules_with_one_notice_and_stays_as_stored(rele
         referred = (cases[model] | ~cases["gradable"]).groupby(cases["patient"]).any()
         by_patient = shared.table("screening", unit="patient", ungradable="referred", **place)["value"].item()
         assert by_patient == pytest.approx(referred.mean())
-    for text in (Path("export/report.html").read_text("utf-8"), shown_warnings(shared)):
+    for text in (Path("export/supplement.html").read_text("utf-8"), shown_warnings(shared)):
         assert text.count("An earlier release stored") == 1 and "count them as ungradable" not in text
 
     assert released.table("metrics_in_use").empty and released.table("screening").equals(stored_screening)

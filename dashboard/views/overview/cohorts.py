@@ -23,15 +23,6 @@ _TITLES = {
 }
 
 
-def warnings(data: RunData) -> list[str]:
-    return data.keep(("warning texts",), lambda: [str(notice) for notice in data.run.warnings])
-
-
-def warnings_table(data: RunData) -> TableView:
-    rows = pd.DataFrame({"warning": warnings(data)})
-    return TableView("warnings", "Warnings", "Read these before quoting a figure.", rows, {"Warning": "warning"})
-
-
 def sample_of(data: RunData, task: str) -> str | None:
     """What each cohort was cut down to, if the study set a size."""
     size = data.run.description.settings.get(task, {}).get("sample")

@@ -1,6 +1,6 @@
 """One metric of every model on every cohort."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from html import escape
 
 import pandas as pd
@@ -76,25 +76,23 @@ def matrix(data: RunData, rows: pd.DataFrame, link: Callable[[str, str], str | N
     return markup.grid([f"<th></th>{''.join(head.values())}", *lines])
 
 
-def matrix_tables(data: RunData) -> Iterator[TableView]:
-    """The headline metrics, with a row for each cohort and a column for each model."""
-    for task, metric in HEADLINE_METRIC.items():
-        if (rows := matrix_rows(data, task, metric)).empty:
-            continue
-        shared = _shared_sizes(rows)
-        cohorts: dict[str, dict[str, object]] = {}
-        for row in rows.to_dict("records"):
-            photographs, patients = shared.get(cohort := row["test_cohort"], (None, None))
-            cohort_row = cohorts.setdefault(
-                cohort, {"Tested on": cohort, "Photographs": photographs, "Patients": patients}
-            )
-            size = "" if cohort in shared else f"; {_size(row['n_images'], row['n_patients'])}"
-            cohort_row[f"Model {row['model']}"] = with_interval(row) + size
-        wide = pd.DataFrame(list(cohorts.values()), dtype=object)
-        titles = {f"Model {model}": f"Model: {model_label(data, model)}" for model in rows["model"]}
-        title, line = f"{metric_name(metric)} of each model on each cohort", "With 95% intervals by patient."
-        columns = {titles.get(column, column): column for column in wide}
-        yield TableView(f"{task}_matrix", title, line + weighting_of(data, rows) + warned(data), wide, columns)
+def matrix_table(data: RunData, task: str) -> TableView | None:
+    """The task's headline metric, with a row for each cohort and a column for each model."""
+    metric = HEADLINE_METRIC[task]
+    if (rows := matrix_rows(data, task, metric)).empty:
+        return None
+    shared = _shared_sizes(rows)
+    cohorts: dict[str, dict[str, object]] = {}
+    for row in rows.to_dict("records"):
+        photographs, patients = shared.get(cohort := row["test_cohort"], (None, None))
+        cohort_row = cohorts.setdefault(cohort, {"Tested on": cohort, "Photographs": photographs, "Patients": patients})
+        size = "" if cohort in shared else f"; {_size(row['n_images'], row['n_patients'])}"
+        cohort_row[f"Model {row['model']}"] = with_interval(row) + size
+    wide = pd.DataFrame(list(cohorts.values()), dtype=object)
+    titles = {f"Model {model}": f"Model: {model_label(data, model)}" for model in rows["model"]}
+    title, line = f"{metric_name(metric)} of each model on each cohort", "With 95% intervals by patient."
+    columns = {titles.get(column, column): column for column in wide}
+    return TableView(f"{task}_matrix", title, line + weighting_of(data, rows) + warned(data), wide, columns)
 
 
 def _shared_sizes(rows: pd.DataFrame) -> dict[str, tuple[int, int]]:

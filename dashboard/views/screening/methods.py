@@ -1,4 +1,4 @@
-"""The screening analysis, for the methods paragraph."""
+"""The screening analysis, for the methods."""
 
 from collections.abc import Iterator
 
@@ -20,19 +20,24 @@ from pipeline.stats.visits import Visits
 _MARKERS = {MarkedBy.MANIFEST: "in the data", MarkedBy.MODEL: "by a model"}
 
 
-def screening_methods(data: RunData) -> Iterator[str]:
-    screening = screening_of(data)
+def threshold_methods(data: RunData, most_named: int = 8) -> Iterator[str]:
+    """Of the models without a remedy. The tables give the others'."""
     by_origin: dict[str, list[str]] = {}
-    for model in screening.table("screening")["model"].unique():
+    for model in data.plain(screening_of(data).table("screening"))["model"].unique():
         if threshold := data.threshold_in_use(model):
             origin = threshold.origin
             if threshold.rule == Rule.VALIDATION:
                 origin = "set on calibrated scores" if fold_count(data) else "chosen on validation by Youden's index"
             by_origin.setdefault(origin, []).append(f"{threshold_text(threshold.value)} for {model}")
-    if not by_origin:
-        return
     for origin, thresholds in by_origin.items():
-        yield f"The threshold was {origin} ({some_of(thresholds, 8)})."
+        yield f"The threshold was {origin} ({some_of(thresholds, most_named)})."
+
+
+def screening_methods(data: RunData) -> Iterator[str]:
+    screening = screening_of(data)
+    if not (thresholds := list(threshold_methods(data))):
+        return
+    yield from thresholds
     if data.images["has_patient_id"].any():
         yield (
             "Screening was assessed by photograph and by patient: a patient had glaucoma if either eye had, and was "

@@ -6,13 +6,14 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from dashboard.views.folds import fold_count
 from dashboard.views.names import model_phrase
 from dashboard.views.run_data import SEEN_IN_TRAINING, RunData
 from dashboard.views.screening_data import ScreeningData, attributes
 from dashboard.views.sentences import seen_by_some_models, withheld_levels
 from dashboard.views.tables import Column, TableView, table_view
 from dashboard.views.weighting import is_weighted, weighting_of
-from pipeline.analysis.screening.flow import flow_of
+from pipeline.analysis.screening.flow import ANALYSED, flow_of
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted, some_of
 from pipeline.core.screening_terms import percent
@@ -24,7 +25,12 @@ MOST_GROUPS_ACROSS = 8
 
 
 def flow_line(data: RunData) -> str:
-    line = "A patient can have photographs in two branches, so only photographs add up."
+    line = (
+        "Each stage is the one before, less its exclusions. An exclusion counts a patient only when it takes their "
+        "last photograph. The results are by photograph."
+    )
+    if fold_count(data):
+        line += " With cross-validation, each photograph is tested in one fold."
     if rows := data.run.description.rows_read:
         line = (
             f"The table’s {counted(rows, 'row')}, one for each photograph and model, were all read, and name "
@@ -42,13 +48,29 @@ def flow(screening: ScreeningData) -> TableView:
     ).rename(columns={"name": "stage", "parent": "out_of"})
     columns: dict[str, Column] = {"Model": "model", "Cohort": "test_cohort", "Stage": "stage", "Out of": "out_of"}
     columns |= {
+        "Kind": "kind",
         "Photographs": "photographs",
         "With a label": "labelled",
         "With glaucoma": "glaucoma",
         "Patients": "patients",
     }
-    rows = rows.drop(columns="goes_on", errors="ignore")
+    if len(rows):
+        rows = rows.astype({"kind": str, "patients": "Int64"})
     return table_view(screening.data, "flow", "Flow of photographs", flow_line(screening.data), rows, columns)
+
+
+def analysed_sentence(screening: ScreeningData, model: str, cohort: str) -> str:
+    boxes = flow_of(screening.observed, screening.screened[model, cohort])
+    analysed = next(box for box in boxes if box.name == ANALYSED)
+    return (
+        f"On {cohort}, we analysed {counted(analysed.photographs, 'test photograph')} of "
+        f"{counted(analysed.patients or 0, 'patient')}, with glaucoma in {analysed.glaucoma:,} of the photographs."
+    )
+
+
+def fits_across(data: RunData) -> bool:
+    """Whether the table of participants has a column for each cohort and split."""
+    return 0 < data.participants(CLASSIFICATION).groupby(["cohort", "split"]).ngroups <= MOST_GROUPS_ACROSS
 
 
 def participants(data: RunData) -> TableView:
@@ -84,7 +106,7 @@ def participants(data: RunData) -> TableView:
     groups = rows["cohort"] + ", " + rows["split"]
     columns: dict[str, Column] = {"Cohort": "cohort", "Split": "split", "Characteristic": "characteristic"}
     columns["Number"] = figure
-    if 0 < groups.nunique() <= MOST_GROUPS_ACROSS:
+    if fits_across(data):
         cells = rows.assign(group=groups, cell=list(map(figure, rows.to_dict("records"))))
         wide = cells.pivot(index="characteristic", columns="group", values="cell")
         wide = wide.loc[rows["characteristic"].unique(), groups.unique()]

@@ -163,7 +163,7 @@ def no_sites(data: RunData) -> tuple[str, str]:
 
 
 def site_methods(data: RunData) -> Iterator[str]:
-    """For a combined run, this is the whole of the methods paragraph."""
+    """For a combined run, these are all of the methods."""
     pooled = data.table("meta_analysis")
     if pooled.empty:
         return
@@ -211,16 +211,21 @@ def site_methods(data: RunData) -> Iterator[str]:
     yield "Heterogeneity is given as τ², Cochran’s Q, and I² with its Q-profile interval."
 
 
-def _how_sites_reported(data: RunData) -> Iterator[str]:
+def what_was_combined(data: RunData, most_named: int = 8) -> Iterator[str]:
     description, sites = data.run.description, data.table("sites")
     if data.run.synthetic:
         yield SYNTHETIC
     yield (
-        f"We combined the results of {counted(len(sites), 'site')} ({some_of(sites['site'], 8)}) with fundusgap "
-        f"{description.versions['fundusgap']} (run {description.run}). Each site analysed its own photographs, and "
-        f"shared only estimates and counts for groups of at least {FEWEST_PATIENTS_IN_A_SUMMARY} "
-        f"{sites['unit'].iloc[0]}s."
+        f"We combined the results of {counted(len(sites), 'site')} ({some_of(sites['site'], most_named)}) with "
+        f"fundusgap {description.versions['fundusgap']} (run {description.run}). Each site analysed its own "
+        f"photographs, and shared only estimates and counts for groups of at least "
+        f"{FEWEST_PATIENTS_IN_A_SUMMARY} {sites['unit'].iloc[0]}s."
     )
+
+
+def _how_sites_reported(data: RunData) -> Iterator[str]:
+    description, sites = data.run.description, data.table("sites")
+    yield from what_was_combined(data)
     for model in pooled_models(data):
         rows = list(pooled_rows(data, model).values())
         checksum = f" (sha256 {description.checksums[model]})" if model in description.checksums else ""

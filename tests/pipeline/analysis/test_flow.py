@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.analysis.observations import Observations
-from pipeline.analysis.screening.flow import flow_of
+from pipeline.analysis.screening.flow import ANALYSED, flow_of
 from pipeline.analysis.screening.screened import screen
 from pipeline.core.screening_terms import Handling, Outcome, Unit
 from pipeline.store.tables import Tables
+from tests.flows import assert_each_box_is_the_one_before_less_its_exclusions
 
 MARK = st.sampled_from([None, True, False])
 PHOTOGRAPH = st.fixed_dictionaries(
@@ -56,18 +57,17 @@ def test_the_counts_add_up_from_the_rows_read_to_the_two_by_two_table(others):
     boxes = flow_of(study, screened["m", "a"])
     listed = [each for each in photographs if each["cohort"] == "a"]
     assert (boxes[0].photographs, boxes[0].patients) == (len(listed), len({each["patient"] for each in listed}))
-    assert {box.parent for box in boxes[1:]} <= {box.name for box in boxes}
-    for box in boxes:
-        if branches := [each for each in boxes if each.parent == box.name]:
-            assert box.photographs == sum(each.photographs for each in branches)
-            assert box.glaucoma == sum(each.glaucoma for each in branches)
+    assert_each_box_is_the_one_before_less_its_exclusions(boxes)
+    analysed = [each for each in listed if each["fate"] == "test" and each["label"]]
+    (last,) = (box for box in boxes if box.name == ANALYSED)
+    assert (last.photographs, last.patients) == (len(analysed), len({each["patient"] for each in analysed}))
     graded = [
         each
         for each in listed
         if each["fate"] == "test" and each["label"] and each["score"] is not None
         if each["manifest"] is not False
     ]
-    *_, above, below = boxes
+    above, below, *_ = (box for box in boxes if box.kind == "result")
     assert above.photographs == sum(each["score"] >= 0.5 for each in graded) == len(graded) - below.photographs
     table = screened["m", "a"].referrals(Unit.PHOTOGRAPH, Handling.LEFT_OUT)
     cells = [above.glaucoma, below.glaucoma, above.photographs - above.glaucoma, below.photographs - below.glaucoma]

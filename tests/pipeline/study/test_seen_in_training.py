@@ -39,7 +39,7 @@ def test_a_model_is_not_tested_on_its_patients_and_another_is(tmp_path, split):
     assert "m on a: 10 photographs of 10 patients seen in training" in str(run.warnings)
     screening = screening_of(RunData(run))
     flow = {box.name: box.photographs for box in flow_of(screening.observed, screening.screened["m", "a"])}
-    assert flow["Patient seen in training"] == 10 and flow["Gradable"] == 30
+    assert flow["Patient seen in training"] == 10 and flow["Analysed as the test set"] == 30
     assert "Refused by the model" not in flow
 
 
