@@ -120,6 +120,7 @@ def _readers(data: RunData) -> Part:
         return Part(Title.READERS)
     model, cohort = graded[0]
     table = readers.readers(data, test_cohort=cohort, reference=readers.fair_reference(data, cohort))
+    table = replace(table, name="readers_primary", title=f"Readers on {cohort}")
     return part_of(Title.READERS, [readers.reader_finding(data, model, cohort)], [_curves(data, cohort), table])
 
 
