@@ -4,13 +4,15 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from pipeline.core.arrays import Floats
+from pipeline.core.arrays import Floats, Pixels
 from pipeline.imaging.discs import largest_blob
+from pipeline.imaging.windows import brightest
 
 SHARPENING = 3
 RAYS = 72
 SAMPLES_PER_PIXEL = 4
 OUTSIDE = -20
+DARKEST = 0.25  # the least brightness of retina, as a share of a view's mean
 
 
 def vertical_ratio(disc: Floats, cup: Floats) -> float:
@@ -37,6 +39,19 @@ def without_specks(outline: Floats) -> Floats:
         return outline
     near = cv2.dilate(largest_blob(outline > 0).astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
     return np.where(near | (outline <= 0), outline, -outline)
+
+
+def without_black(view: Pixels) -> Pixels:
+    """What lies past a crop's edge or the lit field takes the colour of the retina around the disc.
+
+    The network standardises each view's colours, which a black border would distort.
+    """
+    brightness = brightest(view)
+    black = cv2.dilate((brightness < DARKEST * brightness.mean()).astype(np.uint8), np.ones((3, 3), np.uint8))
+    if not black.any() or black.all():
+        return view
+    beside = cv2.dilate(black, np.ones((7, 7), np.uint8)) - black
+    return np.where(black[..., None] > 0, np.array(cv2.mean(view, beside)[:3], np.uint8), view)
 
 
 def _outermost(outline: Floats, centre: tuple[float, float], reach: int) -> Floats:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.core.arrays import Floats, Pixels
-from pipeline.imaging.cups import rim_to_disc_ratio, vertical_ratio, without_specks
+from pipeline.imaging.cups import rim_to_disc_ratio, vertical_ratio, without_black, without_specks
 from pipeline.imaging.windows import Circle, Window, cut
 from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import Outline
@@ -15,7 +15,7 @@ from pipeline.learning.inference import outline_logits
 from pipeline.learning.networks import Segmenter
 
 CUP_SEGMENTER_FILE = Path(__file__).with_name("cup_segmenter.safetensors")
-CUP_ZOOM = 1.4  # the half-side of the network's view, in disc radii
+CUP_ZOOM = 1.3  # the half-side of the network's view, in disc radii
 SMALLEST_DISC = 0.25  # as a share of the circle that the disc was said to fill
 EDGE_LOGIT = 1.1  # a probability of 0.75; its negative is one of 0.25
 MOST_UNCERTAINTY = 0.12
@@ -44,7 +44,9 @@ def measure_cups(
         return []
     windows = [disc.window(CUP_ZOOM) for _, disc in photographs]
     size = network.recipe.size
-    views = np.stack([cut(pixels, window, size) for (pixels, _), window in zip(photographs, windows, strict=True)])
+    views = np.stack(
+        [without_black(cut(pixels, window, size)) for (pixels, _), window in zip(photographs, windows, strict=True)]
+    )
     as_it_is = outline_logits(network, views, compute)
     mirrored = outline_logits(network, views[:, :, ::-1], compute)[..., ::-1]
     return [
