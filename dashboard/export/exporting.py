@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dashboard.export.bundle import write_bundle
-from dashboard.export.contents import screenings_drawn
+from dashboard.export.contents import MOST_COHORTS_DRAWN, screenings_drawn
 from dashboard.export.documents import Documents, documents_of
 from dashboard.export.latex import as_latex
 from dashboard.export.methods import methods_text
@@ -14,10 +14,12 @@ from dashboard.export.photograph_rows import photograph_rows
 from dashboard.export.report import report_html, supplement_html
 from dashboard.export.site_summary import summary_of
 from dashboard.export.word import write_word
+from dashboard.views.overview.decision import sheet
+from dashboard.views.overview.decision.choice import decided_cohorts
 from dashboard.views.run_data import RunData
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening_data import screening_of
-from dashboard.views.tables import TableView
+from dashboard.views.tables import TableView, file_name
 from pipeline.analysis.stored import opened_for_viewing
 from pipeline.config.summary_file import SUMMARY_FILE
 from pipeline.core.problems import Findings, InputError, Problem, one_of, some_of
@@ -28,7 +30,7 @@ from pipeline.store.reader import Run, locate_run
 from pipeline.tables.cells import as_column_name
 from pipeline.tables.writing import as_csv
 
-KINDS = ("report", "tables", "figures", "bundle", "model", "summary")
+KINDS = ("report", "decision", "tables", "figures", "bundle", "model", "summary")
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,11 @@ def _check(out: Path, request: Request, unknown_attributes: list[str], attribute
 
 def _write(data: RunData, study: str, draft: Path, request: Request, progress: Progress) -> None:
     documents = documents_of(data) if {"report", "tables", "figures"} & set(request.kinds) else None
+    if "decision" in request.kinds and not decided_cohorts(data):
+        what = "this run has no decision, which takes labelled photographs and a run of validate or evaluate"
+        raise InputError(Problem("--only", what, "Export its report instead"))
+    if {"report", "decision"} & set(request.kinds):
+        _write_decisions(data, draft)
     with progress.task("Exporting", len(request.kinds)) as tick:
         for kind in dict.fromkeys(request.kinds):
             if kind == "report" and documents:
@@ -127,6 +134,14 @@ def _write(data: RunData, study: str, draft: Path, request: Request, progress: P
             elif kind == "bundle":
                 write_bundle(data.run.folder, study, draft / "bundle")
             tick()
+
+
+def _write_decisions(data: RunData, folder: Path) -> None:
+    """A sheet for each cohort. The further ones are numbered, since two cohorts' names can give one file name."""
+    for number, cohort in enumerate(decided_cohorts(data)[:MOST_COHORTS_DRAWN], 1):
+        name = sheet.FILE if number == 1 else f"decision_{number}_{file_name(cohort)}.html"
+        document = sheet.document(data, cohort, data.run.description.screening.prevalence)
+        (folder / name).write_text(document, encoding="utf-8")
 
 
 def _write_tables(data: RunData, documents: Documents, folder: Path) -> None:

@@ -15,6 +15,8 @@ from dashboard.export.part import Paragraph, Part, identity
 from dashboard.export.plots import plot_json, template_json
 from dashboard.figures.style import Chart
 from dashboard.views import markup, sentences
+from dashboard.views.overview.decision import sheet
+from dashboard.views.overview.decision.choice import decided_cohorts
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import TableView
 from pipeline.core.wording import SYNTHETIC
@@ -22,7 +24,6 @@ from pipeline.core.wording import SYNTHETIC
 MOST_SUPPLEMENT_ROWS = 2000
 MOST_OPEN_ROWS = 25
 
-_POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline' 'unsafe-eval'"
 _STYLE = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
 _SCRIPT = """
 for (const source of document.querySelectorAll('script.plot')) {
@@ -72,14 +73,8 @@ def page(title: str, body: Iterable[str], style: str = "") -> str:
     """A document that opens offline and prints on A4. `body` is HTML already, and `style` a class of report.css."""
     inner = "".join(body)
     scripts = f"<script>{get_plotlyjs()}</script><script>const template = {template_json()};{_SCRIPT}</script>"
-    return (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        f"<title>{escape(title)} · fundusgap</title>"
-        '<meta name="viewport" content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<style>{markup.STYLE}{_STYLE}</style></head>"
-        f'<body class="{style}">{inner}{scripts if "plotly-graph-div" in inner else ""}</body></html>'
-    )
+    scripts = scripts if "plotly-graph-div" in inner else ""
+    return markup.document(title, f'<body class="{style}">{inner}{scripts}</body>', _STYLE)
 
 
 def _head(data: RunData, name: str, titles: Sequence[str], other: tuple[str, str]) -> Iterator[str]:
@@ -87,6 +82,7 @@ def _head(data: RunData, name: str, titles: Sequence[str], other: tuple[str, str
     description = data.run.description
     yield markup.brand(f"{description.study}, {name} of run {description.run}, published {description.published}")
     links = "".join(f'<a href="#{_anchor(title)}">{escape(title)}</a>' for title in titles)
+    links += f'<a href="{sheet.FILE}"><b>The decision on one page</b></a>' if decided_cohorts(data) else ""
     yield f'<nav class="contents">{links}<a href="{other[0]}"><b>{other[1]}</b></a></nav>'
     if data.run.synthetic:
         yield markup.note(SYNTHETIC, warning=True)

@@ -8,7 +8,7 @@ from dashboard.figures.screening import decision_chart, fairness_chart, thousand
 from dashboard.ui.prevalence import pick_prevalence
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
-from dashboard.views import markup, sentences
+from dashboard.views import markup, run_warnings, sentences
 from dashboard.views.screening import sentences as screening_sentences
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening import targets
@@ -16,6 +16,7 @@ from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening_data import ScreeningData, Selection, screening_of
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.warning_kinds import Figure
 
 
 def show(view: View) -> None:
@@ -34,7 +35,10 @@ def show(view: View) -> None:
     chosen = Selection(*pair, pick_prevalence(view, sample), unit, handling)
     headline, paragraph = screening_sentences.answer(screening, chosen)
     view.answer(headline)
-    view.opening.html(markup.warnings(screening_sentences.caveats(screening, chosen)))
+    # The shell shows the run's own warnings here too.
+    warned = "".join(map(str, run_warnings.bearing_on(data, [Figure.SCREENING], [chosen.cohort])))
+    caveats = screening_sentences.caveats(screening, chosen)
+    view.opening.html(markup.warnings(text for text in caveats if text not in warned))
     left, right = st.columns([1.15, 1], gap="large")
     if chart := thousand_chart(screening, chosen):
         with left:

@@ -19,7 +19,6 @@ _PERSON = (
     '<g id="p"><circle cx="5" cy="2.9" r="2.1"/>'
     '<path d="M1.4 10V7.6a2.1 2.1 0 0 1 2.1-2.1h3a2.1 2.1 0 0 1 2.1 2.1V10H7.2v4H2.8v-4z"/></g>'
 )
-_FEWEST_ACROSS, _MOST_ACROSS = 15, 45
 
 
 def whole_numbers(shares: Mapping[Outcome, float]) -> dict[Outcome, int]:
@@ -36,7 +35,7 @@ def people(counts: Mapping[Outcome, int], outcomes: Sequence[Outcome], descripti
     patients = [outcome for outcome in outcomes for _ in range(counts[outcome])]
     if not patients:
         return ""
-    across = min(max(math.ceil(math.sqrt(7.5 * len(patients))), _FEWEST_ACROSS), _MOST_ACROSS)
+    across = 15 if len(patients) <= 45 else 25 if len(patients) <= 150 else 50  # Rows of these are easy to count.
     groups: dict[Outcome, list[str]] = {outcome: [] for outcome in outcomes}
     for place, outcome in enumerate(patients):
         corner = f'x="{place % across * _WIDTH}" y="{place // across * _HEIGHT}"'

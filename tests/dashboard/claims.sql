@@ -143,6 +143,35 @@ SELECT model AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, rea
 --: On the # photographs that both graded.
 SELECT test_cohort AS _cohort, n_images FROM judged;
 
+--: # photographs of # patients. Up and left is better, and the model
+SELECT model AS _model, cohort AS _cohort, count(*), count(DISTINCT patient_group) FROM tested GROUP BY ALL;
+
+--: by balanced accuracy, at ~ threshold of #
+SELECT model AS _model, threshold FROM in_use;
+
+-- The decision
+
+CREATE TEMP MACRO rounded_up(n) AS ceil(n / 10 ** greatest(floor(log10(n)) - 1, 0)) * 10 ** greatest(floor(log10(n)) - 1, 0);
+
+--: About # patients would be needed to show that the ~ meets its goals
+SELECT model AS _model, rounded_up(max(patients_needed)) FROM verdicts
+WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY model, test_cohort HAVING bool_and(value >= bound);
+
+--: About # patients would be needed to show that the ~ fails a goal
+SELECT model AS _model, rounded_up(min(patients_needed)) FROM verdicts
+WHERE unit = 'patient' AND ungradable = 'referred' AND value < bound GROUP BY model, test_cohort;
+
+-- 80% power for a two-sided test at 0.05 / 3, which is the level with two models.
+--: About # patients would be needed to tell the AUROCs
+SELECT rounded_up(ceil(n_patients * ((2.393980 + 0.841621) / 1.959964 * (1 - if(difference > 0, c.ci_low, c.ci_high) / difference)) ** 2))
+FROM comparisons c JOIN metrics USING (task, test_cohort, metric) WHERE metric = 'auroc' AND difference != 0;
+
+--: Tested on @: # photographs of # patients. Ranges
+SELECT cohort, count(*), count(DISTINCT patient_group) FROM used
+WHERE task = 'classification' AND split = 'test' AND label NOT NULL GROUP BY cohort;
+
+--: A bar runs from 0 to 100%
+
 -- Screening
 
 --: refer [about #][up to #] and [would ][miss about #][could miss up to #] of the # with glaucoma
@@ -437,6 +466,15 @@ SELECT count(*) AS n, ceil(n / 18) FROM images;
 SELECT count(*) AS n, ceil(n / 24) FROM copies;
 
 -- The study and its methods
+
+--: quoting: # could change the conclusion
+SELECT count(*) FROM warnings WHERE effect = 'could change the conclusion';
+
+--: widen or limit the conclusion (#)
+SELECT count(*) FROM warnings WHERE effect = 'widens or limits the conclusion';
+
+--: Notes for information (#)
+SELECT count(*) FROM warnings WHERE effect = 'for information';
 
 --: # warnings
 SELECT count(*) FROM warnings;

@@ -50,7 +50,7 @@ def test_every_metric_has_its_gap_and_a_worse_brier_score_is_not_taken_for_a_bet
 
 def test_precision_is_shown_with_the_number_of_photographs_called_glaucoma(dropping):
     called = scores_table().query("score >= 0.5").groupby(["model", "cohort"]).size()
-    shown = re.findall(r"n = (\d+) ", text_of(dropping.folder, "Overview", metric="precision", open="none"))
+    shown = re.findall(r"n = (\d+) ", text_of(dropping.folder, "Overview", metric="precision", open="matrix"))
     assert list(map(int, shown)) == [called[model, cohort] for model in "mn" for cohort in ("home", "away")]
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import ScreeningData, Selection
-from pipeline.core.problems import counted, some_of
+from pipeline.core.problems import counted, one_of, some_of
 from pipeline.core.screening_terms import percent
 from pipeline.core.vocabulary import SIGNIFICANT
 from pipeline.core.wording import stated_p
@@ -41,7 +41,7 @@ def worst_served(data: RunData, chosen: Selection, rows: pd.DataFrame) -> tuple[
         (lower, worse), (higher, better) = sorted(
             [(row["value"], row["level"]), (row["reference_value"], row["reference_level"])]
         )
-        more = f" Differences that are clear: {len(clear):,}." if len(clear) > 1 else ""
+        more = f" In all, {len(clear):,} differences are clear." if len(clear) > 1 else ""
         rates = f"{row['metric']} is {percent(lower)}, against {percent(higher)} where it is {better}"
         return f"Where {row['attribute']} is {worse}, {rates}.{more}", True
     if any(_withheld(data, chosen)):
@@ -50,8 +50,9 @@ def worst_served(data: RunData, chosen: Selection, rows: pd.DataFrame) -> tuple[
         return "Not known: the data have no subgroups, such as by age or sex.", False
     if len(tested) < len(rows):
         return "Cannot tell: some subgroups have too few patients.", False
-    attributes = some_of(tested["attribute"].unique())
-    return f"No clear difference by {attributes}, but one of {_reach(tested)} is not ruled out.", False
+    names = tested["attribute"].unique().tolist()
+    attributes = one_of(names) if len(names) <= 3 else some_of(names, 2)
+    return f"No clear difference by {attributes}. Up to {_reach(tested)} is not ruled out.", False
 
 
 def _reach(tested: pd.DataFrame) -> str:

@@ -29,6 +29,7 @@ from pipeline.core.screening_terms import (
     goal_name,
     joint_verdict,
     mean_count_text,
+    patients_to_settle,
     per_thousand,
     percent,
     points,
@@ -220,11 +221,8 @@ def _joint(rows: list[Row]) -> str:
         return verdict.value
     if any(pd.isna(row["value"]) for row in open_rows):
         return "this sample cannot tell"
-    # One part that is shown to fail settles it, while to be met, every part must be shown to hold.
-    failing = [row["patients_needed"] for row in open_rows if row["value"] < row["bound"]]
-    needed = pd.Series(failing or [row["patients_needed"] for row in open_rows], dtype=float)
-    enough = needed.min() if failing else needed.max(skipna=False)
-    return verdict.value if pd.isna(enough) else too_few_text(int(rows[0]["n_patients"]), int(enough), bool(failing))
+    needed, failing = patients_to_settle(rows)
+    return verdict.value if needed is None else too_few_text(int(rows[0]["n_patients"]), needed, failing)
 
 
 def _notes(rows: list[Row]) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """The cells of the decision's table, as HTML. A cell is empty where its column has nothing to show."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from html import escape
 
 import numpy as np
 import pandas as pd
 
 from dashboard.views import markup
-from dashboard.views.colours import GREY
 from dashboard.views.overview.decision.choice import Choice
 from dashboard.views.overview.decision.columns import Column, ratio_comparison
 from dashboard.views.overview.decision.wording import chosen_model, is_interim
@@ -16,25 +15,31 @@ from dashboard.views.people import OUTCOME_COLOURS, people, whole_numbers
 from dashboard.views.screening.fairness import worst_served
 from dashboard.views.screening_data import screening_of
 from pipeline.core.arrays import Row
-from pipeline.core.screening_terms import Goal, GoalVerdict, Outcome, joint_verdict, per_thousand, percent, points
-from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT
-from pipeline.core.wording import is_notable_fall, metric_name, number
+from pipeline.core.screening_terms import (
+    Goal,
+    GoalVerdict,
+    Outcome,
+    joint_verdict,
+    per_thousand,
+    percent,
+    points,
+    with_limits,
+)
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_SIZES, SIGNIFICANT
+from pipeline.core.wording import is_notable_fall, number
 
 _VERDICTS = {
-    GoalVerdict.MET: ("met", "✓ Met"),
-    GoalVerdict.NOT_MET: ("failed", "✕ Not met"),
-    GoalVerdict.TOO_FEW: ("open", "? Cannot tell"),
+    GoalVerdict.MET: ("met", "✓", "Met"),
+    GoalVerdict.NOT_MET: ("failed", "✕", "Not met"),
+    GoalVerdict.TOO_FEW: ("open", "?", "Cannot tell"),
 }
 
 
 def title(choice: Choice, column: Column, link: Callable[[str], str | None]) -> str:
-    dot = (
-        f'<span class="fg-dot" style="background:{choice.data.colours[column.model] if column.model else GREY}"></span>'
-    )
-    name = markup.anchor(link(column.model) if column.model else None, dot + escape(column.title), "name")
-    is_chosen = column.model is not None and column.model == chosen_model(choice)
-    badge = f'<span class="fg-chip chosen">{"Leads so far" if is_interim(choice) else "Choose"}</span>'
-    return f"<div>{name}{badge if is_chosen else ''}</div>{_small(column.threshold)}"
+    name = markup.anchor(link(column.model) if column.model else None, escape(column.title), "name")
+    if column.model is not None and column.model == chosen_model(choice):
+        name += f'<span class="fg-chip chosen">{"Leads so far" if is_interim(choice) else "Choose"}</span>'
+    return f"<div>{name}</div>{_small(column.threshold)}"
 
 
 def rate(choice: Choice, metric: str, bound: float | None, column: Column) -> str:
@@ -44,8 +49,9 @@ def rate(choice: Choice, metric: str, bound: float | None, column: Column) -> st
     verdicts = [goal["verdict"] for goal in column.goals if (goal["goal"], goal["metric"]) == (Goal.MINIMUM, metric)]
     gaps = screening_of(choice.data).primary_gaps()
     falls = [gap for gap in _gaps_of(choice, column, gaps[gaps["metric"] == metric]) if is_notable_fall(gap)]
-    return f"<div>{_estimate(row, percent)}{''.join(map(_chip, verdicts))}</div>{_bar(row, bound)}" + "".join(
-        _small(f"Down from {percent(gap['own'])} on {gap['own_cohort']}", "fall") for gap in falls[:1]
+    return (
+        f"<div>{_estimate(row, percent)}</div><div>{_bar(row, bound)}{''.join(map(_chip, verdicts))}</div>"
+        + "".join(_small(f"↓ from {percent(gap['own'])} on {gap['own_cohort']}", "fall") for gap in falls[:1])
     )
 
 
@@ -55,8 +61,8 @@ def auroc(choice: Choice, column: Column) -> str:
     for gap in _gaps_of(choice, column, data.table("gaps", task=CLASSIFICATION, metric="auroc"))[:1]:
         own = number(data.metrics(CLASSIFICATION, gap["model"], gap["own_cohort"]).at["auroc", "value"])
         if gap["difference"] > 0 and gap["p_holm"] < SIGNIFICANT:
-            return cell + _small(f"Down from {own} on {gap['own_cohort']}", "fall")
-        return cell + _small(f"{own} on {gap['own_cohort']}, where it trained")
+            return cell + _small(f"↓ from {own} on {gap['own_cohort']}", "fall")
+        return cell + _small(f"{own} on {gap['own_cohort']}")
     return cell
 
 
@@ -74,31 +80,39 @@ def non_inferiority(kind: Goal, column: Column) -> str:
     if len(comparators) == 1:
         detail = ", ".join(f"{goal['metric']} {points(goal['value'])}" for goal in goals).capitalize()
     else:
-        verdicts = Counter(
+        counts = Counter(
             joint_verdict(goal["verdict"] for goal in goals if goal["comparator"] == name) for name in comparators
         )
-        detail = (
-            f"Met for {verdicts[GoalVerdict.MET]} of {len(comparators)}, not met for {verdicts[GoalVerdict.NOT_MET]}"
+        tallies = (
+            f"{words.lower()} for {counts[verdict]}" for verdict, (*_, words) in _VERDICTS.items() if counts[verdict]
         )
+        detail = f"Of {len(comparators)}: {', '.join(tallies)}"
     return _chip(joint_verdict(goal["verdict"] for goal in goals)) + _small(detail)
 
 
 def with_glaucoma(column: Column) -> str:
     if not (shares := _shares(column)):
         return ""
-    missed = f"{per_thousand(shares[Outcome.FALSE_NEGATIVE])} missed"
-    found = f"{per_thousand(shares[Outcome.TRUE_POSITIVE])} found"
-    drawn = people(whole_numbers(shares), [Outcome.FALSE_NEGATIVE, Outcome.TRUE_POSITIVE], f"{missed}, {found}")
-    limits = f"<span>({_limits(column.rates['missed'], per_thousand)})</span>"
-    return f"<div>{_key(Outcome.FALSE_NEGATIVE, missed)} {limits} {_key(Outcome.TRUE_POSITIVE, found)}</div>{drawn}"
+    found, missed = _count(shares, Outcome.TRUE_POSITIVE, "found"), _count(shares, Outcome.FALSE_NEGATIVE, "missed")
+    return (
+        f"<div>{_key(Outcome.TRUE_POSITIVE, found)}</div>"
+        f"<div>{_key(Outcome.FALSE_NEGATIVE, missed)} {_limits(column.rates['missed'], per_thousand)}</div>"
+        + people(whole_numbers(shares), [Outcome.TRUE_POSITIVE, Outcome.FALSE_NEGATIVE], f"{found}, {missed}")
+    )
 
 
 def without_glaucoma(column: Column) -> str:
     if not (shares := _shares(column)):
         return ""
-    needless = f"{per_thousand(shares[Outcome.FALSE_POSITIVE])} referred"
+    needless = _count(shares, Outcome.FALSE_POSITIVE, "referred needlessly")
     drawn = people(whole_numbers(shares), [Outcome.FALSE_POSITIVE, Outcome.TRUE_NEGATIVE], needless)
-    return f"<div>{_key(Outcome.FALSE_POSITIVE, needless)} <span>needlessly</span></div>{drawn}"
+    return f"<div>{_key(Outcome.FALSE_POSITIVE, needless)}</div>{drawn}"
+
+
+def _count(shares: Mapping[Outcome, float], outcome: Outcome, words: str) -> str:
+    """From 10 up it is the number drawn, so that the numbers add up."""
+    drawn = whole_numbers(shares)[outcome]
+    return f"{f'{drawn:,}' if drawn >= 10 else per_thousand(shares[outcome])} {words}"
 
 
 def _shares(column: Column) -> dict[Outcome, float]:
@@ -130,45 +144,51 @@ def at_targets(column: Column) -> str:
     )
 
 
-def difference(choice: Choice, column: Column) -> str:
-    lines = []
-    for metric in (name for name in ("sensitivity", "specificity", "auroc") if name in column.against_leader):
-        found, shown = column.against_leader[metric], _signed if metric == "auroc" else points
-        if found.difference is None:
-            continue
-        is_clear = found.p_value is not None and found.p_value < choice.level
-        if column.model is None and metric == "auroc" and (stored := ratio_comparison(choice)):
-            is_clear = stored["p_holm"] < SIGNIFICANT  # as every other page judges it
-        tag = "b" if is_clear else "span"
-        value = f"<{tag}>{shown(found.difference)}</{tag}> <span>({_limits(found.row(), shown)})</span>"
-        lines.append(f"<dt>{metric_name(metric)}</dt><dd>{value}</dd>")
-    return f"<dl>{''.join(lines)}</dl>" if lines else ""
+def difference(choice: Choice, metric: str, column: Column) -> str:
+    found, shown = column.against_leader.get(metric), _signed if metric == "auroc" else points
+    if found is None or found.difference is None:
+        return ""
+    is_clear = found.p_value is not None and found.p_value < choice.level
+    if column.model is None and metric == "auroc" and (stored := ratio_comparison(choice)):
+        is_clear = stored["p_holm"] < SIGNIFICANT  # as every other page judges it
+    tag = "strong" if is_clear else "span"
+    return f"<div><{tag}>{shown(found.difference)}</{tag}> {_limits(found.row(), shown)}</div>"
 
 
-def whom_it_fails(choice: Choice, column: Column) -> str:
-    return "".join(_small(text, "fall" if is_clear else "") for text, is_clear in _failures(choice, column))
+def subgroups(choice: Choice, column: Column) -> str:
+    if column.subgroups is None:
+        return ""
+    text, is_clear = worst_served(choice.data, choice.selection(choice.leader), column.subgroups)
+    return _small(text, "fall" if is_clear else "")
 
 
-def _failures(choice: Choice, column: Column) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is a failure that the data show."""
-    if column.subgroups is not None:
-        yield worst_served(choice.data, choice.selection(choice.leader), column.subgroups)
+def small_cups(choice: Choice, column: Column) -> str:
+    """Sensitivity by photograph, for the third of glaucoma with the smallest cups."""
+    if column.model is None or choice.data.threshold_in_use(column.model) is None:
+        return ""
+    rows = choice.data.table("cup_sensitivity", model=column.model, test_cohort=choice.cohort).dropna(subset="ci_low")
+    if len(rows) < len(CUP_SIZES):
+        return ""
+    smallest, _, largest = (rows[rows["cup_size"] == size].iloc[0] for size in CUP_SIZES)
+    text = f"Finds {with_limits(smallest, percent)}, against {percent(largest['value'])} of the largest."
+    return _small(text, "fall" if smallest["ci_high"] < largest["ci_low"] else "")
+
+
+def ungradable(column: Column) -> str:
     screened = column.screened
-    if screened.ungradable.any() and column.rates:
-        share = percent(np.average(screened.ungradable, weights=screened.weights))
-        yield f"{share} of photographs are ungradable for it, and so referred.", False
+    share = np.average(screened.ungradable, weights=screened.weights)
+    return _small(f"{percent(share)} of photographs") if share else ""
 
 
 def _estimate(row: Row, shown: Callable[[float], str]) -> str:
     if pd.isna(row["value"]):
         return _small(str(row["method"]).capitalize())
-    return f"<b>{escape(shown(row['value']))}</b> <span>({_limits(row, shown)})</span>"
+    return f"<b>{escape(shown(row['value']))}</b> {_limits(row, shown)}"
 
 
 def _limits(row: Row, shown: Callable[[float], str]) -> str:
-    if pd.isna(row["ci_low"]):
-        return "no interval"
-    return escape(f"{shown(row['ci_low']).removesuffix('%')} to {shown(row['ci_high']).removesuffix('%')}")
+    ends = (shown(row[end]).removesuffix("%") for end in ("ci_low", "ci_high"))
+    return f'<span class="fg-range">({"no interval" if pd.isna(row["ci_low"]) else escape(" to ".join(ends))})</span>'
 
 
 def _bar(row: Row, bound: float | None) -> str:
@@ -189,8 +209,8 @@ def _signed(value: float) -> str:
 
 
 def _chip(verdict: str) -> str:
-    style, words = _VERDICTS[GoalVerdict(verdict)]
-    return f'<span class="fg-chip {style}">{words}</span>'
+    style, sign, words = _VERDICTS[GoalVerdict(verdict)]
+    return f'<span class="fg-chip {style}">{sign} {words}</span>'
 
 
 def _key(outcome: Outcome, text: str) -> str:

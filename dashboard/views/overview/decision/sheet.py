@@ -1,8 +1,9 @@
-"""The decision as HTML, with a column for each model: the same on the Overview, in the report and on paper."""
+"""The decision as HTML, with a column for each model: the same on the Overview and on paper."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,51 +17,73 @@ from pipeline.core.problems import Notice, some_of
 from pipeline.core.screening_terms import SCREENED, Goal, Unit, comparator_name, per_thousand, percent, stated_percent
 from pipeline.core.vocabulary import THRESHOLD_METRICS
 from pipeline.core.warning_kinds import Figure, Kind
-from pipeline.core.wording import SYNTHETIC
+from pipeline.core.wording import SYNTHETIC, metric_name
 
 Link = Callable[[str], str | None]  # a model's address
+Line = tuple[str, str, Callable[[Column], str]]  # a row's label, a remark on it, and what draws its cells
+FILE = "decision.html"
 MOST_WARNINGS = 3
 MOST_NOTES = 3
 _FIGURES = (Figure.ACCURACY, Figure.BY_PHOTOGRAPH, Figure.SCREENING)
 _ALL_COMPARATORS = {Goal.READER: "each reader", Goal.MODEL: "each other model", Goal.OWN_COHORT: "its own cohorts"}
-_PAPER = """
+_PAPER = Path(__file__).with_name("paper.css").read_text(encoding="utf-8")
+_SCREEN = """
 @page { size: A4; margin: 12mm; }
 body { font: 16px/1.45 system-ui, sans-serif; color: #1d2330; background: #fff; }
 body { max-width: 72rem; margin: 1.5rem auto; padding: 0 1rem; }
-.fg-title, .fg-sheet > .fg-note { margin: 0.6rem 0; }
-@media print { body { margin: 0; padding: 0; print-color-adjust: exact; } }
+.fg-title, main > .fg-note { margin: 0.6rem 0; }
+"""
+# Fonts differ between computers, and warnings in length. A sheet that would pass the page's 270 mm is printed smaller.
+_FIT_TO_PAGE = """
+onload = () => {
+  const paper = document.getElementById('paper');
+  paper.media = 'all';
+  const scale = 270 / 25.4 * 96 / document.querySelector('main').offsetHeight;
+  paper.media = 'print';
+  paper.textContent += `main { zoom: ${Math.min(1, Math.max(scale, 0.75))}; }`;
+};
 """
 
 
 def document(data: RunData, cohort: str, prevalence: float | None) -> str:
     """A file that prints on one A4 page."""
     choice, description = choice_for(data, cohort), data.run.description
-    closing = [run_warnings.call_to_read(data), "fundusgap is a research tool, not a diagnostic device."]
-    body = [
+    others = len(run_warnings.notices(data)) - len(warnings_on(choice))
+    unshown = f"Warnings that are not on this sheet: {others:,}. Read them before quoting a figure. " if others else ""
+    content = [
         markup.brand(f"{description.study}, decision for {cohort}, from run {description.run}"),
         markup.note(SYNTHETIC, warning=True) if data.run.synthetic else "",
         markup.heading(*wording.opening(choice, prevalence)),
         evidence(choice, prevalence),
-        markup.caption(" ".join(filter(None, closing))),
+        markup.caption(f"{unshown}fundusgap is a research tool, not a diagnostic device."),
     ]
-    return markup.document(f"Decision for {cohort}", f'<body class="fg-sheet">{"".join(body)}</body>', _PAPER)
+    printing = f'<style id="paper" media="print">{_PAPER}</style><script>{_FIT_TO_PAGE}</script>'
+    return markup.document(f"Decision for {cohort}", f"<body>{printing}<main>{''.join(content)}</main></body>", _SCREEN)
 
 
 def warnings_on(choice: Choice) -> list[Notice]:
     """The warnings that `evidence` shows."""
-    return run_warnings.bearing_on(choice.data, _FIGURES, [choice.cohort])[:MOST_WARNINGS]
+    return _bearing_on(choice)[:MOST_WARNINGS]
+
+
+def _bearing_on(choice: Choice) -> list[Notice]:
+    """Where the headline has a gap, the warnings on the training cohort bear on it too."""
+    trained_on = choice.data.trained_on[choice.leader] if wording.opens_with_the_gap(choice) else []
+    return run_warnings.bearing_on(choice.data, _FIGURES, [choice.cohort, *trained_on])
 
 
 def evidence(choice: Choice, prevalence: float | None, link: Link = lambda model: None) -> str:
     """What stands under the headline: the warnings that could change it, the models, and what would settle the rest."""
     columns, warnings = columns_of(choice, prevalence), [str(notice) for notice in warnings_on(choice)]
-    if len(run_warnings.bearing_on(choice.data, _FIGURES, [choice.cohort])) > len(warnings):
-        warnings[-1] += " Further warnings could change the conclusion too: read the full list."
+    if len(_bearing_on(choice)) > len(warnings):
+        warnings.append("Further warnings could change the conclusion too: read the run’s full list.")
     head = "".join(f'<th scope="col">{cells.title(choice, column, link)}</th>' for column in columns)
-    rows = "".join(_rows(choice, columns, prevalence))
+    groups = _accuracy(choice, columns), _outcomes(choice, columns, prevalence), _differences(choice, columns)
+    rows = "".join(_group(columns, *group) for group in (*groups, _failures(choice, columns)))
     steps = "".join(f"<li>{markup.with_terms(step)}</li>" for step in wording.next_steps(choice, prevalence))
+    styles = {"fg-decision": True, "several": len(columns) > 1, "chosen": wording.chosen_model(choice)}
     return (
-        f'<div class="fg-decision{" chosen" if wording.chosen_model(choice) else ""}" style="--columns:{len(columns)}">'
+        f'<div class="{" ".join(filter(styles.get, styles))}" style="--columns:{len(columns)}">'
         + (markup.warnings(warnings) if warnings else "")
         + f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{rows}</tbody></table>"
         + f'<div class="fg-open">{markup.section("What would settle what is still open")}<ul>{steps}</ul></div>'
@@ -69,51 +92,60 @@ def evidence(choice: Choice, prevalence: float | None, link: Link = lambda model
     )
 
 
-def _rows(choice: Choice, columns: Sequence[Column], prevalence: float | None) -> Iterator[str]:
-    def row(label: str, small: str, cell: Callable[[Column], str], style: str = "") -> str:
-        """A row in which no column has anything is left out."""
-        contents = [cell(column) for column in columns]
-        inner = "".join(
-            f'<td data-heading="{escape(column.title)}">{content or "–"}</td>'
-            for column, content in zip(columns, contents, strict=True)
-        )
-        heading = f'<th scope="row">{markup.with_terms(label)} <small>{escape(small)}</small></th>'
-        return f'<tr class="{style}">{heading}{inner}</tr>' if any(contents) else ""
+def _group(columns: Sequence[Column], title: str, lines: Iterable[Line]) -> str:
+    """A line in which no column has anything is left out, and so is a group without lines."""
+    rows = []
+    for label, remark, cell in lines:
+        if any(contents := [cell(column) for column in columns]):
+            inner = "".join(
+                f'<td data-heading="{escape(column.title)}">{content}</td>' if content else '<td class="none">–</td>'
+                for column, content in zip(columns, contents, strict=True)
+            )
+            rows.append(
+                f'<tr><th scope="row">{markup.with_terms(label)} <small>{escape(remark)}</small></th>{inner}</tr>'
+            )
+    heading = f'<tr class="group"><th colspan="{len(columns) + 1}">{markup.with_terms(title)}</th></tr>'
+    return heading + "".join(rows) if rows else ""
 
-    def group(title: str, rows: Iterable[str]) -> str:
-        heading = f'<tr class="group"><th colspan="{len(columns) + 1}">{markup.with_terms(title)}</th></tr>'
-        return heading + inner if (inner := "".join(rows)) else ""
 
-    settings, units = choice.data.run.description.screening, f"{choice.unit}s"
-    accuracy = []
+def _accuracy(choice: Choice, columns: Sequence[Column]) -> tuple[str, list[Line]]:
+    settings = choice.data.run.description.screening
+    lines: list[Line] = []
     for metric in THRESHOLD_METRICS:
         bound = getattr(settings, f"min_{metric}")
-        goal = "" if bound is None else f"Goal: at least {stated_percent(bound)}"
-        accuracy.append(row(metric.capitalize(), goal, partial(cells.rate, choice, metric, bound)))
-    accuracy.append(row("AUROC", "At any threshold, by photograph", partial(cells.auroc, choice)))
+        goal = "" if bound is None else f"goal: at least {stated_percent(bound)}"
+        lines.append((metric.capitalize(), goal, partial(cells.rate, choice, metric, bound)))
+    lines.append(("AUROC", "by photograph", partial(cells.auroc, choice)))
     for kind, whom in _comparators(columns).items():
-        margin = f"Goal: at most {100 * (settings.margin or 0):.6g} points worse"
-        accuracy.append(row(f"Against {whom}", margin, partial(cells.non_inferiority, kind)))
-    yield group("Is it good enough?" if choice.has_goals else "How accurate is it?", accuracy)
+        margin = f"goal: at most {100 * (settings.margin or 0):.6g} points worse"
+        lines.append((f"Against {whom}", margin, partial(cells.non_inferiority, kind)))
+    return "Good enough?" if choice.has_goals else "How accurate?", lines
 
-    share = columns[0].prevalence
+
+def _outcomes(choice: Choice, columns: Sequence[Column], prevalence: float | None) -> tuple[str, list[Line]]:
+    share, units = columns[0].prevalence, f"{choice.unit}s"
     whose = "the cohort’s" if choice.cohort in choice.data.phases else "this test set’s own"
     at = f"{whose} prevalence of {percent(share)}" if prevalence is None else f"a prevalence of {stated_percent(share)}"
-    outcomes = [
-        row("With glaucoma", f"{per_thousand(share)} {units}", cells.with_glaucoma),
-        row("Without glaucoma", f"{per_thousand(1 - share)} {units}", cells.without_glaucoma),
-        row("Referred in all", "", cells.referred),
-        row("At a threshold for your target", "Cross-validated", cells.at_targets),
+    return f"Of {SCREENED:,} {units}, at {at}", [
+        ("With glaucoma", f"{per_thousand(share)} {units}", cells.with_glaucoma),
+        ("Without glaucoma", f"{per_thousand(1 - share)} {units}", cells.without_glaucoma),
+        ("Referred in all", "", cells.referred),
+        ("At a threshold for your target", "cross-validated", cells.at_targets),
     ]
-    yield group(f"Of {SCREENED:,} {units}, at {at}", outcomes)
 
-    differences = row(
-        "Paired difference", f"Minus {columns[0].title}, on the same {units}", partial(cells.difference, choice)
-    )
-    yield group(
-        "How do they differ, and whom do they fail?" if differences else "Whom does it fail?",
-        [differences, row("Whom it fails", "", partial(cells.whom_it_fails, choice))],
-    )
+
+def _differences(choice: Choice, columns: Sequence[Column]) -> tuple[str, list[Line]]:
+    return f"Paired difference from {columns[0].title}, on the same {choice.unit}s", [
+        (metric_name(metric), "", partial(cells.difference, choice, metric)) for metric in (*THRESHOLD_METRICS, "auroc")
+    ]
+
+
+def _failures(choice: Choice, columns: Sequence[Column]) -> tuple[str, list[Line]]:
+    return "Whom do they fail?" if len(columns) > 1 else "Whom does it fail?", [
+        ("Subgroups", "", partial(cells.subgroups, choice)),
+        ("Small cups", "the smallest third, by photograph", partial(cells.small_cups, choice)),
+        ("Ungradable", "and so referred", cells.ungradable),
+    ]
 
 
 def _comparators(columns: Sequence[Column]) -> dict[Goal, str]:
@@ -152,8 +184,8 @@ def _method(choice: Choice, columns: Sequence[Column]) -> Iterator[str]:
         else "Single photographs were chosen for grading, so photographs are counted, and not patients."
     )
     if choice.has_goals:
-        yield "A goal is met when the whole interval clears it."
+        yield "A bar runs from 0 to 100%, with a line at the goal, which the whole interval must clear."
     if len(columns) > 1:
-        yield "A difference in bold is clear after allowing for the number of comparisons."
+        yield "A difference in bold is clear, allowing for the number of comparisons."
     if any(column.model is None and column.rates for column in columns):
         yield "The ratio is there for comparison: its threshold was set on these patients, and is not yet tested."

@@ -30,7 +30,7 @@ def opening(choice: Choice, prevalence: float | None) -> tuple[str, str]:
     if (ratio := ratio_comparison(choice)) and ratio["difference"] < 0 and ratio["p_holm"] < SIGNIFICANT:
         headline.append("The cup-to-disc ratio alone has a clearly higher AUROC.")
     if opens_with_the_gap(choice) and (gap := sentences.gap_finding(choice.data, choice.cohort)):
-        headline.append(gap[0])
+        headline.append(gap[0].replace(capitalised(_named(choice, choice.leader)), "It", 1))
         detail.append(gap[1])
     return " ".join(headline), " ".join([*detail, *sampling_sentences(choice.data, choice.cohort)])
 
@@ -65,7 +65,8 @@ def _decision(choice: Choice) -> str:
     if not choice.eligible:
         return f"Choose none of these models for {cohort}: at these thresholds, none meets {goals}."
     if choice.has_goals and all(choice.verdicts[model] == GoalVerdict.TOO_FEW for model in choice.eligible):
-        return f"The data cannot tell yet whether any model meets {goals} on {cohort}."
+        only = f": only {leader} still could" if len(choice.eligible) == 1 else ""
+        return f"The data cannot tell yet whether any model meets {goals} on {cohort}{only}."
     if chosen_model(choice):
         advice = f"So far, {leader} is the choice" if is_interim(choice) else f"Choose {leader}"
         return f"{advice} for {cohort}: {_why_chosen(choice, goals)}."
@@ -198,7 +199,7 @@ def next_steps(choice: Choice, prevalence: float | None) -> list[str]:
         steps.append("Have a threshold chosen for this clinic, with --target-sensitivity or --max-referrals.")
     if prevalence is None and not phases:
         steps.append("Give your clinic’s prevalence, with --prevalence: referrals and misses depend on it.")
-    return steps or [f"The goals are settled for patients and cameras like those of {cohort}. Test again elsewhere."]
+    return steps or [f"This needs no more patients of {cohort}. For other patients or another camera, test again."]
 
 
 def _to_settle_goals(choice: Choice) -> Iterator[str]:
@@ -206,6 +207,8 @@ def _to_settle_goals(choice: Choice) -> Iterator[str]:
         if choice.verdicts[model] != GoalVerdict.TOO_FEW or not choice.goals[model]:
             continue
         needed, failing = patients_to_settle(choice.goals[model])
+        if failing and choice.verdicts[choice.leader] == GoalVerdict.MET:
+            continue  # Proof that it fails would change nothing.
         if needed is None:
             yield (
                 f"More patients might settle the goals of {_named(choice, model)}. How many cannot be estimated: it "
