@@ -9,6 +9,7 @@ NAMES = (
     "speed",
     "fast",
     "discs",
+    "cups",
     "validate",
     "scale",
     "score",
@@ -37,7 +38,7 @@ def main() -> None:
     parser.add_argument(
         "--study",
         type=Path,
-        help="For check, discs, fast, both remedies and validate; and for dashboard and score once that study has run.",
+        help="For check, cups, discs, fast, both remedies and validate; for dashboard and score once it has run.",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):

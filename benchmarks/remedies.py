@@ -40,7 +40,6 @@ from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop
 from pipeline.steps.cross_validation import cross_validate
-from pipeline.steps.cups import Cups
 from pipeline.steps.pretrained import StartingWeights, fetch_weights
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.training import Trainer
@@ -94,9 +93,7 @@ class Bench:
     def run(self, study: Study, remedies: Remedies) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Every model's AUROC on every cohort, and the table of recommendations."""
         trainer = Trainer(self.context, Workers(self.context.runtime.compute, 1e9, self.context.progress))
-        made = cross_validate(
-            self.context, trainer, study, remedies, self.starts, self.crops, Cups(None, [], Tables()), mapped=False
-        )
+        made = cross_validate(self.context, trainer, study, remedies, self.starts, self.crops, mapped=False)
         models = (
             {"task": CLASSIFICATION, "model": each.name, "trained_on": each.trained_on, "parent": each.parent}
             for each in made.records

@@ -8,7 +8,6 @@ from dashboard.views.folds import fold_count
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.overview.gaps import remedied_gaps
 from dashboard.views.run_data import Pair, RunData
-from dashboard.views.sentences import stated_p
 from dashboard.views.tables import METRIC, PLACE, Column, TableView, explained, table_view
 from dashboard.views.thresholds import by_photograph
 from pipeline.core.advice import (
@@ -23,7 +22,7 @@ from pipeline.core.advice import (
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, beats_parent
-from pipeline.core.wording import number, p_value, threshold_text, with_interval
+from pipeline.core.wording import number, p_value, stated_p, threshold_text, with_interval
 
 NEEDS = {"nothing": "nothing from the cohort", "photographs": "its unlabelled photographs", "labels": "its labels"}
 

@@ -63,7 +63,9 @@ def print_cache(folder: Path, usage: list[Usage]) -> None:
 
 def print_discs(rows: pd.DataFrame, out: Path) -> None:
     print(f"Of {counted(len(rows), 'photograph')}, {_discs_in_words(rows)}")
-    print(f"Wrote {out / 'discs.csv'}. Its masks are model-labelled: look at the doubtful ones.")
+    measured, doubtful = rows["vertical_cdr"].count(), rows["cup_doubtful"].isin([True]).sum()
+    print(f"The cup-to-disc ratio was measured on {measured:,}, and is doubtful on {doubtful:,} of those.")
+    print(f"Wrote {out / 'discs.csv'}. Its masks and ratios are model-labelled: look at the doubtful ones.")
 
 
 def _discs_in_words(rows: pd.DataFrame) -> str:
@@ -96,6 +98,12 @@ def print_validated(run: Run) -> None:
     print(f"Scored {counted(len(run.table('disc_checks', ['image_id'])), 'photograph')}, in {run.folder / SCORES}")
     if len(checks):
         print(f"Of the {len(checks):,} without a mask, {_discs_in_words(checks)}")
+    if run.description.tests_cup_ratio:
+        cups = run.table("cup_ratios")
+        print(
+            f"No model was given, so the score is the vertical cup-to-disc ratio, which is model-labelled. It was "
+            f"measured on {len(cups):,}, and is doubtful on {cups['doubtful'].sum():,} of those."
+        )
     print_run(run, stress_test=True)
 
 

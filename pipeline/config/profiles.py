@@ -26,7 +26,6 @@ PROFILES: dict[str, dict[str, Any]] = {
         "segmentation": {"size": 64, "steps": 30},
         "classification": {"size": 64, "steps": 10},
         "shift": {"whole_size": 64, "permutations": 39},
-        "why": {"cup_steps": 10},
         "labels": {"draws": 3},
     },
     FAST: {

@@ -11,6 +11,7 @@ COCO = "coco"
 IMAGENET = "imagenet"
 DINOV2 = "facebook/dinov2-small"
 MOST_FOLDS = 20
+CUP_STEPS = "cup_steps"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 InputSize = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
@@ -110,7 +111,7 @@ class SegmenterRecipe(Recipe):
     dropout: float = Field(default=0.0, ge=0, lt=1)
     output_stride: Literal[8, 16] = 16
     atrous_rates: tuple[Annotated[int, Field(ge=1)], ...] = Field(default=(1, 2, 3), min_length=3, max_length=3)
-    cups: bool = False
+    cups: bool = False  # whether a second output is the cup, as in the cup segmenter's file
 
 
 class ClassifierRecipe(Recipe):
@@ -155,7 +156,12 @@ class ShiftSettings(Section):
 
 class WhySettings(Section):
     most_photographs: int = Field(default=300, ge=10)
-    cup_steps: int = Field(default=200, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_over_cup_steps(cls, given: Any) -> Any:
+        """Study files and runs of earlier releases name it. They trained a cup segmenter, which is now built in."""
+        return {key: given[key] for key in given if key != CUP_STEPS} if isinstance(given, dict) else given
 
 
 class LabelSettings(Section):
@@ -183,7 +189,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _keep_the_published_networks(self) -> Self:
         if (self.classification.backbone and not self.classification.frozen) or self.segmentation.cups:
-            raise ValueError("To train another backbone is a remedy, and the cup segmenter is set under settings.why")
+            raise ValueError("To train another backbone is a remedy, and the cup segmenter is built in")
         if self.classification.size % 32 and not self.classification.backbone:
             raise ValueError("classification.size should be a multiple of 32")
         return self

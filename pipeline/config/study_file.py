@@ -10,10 +10,11 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 
 from pipeline.config.profiles import DEFAULT_PROFILE, PROFILES, idle_keys, resolve_settings
 from pipeline.config.screening import ScreeningSettings
-from pipeline.config.settings import MOST_FOLDS, Section, Settings
+from pipeline.config.settings import CUP_STEPS, MOST_FOLDS, Section, Settings
 from pipeline.core.dicom_kinds import DicomKind
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.vocabulary import POOLED
+from pipeline.core.warning_kinds import Kind
 from pipeline.tables import spellings
 from pipeline.tables.cells import as_word
 from pipeline.tables.sheets import read_text
@@ -155,6 +156,9 @@ def read_study_file(
     except ValidationError as error:
         report_faults(error, ("settings",), path, findings)
         return study, Settings()
+    if CUP_STEPS in study.settings.get("why", {}):
+        unused = f"settings.why.{CUP_STEPS} has no effect, since the cup segmenter is built in. You can remove it."
+        findings.warn(unused, kind=Kind.SETTING_UNUSED)
     for key in idle_keys(settings, study.settings):
         fix = "Remove it: the quick procedure counts steps, and the paper profile's counts epochs"
         findings.error(str(path), f"{key} has no effect with the {study.profile} profile", fix)

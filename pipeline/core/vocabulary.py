@@ -26,7 +26,6 @@ SUSPECT = "suspect"
 
 POOLED = "pooled"
 MAJORITY = "majority"
-CUPS = "cups"
 CUP_RATIO = "cup_ratio"
 CUP_SIZES = ("smallest", "middle", "largest")  # the thirds of a cohort's glaucoma photographs, by that ratio
 SAMPLED = "on a random sample of patients"  # in a distance's method

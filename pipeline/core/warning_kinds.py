@@ -79,6 +79,7 @@ class Kind(Enum):
     STRESS_FAILURES = Effect.LIMITS, Figure.STRESS, "Some altered photographs have no score"
     CROPS = Effect.LIMITS, Figure.ATTENTION, "Some discs are in doubt"
     FEW_MAPS = Effect.LIMITS, Figure.ATTENTION, "Few photographs have a map"
+    CUP_SEGMENTER_SAW_TEST = Effect.LIMITS, None, "The cup segmenter learnt from some photographs"
     FEW_MASKS = Effect.LIMITS, Figure.SEGMENTATION, "Few photographs test the segmenters"
     SHIFT_LIMITED = Effect.LIMITS, Figure.SHIFT, "Shift is measured in part"
     EARLIER_RELEASE = Effect.LIMITS, None, "An earlier release stored the run"

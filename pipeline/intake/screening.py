@@ -9,7 +9,7 @@ from pipeline.config.screening import ScreeningSettings, flag_of
 from pipeline.core.problems import Findings, some_of
 from pipeline.core.progress import Progress
 from pipeline.core.screening_terms import Goal
-from pipeline.core.vocabulary import MAJORITY
+from pipeline.core.vocabulary import CUP_RATIO, MAJORITY
 from pipeline.core.warning_kinds import Kind
 from pipeline.stats.bands import not_numbers
 from pipeline.store.attributes import with_stored_attributes
@@ -21,6 +21,7 @@ from pipeline.tables.cells import as_column_name, as_word, folded
 PROBABILITIES = (0.0, 1.0)
 UNKNOWN_SCALE = (-math.inf, math.inf)  # The threshold is checked once the model has given its scores.
 ScoreRanges = Mapping[str, tuple[float, float]]  # by classifier
+RATIO_RANGE: ScoreRanges = {CUP_RATIO: (0.0, 1.0)}  # for a run whose one model is the cup-to-disc ratio
 Fault = tuple[str, str, str]
 
 

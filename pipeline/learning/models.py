@@ -15,7 +15,7 @@ from pipeline.core.cache import digest, file_digest
 from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import Outline, find_discs
 from pipeline.learning.heads import Head
-from pipeline.learning.inference import Network, classify, features_and_maps, for_inference, outline_logits
+from pipeline.learning.inference import Network, classify, features_and_maps, for_inference
 from pipeline.learning.networks import Classifier, Segmenter, TimmBody
 from pipeline.learning.predictor import Picture, Prediction, View, stacked
 from pipeline.learning.weights import (
@@ -27,7 +27,6 @@ from pipeline.learning.weights import (
     load_state,
 )
 
-SHARPENING = 3
 _SEEING = {"size", "grey", "standardise", "clahe", "even_colour", "backbone"}  # what of a recipe decides features
 
 
@@ -179,25 +178,3 @@ class DiscSegmenter(StoredSegmenter):
     def outline(self, photographs: Sequence[tuple[Pixels, bool]], careful: bool) -> list[Outline | None]:
         """Each photograph comes with whether it is a crop already."""
         return find_discs(self.network(), photographs, self.runtime.compute, careful)
-
-
-class CupSegmenter(StoredSegmenter):
-    def ratios(self, pictures: Sequence[Picture]) -> Floats:
-        """The vertical cup-to-disc ratio of each. NaN for a photograph that could not be cropped."""
-        known = self.runtime.measured
-        if new := [picture for picture in pictures if picture.cropped and (self.digest, picture.digest) not in known]:
-            network = self.network()
-            logits = outline_logits(network, stacked(new, View.CROP, network.recipe.size), self.runtime.compute)
-            known |= {
-                (self.digest, picture.digest): ratio
-                for picture, ratio in zip(new, vertical_ratios(logits), strict=True)
-            }
-        return np.array(
-            [known[self.digest, picture.digest] if picture.cropped else np.nan for picture in pictures], float
-        )
-
-
-def vertical_ratios(logits: Floats) -> Floats:
-    """The cup's greatest height over the disc's. Soft edges measure to less than a pixel, so ratios do not tie."""
-    disc, cup = expit(SHARPENING * logits).sum(axis=2).max(axis=2).T
-    return np.where(disc > 0.1 * logits.shape[2], np.minimum(cup / np.maximum(disc, 1), 1), np.nan)

@@ -27,10 +27,11 @@ class Picture:
 
     id: str
     cohort: str
-    digest: str  # equal only where every view is
+    digest: str  # equal only where every view and the ratio are
     at: Callable[[View, int], Pixels]
     region: Callable[[View, CropSettings | None], Region]  # in its own pixels, for a model that sizes them itself
     cropped: bool = True  # False where, for want of a disc, the crop is the whole field
+    cup_ratio: float = np.nan  # the measured vertical cup-to-disc ratio, where there is one to use
 
     @classmethod
     def of_crop(cls, image_id: str, pixels: Pixels) -> Self:
@@ -68,6 +69,10 @@ class Predictor(Protocol):
         """A digest of all that decides the model's predictions, which are cached under it."""
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]: ...
+
+
+def cup_ratios(pictures: Sequence[Picture]) -> Floats:
+    return np.array([picture.cup_ratio for picture in pictures], float)
 
 
 def stacked(pictures: Sequence[Picture], view: View, size: int) -> Pixels:

@@ -87,7 +87,7 @@ class ZoomingTask(TrainingTask):
 
 
 class FixedViewTask(TrainingTask):
-    """Views that are cut once and stay on the device: whole photographs as published, or crops with their cups."""
+    """Views that are cut once and stay on the device: whole photographs, as published."""
 
     def __init__(
         self,

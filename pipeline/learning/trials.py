@@ -70,11 +70,7 @@ class Trial:
 def start_training(trial: Trial, compute: Compute) -> Training:
     torch.manual_seed(trial.seed)
     network = network_for(trial.recipe)
-    state = network.state_dict()
-    # A disc segmenter's one output starts both of a cup segmenter's.
-    network.load_state_dict(
-        state | {key: tensor.expand_as(state[key]) for key, tensor in load_file(trial.data.start).items()}
-    )
+    network.load_state_dict(network.state_dict() | load_file(trial.data.start))
     return Training(network, _task(trial, compute))
 
 
@@ -113,7 +109,7 @@ def _task(trial: Trial, compute: Compute) -> TrainingTask:
         assert isinstance(validation, Crops) and isinstance(recipe, ClassifierRecipe)
         return ClassifierTask(train, validation, recipe, compute, trial.seed)
     assert not isinstance(validation, Crops) and isinstance(recipe, SegmenterRecipe)
-    kind = ZoomingTask if procedure_of(recipe).zooms and not recipe.cups else FixedViewTask
+    kind = ZoomingTask if procedure_of(recipe).zooms else FixedViewTask
     return kind(train, validation, recipe, compute, trial.seed)
 
 

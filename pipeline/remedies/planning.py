@@ -36,10 +36,6 @@ class RemedyPlan:
         return max((part.needs for part in self.parts), key=list(Needs).index)
 
     @property
-    def uses_cup_ratio(self) -> bool:
-        return any(part.uses_cup_ratio for part in self.parts)
-
-    @property
     def description(self) -> str:
         return " ".join((type(part).__doc__ or type(part).__name__).strip().splitlines()[0] for part in self.parts)
 

@@ -14,6 +14,7 @@ from pipeline.imaging.windows import shrink
 from pipeline.learning.models import DiscSegmenter
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, cut_crop
+from pipeline.steps.cups import CupMeasurer, Decoded, cup_ratio_rows
 from pipeline.steps.discs import checked_outlines, doubts, given_disc
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import jpeg, png
@@ -31,15 +32,19 @@ def crop(
     used: Collection[str],
     cropper: Cropper | None,
     write: Callable[[Tables], None],
+    cups: CupMeasurer | None = None,
 ) -> tuple[dict[str, Crop], Tables]:
-    """The crops of those that are `used`, and their measures. All pictures go to `write`, to spare memory."""
+    """The crops of the members that are `used`, with their quality and, given `cups`, their cups.
+
+    All pictures and outlines go to `write`, to spare memory.
+    """
     segmenter = cropper.model if cropper else None
 
     def work(chunk: Sequence[Photograph]) -> list[tuple[Row, Crop | None]]:
         ids = [member.id for member in chunk]
         pixels = dict(zip(ids, in_threads(photograph_of, chunk), strict=True))
         given = {member.id: disc_of(member) for member in chunk if member.disc_mask}
-        found = crops_of(context, [member for member in chunk if member.id in used], pixels, given, segmenter)
+        found = crops_of(context, [member for member in chunk if member.id in used], pixels, given, segmenter, cups)
 
         def shown(key: str) -> Row:
             mask = png(given[key]) if key in given else None
@@ -49,12 +54,12 @@ def crop(
 
     def key(member: Photograph) -> object:
         by_segmenter = segmenter and not member.disc_mask and segmenter.digest
-        return member.digest, member.cropped, member.id in used, by_segmenter
+        return member.digest, member.cropped, member.model_labelled_mask, member.id in used, by_segmenter
 
     settings = context.settings
     crops: dict[str, Crop] = {}
     waiting: list[Tables] = []
-    inputs = settings.crop, settings.classification.size
+    inputs = settings.crop, settings.classification.size, cups and cups.digest
     for member, (picture, found) in context.in_chunks("Cropping to the disc", "crops", members, inputs, work, key):
         if (
             found
@@ -63,16 +68,19 @@ def crop(
             and not cropper.is_trusted(member.cropped, settings.crop)
         ):
             found = replace(found, disc_png=None, origin=DiscOrigin.UNTRUSTED)
+        outlines = []
+        if found and found.cup and cups:
+            outlines = [found.cup.outlines.row(member.id)] if found.cup.outlines else []
+            found = replace(found, cup=replace(found.cup, outlines=None, learnt_from=cups.learnt_from(member)))
         if found:
             crops[member.id] = found
-        waiting.append(
-            Tables(pictures=[{"image_id": member.id, **picture}], crops=[found.row(member.id)] if found else [])
-        )
+        crop_rows = [found.row(member.id)] if found else []
+        waiting.append(Tables(pictures=[{"image_id": member.id, **picture}], crops=crop_rows, cup_outlines=outlines))
         if len(waiting) == WRITTEN_AT_ONCE:
             write(Tables.joined(waiting))
             waiting = []
     write(Tables.joined(waiting))
-    return crops, Tables(
+    return crops, cup_ratio_rows(members, crops) + Tables(
         quality=in_threads(lambda image_id: crops[image_id].quality(image_id), crops),
         disc_checks=(crop.check.row(image_id) for image_id, crop in crops.items() if crop.check),
     )
@@ -84,6 +92,7 @@ def crops_of(
     pixels: Mapping[str, Pixels],
     given: Mapping[str, Flags],
     segmenter: DiscSegmenter | None,
+    cups: CupMeasurer | None = None,
 ) -> dict[str, Crop]:
     """By the given mask, and by the segmenter's disc where there is none."""
     unmasked = [member for member in members if member.id not in given] if segmenter else []
@@ -99,7 +108,11 @@ def crops_of(
             check = given_disc(photograph, mask)
         return cut_crop(member, photograph, mask, check, context.settings)
 
-    return {member.id: crop for member, crop in zip(members, in_threads(cropped, members), strict=True)}
+    crops = list(in_threads(cropped, members))
+    if cups:
+        decoded = [Decoded(member, pixels[member.id], crop) for member, crop in zip(members, crops, strict=True)]
+        crops = [replace(crop, cup=cup) for crop, cup in zip(crops, cups.measure(decoded, segmenter), strict=True)]
+    return {member.id: crop for member, crop in zip(members, crops, strict=True)}
 
 
 def crop_warnings(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
 from pipeline.core.arrays import Pixels, Row
-from pipeline.core.vocabulary import Cause
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST, TRAIN, VALIDATION, Cause
 from pipeline.learning.predictor import Predictor
 from pipeline.steps.cause_examples import example
 from pipeline.steps.context import RunContext
@@ -14,8 +14,17 @@ from pipeline.steps.segmentation import Cropper
 from pipeline.store.tables import Tables
 from pipeline.study.files import disc_of, photograph_of
 from pipeline.study.photographs import Photograph
+from pipeline.study.study import Study
 
 EXAMPLES = 2
+
+
+def held_out_from_segmenters(study: Study) -> list[Photograph]:
+    """The validation and test photographs, of either task, whose patients no segmenter trained on."""
+    seen = {study.groups[member.id] for member in study.members(SEGMENTATION, splits=(TRAIN,))}
+    tasks = CLASSIFICATION, SEGMENTATION
+    held_out = {member.id: member for task in tasks for member in study.members(task, splits=(VALIDATION, TEST))}
+    return [member for member in held_out.values() if study.groups[member.id] not in seen]
 
 
 def probe_cropping(

@@ -32,6 +32,32 @@ _ORIGINS = {
 
 
 @dataclass(frozen=True)
+class CupOutlines:
+    """The masks of a measured disc and its cup, as PNG, in a window on the photograph."""
+
+    window: Window
+    disc: bytes
+    cup: bytes
+
+    def row(self, image_id: str) -> Row:
+        return {"image_id": image_id, "disc": self.disc, "cup": self.cup} | _place(self.window)
+
+
+@dataclass(frozen=True)
+class Cup:
+    """Model-labelled. A cup segmenter that an earlier release trained gives only the vertical ratio."""
+
+    ratio: float
+    rim_to_disc: float | None = None
+    doubtful: bool | None = None
+    outlines: CupOutlines | None = None
+    learnt_from: bool = False  # whether the cup segmenter trained on this photograph
+
+    def row(self, image_id: str) -> Row:
+        return {"image_id": image_id} | {name: value for name, value in vars(self).items() if name != "outlines"}
+
+
+@dataclass(frozen=True)
 class Crop:
     pixels: Pixels  # at the classifier's input size
     picture: bytes  # as it is shown
@@ -42,6 +68,12 @@ class Crop:
     field_of_view: float | None  # in disc diameters
     check: DiscCheck | None = None  # None where no disc was looked for
     circle: Circle | None = None
+    cup: Cup | None = None  # None where there is no disc to measure
+
+    @property
+    def cup_ratio(self) -> float:
+        """The ratio that a model may use: NaN without a disc, and where the cup segmenter has learnt the answer."""
+        return self.cup.ratio if self.cup and not self.cup.learnt_from else np.nan
 
     @property
     def disc(self) -> Flags | None:
@@ -62,8 +94,7 @@ class Crop:
 
     def row(self, image_id: str) -> Row:
         details = {"image_id": image_id, "framing": self.framing.value, "disc_origin": self.origin.value}
-        window = {"x": self.window.left, "y": self.window.top, "side": self.window.side}
-        return details | window | {"picture": self.picture, "disc": self.disc_png}
+        return details | _place(self.window) | {"picture": self.picture, "disc": self.disc_png}
 
     def quality(self, image_id: str) -> Row:
         """A whole field is nothing like a crop, so it is not measured, and a crop does not show its field."""
@@ -72,6 +103,10 @@ class Crop:
             "image_id": image_id,
             "field_of_view": self.field_of_view if self.framing == Framing.DISC else None,
         } | measured
+
+
+def _place(window: Window) -> dict[str, int]:
+    return {"x": window.left, "y": window.top, "side": window.side}
 
 
 def cut_crop(
@@ -107,10 +142,11 @@ def pictures_of(members: Iterable[Photograph], crops: Mapping[str, Crop]) -> lis
         Picture(
             member.id,
             member.cohort,
-            digest(member.digest, crop.window, crop.circle),
+            digest(member.digest, crop.window, crop.circle, crop.cup_ratio),
             partial(_view, member, crop),
             partial(_region, member, crop),
             crop.framing != Framing.WHOLE,
+            crop.cup_ratio,
         )
         for member in members
         for crop in [crops[member.id]]

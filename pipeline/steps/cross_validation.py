@@ -13,7 +13,6 @@ from pipeline.stats.folds import variance_factor
 from pipeline.steps.classification import Classification, train_and_test_classifiers
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
-from pipeline.steps.cups import Cups
 from pipeline.steps.label_draws import draw_local_labels, mean_over_folds
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of, score_rows, unseen_rows
 from pipeline.steps.pretrained import StartingWeights
@@ -53,7 +52,6 @@ def cross_validate(
     remedies: Remedies,
     starts: StartingWeights,
     crops: Mapping[str, Crop],
-    cups: Cups,
     mapped: bool = True,
 ) -> Classifiers:
     def in_fold(number: int) -> tuple[Classification, Remedied, _Fold]:
@@ -67,9 +65,7 @@ def cross_validate(
                 context, trainer, fold_study, starts.classifier, crops, stored and mapped
             )
         with context.progress.stage("Remedies"):
-            remedied = fit_and_test_remedies(
-                context, trainer, study, number, remedies, starts.remedies, crops, parents, cups
-            )
+            remedied = fit_and_test_remedies(context, trainer, study, number, remedies, starts.remedies, crops, parents)
             predictions, choices = parents.predictions | remedied.predictions, remedied.tables["remedy_choices"]
             draws = draw_local_labels(context, fold_study, predictions, choices)
         scores = {

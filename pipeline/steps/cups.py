@@ -1,100 +1,147 @@
-"""A cup segmenter, where cup masks exist, and the vertical cup-to-disc ratios that it measures."""
+"""Measure the cup on photographs that are decoded already, and keep the segmenter that did it with the run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import expit
 
-from pipeline.config.settings import SegmenterRecipe
-from pipeline.core.arrays import Pixels
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST, TRAIN, VALIDATION
-from pipeline.imaging.discs import resize_mask
-from pipeline.imaging.windows import cut
-from pipeline.learning.models import CupSegmenter, DiscSegmenter
-from pipeline.learning.predictor import Picture
-from pipeline.learning.trials import TrainingData
-from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
-from pipeline.steps.crops import Crop, frame, pictures_of
-from pipeline.steps.segmentation import example
-from pipeline.steps.training import Trainer, TrainingRequest
-from pipeline.store.tables import Tables, meta
-from pipeline.study.files import cup_of, disc_of, photograph_of
+from pipeline.core.arrays import Floats, Pixels
+from pipeline.core.cache import digest
+from pipeline.core.vocabulary import Disc, Framing
+from pipeline.imaging.windows import Circle, cut, resized
+from pipeline.learning.compute import Compute
+from pipeline.learning.cup_measuring import CUP_SEGMENTER_FILE, CupMeasurement, measure_cups
+from pipeline.learning.finder import FINDER_FILE, built_in_finder
+from pipeline.learning.inference import outline_logits
+from pipeline.learning.models import DiscSegmenter, Runtime, StoredSegmenter
+from pipeline.steps.crops import Crop, Cup, CupOutlines
+from pipeline.steps.discs import DiscCheck, checked_outlines
+from pipeline.store.blobs import png
+from pipeline.store.tables import Tables
+from pipeline.study.checks.training_data import CUP_SEGMENTERS_SETS, public_set_of
 from pipeline.study.photographs import Photograph
-from pipeline.study.study import Study
 
-FEWEST_MASKS = 4
-SIDE = 96
+OUTLINE_SIDE = 192  # of the stored masks
+
+
+class Decoded(NamedTuple):
+    photograph: Photograph
+    pixels: Pixels
+    crop: Crop
+
+
+class CupMeasurer(Protocol):
+    @property
+    def digest(self) -> str: ...
+
+    def measure(self, photographs: Sequence[Decoded], cropped_by: DiscSegmenter | None) -> list[Cup | None]:
+        """None for a photograph that shows no disc. `cropped_by` found the discs of the crops that have no mask."""
+
+    def learnt_from(self, photograph: Photograph) -> bool: ...
 
 
 @dataclass(frozen=True)
-class Cups:
-    model: CupSegmenter | None
-    trained_on: list[str]
-    tables: Tables
+class BuiltInCups:
+    """The package's cup segmenter, on an expert's disc or else on the finder's.
+
+    A study's own segmenter never places it, so that the ratio does not fail on the cameras where that one does.
+    """
+
+    segmenter: StoredSegmenter
+    finder: DiscSegmenter
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.segmenter.digest, self.finder.digest)
+
+    def learnt_from(self, photograph: Photograph) -> bool:
+        return public_set_of(photograph, CUP_SEGMENTERS_SETS) is not None
+
+    def measure(self, photographs: Sequence[Decoded], cropped_by: DiscSegmenter | None) -> list[Cup | None]:
+        by_finder = cropped_by is not None and cropped_by.digest == self.finder.digest
+        discs = {
+            photograph.id: (crop.circle, crop.check)
+            for photograph, _, crop in photographs
+            if crop.check and (not photograph.model_labelled_mask if crop.check.disc == Disc.GIVEN else by_finder)
+        }
+        if others := [decoded for decoded in photographs if decoded.photograph.id not in discs]:
+            pictures = [(decoded.pixels, decoded.photograph.cropped) for decoded in others]
+            for decoded, (outline, check) in zip(others, checked_outlines(self.finder, pictures, False), strict=True):
+                discs[decoded.photograph.id] = outline.circle() if outline else None, check
+        located = [(pixels, *discs[photograph.id]) for photograph, pixels, _ in photographs]
+        return [
+            measured and _cup(measured, check)
+            for measured, (_, _, check) in zip(self.measure_at(located), located, strict=True)
+        ]
+
+    def measure_at(self, located: Sequence[tuple[Pixels, Circle | None, DiscCheck]]) -> list[CupMeasurement | None]:
+        """Each photograph comes with the circle around its disc, and the check of that disc."""
+        with_disc = {
+            index: (pixels, circle)
+            for index, (pixels, circle, check) in enumerate(located)
+            if circle and check.shows_disc
+        }
+        if not with_disc:
+            return [None] * len(located)
+        measured = measure_cups(self.segmenter.network(), list(with_disc.values()), self.segmenter.runtime.compute)
+        by_index = dict(zip(with_disc, measured, strict=True))
+        return [by_index.get(index) for index in range(len(located))]
 
 
-def cup_examples(study: Study) -> list[Photograph]:
-    """Empty where the study is to have no cup segmenter."""
-    masked = [member for member in study.members(SEGMENTATION, splits=(TRAIN,)) if member.cup_mask]
-    wanted = study.settings.why.cup_steps and study.models(CLASSIFICATION) and len(masked) >= FEWEST_MASKS
-    return masked if wanted else []
+def built_in_cups(compute: Compute, file: Path = CUP_SEGMENTER_FILE, finder: Path = FINDER_FILE) -> BuiltInCups:
+    """The files are a run's own copies, where the run is to measure as it did."""
+    runtime = Runtime(compute, most_loaded=2)  # In the run's, these would displace the segmenter that crops.
+    return BuiltInCups(StoredSegmenter("the built-in cup segmenter", file, runtime), built_in_finder(runtime, finder))
 
 
-def cup_recipe(study: Study) -> SegmenterRecipe:
-    """The disc segmenter's network, which it starts from, on crops."""
-    settings = study.settings.segmentation
-    shape = settings.model_dump(include={"output_stride", "atrous_rates", "most_at_once", "network"})
-    return SegmenterRecipe(
-        cups=True, size=min(SIDE, settings.size), steps=study.settings.why.cup_steps, learning_rate=1.5e-3, **shape
+def is_doubtful(measured: CupMeasurement, check: DiscCheck) -> bool:
+    """A cup is also doubtful where its disc is, or where the photograph is judged ungradable."""
+    return measured.doubtful or check.disc == Disc.DOUBTFUL or check.ungradable is not None
+
+
+def _cup(measured: CupMeasurement, check: DiscCheck) -> Cup:
+    masks = (png(resized(outline.logits, OUTLINE_SIDE) > 0) for outline in (measured.disc, measured.cup))
+    return Cup(
+        measured.vertical_ratio,
+        measured.rim_to_disc,
+        is_doubtful(measured, check),
+        CupOutlines(measured.disc.window, *masks),
     )
 
 
-def measure_cups(
-    context: RunContext, trainer: Trainer, study: Study, segmenter: DiscSegmenter | None, crops: Mapping[str, Crop]
-) -> Cups:
-    members = cup_examples(study)
-    if not members or not segmenter:
-        return Cups(None, [], Tables())
-    recipe = cup_recipe(study)
+class StudyTrainedCups(StoredSegmenter):
+    """The cup segmenter that a run of an earlier release trained and stored. It reads the classifiers' crop."""
 
-    def layers(member: Photograph) -> Pixels:
-        pixels = photograph_of(member)
-        masks = [resize_mask(mask, pixels.shape) for mask in (disc_of(member), cup_of(member))]
-        window, _ = frame(member, pixels, masks[0], study.settings.crop)
-        return np.dstack(
-            [cut(layer, window, recipe.size) for layer in (pixels, *(mask * np.uint8(255) for mask in masks))]
+    def learnt_from(self, photograph: Photograph) -> bool:
+        return False  # Its training patients are known to `score`, which stores no ratio for them.
+
+    def measure(self, photographs: Sequence[Decoded], cropped_by: DiscSegmenter | None) -> list[Cup | None]:
+        if not photographs:
+            return []
+        network = self.network()
+        views = np.stack([cut(pixels, crop.window, network.recipe.size) for _, pixels, crop in photographs])
+        ratios = _ratios_of_heights(outline_logits(network, views, self.runtime.compute))
+        return [
+            None if decoded.crop.framing == Framing.WHOLE or np.isnan(ratio) else Cup(float(ratio))
+            for decoded, ratio in zip(photographs, ratios, strict=True)
+        ]
+
+
+def _ratios_of_heights(logits: Floats) -> Floats:
+    """As those runs measured it, since their remedies were fitted to these very values."""
+    disc, cup = expit(3 * logits).sum(axis=2).max(axis=2).T
+    return np.where(disc > 0.1 * logits.shape[2], np.minimum(cup / np.maximum(disc, 1), 1), np.nan)
+
+
+def cup_ratio_rows(members: Sequence[Photograph], crops: Mapping[str, Crop]) -> Tables:
+    return Tables(
+        cup_ratios=(
+            cup.row(member.id) | {"mask_ratio": None if member.model_labelled_mask else member.mask_ratio}
+            for member in members
+            if member.id in crops and (cup := crops[member.id].cup)
         )
-
-    examples = [example(context.cache, member, (CUPS, recipe.size, study.settings.crop), layers) for member in members]
-    cohorts = [
-        name
-        for name in study.cohorts(SEGMENTATION)
-        if any(member.cup_mask for member in study.members(SEGMENTATION, [name], (TRAIN,)))
-    ]
-    request = TrainingRequest(recipe, TrainingData(examples, [], segmenter.weights), CUPS)
-    winners, trials = trainer.train(CUPS, {CUPS: request}, "Training the cup segmenter")
-    model = CupSegmenter(CUPS, winners[CUPS].weights, context.runtime)
-    ratios = cup_ratio_rows(context, model, pictures_of(held_out_from_segmenters(study), crops))
-    return Cups(model, cohorts, trials + meta(cup_masks=len(members)) + ratios)
-
-
-def seen_by_segmenters(study: Study) -> set[str]:
-    """Patient groups."""
-    return {study.groups[member.id] for member in study.members(SEGMENTATION, splits=(TRAIN,))}
-
-
-def held_out_from_segmenters(study: Study) -> list[Photograph]:
-    """The validation and test photographs, of either task, whose patients no segmenter trained on."""
-    seen = seen_by_segmenters(study)
-    tasks = CLASSIFICATION, SEGMENTATION
-    held_out = {member.id: member for task in tasks for member in study.members(task, splits=(VALIDATION, TEST))}
-    return [member for member in held_out.values() if study.groups[member.id] not in seen]
-
-
-def cup_ratio_rows(context: RunContext, model: CupSegmenter, pictures: Sequence[Picture]) -> Tables:
-    def work(chunk: Sequence[Picture]) -> list[float]:
-        return list(model.ratios(chunk))
-
-    found = context.in_chunks("Measuring cups", "cups", pictures, model.digest, work, at_once=PICTURES_AT_ONCE)
-    ratios = {picture.id: ratio for picture, ratio in found}
-    return Tables(cup_ratios=({"image_id": picture.id, "ratio": ratios[picture.id]} for picture in pictures))
+    )

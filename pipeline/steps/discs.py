@@ -9,7 +9,7 @@ from pipeline.core.problems import counted, some_of
 from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import Disc
 from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.gradability import LEAST_CONFIDENCE, Ungradable, why_ungradable
+from pipeline.imaging.gradability import HARDLY_A_DISC, LEAST_CONFIDENCE, Ungradable, why_ungradable
 from pipeline.learning.disc_finding import Outline
 from pipeline.learning.models import DiscSegmenter
 from pipeline.study.photographs import Photograph
@@ -20,6 +20,11 @@ class DiscCheck:
     disc: Disc
     confidence: float | None
     ungradable: Ungradable | None
+
+    @property
+    def shows_disc(self) -> bool:
+        """False also for an outline that is hardly a disc, on a photograph that is ungradable for another reason."""
+        return self.ungradable != Ungradable.NO_DISC and (self.confidence is None or self.confidence >= HARDLY_A_DISC)
 
     def row(self, image_id: str) -> Row:
         grade = {"gradable": self.ungradable is None, "reason": self.ungradable and self.ungradable.value}

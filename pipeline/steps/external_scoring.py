@@ -1,6 +1,6 @@
 """Finished models on new photographs, a block at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -17,7 +17,6 @@ from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop, crop_warnings
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.cups import cup_ratio_rows
 from pipeline.steps.features import untuned_features
 from pipeline.steps.prediction import Predictions, map_rows, predict, score_rows
 from pipeline.steps.segmentation import outline, outline_rows
@@ -44,11 +43,10 @@ def score_in_blocks(
     context: RunContext,
     photographs: Sequence[Photograph],
     groups: Mapping[str, str],
-    unseen: Collection[str],
     models: StoredModels,
     write: Callable[[Tables], None],
 ) -> Scored:
-    """`groups` are the patients, and `unseen` the photographs whose patients no segmenter trained on."""
+    """`groups` are the patients."""
     quiet, (sampled, notes) = context.quiet(), _sample(context, photographs, groups)
     occluded, starts = to_occlude(context, photographs), range(0, len(photographs), BLOCK)
     crops: dict[str, Crop] = {}
@@ -56,8 +54,9 @@ def score_in_blocks(
     parts = [notes]
     with context.progress.task(f"Scoring on {context.runtime.compute}", len(starts)) as tick:
         for block in (photographs[start : start + BLOCK] for start in starts):
-            block_crops, measures = crop(quiet, block, {photograph.id for photograph in block}, models.cropper, write)
-            parts += [measures, *_segment(quiet, unseen, models, block, block_crops)]
+            ids = {photograph.id for photograph in block}
+            block_crops, measures = crop(quiet, block, ids, models.cropper, write, models.cups)
+            parts += [measures, *_segment(quiet, models, block)]
             with_features: dict[str, Predictions] = {}
             for name, model in (models.classifiers | models.remedied).items():
                 found = predict(quiet, model, pictures_of(block, block_crops))
@@ -149,19 +148,9 @@ def _spaces(
         yield from untuned_features(context, models.untuned, {CLASSIFICATION: members, SEGMENTATION: masked}, crops)
 
 
-def _segment(
-    context: RunContext,
-    unseen: Collection[str],
-    models: StoredModels,
-    block: Sequence[Photograph],
-    crops: Mapping[str, Crop],
-) -> Iterator[Tables]:
+def _segment(context: RunContext, models: StoredModels, block: Sequence[Photograph]) -> Iterator[Tables]:
     for name, model in models.segmenters.items():
         yield outline_rows(name, outline(context, model, [member for member in block if member.disc_mask]))
-    if models.cups:
-        yield cup_ratio_rows(
-            context, models.cups, pictures_of((member for member in block if member.id in unseen), crops)
-        )
 
 
 def _without_pictures(whole: Crop) -> Crop:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from pipeline.config.settings import SegmenterRecipe, weights_name
 from pipeline.core.cache import Cache
 from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.learning.cup_measuring import CUP_SEGMENTER_FILE
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.learning.weights import ClassifierWeights, save_head
 from pipeline.remedies import Blend, Plan
@@ -19,6 +20,7 @@ from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
 
 FINDER_WEIGHTS = f"{WEIGHTS}/finder.safetensors"
+CUP_SEGMENTER_WEIGHTS = f"{WEIGHTS}/cup_segmenter.safetensors"
 SEGMENTER_WEIGHTS = f"{WEIGHTS}/segmenter.safetensors"  # that came with a user's model
 
 
@@ -81,7 +83,18 @@ def describe_models(
 
 def keep_finder(draft: Draft) -> Tables:
     """A copy, so that a later cohort is cropped by the same weights, even after an upgrade."""
+    return meta(finder=_kept(draft, FINDER_WEIGHTS, FINDER_FILE))
+
+
+def keep_cup_segmenter(draft: Draft) -> Tables:
+    """Copy the built-in cup segmenter, and the finder that places it, so that later cohorts are measured alike."""
+    _kept(draft, FINDER_WEIGHTS, FINDER_FILE)
+    return meta(cup_segmenter=_kept(draft, CUP_SEGMENTER_WEIGHTS, CUP_SEGMENTER_FILE))
+
+
+def _kept(draft: Draft, name: str, packaged: Path) -> str:
+    """Copy a file of the package into the run, unless the run has its copy already. Returns that copy's checksum."""
     (draft.folder / WEIGHTS).mkdir(exist_ok=True)
-    if not (draft.folder / FINDER_WEIGHTS).exists():
-        shutil.copyfile(FINDER_FILE, draft.folder / FINDER_WEIGHTS)
-    return meta(finder=f"sha256 {hashlib.sha256((draft.folder / FINDER_WEIGHTS).read_bytes()).hexdigest()}")
+    if not (draft.folder / name).exists():
+        shutil.copyfile(packaged, draft.folder / name)
+    return f"sha256 {hashlib.sha256((draft.folder / name).read_bytes()).hexdigest()}"

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core.problems import some_of
-from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, TEST, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, VALIDATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.remedies import Needs
 from pipeline.remedies.planning import Remedies, RemedyPlan
@@ -17,7 +16,6 @@ from pipeline.stats.design import drawn_independently
 from pipeline.steps.classification import Classification
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
-from pipeline.steps.cups import Cups, seen_by_segmenters
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
 from pipeline.steps.recommending import choose_remedies
 from pipeline.steps.records import ModelRecord, classifier_kind
@@ -54,12 +52,11 @@ def fit_and_test_remedies(
     starts: Mapping[str, Path],
     crops: Mapping[str, Crop],
     parents: Classification,
-    cups: Cups,
 ) -> Remedied:
     """`starts` are the weights of each remedy that has any."""
     study = whole.in_fold(fold)
     recipes = {name: model.recipe for name, model in parents.models.items()}  # those that won their searches
-    fitter, plans = RemedyFitter(context, trainer, study, crops, cups.model), parent_plans(study, recipes)
+    fitter, plans = RemedyFitter(context, trainer, study, crops), parent_plans(study, recipes)
     records, parts, rows, predictions, used, tested_on = [], [], [], {}, {}, {}
     for remedy_plan in (candidate for candidate in planned(study, remedies, recipes) if candidate.remedy in starts):
         model, trials = fitter.fit(
@@ -76,9 +73,8 @@ def fit_and_test_remedies(
         used[name] = trained_on + (
             [remedy_plan.target] if remedy_plan.target and remedy_plan.needs != Needs.NOTHING else []
         )
-        used[name] += cups.trained_on * remedy_plan.uses_cup_ratio
-        tested_on[name], notes = _testable_cohorts(whole, remedy_plan)
-        parts += [trials, notes]
+        tested_on[name] = whole.cohorts(CLASSIFICATION)
+        parts.append(trials)
         if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[remedy_plan.parent]):
             parts.append(
                 warnings(
@@ -91,12 +87,9 @@ def fit_and_test_remedies(
             if remedy_plan.parent == POOLED or cohort not in plans[remedy_plan.parent].cohorts
         ]
         targets = [remedy_plan.target] if remedy_plan.target else others or tested_on[name]
-        # What is not tested is not recommended.
-        for target in (cohort for cohort in targets if cohort in tested_on[name]):
+        for target in targets:
             rows.append(
-                _on_validation(
-                    study, remedy_plan, target, predictions[name], parents.predictions[remedy_plan.parent], cups
-                )
+                _on_validation(study, remedy_plan, target, predictions[name], parents.predictions[remedy_plan.parent])
             )
     parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
     return Remedied(records, predictions, used, tested_on, Tables.joined(parts))
@@ -108,7 +101,7 @@ def _same_scores(own: Predictions, of_parent: Predictions) -> bool:
 
 
 def _on_validation(
-    study: Study, remedy: RemedyPlan, target: str, own: Predictions, of_parent: Predictions, cups: Cups
+    study: Study, remedy: RemedyPlan, target: str, own: Predictions, of_parent: Predictions
 ) -> dict[str, Any]:
     validation = study.members(CLASSIFICATION, [target], (VALIDATION,))
     drawn = drawn_independently(np.arange(len(validation)), (member.sampling_probability for member in validation))
@@ -116,7 +109,7 @@ def _on_validation(
         auroc(glaucoma_of(validation), logits_of(predictions, validation), drawn).value
         for predictions in (own, of_parent)
     )
-    local_labels = target in remedy.plan.cohorts or (remedy.uses_cup_ratio and target in cups.trained_on)
+    local_labels = target in remedy.plan.cohorts
     return {
         "model": remedy.name,
         "parent": remedy.parent,
@@ -127,23 +120,3 @@ def _on_validation(
         "validation_patients": len({study.groups[member.id] for member in validation}),
         "description": remedy.description,
     }
-
-
-def _testable_cohorts(study: Study, remedy: RemedyPlan) -> tuple[list[str], Tables]:
-    """A model with the cup segmenter in it is not tested where that has trained on held-out patients."""
-    held_out = {
-        cohort: {study.groups[member.id] for member in study.members(CLASSIFICATION, [cohort], (VALIDATION, TEST))}
-        for cohort in study.cohorts(CLASSIFICATION)
-    }
-    seen = seen_by_segmenters(study) if remedy.uses_cup_ratio else set()
-    barred: list[str] = []
-    while found := [cohort for cohort, groups in held_out.items() if cohort not in barred and groups & seen]:
-        barred += found
-        seen = seen.union(*(held_out[cohort] for cohort in found))  # Or it would be tested on a part of one.
-    note = (
-        f"Models with the cup-to-disc ratio are not tested on {some_of(barred)}, "
-        "because the cup segmenter trained on some of those patients."
-    )
-    return [cohort for cohort in held_out if cohort not in barred], warnings(
-        note, kind=Kind.REMEDY_NOT_TESTED
-    ) if barred else Tables()

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.core.arrays import Floats
 from pipeline.core.cache import is_intact, load, store
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.imaging.colours import prepared
 from pipeline.learning.heads import Head
-from pipeline.learning.models import CupSegmenter, TrainedClassifier
-from pipeline.learning.predictor import Picture, stacked
+from pipeline.learning.models import TrainedClassifier
+from pipeline.learning.predictor import Picture, cup_ratios, stacked
 from pipeline.learning.weights import (
     ClassifierWeights,
     backbone_digest,
@@ -43,7 +41,6 @@ class RemedyFitter:
     trainer: Trainer
     study: Study
     crops: Mapping[str, Crop]
-    cups: CupSegmenter | None
 
     def fit(
         self, remedy: RemedyPlan, parent: Plan, parent_weights: ClassifierWeights, start: Path
@@ -73,9 +70,9 @@ class RemedyFitter:
                 weights = self._refitted(self._model(remedy.name, weights), part, remedy)
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
-            validation = self._outputs(model, part, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
+            validation = self._outputs(model, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
             local = self._local(part, remedy)
-            target = self._outputs(model, part, local, part.needs == Needs.LABELS) if local else None
+            target = self._outputs(model, local, part.needs == Needs.LABELS) if local else None
             model = replace(model, blends=(*model.blends, part.blend(validation, target)))
         return model
 
@@ -97,7 +94,7 @@ class RemedyFitter:
         return [self._by_id[member.id] for member in members]
 
     def _model(self, name: str, weights: ClassifierWeights) -> RemediedClassifier:
-        return RemediedClassifier(name, TrainedClassifier(name, weights, self.context.runtime), cups=self.cups)
+        return RemediedClassifier(name, TrainedClassifier(name, weights, self.context.runtime))
 
     def _members(self, cohorts: tuple[str, ...], split: str) -> list[Photograph]:
         return self.study.members(CLASSIFICATION, list(cohorts), (split,))
@@ -114,7 +111,7 @@ class RemedyFitter:
         network, local = model.network, self._local(part, remedy)
         if not local or not (used := network.head.weights != 0).any():
             return network.weights
-        target = self._outputs(model, part, local, part.needs == Needs.LABELS)
+        target = self._outputs(model, local, part.needs == Needs.LABELS)
         fitted = part.refit_last_layer(self._features(model, local)[:, used], target)
         return replace(network.weights, head=Head.on_some(len(used), used, *fitted)) if fitted else network.weights
 
@@ -140,10 +137,9 @@ class RemedyFitter:
                 save_weights(network.state_dict(), whole, before.recipe)
         return replace(before, head=load(head)) if is_intact(head) else ClassifierWeights(whole, before.recipe)
 
-    def _outputs(self, model: RemediedClassifier, part: Remedy, members: list[Photograph], labelled: bool) -> Outputs:
-        pictures = self._pictures(members)
+    def _outputs(self, model: RemediedClassifier, members: list[Photograph], labelled: bool) -> Outputs:
         return Outputs(
             logits_of(self.predict(model, members), members),
-            self.cups.ratios(pictures) if self.cups and part.uses_cup_ratio else np.full(len(members), np.nan),
+            cup_ratios(self._pictures(members)),
             glaucoma_of(members) if labelled else None,
         )

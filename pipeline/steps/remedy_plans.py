@@ -6,14 +6,12 @@ from typing import Any
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.remedies import Plan
 from pipeline.remedies.planning import Remedies, RemedyPlan, remedy_plans
-from pipeline.steps.cups import cup_examples
 from pipeline.study.study import Study
 
 
 def planned(study: Study, remedies: Remedies, recipes: Mapping[str, Any] | None = None) -> list[RemedyPlan]:
     """`recipes` are the parents' winning ones, once they are known: a remedy is not searched for anew."""
-    found = remedy_plans(remedies, parent_plans(study, recipes))
-    return [remedy_plan for remedy_plan in found if not remedy_plan.uses_cup_ratio or cup_examples(study)]
+    return list(remedy_plans(remedies, parent_plans(study, recipes)))
 
 
 def parent_plans(study: Study, recipes: Mapping[str, Any] | None = None) -> dict[str, Plan]:

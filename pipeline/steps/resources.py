@@ -9,14 +9,13 @@ from pipeline.config.settings import Recipe
 from pipeline.core.cache import Cache
 from pipeline.core.problems import counted
 from pipeline.core.seeds import seed_for
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS, TEST, TRAIN, VALIDATION
 from pipeline.learning.compute import too_little_memory
 from pipeline.learning.cost import Cost, measure_cost, measured_batch, memory_available
 from pipeline.learning.procedures import procedure_of
 from pipeline.learning.search import draw_recipes, rungs
 from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
-from pipeline.steps.cups import cup_examples, cup_recipe
 from pipeline.steps.remedy_plans import parent_plans, planned
 from pipeline.study.study import Study
 
@@ -60,8 +59,6 @@ def jobs_of(study: Study, remedies: Remedies) -> list[Job]:
         for name, cohorts in study.models(task).items()
         if task == SEGMENTATION or not study.settings.classification.frozen
     ]
-    if cup_examples(study):
-        jobs.append(Job(SEGMENTATION, CUPS, cup_recipe(study), study.cohorts(SEGMENTATION)))
     parents = parent_plans(study)
     retrained = (
         remedy_plan

@@ -50,7 +50,6 @@ class Cropper:
 @dataclass(frozen=True)
 class Segmentation:
     records: list[ModelRecord]
-    best: DiscSegmenter | None
     cropper: Cropper | None
     tables: Tables
 
@@ -60,7 +59,7 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
     recipe, trained_on = context.settings.segmentation, study.models(SEGMENTATION)
     finder = Cropper(built_in_finder(context.runtime)) if study.crops_by_finder else None
     if not trained_on:
-        return Segmentation([], None, finder, Tables())
+        return Segmentation([], finder, Tables())
 
     def layers(member: Photograph) -> Pixels:
         return working_layers(photograph_of(member), disc_of(member), recipe)
@@ -107,7 +106,7 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
     cropper, checks = (finder, Tables()) if finder else _tested_on_crops(context, study, best, max(ious))
     kind = segmenter_kind(recipe)
     records = [ModelRecord(SEGMENTATION, model.name, model.weights, trained_on[model.name], kind) for model in models]
-    return Segmentation(records, best, cropper, tables + notes + checks)
+    return Segmentation(records, cropper, tables + notes + checks)
 
 
 def outline(context: RunContext, model: DiscSegmenter, members: Sequence[Photograph]) -> dict[str, Row]:

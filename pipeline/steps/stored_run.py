@@ -9,16 +9,18 @@ import numpy as np
 
 from pipeline.analysis.shift import Features
 from pipeline.analysis.why.evidence import PREDICTED_DISC, TRUE_DISC
-from pipeline.core.vocabulary import CLASSIFICATION, CUPS, SEGMENTATION, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST
+from pipeline.learning.cup_measuring import CUP_SEGMENTER_FILE
 from pipeline.learning.finder import FINDER_FILE, built_in_finder
-from pipeline.learning.models import CupSegmenter, DiscSegmenter, Runtime, TrainedClassifier
+from pipeline.learning.models import DiscSegmenter, Runtime, TrainedClassifier
 from pipeline.learning.predictor import Predictor
 from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.learning.weights import classifier_weights
 from pipeline.remedies import Blend
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.steps.crops import Crop
-from pipeline.steps.records import FINDER_WEIGHTS, SEGMENTER_WEIGHTS
+from pipeline.steps.cups import CupMeasurer, StudyTrainedCups, built_in_cups
+from pipeline.steps.records import CUP_SEGMENTER_WEIGHTS, FINDER_WEIGHTS, SEGMENTER_WEIGHTS
 from pipeline.steps.segmentation import Cropper
 from pipeline.store.blobs import pixels_of
 from pipeline.store.observations import stored_settings
@@ -34,7 +36,7 @@ class StoredModels:
     classifiers: dict[str, Predictor]
     remedied: dict[str, Predictor]
     cropper: Cropper | None
-    cups: CupSegmenter | None
+    cups: CupMeasurer
     untuned: Path | None
     supplied: Sequence[SuppliedModel] = ()
 
@@ -42,7 +44,6 @@ class StoredModels:
 def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_finder: bool = False) -> StoredModels:
     """`only` names the models that are wanted, if not all are."""
     description, rows = run.description, [row for row in run.rows("models") if row["weights"]]
-    cups = CupSegmenter(CUPS, run.folder / CUP_WEIGHTS, runtime) if description.cup_masks else None
     segmenters = {
         row["model"]: DiscSegmenter(row["model"], run.folder / row["weights"], runtime)
         for row in rows
@@ -55,20 +56,30 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
         network = TrainedClassifier(name, classifier_weights(run.folder / row["weights"]), runtime)
         if row["parent"]:
             blends = tuple(Blend(**blend) for blend in json.loads(row["blends"] or "[]"))
-            remedied[name] = RemediedClassifier(name, network, blends, cups)
+            remedied[name] = RemediedClassifier(name, network, blends)
         else:
             classifiers[name] = network
-    cropper, own_finder = None, run.folder / FINDER_WEIGHTS
+    cropper, finder = None, _copy_in(run, FINDER_WEIGHTS, FINDER_FILE)
     if by_finder or crops_by_finder(run):
-        cropper = Cropper(built_in_finder(runtime, own_finder if own_finder.exists() else FINDER_FILE))
+        cropper = Cropper(built_in_finder(runtime, finder))
     elif description.cropper:
         ious = description.cropper_validation_iou, description.cropper_crop_iou
         cropper = Cropper(segmenters[description.cropper], *ious)
     elif description.segmenter:
         cropper = Cropper(DiscSegmenter(description.segmenter, run.folder / SEGMENTER_WEIGHTS, runtime))
+    cups: CupMeasurer = (
+        StudyTrainedCups("the run's cup segmenter", run.folder / CUP_WEIGHTS, runtime)
+        if description.cup_masks
+        else built_in_cups(runtime.compute, _copy_in(run, CUP_SEGMENTER_WEIGHTS, CUP_SEGMENTER_FILE), finder)
+    )
     wanted = {name: model for name, model in segmenters.items() if name in (only or [name])}
     untuned = run.folder / UNTUNED_WEIGHTS
     return StoredModels(wanted, classifiers, remedied, cropper, cups, untuned if untuned.exists() else None)
+
+
+def _copy_in(run: Run, name: str, packaged: Path) -> Path:
+    """The run's copy of a built-in network, or the package's file if the run never used that network."""
+    return run.folder / name if (run.folder / name).exists() else packaged
 
 
 def stored_tables(run: Run) -> Tables:

@@ -91,11 +91,12 @@ def with_segmenters(runtime: Runtime, models: Sequence[SuppliedModel], cropper: 
 def crops_for(
     context: RunContext, model: SuppliedModel, members: Sequence[Photograph], crops: Mapping[str, Crop]
 ) -> Mapping[str, Crop]:
-    """The crops that a model gets: the run's, unless it has another segmenter."""
+    """The crops that a model gets: the run's, unless it has another segmenter. The cups are always the run's."""
     if not model.segmenter:
         return crops
     ids = {photograph.id for photograph in members}
-    return crop(context.quiet(), members, ids, Cropper(model.segmenter), lambda _: None)[0]
+    recropped, _ = crop(context.quiet(), members, ids, Cropper(model.segmenter), lambda _: None)
+    return {image_id: replace(new_crop, cup=crops[image_id].cup) for image_id, new_crop in recropped.items()}
 
 
 def refuse_failure_codes(models: Sequence[SuppliedModel], scored: Tables) -> None:

@@ -40,9 +40,3 @@ def disc_of(photograph: Photograph) -> Flags:
     assert photograph.disc_mask is not None
     with unchanged(photograph):
         return read_mask(photograph.disc_mask, photograph.file)
-
-
-def cup_of(photograph: Photograph) -> Flags:
-    assert photograph.cup_mask is not None
-    with unchanged(photograph):
-        return read_mask(photograph.cup_mask, photograph.file)

@@ -11,6 +11,7 @@ from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.threads import in_threads
 from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import read_tags
+from pipeline.imaging.discs import largest_blob
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
 from pipeline.imaging.reading import PictureError, read_mask, read_photograph
 from pipeline.imaging.vessels import Pattern, has_few_vessels, vessel_pattern
@@ -29,13 +30,14 @@ class Inspection:
     photograph_fault: str | None = None
     few_vessels: bool = False
     disc_fault: str | None = None
+    mask_ratio: float | None = None
     problems: list[Problem] = field(default_factory=list)
 
 
 def inspect_files(
     photographs: Collection[Photograph], tick: Callable[[], None], known: dict[str, Inspection]
 ) -> dict[str, Inspection]:
-    """By image id. Also fills in each photograph's size.
+    """By image id. Also fills in each photograph's size, and the cup-to-disc ratio of its masks.
 
     `known` holds sound files' inspections from an earlier run, and is left with those of these photographs.
     """
@@ -54,6 +56,7 @@ def inspect_files(
     for photograph, inspection in zip(photographs, in_threads(inspect, photographs), strict=True):
         inspections[photograph.id] = inspection
         photograph.height, photograph.width = inspection.shape
+        photograph.mask_ratio = inspection.mask_ratio
         tick()
     known.clear()
     known.update(
@@ -129,4 +132,13 @@ def _inspect(photograph: Photograph) -> Inspection:
             inspection.problems.append(problem(f"the {column} {file}", error))
     if "disc_mask" in masks and not inspection.problems:
         inspection.disc_fault = disc_fault(masks["disc_mask"], masks.get("cup_mask"), pixels, photograph.cropped)
+        if "cup_mask" in masks and not inspection.disc_fault:
+            inspection.mask_ratio = _vertical_ratio(masks["disc_mask"], masks["cup_mask"])
     return inspection
+
+
+def _vertical_ratio(disc: Flags, cup: Flags) -> float | None:
+    """None for a cup as high as its disc, as when one file with both outlines is named in both columns."""
+    # As shares of each mask's height, since their scales may differ.
+    disc_height, cup_height = (largest_blob(mask).any(axis=1).mean() for mask in (disc, cup))
+    return float(cup_height / disc_height) if cup_height < disc_height else None

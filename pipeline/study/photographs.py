@@ -34,6 +34,7 @@ class Photograph:
     disc_mask: Path | None = None
     model_labelled_mask: bool = False
     cup_mask: Path | None = None
+    mask_ratio: float | None = None  # the vertical cup-to-disc ratio of its two masks
     attributes: dict[str, str] = field(default_factory=dict)
     width: int = 0
     height: int = 0

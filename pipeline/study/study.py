@@ -32,6 +32,7 @@ class EarlierRun:
     training_cohorts: set[str]
     last_copy_set: int
     crops_by_finder: bool
+    trained_a_cup_segmenter: bool  # as earlier releases did, in place of the built-in one
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""`discs`: outline discs with the built-in finder, and write their masks with a manifest."""
+"""`discs`: outline discs and cups with the built-in networks, and write their masks with a manifest of the ratios."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +17,12 @@ from pipeline.imaging.reading import PictureError, check_header, read_reduced, w
 from pipeline.intake.checked_study import read_study
 from pipeline.intake.columns.gradability import MARKED_UNGRADABLE
 from pipeline.intake.data import Data
-from pipeline.intake.manifests import DISCS_MASKS, DISCS_TABLE, MODEL_LABELLED
+from pipeline.intake.manifests import CUP_ORIGIN, DISCS_MASKS, DISCS_TABLE, MEASURED_COLUMNS, MODEL_LABELLED
 from pipeline.intake.purposes.outlining import Outlining
 from pipeline.learning.compute import choose_compute
-from pipeline.learning.finder import built_in_finder
-from pipeline.learning.models import Runtime
+from pipeline.learning.cup_measuring import CupMeasurement
+from pipeline.learning.disc_finding import Outline
+from pipeline.steps.cups import BuiltInCups, built_in_cups, is_doubtful
 from pipeline.steps.discs import DiscCheck, checked_outlines
 from pipeline.store.writer import writing_to
 from pipeline.study.photographs import Photograph
@@ -30,12 +31,26 @@ from pipeline.tables.writing import as_csv
 AT_ONCE = 32
 LEAST_SIDE = 1000  # A disc then has more pixels than the finder looks at.
 UNREADABLE = "unreadable file"
+GIVEN = "given_"  # before the heading of a user's column that this command writes too
+_DISC_COLUMNS = ("image", "disc_mask", "disc", "gradable", "reason", "confidence", "mask_origin")
+_COLUMNS = (*_DISC_COLUMNS, "cup_mask", *MEASURED_COLUMNS)
+_ALWAYS_WRITTEN = ("disc_mask", "reason", "cup_mask", *MEASURED_COLUMNS)
 
 
 @dataclass(frozen=True)
 class _Read:
+    photograph: Photograph
     pixels: Pixels
     shape: tuple[int, int]  # the photograph's own
+
+
+@dataclass(frozen=True)
+class _Outlined:
+    photograph: Photograph
+    shape: tuple[int, int]
+    disc: Outline | None
+    check: DiscCheck
+    cup: CupMeasurement | None
 
 
 def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFrame:
@@ -51,31 +66,69 @@ def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFram
     findings.raise_errors()
     compute = choose_compute(device)
     progress.warn([*findings.warnings, *compute.notices])
-    finder, starts = built_in_finder(Runtime(compute)), range(0, len(photographs), AT_ONCE)
-    masks = {
-        photograph.id: f"{DISCS_MASKS}/{number:0{len(str(len(photographs)))}d}_{photograph.file.stem[:100]}.png"
+    networks, starts = built_in_cups(compute), range(0, len(photographs), AT_ONCE)
+    mask_names = {
+        photograph.id: f"{DISCS_MASKS}/{number:0{len(str(len(photographs)))}d}_{photograph.file.stem[:100]}"
         for number, photograph in enumerate(photographs, 1)
     }
-    checks: dict[str, DiscCheck] = {}
-    with writing_to(out), compute.repeatable(), progress.task("Finding discs", len(starts)) as tick:
+    measured: dict[str, dict[str, object]] = {}
+
+    def write_masks(outlined: _Outlined) -> tuple[str, dict[str, object]]:
+        return outlined.photograph.id, _write_masks(outlined, out, mask_names[outlined.photograph.id])
+
+    with writing_to(out), compute.repeatable(), progress.task("Finding discs and cups", len(starts)) as tick:
         (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
         for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
             findings.raise_errors()
-            pictures = [(decoded.pixels, study.photographs[key].cropped) for key, decoded in read.items()]
-            found = dict(zip(read, checked_outlines(finder, pictures, careful=True), strict=True))
-            checks |= {key: check for key, (_, check) in found.items()}
-            outlined = [(outline, read[key].shape, out / masks[key]) for key, (outline, _) in found.items() if outline]
-            list(in_threads(lambda item: write_mask(item[2], item[0].mask(item[1])), outlined))
+            measured.update(in_threads(write_masks, _outline(networks, read)))
             tick()
         splits = {use.image_id: use.given_split for use in study.uses if use.given_split}
         table = pd.DataFrame(
-            _row(photograph, out, masks[photograph.id], checks.get(photograph.id), splits.get(photograph.id))
+            _row(photograph, out, measured.get(photograph.id, {}), splits.get(photograph.id))
             for photograph in photographs
-        )
-        table = table[[name for name in table if table[name].notna().any() or name in ("disc_mask", "reason")]]
-        written = table.assign(gradable=table["gradable"].map({True: "true", False: "false"}))
-        (out / DISCS_TABLE).write_bytes(as_csv(written, study.file.synthetic))
+        ).astype({"vertical_cdr": float, "rim_to_disc": float})
+        table = table[[name for name in table if table[name].notna().any() or name in _ALWAYS_WRITTEN]]
+        flags = {name: table[name].map({True: "true", False: "false"}) for name in ("gradable", "cup_doubtful")}
+        (out / DISCS_TABLE).write_bytes(as_csv(table.assign(**flags), study.file.synthetic))
     return table
+
+
+def _outline(networks: BuiltInCups, read: Sequence[_Read]) -> list[_Outlined]:
+    pictures = [(decoded.pixels, decoded.photograph.cropped) for decoded in read]
+    found = checked_outlines(networks.finder, pictures, careful=True)
+    located = [
+        (decoded.pixels, outline.circle() if outline else None, check)
+        for decoded, (outline, check) in zip(read, found, strict=True)
+    ]
+    return [
+        _Outlined(decoded.photograph, decoded.shape, outline, check, cup)
+        for decoded, (outline, check), cup in zip(read, found, networks.measure_at(located), strict=True)
+    ]
+
+
+def _write_masks(outlined: _Outlined, out: Path, name: str) -> dict[str, object]:
+    """Returns the photograph's cells of the manifest, without those that stay empty."""
+    check, cup = outlined.check, outlined.cup
+    cells: dict[str, object] = {
+        "disc": check.disc.value,
+        "reason": check.ungradable and check.ungradable.value,
+        "confidence": check.confidence and round(check.confidence, 3),
+    }
+    if outlined.disc is None:
+        return cells
+    disc_mask = outlined.disc.mask(outlined.shape)
+    write_mask(out / f"{name}.png", disc_mask)
+    cells |= {"disc_mask": f"{name}.png", "mask_origin": MODEL_LABELLED}
+    if cup is None:
+        return cells
+    write_mask(out / f"{name}_cup.png", cup.cup.mask(outlined.shape) & disc_mask)
+    return cells | {
+        "cup_mask": f"{name}_cup.png",
+        "vertical_cdr": round(cup.vertical_ratio, 4),
+        "rim_to_disc": round(cup.rim_to_disc, 4),
+        "cup_doubtful": is_doubtful(cup, check),
+        CUP_ORIGIN: MODEL_LABELLED,
+    }
 
 
 @contextmanager
@@ -88,37 +141,28 @@ def _noted(photograph: Photograph, faults: Findings | None) -> Iterator[None]:
             faults.error(photograph.listed_in, what, error.cure, photograph.row)
 
 
-def _read(photographs: Sequence[Photograph], faults: Findings | None) -> dict[str, _Read]:
+def _read(photographs: Sequence[Photograph], faults: Findings | None) -> list[_Read]:
     """The photographs that can be read."""
 
     def read(photograph: Photograph) -> _Read | None:
         with _noted(photograph, faults):
-            return _Read(*read_reduced(photograph.file, LEAST_SIDE))
+            return _Read(photograph, *read_reduced(photograph.file, LEAST_SIDE))
         return None
 
-    return {
-        photograph.id: found
-        for photograph, found in zip(photographs, in_threads(read, photographs), strict=True)
-        if found
-    }
+    return list(filter(None, in_threads(read, photographs)))
 
 
-def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, split: str | None) -> dict[str, object]:
-    """A photograph's row, with what its manifest said of it, so that a study can name the new manifest in the old one's
-    place.
+def _row(photograph: Photograph, out: Path, measured: Mapping[str, object], split: str | None) -> dict[str, object]:
+    """A photograph's row, with all that its manifest said of it, so that the new manifest can replace the old one.
+
+    `measured` is empty for a file that cannot be read.
     """
-    reason = (check.ungradable and check.ungradable.value) if check else UNREADABLE
-    reason = MARKED_UNGRADABLE if photograph.gradable is False else reason
-    outlined = check is not None and check.disc != Disc.NOT_FOUND
-    found = {
-        "image": relative_path(photograph.file.parent.resolve() / photograph.file.name, out.resolve()),
-        "disc_mask": mask if outlined else None,
-        "disc": (check.disc if check else Disc.NOT_FOUND).value,
-        "gradable": reason is None or photograph.gradable is True,
-        "reason": reason,
-        "confidence": check and check.confidence and round(check.confidence, 3),
-        "mask_origin": MODEL_LABELLED if outlined else None,
-    }
+    found: dict[str, object] = dict.fromkeys(_COLUMNS) | {"disc": Disc.NOT_FOUND.value, "reason": UNREADABLE}
+    found |= measured
+    if photograph.gradable is False:
+        found["reason"] = MARKED_UNGRADABLE
+    found["image"] = relative_path(photograph.file.parent.resolve() / photograph.file.name, out.resolve())
+    found["gradable"] = found["reason"] is None or photograph.gradable is True
     given = {
         "source": photograph.source,
         "patient": photograph.patient,
@@ -126,5 +170,18 @@ def _row(photograph: Photograph, out: Path, mask: str, check: DiscCheck | None, 
         "label": SUSPECT if photograph.suspect else photograph.label,
         "view": photograph.given_view,
         "split": split,
+        "visit": photograph.visit,
+        "stratum": photograph.stratum,
+        "sampling_probability": photograph.sampling_probability,
     }
-    return found | {name: value for name, value in (given | photograph.attributes).items() if name not in found}
+    return found | given | _attributes(photograph)
+
+
+def _attributes(photograph: Photograph) -> dict[str, str]:
+    """The user's other columns. One with a heading of ours is renamed, unless this command wrote it earlier."""
+    written_earlier = photograph.attributes.get("disc") in [disc.value for disc in Disc]
+    return {
+        f"{GIVEN}{name}" if name in _COLUMNS else name: cell
+        for name, cell in photograph.attributes.items()
+        if name not in _COLUMNS or not (written_earlier or name == "gradable")
+    }

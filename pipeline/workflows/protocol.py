@@ -18,18 +18,18 @@ from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop, crop_warnings
-from pipeline.steps.cropping_probe import probe_cropping
+from pipeline.steps.cropping_probe import held_out_from_segmenters, probe_cropping
 from pipeline.steps.cross_validation import cross_validate
-from pipeline.steps.cups import held_out_from_segmenters, measure_cups
+from pipeline.steps.cups import built_in_cups
 from pipeline.steps.features import untuned_features
 from pipeline.steps.pretrained import fetch_weights
-from pipeline.steps.records import describe_models, keep_finder
+from pipeline.steps.records import describe_models, keep_cup_segmenter, keep_finder
 from pipeline.steps.resources import announce_resources
 from pipeline.steps.segmentation import train_and_test_segmenters
 from pipeline.steps.supplied import check_references, load_models, test_supplied_models, with_segmenters
 from pipeline.steps.training import Trainer
 from pipeline.steps.why import networks_for_analysis
-from pipeline.store.schema import CUP_WEIGHTS, UNTUNED_WEIGHTS
+from pipeline.store.schema import UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta
 from pipeline.store.writer import Draft
 from pipeline.study.study import Study
@@ -51,27 +51,24 @@ def carry_out(
         with progress.stage("Segmentation"):
             segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
         with progress.stage("Crops"):
-            cropper, readable = (
-                segmentation.cropper,
-                [photograph for photograph in study.photographs.values() if photograph.readable],
+            cropper, used = segmentation.cropper, {use.image_id for use in study.splits}
+            crops, cropping = crop(
+                context, study.readable_photographs, used, cropper, draft.add, built_in_cups(compute)
             )
-            crops, cropping = crop(context, readable, {use.image_id for use in study.splits}, cropper, draft.add)
             cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
-        with progress.stage("Cups"):
-            cups = measure_cups(context, trainer, study, segmentation.best, crops)
-        classification = cross_validate(context, trainer, study, remedies, starts, crops, cups)
+        classification = cross_validate(context, trainer, study, remedies, starts, crops)
         classifiers = classification.parents
         supplied = with_segmenters(context.runtime, supplied, cropper)
         supplied_features, supplied_rows = test_supplied_models(context, supplied, study, crops, draft.add)
-    others = {UNTUNED_WEIGHTS: starts.classifier} | ({CUP_WEIGHTS: cups.model.weights} if cups.model else {})
     records = [*segmentation.records, *classification.records]
-    models, weights = describe_models(records, others, cache)
+    models, weights = describe_models(records, {UNTUNED_WEIGHTS: starts.classifier}, cache)
     draft.add_files(weights)
     note_model_files({model.name: model.path for model in supplied}, draft.folder)
+    models += keep_cup_segmenter(draft)
     if study.crops_by_finder:
         models += keep_finder(draft)
     parts = [design, meta(device=str(compute.device), precision=compute.precision), starts.tables, models]
-    tables = Tables.joined([*parts, segmentation.tables, cropping, cups.tables, classification.tables, supplied_rows])
+    tables = Tables.joined([*parts, segmentation.tables, cropping, classification.tables, supplied_rows])
     with compute.repeatable():
         with progress.stage("Pretrained features"):
             members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}

@@ -17,7 +17,7 @@ from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
 from pipeline.intake.graded_sample import collect_grades, with_grades
 from pipeline.intake.model_files import note_model_files, noted_model_files
-from pipeline.intake.screening import PROBABILITIES, ScoreRanges, state_screening
+from pipeline.intake.screening import PROBABILITIES, RATIO_RANGE, ScoreRanges, state_screening
 from pipeline.store.attributes import with_stored_attributes
 from pipeline.store.observations import stored_observations
 from pipeline.store.photograph_files import note_photograph_files, noted_photograph_files
@@ -133,6 +133,8 @@ def _outdated_probes(run: Run, stored: Tables, graded: Tables) -> Iterator[tuple
 
 
 def _score_ranges(run: Run) -> ScoreRanges:
+    if run.description.tests_cup_ratio:
+        return RATIO_RANGE
     scores = run.table("predictions", ["model", "score"]).groupby("model")["score"].agg(["min", "max"])
     return {
         row["model"]: PROBABILITIES if row["probabilities"] else tuple(scores.loc[row["model"]])

@@ -11,13 +11,14 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.intake.model_files import Wanted, note_model_files, noted_model_files
-from pipeline.intake.screening import PROBABILITIES, UNKNOWN_SCALE, state_screening
+from pipeline.intake.screening import PROBABILITIES, RATIO_RANGE, UNKNOWN_SCALE, state_screening
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.models import Runtime
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping_probe import probe_cropping
-from pipeline.steps.external_scoring import score_in_blocks, scores_table
-from pipeline.steps.records import keep_finder
+from pipeline.steps.cup_ratio_model import with_ratios_as_scores
+from pipeline.steps.external_scoring import Scored, score_in_blocks, scores_table
+from pipeline.steps.records import keep_cup_segmenter, keep_finder
 from pipeline.steps.stored_run import (
     stored_crops,
     stored_models,
@@ -67,7 +68,11 @@ def score(
     inputs += describe_study(study)
     findings, classifiers = Findings(), run.rows("models", task=CLASSIFICATION)
     ranges = {row["model"]: PROBABILITIES if row["probabilities"] else UNKNOWN_SCALE for row in classifiers}
-    inputs += warnings(*compute.notices, *([] if models.untuned else [NO_UNTUNED]), kind=Kind.SHIFT_LIMITED)
+    ratio_alone = run.description.tests_cup_ratio
+    ranges = dict(RATIO_RANGE) if ratio_alone else ranges
+    inputs += warnings(
+        *compute.notices, *([] if models.untuned or ratio_alone else [NO_UNTUNED]), kind=Kind.SHIFT_LIMITED
+    )
     stated = run.description.screening.overridden_by(study.file.screening)
     inputs += state_screening(screening, earlier + inputs, ranges, findings, stated, "the study file")
     findings.raise_errors()
@@ -76,6 +81,7 @@ def score(
     with draft_run(out) as draft, compute.repeatable():
         draft.carry_over(run.folder, COPIED_BY_SCORE)
         inputs += keep_finder(draft) if study.crops_by_finder else Tables()
+        inputs += Tables() if run.description.cup_masks else keep_cup_segmenter(draft)
         inputs += view_warnings(models.supplied, photographs)
         note_model_files(
             noted_model_files(run.folder) | {model.name: model.path for model in models.supplied}, draft.folder
@@ -83,10 +89,11 @@ def score(
         files = {photograph.id: photograph.file for photograph in photographs}
         note_photograph_files(noted_photograph_files(run.folder) | files, draft.folder)
         with progress.stage("Scores"):
-            scored = score_in_blocks(
-                context, photographs, study.groups, {photograph.id for photograph in unseen}, models, draft.add
-            )
-        tables = with_stored_attributes(earlier + inputs, progress) + set_aside(scored.tables, study.seen)
+            scored = score_in_blocks(context, photographs, study.groups, models, draft.add)
+        if run.description.cup_masks:
+            scored = _without_ratios_of(seen_by_segmenters, scored)
+        scored, seen = with_ratios_as_scores(scored) if ratio_alone else (scored, study.seen)
+        tables = with_stored_attributes(earlier + inputs, progress) + set_aside(scored.tables, seen)
 
         def other_probes() -> Tables:
             cropping = probe_cropping(context, models.classifiers, models.cropper, unseen, study.classifier_trained_on)
@@ -101,6 +108,12 @@ def score(
         results = analyse(tables, progress, networks) + unchanged_spaces
         results += Tables(local_updates=run.rows("local_updates", metric="auroc"))  # Their features were not kept.
         if scored.tables["predictions"]:
-            table = scores_table(photographs, scored, study.seen)
+            table = scores_table(photographs, scored, seen)
             (draft.folder / SCORES).write_bytes(as_csv(table, run.synthetic or study.file.synthetic))
         return draft.publish(tables + results + timings(progress.stage_seconds))
+
+
+def _without_ratios_of(seen_by_segmenters: set[str], scored: Scored) -> Scored:
+    """A cup segmenter that the run trained learnt from the same patients as its disc segmenters."""
+    kept = Tables(cup_ratios=(row for row in scored.tables["cup_ratios"] if row["image_id"] not in seen_by_segmenters))
+    return replace(scored, tables=scored.tables.without("cup_ratios") + kept)

@@ -1,4 +1,4 @@
-"""`validate`: models that the user already has, on the user's photographs. Nothing is trained."""
+"""`validate`: models that the user already has, or else the cup-to-disc ratio, on the user's photographs."""
 
 from pathlib import Path
 
@@ -12,14 +12,16 @@ from pipeline.core.warning_kinds import Kind
 from pipeline.intake.checked_study import read_study
 from pipeline.intake.model_files import note_model_files
 from pipeline.intake.purposes.validation import Validation
-from pipeline.intake.screening import score_ranges, state_screening
+from pipeline.intake.screening import RATIO_RANGE, score_ranges, state_screening
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.steps.context import RunContext
+from pipeline.steps.cup_ratio_model import describe_ratio_model, with_ratios_as_scores
+from pipeline.steps.cups import built_in_cups
 from pipeline.steps.external_scoring import score_in_blocks, scores_table
 from pipeline.steps.pretrained import fetch_weights
-from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_finder
+from pipeline.steps.records import SEGMENTER_WEIGHTS, keep_cup_segmenter, keep_finder
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.stored_run import StoredModels
 from pipeline.steps.supplied import check_references, cropper_of, describe_supplied_models, load_models, with_segmenters
@@ -52,9 +54,8 @@ def validate(
     Returns the run's folder.
     """
     out, cache = validation.out, Cache(validation.out)
-    inputs = state_screening(
-        screening, describe_study(study), score_ranges(study), findings, study.screening, "the study file"
-    )
+    ranges = score_ranges(study) if study.model_files else RATIO_RANGE
+    inputs = state_screening(screening, describe_study(study), ranges, findings, study.screening, "the study file")
     findings.raise_errors()
     compute = choose_compute(device, "float32")  # Its developer's scores must come out.
     context = RunContext(study.settings, study.file.seed, Runtime(compute, MOST_LOADED), cache, progress)
@@ -72,21 +73,20 @@ def validate(
         progress.warn([*findings.warnings, *compute.notices])
         untuned, weights_tables = _untuned(study, cache, draft)
         inputs += describe_study(study) + warnings(*findings.warnings) + weights_tables + _keep_cropper(cropper, draft)
+        inputs += keep_cup_segmenter(draft)
         note_model_files({model.name: model.path for model in supplied}, draft.folder)
         photographs = study.readable_photographs
         note_photograph_files({photograph.id: photograph.file for photograph in photographs}, draft.folder)
         with progress.stage("Scores"):
-            models = StoredModels({}, {}, {}, cropper, None, untuned, supplied)
-            scored = score_in_blocks(context, photographs, study.groups, (), models, draft.add)
-        tables = (
-            with_stored_attributes(inputs, progress)
-            + set_aside(scored.tables, study.seen)
-            + describe_supplied_models(supplied, scored.tables, photographs)
-        )
+            models = StoredModels({}, {}, {}, cropper, built_in_cups(compute), untuned, supplied)
+            scored = score_in_blocks(context, photographs, study.groups, models, draft.add)
+        scored, seen = (scored, study.seen) if supplied else with_ratios_as_scores(scored)
+        tables = with_stored_attributes(inputs, progress) + set_aside(scored.tables, seen)
+        tables += describe_supplied_models(supplied, scored.tables, photographs) if supplied else describe_ratio_model()
         tables += meta(device=str(compute.device), precision=compute.precision)
         networks = networks_for_analysis(context, {}, supplied, photographs, scored.crops, scored.features)
         results = analyse(tables, progress, networks)
-        (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, study.seen), study.file.synthetic))
+        (draft.folder / SCORES).write_bytes(as_csv(scores_table(photographs, scored, seen), study.file.synthetic))
         return draft.publish(tables + results + timings(progress.stage_seconds))
 
 
@@ -99,9 +99,12 @@ def _keep_cropper(cropper: Cropper, draft: Draft) -> Tables:
 
 
 def _untuned(study: Study, cache: Cache, draft: Draft) -> tuple[Path | None, Tables]:
-    """A pretrained network to measure shift in, where there are two cohorts or sources to tell apart."""
+    """A pretrained network to measure shift in, where there are two cohorts or sources to tell apart.
+
+    Testing the cup-to-disc ratio alone downloads nothing.
+    """
     sources = {photograph.source for photograph in study.photographs.values()}
-    if len(sources) < 2 and len(study.cohorts(CLASSIFICATION)) < 2:
+    if not study.model_files or (len(sources) < 2 and len(study.cohorts(CLASSIFICATION)) < 2):
         return None, meta(weights=NONE)
     try:
         starts = fetch_weights(study, {}, cache)

@@ -5,11 +5,11 @@ import pandas as pd
 from dashboard.views import markup
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
-from dashboard.views.sentences import default_pair, stated_p
+from dashboard.views.sentences import default_pair
 from dashboard.views.tables import Column, TableView, table_view
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import SIGNIFICANT
-from pipeline.core.wording import interval, metric_name, number, p_value, with_interval
+from pipeline.core.wording import interval, metric_name, number, p_value, stated_p, with_interval
 
 
 def space_name(data: RunData, space: str) -> str:

@@ -40,7 +40,6 @@ _SETTINGS = {
 [settings]
 segmentation.steps = 30
 classification = { validation_share = 0.15, test_share = 0.4 }
-why.cup_steps = 80
 remedy.regularise.class_tokens = false  # On drawn eyes, unlike real ones, the other features help.
 """,
     "quick": """
@@ -48,7 +47,6 @@ remedy.regularise.class_tokens = false  # On drawn eyes, unlike real ones, the o
 [settings]
 segmentation = { size = 96, steps = 120 }
 classification = { size = 96, steps = 100, validation_share = 0.15, test_share = 0.4 }
-why.cup_steps = 80
 shift.whole_size = 128
 """,
 }

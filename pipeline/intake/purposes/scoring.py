@@ -9,7 +9,7 @@ from pipeline.config.settings import Settings
 from pipeline.config.study_file import check_cohort_name, check_sharing
 from pipeline.core.problems import Findings, InputError, Problem
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, SEGMENTATION, TEST
 from pipeline.intake.checked_study import Purpose
 from pipeline.intake.data import Data, read_data
 from pipeline.store.reader import Run
@@ -52,6 +52,7 @@ class Scoring(Purpose):
                 {cohort for row in run.rows("models") if row["weights"] for cohort in row["trained_on"]},
                 max((row["copy_set"] for row in run.rows("copies")), default=0),
                 self.by_finder or crops_by_finder(run),
+                bool(run.description.cup_masks),
             ),
         )
 
@@ -70,7 +71,9 @@ class Scoring(Purpose):
 
 
 def _require_weights(run: Run) -> None:
-    files = run.table("models").loc[lambda rows: ~rows["model"].isin(run.description.supplied_models), "weights"]
+    description = run.description
+    without_weights = [CUP_RATIO] if description.tests_cup_ratio else list(description.supplied_models)
+    files = run.table("models").loc[lambda rows: ~rows["model"].isin(without_weights), "weights"]
     if run.pseudonymised or files.isna().any() or not all((run.folder / file).is_file() for file in files):
         fix = "Name results that `fundusgap run` wrote, with their weights folder: `evaluate` and exports keep none"
         raise InputError(Problem(str(run.folder), "this run has no weights to score with", fix))

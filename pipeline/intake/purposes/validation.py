@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.config.profiles import FAST, resolve_settings
-from pipeline.core.problems import Findings, InputError, Problem
+from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
 from pipeline.intake.checked_study import Purpose
@@ -45,11 +45,9 @@ class Validation(Purpose):
         photographs = {use.image_id: study.photographs[use.image_id] for use in uses}
         study = replace(study, file=file, settings=resolve_settings(FAST, given), photographs=photographs, uses=uses)
         study = with_model_files(study, findings, self.models)
-        _refuse_unread_splits(study, findings)
+        if study.model_files:  # The cup-to-disc ratio learnt from none of the user's training rows.
+            _refuse_unread_splits(study, findings)
         findings.raise_errors()
-        if not study.model_files:
-            fix = "Name a model file, which `fundusgap init --model` drafts"
-            raise InputError(Problem("--model", "none is given", fix))
         # Enough to check the screening flags by, before the photographs are opened.
         return replace(study, groups=patient_groups(photographs.values()))
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from pipeline.core.problems import Findings, Notice
 from pipeline.core.vocabulary import SEGMENTATION
-from pipeline.study.checks.finders_data import warn_of_finders_data
 from pipeline.study.checks.outside_models import (
     refuse_external_validation,
     require_unseen_patients,
@@ -16,6 +15,7 @@ from pipeline.study.checks.patients import warn_of_doubtful_ids, warn_of_missing
 from pipeline.study.checks.photographs import warn_of_copies, warn_of_left_out, warn_of_small_tests
 from pipeline.study.checks.shared_patients import report_overlapping_ids, warn_of_shared_patients
 from pipeline.study.checks.shortcuts import warn_of_shortcuts
+from pipeline.study.checks.training_data import warn_of_cup_segmenters_data, warn_of_finders_data
 from pipeline.study.checks.training_sets import (
     require_enough_to_train,
     warn_of_pooling,
@@ -53,6 +53,11 @@ def finder(study: Study) -> bool:
     return study.crops_by_finder or tunes_it
 
 
+def cup_segmenter(study: Study) -> bool:
+    """The built-in one measures the study's photographs."""
+    return not study.scores and not (study.earlier_run and study.earlier_run.trained_a_cup_segmenter)
+
+
 class Check(NamedTuple):
     report: Callable[[Study, Findings], None]
     needs: Callable[[Study], bool]
@@ -73,6 +78,7 @@ CHECKS = (
     Check(warn_of_pooling, needs=training),
     Check(warn_of_whole_photographs, needs=training),
     Check(warn_of_finders_data, needs=finder),
+    Check(warn_of_cup_segmenters_data, needs=cup_segmenter),
     Check(warn_of_shortcuts, needs=splits),
     Check(warn_of_folds_with_one_label, needs=supplied_scores),
     Check(warn_of_score_scales, needs=supplied_scores),

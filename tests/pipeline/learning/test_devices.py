@@ -35,7 +35,6 @@ class SameDevice(torch.overrides.TorchFunctionMode):
     [
         SegmenterRecipe(size=64),
         SegmenterRecipe(size=64, network="finder"),
-        SegmenterRecipe(size=64, cups=True),
         SegmenterRecipe(size=64, **PUBLISHED),
         ClassifierRecipe(size=64, spoil=True),
         ClassifierRecipe(size=64, **PUBLISHED),
@@ -48,8 +47,8 @@ def test_no_tensor_is_left_on_the_cpu(tiny, tmp_path, recipe):
         crops = Crops([speckles(0, (64, 64))] * 2, np.array([True, False]), ["a"] * 2)
         task = ClassifierTask(crops, crops, recipe, META, 0)
     else:
-        fixed, layers = recipe.published or recipe.cups, working_layers(speckles(0, (64, 64)), circle((64, 64)), recipe)
-        np.save(tmp_path / "0.npy", np.dstack([layers, layers[..., 3:]][: 1 + recipe.cups]))
+        fixed, layers = recipe.published, working_layers(speckles(0, (64, 64)), circle((64, 64)), recipe)
+        np.save(tmp_path / "0.npy", layers)
         task = (FixedViewTask if fixed else ZoomingTask)([Example(tmp_path / "0.npy", False)], [], recipe, META, 0)
     finished = for_inference(network, META)
     META.place(network)

@@ -23,7 +23,6 @@ SETTINGS = """
 precision = "float32"
 classification.size = 70
 segmentation = { steps = 2, batch_size = 2 }
-why.cup_steps = 2
 shift.permutations = 19
 labels.patients = []
 """

@@ -15,7 +15,7 @@ from pipeline.learning.inference import classify
 from pipeline.learning.weights import load_classifier
 from pipeline.store.reader import Run, locate_run
 from pipeline.store.tables import Tables
-from tests.drawing import checked, circle, cohort, save, speckles, write
+from tests.drawing import checked, cohort, save, speckles, write
 from tests.tiny import run_command, tiny_resnet
 
 REMEDIES = """
@@ -167,21 +167,6 @@ def test_a_remedy_is_not_tested_on_the_photographs_that_chose_it(tmp_path):
     run = published(tmp_path, FROZEN, "remedies = ['negate']", "remedy.negate.kind = 'own_remedies:Negate'", folds=1)
     assert run.table("recommendations", parent="a")["model"].item() == "a+negate"
     assert run.table("whole_cohort_metrics", test_cohort="bb", metric="auroc")["model"].tolist() == ["a"]
-
-
-def test_a_remedy_that_cannot_be_tested_on_a_cohort_is_no_candidate_there(tmp_path):
-    """With folds, the segmenters have trained on test patients of `bb`."""
-    drawn(tmp_path / "a", 12, 18), save(tmp_path / "cups/cup.png", circle(radius=5))
-    cohort(tmp_path / "bb", 12, masks=True).rename(tmp_path / "bb/list.csv")
-    cohort(tmp_path / "cups", 6, masks=True, cup_mask=lambda _: "cup.png").rename(tmp_path / "cups/list.csv")
-    head = [
-        "cohorts.bb = { classification = 'bb/list.csv', segmentation = 'bb/list.csv', shares_patients_with = [] }",
-        "cohorts.cups = { segmentation = 'cups/list.csv', shares_patients_with = [] }",
-    ]
-    segmenters = "segmenters = 'pooled'", "segmentation = { steps = 1, batch_size = 2 }", "why.cup_steps = 1"
-    run = published(tmp_path, FROZEN, "remedies = ['cup_ratio+self_training']", *segmenters, folds=2, head=head)
-    assert set(run.table("metrics", model="a+cup_ratio+self_training")["test_cohort"]) == {"a"}
-    assert run.table("remedy_choices", target_cohort="bb").empty
 
 
 def test_the_run_keeps_the_first_folds_models_and_maps(run, tmp_path, fundusgap, tiny):

@@ -27,7 +27,7 @@ from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import DiscOrigin
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
-from pipeline.learning.models import Runtime, vertical_ratios
+from pipeline.learning.models import Runtime
 from pipeline.learning.weights import load_classifier
 from pipeline.remedies.planning import read_remedies
 from pipeline.steps.context import RunContext
@@ -37,7 +37,7 @@ from pipeline.steps.stored_run import stored_models
 from pipeline.store.reader import Run, list_runs, locate_run
 from pipeline.store.schema import TABLES
 from pipeline.store.tables import Tables
-from tests.drawing import checked, circle, cohort, save, speckles, write
+from tests.drawing import checked, cohort, save, speckles, write
 from tests.tiny import run_command
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -82,8 +82,7 @@ def drawn(folder, patients):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("remedies")
     drawn(folder / "a", 10), drawn(folder / "b", 10)
-    save(folder / "masks/cup.png", circle(radius=5))
-    cohort(folder / "masks", 7, masks=True, cup_mask=lambda _: "cup.png", source=lambda _: "masks")
+    cohort(folder / "masks", 7, masks=True, source=lambda _: "masks")
     write(folder / "spy.py", SPY)
     study = write(
         folder / "study.toml",
@@ -98,7 +97,6 @@ def folder(tmp_path_factory):
         "remedy.small = { kind = 'backbone', weights = 'timm/resnet18.a1_in1k', size = 96 }",
         "classification = { steps = 2, batch_size = 4, learning_rate = 1e-4 }",
         "segmentation = { steps = 1, batch_size = 2 }",
-        "why.cup_steps = 1",
         "labels.patients = [4, 100]",
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -161,7 +159,7 @@ def test_each_remedy_says_what_it_needed(run):
         and needs["a+recalibrate", "b"] == "labels"
     )
     assert needs["a+small+normalise", "b"] == needs["pooled+leave_out@b", "b"] == needs["a+cup_ratio", "b"] == "nothing"
-    assert needs["pooled+small+normalise", "b"] == needs["b+cup_ratio", "a"] == "labels"
+    assert needs["pooled+small+normalise", "b"] == "labels" and needs["b+cup_ratio", "a"] == "nothing"
 
 
 def test_too_few_patients_to_choose_on_means_keeping_the_model(run):
@@ -174,7 +172,7 @@ def test_too_few_patients_to_choose_on_means_keeping_the_model(run):
 def test_a_model_is_also_tested_on_all_of_each_cohort_that_it_used_nothing_of(run):
     whole = run.table("whole_cohort_metrics", metric="auroc").set_index(["model", "test_cohort"])
     assert {("a", "b"), ("b", "a"), ("a+augment", "b"), ("pooled+leave_out@b", "b")} <= set(whole.index)
-    assert not {("a", "a"), ("pooled", "b"), ("a+spy", "b"), ("b+cup_ratio", "a"), ("a", "seen")} & set(whole.index)
+    assert not {("a", "a"), ("pooled", "b"), ("a+spy", "b"), ("a", "seen")} & set(whole.index)
     rows = run.table("unseen_predictions", model="a").merge(run.table("images"))
     assert len(rows) == whole["n_images"]["a", "b"] == len(run.table("splits", task="classification", cohort="b"))
     assert whole["value"]["a", "b"] == pytest.approx(roc_auc_score(rows["label"] == "glaucoma", rows["score"]))
@@ -209,21 +207,6 @@ def test_batch_norm_takes_its_statistics_from_the_targets_training_photographs(f
 
 def test_leaving_one_of_two_cohorts_out_is_the_others_model(run):
     assert scores(run, "pooled+leave_out@b").to_numpy() == pytest.approx(scores(run, "a").to_numpy(), abs=1e-5)
-
-
-def test_nothing_is_reported_of_cups_on_patients_that_the_cup_segmenter_trained_on(run):
-    trained = set(run.table("splits", task="segmentation", split="train")["image_id"])
-    assert len(run.table("cup_ratios")) and trained.isdisjoint(run.table("cup_ratios")["image_id"])
-    assert set(run.table("metrics", model="a+cup_ratio")["test_cohort"]) == {"a", "b"}
-    assert run.table("warnings")["message"].str.contains("not tested on seen").any()
-
-
-def test_the_vertical_ratio_of_two_ellipses():
-    rows, columns = np.indices((96, 96)) - 47.5
-    disc, cup = (20 * (1 - np.hypot(columns / across, rows / down)) for across, down in ((25, 30), (20, 12)))
-    assert vertical_ratios(np.array([[disc, cup], [disc - 99, cup]])) == pytest.approx(
-        [0.4, np.nan], abs=0.005, nan_ok=True
-    )
 
 
 def test_label_draws_start_from_the_models_own_auroc_and_skip_sizes_that_the_cohort_lacks(run):
