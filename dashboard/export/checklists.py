@@ -77,7 +77,8 @@ def _results(data: RunData) -> dict[str, bool]:
     any_ungradable = any(screened.ungradable.any() for screened in screening.screened.values())
     at_threshold = ("screening_accuracy", "screening_referrals", "two_by_two", "thresholds")
     return dict.fromkeys(at_threshold, has_threshold) | {
-        TRAINING: not data.run.description.from_scores and bool(models.keys() - set(data.supplied)),
+        TRAINING: not (data.run.description.from_scores or data.run.description.validated)
+        and bool(models.keys() - set(data.supplied)),
         SPLITTING: divided,
         METHODS: bool(list(statistics_methods(data))),
         SETS_COMPARED: any(

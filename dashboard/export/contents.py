@@ -7,6 +7,7 @@ from enum import StrEnum
 from dashboard.export import galleries
 from dashboard.export.part import Exhibit, Panel, Paragraph, Part, part_of
 from dashboard.figures.classification import reliability_chart, roc_chart
+from dashboard.figures.cups import bland_altman_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart, subgroup_chart
 from dashboard.figures.remedies import remedy_charts
@@ -18,7 +19,7 @@ from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
 from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
-from dashboard.views import attention, run_warnings, supplied
+from dashboard.views import attention, cups, run_warnings, supplied
 from dashboard.views.cards import no_link
 from dashboard.views.classification import metric_tables, readers
 from dashboard.views.classification.calls import calls_finding
@@ -59,6 +60,7 @@ class Title(StrEnum):
     PARTICIPANTS = "Participants"
     CLASSIFICATION = "Classification"
     READERS = "Comparison with readers"
+    CUP_RATIO = "The cup-to-disc ratio"
     SCREENING = "Screening"
     SITES = "Sites"
     STRESS = "Stress test"
@@ -74,7 +76,18 @@ class Title(StrEnum):
 
 def parts(data: RunData) -> list[Part]:
     """Those that the run has results for."""
-    results = [_classification, _readers, _screening, _sites, _stress, _segmentation, _attention, _shift, _why]
+    results = [
+        _classification,
+        _cup_ratio,
+        _readers,
+        _screening,
+        _sites,
+        _stress,
+        _segmentation,
+        _attention,
+        _shift,
+        _why,
+    ]
     makers = [_sites] if data.combined else [_participants, *results, _remedies]
     return list(filter(None, (make(data) for make in (*makers, _limits, _run))))
 
@@ -184,6 +197,14 @@ def _classification(data: RunData) -> Part:
     return part_of(
         Title.CLASSIFICATION, paragraphs, [*_task_figures(data, CLASSIFICATION), galleries.worst_ranked(data), *tables]
     )
+
+
+def _cup_ratio(data: RunData) -> Part:
+    pairs = [pair for pair in data.pairs("baseline_comparisons") if pair[0] not in data.parents]
+    findings = (cups.comparison_finding(data, *pair) for pair in pairs[:MOST_COHORTS_DRAWN])
+    charts = (bland_altman_chart(data, *compared) for compared in cups.compared_with_experts(data)[:MOST_COHORTS_DRAWN])
+    paragraphs = [("", finding) for finding in findings if finding]
+    return part_of(Title.CUP_RATIO, paragraphs, [*charts, cups.comparisons(data), cups.agreement(data)])
 
 
 def _why(data: RunData) -> Part:

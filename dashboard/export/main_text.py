@@ -22,6 +22,7 @@ from dashboard.export.contents import (
 from dashboard.export.part import Paragraph, Part, part_of
 from dashboard.export.short_methods import short_methods
 from dashboard.figures.classification import roc_chart
+from dashboard.figures.cups import bland_altman_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart
 from dashboard.figures.remedies import labels_chart, remedies_chart
@@ -31,7 +32,7 @@ from dashboard.figures.sites import roc_space_chart, sites_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.why import causes_chart
-from dashboard.views import attention, run_warnings, supplied
+from dashboard.views import attention, cups, run_warnings, supplied
 from dashboard.views.classification import metric_tables, readers
 from dashboard.views.classification.calls import calls_finding
 from dashboard.views.overview import summary
@@ -74,7 +75,7 @@ def opening(data: RunData) -> list[Paragraph]:
 
 def sections(data: RunData) -> list[Part]:
     """Those that the run has results for, each with the warnings that could change them."""
-    makers = [_participants, _classification, _readers, _screening, _sites, _stress]
+    makers = [_participants, _classification, _readers, _cup_ratio, _screening, _sites, _stress]
     makers += [_segmentation, _attention, _shift, _causes, _remedies]
     results, shown = [], []
     for section in filter(None, (make(data) for make in ((_participants, _sites) if data.combined else makers))):
@@ -122,6 +123,12 @@ def _readers(data: RunData) -> Part:
     table = readers.readers(data, test_cohort=cohort, reference=readers.fair_reference(data, cohort))
     table = replace(table, name="readers_primary", title=f"Readers on {cohort}")
     return part_of(Title.READERS, [readers.reader_finding(data, model, cohort)], [_curves(data, cohort), table])
+
+
+def _cup_ratio(data: RunData) -> Part:
+    """Whether the model beats measuring the cup is said in the opening."""
+    charts = [bland_altman_chart(data, *compared) for compared in cups.compared_with_experts(data)[:1]]
+    return part_of(Title.CUP_RATIO, [], charts)
 
 
 def _screening(data: RunData) -> Part:

@@ -16,6 +16,8 @@ def model_label(data: RunData, model: str) -> str:
 
 def model_phrase(data: RunData, model: str, task: str = CLASSIFICATION) -> str:
     """For a sentence: “the classifier trained on public”, or “the vendor classifier”."""
+    if data.run.description.tests_cup_ratio:
+        return "the cup-to-disc ratio"
     if parent := data.parents.get(model):
         return f"{model_phrase(data, parent)} ({remedy_name(model, parent)})"
     if model in data.cohorts:
