@@ -11,6 +11,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.screening_data import screening_of
 from pipeline.analysis.comparisons import MOST_MODELS_IN_PAIRS
 from pipeline.analysis.why.evidence import LEAST_HARM, MEASURES
+from pipeline.analysis.why.matched import AT_EQUAL_RATIO, PART
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import CLASSIFICATION, SAMPLED, SEGMENTATION, Cause, Reference
 from pipeline.stats.clusters import PAIRED_BY_PATIENT
@@ -144,6 +145,8 @@ def shift_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         f"Shift was measured as the 1-Wasserstein distance {', and '.join(spaces)}"
         f"{tested if distances['p_value'].count() else ''}."
     )
+    if "classifier_auroc" in set(distances["statistic"]):
+        yield "Cohorts were also told apart by a logistic regression on the features, cross-validated by patient."
     of_models = data.table("spaces").merge(distances[["space"]])["model"].notna()
     if data.run.description.validated and not of_models.all():
         yield f"The pretrained features were those of {data.run.description.weights}."
@@ -159,6 +162,7 @@ def why_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
     measures, causes = set(rows["measure"]), set(rows["cause"])
     compared = _done(
         ("the cohorts' scores within each label", "drift" in measures),
+        ("the distance between the mean cup-to-disc ratios with and without glaucoma", "ratio_distance" in measures),
         ("the quality of their crops", bool(causes & MEASURES.keys())),
         ("their shares of photographs with no disc found", "discs_lost" in measures),
         ("how well colour statistics alone predict the label in each", Cause.COLOUR_SHORTCUT in causes),
@@ -170,8 +174,19 @@ def why_methods(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
         yield "The possible causes of one gap were Holm-adjusted together."
     if "local_threshold" in measures:
         yield "The cost of a shift in the scores was the balanced accuracy that a threshold from that cohort won back."
-    if "quality" in causes:
-        yield "The gap was also taken at equal quality, by overlap weights."
+    matchings = _done(
+        ("equal quality", any(name.startswith("matched_") for name in measures - {AT_EQUAL_RATIO})),
+        ("equal cup-to-disc ratio, counted from the cohort's normal mean", AT_EQUAL_RATIO in measures),
+    )
+    if matchings:
+        yield f"The gap was also taken at {' and at '.join(matchings)}, by overlap weights within each label."
+    if PART in measures:
+        yield (
+            "The part of a gap that goes with case mix or with quality is what it lost by matching on that, averaged "
+            "over both orders where both could be matched, with a delta-method interval by patient."
+        )
+    if data.table("cup_sensitivity")["value"].count():
+        yield "Sensitivity was also taken in thirds of each cohort's glaucoma photographs by their cup-to-disc ratio."
     alterations = _done(
         ("blanked out the disc", Cause.SHORTCUT in causes),
         ("hid everything but the disc", "disc_alone" in measures),

@@ -51,6 +51,7 @@ TERMS = {
     "test (?:set|photographs)": "Photographs on which no model was trained and no setting was chosen.",
     "ungradables?": "Too poor to judge, according to your table or the model. The disc finder’s view is kept apart.",
     "model-labelled": "Made by a model, and checked by no person.",
+    "case mix": "How advanced the glaucoma in a cohort is. Here: how much larger its cups are than the normal ones.",
     "shortcut": "A feature that goes with the label in the training photographs, but is no sign of glaucoma.",
     "crops?": "The square around the optic disc that is cut from a photograph for the classifier.",
     "Grad-CAM|class activation": "A map of which parts of a photograph contributed most to the model’s call.",

@@ -19,6 +19,7 @@ from pipeline.analysis.screening.measure import measure_screening
 from pipeline.analysis.sites.pooling import measure_sites
 from pipeline.analysis.supplied import doubt_scores, measure_stress
 from pipeline.analysis.thresholds import measure_at_thresholds
+from pipeline.analysis.why.case_mix import measure_cup_sensitivity
 from pipeline.analysis.why.explain import explain
 from pipeline.core.progress import Progress
 from pipeline.store.tables import Tables, of_analysis
@@ -46,6 +47,7 @@ ANALYSES: dict[str, list[Callable[[Inputs], Tables]]] = {
         lambda run: measure_reliability(run.observed, run.scored),
         lambda run: measure_in_use(run.observed, run.scored, run.levels, run.thresholds),
         lambda run: measure_at_thresholds(run.observed, run.scored, run.thresholds),
+        lambda run: measure_cup_sensitivity(run.observed, run.scored, run.thresholds),
         lambda run: measure_screening(run.observed, run.screened, run.levels),
         lambda run: measure_readers(run.observed, run.scored, run.thresholds),
         lambda run: compare_with_cup_ratio(run.observed, run.scored),

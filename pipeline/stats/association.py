@@ -1,11 +1,11 @@
-"""How well one measure follows another, and how far scores have moved as a whole."""
+"""How well one measure follows another, how far scores have moved as a whole, and how far apart the labels lie."""
 
 import numpy as np
 
 from pipeline.core.arrays import Flags, Floats
 from pipeline.stats.auroc import FEW_OF_A_LABEL, has_enough_of_each, label_totals, share_below
 from pipeline.stats.calls import jackknife_balanced_mean
-from pipeline.stats.clusters import jackknife, variance_of
+from pipeline.stats.clusters import effective_patients, jackknife, variance_of
 from pipeline.stats.design import (
     Patients,
     Sampled,
@@ -55,3 +55,26 @@ def midpoint(glaucoma: Flags, logits: Floats, patients: Patients) -> Estimate:
         unseen = patients.unseen_variance(apart / label_totals(glaucoma, weights, ~glaucoma) / 2)
     limits = t_limits(value, variance_of(pulls, patients) + unseen, len(pulls) - 2)
     return estimated(value, variance_of(pulls, patients), limits, patients, "patient jackknife")
+
+
+def separation(glaucoma: Flags, values: Floats, patients: Patients, standardised: bool = False) -> Estimate:
+    """The glaucoma photographs' mean less the normal ones'. No shift of all the values changes it.
+
+    If `standardised`, it is in standard deviations (the root mean square of the two labels'), and no change of scale
+    changes it either.
+    """
+    if not has_enough_of_each(glaucoma, patients):
+        return not_estimable(patients, FEW_OF_A_LABEL)
+
+    def distance(*totals: Floats) -> Floats:
+        counts, sums, squares = np.array(totals).reshape(3, 2, *np.shape(totals[0]))
+        means = sums / counts
+        spread = np.sqrt((squares / counts - means**2).mean(axis=0)) if standardised else 1
+        return (means[0] - means[1]) / spread
+
+    columns = (values**power * label for power in range(3) for label in (glaucoma, ~glaucoma))
+    value, pulls = jackknife(distance, patients, *columns)
+    if not np.isfinite(pulls).all() or not (variance := variance_of(pulls, patients)) > 1e-24:
+        return not_estimable(patients, "the measure never varies within a label")
+    degrees = min(effective_patients(patients[label]) for label in (glaucoma, ~glaucoma)) - 1
+    return estimated(value, variance, t_limits(value, variance, max(degrees, 1)), patients, "patient jackknife", pulls)

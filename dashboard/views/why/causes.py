@@ -9,9 +9,10 @@ from dashboard.views.names import all_of, capitalised, model_phrase
 from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening_data import screening_of
 from dashboard.views.tables import ESTIMATE, GAP, Column, TableView, explained, table_view
+from pipeline.analysis.why.matched import AT_EQUAL_RATIO, PART, QUALITY, UNEXPLAINED
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, Cause, Verdict
-from pipeline.core.wording import is_notable_fall, metric_name, number, p_value
+from pipeline.core.wording import is_notable_fall, metric_name, number, p_value, with_interval
 
 CAUSE_NAMES: dict[str, str] = {
     Cause.RANKING: "The gap in AUROC",
@@ -20,7 +21,8 @@ CAUSE_NAMES: dict[str, str] = {
     Cause.COLOUR: "A colour cast",
     Cause.SHORTCUT: "A shortcut outside the disc",
     Cause.COLOUR_SHORTCUT: "A shortcut in the colours",
-    "quality": "Image quality",
+    QUALITY: "Image quality",
+    UNEXPLAINED: "The unexplained rest",
 }
 VERDICT_NAMES = {
     Verdict.COSTS: "Shown to harm",
@@ -29,12 +31,12 @@ VERDICT_NAMES = {
     Verdict.CANNOT_TELL: "Cannot tell",
 }
 NAMED = (Verdict.COSTS, Verdict.DIFFERS)
-LIMITS = (
-    "What these data cannot tell: whether the two cohorts were labelled by the same standard, or hold equally advanced "
-    "disease. Either can lower the AUROC without showing here. “Not seen” is no proof of absence, least of all "
-    "with few patients, and an altered photograph only approximates another camera."
-)
 _MEASURE_NAMES = {
+    PART: "Its part of the gap in AUROC",
+    "glaucoma_ratio": "Mean cup-to-disc ratio with glaucoma",
+    "normal_ratio": "Mean cup-to-disc ratio without glaucoma",
+    "ratio_distance": "Distance between the two labels’ mean ratios",
+    "standardised_ratio_distance": "That distance in standard deviations",
     "drift": "Shift of the scores",
     "local_threshold": "Balanced accuracy with a local threshold",
     "made_alike": "AUROC when altered to match",
@@ -45,7 +47,7 @@ _MEASURE_NAMES = {
 # The row of `explanations` that says how much each cause takes from the model, where one can.
 _LOSSES = {Cause.RANKING: "auroc", Cause.THRESHOLD: "local_threshold", Cause.SHORTCUT: "disc_alone"}
 _LOSSES |= dict.fromkeys([Cause.SHARPNESS, Cause.EXPOSURE, Cause.CONTRAST, Cause.COLOUR], "made_alike")
-_LOSSES |= {Cause.CROPPING: "predicted_discs"}
+_LOSSES |= {Cause.CROPPING: "predicted_discs", Cause.CASE_MIX: PART}
 
 
 class Gap(NamedTuple):
@@ -56,6 +58,21 @@ class Gap(NamedTuple):
 
 def cause_name(cause: str) -> str:
     return CAUSE_NAMES.get(cause, cause.capitalize())
+
+
+def limits(data: RunData) -> str:
+    if data.table("explanations", measure="ratio_distance").empty:
+        unknown = ", or hold equally advanced disease. Either can lower the AUROC without showing here."
+    else:
+        unknown = (
+            ". Case mix is judged by a model-labelled cup-to-disc ratio alone, which is only one sign of how advanced "
+            "the disease is, and which a poor photograph can distort."
+        )
+    return (
+        f"What these data cannot tell: whether the two cohorts were labelled by the same standard{unknown} “Not seen” "
+        "is no proof of absence, least of all with few patients, and an altered photograph only approximates another "
+        "camera."
+    )
 
 
 def explained_gaps(data: RunData) -> list[Gap]:
@@ -121,6 +138,8 @@ def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
     )
     model, other = model_phrase(data, gap.model), gap.other_cohort
     detail, falls = _the_gap(data, gap), ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.COSTS
+    if falls and (split := split_finding(data, gap)):
+        detail += f" {split}"
     if differs:
         detail += f" {'Also seen' if harms else 'Seen'}, with no harm shown: {all_of(differs)}."
     if untested:
@@ -151,6 +170,34 @@ def _the_gap(data: RunData, gap: Gap) -> str:
     return " ".join([*said, *(sentences.at_threshold(data, fall, "its") for fall in falls if is_notable_fall(fall))])
 
 
+def gap_parts(data: RunData, gap: Gap) -> pd.DataFrame:
+    """The rows of `explanations` that add up to the gap, with the unexplained rest last."""
+    return data.table("explanations", measure=PART, **gap._asdict())
+
+
+def split_finding(data: RunData, gap: Gap) -> str:
+    """Empty where no split was tried: without labels or photographs, or by an earlier release."""
+    parts = {row["cause"]: row for row in gap_parts(data, gap).to_dict("records")}
+    has_ratios = len(data.table("explanations", measure=AT_EQUAL_RATIO, **gap._asdict())) > 0
+    if not parts:
+        unsplit = "The gap cannot be split: too few photographs of the two cohorts are alike in cup size or in quality."
+        return unsplit if has_ratios else ""
+    rest, total = parts.pop(UNEXPLAINED), gap_parts(data, gap)["difference"].sum()
+    explained_parts = [
+        f"{with_interval(row, 'difference')} goes with {cause_name(cause).lower()}" for cause, row in parts.items()
+    ]
+    said = (
+        f"Of the gap of {number(total)} on the {rest['n_images']:,} photographs that could be measured, "
+        f"{', '.join(explained_parts)}, and {with_interval(rest, 'difference')} is unexplained."
+    )
+    if Cause.CASE_MIX not in parts:
+        reason = "too few cups of the two cohorts are alike" if has_ratios else "too few photographs have a ratio"
+        return f"{said} That rest includes any effect of case mix, since {reason}."
+    if QUALITY not in parts:
+        return f"{said} That rest includes any effect of image quality: too few photographs are alike in it."
+    return said
+
+
 def cause_finding(row: Row) -> tuple[str, str, str, str]:
     """For `markup.finding`."""
     return (
@@ -171,15 +218,20 @@ def other_causes(data: RunData, gap: Gap) -> list[Row]:
     return list(causes[~causes["verdict"].isin(NAMED)].to_dict("records"))
 
 
+def matched_gaps(data: RunData, gap: Gap) -> pd.DataFrame:
+    rows = data.table("explanations", **gap._asdict())
+    return rows[rows["measure"].str.startswith("matched_")]
+
+
 def unmatched(data: RunData, gap: Gap) -> str:
-    rows = data.table("explanations", cause="quality", **gap._asdict())
+    rows = matched_gaps(data, gap)
     names = [matched_on(measure) for measure in rows.loc[rows["difference"].isna(), "measure"]]
     said = f"Too few photographs of the two cohorts are alike to give the gap at equal {', or at equal '.join(names)}."
     return said if names else ""
 
 
 def matched_on(measure: str) -> str:
-    return measure.removeprefix("matched_").replace("_", " ")
+    return "cup-to-disc ratio" if measure == AT_EQUAL_RATIO else measure.removeprefix("matched_").replace("_", " ")
 
 
 def causes(data: RunData) -> TableView:
@@ -188,7 +240,7 @@ def causes(data: RunData) -> TableView:
         "Verdict": lambda row: VERDICT_NAMES[row["verdict"]],
         "Finding": "finding",
     }
-    return table_view(data, "causes", "Causes of each gap", LIMITS, data.table("causes"), columns)
+    return table_view(data, "causes", "Causes of each gap", limits(data), data.table("causes"), columns)
 
 
 def explanations(data: RunData, **where: str) -> TableView:
@@ -208,8 +260,8 @@ def explanations(data: RunData, **where: str) -> TableView:
     }
     line = (
         "For a measure of image quality, the values are medians, and the difference is the chance that a photograph "
-        "of the other cohort measures higher, less 0.5. For an AUROC it is the loss, and for the local threshold the "
-        "gain. p is not adjusted."
+        "of the other cohort measures higher, less 0.5. For a cup-to-disc ratio it is the other cohort’s less the "
+        "training cohort’s. For an AUROC it is the loss, and for the local threshold the gain. p is not adjusted."
     )
     rows = data.table("explanations", **where)
     return table_view(data, "explanations", "The figures behind the causes", line, rows, columns, **where)
@@ -234,3 +286,6 @@ def measure_checks(data: RunData) -> TableView:
     line = "Cups count only on photographs that the cup segmenter was not trained on."
     title = "Our measures against those in your tables"
     return TableView("measure_checks", title, line, data.table("measure_checks"), columns | ESTIMATE)
+
+
+LIMITS = "What these data cannot tell: whether the two cohorts were labelled by the same standard."

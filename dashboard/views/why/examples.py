@@ -12,8 +12,9 @@ from dashboard.views.why.causes import Gap, cause_finding, named_causes, ranked_
 from pipeline.analysis.why.evidence import DISC_ALONE, PREDICTED_DISC, TRUE_DISC, UNCHANGED
 from pipeline.analysis.why.examples import typical
 from pipeline.core.arrays import Row
-from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Disc
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, TEST, Cause, Disc
 from pipeline.core.wording import number
+from pipeline.store.cup_ratios import usable_ratios
 
 Groups = list[tuple[str, list[Card]]]
 
@@ -28,7 +29,9 @@ HOW_CHOSEN = (
     "Each pair is one glaucoma and one normal test photograph, typical of its cohort in what is compared, with the "
     "classifier’s score. They illustrate a finding, and do not prove it."
 )
-FROM_SCORES = "Image quality, shortcuts and cropping need the photographs, and this run was made from scores alone."
+FROM_SCORES = (
+    "Case mix, image quality, shortcuts and cropping need the photographs, and this run was made from scores alone."
+)
 IN_A_RANGE = 6
 
 
@@ -57,10 +60,13 @@ def from_low_to_high(data: RunData, cohort: str, measure: str, link: Link) -> li
 
 
 def quality_rows(data: RunData) -> pd.DataFrame:
-    """The quality measures of the classification photographs, in all splits."""
-    return data.keep(
-        ("quality rows",), lambda: data.members(CLASSIFICATION).merge(data.table("quality"), on="image_id")
-    )
+    """The quality measures and the cup-to-disc ratio of the classification photographs, in all splits."""
+
+    def make() -> pd.DataFrame:
+        ratios = usable_ratios(data.table("cup_ratios")).set_index("image_id")["ratio"].rename(CUP_RATIO)
+        return data.members(CLASSIFICATION).merge(data.table("quality"), on="image_id").join(ratios, on="image_id")
+
+    return data.keep(("quality rows",), make)
 
 
 def examples(data: RunData, gap: Gap, cause: str, link: Link) -> Groups:
@@ -103,6 +109,8 @@ def _typical_cards(data: RunData, gap: Gap, cohort: str, cause: str, link: Link)
 
     rows = data.keep(("typical", gap.model, cohort, cause), choose)
     titles = [_title(row.label, row.score) for row in rows.itertuples()]
+    if cause == Cause.CASE_MIX:
+        titles = [f"{title}\nratio {number(ratio, 2)}" for title, ratio in zip(titles, rows[CUP_RATIO], strict=True)]
     return (whole_cards if cause == Cause.FIELD_OF_VIEW else crop_cards)(data, rows, titles, link, brief=True)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.core.arrays import Flags, Floats, Row
-from pipeline.core.vocabulary import CLASSIFICATION, TEST, Cause, Verdict, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, TEST, Cause, Verdict, rule_in_use
 from pipeline.core.wording import number, threshold_name
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import against, paired_auroc
@@ -89,10 +89,11 @@ class Evidence:
 
     @cached_property
     def photographs(self) -> pd.DataFrame:
-        """The classification photographs, labelled or not, with their quality."""
+        """The classification photographs, labelled or not, with their quality and cup-to-disc ratio."""
         rows = self.observed.photographs(CLASSIFICATION, unlabelled=True)
         quality = self.observed.frame("quality").set_index("image_id").astype(float)
-        return rows.join(quality, on="image_id")
+        ratios = self.observed.cup_ratios.set_index("image_id")["ratio"].astype(float).rename(CUP_RATIO)
+        return rows.join(quality, on="image_id").join(ratios, on="image_id")
 
     @cached_property
     def gaps(self) -> list[Gap]:

@@ -3,7 +3,9 @@
 import pandas as pd
 
 from pipeline.analysis.why.evidence import MEASURES
-from pipeline.core.vocabulary import Cause
+from pipeline.core.vocabulary import CUP_RATIO, Cause
+
+_COMPARED = MEASURES | {Cause.COLOUR_SHORTCUT: MEASURES[Cause.COLOUR], Cause.CASE_MIX: [CUP_RATIO]}
 
 
 def typical(photographs: pd.DataFrame, cause: Cause) -> pd.DataFrame:
@@ -11,7 +13,7 @@ def typical(photographs: pd.DataFrame, cause: Cause) -> pd.DataFrame:
 
     Without labels, the two nearest.
     """
-    measures = MEASURES.get(Cause.COLOUR if cause == Cause.COLOUR_SHORTCUT else cause, ["score"])
+    measures = _COMPARED.get(cause, ["score"])
     labelled = photographs.dropna(subset="label")
     rows = (labelled if len(labelled) else photographs).sort_values("image_id")
     ranks = (rows.groupby("label", dropna=False)[measures].rank(pct=True) - 0.5).abs().sum(axis=1, skipna=False)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from pipeline.analysis.why.baseline import check_measures, measure_baseline
+from pipeline.analysis.why.case_mix import case_mix
 from pipeline.analysis.why.cropping import cropping
 from pipeline.analysis.why.evidence import MEASURES, Evidence, Finding, scored_probes
-from pipeline.analysis.why.pictures import matched_quality, quality
+from pipeline.analysis.why.matched import matched_rows
+from pipeline.analysis.why.pictures import quality
 from pipeline.analysis.why.scores import ranking, threshold
 from pipeline.analysis.why.shortcuts import shortcut_in_colours, shortcut_outside_disc
-from pipeline.core.seeds import seed_for
 from pipeline.core.vocabulary import SIGNIFICANT, Cause, DiscOrigin, Verdict
 from pipeline.stats.comparisons import holm
 from pipeline.store.tables import Tables
@@ -27,14 +28,15 @@ def explain(
         findings = [ranking(evidence, gap), threshold(evidence, gap, scores)]
         place = {"model": gap.model, "own_cohort": gap.own, "other_cohort": gap.other}
         if observed.rows("quality"):
+            matched = matched_rows(evidence, gap, scores)
+            explanations += [{**place, **row} for row in matched]
+            findings.append(case_mix(evidence, gap, scores, matched))
             findings += [quality(evidence, gap, cause, own_probes) for cause in MEASURES]
             findings += [
                 shortcut_outside_disc(evidence, gap, own_probes),
                 shortcut_in_colours(evidence, gap, own_probes),
                 cropping(evidence, gap, own_probes, origins or {}),
             ]
-            matched = matched_quality(evidence, gap, scores, seed_for(0, gap.own, gap.other))
-            explanations += [{**place, "cause": "quality", **row} for row in matched]
         adjusted = holm([None if finding.cause == Cause.RANKING else finding.p_value for finding in findings])
         for finding, p_holm in zip(findings, adjusted, strict=True):
             cause_place = place | {"cause": finding.cause.value}

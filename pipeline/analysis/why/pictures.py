@@ -1,11 +1,8 @@
 """What the photographs tell: whether the cohorts differ in quality, and whether that harms the model."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from pipeline.analysis.why.evidence import (
-    MEASURES,
     UNCHANGED,
     Evidence,
     Finding,
@@ -15,15 +12,9 @@ from pipeline.analysis.why.evidence import (
     is_harm,
     paired_loss,
 )
-from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.core.wording import number
-from pipeline.stats.design import (
-    weights_of,
-)
-from pipeline.stats.folds import on_one_scale
-from pipeline.stats.matching import matched_gap
 
 # What a lower and a higher value are called.
 _WORDS = {
@@ -71,26 +62,3 @@ def quality(evidence: Evidence, gap: Gap, cause: Cause, probes: pd.DataFrame) ->
     tried_on = counted(tried["n_images"], "test photograph")
     text += f" {_ALTERING[cause]} {tried_on} of {gap.own} to match {auroc_change(tried)}."
     return Finding(cause, Verdict.COSTS if is_harm(tried) else Verdict.DIFFERS, text, p_value, alike, [*rows, tried])
-
-
-def matched_quality(evidence: Evidence, gap: Gap, scores: pd.DataFrame, seed: int) -> Iterator[Row]:
-    """Matched on each quality alone, and on sharpness, exposure and contrast together."""
-    both = pd.concat([_ranked(evidence, gap.model, cohort, scores) for cohort in (gap.own, gap.other)])
-    if both["cohort"].nunique() < 2:
-        return
-    sets = {f"matched_{cause}": names for cause, names in MEASURES.items() if evidence.differs(gap, cause)}
-    for measure, names in ({"matched_quality": ["sharpness", "exposure", "contrast"]} | sets).items():
-        rows = both.dropna(subset=names)
-        found = matched_gap(
-            *evidence.arrays(rows), (rows["cohort"] == gap.own).to_numpy(), rows[names].to_numpy(), seed
-        )
-        yield explanation(measure.replace(" ", "_"), found.own, found.other, found.gap, len(rows))
-
-
-def _ranked(evidence: Evidence, model: str, cohort: str, scores: pd.DataFrame) -> pd.DataFrame:
-    """Labelled test photographs, with scores that give the stored AUROC."""
-    rows = evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id")
-    if not evidence.observed.is_cross_validated(model, cohort):
-        return rows
-    glaucoma, values, patients = evidence.arrays(rows)
-    return rows.assign(score=on_one_scale(glaucoma, values, rows["fold"].to_numpy(), weights_of(patients)))

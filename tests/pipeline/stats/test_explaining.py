@@ -4,8 +4,8 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from pipeline.stats.association import spearman
-from pipeline.stats.matching import matched_gap, weighted_auroc
+from pipeline.stats.association import separation, spearman
+from pipeline.stats.matching import Factor, TwoCohorts, matched_gap, split_gap, weighted_auroc
 from pipeline.stats.refitting import balancing, platt, ridge_logistic, self_trained, with_local_patients
 
 
@@ -47,7 +47,7 @@ def gap_of(random, apart, by_cohort):
     sharpness = random.normal(apart * (in_own - 0.5))
     scores = glaucoma * (2 * stats.norm.cdf(sharpness) + by_cohort * in_own) + random.normal(size=2000)
     raw = np.subtract(*(roc_auc_score(glaucoma[side], scores[side]) for side in (in_own, ~in_own)))
-    return raw, matched_gap(glaucoma, scores, np.arange(2000), in_own, sharpness[:, None], 0).gap
+    return raw, matched_gap(TwoCohorts(glaucoma, scores, np.arange(2000), in_own), Factor(sharpness[:, None])).gap
 
 
 def test_matching_removes_a_gap_that_quality_made_and_keeps_another(random):
@@ -58,6 +58,54 @@ def test_matching_removes_a_gap_that_quality_made_and_keeps_another(random):
 
 def test_cohorts_with_no_quality_in_common_cannot_be_matched(random):
     assert gap_of(random, apart=12, by_cohort=0)[1].difference is None
+
+
+def two_cohorts(random, size):
+    """The second has smaller glaucomatous cups, more blur, a camera that adds 0.05, and a weaker other sign."""
+    glaucoma, in_own = np.arange(size) % 2 == 1, np.arange(size) < size / 2
+    cups, sharpness = random.normal(0.45 + glaucoma * (0.1 + 0.06 * in_own), 0.07), random.normal(0.7 * in_own)
+    scores = 12 * cups + glaucoma * in_own / 2 + random.normal(size=size) * np.exp(-sharpness / 2)
+    factors = {"cups": Factor((cups + 0.05 * ~in_own)[:, None], relative=True), "blur": Factor(sharpness[:, None])}
+    return TwoCohorts(glaucoma, scores, np.arange(size), in_own), factors
+
+
+def test_the_parts_add_up_to_the_gap_in_either_order_and_ignore_a_cameras_offset(random):
+    cohorts, factors = two_cohorts(random, 600)
+    own, other = (
+        roc_auc_score(cohorts.glaucoma[side], cohorts.scores[side]) for side in (cohorts.in_own, ~cohorts.in_own)
+    )
+    split = split_gap(cohorts, factors)
+    assert sum(part.difference for part in (*split.parts.values(), split.rest.gap)) == pytest.approx(own - other)
+    offset = Factor(factors["cups"].measures + 0.2 * cohorts.in_own[:, None], relative=True)
+    for name, part in split_gap(cohorts, {"blur": factors["blur"], "cups": offset}).parts.items():
+        assert (part.difference, part.ci_low) == pytest.approx((split.parts[name].difference, split.parts[name].ci_low))
+
+
+def test_each_parts_interval_is_as_wide_as_its_spread_over_many_draws(random):
+    splits = [split_gap(*two_cohorts(random, 400)) for _ in range(150)]
+    for parts in zip(*([*split.parts.values(), split.rest.gap] for split in splits), strict=True):
+        stated_error = np.mean([(part.ci_high - part.ci_low) / (2 * 1.96) for part in parts])
+        assert stated_error == pytest.approx(np.std([part.difference for part in parts]), rel=0.17)
+
+
+def test_a_second_copy_of_every_photograph_narrows_no_interval(random):
+    cohorts, factors = two_cohorts(random, 400)
+    twice = np.tile(np.arange(400), 2)
+    copied = TwoCohorts(cohorts.glaucoma[twice], cohorts.scores[twice], twice, cohorts.in_own[twice])
+    once = split_gap(cohorts, factors).parts["cups"]
+    doubled = split_gap(
+        copied, {name: Factor(measures[twice], relative) for name, (measures, relative) in factors.items()}
+    )
+    assert doubled.parts["cups"].ci_low == pytest.approx(once.ci_low, abs=1e-4)
+
+
+def test_the_distance_between_the_labels_has_welchs_error_and_in_standard_deviations_is_cohens(random):
+    cases, controls = random.normal(0.7, 0.1, 60), random.normal(0.5, 0.05, 140)
+    arrays = np.arange(200) < 60, np.r_[cases, controls], np.arange(200)
+    distance, welch = separation(*arrays), stats.ttest_ind(cases, controls, equal_var=False)
+    assert distance.value / distance.std_error == pytest.approx(welch.statistic, rel=0.01)
+    cohens = (cases.mean() - controls.mean()) / np.sqrt((cases.var() + controls.var()) / 2)
+    assert separation(*arrays, standardised=True).value == pytest.approx(cohens)
 
 
 def test_spearman_equals_scipys_and_its_interval_is_near_fishers(random):
