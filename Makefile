@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 TESTS_READY := .venv/.tests-ready
 
-.PHONY: pipeline dashboard test lint bench
+.PHONY: pipeline dashboard test lint bench gpu-check
 
 pipeline: $(READY)
 	$(BIN)/fundusgap run $(if $(STUDY),"$(STUDY)") $(if $(PROFILE),--profile "$(PROFILE)")
@@ -22,6 +22,10 @@ lint: $(TESTS_READY)
 
 bench: $(TESTS_READY)
 	$(BIN)/python -m benchmarks $(BENCH) $(if $(STUDY),--study "$(STUDY)")
+
+# It installs nothing, so that it runs on a machine without a network: in .venv if there is one, else in $(PYTHON).
+gpu-check:
+	$(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(if $(DEVICE),--device "$(DEVICE)")
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -2,27 +2,32 @@
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from benchmarks import baseline
 from pipeline.config.profiles import resolve_settings
 from pipeline.config.settings import Recipe
 from pipeline.core.memory import reuse_freed_memory
+from pipeline.datasets.demo.anatomy import paint_eye
+from pipeline.datasets.demo.cameras import STUDIO, Shot, photograph
+from pipeline.imaging.discs import enclosing_circle
+from pipeline.imaging.windows import cut
 from pipeline.learning.classifier import Crops
-from pipeline.learning.compute import choose_compute
+from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.inference import classify, for_inference
-from pipeline.learning.segmenter import Example
+from pipeline.learning.segmenter import Example, working_layers
 from pipeline.learning.trials import TrainingData, Trial, start_training
 from pipeline.learning.weights import classifier_from
 
 RATE = 1e-4
+EYES = 16
 
 Work = Callable[[], np.ndarray]
 
@@ -35,6 +40,9 @@ class Job:
     batch: int
     steps: int
     augmented: bool = True
+    size: int | None = None  # in place of the profile's
+    eyes: int = EYES  # that its pictures repeat
+    loaders: int = baseline.WORKERS
 
     @property
     def segments(self) -> bool:
@@ -45,19 +53,41 @@ class Job:
         return self.folder / f"{'segmenter' if self.segments else 'classifier'}.safetensors"
 
     def files(self, kind: str) -> list[Path]:
-        return [self.folder / f"{number}.{kind}" for number in range(self.count)]
+        return [self.folder / f"{number % self.eyes}.{kind}" for number in range(self.count)]
 
     def recipe(self) -> Recipe:
         paper = resolve_settings("paper", {})
         changes = dict.fromkeys(["flips", "quarter_turns", "shifts"], self.augmented)
         if self.segments and not self.augmented:
             changes |= {"dropout": 0}
-        own = paper.segmentation if self.segments else paper.classification
-        return own.changed(batch_size=self.batch, learning_rate=RATE, patience=0, **changes)
+        recipe = paper.segmentation if self.segments else paper.classification
+        changes |= {"size": self.size or recipe.size, "batch_size": self.batch}
+        return recipe.changed(learning_rate=RATE, patience=0, **changes)
 
 
-def plain(job: Job, device: torch.device) -> Work:
-    torch.backends.cudnn.benchmark = True
+def drawn_eyes(count: int = EYES) -> list[Shot]:
+    """Every second one has glaucoma."""
+    random = np.random.default_rng(0)
+    eyes = (paint_eye(0.35 + 0.4 * (number % 2), bool(number % 2), 0.3, random) for number in range(count))
+    return [photograph(eye, False, STUDIO, random) for eye in eyes]
+
+
+def disc_crop(eye: Shot, size: int) -> np.ndarray:
+    return cut(eye.pixels, enclosing_circle(eye.disc).window(1.6), size)
+
+
+def write_pictures(job: Job, eyes: list[Shot]) -> None:
+    recipe = job.recipe()
+    for number, eye in enumerate(eyes):
+        pixels = working_layers(eye.pixels, eye.disc, recipe) if job.segments else disc_crop(eye, recipe.size)
+        np.save(job.folder / f"{number}.{'layers' if job.segments else 'crop'}.npy", pixels)
+        pictures = {"whole": pixels[..., :3], "mask": pixels[..., 3]} if job.segments else {"crop": pixels}
+        for kind, picture in pictures.items():
+            Image.fromarray(picture).save(job.folder / f"{number}.{kind}.png")
+
+
+def plain(job: Job, compute: Compute) -> Work:
+    device = compute.device
     network, state = baseline.segmenter() if job.segments else baseline.classifier(), load_file(job.weights)
     if not job.segments:
         state = {key.removeprefix("backbone.").replace("head.", "fc."): tensor for key, tensor in state.items()}
@@ -72,7 +102,7 @@ def plain(job: Job, device: torch.device) -> Work:
         job.files("mask.png") if job.segments else [number % 2 for number in range(job.count)],
         job.recipe().shift_px if training and job.augmented else None,
     )
-    batches = baseline.loader(files, job.batch, device, shuffle=training)
+    batches = baseline.loader(files, job.batch, device, training, job.loaders)
     if training:
         losses = baseline.training_steps(network, batches, device, RATE)
         return lambda: torch.stack([next(losses) for _ in range(job.steps)]).cpu().numpy()
@@ -80,8 +110,8 @@ def plain(job: Job, device: torch.device) -> Work:
     return lambda: apply(network, batches, device).numpy()
 
 
-def tuned(job: Job, device: torch.device) -> Work:
-    compute, recipe = choose_compute(device.type), job.recipe()
+def tuned(job: Job, compute: Compute) -> Work:
+    recipe = job.recipe()
     crops = [] if job.segments else [np.load(file) for file in job.files("crop.npy")]
     if not job.name.endswith("train"):
         network, stack = for_inference(classifier_from(recipe, load_file(job.weights)), compute), np.stack(crops)
@@ -101,22 +131,22 @@ def tuned(job: Job, device: torch.device) -> Work:
     return work
 
 
-def serve(side: Callable[[Job, torch.device], Work], device: str, line: Connection) -> None:
+def serve(side: Callable[[Job, Compute], Work], device: str, line: Connection) -> None:
     """Sets up each job that it is sent, and runs it once for every True. None ends it."""
+    compute = choose_compute(device)
     if side is tuned:
         reuse_freed_memory()
-    with choose_compute(device).repeatable() if side is tuned else nullcontext():
-        _serve(side, device, line)
+    with compute.repeatable(strict=True) if side is tuned else torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        _serve(side, compute, line)
 
 
-def _serve(side: Callable[[Job, torch.device], Work], device: str, line: Connection) -> None:
+def _serve(side: Callable[[Job, Compute], Work], compute: Compute, line: Connection) -> None:
     while (message := line.recv()) is not None:
         if isinstance(message, Job):
-            work = side(message, torch.device(device))
+            work = side(message, compute)
             line.send(None)
             continue
         started = time.perf_counter()
         output = work()
-        if device == "cuda":
-            torch.cuda.synchronize()
+        compute.synchronise()
         line.send((time.perf_counter() - started, output))

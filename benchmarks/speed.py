@@ -12,26 +12,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import baseline, contenders
-from benchmarks.contenders import Job
+from benchmarks.contenders import EYES, Job
 from benchmarks.timing import Tables
 from pipeline.config.settings import WeightSettings
-from pipeline.datasets.demo.anatomy import paint_eye
-from pipeline.datasets.demo.cameras import STUDIO, photograph
-from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.windows import cut
 from pipeline.learning.compute import Compute, choose_compute
 from pipeline.learning.networks import network_for
 from pipeline.learning.pretrained import pretrained_resnet
-from pipeline.learning.segmenter import working_layers
 from pipeline.learning.weights import save_weights
 
 WARM_UPS, ROUNDS = 2, 4
 REST_SECONDS = 0.5  # for the other side's loaders and threads to fall quiet
-EYES = 16
 H100_BF16_FLOPS = 989e12  # dense, of the SXM card, from NVIDIA's data sheet
 
 
@@ -117,24 +110,11 @@ def _disagreement(job: Job, sides: list[Connection], compute: Compute) -> float:
 
 
 def _prepare(jobs: list[Job]) -> None:
-    classifying, segmenting, *_ = jobs
-    pretrained = pretrained_resnet(WeightSettings().backbone, Path("study.toml"))
-    for job in (classifying, segmenting):
+    pretrained, eyes = pretrained_resnet(WeightSettings().backbone, Path("study.toml")), contenders.drawn_eyes()
+    for job in jobs[:2]:  # a classifier's and a segmenter's
         torch.manual_seed(0)
         save_weights(network_for(job.recipe()).state_dict() | pretrained.state, job.weights)
-    random = np.random.default_rng(0)
-    shots = [
-        photograph(paint_eye(0.35 + 0.4 * (n % 2), bool(n % 2), 0.3, random), False, STUDIO, random)
-        for n in range(EYES)
-    ]
-    for number in range(classifying.count):
-        shot, stem = shots[number % EYES], classifying.folder / str(number)
-        crop = cut(shot.pixels, enclosing_circle(shot.disc).window(1.6), classifying.recipe().size)
-        layers = working_layers(shot.pixels, shot.disc, segmenting.recipe())
-        np.save(f"{stem}.crop.npy", crop)
-        np.save(f"{stem}.layers.npy", layers)
-        for kind, pixels in (("crop", crop), ("whole", layers[..., :3]), ("mask", layers[..., 3])):
-            Image.fromarray(pixels).save(f"{stem}.{kind}.png")
+        contenders.write_pictures(job, eyes)
 
 
 def _flops(job: Job) -> float:
