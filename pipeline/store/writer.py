@@ -71,7 +71,8 @@ class Draft:
 
     def _connected(self) -> duckdb.DuckDBPyConnection:
         new = not (self.folder / DATABASE).exists()
-        connection = duckdb.connect(self.folder / DATABASE)
+        # Vacuuming would merge each new block of pictures with the earlier ones, which takes all of them into memory.
+        connection = duckdb.connect(self.folder / DATABASE, config={"max_vacuum_tasks": 0})
         if new:
             create_tables(connection)
         return connection
