@@ -27,6 +27,7 @@ from dashboard.views.folds import whole_cohort_metrics
 from dashboard.views.names import pair_label
 from dashboard.views.overview import gaps, matrices
 from dashboard.views.overview.cohorts import cohort_sizes
+from dashboard.views.overview.decision.choice import choice_for, decided_cohorts
 from dashboard.views.remedies import remedy_paragraphs, remedy_tables
 from dashboard.views.run import provenance
 from dashboard.views.run_data import Pair, RunData
@@ -58,6 +59,7 @@ class Title(StrEnum):
 
     METHODS = "Methods"
     PARTICIPANTS = "Participants"
+    DECISION = "The decision"
     CLASSIFICATION = "Classification"
     READERS = "Comparison with readers"
     CUP_RATIO = "The cup-to-disc ratio"
@@ -76,33 +78,25 @@ class Title(StrEnum):
 
 def parts(data: RunData) -> list[Part]:
     """Those that the run has results for."""
-    results = [
-        _classification,
-        _cup_ratio,
-        _readers,
-        _screening,
-        _sites,
-        _stress,
-        _segmentation,
-        _attention,
-        _shift,
-        _why,
-    ]
+    results = [_classification, _readers, _cup_ratio, _screening, _sites, _stress]
+    results += [_segmentation, _attention, _shift, _why]
     makers = [_sites] if data.combined else [_participants, *results, _remedies]
     return list(filter(None, (make(data) for make in (*makers, _limits, _run))))
 
 
 def leading_pairs(data: RunData, task: str) -> list[Pair]:
     """The model and cohort of the task's finding, if it has one."""
+    if task == CLASSIFICATION and (cohorts := decided_cohorts(data)):
+        return [(choice_for(data, cohorts[0]).leader, cohorts[0])]
     return [default_pair(data, task)] if data.tested_cohorts(task) else []
 
 
 def screenings_drawn(data: RunData) -> list[Selection]:
     """The finding's model and cohort come first, then models away from their own cohorts."""
     screening, unremedied = screening_of(data), data.models(CLASSIFICATION, remedied=False)
-    leading = default_pair(data, CLASSIFICATION) if data.tested_cohorts(CLASSIFICATION) else None
+    leading = leading_pairs(data, CLASSIFICATION)
     pairs = [pair for pair in screening.screened if pair[0] in unremedied]
-    pairs.sort(key=lambda pair: (pair != leading, pair[1] in unremedied[pair[0]]))
+    pairs.sort(key=lambda pair: (pair not in leading, pair[1] in unremedied[pair[0]]))
     return [screening.as_stated(*pair) for pair in pairs[:MOST_SCREENINGS_DRAWN]]
 
 
@@ -195,7 +189,13 @@ def _classification(data: RunData) -> Part:
         if (threshold := data.threshold_in_use(pair[0]))
     ]
     return part_of(
-        Title.CLASSIFICATION, paragraphs, [*_task_figures(data, CLASSIFICATION), galleries.worst_ranked(data), *tables]
+        Title.CLASSIFICATION,
+        paragraphs,
+        [
+            *_task_figures(data, CLASSIFICATION),
+            *(galleries.worst_ranked(data, *pair) for pair in leading_pairs(data, CLASSIFICATION)),
+            *tables,
+        ],
     )
 
 
@@ -250,8 +250,8 @@ def _attention(data: RunData) -> Part:
     charts = (attention_chart(data, cohort, measure) for cohort in cohorts for measure in attention.MEASURE_NAMES)
     pairs = [pair for pair in leading_pairs(data, CLASSIFICATION) if pair in data.pairs("attention")]
     paragraphs = (attention.attention_finding(data, *pair) for pair in pairs)
-    maps = galleries.worst_ranked(data, with_maps=True) if pairs else None
-    return part_of(Title.ATTENTION, paragraphs, [maps, *charts, attention.attention(data)])
+    maps = (galleries.worst_ranked(data, *pair, with_maps=True) for pair in pairs)
+    return part_of(Title.ATTENTION, paragraphs, [*maps, *charts, attention.attention(data)])
 
 
 def _shift(data: RunData) -> Part:

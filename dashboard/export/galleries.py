@@ -14,11 +14,9 @@ CARD_REM = 8  # so that all fit in one row
 ROW_HEIGHT = 270
 
 
-def worst_ranked(data: RunData, with_maps: bool = False) -> Panel | None:
-    """Of the model and cohort that the finding is about."""
-    if not (data.has_photographs and data.tested_cohorts(CLASSIFICATION)):
+def worst_ranked(data: RunData, model: str, cohort: str, with_maps: bool = False) -> Panel | None:
+    if not data.has_photographs:
         return None
-    model, cohort = default_pair(data, CLASSIFICATION)
     rows, tested = data.tested("predictions", model, cohort), pair_label(data, model, cohort)
     worst = rows.loc[(rows["score"].rank(pct=True) - rows["glaucoma"]).abs().nlargest(EXAMPLES).index]
     line = "Glaucoma with the lowest scores, and normal eyes with the highest."

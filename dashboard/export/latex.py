@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from pylatexenc.latexencode import unicode_to_latex
@@ -59,6 +60,7 @@ def _layout(cells: Sequence[Sequence[str]]) -> tuple[str, Floats]:
     return size, 0.999 * shared_out(least, wanted, _LETTERS[size]) / _LETTERS[size]
 
 
+@lru_cache(4096)  # Most cells repeat a model, a cohort or a metric.
 def _cell(text: str) -> str:
     return r"\raggedright " + " ".join(r"\allowbreak{}".join(map(escaped, _pieces(word))) for word in text.split())
 

@@ -19,9 +19,9 @@ from dashboard.export.contents import (
     screening_paragraph,
     shift_charts,
 )
-from dashboard.export.part import Paragraph, Part, part_of
+from dashboard.export.part import Panel, Paragraph, Part, part_of
 from dashboard.export.short_methods import short_methods
-from dashboard.figures.classification import roc_chart
+from dashboard.figures.classification import reader_chart, roc_chart
 from dashboard.figures.cups import bland_altman_chart
 from dashboard.figures.flow import flow_chart
 from dashboard.figures.forest import attention_chart, gap_chart
@@ -37,6 +37,8 @@ from dashboard.views.classification import metric_tables, readers
 from dashboard.views.classification.calls import calls_finding
 from dashboard.views.overview import summary
 from dashboard.views.overview.cohorts import cohort_sizes
+from dashboard.views.overview.decision import sheet
+from dashboard.views.overview.decision.choice import choice_for, decided_cohorts
 from dashboard.views.overview.matrices import matrix_table
 from dashboard.views.remedies import remedy_finding, remedy_pairs
 from dashboard.views.run_data import RunData
@@ -58,7 +60,9 @@ from pipeline.core.warning_kinds import Effect, Figure, Kind
 from pipeline.core.wording import HEADLINE_METRIC, metric_name
 
 MOST_MODELS_ACROSS = 5
+DECISION_HEIGHT = 1250  # It is made to fit one page.
 MOST_WARNINGS = 6  # in a section. The limits take three times as many, for a run whose warnings have no rank.
+_READER_COLUMNS = ("Reader", "Against", "Sensitivity", "Specificity", "Photographs")
 _FIGURES_IN = {
     Title.CLASSIFICATION: (Figure.ACCURACY, Figure.BY_PHOTOGRAPH),
     Title.READERS: (Figure.READERS,),
@@ -75,11 +79,13 @@ def opening(data: RunData) -> list[Paragraph]:
 
 def sections(data: RunData) -> list[Part]:
     """Those that the run has results for, each with the warnings that could change them."""
-    makers = [_participants, _classification, _readers, _cup_ratio, _screening, _sites, _stress]
+    makers = [_participants, _decision, _classification, _readers, _cup_ratio, _screening, _sites, _stress]
     makers += [_segmentation, _attention, _shift, _causes, _remedies]
-    results, shown = [], []
+    results = []
+    shown = [notice for cohort in decided_cohorts(data)[:1] for notice in sheet.warnings_on(choice_for(data, cohort))]
     for section in filter(None, (make(data) for make in ((_participants, _sites) if data.combined else makers))):
         notices = run_warnings.bearing_on(data, _FIGURES_IN.get(Title(section.title), ()))
+        notices = [notice for notice in notices if notice not in shown]
         results.append(replace(section, warnings=_warnings(notices, MOST_WARNINGS)))
         shown += notices
     return [Part(Title.METHODS, short_methods(data)), *results, _limits(data, shown)]
@@ -94,6 +100,15 @@ def _participants(data: RunData) -> Part:
     table = participants.participants(data) if participants.fits_across(data) else cohort_sizes(data)
     flows = [flow_chart(screening, model, cohort) for cohort in cohorts]
     return part_of(Title.PARTICIPANTS, [("", analysed)], [*flows[:1], table, *flows[1:]])
+
+
+def _decision(data: RunData) -> Part:
+    """The opening has it in words."""
+    if not (cohorts := decided_cohorts(data)):
+        return Part(Title.DECISION)
+    html = sheet.evidence(choice_for(data, cohorts[0]), data.run.description.screening.prevalence)
+    title = f"Goals, referrals and missed cases, tested on {cohorts[0]}"
+    return part_of(Title.DECISION, [], [Panel("decision", title, "", html, DECISION_HEIGHT)])
 
 
 def _classification(data: RunData) -> Part:
@@ -112,7 +127,7 @@ def _classification(data: RunData) -> Part:
     return part_of(
         Title.CLASSIFICATION,
         [finding],
-        [_headline_table(data, CLASSIFICATION), *curves, gaps, galleries.worst_ranked(data)],
+        [_headline_table(data, CLASSIFICATION), *curves, gaps, galleries.worst_ranked(data, model, cohort)],
     )
 
 
@@ -121,14 +136,21 @@ def _readers(data: RunData) -> Part:
         return Part(Title.READERS)
     model, cohort = graded[0]
     table = readers.readers(data, test_cohort=cohort, reference=readers.fair_reference(data, cohort))
-    table = replace(table, name="readers_primary", title=f"Readers on {cohort}")
-    return part_of(Title.READERS, [readers.reader_finding(data, model, cohort)], [_curves(data, cohort), table])
+    columns = {heading: table.columns[heading] for heading in _READER_COLUMNS}
+    table = replace(table, name="readers_primary", title=f"Readers on {cohort}", columns=columns)
+    curves = [reader_chart(data, model, cohort), _curves(data, cohort)]
+    return part_of(Title.READERS, [readers.reader_finding(data, model, cohort)], [*curves, table])
 
 
 def _cup_ratio(data: RunData) -> Part:
-    """Whether the model beats measuring the cup is said in the opening."""
-    charts = [bland_altman_chart(data, *compared) for compared in cups.compared_with_experts(data)[:1]]
-    return part_of(Title.CUP_RATIO, [], charts)
+    leading, compared = leading_pairs(data, CLASSIFICATION), cups.compared_with_experts(data)[:1]
+    findings = [cups.comparison_finding(data, *pair) for pair in leading]
+    findings += [cups.agreement_finding(data, *reference) for reference in compared]
+    table = cups.comparisons(data)
+    if len(rows := data.plain(table.rows)) < len(table.rows):
+        table = replace(table, name=f"{table.name}_primary", title=f"{table.title}, without remedies", rows=rows)
+    exhibits = [table, *(bland_altman_chart(data, *reference) for reference in compared)]
+    return part_of(Title.CUP_RATIO, [("", finding) for finding in findings if finding], exhibits)
 
 
 def _screening(data: RunData) -> Part:
@@ -144,7 +166,8 @@ def _screening(data: RunData) -> Part:
         _primary_analysis(data, view(screening), chosen.cohort)
         for view in (screening_tables.accuracy, screening_tables.verdicts)
     )
-    exhibits = [accuracy, goals, thousand_chart(screening, chosen), draw_second(screening, chosen)]
+    people = None if decided_cohorts(data) else thousand_chart(screening, chosen)  # A decision draws them itself.
+    exhibits = [accuracy, goals, people, draw_second(screening, chosen)]
     return part_of(Title.SCREENING, paragraphs, exhibits)
 
 
@@ -214,7 +237,7 @@ def _limits(data: RunData, shown: Sequence[Notice]) -> Part:
     if data.combined:
         sentences += site_sentences.site_caveats(data, site_tables.pooled_models(data)[0])
     elif causes.explained_gaps(data):
-        sentences.append(causes.LIMITS)
+        sentences.append(causes.limits(data))
     paragraphs = [("", " ".join(sentences))]
     others = [notice for notice in run_warnings.notices(data) if notice not in shown]
     if topics := dict.fromkeys(notice.kind.topic for notice in others if notice.kind.effect == Effect.LIMITS):
@@ -259,8 +282,10 @@ def _primary_analysis(data: RunData, view: TableView, cohort: str) -> TableView:
     """A screening table's rows by patient with ungradable photographs referred, for the models without a remedy."""
     rows = data.plain(view.rows)
     rows = rows[(rows["unit"] == Unit.PATIENT) & rows["ungradable"].isin([Handling.REFERRED, screening_tables.NONE])]
+    columns = {heading: column for heading, column in view.columns.items() if column not in ("unit", "ungradable")}
+    line = f"By patient, with ungradable photographs referred. {view.line}"
     title = f"{view.title}: the primary analysis"
-    return replace(view, name=f"{view.name}_primary", title=title, rows=_cohort_first(rows, cohort))
+    return TableView(f"{view.name}_primary", title, line, _cohort_first(rows, cohort), columns)
 
 
 def _cohort_first(rows: pd.DataFrame, cohort: str) -> pd.DataFrame:

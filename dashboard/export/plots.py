@@ -16,4 +16,7 @@ def plot_json(chart: Chart, **layout: Any) -> str:
 
 def template_json() -> str:
     """One for all charts: copying a template into a figure takes longer than building the figure."""
-    return str(pio.json.to_json_plotly(pio.templates["plotly_white"]))
+    template = pio.templates["plotly_white"].to_plotly_json()
+    for axis in ("xaxis", "yaxis"):
+        template["layout"][axis]["title"]["font"] = {"size": 14}
+    return str(pio.json.to_json_plotly(template))

@@ -43,12 +43,14 @@ def report_html(data: RunData, documents: Documents) -> str:
         f"<h1>{markup.with_terms(headline)}</h1>",
         *map(_paragraph, [("", detail), *further]),
     ]
-    more = {part.title: _more(supplement, part) for part in supplement.parts}
+    more = {
+        part.title: _link(supplement, part.title, _numbers(supplement, part) or part.title) for part in supplement.parts
+    }
     more[Title.METHODS] = _link(supplement, Title.METHODS, "the methods in full")
     for part in report.parts:
         link = f'<nav class="more">In the supplement: {more[part.title]}.</nav>' if part.title in more else ""
         body.append(_section(part.title, [*_blocks(data, part, report, supplement), link]))
-    return page(f"{data.run.description.study}: report", [*body, _foot(data)], "report")
+    return _page(f"{data.run.description.study}: report", [*body, _foot(data)], "report")
 
 
 def supplement_html(data: RunData, documents: Documents) -> str:
@@ -66,10 +68,10 @@ def supplement_html(data: RunData, documents: Documents) -> str:
     for part in supplement.parts:
         back = f'<nav class="more">In the report: {_link(report, part.title, part.title)}.</nav>'
         body.append(_section(part.title, [back if part.title in in_report else "", *_blocks(data, part, supplement)]))
-    return page(f"{data.run.description.study}: supplement", [*body, _foot(data)], "supplement")
+    return _page(f"{data.run.description.study}: supplement", [*body, _foot(data)], "supplement")
 
 
-def page(title: str, body: Iterable[str], style: str = "") -> str:
+def _page(title: str, body: Iterable[str], style: str) -> str:
     """A document that opens offline and prints on A4. `body` is HTML already, and `style` a class of report.css."""
     inner = "".join(body)
     scripts = f"<script>{get_plotlyjs()}</script><script>const template = {template_json()};{_SCRIPT}</script>"
@@ -105,7 +107,7 @@ def _blocks(data: RunData, part: Part, document: Document, supplement: Document 
         [document.numbered[identity(exhibit)] for exhibit in exhibits]
         for exhibits in (part.panels, part.tables, part.charts)
     )
-    cited = _cited([*panels, *charts, *tables]) if supplement else ""
+    cited = _cited(document, part) if supplement else ""
     yield from (_paragraph(paragraph, "" if place else cited) for place, paragraph in enumerate(part.paragraphs))
     for topic, text in part.warnings:
         yield f'<div class="fg-note warning"><b>{escape(topic)}</b> {markup.with_terms(text)}</div>'
@@ -123,7 +125,9 @@ def _paragraph(paragraph: Paragraph, cited: str = "") -> str:
     headline, text = paragraph
     if headline and not headline.endswith((".", "?")):
         headline += "."
-    return f'<p class="passage"><b>{markup.with_terms(headline)}</b> {markup.with_terms(text)}{cited}</p>'
+    words = markup.with_terms(text)
+    words = f"{words.removesuffix('.')}{cited}." if cited and words.endswith(".") else words + cited
+    return f'<p class="passage"><b>{markup.with_terms(headline)}</b> {words}</p>'
 
 
 def _figure(numbered: Numbered, marks: str) -> str:
@@ -156,20 +160,20 @@ def _title(numbered: Numbered, marks: str = "") -> str:
     return f'<b><span class="reference">{numbered.label}.</span> {title}.</b>'
 
 
-def _cited(exhibits: Sequence[Numbered]) -> str:
-    links = ", ".join(f'<a class="reference" href="#{_anchor(found.label)}">{found.label}</a>' for found in exhibits)
-    return f" ({links})" if links else ""
+def _cited(document: Document, part: Part) -> str:
+    words = _numbers(document, part)
+    return f' <span class="reference">({words})</span>' if words else ""
 
 
-def _more(supplement: Document, part: Part) -> str:
-    """A link to a part of the supplement, such as “Figures S3 to S9 and Table S4”."""
+def _numbers(document: Document, part: Part) -> str:
+    """Of a part's exhibits, such as “Figures S3 to S9, Table S4”."""
     ranges = []
     for exhibits in ([*part.panels, *part.charts], part.tables):
-        if numbered := [supplement.numbered[identity(exhibit)] for exhibit in exhibits]:
+        if numbered := [document.numbered[identity(exhibit)] for exhibit in exhibits]:
             first, last = numbered[0], numbered[-1]
             joint = "and" if len(numbered) == 2 else "to"
             ranges.append(first.label if first is last else f"{first.kind}s {first.number} {joint} {last.number}")
-    return _link(supplement, part.title, ", and ".join(ranges) or part.title)
+    return ", ".join(ranges)
 
 
 def _link(document: Document, target: str, words: str) -> str:

@@ -1,11 +1,13 @@
 """The tables as one Word file, to paste into a manuscript."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
 
 from docx import Document, document
 from docx.enum.section import WD_ORIENT
-from docx.oxml import OxmlElement
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt
 
 from dashboard.export.widths import longest, shared_out
@@ -47,7 +49,17 @@ def _add_table(word: document.Document, view: TableView) -> None:
     least, wanted = (PADDING_MM + LETTER_MM * letters for letters in longest(lines))
     for column, width in zip(table.columns, shared_out(least, wanted, PAGE_MM[0] - 2 * MARGIN_MM), strict=True):
         column.width = Mm(width)
-    for number, line in enumerate(lines):
-        for cell, text in zip(table.add_row().cells, line, strict=True):
-            cell.paragraphs[0].add_run(printable(text)).bold = number == 0 or None
-    table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # It repeats on each page.
+    widths = [column.width.twips for column in table.columns]
+    rows = "".join(_row(line, widths, is_heading=number == 0) for number, line in enumerate(lines))
+    table._tbl.extend(parse_xml(f"<w:tbl {nsdecls('w')}>{rows}</w:tbl>"))
+
+
+def _row(texts: Sequence[str], widths: Sequence[int], is_heading: bool) -> str:
+    """As Word's XML, since python-docx is slow to add cells one by one. A heading repeats on each page."""
+    repeated, bold = ("<w:trPr><w:tblHeader/></w:trPr>", "<w:rPr><w:b/></w:rPr>") if is_heading else ("", "")
+    cells = (
+        f'<w:tc><w:tcPr><w:tcW w:type="dxa" w:w="{width}"/></w:tcPr>'
+        f'<w:p><w:r>{bold}<w:t xml:space="preserve">{escape(printable(text))}</w:t></w:r></w:p></w:tc>'
+        for text, width in zip(texts, widths, strict=True)
+    )
+    return f"<w:tr>{repeated}{''.join(cells)}</w:tr>"

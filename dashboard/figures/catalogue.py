@@ -91,7 +91,7 @@ FIGURES: dict[str, Callable[..., Chart | None]] = {
 }
 
 
-def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.Figure:
+def named_chart(data: RunData, name: str, selection: Mapping[str, str]) -> Chart:
     if name not in FIGURES:
         raise InputError(Problem("figure", f"there is none named {name!r}", f"Use {one_of(list(FIGURES))}"))
     _, *takes = signature(FIGURES[name]).parameters
@@ -101,6 +101,11 @@ def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.
     if (chart := next(filter(None, charts), None)) is None:
         of = "".join(f", for {key} {value!r}" for key, value in selection.items())
         raise InputError(Problem(name, f"this run has nothing to draw{of}", "Select another, or another figure"))
+    return chart
+
+
+def titled_figure(data: RunData, name: str, selection: Mapping[str, str]) -> go.Figure:
+    chart = named_chart(data, name, selection)
     figure = go.Figure(chart.figure)
     text = chart.title + "".join(f" ({mark})" for mark in marks(data))
     title = {"text": plain(text), "y": 0.98, "yanchor": "top"}

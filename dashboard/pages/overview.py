@@ -1,6 +1,7 @@
 """A validation's decision, or a study's finding and matrices; the warnings; and on request the gaps and the cohorts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -10,6 +11,7 @@ from dashboard.ui import widgets
 from dashboard.ui.prevalence import pick_prevalence
 from dashboard.ui.widgets import View
 from dashboard.views import markup, run_warnings, sentences
+from dashboard.views.classification import metric_tables
 from dashboard.views.overview import cohorts, gaps, matrices, summary
 from dashboard.views.overview.decision import sheet, wording
 from dashboard.views.overview.decision.choice import choice_for, decided_cohorts
@@ -124,7 +126,8 @@ def _results(view: View, task: str, below: str = "") -> None:
             options = data.table("metrics", task=task)["metric"].unique().tolist()
             metric = view.address.choose("Metric", METRIC_PARAMETER[task], options, HEADLINE_METRIC[task], metric_name)
             rows = matrices.matrix_rows(data, task, metric)
-            view.download(selection_name(f"{task}_matrix", metric=metric), rows)
+            cells = metric_tables.metrics(data, task)
+            view.download(replace(cells, name=selection_name(f"{task}_matrix", metric=metric), rows=rows))
         st.html(
             matrices.matrix(data, rows, lambda model, cohort: view.address.link(task, model=model, cohort=cohort))
             + markup.caption(f"{matrices.matrix_line(data, task, metric)} Click a cell for its photographs.")

@@ -74,7 +74,7 @@ def _trade_off(view: View, screening: ScreeningData, chosen: Selection) -> None:
 def _decision(view: View, screening: ScreeningData, chosen: Selection) -> None:
     if chart := decision_chart(screening, chosen):
         view.chart(chart)
-        view.download(chart.name, screening.decision_curve(chosen))
+        view.download(screening_tables.decision_curve(screening, chosen))
     else:
         st.html(markup.note("There is no decision curve: that takes a threshold, and enough patients of each label."))
 

@@ -13,6 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 from dashboard.figures.style import Chart
 from dashboard.ui.address import Address, Changes, Gone
 from dashboard.views import markup
+from dashboard.views.downloads import gallery_download, table_download
 from dashboard.views.markup import Card
 from dashboard.views.names import capitalised, model_label, pair_label
 from dashboard.views.run_data import Pair, RunData
@@ -167,7 +168,7 @@ class View:
             st.html(
                 markup.caption(f"{counted(len(rows), 'photograph')}, page {page} of {pages:,}. Click one to open it.")
             )
-            self.download(name, rows.drop(columns=["patient_code", "glaucoma"], errors="ignore"))
+            self._download(name, partial(gallery_download, rows))
 
     def chosen_image(self, among: pd.Series) -> str | None:
         image_id = self.address.asked.get("image")
@@ -188,13 +189,17 @@ class View:
         for view in (view for view in views if len(view.rows)):
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 st.html(markup.section(view.title, view.line))
-                self.download(view.name, view.rows)
+                self.download(view)
             rest = len(view.rows) - MOST_TABLE_ROWS
             more = markup.caption(f"The download has {rest:,} more rows.") if rest > 0 else ""
             st.html(markup.table(view.shown(MOST_TABLE_ROWS)) + more)
 
-    def download(self, name: str, rows: pd.DataFrame) -> None:
-        content, file = partial(as_csv, rows, self.data.run.synthetic), f"{file_name(name)}.csv"
+    def download(self, view: TableView) -> None:
+        self._download(view.name, partial(table_download, view))
+
+    def _download(self, name: str, rows: Callable[[], pd.DataFrame]) -> None:
+        """The file is made only when it is asked for."""
+        content, file = lambda: as_csv(rows(), self.data.run.synthetic), f"{file_name(name)}.csv"
         options: dict[str, Any] = {"type": "tertiary", "icon": ":material/download:", "on_click": "ignore"}
         st.download_button("CSV", content, file, "text/csv", key=f"download-{name}", **options)
 

@@ -152,6 +152,17 @@ def ungradable_rates(screening: ScreeningData, chosen: Selection | None = None) 
     return _view(screening, chosen, "ungradable", "Ungradable photographs", line, rows, place | columns)
 
 
+def decision_curve(screening: ScreeningData, chosen: Selection) -> TableView:
+    """The points of the chart, in the units of its axes."""
+    columns: dict[str, Column] = {
+        "Strategy": "strategy",
+        "Threshold probability": lambda row: percent(row["threshold_probability"]),
+        "Net benefit of 1,000 screened": lambda row: with_limits(row, per_thousand),
+    }
+    rows = screening.decision_curve(chosen)
+    return _view(screening, chosen, "decision", "Decision curve", "", rows, _place(chosen) | columns)
+
+
 def decision_curves(screening: ScreeningData, selections: list[Selection]) -> pd.DataFrame:
     return pd.concat([screening.decision_curve(selection) for selection in selections], ignore_index=True)
 
