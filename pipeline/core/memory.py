@@ -5,9 +5,13 @@ import platform
 
 
 def reuse_freed_memory() -> None:
-    """glibc maps and unmaps every large tensor anew, and the page faults take up to a third of a training step."""
+    """glibc maps and unmaps every large tensor anew, and the page faults take up to a third of a training step.
+
+    With one arena, what a thread has freed serves the others too.
+    """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(arena_max, 1)

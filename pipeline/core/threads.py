@@ -4,7 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -20,12 +21,17 @@ def thread_count() -> int:
     return min(MOST_THREADS, os.cpu_count() or 1)
 
 
+def is_worker() -> bool:
+    """Whether this thread is one of several that share the cores between them."""
+    return getattr(_this_thread, "is_worker", False)
+
+
 def in_threads(work: Callable[[Item], Answer], items: Iterable[Item], ahead: int | None = None) -> Iterator[Answer]:
     """In the order of the items, of which at most `ahead` are begun before the caller has taken their answers.
 
     Called from within `work`, it starts no more threads, since every core has one.
     """
-    if getattr(_this_thread, "is_worker", False):
+    if is_worker():
         yield from map(work, items)
         return
     ahead, waiting = ahead or AHEAD_FOR_EACH_THREAD * thread_count(), deque[Future[Answer]]()
@@ -34,11 +40,37 @@ def in_threads(work: Callable[[Item], Answer], items: Iterable[Item], ahead: int
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) >= ahead:
-                yield waiting.popleft().result()
+                yield _answer(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
+            yield _answer(waiting.popleft())
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _answer(future: Future[Answer]) -> Answer:
+    if (stop := getattr(_this_thread, "stop", None)) and stop.is_set():
+        raise CancelledError
+    return future.result()
+
+
+@contextmanager
+def in_background(work: Callable[[], object]) -> Iterator[Callable[[], None]]:
+    """For work that only fills a cache ahead of need: its answer and its errors are dropped.
+
+    Yields a function that stops it at its next item for `in_threads`, and waits for that. So does leaving the block.
+    """
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(1, initializer=setattr, initargs=(_this_thread, "stop", stop))
+
+    def halt() -> None:
+        stop.set()
+        pool.shutdown()
+
+    try:
+        pool.submit(work)
+        yield halt
+    finally:
+        halt()
 
 
 def one_ahead(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from pipeline.config.settings import ClassifierRecipe
 from pipeline.core.arrays import Pixels
-from pipeline.imaging.windows import shrink
+from pipeline.imaging.windows import brightest, shrink
 
 BLACK = 20  # of 255; in the public sets, the middle of every disc is above 80
 RETINA = np.array([150, 75, 40], np.float32)
@@ -41,4 +41,4 @@ def even_lighting(photograph: Pixels) -> Pixels:
     light = cv2.GaussianBlur(small * lit[..., None], (0, 0), 10) / (cv2.GaussianBlur(lit, (0, 0), 10)[..., None] + 1e-3)
     light = cv2.resize(light, photograph.shape[1::-1])
     evened = RETINA + 2 * (photograph - light) * RETINA.mean() / (light.mean(axis=2, keepdims=True) + 10)
-    return (evened.clip(0, 255) * (photograph.max(axis=2, keepdims=True) > BLACK)).astype(np.uint8)
+    return (evened.clip(0, 255) * (brightest(photograph)[..., None] > BLACK)).astype(np.uint8)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -191,11 +192,9 @@ def _marked(mask: Image.Image) -> Flags:
     """Whatever differs from the margin: 0/1, 0/255, 0/1/2, palettes and a white background all read alike."""
     if mask.mode in ("CMYK", "YCbCr"):
         mask = mask.convert("RGB")
-    values = np.atleast_3d(np.asarray(mask)).astype(np.int32)
     width = max(LEAST_MARGIN, round(MARGIN_SHARE * min(mask.size)))
-    margin = np.ones(values.shape[:2], bool)
-    margin[width:-width, width:-width] = False
-    distance = np.abs(values - np.median(values[margin], axis=0).astype(np.int32)).max(axis=2)
+    values = np.atleast_3d(np.asarray(mask))
+    distance = reduce(np.maximum, (_from_margin(values[..., channel], width) for channel in range(values.shape[2])))
     _erase_frame(distance, width)
     present = distance[distance > 0]
     if len(np.unique(present)) <= 2:
@@ -203,6 +202,14 @@ def _marked(mask: Image.Image) -> Flags:
     # JPEG ringing and smoothed edges: cut halfway up to the weakest level that was drawn.
     drawn = present[present > present.max() / 4]
     return distance > np.percentile(drawn, 10) / 2
+
+
+def _from_margin(values: Integers, width: int) -> Integers:
+    """How far each value of one channel lies from the median of the margin."""
+    values = values.astype(np.int16 if values.itemsize == 1 else np.int32)
+    sides = values[:width], values[-width:], values[width:-width, :width], values[width:-width, -width:]
+    values -= int(np.median(np.concatenate([side.ravel() for side in sides])))
+    return np.abs(values, out=values)
 
 
 def _erase_frame(distance: Integers, width: int) -> None:

@@ -96,8 +96,22 @@ def brightest(picture: Pixels) -> Pixels:
 
 
 def shrink(picture: Pixels, longest_side: int) -> Pixels:
-    scale = longest_side / max(picture.shape[:2])
-    if scale >= 1:
+    if longest_side >= max(picture.shape[:2]):
         return picture
-    size = (max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale)))
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.resize(picture, _fitted(picture, longest_side), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def shrink_quickly(picture: Pixels, longest_side: int) -> Pixels:
+    """For showing, and not for a network: OpenCV halves a picture many times faster than it averages other areas."""
+    if longest_side >= max(picture.shape[:2]):
+        return picture
+    size = _fitted(picture, longest_side)
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+def _fitted(picture: Pixels, longest_side: int) -> tuple[int, int]:
+    """The width and height at which its longer side has that length."""
+    scale = longest_side / max(picture.shape[:2])
+    return max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))

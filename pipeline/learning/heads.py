@@ -46,12 +46,11 @@ class Head:
         """Class activation maps (Zhou et al., CVPR 2016): what each cell adds to the logit of the predicted class."""
         if look.cells is None or look.shares is None or self.centre is None:
             return None
-        weights, centre = to_device(np.array([self.weights, self.centre], np.float32), look.cells.device)[
-            ..., None, None
-        ]
-        pull = weights * look.shares
-        added = (look.cells * pull).sum(dim=1) - (centre * pull).sum(dim=0)
-        towards_glaucoma = look.features @ weights.flatten() + self.intercept >= 0
+        weights, centre = to_device(np.array([self.weights, self.centre], np.float32), look.cells.device)
+        pull = torch.einsum("lmc,mhw->lchw", look.by_mean(weights), look.shares)
+        at_centre = torch.einsum("lmc,mhw->hw", look.by_mean(weights * centre), look.shares)
+        added = (look.cells * pull).sum(dim=(1, 2)) - at_centre
+        towards_glaucoma = look.features @ weights + self.intercept >= 0
         if look.patches:
             added = from_centres(added)
         return torch.where(towards_glaucoma[:, None, None], added, -added).relu()

@@ -23,10 +23,15 @@ _LUMA = (0.299, 0.587, 0.114)
 class Look:
     """A backbone's features and, where they are weighted means over cells, each cell's value and its weight."""
 
-    features: Tensor
-    cells: Tensor | None = None
-    shares: Tensor | None = None
+    features: Tensor  # by picture, and then flattened by layer, mean and channel
+    cells: Tensor | None = None  # by picture, layer, channel, row and column
+    shares: Tensor | None = None  # by mean, row and column
     patches: bool = False  # whether the cells tile the picture, as a transformer's do
+
+    def by_mean(self, values: Tensor) -> Tensor:
+        """A value for each feature along the last axis, which becomes three: layer, mean and channel."""
+        assert self.cells is not None and self.shares is not None
+        return values.unflatten(-1, (self.cells.shape[1], len(self.shares), self.cells.shape[2]))
 
 
 class Colours(nn.Module):
@@ -65,7 +70,7 @@ class ResNetBody(ResNet):
 
     def look(self, pictures: Tensor) -> Look:
         cells = self(pictures).float()
-        return Look(cells.mean(dim=(2, 3)), cells, torch.ones_like(cells[0]) / cells[0, 0].numel())
+        return Look(cells.mean(dim=(2, 3)), cells[:, None], torch.ones_like(cells[0, :1]) / cells[0, 0].numel())
 
 
 class TimmBody(nn.Module):
@@ -95,18 +100,16 @@ class TimmBody(nn.Module):
     def look(self, pictures: Tensor) -> Look:
         if not self.layers:
             return Look(self.network(self.colours(pictures)).float())
-        features, values, shares = [], [], []
-        for cells, tokens in self.network.forward_intermediates(
+        layers = self.network.forward_intermediates(
             self.colours(pictures), self.layers, return_prefix_tokens=True, norm=True, intermediates_only=True
-        ):
-            cells, everywhere = cells.float(), cells.new_ones(cells.shape[1:], dtype=torch.float32)
-            middle, side = torch.zeros_like(everywhere), cells.shape[2]
-            middle[:, side // 4 : side - side // 4, side // 4 : side - side // 4] = 1
-            means = [region / region[0].sum() for region in (everywhere, middle)]
-            features += [tokens[:, 0].float(), *((cells * weights).sum(dim=(2, 3)) for weights in means)]
-            values += [cells] * 3
-            shares += [0 * everywhere, *means]  # The class token has no place in the picture.
-        return Look(torch.cat(features, dim=1), torch.cat(values, dim=1), torch.cat(shares), patches=True)
+        )
+        cells, tokens = (torch.stack(parts, dim=1).float() for parts in zip(*layers, strict=True))
+        side = cells.shape[-1]
+        shares = cells.new_zeros(3, side, side)  # The class token, the first, has no place in the picture.
+        shares[1] = shares[2, side // 4 : side - side // 4, side // 4 : side - side // 4] = 1
+        shares[1:] /= shares[1:].sum(dim=(1, 2), keepdim=True)
+        means = [(cells * weights).sum(dim=(3, 4)) for weights in shares[1:]]  # Autocast would round a product.
+        return Look(torch.stack([tokens[:, :, 0], *means], dim=2).flatten(1), cells, shares, patches=True)
 
 
 class MobileNetBody(nn.Module):

@@ -1,10 +1,14 @@
 """Who runs the trials: this process, one after another."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
+from pipeline.config.settings import SegmenterRecipe
 from pipeline.core.progress import Progress
 from pipeline.learning.compute import Compute
+from pipeline.learning.cores import half_of_the_cores
 from pipeline.learning.trials import Trial, run_trial
 
 
@@ -31,5 +35,8 @@ class Workers:
 
     def _run(self, trials: Sequence[Trial], epochs: int | None, reach: Callable[[int, int], None]) -> None:
         for index, trial in enumerate(trials):
-            run_trial(trial, epochs, self.compute, self.checkpoint_seconds, lambda step: reach(index, step))  # noqa: B023
+            # The finder's small layers gain little from more cores, and the shift is measured on the others meanwhile.
+            is_small = isinstance(trial.recipe, SegmenterRecipe) and trial.recipe.network == "finder"
+            with half_of_the_cores() if is_small else nullcontext():
+                run_trial(trial, epochs, self.compute, self.checkpoint_seconds, partial(reach, index))
             reach(index, trial.steps(epochs))
