@@ -1,7 +1,7 @@
 """Page times in Chromium, the server's memory, and many viewers while a new run is published."""
 
+import os
 import re
-import statistics
 import tempfile
 import time
 import tomllib
@@ -12,9 +12,12 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 
+import numpy as np
 from playwright.sync_api import Browser, Page
 
+import fundusgap
 from benchmarks.browser import chromium, failed, follow, offered, served, settle
+from benchmarks.evaluate import write_predictions
 from benchmarks.invented_run import publish_invented_run
 from benchmarks.timing import Tables
 from pipeline.core.wording import number
@@ -34,34 +37,50 @@ def measure(study: Path | None) -> Tables:
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as maker:
         folders = {f"{LARGE:,} invented photographs": Path(scratch, "large")}
         maker.submit(publish_invented_run, Path(scratch, "large"), LARGE, remedied=True).result()
+        folders[f"three models' scores of {LARGE:,} photographs"] = Path(scratch, "validation")
+        maker.submit(_publish_validation, Path(scratch, "validation")).result()
         if study:
             name = tomllib.loads(study.read_text(encoding="utf-8-sig")).get("name", study.stem)
             folders[name] = Path("artifacts", name)
         with chromium() as browser:
             for name, folder in folders.items():
-                tables |= _page_times(browser, name, folder)
+                tables |= page_times(browser, name, folder)
             tables[f"{VIEWERS} viewers while a run is published"] = [_crowd(browser, Path(scratch, "busy"), maker)]
     return tables
 
 
-def _page_times(browser: Browser, name: str, folder: Path) -> Tables:
-    """From the click in the navigation bar until every chart is drawn."""
-    seconds = defaultdict(list)
+def _publish_validation(folder: Path) -> None:
+    """Three models on one cohort, with goals: the Overview is then the decision."""
+    write_predictions(table := folder.with_suffix(".csv"), 1, LARGE, 3)
+    goals = {"threshold": 0.4, "prevalence": 0.03, "min_sensitivity": 0.8, "min_specificity": 0.6}
+    fundusgap.evaluate(table, folder, synthetic=True, quiet=True, **goals)
+
+
+def page_times(browser: Browser, name: str, folder: Path, warm_rounds: int = WARM_ROUNDS) -> Tables:
+    """From the click in the navigation bar until every chart is drawn. CPU seconds also hold on a busy machine."""
+    visits = defaultdict(list)
     with served(folder) as server, browser.new_context(viewport=SIZE) as context:
-        page = context.new_page()
+        page, session = context.new_page(), browser.new_browser_cdp_session()
+
+        def clocks() -> np.ndarray:
+            ticks = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+            in_browser = sum(process["cpuTime"] for process in session.send("SystemInfo.getProcessInfo")["processInfo"])
+            return np.array([time.perf_counter(), sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), in_browser])
+
         page.goto(f"{server.address}/run")
         settle(page)
-        for title in offered(page) * (1 + WARM_ROUNDS):
-            started = time.perf_counter()
+        for title in offered(page) * (1 + warm_rounds):
+            started = clocks()
             follow(page, title)
-            seconds[title].append(time.perf_counter() - started)
+            visits[title].append(clocks() - started)
             if failed(page):
                 raise RuntimeError(f"the page {title} failed")
         peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
     return {
         f"Seconds a page: {name}": [
-            {"page": title, "first": round(first, 2), "warm": round(statistics.median(later), 2)}
-            for title, (first, *later) in seconds.items()
+            {"page": title, "first": round(float(first[0]), 2)}
+            | dict(zip(("warm", "server CPU", "browser CPU"), np.median(later, axis=0).round(2).tolist(), strict=True))
+            for title, (first, *later) in visits.items()
         ],
         f"The server: {name}": [{"peak MB": round(int(peak) * 1024 / 1e6)}],
     }

@@ -42,7 +42,8 @@ def test_a_warning_that_could_change_a_figure_stands_beside_it_and_the_rest_fold
     assert warned.warnings[0].startswith(SHORTCUT)
     print_run(warned._stored)
     printed = " ".join(capsys.readouterr().out.split())
-    assert f"could change the conclusion: - {SHORTCUT}" in printed and "widens or limits the conclusion (1)" in printed
+    assert f"could change the conclusion: - {SHORTCUT}" in printed and FEW not in printed
+    assert f"widens or limits the conclusion ({len(warned.warnings) - 1})" in printed
 
 
 def test_an_earlier_releases_warnings_all_stay_in_sight(tmp_path):

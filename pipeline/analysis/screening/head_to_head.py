@@ -38,7 +38,7 @@ def paired_rates(first: Screened, second: Screened, unit: Unit) -> dict[str, Dif
 
 def _tested(contrast: Contrast | str) -> Difference:
     """The p-value is that of the score test which the interval inverts."""
-    found, p_value = judge(contrast, 0, 0), None
+    found, p_value = judge(contrast, bound=0, screened=1), None
     if isinstance(contrast, Contrast) and found.ci_low is not None:
         excess = abs(contrast.value) - contrast.correction
         p_value = float(2 * ndtr(-excess / math.sqrt(contrast.variance_at(0)))) if excess > _ROUNDING else 1.0
