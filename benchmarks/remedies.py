@@ -22,6 +22,7 @@ from pipeline.analysis.observations import Observations
 from pipeline.analysis.recommendations import measure_recommendations
 from pipeline.analysis.thresholds import thresholds_in
 from pipeline.config.study_file import read_study_file
+from pipeline.core.arrays import Floats
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings
 from pipeline.core.progress import Progress
@@ -34,12 +35,14 @@ from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies import Plan, Remedy
+from pipeline.remedies.blends import mostly_measured
 from pipeline.remedies.planning import Remedies, read_remedies
 from pipeline.stats.auroc import auroc
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop
 from pipeline.steps.cross_validation import cross_validate
+from pipeline.steps.cups import built_in_cups
 from pipeline.steps.pretrained import StartingWeights, fetch_weights
 from pipeline.steps.segmentation import Cropper
 from pipeline.steps.training import Trainer
@@ -89,6 +92,9 @@ class Bench:
         study = with_folds(replace(study, file=study.file.model_copy(update={"seed": seed})), findings)
         findings.raise_errors()
         return study
+
+    def ratios(self, cohort: str) -> Floats:
+        return np.array([self.crops[member.id].cup_ratio for member in self.study.members(CLASSIFICATION, [cohort])])
 
     def run(self, study: Study, remedies: Remedies) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Every model's AUROC on every cohort, and the table of recommendations."""
@@ -140,8 +146,8 @@ def prepared(path: Path, scratch: Path, profile: str, further: Sequence[str]) ->
     findings.raise_errors()
     context = RunContext(study.settings, 0, Runtime(choose_compute("auto", "float32")), cache, progress)
     members = study.members(CLASSIFICATION)
-    finder = Cropper(built_in_finder(context.runtime))
-    crops, _ = crop(context, members, {each.id for each in members}, finder, lambda _: None)
+    finder, cups = Cropper(built_in_finder(context.runtime)), built_in_cups(context.runtime.compute)
+    crops, _ = crop(context, members, {each.id for each in members}, finder, lambda _: None, cups)
     return Bench(study, context, crops, fetch_weights(study, remedies, cache)), remedies
 
 
@@ -162,11 +168,15 @@ def _gains(bench: Bench, seed: int, defaults: Remedies, further: Remedies) -> It
             place = {**about, "pair": f"{row.parent} to {row.target_cohort}", "parent": row.parent_auroc}
             place["gap"] = row.gap if row.gap_ci_low > 0 else np.nan
             if remedies.keys() == defaults.keys():
-                yield place | {"remedy": CHOICE, "gain": row.gain, "recommended": pd.notna(row.model)}
+                choice = place | {"gain": row.gain, "recommended": pd.notna(row.model)}
+                yield choice | {"remedy": CHOICE}
+                if mostly_measured(bench.ratios(row.target_cohort)):
+                    yield choice | {"remedy": f"{CHOICE}, on cohorts with ratios"}
             for name in (name for name in remedies if name not in ("balance", "leave_out")):
                 model = f"{row.parent}+{name}"
                 model = model if (model, row.target_cohort) in value else f"{model}@{row.target_cohort}"
-                yield place | {"remedy": name, "gain": value[model, row.target_cohort] - row.parent_auroc}
+                if (model, row.target_cohort) in value:  # A cohort without ratios has no remedy that uses them.
+                    yield place | {"remedy": name, "gain": value[model, row.target_cohort] - row.parent_auroc}
         for target in targets if remedies is further else ():
             others = np.mean([value[source, target] for source in cohorts if source != target])
             for name, gain in {

@@ -6,12 +6,13 @@ from dashboard.figures.forest import forest, reference_line
 from dashboard.figures.style import Chart, figure, plain, translucent
 from dashboard.views.colours import GREY
 from dashboard.views.folds import fold_count
-from dashboard.views.names import pair_label
-from dashboard.views.remedies import NEEDS, curve_name, family_curves, remedy_pairs, remedy_rows
+from dashboard.views.names import capitalised, pair_label
+from dashboard.views.remedies import curve_name, family_curves, remedy_pairs, remedy_rows
 from dashboard.views.run_data import RunData
 from dashboard.views.weighting import weighting, weighting_of
-from pipeline.core.advice import remedy_name
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.advice import CHANGES
+from pipeline.core.remedy_names import remedy_name
+from pipeline.core.vocabulary import CLASSIFICATION, Update
 from pipeline.core.wording import metric_name, number
 
 
@@ -21,7 +22,8 @@ def remedies_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
     if rows.empty:
         return None
     labels = [
-        f"{remedy_name(row.model, parent)}{' (chosen)' if row.recommended else ''}\nneeds {NEEDS[row.needs]}"
+        capitalised(remedy_name(row.model, parent))
+        + ("\n(needs local labels)" if row.needs == "labels" else "\n(chosen)" if row.recommended else "")
         for row in rows.itertuples()
     ]
     colours = [data.colours[parent] if chosen else GREY for chosen in rows["recommended"]]
@@ -40,10 +42,10 @@ def updates_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     rows = data.table("local_updates", model=model, test_cohort=cohort).dropna(subset="difference")
     if rows.empty:
         return None
-    labels = [f"{row.change}\n{metric_name(row.metric)}" for row in rows.itertuples()]
+    labels = [f"{metric_name(row.metric)} after {CHANGES[Update(row.change)]}" for row in rows.itertuples()]
     drawn = forest(rows, "difference", labels, [data.colours[model]] * len(rows), "Change")
     reference_line(drawn, 0)
-    line = "After minus before, cross-validated by patient, with 95% intervals. Right of 0 is better."
+    line = "After minus before, with 95% intervals by patient. Right of 0 is better."
     line += weighting_of(data, rows)
     return Chart(
         f"updates_{model}_on_{cohort}", f"Fitted to the cohort: {pair_label(data, model, cohort)}", line, drawn
@@ -78,8 +80,7 @@ def labels_chart(data: RunData, parent: str, cohort: str) -> Chart | None:
     tested = data.metrics(CLASSIFICATION, parent, cohort).at["auroc", "n_images"]
     line = (
         f"The mean and range of {curves['draws'].max()} random draws of training patients, on the same {tested:,} test "
-        "photographs, whose own sampling error is not drawn. Only the last layer is corrected; retraining may "
-        "gain more."
+        "photographs, whose own sampling error is not drawn. Retraining the whole network may gain more."
     )
     return Chart(f"labels_{parent}_on_{cohort}", f"How many labels: {pair_label(data, parent, cohort)}", line, drawn)
 

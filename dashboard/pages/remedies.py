@@ -8,8 +8,9 @@ from dashboard.figures.remedies import labels_chart, remedies_chart, updates_cha
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
 from dashboard.views import markup, remedies, sentences
+from dashboard.views.names import capitalised
 from dashboard.views.overview import matrices
-from pipeline.core.advice import remedy_name
+from pipeline.core.remedy_names import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION
 
 
@@ -37,6 +38,9 @@ def show(view: View) -> None:
     ):
         if len(table.rows):
             view.detail(name, title, partial(view.tables, table))
+    if len(data.table("combined_scores", model=parent, cohort=cohort)):
+        title = "Each photograph’s score, combined with the cup-to-disc ratio"
+        view.tables_detail("combined", title, lambda: [remedies.combined_scores(data, parent, cohort)])
 
 
 def _each(view: View, parent: str, cohort: str) -> None:
@@ -44,7 +48,7 @@ def _each(view: View, parent: str, cohort: str) -> None:
     table = remedies.remedies(data, parent=parent, target_cohort=cohort)
     view.tables(table)
     described = (
-        (remedy_name(row.model, parent), f"needs {remedies.NEEDS[row.needs]}", row.description, "")
+        (capitalised(remedy_name(row.model, parent)), f"needs {remedies.NEEDS[row.needs]}", row.description, "")
         for row in table.rows.itertuples()
     )
     st.html(markup.findings(described))

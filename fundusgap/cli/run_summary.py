@@ -11,7 +11,7 @@ from fundusgap.cli.screening_summary import screening_tables, target_paragraphs
 from fundusgap.cli.terminal import MOST_ROWS, print_table, print_tables, print_wrapped
 from pipeline.analysis.phases import INTERIM, phases_of
 from pipeline.core import wording
-from pipeline.core.advice import advice, is_clear_gain, local_update
+from pipeline.core.advice import advice, is_advised, local_update
 from pipeline.core.problems import by_effect
 from pipeline.core.screening_terms import Handling, Unit, percent
 from pipeline.core.site_terms import estimate_text, interval_text
@@ -161,6 +161,6 @@ def _print_remedies(run: Run, **where: str) -> None:
     updates = run.rows("local_updates", **where)
     if run.rows("chosen_thresholds"):  # Youden's index would add a threshold that the user did not ask for.
         updates = [row for row in updates if row["change"] != Update.THRESHOLD]
-    sentences += [f"Model {row['model']}: {local_update(row, updates)}" for row in updates if is_clear_gain(row)]
+    sentences += [f"Model {row['model']}: {local_update(row, updates)}" for row in updates if is_advised(row)]
     for sentence in sentences[:MOST_ROWS]:
         print_wrapped(sentence)

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from pipeline.analysis.attention import measure_attention
 from pipeline.analysis.cautions import score_cautions
+from pipeline.analysis.combined_scores import combine_with_ratio
 from pipeline.analysis.cup_comparison import compare_with_cup_ratio
 from pipeline.analysis.expert_ratios import measure_ratio_agreement
 from pipeline.analysis.gradings import measure_gradings
@@ -54,6 +55,7 @@ ANALYSES: dict[str, list[Callable[[Inputs], Tables]]] = {
         lambda run: measure_ratio_agreement(run.observed),
         lambda run: measure_attention(run.observed),
         lambda run: measure_recommendations(run.observed, run.scored, run.thresholds, run.results),
+        lambda run: combine_with_ratio(run.observed, run.scored, run.thresholds),
         lambda run: move_thresholds(run.observed, run.scored, run.thresholds),
         lambda run: measure_gradings(run.observed),
         lambda run: measure_sites(run.observed, run.results, run.screened),

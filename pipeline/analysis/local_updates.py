@@ -47,7 +47,7 @@ def move_thresholds(observed: Observations, samples: Samples, thresholds: Thresh
     validated = set(photographs.loc[photographs["split"] == VALIDATION, "cohort"])
     models = [name for name in trained_on if name not in observed.parents][:MOST_MODELS]
     rows = (
-        {**_about(model, cohort, sample, Update.THRESHOLD), **row}
+        {**update_of(model, cohort, sample, Update.THRESHOLD), **row}
         for (model, cohort), sample in samples.items()
         if model in models and cohort not in {*validated, *trained_on[model]} and not sample.cross_validated
         if (rule := rule_in_use(thresholds[model]))
@@ -73,11 +73,13 @@ def refit_last_layers(observed: Observations, spaces: Iterable["Features"]) -> T
         if len(sample) and has_enough_of_each(sample.glaucoma, sample.patients):
             features = np.stack([vectors[model][key] for key in ids.iloc[sample.columns["image_row"]]])
             logits = logits_of(sample.scores) if model in observed.probabilities else sample.scores
-            rows += [_about(model, cohort, sample, change) | row for change, row in _refitted(sample, features, logits)]
+            rows += [
+                update_of(model, cohort, sample, change) | row for change, row in _refitted(sample, features, logits)
+            ]
     return Tables(local_updates=with_holm(rows, lambda _: "auroc: all refitted last layers"))
 
 
-def _about(model: str, cohort: str, sample: Sample, change: Update) -> dict[str, object]:
+def update_of(model: str, cohort: str, sample: Sample, change: Update) -> dict[str, object]:
     sizes = {"n_images": len(sample), "n_patients": count(sample.patients)}
     return {"model": model, "test_cohort": cohort, "change": change.value, **sizes}
 

@@ -12,7 +12,7 @@ from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Floats, Row
 from pipeline.core.problems import counted
-from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, SIGNIFICANT, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, SIGNIFICANT, Basis, rule_in_use
 from pipeline.stats.auroc import auroc
 from pipeline.stats.comparisons import holm, undecided
 from pipeline.stats.design import (
@@ -146,6 +146,7 @@ def _gain(samples: Samples, parent: str, cohort: str, choices: Sequence[Row]) ->
         "n_patients": old.n_patients,
         "n_folds": len(choices),
         "folds_with_remedy": with_remedy,
+        "folds_on_benchmark": sum(row.get("basis") == Basis.BENCHMARK for row in choices),
         "method": gain.method,
     }
     return _Gain(gain, columns)

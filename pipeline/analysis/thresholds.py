@@ -35,14 +35,17 @@ Thresholds = dict[str, dict[str, float]]  # by model and rule
 
 
 def choose_thresholds(observed: Observations) -> Tables:
-    """A model that has thresholds already, from the run that trained it, keeps them."""
+    """A model that has thresholds already, from the run that trained it, keeps them. A remedied model whose scores
+    are on its parent's scale takes its parent's.
+    """
     validation = by_model(observed.samples(CLASSIFICATION, "predictions", ["score"], VALIDATION))
     photographs = observed.photographs(CLASSIFICATION)
     test_patients = photographs.loc[photographs["split"] == TEST, "patient_code"].to_numpy()
     probabilities, frozen = observed.probabilities, {row["model"] for row in observed.rows("thresholds")}
+    on_parents_scale = {row["model"]: row["parent"] for row in observed.rows("models") if row.get("on_parents_scale")}
     rows, notes = [], []
     for model, own_cohorts in observed.trained_on(CLASSIFICATION).items():
-        if model in frozen:
+        if model in frozen or model in on_parents_scale:
             continue
         own = {
             cohort: sample.where(~np.isin(sample.patient_codes, test_patients))
@@ -59,6 +62,8 @@ def choose_thresholds(observed: Observations) -> Tables:
         )
         for rule, (value, method) in {Rule.PROTOCOL: fixed, Rule.VALIDATION: _from_validation(own)}.items():
             rows.append({"model": model, "rule": rule.value, "threshold": value, "method": method})
+    for model, parent in on_parents_scale.items():
+        rows += [row | {"model": model} for row in rows if row["model"] == parent and model not in frozen]
     return Tables(thresholds=[*rows, *_stated(observed)]) + warnings(*notes, kind=Kind.DOUBTFUL_THRESHOLD)
 
 

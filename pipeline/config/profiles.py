@@ -20,6 +20,7 @@ _BOTH_SEARCHES = {
     "shifts": _EITHER,
     "grey": _EITHER,
 }
+_ON_PRETRAINED_FEATURES = ["regularise", "regularise+self_training", "regularise+self_training+cup_ratio"]
 
 PROFILES: dict[str, dict[str, Any]] = {
     "smoke": {
@@ -34,9 +35,9 @@ PROFILES: dict[str, dict[str, Any]] = {
         "crop": {"by": "finder"},
         "weights": {"backbone": DINOV2},
         "shift": {"permutations": 99},
-        "remedies": ["regularise", "regularise+self_training"],
+        "remedies": ["cup_ratio", *_ON_PRETRAINED_FEATURES],
     },
-    "quick": {"remedies": ["dinov2+regularise", "dinov2+regularise+self_training"]},
+    "quick": {"remedies": ["cup_ratio", *(f"dinov2+{name}" for name in _ON_PRETRAINED_FEATURES)]},
     "paper": {
         "segmentation": _PUBLISHED
         | {"size": 256, "output_stride": 8, "atrous_rates": [12, 24, 36], "dropout": 0.5}

@@ -28,6 +28,7 @@ POOLED = "pooled"
 MAJORITY = "majority"
 CUP_RATIO = "cup_ratio"
 CUP_SIZES = ("smallest", "middle", "largest")  # the thirds of a cohort's glaucoma photographs, by that ratio
+BY_REGRESSION = "with a logistic regression on its features"  # in a classifier's kind
 SAMPLED = "on a random sample of patients"  # in a distance's method
 
 # Whether a reader's grade calls glaucoma. Nongradable and anomalous call nothing.
@@ -116,9 +117,20 @@ def beats_parent(remedy: Mapping[str, Any]) -> bool:
 class Update(StrEnum):
     """What is fitted to a cohort for a model that the study did not train."""
 
+    CUP_RATIO = "cup-to-disc ratio"
     THRESHOLD = "local threshold"
     SELF_TRAINING = "self-training"
     LAST_LAYER = "local last layer"
+
+
+ON_FEATURES = [Update.SELF_TRAINING.value, Update.LAST_LAYER.value]  # which a run does not keep in full
+
+
+class Basis(StrEnum):
+    """The evidence on which a remedy is chosen."""
+
+    LOCAL = "local labels"
+    BENCHMARK = "benchmark"
 
 
 class Reference(StrEnum):

@@ -12,9 +12,9 @@ FEWEST_RATIOS = 10  # photographs, to measure the spreads on
 QUANTILES = np.linspace(0, 1, 201)
 
 
-def has_enough_ratios(cup_ratios: Floats) -> bool:
-    """Whether at least half of these photographs, and at least ten, have a ratio."""
-    return bool(np.isfinite(cup_ratios).sum() >= max(FEWEST_RATIOS, len(cup_ratios) / 2))
+def mostly_measured(cup_ratios: Floats) -> bool:
+    """Whether at least half of a cohort has a ratio. With fewer, its figures would say little of the ratio."""
+    return bool(np.isfinite(cup_ratios).sum() >= len(cup_ratios) / 2)
 
 
 def with_cup_ratio(reference: Outputs, share: float = RATIO_SHARE) -> Blend:

@@ -120,6 +120,7 @@ class CupRatio(Remedy):
     """Its score is combined with the measured vertical cup-to-disc ratio."""
 
     needs: ClassVar[Needs] = Needs.PHOTOGRAPHS
+    uses_cup_ratio: ClassVar[bool] = True
     keeps_referrals: ClassVar[bool] = True
 
     share: Share = RATIO_SHARE

@@ -81,6 +81,7 @@ class Remedy(Section):
     """Its fields are its options in a study file, and its docstring's first line describes it on the dashboard."""
 
     needs: ClassVar[Needs] = Needs.NOTHING
+    uses_cup_ratio: ClassVar[bool] = False
     # Whether its scores get the distribution of the parent's on the target, so that any threshold refers as many.
     keeps_referrals: ClassVar[bool] = False
 

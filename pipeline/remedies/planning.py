@@ -33,7 +33,18 @@ class RemedyPlan:
 
     @property
     def needs(self) -> Needs:
-        return max((part.needs for part in self.parts), key=list(Needs).index)
+        """Without a target, it is given no photograph of another cohort."""
+        return max((part.needs for part in self.parts), key=list(Needs).index) if self.target else Needs.NOTHING
+
+    @property
+    def uses_cup_ratio(self) -> bool:
+        return any(part.uses_cup_ratio for part in self.parts)
+
+    @property
+    def keeps_referrals(self) -> bool:
+        """Whether a part asks for the parent's scale, and no other part sets a scale of its own."""
+        rescales = any(part.has("blend") and not part.keeps_referrals for part in self.parts)
+        return any(part.keeps_referrals for part in self.parts) and not rescales
 
     @property
     def description(self) -> str:

@@ -1,7 +1,7 @@
 """Which remedy to recommend for a model on another cohort, if any. No test photograph has a say."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,22 +9,25 @@ import pandas as pd
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.remedies import Needs
+from pipeline.remedies.blends import QUANTILES
 from pipeline.stats.design import drawn_independently, weighted_quantiles
 from pipeline.stats.estimate import count
-from pipeline.stats.selection import clearly_best, simultaneous_gains
+from pipeline.stats.selection import choose, simultaneous_gains
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
 from pipeline.store.tables import Tables
 from pipeline.study.study import Study
 
 Advice = dict[tuple[str, str], str]  # the remedied model, by parent and target cohort
-QUANTILES = np.linspace(0, 1, 201)
 
 
-def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: Mapping[str, Predictions]) -> Tables:
+def choose_remedies(
+    study: Study, fold: int, rows: Sequence[Row], predictions: Mapping[str, Predictions], with_ratio: Collection[str]
+) -> Tables:
     """`rows` of `remedies`, with the evidence for each, the choices of one fold, and the quantiles of the scores.
 
     The evidence is on all of the target's photographs that are neither tested nor of a patient that the parent
-    trained on. A remedy that trains on the target's labels is no candidate.
+    trained on. A remedy that trains on the target's labels is no candidate. `with_ratio` are the models that use the
+    cup-to-disc ratio.
     """
     candidates: dict[tuple[str, str], list[str]] = defaultdict(list)
     for row in (row for row in rows if row["needs"] != Needs.LABELS):
@@ -37,8 +40,10 @@ def choose_remedies(study: Study, fold: int, rows: Sequence[Row], predictions: M
         numbers = pd.factorize(np.array([study.groups[photograph.id] for photograph in local]), sort=True)[0]
         patients = drawn_independently(numbers, (photograph.sampling_probability for photograph in local))
         logits = {name: logits_of(predictions[name], local) for name in names}
-        gains = simultaneous_gains(glaucoma_of(local), patients, logits_of(predictions[parent], local), logits)
-        choices.append({"parent": parent, "target_cohort": target, "fold": fold, "model": clearly_best(gains)})
+        glaucoma, parent_logits = glaucoma_of(local), logits_of(predictions[parent], local)
+        gains = simultaneous_gains(glaucoma, patients, parent_logits, logits)
+        choice = choose(glaucoma, patients, parent_logits, gains, with_ratio)
+        choices.append({"parent": parent, "target_cohort": target, "fold": fold} | choice._asdict())
         for name in (parent, *names):
             scores = weighted_quantiles(
                 np.array([predictions[name][photograph.id].score for photograph in local]), QUANTILES, patients

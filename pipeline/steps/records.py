@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pipeline.config.settings import SegmenterRecipe, weights_name
 from pipeline.core.cache import Cache
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.vocabulary import BY_REGRESSION, CLASSIFICATION
 from pipeline.learning.cup_measuring import CUP_SEGMENTER_FILE
 from pipeline.learning.finder import FINDER_FILE
 from pipeline.learning.weights import ClassifierWeights, save_head
@@ -33,6 +33,7 @@ class ModelRecord:
     kind: str
     parent: str | None = None
     blends: tuple[Blend, ...] = ()
+    on_parents_scale: bool | None = None
 
 
 def segmenter_kind(recipe: SegmenterRecipe) -> str:
@@ -41,7 +42,7 @@ def segmenter_kind(recipe: SegmenterRecipe) -> str:
 
 def classifier_kind(plan: Plan) -> str:
     network = weights_name(plan.weights) if plan.weights and plan.recipe.backbone else "ResNet-50"
-    return f"{network}, frozen, with a fitted last layer" if plan.recipe.frozen else f"{network}, trained in full"
+    return f"{network}, {BY_REGRESSION}" if plan.recipe.frozen else f"{network}, trained in full"
 
 
 def describe_models(
@@ -76,6 +77,7 @@ def describe_models(
                 "probabilities": model.task == CLASSIFICATION or None,
                 "parent": model.parent,
                 "blends": json.dumps([vars(blend) for blend in model.blends]) if model.blends else None,
+                "on_parents_scale": model.on_parents_scale,
             }
         )
     return Tables(models=rows), files

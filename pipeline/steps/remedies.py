@@ -1,15 +1,18 @@
 """Fit and test each remedied model of one fold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pipeline.core.problems import some_of
+from pipeline.core.remedy_names import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, VALIDATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.remedies import Needs
+from pipeline.remedies.blends import FEWEST_RATIOS, mostly_measured
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
 from pipeline.stats.design import drawn_independently
@@ -19,16 +22,20 @@ from pipeline.steps.crops import Crop
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of
 from pipeline.steps.recommending import choose_remedies
 from pipeline.steps.records import ModelRecord, classifier_kind
-from pipeline.steps.remedy_fitting import RemedyFitter
+from pipeline.steps.remedy_fitting import RemedyFitter, reference_photographs
 from pipeline.steps.remedy_plans import parent_plans, planned
 from pipeline.steps.training import Trainer
 from pipeline.store.tables import Tables, warnings
 from pipeline.study.study import Study
 
 _NO_EFFECT = (
-    "The remedy {remedy} changed no score of {parent}, so its gain of 0 says nothing of what it could do. A frozen "
-    "backbone reads no setting of training, a vision transformer has no batch norm, and the fast profile has DINOv2 "
-    "already."
+    "Once {remedy}, the model {parent} gives the same scores, so that gain of 0 says nothing of what the remedy could "
+    "do. The fast profile reads no setting of training and has DINOv2 already, and a vision transformer has no batch "
+    "normalisation."
+)
+_TOO_FEW_RATIOS = (
+    "Combining a model with the cup-to-disc ratio was not tried on {cohorts}, where too few photographs have a ratio. "
+    "Photographs that the cup segmenter learnt from count as having none."
 )
 
 
@@ -58,7 +65,10 @@ def fit_and_test_remedies(
     recipes = {name: model.recipe for name, model in parents.models.items()}  # those that won their searches
     fitter, plans = RemedyFitter(context, trainer, study, crops), parent_plans(study, recipes)
     records, parts, rows, predictions, used, tested_on = [], [], [], {}, {}, {}
-    for remedy_plan in (candidate for candidate in planned(study, remedies, recipes) if candidate.remedy in starts):
+    wanted = [candidate for candidate in planned(study, remedies, recipes) if candidate.remedy in starts]
+    with_ratios = _cohorts_with_ratios(whole, crops)
+    possible = [plan for plan in wanted if not plan.uses_cup_ratio or _can_combine(whole, plan, with_ratios, crops)]
+    for remedy_plan in possible:
         model, trials = fitter.fit(
             remedy_plan,
             plans[remedy_plan.parent],
@@ -66,21 +76,17 @@ def fit_and_test_remedies(
             starts[remedy_plan.remedy],
         )
         name, trained_on, kind = remedy_plan.name, list(remedy_plan.plan.cohorts), classifier_kind(remedy_plan.plan)
-        records.append(
-            ModelRecord(CLASSIFICATION, name, model.network.weights, trained_on, kind, remedy_plan.parent, model.blends)
-        )
+        record = ModelRecord(CLASSIFICATION, name, model.network.weights, trained_on, kind, remedy_plan.parent)
+        records.append(replace(record, blends=model.blends, on_parents_scale=remedy_plan.keeps_referrals))
         predictions[name] = fitter.predict(model, study.members(CLASSIFICATION))
         used[name] = trained_on + (
             [remedy_plan.target] if remedy_plan.target and remedy_plan.needs != Needs.NOTHING else []
         )
-        tested_on[name] = whole.cohorts(CLASSIFICATION)
+        tested_on[name] = with_ratios if remedy_plan.uses_cup_ratio else whole.cohorts(CLASSIFICATION)
         parts.append(trials)
         if fold == FIRST_FOLD and _same_scores(predictions[name], parents.predictions[remedy_plan.parent]):
-            parts.append(
-                warnings(
-                    _NO_EFFECT.format(remedy=remedy_plan.remedy, parent=remedy_plan.parent), kind=Kind.REMEDY_NOT_TESTED
-                )
-            )
+            note = _NO_EFFECT.format(remedy=remedy_name(name, remedy_plan.parent), parent=remedy_plan.parent)
+            parts.append(warnings(note, kind=Kind.REMEDY_NOT_TESTED))
         others = [
             cohort
             for cohort in tested_on[name]
@@ -91,8 +97,33 @@ def fit_and_test_remedies(
             rows.append(
                 _on_validation(study, remedy_plan, target, predictions[name], parents.predictions[remedy_plan.parent])
             )
-    parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions))
+    combined = {plan.name for plan in possible if plan.uses_cup_ratio}
+    parts.append(choose_remedies(study, fold, rows, parents.predictions | predictions, combined))
+    left_out = {plan.target for plan in wanted if plan not in possible}
+    untried = [cohort for cohort in whole.cohorts(CLASSIFICATION) if cohort in left_out or cohort not in with_ratios]
+    if untried and any(plan.uses_cup_ratio for plan in wanted):
+        parts.append(warnings(_TOO_FEW_RATIOS.format(cohorts=some_of(untried)), kind=Kind.REMEDY_NOT_TESTED))
     return Remedied(records, predictions, used, tested_on, Tables.joined(parts))
+
+
+def _cohorts_with_ratios(study: Study, crops: Mapping[str, Crop]) -> list[str]:
+    """The cohorts on which a model with the ratio is tested. None shares a photograph with a cohort that is left out,
+    or the model would be tested on a part of that one.
+    """
+    ids = {
+        name: {member.id for member in study.members(CLASSIFICATION, [name])} for name in study.cohorts(CLASSIFICATION)
+    }
+    left_out = {name for name in ids if not mostly_measured(np.array([crops[key].cup_ratio for key in ids[name]]))}
+    while sharing := {name for name in ids.keys() - left_out if any(ids[name] & ids[other] for other in left_out)}:
+        left_out |= sharing
+    return [name for name in ids if name not in left_out]
+
+
+def _can_combine(study: Study, remedy: RemedyPlan, with_ratios: list[str], crops: Mapping[str, Crop]) -> bool:
+    """The first fold decides, so that every fold has the same models."""
+    ratios = [crops[member.id].cup_ratio for member in reference_photographs(study.in_fold(), remedy)]
+    is_tested = remedy.target in with_ratios if remedy.target else bool(with_ratios)
+    return is_tested and bool(np.isfinite(ratios).sum() >= FEWEST_RATIOS)
 
 
 def _same_scores(own: Predictions, of_parent: Predictions) -> bool:

@@ -1,9 +1,11 @@
 """Make each remedied model, from training and validation photographs alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from pipeline.core.arrays import Floats
 from pipeline.core.cache import is_intact, load, store
@@ -20,6 +22,7 @@ from pipeline.learning.weights import (
     save_weights,
 )
 from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
+from pipeline.remedies.blends import distributed_like
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.remedies.planning import RemedyPlan, identity, without_exit
 from pipeline.steps.classification import training_data
@@ -35,12 +38,20 @@ from pipeline.study.study import Study
 REMEDIED = "remedied"
 
 
+def reference_photographs(study: Study, remedy: RemedyPlan) -> list[Photograph]:
+    """The target's training photographs or, without a target, the model's own validation photographs."""
+    if remedy.target:
+        return study.members(CLASSIFICATION, [remedy.target], (TRAIN,))
+    return study.members(CLASSIFICATION, list(remedy.plan.cohorts), (VALIDATION,))
+
+
 @dataclass(frozen=True)
 class RemedyFitter:
     context: RunContext
     trainer: Trainer
     study: Study
     crops: Mapping[str, Crop]
+    _refits: dict[object, ClassifierWeights] = field(default_factory=dict)  # Several remedies can share a part.
 
     def fit(
         self, remedy: RemedyPlan, parent: Plan, parent_weights: ClassifierWeights, start: Path
@@ -60,14 +71,28 @@ class RemedyFitter:
             trained = classifier_weights(winners[remedy.name].weights)
             weights = on_the_folds_scale(self.context, self.study, self.crops, plan, trained)
         with without_exit(remedy.remedy):
-            return self._with_parts_applied(remedy, weights), trials
+            model = self._with_parts_applied(remedy, weights)
+        return self._on_parents_scale(model, remedy, parent_weights) if remedy.keeps_referrals else model, trials
+
+    def _on_parents_scale(
+        self, model: RemediedClassifier, remedy: RemedyPlan, parent_weights: ClassifierWeights
+    ) -> RemediedClassifier:
+        parent, members = self._model(remedy.parent, parent_weights), reference_photographs(self.study, remedy)
+        if model.network.digest == parent.network.digest or not members:  # Its blends keep the network's scale.
+            return model
+        blend = distributed_like(self._outputs(parent, members, False).logits, self._outputs(model, members, False))
+        return replace(model, blends=(*model.blends, blend))
 
     def _with_parts_applied(self, remedy: RemedyPlan, weights: ClassifierWeights) -> RemediedClassifier:
         for part in remedy.parts:
             if part.has("adapt"):
                 weights = self._adapted(self._model(remedy.name, weights), part, remedy)
             if part.has("refit_last_layer"):
-                weights = self._refitted(self._model(remedy.name, weights), part, remedy)
+                model = self._model(remedy.name, weights)
+                key = model.digest, model.network.recipe.model_dump_json(), type(part), repr(part), remedy.target
+                if key not in self._refits:
+                    self._refits[key] = self._refitted(model, part, remedy)
+                weights = self._refits[key]
         model = self._model(remedy.name, weights)
         for part in (part for part in remedy.parts if part.has("blend")):
             validation = self._outputs(model, self._members(remedy.plan.cohorts, VALIDATION), labelled=True)
@@ -142,4 +167,5 @@ class RemedyFitter:
             logits_of(self.predict(model, members), members),
             cup_ratios(self._pictures(members)),
             glaucoma_of(members) if labelled else None,
+            np.array([1 / (member.sampling_probability or 1) for member in members]),
         )

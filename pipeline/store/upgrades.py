@@ -9,7 +9,7 @@ from operator import itemgetter
 
 from pipeline.core.arrays import Row
 from pipeline.core.problems import Notice
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, Cause, Disc, DiscOrigin, Verdict
+from pipeline.core.vocabulary import BY_REGRESSION, CLASSIFICATION, SEGMENTATION, Cause, Disc, DiscOrigin, Verdict
 from pipeline.core.warning_kinds import Kind
 from pipeline.store.attributes import personal_attributes
 from pipeline.store.in_use import IN_USE_KEYS
@@ -40,6 +40,10 @@ _REWORDED = {
     "What that costs could not be tried": "Its effect was not measured",
     "What cropping costs takes": "Measuring the effect of cropping takes",
     "the screening figures count them as ungradable": "a second screening analysis refers them",
+    "frozen, with a fitted last layer": BY_REGRESSION,
+    "the frozen threshold": "the validation threshold",
+    "Its last layer has": "It has",
+    "Its last layer is fitted again to": "It learns again from",
 }
 # How earlier releases, which stored no kinds, began the warnings that a sample's grades can outdate.
 _WARNINGS_OF_LABELS = {
@@ -68,7 +72,8 @@ def upgraded(run: Run, compute_statistics: Callable[[Run], Tables]) -> Run:
     current = {
         "warnings": list(notices["warnings"]),
         "causes": [_reworded(row) for row in _causes_without_unproven_harm(run)],
-        "models": _models_with_kinds(run),
+        "models": [_reworded(row) for row in _models_with_kinds(run)],
+        "remedies": [_reworded(row) for row in run.rows("remedies")],
     }
     replaced |= {name: rows for name, rows in current.items() if rows != run.rows(name)}
     if unchecked := _unchecked_discs(run):
@@ -143,7 +148,7 @@ def _lacking(run: Run) -> Iterator[str]:
 
 def _reworded(row: Row) -> Row:
     reworded = dict(row)
-    for column in (column for column in ("message", "examples", "finding") if row.get(column)):
+    for column in (column for column in ("message", "examples", "finding", "kind", "description") if row.get(column)):
         for stored, plainer in _REWORDED.items():
             reworded[column] = reworded[column].replace(stored, plainer)
     return reworded

@@ -11,7 +11,7 @@ from pipeline.config.study_file import Terms
 from pipeline.core.collection import without_cycle_collection
 from pipeline.core.problems import Findings, InputError, Problem, counted
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.vocabulary import CLASSIFICATION, ON_FEATURES
 from pipeline.core.warning_kinds import Kind
 from pipeline.intake.columns.dialect import Dialect
 from pipeline.intake.grade_sheets import read_grade_sheet, with_readings
@@ -55,7 +55,7 @@ def reanalyse(
     from_readers = {row["cohort"] for row in tables["cohorts"] if row["labels_from_readers"]}
     relabelled = from_readers if "images" in changed else set()
     # A refitted last layer needs the features, which a run does not keep in full.
-    refitted = [row for row in run.rows("local_updates", metric="auroc") if row["test_cohort"] not in relabelled]
+    refitted = [row for row in run.rows("local_updates", change=ON_FEATURES) if row["test_cohort"] not in relabelled]
     run.close()  # Its cache of the database would add to the peak of memory.
     with draft_run(out) as draft:
         draft.carry_over(run.folder, OBSERVATIONS - changed)

@@ -8,7 +8,7 @@ from pipeline.config.screening import ScreeningSettings
 from pipeline.core.cache import NoCache
 from pipeline.core.problems import Findings, Notice
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
+from pipeline.core.vocabulary import CLASSIFICATION, ON_FEATURES, SEGMENTATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.intake.model_files import Wanted, note_model_files, noted_model_files
 from pipeline.intake.screening import PROBABILITIES, RATIO_RANGE, UNKNOWN_SCALE, state_screening
@@ -106,7 +106,7 @@ def score(
         joined_features, unchanged_spaces = with_stored_features(run, scored.features)
         networks = replace(networks, shift_features=joined_features, known_distances=run.rows("shift"))
         results = analyse(tables, progress, networks) + unchanged_spaces
-        results += Tables(local_updates=run.rows("local_updates", metric="auroc"))  # Their features were not kept.
+        results += Tables(local_updates=run.rows("local_updates", change=ON_FEATURES))  # Their features were not kept.
         if scored.tables["predictions"]:
             table = scores_table(photographs, scored, seen)
             (draft.folder / SCORES).write_bytes(as_csv(table, run.synthetic or study.file.synthetic))

@@ -355,37 +355,47 @@ WHERE x NOT NULL GROUP BY space;
 
 -- Remedies
 
---: took the test AUROC from # to #, a change of # ([# to #][no interval])[. That is [#][all] of its gap of #]
+--: took the test AUROC from # to #, a change of # ([# to #][no interval])[, or [#][all] of its gap of #]
 SELECT parent AS _model, target_cohort AS _cohort, parent_auroc, auroc, gain, ci_low, ci_high, share, gap FROM recommendations;
 
---: missed cases from # to # of # glaucoma photographs, and the false referrals from # to # of # normal
+--: Missed cases went from # to # of #, and false referrals from # to # of #
 SELECT parent AS _model, target_cohort AS _cohort, parent_missed, missed, n_glaucoma, parent_false_referrals,
     false_referrals, n_images - n_glaucoma
 FROM recommendations;
 
---: At [the ]threshold[s] of #[ without the remedy and # with it], the remedy
+--: Its errors are counted by photograph, at [the ]threshold[s] of #[ without the remedy and # with it]
 SELECT parent AS _model, target_cohort AS _cohort, parent_threshold, threshold FROM recommendations;
 
---: =#, which comes ~ gave # missed ~ and # false
+--: A threshold of # refers as many ~ gave # missed ~ and # false
 SELECT parent AS _model, target_cohort AS _cohort, matched_threshold, matched_missed, matched_false_referrals
 FROM recommendations;
 
 --: @ by photograph falls from # to #
 SELECT model AS _model, test_cohort AS _cohort, metric, before, after FROM local_updates;
 
---: took the [balanced ]@ [by photograph ]from # to #, a change of # ([# to #][no interval]), cross-validated on # patients.[ The threshold is #]
+--: took the [balanced ]@ [by photograph ]from # to #, a change of # ([# to #][no interval]), [cross-validated ]on # patients.[ The advice ~ contradict it.][ The threshold is #]
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), before, after, difference, ci_low, ci_high,
     n_patients, threshold
 FROM local_updates;
 
---: set of @ (# patients), the best remedy, ~ AUROC of # against #
+--: set of @ (# patients), the best remedy ~ AUROC of # against #
 SELECT parent AS _model, target_cohort, validation_patients, validation_auroc, parent_validation_auroc FROM remedies;
 
 --: On test, the AUROC changes by # ([# to #][no interval])[, Holm-adjusted p #]
 SELECT model_b AS _model, test_cohort AS _cohort, difference, ci_low, ci_high, p_holm FROM comparisons WHERE metric = 'auroc';
 
 --: In # of # folds, a remedy
-SELECT parent AS _model, target_cohort AS _cohort, folds_with_remedy, n_folds FROM recommendations;
+SELECT parent AS _model, target_cohort AS _cohort, folds_with_remedy - coalesce(folds_on_benchmark, 0), n_folds
+FROM recommendations;
+
+--: The advice in # of # folds rests
+SELECT parent AS _model, target_cohort AS _cohort, folds_on_benchmark, n_folds FROM recommendations;
+
+--: ratio, which had a weight of #
+SELECT 0.7;
+
+--: AUROC there was under #: a prior gain of # ~ counted as # further ~ at least #
+SELECT 0.9, 0.05, 15, 0.01;
 
 --: in # of # folds. Few
 SELECT parent AS _model, target_cohort AS _cohort, n_folds - folds_with_remedy, n_folds FROM recommendations;

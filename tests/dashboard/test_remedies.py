@@ -22,7 +22,7 @@ def test_a_stored_recommendation_that_lost_to_its_parent_is_not_shown(data, odd_
 
 
 @pytest.mark.parametrize(
-    ("p_holm", "words"), [(0.01, "invented raises the AUROC"), (1.0, "no remedy is shown to help")]
+    ("p_holm", "words"), [(0.01, "by your remedy “invented”"), (1.0, "no remedy is shown to help")]
 )
 def test_a_gain_is_announced_only_if_its_test_bears_it_out(data, odd_names, p_holm, words):
     rows = remedies.remedy_rows(data)

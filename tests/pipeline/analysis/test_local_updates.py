@@ -81,14 +81,23 @@ def test_a_remedy_is_recommended_where_most_folds_chose_one(choices, expected):
 @pytest.mark.parametrize(
     ("low", "high", "share", "words"),
     [
-        (0.05, 0.15, 0.5, "That is 50% of its gap of 0.200."),
-        (0.05, 0.15, 1.61, "That is all of its gap"),
+        (0.05, 0.15, 0.5, ", or 50% of its gap of 0.200."),
+        (0.05, 0.15, 1.61, ", or all of its gap"),
         (-0.02, 0.15, None, "do not confirm it."),
         (-0.2, -0.1, None, "contradict the choice."),
     ],
 )
 def test_advice_claims_no_more_than_its_interval(low, high, share, words):
-    row = {"parent": "p", "target_cohort": "t", "model": "p+r@t", "n_folds": 1, "parent_auroc": 0.7, "auroc": 0.8}
-    row |= {"missed": None, "p_holm": 0.01}
+    row = {
+        "parent": "p",
+        "target_cohort": "t",
+        "model": "p+regularise+cup_ratio@t",
+        "n_folds": 1,
+        "parent_auroc": 0.7,
+        "auroc": 0.8,
+    }
+    row |= {"missed": None, "p_holm": 0.01, "folds_on_benchmark": 1}
+    row |= dict.fromkeys(["parent_missed", "false_referrals", "parent_false_referrals"])
     headline, evidence = advice(row | {"gain": 0.1, "ci_low": low, "ci_high": high, "gap": 0.2, "share": share})
-    assert headline == "On t, r is recommended for the classifier trained on p" and words in evidence
+    assert headline == "On t, simplify the classifier trained on p and combine it with the cup-to-disc ratio"
+    assert words in evidence and "The advice rests on a benchmark" in evidence

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 from pipeline.analysis.analyse import analyse
 from pipeline.analysis.recommendations import matched_threshold, share_of_gap
-from pipeline.core.advice import advice
+from pipeline.core.advice import advice, advice_details
 from pipeline.core.progress import Progress
 from pipeline.store.schema import TABLES
 from pipeline.store.tables import Tables
@@ -60,13 +60,15 @@ def test_a_remedy_that_errs_more_at_its_threshold_says_so_in_its_headline_and_gi
     assert shares == pytest.approx(norm.cdf([-0.5, -1 - moved, -1 + moved, -1]), abs=0.04)
     assert logit(row["matched_threshold"]) == pytest.approx(moved, abs=0.12)  # Both then refer half.
     headline, evidence = advice(row)
-    assert headline.endswith(f"but at its threshold it {warning}") and "--threshold p+r=0." in evidence
-    assert f"missed cases from {row['parent_missed']} to {row['missed']} of 1,000 glaucoma photographs" in evidence
+    assert headline.endswith(f"but at its threshold it then {warning}")
+    assert f"A threshold of {row['matched_threshold']:.4g} refers as many" in " ".join(advice_details(row))
+    assert f"Missed cases went from {row['parent_missed']} to {row['missed']} of 1,000" in evidence
 
 
 def test_a_remedy_that_errs_less_in_both_ways_is_recommended_as_it_is():
-    headline, evidence = advice(recommendation(0))
-    assert "but" not in headline and "--threshold" not in evidence and "missed cases from" in evidence
+    headline, evidence = advice(row := recommendation(0))
+    assert "but" not in headline and "Missed cases went" in evidence and "benchmark" not in evidence
+    assert "refers as many" not in " ".join(advice_details(row))
 
 
 def test_a_run_that_did_not_count_the_errors_says_so():

@@ -8,7 +8,7 @@ from pipeline.stats.auroc import auroc
 from pipeline.stats.classification import ranking_metrics
 from pipeline.stats.estimate import Difference
 from pipeline.stats.folds import dealt_into_folds, on_one_scale, variance_factor, widened, widened_difference
-from pipeline.stats.selection import clearly_best, simultaneous_gains
+from pipeline.stats.selection import choose, simultaneous_gains
 
 
 def test_folds_on_scales_of_their_own_give_their_mean_auroc():
@@ -53,7 +53,8 @@ def chosen(random, gains):
     glaucoma = np.arange(200) % 10 == 0
     noise = random.normal(size=200)
     scores = [noise + random.normal(size=200) + (1 + gain) * glaucoma for gain in (0, *gains)]
-    return clearly_best(simultaneous_gains(glaucoma, np.arange(200), scores[0], dict(enumerate(scores[1:]))))
+    found = simultaneous_gains(glaucoma, np.arange(200), scores[0], dict(enumerate(scores[1:])))
+    return choose(glaucoma, np.arange(200), scores[0], found, ()).model
 
 
 def test_the_best_of_many_useless_remedies_is_seldom_chosen_and_a_useful_one_is():

@@ -50,7 +50,7 @@ def test_every_part_of_the_results_is_there_and_says_what_kind_of_model_made_it(
     assert len(run.table("metrics", metric=["auroc", "iou"], model=["public", "clinic", "pooled"])) == 12
     assert all(len(run.table(name)) for name in ("cams", "embeddings", "shift", "causes", "remedies", "cup_ratios"))
     assert set(run.table("models")["kind"]) == {
-        "facebook/dinov2-small, frozen, with a fitted last layer",
+        "facebook/dinov2-small, with a logistic regression on its features",
         "the built-in disc finder, tuned on masks",
     }
     assert run.table("metrics", metric="iou")["value"].min() > 0.8

@@ -61,7 +61,6 @@ REMEDIES = [
     "spy",
     "recalibrate",
     "leave_out",
-    "cup_ratio",
     "small+normalise",
     "small+self_training",
     "augment",
@@ -158,8 +157,8 @@ def test_each_remedy_says_what_it_needed(run):
         needs["a+spy", "b"] == needs["a+small+self_training", "b"] == "photographs"
         and needs["a+recalibrate", "b"] == "labels"
     )
-    assert needs["a+small+normalise", "b"] == needs["pooled+leave_out@b", "b"] == needs["a+cup_ratio", "b"] == "nothing"
-    assert needs["pooled+small+normalise", "b"] == "labels" and needs["b+cup_ratio", "a"] == "nothing"
+    assert needs["a+small+normalise", "b"] == needs["pooled+leave_out@b", "b"] == "nothing"
+    assert needs["pooled+small+normalise", "b"] == "labels"
 
 
 def test_too_few_patients_to_choose_on_means_keeping_the_model(run):
