@@ -87,7 +87,7 @@ _READ_BY_SCORE: dict[str, Columns] = {
     "readings": _shared(_text("image_id reader grade")),
     "gradings": _shared(
         _text("cohort")
-        | _flag("interim")
+        | _flag("interim blind")
         | _whole("n_patients n_drawn n_graded n_images")
         | _whole("n_ungradable n_anomalous n_unresolved n_awaiting_adjudicator n_disagreed n_adjudicated")
         | _typed("VARCHAR[]", "readers models")
