@@ -11,7 +11,9 @@ pipeline: $(READY)
 dashboard: $(READY)
 	$(BIN)/fundusgap dashboard $(if $(PORT),--port "$(PORT)")
 
+# Compiled first, since where Python may not keep byte code, each process that a test starts would compile it again.
 test: $(TESTS_READY)
+	$(BIN)/python -m compileall -q fundusgap dashboard pipeline benchmarks
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(TESTS_READY)
