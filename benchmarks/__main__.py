@@ -25,6 +25,8 @@ NAMES = (
     "follow_up",
     "sites",
     "folds",
+    "case_mix",
+    "drawn_cups",
     "remedies",
     "trained_remedies",
     "check",

@@ -18,7 +18,15 @@ from dashboard.figures.sites import difference_chart, leave_one_out_chart, roc_s
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
 from dashboard.figures.training import training_chart
-from dashboard.figures.why import QUALITY_MEASURES, causes_chart, matched_chart, quality_chart
+from dashboard.figures.why import (
+    QUALITY_MEASURES,
+    causes_chart,
+    cup_sensitivity_chart,
+    matched_chart,
+    quality_chart,
+    ratio_chart,
+    split_chart,
+)
 from dashboard.views import attention, cups, run_warnings, supplied
 from dashboard.views.cards import no_link
 from dashboard.views.classification import metric_tables, readers
@@ -44,7 +52,7 @@ from dashboard.views.shift.colouring import coloured
 from dashboard.views.sites import sentences as site_sentences
 from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import TableView
-from dashboard.views.why import causes
+from dashboard.views.why import causes, cup_sizes
 from dashboard.views.why.examples import evidence
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION, TASKS
 from pipeline.core.wording import HEADLINE_METRIC
@@ -209,12 +217,17 @@ def _cup_ratio(data: RunData) -> Part:
 
 def _why(data: RunData) -> Part:
     explained = causes.explained_gaps(data)[:MOST_COHORTS_DRAWN]
+    models = list(data.models(CLASSIFICATION, remedied=False))[:MOST_COHORTS_DRAWN]
+    one_for_each_two_cohorts = {frozenset(gap[1:]): gap for gap in explained}.values()
     charts = [
-        *(causes_chart(data, gap) for gap in explained),
+        *(draw(data, gap) for gap in explained for draw in (causes_chart, split_chart)),
+        *(ratio_chart(data, gap) for gap in one_for_each_two_cohorts),
+        *(cup_sensitivity_chart(data, model, data.cohorts[:MOST_COHORTS_DRAWN]) for model in models),
         *(quality_chart(data, measure, data.cohorts[:MOST_COHORTS_DRAWN]) for measure in QUALITY_MEASURES),
         *(matched_chart(data, gap) for gap in explained),
     ]
-    tables = (view(data) for view in (causes.causes, causes.explanations, causes.baselines, causes.measure_checks))
+    views = causes.causes, causes.explanations, cup_sizes.cup_sensitivity, causes.baselines, causes.measure_checks
+    tables = (view(data) for view in views)
     panels = (
         Panel(
             "evidence",

@@ -31,7 +31,7 @@ from dashboard.figures.segmentation import iou_chart
 from dashboard.figures.sites import roc_space_chart, sites_chart
 from dashboard.figures.stress import stress_chart
 from dashboard.figures.style import Chart
-from dashboard.figures.why import causes_chart
+from dashboard.figures.why import causes_chart, split_chart
 from dashboard.views import attention, cups, run_warnings, supplied
 from dashboard.views.classification import metric_tables, readers
 from dashboard.views.classification.calls import calls_finding
@@ -51,7 +51,7 @@ from dashboard.views.shift.distances import shift_finding
 from dashboard.views.sites import sentences as site_sentences
 from dashboard.views.sites import tables as site_tables
 from dashboard.views.tables import TableView
-from dashboard.views.why import causes
+from dashboard.views.why import causes, cup_sizes
 from pipeline.core.problems import Notice, counted
 from pipeline.core.screening_terms import Handling, Unit
 from pipeline.core.site_terms import LOGIT_METRICS
@@ -124,9 +124,10 @@ def _classification(data: RunData) -> Part:
     graded = [graded_cohort for _, graded_cohort in readers.graded_pairs(data)[:1]]  # Its curves are in the next.
     curves = [_curves(data, tested_on) for tested_on in _compared_cohorts(data) if tested_on not in graded]
     gaps = gap_chart(data, CLASSIFICATION, HEADLINE_METRIC[CLASSIFICATION])
+    by_cup_size = cup_sizes.cup_size_finding(data, model, cohort)
     return part_of(
         Title.CLASSIFICATION,
-        [finding],
+        [finding, ("", by_cup_size) if by_cup_size else None],
         [_headline_table(data, CLASSIFICATION), *curves, gaps, galleries.worst_ranked(data, model, cohort)],
     )
 
@@ -220,7 +221,8 @@ def _causes(data: RunData) -> Part:
         return Part(Title.CAUSES)
     harmful = [row for row in causes.named_causes(data, gaps[0]) if row["verdict"] == Verdict.COSTS]
     harms = [(causes.cause_name(row["cause"]), row["finding"]) for row in harmful]
-    return part_of(Title.CAUSES, [causes.why_finding(data, gaps[0]), *harms], [causes_chart(data, gaps[0])])
+    charts = [causes_chart(data, gaps[0]), split_chart(data, gaps[0])]
+    return part_of(Title.CAUSES, [causes.why_finding(data, gaps[0]), *harms], charts)
 
 
 def _remedies(data: RunData) -> Part:

@@ -299,7 +299,7 @@ WHERE rest.cause = 'unexplained' AND first.cause != 'unexplained';
 --: add up to the gap on # photographs
 SELECT model AS _model, other_cohort AS _cohort, n_images FROM explanations WHERE measure = 'part_of_gap';
 
---: threshold of #, the ~ has a sensitivity of # ([# to #][no interval]) for the third ~ (ratio # to #), and of # ([# to #][no interval]) for the third with the largest (# to #)
+--: threshold of #, the ~ has a sensitivity of # ([# to #][no interval]) in the third ~ (ratio # to #), and of # ([# to #][no interval]) in the third with the largest (# to #)
 SELECT model AS _model, test_cohort AS _cohort, a.threshold, a.value, a.ci_low, a.ci_high, a.ratio_low, a.ratio_high,
     b.value, b.ci_low, b.ci_high, b.ratio_low, b.ratio_high
 FROM cup_sensitivity a JOIN cup_sensitivity b USING (model, test_cohort) WHERE a.cup_size = 'smallest' AND b.cup_size = 'largest';

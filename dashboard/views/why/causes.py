@@ -286,6 +286,3 @@ def measure_checks(data: RunData) -> TableView:
     line = "Cups count only on photographs that the cup segmenter was not trained on."
     title = "Our measures against those in your tables"
     return TableView("measure_checks", title, line, data.table("measure_checks"), columns | ESTIMATE)
-
-
-LIMITS = "What these data cannot tell: whether the two cohorts were labelled by the same standard."
