@@ -11,6 +11,7 @@ from torchvision.models.segmentation.deeplabv3 import DeepLabHead
 from torchvision.ops import Conv2dNormActivation
 
 from pipeline.config.settings import ClassifierRecipe, Recipe, SegmenterRecipe
+from pipeline.learning.atrous import skip_padding
 
 State = dict[str, Tensor]
 
@@ -165,6 +166,7 @@ class Segmenter(nn.Module):
             return
         self.backbone = ResNetBody(recipe, recipe.output_stride)
         self.classifier = DeepLabHead(self.backbone.width, outputs, recipe.atrous_rates)
+        skip_padding(self.classifier, recipe.size // recipe.output_stride)
         for layer in self.classifier.modules():
             if isinstance(layer, nn.Dropout):
                 layer.p = recipe.dropout
