@@ -83,7 +83,7 @@ def planted_copies(originals: Sequence[Photograph], folder: Path) -> list[dict[s
             change(Image.fromarray(read_photograph(original.file))).save(copy.file)
             planted[name] = kind, original, copy
     photographs = {each.id: each for each in (*originals, *(copy for *_, copy in planted.values()))}
-    inspections = inspect_files(photographs.values(), lambda: None, {})
+    inspections = inspect_files(photographs.values(), lambda: None)
 
     def sets_of(ids: Sequence[str]) -> dict[str, str]:
         copies = find_copies(photographs, {key: inspections[key] for key in ids})

@@ -24,10 +24,14 @@ def timed(
     command: tuple[str, ...] = COMMAND,
     checkout: Path | None = None,
     awaited: Mapping[str, str] | None = None,
+    until: str | None = None,
 ) -> dict[str, float]:
-    """Runs the code in `checkout`, if given. For each text in `awaited`, also gives the seconds until it is printed."""
+    """Runs the code in `checkout`, if given. For each text in `awaited`, also gives the seconds until it is printed.
+
+    The command is ended once it prints `until`.
+    """
     environment = os.environ | {"PYTHONUNBUFFERED": "1"} | ({"PYTHONPATH": str(checkout)} if checkout else {})
-    started, printed = time.perf_counter(), {}
+    started, printed, stopped = time.perf_counter(), {}, False
     process = subprocess.Popen(
         [*command, *map(str, arguments)],
         stdout=subprocess.PIPE,
@@ -39,8 +43,11 @@ def timed(
         for name, text in (awaited or {}).items():
             if text.encode() in line:
                 printed.setdefault(name, round(time.perf_counter() - started, 1))
+        if stopped := bool(until and until.encode() in line):
+            process.kill()
+            break
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and not stopped:
         raise RuntimeError(f"fundusgap {arguments[0]} failed with status {os.waitstatus_to_exitcode(status)}")
     unit = 1 if sys.platform == "darwin" else 1024
     seconds = {

@@ -1,84 +1,111 @@
-"""`validate` with a ResNet-50 at 224 px on a study's whole photographs, and its scoring beside a plain loop.
+"""`validate` on an archive without labels, beside a plain loop that reads, crops and scores the same.
 
-The network has ImageNet's weights and a random last layer, so only the times and the agreement mean anything.
+STUDY may name a manifest or a study file, whose first photographs are then used in place of drawn ones. The networks
+are random, so only the times and the agreement mean anything.
 """
 
+import os
+import sys
 import tempfile
-import time
-from collections.abc import Callable
+import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
-import onnxruntime
-import timm
+import pandas as pd
 import torch
-from PIL import Image
 from safetensors.torch import save_file
-from torchvision import transforms
+from torchvision import models
 
+from benchmarks import plain_loop
+from benchmarks.contenders import drawn_eyes
 from benchmarks.timing import WITHOUT_BF16, Tables, timed
-from pipeline.config.model_file import read_model_file
-from pipeline.core.memory import reuse_freed_memory
 from pipeline.core.problems import Findings
-from pipeline.imaging.reading import read_photograph
-from pipeline.imaging.regions import Region
+from pipeline.core.threads import in_threads
 from pipeline.intake.data import Data, read_data
-from pipeline.learning.compute import choose_compute
-from pipeline.learning.predictor import Picture
-from pipeline.learning.supplied.loading import load_supplied
 
-LOOPED = 96
-_MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-_FEEDING = f'view = "full"\nsize = 224\nmean = {_MEAN}\nstd = {_STD}\npositive = 1\n'
-_PLAIN = transforms.Compose([transforms.Resize((224, 224)), transforms.ToTensor(), transforms.Normalize(_MEAN, _STD)])
+SMALL, LARGE, LARGE_IN_TORCH = "small.onnx", "large.onnx", "large.safetensors"
+MODELS = {SMALL: "MobileNetV3-Small, ONNX", LARGE: "ResNet-50, ONNX", LARGE_IN_TORCH: "ResNet-50, timm, with Grad-CAM"}
+PHOTOGRAPHS = int(os.environ.get("PHOTOGRAPHS", "320"))  # for the small model; the large one gets a fifth
+DRAWN_SIDE = 1280
+TURNS = 60  # of one drawn eye, which are then too far apart to pass for copies
+CHECKING, SCORED = "Inputs", "in float32: done"  # as `validate` prints them
 
 
 def measure(study: Path | None) -> Tables:
-    if study is None:
-        raise SystemExit("The validate benchmark needs STUDY=manifest.csv, or a study file.")
-    files = [each.file for each in read_data(Data([str(study)]), Findings()).photographs.values()]
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        networks = _write_models(folder)
-        plain = {name: _looped(network, files[:LOOPED]) for name, network in networks.items()}
-        reuse_freed_memory()
-        loops = [_beside(folder / f"{name}.toml", files[:LOOPED], *plain[name]) for name in networks]
-        print(loops, flush=True)
-        whole = timed("validate", study, "--model", folder / "onnx.toml", "--out", folder / "out", command=WITHOUT_BF16)
-    return {"From files to results, as ONNX": [{"photographs": len(files)} | whole], "Scoring alone": loops}
+        if study:
+            listed = read_data(Data([str(study)]), Findings()).photographs.values()
+            files = [photograph.file.resolve() for photograph in listed if not photograph.cropped][:PHOTOGRAPHS]
+        else:
+            files = draw_archive(folder, PHOTOGRAPHS, DRAWN_SIDE)
+        for name, title in MODELS.items():
+            some = files if name == SMALL else files[: len(files) // 5]
+            figures = _beside_plain_loop(write_manifest(folder, some), write_model(folder, name))
+            rows.append({"model": title, "photographs": len(some)} | figures)
+    return {f"Checking, cropping and scoring {'real' if study else 'synthetic'} photographs": rows}
 
 
-def _write_models(folder: Path) -> dict[str, Callable[[torch.Tensor], torch.Tensor]]:
+def _beside_plain_loop(manifest: Path, model_file: Path) -> dict[str, object]:
+    """The stress test and occlusion cost the same for any archive, so a large model is stopped before them."""
+    network, out, scores = model_file.with_suffix(""), model_file.with_suffix(".out"), manifest.with_name("plain.txt")
+    loop = sys.executable, "-m", plain_loop.__name__
+    plain = timed(manifest, network, scores, command=loop, awaited={"from": plain_loop.STARTED, "to": plain_loop.ENDED})
+    whole = network.name == SMALL
+    ours = timed(
+        *("validate", manifest, "--model", model_file, "--out", out, "--device", "cpu"),
+        command=WITHOUT_BF16,
+        awaited={"from": CHECKING, "to": SCORED},
+        until=None if whole else SCORED,
+    )
+    plain_seconds, seconds = (round(side["to"] - side["from"], 1) for side in (plain, ours))
+    figures = {"plain, seconds": plain_seconds, "ours": seconds, "speed-up": round(plain_seconds / seconds, 2)}
+    figures["with start-up"] = round(plain["to"] / ours["to"], 2)
+    if not whole:
+        return figures | {"our whole command": "", "scores apart": ""}
+    apart = np.abs(pd.read_csv(next(out.glob("*/scores.csv")))["score"] - np.loadtxt(scores))
+    return figures | {"our whole command": ours["seconds"], "scores apart": f"{apart.max():.0e}"}
+
+
+def draw_archive(folder: Path, count: int, side: int) -> list[Path]:
+    """Synthetic JPEG files, each a drawn eye that is turned by another angle, with a sensor's noise."""
+    eyes, noise = drawn_eyes(-(-count // TURNS)), np.random.default_rng(0).integers(0, 5, (side, side, 3), np.uint8)
+
+    def draw(number: int) -> Path:
+        turn, eye = divmod(number, len(eyes))
+        pixels, file = eyes[eye].pixels[..., ::-1], folder / f"synthetic-{number}.jpg"
+        centre = np.array(pixels.shape[1::-1]) / 2
+        view = cv2.getRotationMatrix2D(tuple(centre), 360 * turn / TURNS, side / max(pixels.shape))
+        view[:, 2] += side / 2 - centre
+        cv2.imwrite(str(file), cv2.add(cv2.warpAffine(pixels, view, (side, side)), noise))
+        return file
+
+    return list(in_threads(draw, range(count)))
+
+
+def write_manifest(folder: Path, files: list[Path]) -> Path:
+    """Two photographs a patient, and no labels."""
+    manifest = folder / f"archive-{len(files)}.csv"
+    pd.DataFrame({"image": files, "patient": np.arange(len(files)) // 2}).to_csv(manifest, index=False)
+    return manifest
+
+
+def write_model(folder: Path, name: str) -> Path:
+    """Returns the model file of one of `MODELS`."""
     torch.manual_seed(0)
-    network = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=2).eval()
-    save_file(network.state_dict(), folder / "m.safetensors")
-    free = ({0: torch.export.Dim("batch")},)
-    torch.onnx.export(network, (torch.zeros(2, 3, 224, 224),), folder / "m.onnx", dynamic_shapes=free, verbose=False)
-    (folder / "onnx.toml").write_text(f'file = "m.onnx"\n{_FEEDING}', encoding="utf-8")
-    (folder / "timm.toml").write_text(
-        f'file = "m.safetensors"\narchitecture = "resnet50"\n{_FEEDING}', encoding="utf-8"
-    )
-    session = onnxruntime.InferenceSession(folder / "m.onnx")
-    return {"onnx": lambda x: torch.tensor(session.run(None, {"x": x.numpy()})[0]), "timm": network}
-
-
-@torch.no_grad()
-def _looped(network: Callable[[torch.Tensor], torch.Tensor], files: list[Path]) -> tuple[list[float], float]:
-    started = time.perf_counter()
-    scores = [network(_PLAIN(Image.open(file).convert("RGB"))[None]).softmax(dim=1)[0, 1].item() for file in files]
-    return scores, time.perf_counter() - started
-
-
-def _beside(path: Path, files: list[Path], expected: list[float], seconds: float) -> dict[str, object]:
-    model = load_supplied(path, read_model_file(path), choose_compute("cpu", "float32"))
-    pictures = [Picture("", "", "", None, lambda *_, file=file: Region(read_photograph(file), None)) for file in files]
-    started = time.perf_counter()
-    scores = [each.score for each in model.predict(pictures)]
-    ours = time.perf_counter() - started
-    rates = {"plain, a second": round(len(files) / seconds, 1), "ours": round(len(files) / ours, 1)}
-    apart = f"{np.abs(np.subtract(scores, expected)).max():.0e}"
-    return (
-        {"form": path.stem + ", with Grad-CAM" * model.mapped}
-        | rates
-        | {"speed-up": round(seconds / ours, 2), "apart": apart}
-    )
+    network = (models.mobilenet_v3_small if name == SMALL else models.resnet50)(num_classes=2)
+    example = torch.randn(2, 3, plain_loop.SIZE, plain_loop.SIZE)
+    torch.optim.swa_utils.update_bn([example], network)  # Or its outputs would vanish or saturate.
+    lines = [f'file = "{name}"', 'view = "crop"', f"size = {plain_loop.SIZE}", "positive = 1", 'output = "logits"']
+    lines += [f"mean = {plain_loop.MEAN}", f"std = {plain_loop.STD}", "synthetic = true"]
+    if name == LARGE_IN_TORCH:
+        save_file(network.state_dict(), folder / name)
+        lines.append('architecture = "resnet50"')
+    else:
+        free_batch = {"input_names": ["pictures"], "dynamic_axes": {"pictures": {0: "batch"}}}
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(network.eval(), example[:1], folder / name, dynamo=False, **free_batch)
+    (folder / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
+    return folder / f"{name}.toml"

@@ -12,7 +12,7 @@ from pipeline.study.groups import join_patient_ids, patient_groups
 from pipeline.study.study import Study
 
 if TYPE_CHECKING:
-    from pipeline.study.inspection import Inspection
+    from pipeline.study.known_inspections import KnownInspections
 
 
 class Purpose(ABC):
@@ -37,7 +37,7 @@ def read_study(
     purpose: Purpose,
     findings: Findings,
     progress: Progress,
-    known: "dict[str, Inspection] | None" = None,
+    known: "KnownInspections | None" = None,
     listed: Study | None = None,
 ) -> Study:
     """The study as far as it could be read. It is fit for use only if `findings` has no error.
@@ -50,7 +50,7 @@ def read_study(
     if purpose.opens_photographs:
         from pipeline.intake.opening import open_photographs  # It loads OpenCV, which `evaluate` does without.
 
-        study = open_photographs(study, findings, progress, {} if known is None else known)
+        study = open_photographs(study, findings, progress, known)
     join_patient_ids(study.file.cohorts, study.uses, study.photographs)
     study = replace(study, groups=patient_groups(study.photographs.values(), study.copies))
     study = purpose.assign(study, findings, progress)

@@ -6,11 +6,12 @@ from pipeline.core.problems import Findings, counted
 from pipeline.core.progress import Progress
 from pipeline.core.warning_kinds import Kind
 from pipeline.study.copies import find_copies
-from pipeline.study.inspection import Inspection, inspect_files, warn_of_implausible_files
+from pipeline.study.inspection import inspect_files, warn_of_implausible_files
+from pipeline.study.known_inspections import KnownInspections
 from pipeline.study.study import Study
 
 
-def open_photographs(study: Study, findings: Findings, progress: Progress, known: dict[str, Inspection]) -> Study:
+def open_photographs(study: Study, findings: Findings, progress: Progress, known: KnownInspections | None) -> Study:
     photographs = study.photographs
     with progress.task("Checking photographs", len(photographs)) as tick:
         inspections = inspect_files(photographs.values(), tick, known)

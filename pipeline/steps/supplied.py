@@ -1,8 +1,7 @@
 """A user's own models: load them, hold them to their developer's scores, and score, map and stress them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from pipeline.analysis.why.evidence import UNCHANGED, Evidence
 from pipeline.core.arrays import Row
 from pipeline.core.problems import InputError, Notice, Problem, counted, some_of
 from pipeline.core.progress import Progress
-from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import CLASSIFICATION, OCCLUSION, PROTOCOL_THRESHOLD, TEST, TRAIN, VALIDATION, Rule
 from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.regions import Region, enhanced
@@ -21,35 +19,36 @@ from pipeline.intake.model_files import ModelFiles, read_reference
 from pipeline.learning.compute import Compute
 from pipeline.learning.finder import FINDER, built_in_finder
 from pipeline.learning.models import DiscSegmenter, Runtime
-from pipeline.learning.predictor import Picture, View
+from pipeline.learning.predictor import View
 from pipeline.learning.supplied.loading import LARGEST_WOBBLE, load_supplied, loading
-from pipeline.learning.supplied.model import SuppliedModel, are_percentages
-from pipeline.learning.supplied.occlusion import Occluded
-from pipeline.learning.supplied.reading_outputs import require_probabilities
-from pipeline.stats.attention import attention
+from pipeline.learning.supplied.model import SuppliedModel
 from pipeline.stats.classification import NOT_PROBABILITIES
 from pipeline.steps.alterations import STRESS_CHANGES, Inputs
 from pipeline.steps.classification import classifier_features
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.prediction import Predictions, predict, score_rows, unseen_rows
+from pipeline.steps.prediction import predict, score_rows, unseen_rows
 from pipeline.steps.probes import AT_ONCE, altered_rows, sample
 from pipeline.steps.reference import check_reference
 from pipeline.steps.segmentation import Cropper
-from pipeline.store.blobs import jpeg, png
+from pipeline.steps.supplied_scoring import (
+    Write,
+    map_by_occlusion,
+    refuse_misread_outputs,
+    score_and_map,
+    to_occlude,
+    to_rescore,
+)
+from pipeline.store.blobs import png
 from pipeline.store.description import Description
 from pipeline.store.tables import Tables, meta, warnings
 from pipeline.study.inspection import inspect_files
 from pipeline.study.photographs import Photograph
 from pipeline.study.study import Study
 
-MOST_OCCLUDED = 20  # photographs of a cohort
 MOST_SHOWN = 12
-SHOWN_SIDE = 256
 LARGEST_EXACT_SIDE = 1024
-
-Write = Callable[[Tables], None]
 
 
 def load_models(files: ModelFiles, compute: Compute, progress: Progress) -> list[SuppliedModel]:
@@ -106,20 +105,6 @@ def refuse_failure_codes(models: Sequence[SuppliedModel], scored: Tables) -> Non
             raise InputError(Problem(str(model.path), what, 'Have it return "ungradable" in place of that mark'))
 
 
-def _refuse_misread_outputs(model: SuppliedModel, found: Predictions) -> None:
-    """Stop where real photographs contradict the kind of output, though the test patterns did not."""
-    file = model.file
-    if found and file.output == "probabilities" and not file.function:
-        with loading(model.path):
-            require_probabilities(np.array([prediction.score for prediction in found.values()]))
-    if found and model.output_assumed and file.output == "logits" and model.width == 1:
-        outputs = np.array([[prediction.logit] for prediction in found.values()]) * (-1 if file.invert else 1)
-        if are_percentages(np.r_[outputs, model.test_outputs]):  # A sigmoid would make most of them tie at 1.
-            what = f"its outputs run from {outputs.min():.3g} to {outputs.max():.3g}, which is unlike logits"
-            fix = 'Set output = "scores". If they are logits, set output = "logits", without a GUESS mark'
-            raise InputError(Problem(str(model.path), what, fix))
-
-
 def identity(model: SuppliedModel) -> dict[str, object]:
     """What a run records of it, and what must be the same when it is scored again."""
     return {"sha256": model.form.sha256} | model.file.feeding()
@@ -132,7 +117,7 @@ def check_references(context: RunContext, models: Sequence[SuppliedModel], known
         photographs, expected = read_reference(model.path, model.file, known)
         if all(photograph.cropped for photograph in photographs) and not all(other.cropped for other in known):
             notes.append(_unchecked_cropping(model))
-        inspections = inspect_files(photographs, lambda: None, {})
+        inspections = inspect_files(photographs, lambda: None)
         if problems := [problem for inspection in inspections.values() for problem in inspection.problems]:
             raise InputError(*problems)
         cropper = cropper_of(context.runtime, [model])
@@ -157,58 +142,6 @@ def _unchecked_cropping(model: SuppliedModel) -> str:
     )
 
 
-def to_occlude(context: RunContext, members: Sequence[Photograph]) -> set[str]:
-    """Draw a few photographs of each cohort, taking the labels in turn, and one a patient where that leaves enough."""
-    chosen: set[str] = set()
-    for cohort in {member.cohort for member in members}:
-        in_order = sorted((member for member in members if member.cohort == cohort), key=lambda member: member.id)
-        order = np.random.default_rng(context.seed(OCCLUSION, cohort)).permutation(len(in_order))
-        shuffled = [in_order[place] for place in order]
-        one_of_patient = {member.patient_key: member.id for member in shuffled}
-        shuffled.sort(key=lambda member: one_of_patient[member.patient_key] != member.id)
-        labels = sorted({member.label for member in shuffled}, key=str)
-        in_turn = zip_longest(*([member.id for member in shuffled if member.label == label] for label in labels))
-        chosen.update([key for keys in in_turn for key in keys if key][:MOST_OCCLUDED])
-    return chosen
-
-
-def score_and_map(
-    context: RunContext,
-    model: SuppliedModel,
-    members: Sequence[Photograph],
-    crops: Mapping[str, Crop],
-    mapped: Collection[str],
-    occluded: Collection[str],
-    write: Write,
-) -> tuple[Predictions, Tables]:
-    """Score `members`, and map those in `mapped`, or without gradients in `occluded`. Pictures go to `write`."""
-    pictures = pictures_of(members, crops_for(context, model, members, crops))
-    model.note_hidden_state(pictures)
-    found = maps = predict(context, model, pictures, at_once=AT_ONCE)
-    _refuse_misread_outputs(model, found)
-    to_map = mapped if model.mapped else occluded
-    pictures = [picture for picture in pictures if picture.id in found and picture.id in to_map]
-    if not model.mapped:
-        maps = predict(context, Occluded(model), pictures, at_once=1)
-
-    def with_map(picture: Picture) -> tuple[Row, Row]:
-        region, cam, place = (
-            model.received(picture),
-            maps[picture.id].map,
-            {"model": model.name, "image_id": picture.id},
-        )
-        assert cam is not None
-        shown = {
-            "picture": jpeg(shrink(region.pixels, SHOWN_SIDE)),
-            "disc": None if region.disc is None else png(region.disc),
-        }
-        return place | {"map": cam.tolist()} | vars(attention(cam, region.disc)), place | shown
-
-    rows = list(in_threads(with_map, pictures))
-    write(Tables(mapped_inputs=(shown for _, shown in rows)))
-    return found, score_rows(model.name, found, members) + Tables(cams=(cam for cam, _ in rows))
-
-
 def test_supplied_models(
     context: RunContext, models: Sequence[SuppliedModel], study: Study, crops: Mapping[str, Crop], write: Write
 ) -> tuple[list[Features], Tables]:
@@ -217,7 +150,14 @@ def test_supplied_models(
     tested_ids = {photograph.id for photograph in tested}
     features, tables, occluded = [], Tables(), to_occlude(context, tested)
     for model in models:
-        found, rows = score_and_map(context, model, held_out, crops, tested_ids, occluded, write)
+        model_crops = crops_for(context, model, held_out, crops)
+        model.note_hidden_state(pictures_of(to_rescore(held_out), model_crops))
+        found, rows = score_and_map(context, model, held_out, model_crops, tested_ids, write)
+        refuse_misread_outputs(model, found)
+        rows += score_rows(model.name, found, held_out)
+        if not model.mapped:
+            to_map = [photograph for photograph in tested if photograph.id in occluded and photograph.id in found]
+            rows += map_by_occlusion(context, model, to_map, model_crops, write)
         features.append(classifier_features(model.name, found))
         others = [name for name in study.cohorts(CLASSIFICATION) if name not in model.file.trained_on]
         untested = study.members(CLASSIFICATION, others, (TRAIN,))
@@ -310,6 +250,7 @@ def describe_supplied_models(
     recorded = meta(
         supplied_models={model.name: identity(model) for model in models},
         test_scores={model.name: _test_scores(model) for model in models},
+        model_devices={model.name: model.form.device for model in models if model.form.device},
         map_methods={model.name: OCCLUSION for model in models if not model.mapped},
     )
     thresholds = (row for model in models for row in _thresholds(model, probabilities[model.name]))

@@ -70,6 +70,7 @@ class Description:
     reference_checks: Mapping[str, Mapping[str, Any]] = _stored_by_name("reference_of_NAME", json.loads)
 
     map_methods: Mapping[str, str] = _stored_by_name("maps_of_NAME")  # by model, unless it is Grad-CAM
+    model_devices: Mapping[str, str] = _stored_by_name("device_of_NAME")  # by a user's model, unless it is a function
     checksums: Mapping[str, str] = _stored_by_name("sha256_of_NAME")  # by model of a combined run
     remedy_weights: Mapping[str, str] = _stored_by_name("weights_of_NAME")  # by remedy, where they are not `weights`
     added_cohorts: Mapping[str, str] = _stored_by_name("scored_NAME_on")  # the device that scored each

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from pipeline.core.arrays import Flags, Pixels
 from pipeline.core.cache import digest, file_digest
@@ -31,9 +32,24 @@ def unchanged(photograph: Photograph) -> Iterator[None]:
             raise InputError(Problem(photograph.listed_in, what, fix, photograph.row))
 
 
+@dataclass
+class _DecodedOnce(Photograph):
+    pixels: Pixels | None = None
+
+
+def decoded_once(photograph: Photograph) -> Photograph:
+    """A copy that keeps its pixels from their first reading until it is dropped."""
+    return _DecodedOnce(**vars(photograph))
+
+
 def photograph_of(photograph: Photograph) -> Pixels:
+    if isinstance(photograph, _DecodedOnce) and photograph.pixels is not None:
+        return photograph.pixels
     with unchanged(photograph):
-        return read_photograph(photograph.file)
+        pixels = read_photograph(photograph.file)
+    if isinstance(photograph, _DecodedOnce):
+        photograph.pixels = pixels
+    return pixels
 
 
 def disc_of(photograph: Photograph) -> Flags:

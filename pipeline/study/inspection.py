@@ -3,9 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
 
-from pipeline.core.arrays import Flags
+from pipeline.core.arrays import Flags, Pixels
 from pipeline.core.cache import digest
 from pipeline.core.problems import Findings, Problem, counted
 from pipeline.core.threads import in_threads
@@ -13,34 +12,24 @@ from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.dicom import read_tags
 from pipeline.imaging.discs import largest_blob
 from pipeline.imaging.plausibility import disc_fault, photograph_fault
-from pipeline.imaging.reading import PictureError, read_mask, read_photograph
-from pipeline.imaging.vessels import Pattern, has_few_vessels, vessel_pattern
+from pipeline.imaging.reading import PictureError, read_mask, read_photograph, read_reduced
+from pipeline.imaging.vessels import has_few_vessels, vessel_pattern
 from pipeline.study.files import files_digest, unchanged
+from pipeline.study.known_inspections import Inspection, KnownInspections
 from pipeline.study.photographs import Photograph
 
 MOST_NAMED = 20
-
-
-@dataclass
-class Inspection:
-    fingerprint: str = ""  # of the pixels, whatever the file around them
-    pattern: Pattern | None = None
-    shape: tuple[int, ...] = (0, 0)
-    untagged_grey: bool = False  # DICOM without colour, though its tags are a colour photograph's
-    photograph_fault: str | None = None
-    few_vessels: bool = False
-    disc_fault: str | None = None
-    mask_ratio: float | None = None
-    problems: list[Problem] = field(default_factory=list)
+LEAST_DECODED_SIDE = 256  # of a JPEG, of which no check needs more
 
 
 def inspect_files(
-    photographs: Collection[Photograph], tick: Callable[[], None], known: dict[str, Inspection]
+    photographs: Collection[Photograph], tick: Callable[[], None], known: KnownInspections | None = None
 ) -> dict[str, Inspection]:
     """By image id. Also fills in each photograph's size, and the cup-to-disc ratio of its masks.
 
-    `known` holds sound files' inspections from an earlier run, and is left with those of these photographs.
+    Files in `known` are not decoded again, and new ones join it.
     """
+    known = known or KnownInspections()
 
     def key(photograph: Photograph) -> str:
         return digest(photograph.digest, photograph.cropped)
@@ -54,19 +43,15 @@ def inspect_files(
 
     inspections = {}
     for photograph, inspection in zip(photographs, in_threads(inspect, photographs), strict=True):
-        inspections[photograph.id] = inspection
+        inspections[photograph.id] = known.add(key(photograph), inspection)
         photograph.height, photograph.width = inspection.shape
         photograph.mask_ratio = inspection.mask_ratio
         tick()
-    known.clear()
-    known.update(
-        {
-            key(photograph): inspections[photograph.id]
-            for photograph in photographs
-            if not inspections[photograph.id].problems
-        }
-    )
     return inspections
+
+
+def fingerprint(pixels: Pixels) -> str:
+    return f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}"
 
 
 def warn_of_implausible_files(
@@ -109,17 +94,21 @@ def _inspect(photograph: Photograph) -> Inspection:
         return Problem(photograph.listed_in, f"{subject} {error.what}", error.cure, photograph.row)
 
     try:
-        pixels = read_photograph(photograph.file)
+        pixels, shape = read_reduced(photograph.file, LEAST_DECODED_SIDE)
+        pattern = vessel_pattern(pixels)
+        # Without vessels to match, only all its pixels can show that it is a copy of a file in another format.
+        few_vessels, reduced = has_few_vessels(pattern), pixels.shape[:2] != shape
+        compared = read_photograph(photograph.file) if few_vessels and reduced else pixels
     except PictureError as error:
         return Inspection(problems=[problem(f"the photograph {photograph.file}", error)])
-    pattern, tags = vessel_pattern(pixels), read_tags(photograph.file)
+    tags = read_tags(photograph.file)
     inspection = Inspection(
-        f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}",
+        f"{shape}{fingerprint(compared)}",
         pattern,
-        pixels.shape[:2],
+        shape,
         bool(tags and not tags.kind and (pixels[::4, ::4, 1:] == pixels[::4, ::4, :1]).all()),
         photograph_fault(pixels),
-        has_few_vessels(pattern),
+        few_vessels,
     )
     masks: dict[str, Flags] = {}
     for column, file in (("disc_mask", photograph.disc_mask), ("cup_mask", photograph.cup_mask)):

@@ -6,10 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Self
 
 from pipeline.config.model_file import ModelFile
 from pipeline.config.screening import ScreeningSettings
@@ -22,6 +19,9 @@ from pipeline.study.photographs import Copies, Photograph, Use
 from pipeline.study.readings import Reading
 from pipeline.study.seen_in_training import Seen
 from pipeline.study.supplied_scores import SuppliedScores
+
+if TYPE_CHECKING:
+    from pipeline.imaging.vessels import PatternLike
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Study:
     complete: bool = True  # False where a table has errors
     groups: dict[str, str] = field(default_factory=dict)  # the patient group of each image id
     copies: list[Copies] = field(default_factory=list)
-    vessel_patterns: dict[str, NDArray[np.int8]] = field(default_factory=dict)  # by image id, to find copies by
+    vessel_patterns: "dict[str, PatternLike]" = field(default_factory=dict)  # by image id, to find copies by
     splits: dict[Use, str] = field(default_factory=dict)
     left_out: dict[Use, str] = field(default_factory=dict)  # with the reason
     split_notes: list[Notice] = field(default_factory=list)  # These tell of earlier runs, and not of the study.

@@ -13,7 +13,7 @@ from pipeline.intake.checked_study import read_study
 from pipeline.intake.purposes.training import Training
 from pipeline.intake.screening import describe_inputs
 from pipeline.remedies.planning import Remedies, read_remedies
-from pipeline.study.inspection import Inspection
+from pipeline.study.known_inspections import KnownInspections
 from pipeline.study.study import Study
 
 
@@ -38,7 +38,7 @@ def check(
     training: Training,
     findings: Findings,
     progress: Progress,
-    known: dict[str, Inspection] | None = None,
+    known: KnownInspections | None = None,
     listed: Study | None = None,
 ) -> tuple[Study, Remedies]:
     study = read_study(training, findings, progress, known, listed)

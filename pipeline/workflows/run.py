@@ -20,7 +20,7 @@ from pipeline.store.schema import SPLIT_TABLE
 from pipeline.store.tables import timings, warnings
 from pipeline.store.writer import draft_run, writing_to
 from pipeline.study.earlier_splits import split_table
-from pipeline.study.inspection import Inspection
+from pipeline.study.known_inspections import KnownInspections
 from pipeline.tables.writing import as_csv
 from pipeline.workflows.check import check
 from pipeline.workflows.unchanged import memo_of, publish_again, remember, remembered_run
@@ -40,16 +40,15 @@ def run(
         listed = training.read(findings)
         out = training.results_folder(listed)
         cache = Cache(out)
-        inspected = cache.place("inspections")
         with writing_to(out):
-            known: dict[str, Inspection] = load(inspected) if is_intact(inspected) else {}
+            known = KnownInspections(cache.place("inspections"))
             study, remedies = check(training, findings, progress, known, listed)
     progress.warn([*findings.warnings, *study.split_notes])
     findings.raise_errors()
     study = study.with_settings(seeds=seeds) if seeds else study
     design = describe_inputs(study, screening, findings, progress)
     with alone_in(out, cache, progress), draft_run(out) as draft:
-        store(inspected, known)
+        known.save()
         note_photograph_files({key: photograph.file for key, photograph in study.photographs.items()}, draft.folder)
         memo = memo_of(study, remedies, design, hardware.device, cache)
         if not estimate_only and (earlier := remembered_run(memo, out)):

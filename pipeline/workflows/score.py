@@ -58,7 +58,8 @@ def score(
     (cohort,), compute = study.file.cohorts, choose_compute(device, settings.precision)
     context = RunContext(settings, seed, Runtime(compute, MOST_LOADED), NoCache(out), progress)
     models, earlier = stored_models(run, context.runtime, wanted.names, by_finder), stored_tables(run)
-    supplied = load_models(wanted.files, compute, progress)
+    with compute.repeatable():  # Their scores of the test patterns must be the run's.
+        supplied = load_models(wanted.files, compute, progress)
     models = replace(
         models, supplied=supplied if by_finder else with_segmenters(context.runtime, supplied, models.cropper)
     )

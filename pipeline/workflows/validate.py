@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pipeline.analysis.analyse import analyse
 from pipeline.config.screening import ScreeningSettings
-from pipeline.core.cache import Cache, is_intact, load, store
+from pipeline.core.cache import Cache
 from pipeline.core.problems import Findings, InputError
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import CLASSIFICATION
@@ -33,6 +33,7 @@ from pipeline.store.schema import SCORES, UNTUNED_WEIGHTS
 from pipeline.store.tables import Tables, meta, timings, warnings
 from pipeline.store.writer import Draft, draft_run
 from pipeline.study.describing import describe_study
+from pipeline.study.known_inspections import KnownInspections
 from pipeline.study.seen_in_training import set_aside
 from pipeline.study.study import Study
 from pipeline.tables.writing import as_csv
@@ -66,10 +67,10 @@ def validate(
     with alone_in(out, cache, progress), draft_run(out) as draft, compute.repeatable():
         with progress.stage("Inputs"):
             inputs += check_references(context, supplied, study.photographs.values())
-            known = load(cache.place("inspections")) if is_intact(cache.place("inspections")) else {}
+            known = KnownInspections(cache.place("inspections"), save_as_made=True)
             study = read_study(validation, findings, progress, known, listed=study)
+            known.save()
             findings.raise_errors()
-            store(cache.place("inspections"), known)
         progress.warn([*findings.warnings, *compute.notices])
         untuned, weights_tables = _untuned(study, cache, draft)
         inputs += describe_study(study) + warnings(*findings.warnings) + weights_tables + _keep_cropper(cropper, draft)

@@ -26,8 +26,11 @@ def run_finding(data: RunData) -> tuple[str, str]:
     else:
         how = f"with the {description.profile} profile and seed {description.seed}, on {description.device}"
     stems = {"repeats": description.same_as, "adds a cohort to": description.scored_from}
-    said = (f" It {words} run {earlier}." for words, earlier in stems.items() if earlier)
-    return f"Run {description.run} was made {how}.", f"It was published on {description.published}.{''.join(said)}"
+    details = [f"It was published on {description.published}."]
+    details += [f"It {words} run {earlier}." for words, earlier in stems.items() if earlier]
+    devices = description.model_devices.items()
+    details += [f"{model} ran on {device}." for model, device in devices if device != description.device]
+    return f"Run {description.run} was made {how}.", " ".join(details)
 
 
 def trials(data: RunData) -> TableView:

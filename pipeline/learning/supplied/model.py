@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,7 +18,7 @@ from pipeline.config.settings import CropSettings
 from pipeline.core.arrays import Flags, Floats, Pixels
 from pipeline.core.cache import digest, file_digest
 from pipeline.core.problems import InputError, Notice, Problem
-from pipeline.core.threads import in_threads, one_ahead
+from pipeline.core.threads import in_threads
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.regions import Region, enhanced, sized
 from pipeline.imaging.textures import texture
@@ -27,15 +28,14 @@ from pipeline.learning.predictor import Picture, Prediction, View
 from pipeline.learning.supplied.forms.form import Form, Outputs, Unusable
 from pipeline.learning.supplied.forms.function import REFUSED
 
-AT_ONCE = 8
-AT_ONCE_WITH_MAPS = 4  # A pass that keeps what gradients need takes about 0.1 GB a picture.
+FEWER_WITH_MAPS = 2  # A pass that keeps what gradients need takes about 0.1 GB a picture.
 NEAR_ZERO = 1e-15
 ROUNDING = 2e-3  # by which a sum of probabilities can pass 1, in float16
 QUANTISATION = 0.02  # the same, in 8 bits
 SAMPLE_SIDE = 256
 AS_GIVEN = ("probabilities", "scores")  # the outputs that pass through no sigmoid or softmax
 LARGEST_USUAL_LOGIT = 20
-MOST_RESCORED = 16  # photographs, to tell whether a function has changed
+_LEVELS = np.arange(256, dtype=np.float32)[:, None]
 
 
 class ModelExited(InputError):
@@ -76,12 +76,11 @@ class SuppliedModel:
     def note_hidden_state(self, pictures: Sequence[Picture]) -> None:
         """A function's weights can be anywhere, so it is known by the files that it reads and by fresh scores.
 
-        Those are of the test patterns and of a few of `pictures`. Where they tell nothing, it is never known.
+        Those are of the test patterns and of `pictures`. Where they tell nothing, it is never known.
         """
         if self.form.hidden_state is not None or not pictures:
             return
-        step = max(10, len(pictures) // MOST_RESCORED)
-        scores = [prediction.score for prediction in self.predict(pictures[::step])]
+        scores = [prediction.score for prediction in self.predict(pictures)]
         of_patterns = self.test_outputs[~self.refused(self.test_outputs)]
         telling = len(np.unique(of_patterns, axis=0)) > 1 and not np.isnan(scores).all()
         files = [file_digest(file) for file in self.form.files_read() if os.access(file, os.R_OK)]
@@ -89,10 +88,9 @@ class SuppliedModel:
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
         """Score the pictures, decoding the next batch while the model works on one."""
-        step, found = max(AT_ONCE, self.form.batch or 0), []
-        for regions in one_ahead(
-            lambda start: list(map(self.received, pictures[start : start + step])), range(0, len(pictures), step)
-        ):
+        step, found = max(self.form.at_once, self.form.batch or 0), []
+        received = in_threads(self.received, pictures, ahead=2 * step)
+        while regions := list(islice(received, step)):
             inputs = [region.pixels for region in regions]
             found += self.predict_altered(inputs) if regions[0].sized else self.predict_pixels(inputs, self.mapped)
         return found
@@ -146,7 +144,8 @@ class SuppliedModel:
         return self.form.sizes(pixels) if self.form.sizes and not stated else sized(pixels, self.file)
 
     def outputs(self, inputs: Sequence[Pixels], with_maps: bool = False) -> Outputs:
-        step = self.form.batch or (1 if self.form.concurrent else AT_ONCE_WITH_MAPS if with_maps else AT_ONCE)
+        at_once = self.form.at_once // (FEWER_WITH_MAPS if with_maps else 1)
+        step = self.form.batch or (1 if self.form.concurrent else at_once)
         direction = self._direction() if with_maps else None
 
         def run(start: int) -> list[Floats | None]:
@@ -206,11 +205,14 @@ class SuppliedModel:
         if file.size is None and self.form.raw:
             return [np.array(pixels) for pixels in inputs]
         batch: np.ndarray = np.stack(inputs)
+        if self.form.raw:
+            return np.ascontiguousarray(batch if file.layout == "nhwc" else batch.transpose(0, 3, 1, 2))
         channels = batch.shape[3]
-        if not self.form.raw:
-            mean, std = (np.array(values[:channels], np.float32) for values in (file.mean or [0], file.std or [1]))
-            batch = (batch.astype(np.float32) / 255 - mean) / std * file.scale
-        return np.ascontiguousarray(batch if file.layout == "nhwc" else batch.transpose(0, 3, 1, 2))
+        mean, std = (np.array(values[:channels], np.float32) for values in (file.mean or [0], file.std or [1]))
+        # Looking each level up gives the same numbers as computing them, in a fraction of the time.
+        levels = np.broadcast_to((_LEVELS / 255 - mean) / std * file.scale, (256, channels))
+        planes = [levels[:, channel].take(batch[..., channel]) for channel in range(channels)]
+        return np.stack(planes, axis=3 if file.layout == "nhwc" else 1)
 
 
 def sample_pictures() -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """Maps for a model without gradients (Zeiler and Fergus, ECCV 2014)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -9,45 +8,23 @@ import torch
 
 from pipeline.core.arrays import Pixels
 from pipeline.learning.heads import from_centres
-from pipeline.learning.predictor import Picture, Prediction, View
+from pipeline.learning.predictor import Prediction
 from pipeline.learning.supplied.model import SuppliedModel
 
 TILES_ACROSS = 7
 
 
-@dataclass(frozen=True)
-class Occluded:
-    """A `Predictor` whose map is how far the logit moves, either way, as each tile is painted in the mean colour."""
-
-    model: SuppliedModel
-
-    @property
-    def name(self) -> str:
-        return f"{self.model.name} with tiles covered"
-
-    @property
-    def view(self) -> View:
-        return self.model.view
-
-    @property
-    def size(self) -> int:
-        return self.model.size
-
-    @property
-    def digest(self) -> str:
-        return self.model.digest
-
-    def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        return [self._mapped(self.model.received(picture).pixels) for picture in pictures]
-
-    def _mapped(self, pixels: Pixels) -> Prediction:
-        edges = (pairwise(np.linspace(0, side, TILES_ACROSS + 1).round().astype(int)) for side in pixels.shape[:2])
-        covered, colour = [pixels], pixels.mean(axis=(0, 1))
-        for rows, columns in product(*edges):
-            covered.append(pixels.copy())
-            covered[-1][slice(*rows), slice(*columns)] = colour
-        predictions = self.model.predict_altered(covered)
-        scores, logits = np.array([(prediction.score, prediction.logit) for prediction in predictions]).T
-        whole, *others = scores if (scores < 0).any() or (scores > 1).any() else logits  # Other scales have none.
-        moved = np.nan_to_num(np.abs(np.array(others) - whole)).reshape(1, TILES_ACROSS, TILES_ACROSS)
-        return replace(predictions[0], map=from_centres(torch.tensor(moved))[0].numpy())
+def occlusion_map(model: SuppliedModel, pixels: Pixels) -> Prediction:
+    """The prediction for a model's input, with a map of how far the logit moves, either way, as each tile is painted in
+    the mean colour.
+    """
+    edges = (pairwise(np.linspace(0, side, TILES_ACROSS + 1).round().astype(int)) for side in pixels.shape[:2])
+    covered, colour = [pixels], pixels.mean(axis=(0, 1))
+    for rows, columns in product(*edges):
+        covered.append(pixels.copy())
+        covered[-1][slice(*rows), slice(*columns)] = colour
+    predictions = model.predict_altered(covered)
+    scores, logits = np.array([(prediction.score, prediction.logit) for prediction in predictions]).T
+    whole, *others = scores if (scores < 0).any() or (scores > 1).any() else logits  # Other scales have none.
+    moved = np.nan_to_num(np.abs(np.array(others) - whole)).reshape(1, TILES_ACROSS, TILES_ACROSS)
+    return replace(predictions[0], map=from_centres(torch.tensor(moved))[0].numpy())

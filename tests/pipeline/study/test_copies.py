@@ -33,6 +33,17 @@ def test_altered_copies_are_found_across_cohorts_and_different_eyes_are_not(tmp_
     assert "different labels" not in warnings
 
 
+@pytest.mark.parametrize("with_vessels", [True, False])
+def test_a_large_jpeg_and_its_pixels_as_png_are_identical_copies(tmp_path, eyes, with_vessels):
+    picture = Image.fromarray(eyes[0]) if with_vessels else Image.radial_gradient("L").convert("RGB")
+    picture.resize((1100, 1000)).save(tmp_path / "a.jpg")
+    Image.open(tmp_path / "a.jpg").save(tmp_path / "a.png", compress_level=0)
+    write(tmp_path / "m.csv", "image", "a.jpg", "a.png")
+    study = checked(tmp_path, "[cohorts.a]", 'classification = "m.csv"')[0]
+    assert [copies.identical for copies in study.copies] == [True]
+    assert {(found.width, found.height) for found in study.photographs.values()} == {(1100, 1000)}
+
+
 def test_a_chain_of_copies_joins_its_patients_in_one_split(tmp_path):
     cohort(tmp_path / "a"), cohort(tmp_path / "b")
     for number in range(6):

@@ -76,6 +76,7 @@ class Form(ABC):
     batch: int | None = None  # where the model takes only so many pictures at once
     least_batch = 1
     concurrent = False  # whether it is fastest with a picture on each core
+    thread_safe = False  # whether several threads may run it at once, each with its share of the cores
     raw = False  # whether it takes the pixels as they are, from 0 to 255
     input_range: Floats | None = None  # the lowest and highest number that a quantised input can hold
     takes_architecture = False  # whether its file may hold weights alone
@@ -84,6 +85,11 @@ class Form(ABC):
     # What decides its scores beside the files that `sha256` is of; None until that is known.
     hidden_state: str | None = ""
     sizes: Callable[[Pixels], Pixels] | None = None  # the developer's way to bring a picture to size
+
+    @property
+    def at_once(self) -> int:
+        """The pictures in a batch, where the model takes any number."""
+        return 32 if (self.device or "").startswith("cuda") else 8
 
     @abstractmethod
     def __init__(self, source: Source) -> None:

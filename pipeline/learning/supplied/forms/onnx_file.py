@@ -8,6 +8,8 @@ import numpy as np
 import torch
 
 from pipeline.core.arrays import Floats
+from pipeline.core.threads import thread_count
+from pipeline.learning.cores import batches_at_once
 from pipeline.learning.supplied.forms.form import (
     Form,
     Keys,
@@ -92,6 +94,8 @@ class OnnxForm(Form):
                 self.device = str(device)
                 return session
         self.concurrent = self.batch in (None, 1)
+        # A session of one thread fills only as many cores as there are callers.
+        self.thread_safe = self.concurrent and batches_at_once(source.compute) >= thread_count()
         return self._session_with(source.file, [_CPU])
 
     def _session_with(self, file: Path, providers: list[Any]) -> Any:

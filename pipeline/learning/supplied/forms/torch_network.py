@@ -17,7 +17,7 @@ class TorchForm(Form):
 
     def __init__(self, network: Any, output_name: str | None, compute: Compute) -> None:
         self._network, self._output_name, self._compute = network.to(compute.device), output_name, compute
-        self.device = str(compute.device)
+        self.device, self.thread_safe = str(compute.device), not compute.on_gpu
         weights = [weight.requires_grad_(False) for weight in network.parameters()]
         self._dtype = weights[0].dtype if weights else torch.float32
 
