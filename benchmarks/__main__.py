@@ -11,6 +11,7 @@ NAMES = (
     "discs",
     "cups",
     "validate",
+    "validate_scale",
     "scale",
     "score",
     "evaluate",
