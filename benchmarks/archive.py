@@ -59,7 +59,8 @@ def resampled(table: pd.DataFrame) -> tuple[Scorer, Truth]:
 def as_archive(scores: np.ndarray) -> Archive:
     ids = pd.Index(np.char.zfill(np.arange(len(scores)).astype(str), 6), dtype=str)
     columns = {"image_id": ids, "patient_group": ids, "cohort": "archive", "gradable": None, "earlier_label": None}
-    return Archive(pd.DataFrame(columns), pd.DataFrame({"model": scores}, ids), {"model": THRESHOLD})
+    photographs = pd.DataFrame(columns)
+    return Archive(photographs, photographs[:0], pd.DataFrame({"model": scores}, ids), {"model": THRESHOLD})
 
 
 def simulate(scorer: Scorer, truth: Truth, prevalence: float, repeats: int) -> dict[str, object]:

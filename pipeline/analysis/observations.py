@@ -186,13 +186,16 @@ class Observations:
         # Where no ungradable photograph has a label, none could have been given one.
         ungradable = rows["gradable"].isin([False])
         cannot_be_graded = ungradable & ~(ungradable & labelled).groupby(rows["cohort"]).transform("any")
-        cannot_be_graded &= ~rows["cohort"].isin(self.frame("gradings")["cohort"])
+        has_graded_sample = rows["cohort"].isin(self.frame("gradings")["cohort"])
+        cannot_be_graded &= ~has_graded_sample
+        # `sample` gives no stratum to the patients whom every model saw in training.
+        outside_sample = has_graded_sample & rows["stratum"].isna() & rows["image_id"].isin(seen["image_id"])
         rows = rows.assign(
             labelled=labelled,
             graded=labelled | is_left_out | was_read,
             probability=rows["sampling_probability"].astype(float),
         )
-        return rows[np.where(is_left_out, is_scored & ~labelled, rows["graded"] | ~cannot_be_graded)]
+        return rows[np.where(is_left_out, is_scored & ~labelled, rows["graded"] | ~cannot_be_graded) & ~outside_sample]
 
     def _known_thresholds(self, models: Sequence[str]) -> dict[str, float | None]:
         """The thresholds by which a clinic could have chosen whom to grade: those in use before this analysis."""

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from pipeline.core.arrays import Row
 from pipeline.core.problems import Findings, InputError, Problem, counted, some_of
 from pipeline.core.screening_terms import AWAITS_ADJUDICATOR, GRADED_ANOMALOUS, GRADED_NONGRADABLE, NO_MAJORITY
@@ -36,6 +38,7 @@ class Grades:
     decisions: dict[str, Decision]
     by_reader: dict[str, dict[str, str]]
     adjudicator: str | None
+    from_sheet: set[str]  # Nothing shows that the grades of these photographs were given blind.
 
 
 def collect_grades(
@@ -88,6 +91,7 @@ def collect_grades(
         {drawn.image_id: decisions[drawn.image_id] for drawn in read},
         {drawn.image_id: by_reader.get(drawn.image_id, {}) for drawn in read},
         adjudicator,
+        set(in_sheet),
     )
 
 
@@ -107,8 +111,10 @@ def _adjudicator(sheet: Sequence[Reading], named: str | None, findings: Findings
 
 def with_grades(observed: Tables, archive: Archive, sample: GradingSample, grades: Grades) -> Tables:
     """The tables of `observed` that change, each whole. In the sampled cohorts, only the grades give labels."""
-    earlier = archive.photographs["earlier_label"].astype(object)
-    earlier_labels = dict(zip(archive.photographs["image_id"], earlier.where(earlier.notna(), None), strict=True))
+    in_cohorts = pd.concat([archive.photographs, archive.seen_in_training])
+    earlier = in_cohorts["earlier_label"].astype(object)
+    earlier_labels = dict(zip(in_cohorts["image_id"], earlier.where(earlier.notna(), None), strict=True))
+    drawn_from = set(archive.photographs["image_id"])
     stratum_of = {patient: stratum.name for stratum in sample.strata for patient in stratum.patients}
     probability_of = {
         patient: stratum.probability for stratum in sample.strata for patient in stratum.patients[: stratum.drawn]
@@ -121,12 +127,12 @@ def with_grades(observed: Tables, archive: Archive, sample: GradingSample, grade
             **image,
             "label": grades.decisions.get(image_id, _NOT_GRADED).label,
             "earlier_label": earlier_labels[image_id],
-            "stratum": stratum_of[patient],
+            "stratum": stratum_of.get(patient),
             "sampling_probability": probability_of.get(patient),
         }
 
     def outside_archive(rows: Iterable[Row]) -> Iterator[Row]:
-        return (row for row in rows if row["task"] != CLASSIFICATION or row["image_id"] not in earlier_labels)
+        return (row for row in rows if row["task"] != CLASSIFICATION or row["image_id"] not in drawn_from)
 
     def outside_cohorts(table: str, column: str = "cohort") -> Iterator[Row]:
         return (row for row in observed[table] if row[column] not in sample.cohorts)
@@ -177,6 +183,7 @@ def _gradings(archive: Archive, sample: GradingSample, grades: Grades, drawn: Ma
         yield {
             "cohort": cohort,
             "interim": len(read) < len(chosen) or any(decision.is_pending for decision in decisions),
+            "blind": grades.from_sheet.isdisjoint(read["image_id"]),
             "n_patients": rows["patient_group"].nunique(),
             "n_drawn": chosen["patient_group"].nunique(),
             "n_graded": read["patient_group"].nunique(),

@@ -77,6 +77,8 @@ def draw_sample(run: Run, out: Path, request: Request, progress: Progress) -> Dr
     patients = assess_patients(archive, WorkingModel(prevalence or ASSUMED_PREVALENCE, auroc))
     if request.patients > len(patients):
         findings.warn(f"The run has only {counted(len(patients), 'patient')} to draw from, so all are drawn.")
+    if seen := archive.seen_in_training["patient_group"].nunique():
+        findings.warn(f"The draw leaves out {counted(seen, 'patient')} whom every model saw in training.")
     size = min(request.patients, len(patients))
     sample = earlier or _empty_sample(run, archive, patients, size, request.seed or 0, out)
     sample = _enlarged(sample, archive, patients, size, run)

@@ -141,7 +141,8 @@ class CohortResults:
     def _labels(self, cohort: str) -> str:
         for grading in (row for row in self._observed.rows("gradings") if row["cohort"] == cohort):
             adjudicated = ", with an adjudicator" if grading["adjudicator"] else ""
-            return f"graded blind by {counted(len(grading['readers']), 'reader')}{adjudicated}"
+            graded = "graded blind" if grading.get("blind") else "graded"
+            return f"{graded} by {counted(len(grading['readers']), 'reader')}{adjudicated}"
         from_readers = any(
             row["labels_from_readers"] and row["cohort"] == cohort for row in self._observed.rows("cohorts")
         )

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core.problems import InputError, Problem, some_of
-from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST, rule_in_use
+from pipeline.core.vocabulary import CLASSIFICATION, SUSPECT, TEST
+from pipeline.store.in_use import thresholds_of
 from pipeline.store.reader import Run
 from pipeline.store.samples import GradingSample
 from pipeline.tables.cells import folded
@@ -21,9 +22,11 @@ class Archive:
     """`photographs` has a row for each photograph in each cohort, and `scores` a column for each model, by image id.
 
     `earlier_label` is the label from before any sample was graded: glaucoma, normal, suspect or missing.
+    `seen_in_training` has the same columns, for patients whom every classifier saw. Their grades would count for none.
     """
 
     photographs: pd.DataFrame
+    seen_in_training: pd.DataFrame
     scores: pd.DataFrame
     thresholds: dict[str, float]  # those in use, by model
 
@@ -32,10 +35,9 @@ class Archive:
         """All test photographs, and the scored ones that were left out for their label: suspects need grading most."""
         place = ["cohort", "image_id"]
         images, splits = run.table("images"), run.table("splits", task=CLASSIFICATION)
-        set_aside = run.table("seen_in_training", ["model", "image_id", "score"], task=CLASSIFICATION).dropna()
-        scores = pd.concat([run.table("predictions"), set_aside]).pivot(
-            index="image_id", columns="model", values="score"
-        )
+        predictions = run.table("predictions")
+        set_aside = run.table("seen_in_training", ["model", "image_id", "score"], task=CLASSIFICATION)
+        scores = pd.concat([predictions, set_aside.dropna()]).pivot(index="image_id", columns="model", values="score")
         left_out = run.table("left_out", task=CLASSIFICATION)
         sampled = run.table("gradings")["cohort"]
         in_strata = left_out["cohort"].isin(sampled) & left_out["image_id"].isin(
@@ -52,11 +54,12 @@ class Archive:
             earlier_label=labels.mask(was_sampled, rows["earlier_label"].astype(object)),
             has_stated_design=~was_sampled & (rows["sampling_probability"] < 1),
         )
-        by_model: dict[str, dict[str, float]] = {}
-        for row in run.table("thresholds").dropna(subset="threshold").itertuples():
-            by_model.setdefault(row.model, {})[row.rule] = row.threshold
-        thresholds = {model: rules[rule] for model, rules in by_model.items() if (rule := rule_in_use(rules))}
-        return cls(rows.sort_values(["image_id", "cohort"], ignore_index=True), scores, thresholds)
+        rows = rows.sort_values(["image_id", "cohort"])
+        tested = pd.concat([predictions["image_id"], run.table("refusals")["image_id"]])
+        in_no_result = rows["image_id"].isin(set_aside["image_id"]) & ~rows["image_id"].isin(tested)
+        seen = in_no_result.groupby(rows["patient_group"]).transform("all").astype(bool)
+        thresholds = {model: threshold.value for model, threshold in thresholds_of(run).items()}
+        return cls(rows[~seen].reset_index(drop=True), rows[seen], scores, thresholds)
 
     @cached_property
     def cohorts(self) -> list[str]:
@@ -65,7 +68,8 @@ class Archive:
     def narrowed(self, cohorts: Sequence[str], models: Sequence[str]) -> Self:
         rows = self.photographs[self.photographs["cohort"].isin(cohorts)]
         scores = self.scores.reindex(index=rows["image_id"].unique(), columns=list(models))
-        return type(self)(rows, scores, self.thresholds)
+        seen = self.seen_in_training[self.seen_in_training["cohort"].isin(cohorts)]
+        return type(self)(rows, seen, scores, self.thresholds)
 
     @cached_property
     def digest(self) -> str:
@@ -79,6 +83,9 @@ def archive_to_sample(run: Run, cohorts: Sequence[str], models: Sequence[str]) -
     """By default the cohorts that lack labels, or all where none does, and every classifier that has no remedy."""
     archive = Archive.of(run)
     rows = archive.photographs
+    if rows.empty and len(archive.seen_in_training):
+        what = "its models saw every patient in training"
+        raise InputError(Problem(str(run.folder), what, "Score an archive of other patients"))
     if run.pseudonymised or archive.scores.empty or rows.empty:
         what = "it is an export, without file names" if run.pseudonymised else "it has no glaucoma scores"
         fix = "Name results that `fundusgap validate`, `score` or `evaluate` wrote"

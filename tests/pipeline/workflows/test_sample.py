@@ -192,8 +192,10 @@ def test_probes_are_outdated_by_new_labels_only_if_they_were_chosen_for_their_ea
 
 def test_training_patients_and_ungradable_ones_keep_the_weights_and_a_summary_awaits_the_adjudicator(table, tmp_path):
     table = table.assign(seen_in_training=table.index < 200)
-    drawn = api.sample(run := scored(table, tmp_path / "run"), tmp_path / "sample", patients=150, quiet=True)
+    both = pd.concat([table, table.assign(model="vendor2", seen_in_training=False)])
+    drawn = api.sample(run := scored(both, tmp_path / "run"), tmp_path / "sample", patients=150, quiet=True)
     rows = drawn.photographs.merge(table)
+    assert rows["seen_in_training"].any(), "their grades count for the other model"
     ungradable = rows["patient"].isin(rows["patient"].unique()[1::5])
     first = rows["truth"].mask(ungradable, "nongradable")
     sheet = rows[["image"]].assign(A=first, B=first, adjudicator="")
@@ -208,6 +210,24 @@ def test_training_patients_and_ungradable_ones_keep_the_weights_and_a_summary_aw
     assert not [warning for warning in result.warnings if "refused" in warning]
     summary = api.export(result, tmp_path / "summary", only="summary", quiet=True).folder / "summary.json"
     assert "a sample, partly graded, weighted by stated probabilities" in summary.read_text("utf-8")
+    assert '"graded by 2 readers, with an adjudicator"' in summary.read_text("utf-8"), "a sheet need not be blind"
+
+
+def test_patients_whom_every_model_saw_are_not_drawn_and_the_sample_stands_for_the_others(table, tmp_path, capsys):
+    seen = table.index < 200
+    run = scored(table.assign(seen_in_training=seen, label=table["truth"].where(seen, "")), tmp_path / "run")
+    for patients in (100, 150):
+        drawn = api.sample(run, tmp_path / "sample", patients=patients)
+        run = api.evaluate(run, sample=drawn, readings=grades_of(drawn, table), quiet=True)
+    assert "leaves out 100 patients whom every model saw in training" in " ".join(capsys.readouterr().err.split())
+    assert not set(drawn.photographs["patient"]) & set(table["patient"][seen])
+    assert run.table("sampling_strata")[["n_patients", "n_graded"]].sum().tolist() == [PATIENTS - 100, 150]
+    assert run.table("images")[["label", "earlier_label"]].count().tolist() == [300, 200]
+    normal = drawn.photographs.merge(table).query("truth == 'normal'")
+    patients = normal.groupby("patient").agg({"score": "max", "sampling_probability": "first"})
+    expected = np.average(patients["score"] < 0.5, weights=1 / patients["sampling_probability"])
+    assert by_patient(run, "specificity")["value"] == pytest.approx(expected)
+    assert by_patient(run, "specificity")["method"].endswith("stated sampling probabilities")
 
 
 def test_a_sample_of_another_run_is_refused(table, drawn, tmp_path, fundusgap):
@@ -285,7 +305,7 @@ def test_a_frozen_sample_with_its_run_and_grades_is_still_analysed_and_enlarged(
         frozen.extractall(tmp_path, filter="data")
     result = api.evaluate(tmp_path / "scored", sample=tmp_path / "grading", quiet=True)
     assert by_patient(result, "specificity")["value"] == pytest.approx(47 / (47 + 13 * 2 / 9))
-    assert result.table("gradings")["interim"].tolist() == [False]
+    assert result.table("gradings")[["interim", "blind"]].to_numpy().tolist() == [[False, True]]
     assert api.sample(result, tmp_path / "grading", patients=40, quiet=True).has_files
     result = api.evaluate(result, sample=tmp_path / "grading", quiet=True)
     assert result.table("gradings")[["interim", "n_drawn", "n_graded"]].to_numpy().tolist() == [[True, 40, 30]]
