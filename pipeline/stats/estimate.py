@@ -107,5 +107,7 @@ def photographs_of_each(patients: Integers) -> Integers:
 
 
 def is_compact(patients: Integers) -> bool:
-    """Whether counting into an array beats sorting, which a large run would do thousands of times."""
-    return len(patients) > 1000 and patients.min() >= 0 and patients.max() < 20 * len(patients)
+    """Whether counting into an array beats sorting, which an analysis would do thousands of times."""
+    if patients.dtype.kind != "i" or not len(patients):
+        return False
+    return patients.min() >= 0 and patients.max() < 20 * len(patients) + 1000

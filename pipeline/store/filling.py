@@ -10,18 +10,31 @@ from pipeline.store.schema import TABLES
 from pipeline.store.tables import Tables
 
 ROWS_AT_ONCE = 2000
+_ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "BLOB": pa.binary(),
+    "BOOLEAN": pa.bool_(),
+    "BIGINT": pa.int64(),
+    "FLOAT": pa.float32(),
+    "DOUBLE": pa.float64(),
+}
 
 
 def create_tables(connection: duckdb.DuckDBPyConnection, names: Iterable[str] = TABLES) -> None:
-    for name in names:
-        declared = ", ".join(f'"{column}" {kind}' for column, kind in TABLES[name].items())
-        connection.execute(f"CREATE OR REPLACE TABLE {name} ({declared})")
+    """In one transaction, since each commit waits for the disk."""
+    columns = {name: ", ".join(f'"{column}" {kind}' for column, kind in TABLES[name].items()) for name in names}
+    statements = (f"CREATE OR REPLACE TABLE {name} ({declared})" for name, declared in columns.items())
+    connection.execute("; ".join(["BEGIN", *statements, "COMMIT"]))
+
+
+def _arrow_type(kind: str) -> pa.DataType:
+    return pa.list_(_arrow_type(kind.removesuffix("[]"))) if kind.endswith("[]") else _ARROW_TYPES[kind]
 
 
 def insert(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
     connection.begin()
     for name, filled in tables.items():
-        schema = connection.table(name).limit(0).to_arrow_table().schema
+        schema = pa.schema((column, _arrow_type(kind)) for column, kind in TABLES[name].items())
         rows = iter(filled)
         while chunk := list(islice(rows, ROWS_AT_ONCE)):
             # from_pandas stores NaN as NULL.
