@@ -15,6 +15,7 @@ from benchmarks.timing import COMMAND
 from dashboard.launch import LOOPBACK
 
 PATIENCE_SECONDS = 120
+POLLING_MS = 25  # By default Playwright has a frame drawn for each look.
 
 _SETTLED = """() => document.querySelector('[data-testid="stApp"]')?.dataset.testScriptState === 'notRunning'
     && document.querySelector('.fg-title') && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')
@@ -56,12 +57,15 @@ def chromium() -> Iterator[Browser]:
     if program is None:
         raise RuntimeError("there is no chromium on PATH: install it, as .ci/run does")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        # Headless Chromium would otherwise emulate a GPU, which is slower than drawing without one.
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking", "--disable-gpu"]
+        )
 
 
 def settle(page: Page, patience: float = PATIENCE_SECONDS) -> Page:
     """Waits until the script has run and every chart is drawn."""
-    page.wait_for_function(_SETTLED, timeout=patience * 1000)
+    page.wait_for_function(_SETTLED, timeout=patience * 1000, polling=POLLING_MS)
     return page
 
 

@@ -1,7 +1,6 @@
 """The manual's task pages run as written and show what the commands print, and its links lead somewhere."""
 
 import re
-import runpy
 import shlex
 import subprocess
 import sys
@@ -21,7 +20,7 @@ def clone(tmp_path_factory):
     return folder
 
 
-def printed_by(command, fundusgap, monkeypatch):
+def printed_by(command, fundusgap, run_example, monkeypatch):
     program, *arguments = shlex.split(command)
     if program == "cd":
         monkeypatch.chdir(arguments[0])
@@ -29,7 +28,7 @@ def printed_by(command, fundusgap, monkeypatch):
         return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
     elif program == "python":
         if not Path("artifacts", Path(arguments[0]).stem).exists():  # Two pages start with the clinic.
-            runpy.run_path(arguments[0])
+            run_example(arguments[0])
     elif program == "fundusgap":
         if arguments[0] == "export" and "--only" not in arguments:
             arguments += ["--only", "tables"]
@@ -57,7 +56,7 @@ def comparable(text, exact):
         ("i-have-photographs", True),
     ],
 )
-def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, monkeypatch, page, exact):
+def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, run_example, monkeypatch, page, exact):
     monkeypatch.chdir(clone)
     monkeypatch.setenv("COLUMNS", "80")
     blocks = re.findall(r"^```(sh|text|toml)\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.M | re.S)
@@ -66,7 +65,8 @@ def test_a_task_page_runs_as_written_and_shows_real_output(clone, fundusgap, mon
         if kind == "sh":
             trained = trained or block.startswith("fundusgap run")
             commands = [] if block.startswith(NEVER_ENDING) else block.replace("\\\n", "").splitlines()
-            printed = "\n".join(printed_by(line, fundusgap, monkeypatch) for line in commands) if commands else None
+            outputs = [printed_by(line, fundusgap, run_example, monkeypatch) for line in commands]
+            printed = "\n".join(outputs) if commands else None
         elif printed is not None:
             real = printed if kind == "text" else Path(re.search(r"Wrote (\S+\.toml)", printed)[1]).read_text("utf-8")
             for line in block.splitlines():

@@ -5,6 +5,7 @@ from html import unescape
 from unittest.mock import patch
 
 import streamlit as st
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 from dashboard.shell import PAGES
@@ -20,7 +21,11 @@ def html_of(folder, title, **parameters):
     """Each piece of HTML on the page."""
     app = AppTest.from_function(_app, args=[folder], default_timeout=120)
     app.query_params.update({key: value for key, value in ({"open": "all"} | parameters).items() if value})
-    with patch.object(st, "navigation", lambda pages, position: next(page for page in pages if page.title == title)):
+    with (
+        patch.object(st, "navigation", lambda pages, position: next(page for page in pages if page.title == title)),
+        # Each AppTest would search every installed package for components, of which the dashboard uses none.
+        patch.object(BidiComponentManager, "discover_and_register_components"),
+    ):
         app.run()
     assert not app.exception, (title, app.exception[0].value, app.exception[0].stack_trace)
     return [each.proto.body for each in app.get("html") if not each.proto.body.startswith(("<style", "<script"))]

@@ -11,15 +11,15 @@ from tests.dashboard.reading import exported_html, html_of, passages
 
 MAKERS = {
     "evaluate": lambda folder: runs.evaluated(folder / "out"),
-    "validate": lambda folder: runs.validated(folder / "out", folder),
     "released": runs.released,
     "score": lambda folder: runs.scored(runs.released(folder).parent, folder),
 }
+FIXTURES = {"validate": "validated_run", "run": "smoke_run"}
 
 
-@pytest.mark.parametrize("kind", [*MAKERS, "run"])
+@pytest.mark.parametrize("kind", [*MAKERS, *FIXTURES])
 def test_every_number_in_a_sentence_is_the_stored_one(kind, tmp_path, request):
-    run = locate_run(request.getfixturevalue("demo")) if kind == "run" else MAKERS[kind](tmp_path)
+    run = request.getfixturevalue(FIXTURES[kind]) if kind in FIXTURES else MAKERS[kind](tmp_path)
     out = fundusgap.export(run, tmp_path / "export", only="report,bundle", quiet=True).folder
     # The report is of the copy that leaves, which lacks small subgroups.
     own, shared = Claims(run / "results.duckdb"), Claims(next(out.rglob("results.duckdb")))

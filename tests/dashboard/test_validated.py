@@ -1,7 +1,6 @@
 """The README's example of `validate`, as written, and the pages of runs from that command."""
 
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -15,9 +14,9 @@ from tests.supplied import clinic, model_file
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap):
+def test_the_readmes_example_runs_as_written(tmp_path, monkeypatch, fundusgap, run_example):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "examples/clinic.py"))
+    run_example("examples/clinic.py")
     monkeypatch.chdir("artifacts/clinic")
     commands = re.findall(r"^fundusgap ((?:init|validate) .*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     assert [fundusgap(*shlex.split(each, comments=True)).status for each in commands] == [0, 0]

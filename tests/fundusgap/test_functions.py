@@ -23,7 +23,7 @@ from fundusgap.cli import app
 from pipeline.config.screening import FLAGS, ScreeningKeywords
 from pipeline.core.progress import Progress
 from pipeline.store.reader import locate_run
-from tests.dashboard.runs import scores_table, validated
+from tests.dashboard.runs import scores_table
 from tests.drawing import TINY, cohort, save, write
 
 ROOT = Path(__file__).parents[2]
@@ -35,6 +35,14 @@ def table(size=40):
     scores = (numbers % 7 + 3 * (numbers % 2)) / 10
     columns = {"image": [f"{n}.jpg" for n in numbers], "label": numbers % 2, "score": scores, "patient": numbers // 4}
     return pd.DataFrame(columns).assign(cohort="site", model="m")
+
+
+@pytest.fixture(scope="module")
+def evaluated(tmp_path_factory):
+    """The run of `table`, from a file."""
+    folder = tmp_path_factory.mktemp("evaluated")
+    table().to_csv(folder / "p.csv", index=False)
+    return fundusgap.evaluate(str(folder / "p.csv"), out=folder / "out")
 
 
 def python(code, folder):
@@ -79,11 +87,10 @@ def test_type_checkers_and_help_know_every_screening_keyword_and_a_misspelt_one_
         lambda rows: rows.assign(image=rows["image"].map(Path)).rename(columns=str.title),
     ],
 )
-def test_a_dataframe_gives_what_its_file_gives_and_is_left_as_it_was(tmp_path, changed):
-    table().to_csv(tmp_path / "p.csv", index=False)
+def test_a_dataframe_gives_what_its_file_gives_and_is_left_as_it_was(evaluated, tmp_path, changed):
     given = changed(table())
-    first, second = (fundusgap.evaluate(each, out=tmp_path / "out") for each in (str(tmp_path / "p.csv"), given))
-    assert all(first.table(name).equals(second.table(name)) for name in ("images", "predictions", "metrics"))
+    run = fundusgap.evaluate(given, out=tmp_path / "out")
+    assert all(evaluated.table(name).equals(run.table(name)) for name in ("images", "predictions", "metrics"))
     assert given.equals(changed(table()))
 
 
@@ -139,9 +146,9 @@ def test_a_list_column_is_matched_by_membership_and_a_figure_finds_its_cohort(tm
         (lambda run: fundusgap.auroc([0, 1], [0.1, np.nan]), "score is missing"),
     ],
 )
-def test_bad_input_raises_input_error(tmp_path, call, message):
+def test_bad_input_raises_input_error(evaluated, call, message):
     with pytest.raises(fundusgap.InputError, match=message):
-        call(fundusgap.evaluate(table(), tmp_path))
+        call(evaluated)
 
 
 def test_auroc_is_that_of_a_run_and_counts_patients(tmp_path):
@@ -167,14 +174,14 @@ def figures_drawn(run):
             yield name
 
 
-def test_every_figure_is_drawn_from_a_run_that_has_its_results_and_refused_by_one_without(smoke_run, tmp_path):
+def test_every_figure_is_drawn_from_a_run_that_has_its_results_and_refused_by_one_without(
+    smoke_run, validated_run, tmp_path
+):
     publish_invented_run(tmp_path / "invented", 120, remedied=True)
     three_sites = pd.concat(scores_table().drop(columns="trained_on").assign(cohort=site) for site in "abc")
     three_sites["image"] = three_sites["cohort"] + three_sites["image"]
     three_sites["patient"] = three_sites["cohort"] + three_sites["patient"]
-    runs = [
-        fundusgap.load(folder) for folder in (smoke_run, tmp_path / "invented", validated(tmp_path / "v", tmp_path))
-    ]
+    runs = [fundusgap.load(folder) for folder in (smoke_run, tmp_path / "invented", validated_run)]
     runs.append(fundusgap.evaluate(three_sites, tmp_path / "sites"))
     assert {name for run in runs for name in figures_drawn(run)} == set(FIGURES)
     from_scores = {"roc", "calibration", "subgroups", "screening", "trade_off", "decision", "flow"}
