@@ -96,7 +96,7 @@ def frozen_backbone(bench: Bench) -> Finding:
     pictures = [Picture.of_crop(str(number), crop) for number, crop in enumerate(bench.crops(recipe.size))]
 
     def features_and_maps(compute: Compute) -> list[np.ndarray]:
-        predictions = TrainedClassifier("random", weights, Runtime(compute)).predict(pictures)
+        predictions = TrainedClassifier("random", weights, Runtime(compute), mapped=True).predict(pictures)
         return [np.stack([getattr(found, part) for found in predictions]) for part in ("features", "map")]
 
     finding = bench.compared(features_and_maps, bf16=True)

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from dashboard.views.folds import first_fold_only
+from dashboard.views.folds import folds_of_maps
 from dashboard.views.names import capitalised, model_phrase
 from dashboard.views.run_data import RunData
 from dashboard.views.sentences import missing, sample_size
@@ -132,7 +132,7 @@ def maps_line(data: RunData, models: list[str]) -> str:
         else ""
     )
     covered = "In an occlusion map, yellow marks where covering the photograph moves the score most, either way. "
-    return weighed + (covered if OCCLUSION in methods else "") + _DISCS + first_fold_only(data, "Maps are")
+    return weighed + (covered if OCCLUSION in methods else "") + _DISCS + folds_of_maps(data)
 
 
 def mapped_photographs(data: RunData, model: str, cohort: str, call: str, peak: str) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from dashboard.views.run_data import RunData
 from dashboard.views.tables import ESTIMATE, METRIC, PLACE, TableView, table_view
 from dashboard.views.thresholds import counted_at, threshold_column
 from pipeline.core.problems import counted, some_of
-from pipeline.core.vocabulary import CLASSIFICATION, was_not_drawn
+from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, was_not_drawn
 from pipeline.core.wording import interval, number
 
 
@@ -31,6 +31,22 @@ def first_fold_only(data: RunData, what: str) -> str:
     return f" {what} of the first fold only, since the run keeps only that fold’s models." if fold_count(data) else ""
 
 
+def maps_of_later_folds(data: RunData) -> bool:
+    """Whether every model with maps has some beyond the first fold."""
+
+    def has_them() -> bool:
+        cams = data.run.table("cams", ["model", "image_id"])
+        return bool((cams["image_id"].map(fold_of(data)) > FIRST_FOLD).groupby(cams["model"]).any().all())
+
+    return data.keep(("maps of later folds",), has_them)
+
+
+def folds_of_maps(data: RunData) -> str:
+    if fold_count(data) and maps_of_later_folds(data):
+        return " Each map comes from the model of the fold that tested that photograph."
+    return first_fold_only(data, "Maps are")
+
+
 def fold_methods(data: RunData) -> Iterator[str]:
     if count := fold_count(data):
         before_remedies = ", before any remedy adapted them" if data.parents else ""
@@ -49,7 +65,8 @@ def fold_methods(data: RunData) -> Iterator[str]:
                 "share, except those of a single sensitivity or specificity and of the screening results."
             )
         if len(data.table("attention")):
-            yield "Attention maps are of the first fold."
+            of_all = "Each attention map came from the model of the fold that tested the photograph."
+            yield of_all if maps_of_later_folds(data) else "Attention maps are of the first fold."
         if len(data.run.table("probes", ["probe"])):
             yield "Only the first fold’s photographs were altered and scored again."
         folded = set(data.table("folds")["cohort"])

@@ -33,6 +33,7 @@ def _measure_shift(run: Inputs) -> Tables:
         return Tables()
     from pipeline.analysis.shift import measure_shift  # It loads torch.
 
+    networks.before_shift()
     features, settings, known = networks.shift_features, networks.shift_settings, networks.known_distances
     return measure_shift(run.observed, features, settings, networks.seed, run.progress, networks.cache, known)
 

@@ -35,6 +35,7 @@ class Networks:
     seed: int
     cache: Cache
     known_distances: Sequence[Row] = ()  # an earlier run's rows of `shift`
+    before_shift: Callable[[], None] = lambda: None  # stops what has been measuring it ahead, into the cache
 
 
 class Inputs:

@@ -14,7 +14,8 @@ from pipeline.core.arrays import Floats, Integers, Row
 from pipeline.core.cache import Cache, digest
 from pipeline.core.progress import Progress
 from pipeline.core.seeds import seed_for
-from pipeline.core.vocabulary import SAMPLED, TEST, TRAIN
+from pipeline.core.threads import in_threads, share_cores_between_blas
+from pipeline.core.vocabulary import SAMPLED, TASKS, TEST, TRAIN
 from pipeline.stats.shift import nearest_neighbours, sample_patients, separability, spread, tsne, wasserstein_test
 from pipeline.store.tables import Tables
 
@@ -50,6 +51,7 @@ class Features:
     vectors: Mapping[str, Floats]  # by image id
 
 
+@share_cores_between_blas()
 def measure_shift(
     observed: Observations,
     features: Iterable[Features],
@@ -63,10 +65,10 @@ def measure_shift(
     earlier = {(*(row[name] for name in _CONTRAST), row["statistic"]): row for row in known}
     present = [feature_set for feature_set in features if feature_set.vectors]
     present.sort(key=lambda found: found.space.get("model") is not None)  # The dashboard opens on the first.
-    spaces = []
+    spaces, photographs = [], {task: observed.photographs(task, unlabelled=True) for task in TASKS}
     with progress.task("t-SNE maps", len(present)) as tick:
-        for to_map in present:
-            spaces.append(_mapped(observed, to_map, settings.perplexity, seed, cache))
+        for space in in_threads(partial(_mapped, photographs, settings.perplexity, seed, cache), present):
+            spaces.append(space)
             tick()
     jobs = [(space, *contrast) for space in spaces for contrast in _contrasts(space, observed.cohorts)]
     distances: list[Row] = []
@@ -97,17 +99,21 @@ def measure_shift(
             for key, vector, (x, y) in zip(space.ids, space.features, space.plane, strict=True)
         ),
         spread=(row for space in spaces for row in _spreads(space)),
-        neighbours=(row for space in spaces if space.name in NEIGHBOUR_SPACES for row in _neighbours(space)),
+        neighbours=(
+            row for space in spaces if space.name in NEIGHBOUR_SPACES for row in _kept_neighbours(space, cache)
+        ),
         shift=distances,
     )
 
 
-def _mapped(observed: Observations, features: Features, perplexity: float, seed: int, cache: Cache) -> Space:
+def _mapped(
+    by_task: Mapping[str, pd.DataFrame], perplexity: float, seed: int, cache: Cache, features: Features
+) -> Space:
     space_row, ids = features.space, sorted(features.vectors)
     inputs = np.stack([features.vectors[key] for key in ids]), perplexity, seed_for(seed, "tsne", space_row["space"])
     plane = cache.keep("maps", inputs, partial(tsne, *inputs))
     positions = pd.DataFrame({"image_id": ids, "position": range(len(ids))})
-    photographs = observed.photographs(space_row["task"], unlabelled=True).merge(positions, on="image_id")
+    photographs = by_task[space_row["task"]].merge(positions, on="image_id")
     return Space(
         space_row["space"],
         tuned=space_row.get("model") is not None,
@@ -131,6 +137,11 @@ def _spreads(space: Space) -> Iterator[Row]:
                 "n_images": len(positions),
                 "n_patients": group["patient_code"].nunique(),
             }
+
+
+def _kept_neighbours(space: Space, cache: Cache) -> list[Row]:
+    photographs = space.photographs[["image_id", "cohort", "patient_code"]].to_dict("list")
+    return cache.keep("neighbours", (space.name, space.digest, photographs), partial(list, _neighbours(space)))
 
 
 def _neighbours(space: Space) -> Iterator[Row]:

@@ -8,6 +8,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from threadpoolctl import ThreadpoolController
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -71,6 +73,22 @@ def in_background(work: Callable[[], object]) -> Iterator[Callable[[], None]]:
         yield halt
     finally:
         halt()
+
+
+@contextmanager
+def half_of_the_threads(**libraries: str) -> Iterator[None]:
+    """For loaded libraries, as threadpoolctl selects them: no more threads than half of the cores."""
+    selected = ThreadpoolController().select(**libraries)
+    most = min([max(1, (os.cpu_count() or 1) // 2), *(library["num_threads"] for library in selected.info())])
+    with selected.limit(limits=most):
+        yield
+
+
+@contextmanager
+def share_cores_between_blas() -> Iterator[None]:
+    """NumPy and SciPy each bring an OpenBLAS whose idle threads spin. L-BFGS calls them in turn, and so crawls."""
+    with half_of_the_threads(prefix="libscipy_openblas"):
+        yield
 
 
 def one_ahead(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:

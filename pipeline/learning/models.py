@@ -1,9 +1,12 @@
 """Our own networks as models: weights on disk, which are loaded when they are first needed."""
 
-from collections.abc import Callable, Hashable, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,8 @@ from pipeline.learning.compute import Compute
 from pipeline.learning.disc_finding import Outline, find_discs
 from pipeline.learning.heads import Head
 from pipeline.learning.inference import Network, classify, features_and_maps, for_inference
-from pipeline.learning.networks import Classifier, Segmenter, TimmBody
+from pipeline.learning.kept_cells import KeptCells
+from pipeline.learning.networks import Classifier, Look, Segmenter, TimmBody
 from pipeline.learning.predictor import Picture, Prediction, View, stacked
 from pipeline.learning.weights import (
     ClassifierWeights,
@@ -28,6 +32,7 @@ from pipeline.learning.weights import (
 )
 
 _SEEING = {"size", "grey", "standardise", "clahe", "even_colour", "backbone"}  # what of a recipe decides features
+_LOADING = threading.Lock()
 
 
 @dataclass
@@ -38,15 +43,17 @@ class Runtime:
     most_loaded: int = 1
     measured: dict[tuple[str, str], Any] = field(default_factory=dict)  # by the digests of model and picture
     heads: dict[str, dict[str, Head]] = field(default_factory=dict)  # that want maps, by backbone and own digest
+    cells: dict[str, KeptCells] = field(default_factory=dict)  # by backbone
     _loaded: dict[Hashable, Any] = field(default_factory=dict)
     _backbones: dict[Path, str] = field(default_factory=dict)
 
     def network(self, key: Hashable, load: Callable[[], Network]) -> Network:
-        if key not in self._loaded:
-            if len(self._loaded) >= self.most_loaded:
-                self._loaded.popitem()
-            self._loaded[key] = for_inference(load(), self.compute)
-        network: Network = self._loaded[key]
+        with _LOADING:
+            if key not in self._loaded:
+                if len(self._loaded) >= self.most_loaded:
+                    self._loaded.popitem()
+                self._loaded[key] = for_inference(load(), self.compute)
+            network: Network = self._loaded[key]
         return network
 
     def backbone(self, file: Path) -> str:
@@ -68,10 +75,11 @@ class TrainedClassifier:
     weights: ClassifierWeights
     runtime: Runtime
     view: View = View.CROP
+    mapped: bool = False  # whether a last layer on a shared backbone gives maps too; a whole network always does
 
     def __post_init__(self) -> None:
-        if (head := self.weights.head) and head.centre is not None:
-            self.runtime.heads.setdefault(self._backbone, {})[head.digest] = head
+        if self._maps_from_cells:
+            self.runtime.heads.setdefault(self._backbone, {})[self.head.digest] = self.head
 
     @property
     def recipe(self) -> ClassifierRecipe:
@@ -87,15 +95,15 @@ class TrainedClassifier:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self._backbone, self.head.digest)
+        return digest(self._backbone, self.head.digest, self._maps_from_cells)
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
-        known = self.runtime.measured
-        if self.weights.head:
-            head = self.head.digest
+        maps: Sequence[Floats | None] = ()
+        if self._maps_from_cells:
+            known, head = self.runtime.measured, self.head.digest
             self._measure([picture for picture in pictures if (head, picture.digest) not in known])
-            maps = [known.get((head, picture.digest)) for picture in pictures]
-        else:
+            maps = [known[head, picture.digest] for picture in pictures]
+        elif not self.weights.head:
             found = classify(self._network(), stacked(pictures, self.view, self.size), self.runtime.compute)
             self.remember(pictures, list(found.features))
             maps = list(found.cams)
@@ -120,6 +128,10 @@ class TrainedClassifier:
         logits = self.logits(features)
         return list(map(Prediction, expit(logits).tolist(), logits, features, maps or [None] * len(logits)))
 
+    @property
+    def _maps_from_cells(self) -> bool:
+        return self.mapped and self.weights.head is not None and self.weights.head.centre is not None
+
     @cached_property
     def _backbone(self) -> str:
         """The digest of all that decides the model's features."""
@@ -133,11 +145,20 @@ class TrainedClassifier:
         if not pictures:
             return
         heads, views = self.runtime.heads.get(self._backbone, {}), stacked(pictures, self.view, self.size)
-        features, maps = features_and_maps(self._network(), views, self.runtime.compute, list(heads.values()))
+        keys, kept = [picture.digest for picture in pictures], self.runtime.cells.get(self._backbone)
+
+        def keep_cells(batch: slice, look: Look) -> None:
+            if kept:
+                kept.add(keys[batch], look)
+
+        network, compute = self._network(), self.runtime.compute
+        features, maps = features_and_maps(network, views, compute, list(heads.values()), keep_cells)
         for model, rows in zip((self._backbone, *heads), (features, *maps), strict=True):
             self.runtime.measured |= {
-                (model, picture.digest): None if rows is None else rows[place] for place, picture in enumerate(pictures)
+                (model, key): None if rows is None else rows[place] for place, key in enumerate(keys)
             }
+        if self.view == View.CROP:  # The same pixels come again as the controls of altered crops.
+            self.remember([Picture.of_crop("", view) for view in views], list(features))
 
 
 class Backbone(TrainedClassifier):
@@ -158,6 +179,23 @@ class Backbone(TrainedClassifier):
 
     def predict(self, pictures: Sequence[Picture]) -> list[Prediction]:
         return [Prediction(0.5, 0, features) for features in self.features(pictures)]
+
+    @contextmanager
+    def keeping_cells(self, pictures: Sequence[Picture], folder: Path) -> Iterator[None]:
+        """Within the block, any pass over these pictures leaves their cells in a temporary file in `folder`."""
+        with TemporaryFile(dir=folder) as file:
+            self.runtime.cells[self._backbone] = KeptCells(file, {picture.digest for picture in pictures})
+            try:
+                yield
+            finally:
+                del self.runtime.cells[self._backbone]
+
+    def maps(self, head: Head, pictures: Sequence[Picture]) -> list[Floats | None]:
+        """Of pictures whose cells are being kept. Those whose features came from the cache need a pass first."""
+        kept = self.runtime.cells[self._backbone]
+        self._measure([picture for picture in pictures if picture.digest not in kept])
+        maps = head.maps(kept.look([picture.digest for picture in pictures], self.features(pictures)))
+        return [None] * len(pictures) if maps is None else list(maps.numpy())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline.core.arrays import Flags, Floats, Integers
-from pipeline.core.threads import in_threads
+from pipeline.core.threads import half_of_the_threads, in_threads
 from pipeline.stats.auroc import auroc
 from pipeline.stats.estimate import Estimate, count, not_estimable
 
@@ -38,7 +38,8 @@ def tsne(features: Floats, perplexity: float, seed: int) -> Floats | None:
     if len(np.unique(features, axis=0)) < FEWEST_TO_MAP:
         return None
     perplexity = min(perplexity, (len(features) - 1) / 3)
-    plane = TSNE(perplexity=perplexity, init="pca", random_state=seed).fit_transform(features).astype(float)
+    with half_of_the_threads(user_api="openmp"):  # They wait for each other at every step, and other work runs too.
+        plane = TSNE(perplexity=perplexity, init="pca", random_state=seed).fit_transform(features).astype(float)
     plane -= plane.mean(axis=0)
     return plane / np.sqrt(plane.var(axis=0, ddof=1).sum())
 
@@ -76,10 +77,16 @@ def separability(features: Floats, in_a: Flags, patients: Integers, seed: int) -
     for side in (in_a, ~in_a):
         codes = np.unique(patients[side], return_inverse=True)[1]
         folds[side] = random.permutation(codes.max() + 1)[codes] % FOLDS
-    scores = np.empty(len(patients))
-    for held_out in (folds == fold for fold in range(FOLDS)):
+
+    def held_out_scores(fold: int) -> Floats:
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, class_weight="balanced", max_iter=2000))
-        scores[held_out] = model.fit(features[~held_out], in_a[~held_out]).decision_function(features[held_out])
+        return np.asarray(
+            model.fit(features[folds != fold], in_a[folds != fold]).decision_function(features[folds == fold])
+        )
+
+    scores = np.empty(len(patients))
+    for fold, fold_scores in enumerate(in_threads(held_out_scores, range(FOLDS))):
+        scores[folds == fold] = fold_scores
     return auroc(in_a, scores, patients)
 
 

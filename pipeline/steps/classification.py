@@ -11,11 +11,17 @@ from pipeline.learning.classifier import Crops
 from pipeline.learning.models import TrainedClassifier
 from pipeline.learning.predictor import View
 from pipeline.learning.trials import TrainingData
-from pipeline.learning.weights import classifier_weights
+from pipeline.learning.weights import ClassifierWeights, classifier_weights
 from pipeline.remedies import Plan
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, pictures_of
-from pipeline.steps.last_layers import on_the_folds_scale, remember, shared_features, with_last_layer
+from pipeline.steps.last_layers import (
+    class_activation_maps,
+    on_the_folds_scale,
+    remember,
+    shared_features,
+    with_last_layer,
+)
 from pipeline.steps.prediction import Predictions, glaucoma_of, map_rows, predict, vectors_of
 from pipeline.steps.records import ModelRecord, classifier_kind
 from pipeline.steps.remedy_plans import parent_plans
@@ -46,15 +52,21 @@ _Made = tuple[dict[str, TrainedClassifier], dict[str, Predictions], Tables]
 
 
 def train_and_test_classifiers(
-    context: RunContext, trainer: Trainer, study: Study, start: Path, crops: Mapping[str, Crop], stored: bool = True
+    context: RunContext,
+    trainer: Trainer,
+    study: Study,
+    start: Path,
+    crops: Mapping[str, Crop],
+    stored: bool,
+    mapped: bool,
 ) -> Classification:
-    """Only models that are to be `stored` get maps and further seeds."""
+    """Only models that are to be `stored` get further seeds. `mapped` ones need `cells_for_maps` around the call."""
     plans = parent_plans(study)
     if context.settings.classification.frozen:
-        models, predictions, tables = _fitted(context, study, plans, start, crops, stored)
+        models, predictions, tables = _fitted(context, study, plans, start, crops, mapped)
     else:
         models, predictions, tables = _trained(context, trainer, study, plans, start, crops, stored)
-    tested = study.members(CLASSIFICATION, splits=(TEST,)) if stored else []
+    tested = study.members(CLASSIFICATION, splits=(TEST,)) if mapped else []
     tables = Tables.joined(
         [tables, *(map_rows(name, by_image, tested, crops) for name, by_image in predictions.items())]
     )
@@ -99,23 +111,19 @@ def _trained(
 
 
 def _fitted(
-    context: RunContext, study: Study, plans: Mapping[str, Plan], start: Path, crops: Mapping[str, Crop], stored: bool
+    context: RunContext, study: Study, plans: Mapping[str, Plan], start: Path, crops: Mapping[str, Crop], mapped: bool
 ) -> _Made:
-    """All last layers are fitted first, so that one pass over the test photographs gives each its maps."""
-    models = {
-        name: TrainedClassifier(name, with_last_layer(context, study, crops, plan, start, stored), context.runtime)
-        for name, plan in plans.items()
-    }
-    everyone = pictures_of(study.members(CLASSIFICATION), crops)
-    mapped = pictures_of(study.members(CLASSIFICATION, splits=(TEST,)), crops) if stored else []
-    predictions = {}
-    for name, model in models.items():
-        with_maps = predict(context, model, mapped)
-        remember(model, mapped, with_maps)
-        found = model.from_features(shared_features(context, model.weights, everyone))
-        predictions[name] = {
-            picture.id: prediction for picture, prediction in zip(everyone, found, strict=True)
-        } | with_maps
+    """One pass of the backbone serves every last layer and its maps."""
+    everyone = pictures_of(study.members(CLASSIFICATION), crops) if plans else []
+    tested = pictures_of(study.members(CLASSIFICATION, splits=(TEST,)), crops) if mapped else []
+    features = shared_features(context, ClassifierWeights(start, context.settings.classification), everyone)
+    models, predictions = {}, {}
+    for name, plan in plans.items():
+        weights = with_last_layer(context, study, crops, plan, start, mapped)
+        model = models[name] = TrainedClassifier(name, weights, context.runtime)
+        maps = class_activation_maps(context.quiet(), model, tested)
+        found = model.from_features(features, [maps.get(picture.id) for picture in everyone])
+        predictions[name] = {picture.id: prediction for picture, prediction in zip(everyone, found, strict=True)}
     notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
     maps = meta(map_methods=dict.fromkeys(models, "class activation"))
     return (

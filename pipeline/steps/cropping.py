@@ -10,7 +10,7 @@ from pipeline.core.threads import in_threads
 from pipeline.core.vocabulary import DiscOrigin
 from pipeline.core.warning_kinds import Kind
 from pipeline.imaging.discs import largest_blob, resize_mask
-from pipeline.imaging.windows import shrink
+from pipeline.imaging.windows import shrink_quickly
 from pipeline.learning.models import DiscSegmenter
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop, cut_crop
@@ -48,7 +48,7 @@ def crop(
 
         def shown(key: str) -> Row:
             mask = png(given[key]) if key in given else None
-            return {"photograph": jpeg(shrink(pixels[key], DISPLAY_SIDE)), "disc_mask": mask}
+            return {"photograph": jpeg(shrink_quickly(pixels[key], DISPLAY_SIDE)), "disc_mask": mask}
 
         return list(zip(in_threads(shown, ids), map(found.get, ids), strict=True))
 
@@ -60,7 +60,8 @@ def crop(
     crops: dict[str, Crop] = {}
     waiting: list[Tables] = []
     inputs = settings.crop, settings.classification.size, cups and cups.digest
-    for member, (picture, found) in context.in_chunks("Cropping to the disc", "crops", members, inputs, work, key):
+    answers = context.in_chunks("Cropping to the disc", "crops", members, inputs, work, key, side_by_side=True)
+    for member, (picture, found) in answers:
         if (
             found
             and cropper

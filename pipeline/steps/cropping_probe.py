@@ -58,7 +58,9 @@ def probe_cropping(
     inputs = segmenter.digest, settings.crop, settings.classification.size
     pairs = {
         member.id: pair
-        for member, pair in context.in_chunks("Cropping both ways", "both crops", sample, inputs, both_crops)
+        for member, pair in context.in_chunks(
+            "Cropping both ways", "both crops", sample, inputs, both_crops, side_by_side=True
+        )
     }
     probes: list[Row] = []
     examples: list[Row] = []

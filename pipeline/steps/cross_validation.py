@@ -1,6 +1,7 @@
 """Classifiers and their remedies, made anew in each fold. A study without folds has one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from pipeline.steps.classification import Classification, train_and_test_classif
 from pipeline.steps.context import RunContext
 from pipeline.steps.crops import Crop
 from pipeline.steps.label_draws import draw_local_labels, mean_over_folds
+from pipeline.steps.last_layers import cells_for_maps
 from pipeline.steps.prediction import Predictions, glaucoma_of, logits_of, score_rows, unseen_rows
 from pipeline.steps.pretrained import StartingWeights
 from pipeline.steps.recommending import recommended, with_recommendation
@@ -43,6 +45,7 @@ class _Fold:
     choices: Sequence[Row]
     score_quantiles: Sequence[Row]
     label_draws: Sequence[Row]
+    cams: Sequence[Row]
 
 
 def cross_validate(
@@ -61,9 +64,7 @@ def cross_validate(
         if not stored and not context.settings.classification.frozen:
             context.runtime.measured.clear()  # No later fold has those networks.
         with context.progress.stage("Classification"):
-            parents = train_and_test_classifiers(
-                context, trainer, fold_study, starts.classifier, crops, stored and mapped
-            )
+            parents = train_and_test_classifiers(context, trainer, fold_study, starts.classifier, crops, stored, mapped)
         with context.progress.stage("Remedies"):
             remedied = fit_and_test_remedies(context, trainer, study, number, remedies, starts.remedies, crops, parents)
             predictions, choices = parents.predictions | remedied.predictions, remedied.tables["remedy_choices"]
@@ -72,16 +73,19 @@ def cross_validate(
             name: {key: Prediction(prediction.score, prediction.logit) for key, prediction in found.items()}
             for name, found in predictions.items()
         }
-        return parents, remedied, _Fold(fold_study, scores, choices, remedied.tables["score_quantiles"], draws)
+        quantiles = remedied.tables["score_quantiles"]
+        return parents, remedied, _Fold(fold_study, scores, choices, quantiles, draws, parents.tables["cams"])
 
-    parents, remedied, first = in_fold(FIRST_FOLD)
-    folds = [first, *(in_fold(number)[2] for number in study.fold_numbers[1:])]
+    with cells_for_maps(context, study, crops, starts.classifier) if mapped else nullcontext():
+        parents, remedied, first = in_fold(FIRST_FOLD)
+        folds = [first, *(in_fold(number)[2] for number in study.fold_numbers[1:])]
     choices = [row for fold in folds for row in fold.choices]
     advice = recommended(choices)
     used = study.models(CLASSIFICATION) | remedied.used
     tested_on = dict.fromkeys(parents.models, study.cohorts(CLASSIFICATION)) | remedied.tested_on
     parts = [
-        parents.tables,
+        parents.tables.without("cams"),
+        Tables(cams=(row for fold in folds for row in fold.cams)),
         remedied.tables.without("remedies", "remedy_choices", "score_quantiles"),
         Tables(score_quantiles=(row for fold in folds for row in fold.score_quantiles)),
         Tables(remedies=with_recommendation(remedied.tables["remedies"], advice), remedy_choices=choices),

@@ -1,14 +1,16 @@
 """Classifiers that share a backbone, whose features are computed once for all, and differ in their last layer."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.core.arrays import Floats
 from pipeline.core.cache import is_intact
-from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, TEST, TRAIN, VALIDATION
 from pipeline.learning.heads import Head
 from pipeline.learning.models import Backbone, TrainedClassifier
 from pipeline.learning.predictor import Picture
@@ -20,6 +22,8 @@ from pipeline.steps.crops import Crop, pictures_of
 from pipeline.steps.prediction import Predictions, glaucoma_of, predict
 from pipeline.study.study import Study
 
+MAPS_AT_ONCE = 32
+
 
 def shared_features(context: RunContext, weights: ClassifierWeights, pictures: Sequence[Picture]) -> list[Floats]:
     """The pictures' features. They are cached under the backbone, and not once more for each model on it."""
@@ -27,6 +31,29 @@ def shared_features(context: RunContext, weights: ClassifierWeights, pictures: S
     new = backbone.unmeasured(pictures)
     remember(backbone, new, predict(context, backbone, new))
     return backbone.features(pictures)
+
+
+def cells_for_maps(
+    context: RunContext, study: Study, crops: Mapping[str, Crop], start: Path
+) -> AbstractContextManager[None]:
+    """With folds, every photograph has had its pass before the last layer that tests it is fitted."""
+    recipe = context.settings.classification
+    if not recipe.frozen:
+        return nullcontext()
+    folds = map(study.in_fold, study.fold_numbers)
+    tested = pictures_of((member for fold in folds for member in fold.members(CLASSIFICATION, splits=(TEST,))), crops)
+    return Backbone("", ClassifierWeights(start, recipe), context.runtime).keeping_cells(tested, context.cache.folder)
+
+
+def class_activation_maps(
+    context: RunContext, model: TrainedClassifier, pictures: Sequence[Picture]
+) -> dict[str, Floats | None]:
+    """By image id, within `cells_for_maps`."""
+    work = partial(Backbone("", replace(model.weights, head=None), context.runtime).maps, model.head)
+    maps = context.in_chunks(
+        f"Mapping {model.name}", "activation maps", pictures, model.digest, work, at_once=MAPS_AT_ONCE
+    )
+    return {picture.id: activation_map for picture, activation_map in maps}
 
 
 def remember(model: TrainedClassifier, pictures: Sequence[Picture], found: Predictions) -> None:

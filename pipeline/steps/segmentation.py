@@ -15,7 +15,6 @@ from pipeline.core.vocabulary import SEGMENTATION, TEST, TRAIN, VALIDATION
 from pipeline.imaging.discs import resize_mask
 from pipeline.imaging.windows import cut, cut_mask
 from pipeline.learning.disc_finding import Outline
-from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import DiscSegmenter
 from pipeline.learning.segmenter import Example, working_layers
 from pipeline.learning.trials import TrainingData
@@ -50,16 +49,15 @@ class Cropper:
 @dataclass(frozen=True)
 class Segmentation:
     records: list[ModelRecord]
-    cropper: Cropper | None
+    cropper: Cropper | None  # None where the built-in finder crops, or nothing does
     tables: Tables
 
 
 def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Study, start: Path) -> Segmentation:
     """The best has the highest validation IoU, averaged over the cohorts so that each counts the same."""
     recipe, trained_on = context.settings.segmentation, study.models(SEGMENTATION)
-    finder = Cropper(built_in_finder(context.runtime)) if study.crops_by_finder else None
     if not trained_on:
-        return Segmentation([], finder, Tables())
+        return Segmentation([], None, Tables())
 
     def layers(member: Photograph) -> Pixels:
         return working_layers(photograph_of(member), disc_of(member), recipe)
@@ -103,7 +101,7 @@ def train_and_test_segmenters(context: RunContext, trainer: Trainer, study: Stud
         place = {"task": SEGMENTATION, "model": name, "seed": seed}
         tables += Tables(seed_results=(place | {"image_id": key, "value": row["iou"]} for key, row in rows.items()))
     best = models[int(np.argmax(ious))]
-    cropper, checks = (finder, Tables()) if finder else _tested_on_crops(context, study, best, max(ious))
+    cropper, checks = (None, Tables()) if study.crops_by_finder else _tested_on_crops(context, study, best, max(ious))
     kind = segmenter_kind(recipe)
     records = [ModelRecord(SEGMENTATION, model.name, model.weights, trained_on[model.name], kind) for model in models]
     return Segmentation(records, cropper, tables + notes + checks)
@@ -121,7 +119,9 @@ def outline(context: RunContext, model: DiscSegmenter, members: Sequence[Photogr
         predicted = np.zeros_like(truth) if found is None else found.mask(truth.shape)
         return {"mask": png(predicted)} | vars(overlap(truth, predicted))
 
-    answers = context.in_chunks(f"Testing segmenter {model.name}", "outlines", members, model.digest, work)
+    answers = context.in_chunks(
+        f"Testing segmenter {model.name}", "outlines", members, model.digest, work, side_by_side=True
+    )
     return {member.id: row for member, row in answers}
 
 

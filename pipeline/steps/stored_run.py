@@ -53,7 +53,7 @@ def stored_models(run: Run, runtime: Runtime, only: Collection[str] = (), by_fin
     remedied: dict[str, Predictor] = {}
     for row in (row for row in rows if row["task"] == CLASSIFICATION and row["model"] in (only or [row["model"]])):
         name = row["model"]
-        network = TrainedClassifier(name, classifier_weights(run.folder / row["weights"]), runtime)
+        network = TrainedClassifier(name, classifier_weights(run.folder / row["weights"]), runtime, mapped=True)
         if row["parent"]:
             blends = tuple(Blend(**blend) for blend in json.loads(row["blends"] or "[]"))
             remedied[name] = RemediedClassifier(name, network, blends)

@@ -1,18 +1,25 @@
 """The study itself, step by step: the part of `run` that needs torch."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from pipeline.analysis.analyse import analyse
+from pipeline.analysis.first_figures import announce_aurocs
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.shift import measure_shift
 from pipeline.config.settings import Hardware
 from pipeline.core.cache import Cache
 from pipeline.core.problems import Notice
 from pipeline.core.progress import Progress
+from pipeline.core.threads import in_background, share_cores_between_blas
 from pipeline.core.vocabulary import CLASSIFICATION, SEGMENTATION
 from pipeline.intake.model_files import note_model_files
 from pipeline.learning.cluster import ray_workers
 from pipeline.learning.compute import choose_compute
+from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies.planning import Remedies
@@ -25,7 +32,7 @@ from pipeline.steps.features import untuned_features
 from pipeline.steps.pretrained import fetch_weights
 from pipeline.steps.records import describe_models, keep_cup_segmenter, keep_finder
 from pipeline.steps.resources import announce_resources
-from pipeline.steps.segmentation import train_and_test_segmenters
+from pipeline.steps.segmentation import Cropper, Segmentation, train_and_test_segmenters
 from pipeline.steps.supplied import check_references, load_models, test_supplied_models, with_segmenters
 from pipeline.steps.training import Trainer
 from pipeline.steps.why import networks_for_analysis
@@ -35,54 +42,67 @@ from pipeline.store.writer import Draft
 from pipeline.study.study import Study
 
 
+@share_cores_between_blas()
 def carry_out(
     study: Study, remedies: Remedies, design: Tables, hardware: Hardware, cache: Cache, draft: Draft, progress: Progress
 ) -> tuple[Tables, bool]:
-    """`design` with all results, and whether nothing that was asked for is missing. Files go to `draft`."""
-    with _workers(study, hardware, progress) as workers:
-        compute = workers.compute
-        context = RunContext(study.settings, study.file.seed, Runtime(compute), cache, progress)
-        trainer, starts = Trainer(context, workers), fetch_weights(study, remedies, cache)
-        progress.say(f"Running on {compute}, from {starts.description}")
-        progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
-        supplied = load_models(study.model_files, compute, progress)
-        design += check_references(context, supplied, study.photographs.values())
-        announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
-        with progress.stage("Segmentation"):
-            segmentation = train_and_test_segmenters(context, trainer, study, starts.segmenter)
-        with progress.stage("Crops"):
-            cropper, used = segmentation.cropper, {use.image_id for use in study.splits}
-            crops, cropping = crop(
-                context, study.readable_photographs, used, cropper, draft.add, built_in_cups(compute)
+    """`design` with all results, and whether nothing that was asked for is missing. Files go to `draft`.
+
+    The classifiers' AUROCs are printed as soon as they exist, so segmenters come first only where one of them crops.
+    """
+    with ExitStack() as background:
+        with _workers(study, hardware, progress) as workers:
+            compute = workers.compute
+            context = RunContext(study.settings, study.file.seed, Runtime(compute), cache, progress)
+            trainer, starts = Trainer(context, workers), fetch_weights(study, remedies, cache)
+            progress.say(f"Running on {compute}, from {starts.description}")
+            progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
+            supplied = load_models(study.model_files, compute, progress)
+            design += check_references(context, supplied, study.photographs.values())
+            design += meta(device=str(compute.device), precision=compute.precision) + starts.tables
+            announce_resources(study, remedies, workers, cache, always=False, check_memory=not hardware.ray)
+
+            segmentation = None if study.crops_by_finder else _segment(context, trainer, study, starts.segmenter)
+            cropper = segmentation.cropper if segmentation else Cropper(built_in_finder(context.runtime))
+            with progress.stage("Crops"):
+                used, cups = {use.image_id for use in study.splits}, built_in_cups(compute)
+                crops, cropping = crop(context, study.readable_photographs, used, cropper, draft.add, cups)
+                cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
+
+            classification = cross_validate(context, trainer, study, remedies, starts, crops)
+            classifiers, supplied = classification.parents, with_segmenters(context.runtime, supplied, cropper)
+            supplied_features, supplied_rows = test_supplied_models(context, supplied, study, crops, draft.add)
+            models, weights = describe_models(classification.records, {UNTUNED_WEIGHTS: starts.classifier}, cache)
+            classified = Tables.joined([models, cropping, classification.tables, supplied_rows])
+            observed = Observations(design + classified)
+            announce_aurocs(observed, study.file.synthetic, progress)
+
+            with progress.stage("Pretrained features"):
+                members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
+                untuned = untuned_features(context, starts.classifier, members, crops)
+                features = [*untuned, *classifiers.features, *supplied_features]
+            # The shift needs no network, so it is measured into the cache on whatever cores the next steps leave idle.
+            shift = observed, features, study.settings.shift, study.file.seed, Progress(quiet=True), cache
+            stop_shift = background.enter_context(in_background(partial(measure_shift, *shift)))
+            segmentation = segmentation or _segment(context, trainer, study, starts.segmenter)
+
+        segmenters, segmenters_weights = describe_models(segmentation.records, {}, cache)
+        draft.add_files(weights | segmenters_weights)
+        note_model_files({model.name: model.path for model in supplied}, draft.folder)
+        built_in = keep_cup_segmenter(draft) + (keep_finder(draft) if study.crops_by_finder else Tables())
+        tables = Tables.joined([design, segmenters, built_in, segmentation.tables, classified])
+        with compute.repeatable():
+            unseen, trained_on = held_out_from_segmenters(study), study.in_fold().classifier_trained_on
+            cropping_probes = partial(probe_cropping, context, classifiers.models, cropper, unseen, trained_on)
+            networks = networks_for_analysis(
+                context, classifiers.models, supplied, members[CLASSIFICATION], crops, features, cropping_probes
             )
-            cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
-        classification = cross_validate(context, trainer, study, remedies, starts, crops)
-        classifiers = classification.parents
-        supplied = with_segmenters(context.runtime, supplied, cropper)
-        supplied_features, supplied_rows = test_supplied_models(context, supplied, study, crops, draft.add)
-    records = [*segmentation.records, *classification.records]
-    models, weights = describe_models(records, {UNTUNED_WEIGHTS: starts.classifier}, cache)
-    draft.add_files(weights)
-    note_model_files({model.name: model.path for model in supplied}, draft.folder)
-    models += keep_cup_segmenter(draft)
-    if study.crops_by_finder:
-        models += keep_finder(draft)
-    parts = [design, meta(device=str(compute.device), precision=compute.precision), starts.tables, models]
-    tables = Tables.joined([*parts, segmentation.tables, cropping, classification.tables, supplied_rows])
-    with compute.repeatable():
-        with progress.stage("Pretrained features"):
-            members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
-            features = [
-                *untuned_features(context, starts.classifier, members, crops),
-                *classifiers.features,
-                *supplied_features,
-            ]
-        unseen, trained_on = held_out_from_segmenters(study), study.in_fold().classifier_trained_on
-        cropping_probes = partial(probe_cropping, context, classifiers.models, cropper, unseen, trained_on)
-        networks = networks_for_analysis(
-            context, classifiers.models, supplied, members[CLASSIFICATION], crops, features, cropping_probes
-        )
-        return tables + analyse(tables, progress, networks), starts.complete
+            return tables + analyse(tables, progress, replace(networks, before_shift=stop_shift)), starts.complete
+
+
+def _segment(context: RunContext, trainer: Trainer, study: Study, start: Path) -> Segmentation:
+    with context.progress.stage("Segmentation"):
+        return train_and_test_segmenters(context, trainer, study, start)
 
 
 def announce_only(study: Study, remedies: Remedies, hardware: Hardware, cache: Cache, progress: Progress) -> None:

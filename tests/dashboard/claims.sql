@@ -459,7 +459,7 @@ FROM tested JOIN (
     FROM readings GROUP BY ALL
 ) USING (image_id) JOIN in_use USING (model) GROUP BY model, cohort;
 
---: a predicted disc. [Maps are ~. ]# photographs, page 1 of #
+--: a predicted disc. [Maps are ~. ][Each map comes ~. ]# photographs, page 1 of #
 SELECT model AS _model, cohort AS _cohort, count(*) AS n, ceil(n / 6) FROM tested JOIN cams USING (model, image_id)
 GROUP BY model, cohort;
 

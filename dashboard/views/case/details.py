@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from dashboard.views.folds import first_fold_only, fold_of
+from dashboard.views.folds import first_fold_only, fold_of, maps_of_later_folds
 from dashboard.views.overview.cohorts import why_left_out
 from dashboard.views.run_data import RunData
 from dashboard.views.tables import Column, TableView, table_view
@@ -144,7 +144,7 @@ def why_unmapped(data: RunData, image_id: str) -> str | None:
         return "It has no map, since maps are made of test photographs only."
     if scores(data, image_id).rows["note"].notna().all():
         return "It has no map, since it is in no classifier’s test results."
-    if fold_of(data).get(image_id, FIRST_FOLD) != FIRST_FOLD:
+    if fold_of(data).get(image_id, FIRST_FOLD) != FIRST_FOLD and not maps_of_later_folds(data):
         return f"It has no map.{first_fold_only(data, 'Maps are')}"
     return "It has no map: a model without gradients is mapped on only a sample of photographs."
 

@@ -2,12 +2,14 @@
 
 import shutil
 from collections import Counter
+from contextlib import redirect_stderr
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fundusgap as api
+from pipeline.core import wording
 from pipeline.core.progress import Progress
 from pipeline.datasets.demo.study import write_demo
 from pipeline.learning import models
@@ -40,9 +42,9 @@ def fast(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fast")
     study = write_demo(folder, "smoke", Progress(quiet=True))
     study.write_text(study.read_text() + SETTINGS)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, (folder / "printed.txt").open("w") as file, redirect_stderr(file):
         shown = noting_passes(patch)
-        return Run(api.run(study, out=folder / "out", profile="fast", quiet=True).folder), shown
+        return Run(api.run(study, out=folder / "out", profile="fast").folder), shown
 
 
 def test_every_part_of_the_results_is_there_and_says_what_kind_of_model_made_it(fast):
@@ -61,9 +63,17 @@ def test_every_part_of_the_results_is_there_and_says_what_kind_of_model_made_it(
 def test_the_backbone_sees_each_crop_once_and_is_stored_once(fast):
     run, shown = fast
     crops = [bytes(pixels_of(blob)) for blob in run.table("probed_crops")["picture"]]
-    assert crops and {shown[crop] for crop in crops} <= {1, 2}  # As it is, and as the control of an altered crop.
+    assert crops and {shown[crop] for crop in crops} == {1}
     assert len(run.table("models", task="classification")) > 3
     assert sum(file.stat().st_size > 20e6 for file in run.folder.glob("weights/*")) == 1
+
+
+def test_the_first_aurocs_are_the_final_ones_and_come_before_the_segmenters_train(fast):
+    run, printed = fast[0], (fast[0].folder.parents[1] / "printed.txt").read_text()
+    early = printed[: printed.index("\nSegmentation\n")]
+    for row in run.rows("metrics", metric="auroc", model=["public", "clinic", "pooled"]):
+        assert f"model {row['model']}, tested on {row['test_cohort']}: {wording.with_reason(row)}\n" in early
+    assert wording.SYNTHETIC in early
 
 
 def test_a_stored_last_layer_gives_the_stored_scores(fast):
@@ -95,6 +105,10 @@ def test_score_runs_only_the_model_that_is_named_and_crops_as_the_run_did(fast, 
     assert set(table["model"]) == set(new.table("causes", other_cohort="again")["model"]) == {"public"}
     assert table.set_index("image")["score"].to_dict() == pytest.approx(before.to_dict(), abs=1e-3)
     assert len(new.table("cams")) == len(run.table("cams")) + len(tested)
+    maps = new.table("cams", model="public").merge(new.table("images")).groupby("path")["map"]
+    for path in tested["path"]:  # One is from cells that were kept in 16 bits, and one straight from the backbone.
+        kept, direct = map(np.stack, maps.get_group(path))
+        assert kept.any() and kept == pytest.approx(direct, abs=0.01 * direct.max())
 
 
 def test_score_keeps_what_the_run_holds(fast, scored):

@@ -9,10 +9,12 @@ from sklearn.metrics import roc_auc_score
 import fundusgap as api
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence, Gap
-from pipeline.analysis.why.pictures import matched_quality
+from pipeline.analysis.why.matched import matched_rows
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
-from pipeline.learning.weights import load_classifier
+from pipeline.learning.models import Runtime, TrainedClassifier
+from pipeline.learning.predictor import Picture
+from pipeline.learning.weights import classifier_weights, load_classifier
 from pipeline.store.reader import Run, locate_run
 from pipeline.store.tables import Tables
 from tests.drawing import checked, cohort, save, speckles, write
@@ -169,9 +171,21 @@ def test_a_remedy_is_not_tested_on_the_photographs_that_chose_it(tmp_path):
     assert run.table("whole_cohort_metrics", test_cohort="bb", metric="auroc")["model"].tolist() == ["a"]
 
 
-def test_the_run_keeps_the_first_folds_models_and_maps(run, tmp_path, fundusgap, tiny):
+def test_every_test_photograph_has_a_map_from_the_fold_that_tested_it(run, tiny):
+    assert run.table("cams").groupby("model")["image_id"].agg(["size", "nunique"]).eq(216).all(axis=None)
+    rows = scored(run, "a", "a").merge(run.table("cams", model="a"))
+    file = run.folder / run.table("models", model="a")["weights"].item()
+    first_fold = TrainedClassifier(
+        "a", classifier_weights(file), Runtime(choose_compute("cpu", "float32")), mapped=True
+    )
+    crops = [Picture.of_crop(path, np.asarray(Image.open(run.folder.parents[1] / "a" / path))) for path in rows["path"]]
+    again, stored = np.stack([found.map for found in first_fold.predict(crops)]), np.stack(rows["map"].map(np.stack))
+    same = np.abs(again - stored).max(axis=(1, 2)) < 0.01 * stored.max()
+    assert same[rows["fold"] == 1].all() and same[rows["fold"] > 1].mean() < 0.5
+
+
+def test_the_run_keeps_the_first_folds_models(run, tmp_path, fundusgap, tiny):
     first = scored(run, "a", "a").query("fold == 1")
-    assert set(run.table("cams", model="a")["image_id"]) == set(run.table("folds").query("fold == 1")["image_id"])
     trained = run.table("folds", cohort="a").merge(run.table("images")).query("first_fold_split == 'train'")["path"]
     paths = [*first["path"], trained.iloc[0]]
     manifest = write(run.folder.parents[1] / "a/again.csv", "image,view", *(f"{path},crop" for path in paths))
@@ -201,6 +215,7 @@ def test_networks_trained_in_full_are_calibrated_in_each_fold(tmp_path):
         0.5, abs=1e-3
     )
     assert run.table("thresholds")["threshold"].tolist() == [0.5, 0.5]
+    assert sorted(run.table("cams")["image_id"]) == sorted(rows["image_id"])
 
 
 @pytest.mark.parametrize(
@@ -265,7 +280,7 @@ def test_matching_by_quality_does_not_rank_one_folds_scores_against_anothers(run
         tables["quality"] = quality.reset_index().to_dict("records")
         rows = run.table("predictions", model="a").merge(run.table("folds"))
         scores = rows.assign(score=rows["score"] + stretched * rows["fold"])[["image_id", "score"]]
-        return list(matched_quality(Evidence(Observations(Tables(**tables)), Tables()), Gap("a", "a", "bb"), scores, 0))
+        return matched_rows(Evidence(Observations(Tables(**tables)), Tables()), Gap("a", "a", "bb"), scores)
 
     assert matched(0)[0]["own"] > 0.6 and matched(1) == matched(0)
 
