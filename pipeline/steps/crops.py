@@ -18,11 +18,12 @@ from pipeline.imaging.windows import Circle, Window, cut, cut_mask, lit_window, 
 from pipeline.learning.predictor import Picture, View
 from pipeline.steps.discs import DiscCheck
 from pipeline.store.blobs import jpeg, mask_of, pixels_of, png
-from pipeline.study.files import photograph_of
+from pipeline.study.files import photograph_of, reduced_photograph_of
 from pipeline.study.photographs import Photograph
 
 DISPLAY_SIDE = 256
 MASK_SIDE = 448
+FIELD_OVERSAMPLING = 4  # A JPEG is decoded at no less than so many times the size of a view of its field.
 _ORIGINS = {
     Disc.GIVEN: DiscOrigin.GIVEN,
     Disc.FOUND: DiscOrigin.PREDICTED,
@@ -157,10 +158,11 @@ def _view(photograph: Photograph, crop: Crop, view: View, size: int) -> Pixels:
     """Always of the photograph's own pixels. Only the classifiers' crop is held in memory."""
     if view == View.CROP and size == len(crop.pixels):
         return crop.pixels
+    if view == View.FIELD:
+        pixels = reduced_photograph_of(photograph, FIELD_OVERSAMPLING * size)
+        return cut(pixels, lit_window(pixels), size)
     pixels = photograph_of(photograph)
-    if view == View.FULL:
-        return cut(pixels, Window.whole(pixels.shape), size)
-    return cut(pixels, crop.window if view == View.CROP else lit_window(pixels), size)
+    return cut(pixels, crop.window if view == View.CROP else Window.whole(pixels.shape), size)
 
 
 def _region(photograph: Photograph, crop: Crop, view: View, margin: CropSettings | None) -> Region:

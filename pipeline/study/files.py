@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pipeline.core.arrays import Flags, Pixels
 from pipeline.core.cache import digest, file_digest
 from pipeline.core.problems import InputError, Problem
-from pipeline.imaging.reading import read_mask, read_photograph
+from pipeline.imaging.reading import read_mask, read_photograph, read_reduced
 from pipeline.study.photographs import Photograph
 
 
@@ -50,6 +50,11 @@ def photograph_of(photograph: Photograph) -> Pixels:
     if isinstance(photograph, _DecodedOnce):
         photograph.pixels = pixels
     return pixels
+
+
+def reduced_photograph_of(photograph: Photograph, least_side: int) -> Pixels:
+    with unchanged(photograph):
+        return read_reduced(photograph.file, least_side)[0]
 
 
 def disc_of(photograph: Photograph) -> Flags:
