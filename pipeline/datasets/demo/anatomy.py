@@ -1,5 +1,6 @@
 """An invented eye, painted as a right eye on a square of retina from −1 to 1 with the disc at its middle."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,6 +21,8 @@ _MACULA = 0.3 * np.exp(-((_FROM_FOVEA / 0.2) ** 2)) + 0.32 * np.exp(-((_FROM_FOV
 _ARCADES = 0.16 * np.exp(-(((np.abs(_Y) - 0.4 * np.sqrt(np.abs(_X))) / 0.12) ** 2) - 5 * _X**2)
 _AROUND_DISC = np.exp(-((np.hypot(_X, _Y) / 0.4) ** 4)) * 0.8 + 0.2
 _PERIPHERY = np.hypot(_X - FOVEA[0] / 2, _Y).clip(0, 1)
+_TRAVELLED = STEP * np.arange(MOST_STEPS)
+_TURNING, _WINDING_MEMORY = 0.035 * 0.965 ** np.arange(MOST_STEPS), 0.62 ** np.arange(12)
 
 Vessel = tuple[Floats, Floats]  # its points, and its width at each
 
@@ -87,20 +90,19 @@ def _paint_vessels(retina: Floats, disc_radius: float, cup_ratio: float, random:
 
 def _grown(start: Floats, heading: float, width: float, turn: float, random: np.random.Generator) -> list[Vessel]:
     """One vessel and its branches. It turns by `turn` in all, winds, thins, and ends short of the fovea."""
-    taken = np.arange(MOST_STEPS)
-    winding = np.convolve(random.normal(0, 0.085, MOST_STEPS), 0.62 ** taken[:12])[:MOST_STEPS]
-    forks = (random.random(MOST_STEPS) < 0.07) & (np.hypot(*start) + STEP * taken > 0.15)
-    headings = heading + np.cumsum(turn * 0.035 * 0.965**taken + 0.12 * winding)
+    winding = np.convolve(random.normal(0, 0.085, MOST_STEPS), _WINDING_MEMORY)[:MOST_STEPS]
+    forks = (random.random(MOST_STEPS) < 0.07) & (math.hypot(start[0], start[1]) + _TRAVELLED > 0.15)
+    headings = heading + (turn * _TURNING + 0.12 * winding).cumsum()
     moves = STEP * np.exp(1j * (headings + 1.7 * winding))
-    path = complex(*start) + np.cumsum(moves) - moves
-    widths = width * np.cumprod(np.where(forks, 0.93, 0.995 if width > 0.005 else 0.975))
+    path = complex(start[0], start[1]) + moves.cumsum() - moves
+    widths = width * np.where(forks, 0.93, 0.995 if width > 0.005 else 0.975).cumprod()
     ended = (
         (widths < THINNEST) | (np.maximum(abs(path.real), abs(path.imag)) > 1) | (abs(path - complex(*FOVEA)) < 0.09)
     )
-    length = int(np.argmax(np.r_[ended, True]))
-    points = np.c_[path.real, path.imag][:length]
+    length = int(ended.argmax()) if ended.any() else MOST_STEPS
+    points = path[:length].view(float).reshape(-1, 2)
     vessels = [(points, widths[:length])]
-    for place in np.flatnonzero(forks[:length]):
+    for place in forks[:length].nonzero()[0]:
         away, thinner = 1 - 2 * int(random.integers(2)), widths[place] * random.uniform(0.4, 0.7)
         if thinner > THINNEST:
             vessels += _grown(
@@ -112,11 +114,12 @@ def _grown(start: Floats, heading: float, width: float, turn: float, random: np.
 def _drawn(vessels: list[Vessel]) -> Floats:
     """At twice the size, and the thinnest first. Each pixel is from 0 to 255."""
     layer, stretches = np.zeros((2 * SIDE, 2 * SIDE), np.uint8), defaultdict(list)
-    for points, widths in (vessel for vessel in vessels if len(vessel[0])):
-        pixels, fixed = np.maximum(1, (widths * SIDE).round()), ((points + 1) * SIDE * 16).round().astype(np.int32)
-        cuts = [0, *np.flatnonzero(np.diff(pixels)) + 1, len(pixels)]
-        for first, last in pairwise(cuts):
-            stretches[int(pixels[first])].append(fixed[first : last + 1])
+    points, widths = (np.concatenate(part) for part in zip(*vessels, strict=True))
+    pixels, fixed = np.maximum(1, (widths * SIDE).round()), ((points + 1) * SIDE * 16).round().astype(np.int32)
+    starts = np.cumsum([0, *(len(vessel_widths) for _, vessel_widths in vessels)])
+    ends, cuts = set(starts.tolist()), np.union1d(starts, np.flatnonzero(np.diff(pixels)) + 1).tolist()
+    for first, last in pairwise(cuts):  # Within a vessel, a stretch of one thickness reaches the next.
+        stretches[int(pixels[first])].append(fixed[first : last if last in ends else last + 1])
     for thickness, lines in sorted(stretches.items()):
         cv2.polylines(layer, lines, False, (min(255, 70 + 35 * thickness),), thickness, shift=4)
     small = cv2.GaussianBlur(cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 0.6)
@@ -131,4 +134,4 @@ def _inside(distance: Floats, softness: float) -> Floats:
 def _wash(retina: Floats, colour: tuple[float, ...], opacity: Floats) -> None:
     """The retina is painted channel by channel, which is several times faster than pixel by pixel."""
     for plane, level in zip(retina, colour, strict=True):
-        plane += opacity * (float(level) - plane)
+        cv2.accumulateProduct(np.asarray(opacity, np.float32), float(level) - plane, plane)
