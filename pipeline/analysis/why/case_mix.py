@@ -58,7 +58,7 @@ def case_mix(evidence: Evidence, gap: Gap, scores: pd.DataFrame, matched: Sequen
         return Finding(Cause.CASE_MIX, Verdict.NOT_SEEN, alike, p_value, rows=rows)
     if standardised["p_value"] >= SIGNIFICANT or standardised["difference"] * excess["difference"] < 0:
         text = (
-            f"{facts} Set against the spread within each label, that is no clear change, so a camera that stretches "
+            f"{facts} That is not shown to hold in standard deviations of the ratio, so a camera that stretches "
             f"the ratios could explain it too. {at_equal_ratio}"
         )
         return Finding(Cause.CASE_MIX, Verdict.CANNOT_TELL, text, p_value, rows=rows)
