@@ -21,7 +21,7 @@ def table_download(view: TableView) -> pd.DataFrame:
     rows, shown = view.rows.reset_index(drop=True), view.shown()
     copied = {heading: column for heading, column in view.columns.items() if isinstance(column, str)}
     for heading, column in copied.items():
-        shown[heading] = rows[column]  # A count stays a number, with no commas.
+        shown[heading] = rows[column].astype(object).map(str, na_action="ignore")  # A count has no commas.
     stored = rows.drop(columns=list(copied.values())).add_prefix("stored_")
     if stored.select_dtypes(float).columns.size:
         stored["stored_units"] = STORED_UNITS

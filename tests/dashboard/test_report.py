@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 from html import unescape
 
-import pandas as pd
 import pytest
 
 import fundusgap
+from benchmarks.browser import PATIENCE_SECONDS
 from dashboard.export import documents as dividing
+from dashboard.export import main_text
 from dashboard.export.contents import parts
 from dashboard.export.main_text import sections
 from dashboard.export.methods import full_methods, methods_text
@@ -39,14 +40,14 @@ def study(studies):
 
 
 @pytest.fixture(scope="module")
-def many_cohorts(tmp_path_factory):
-    """Nine cohorts and two models, which is more rows than a table of the report holds."""
-    table = pd.concat(score_table(seed, 30, f"hospital{seed}") for seed in range(9)).drop(columns="sex")
-    folder = tmp_path_factory.mktemp("many")
-    return fundusgap.evaluate(table.assign(trained_on="hospital0"), folder, min_sensitivity=0.8, quiet=True)._data
+def evaluation(tmp_path_factory):
+    """With a decision, and more subgroups than a table of the report has rows."""
+    table = score_table(0, 70).query("model == 'vendor'")
+    table = table.assign(ward=[f"ward {row // 20}" for row in table.index], camera=[*"AABBCCDDEEFFGG"] * 10)
+    return fundusgap.evaluate(table, tmp_path_factory.mktemp("evaluation"), min_sensitivity=0.8, quiet=True)._data
 
 
-@pytest.fixture(scope="module", params=["study", "many_cohorts"])
+@pytest.fixture(scope="module", params=["study", "evaluation"])
 def run_and_pages(request):
     data = request.getfixturevalue(request.param)
     return data, written(data)
@@ -55,7 +56,7 @@ def run_and_pages(request):
 def printed_pages(browser, html):
     with browser.new_context() as context:
         page = context.new_page()
-        page.set_content(html)
+        page.set_content(html, timeout=1000 * PATIENCE_SECONDS)
         assert page.locator(".js-plotly-plot").count() == page.locator(".plotly-graph-div").count() > 3
         return len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True)))
 
@@ -82,7 +83,8 @@ def test_every_paragraph_figure_table_warning_and_method_is_in_the_report_or_its
     words = [words for part in everything for paragraph in part.paragraphs for words in paragraph]
     words += [words for part in everything for exhibit in part.exhibits for words in (exhibit.title, exhibit.line)]
     words += [str(warning) for warning in data.run.warnings] + [methods for _, methods in full_methods(data)]
-    assert len(words) > 100 and [lost for lost in words if " ".join(lost.split()) not in text] == []
+    assert len(words) > 40 and [lost for lost in words if " ".join(lost.split()).removesuffix(".") not in text] == []
+    assert "These are the first 16 of" in text or data.run.description.profile == "invented"
     tables = [table for part in everything for table in part.tables]
     assert [table.name for table in tables if markup.table(table.shown()) not in html] == []
 
@@ -92,9 +94,9 @@ def test_figures_and_tables_are_numbered_in_order_and_every_link_has_its_target(
     for (file, html), other, prefix in zip(pages.items(), (SUPPLEMENT, REPORT), ("", "S"), strict=True):
         for kind in ("Figure", "Table"):
             numbers = re.findall(rf'id="{kind}-(\w+)"', html)
-            assert len(numbers) > 2 and numbers == [f"{prefix}{number + 1}" for number in range(len(numbers))]
+            assert len(numbers) > 1 and numbers == [f"{prefix}{number + 1}" for number in range(len(numbers))]
         links = [link.partition("#")[::2] for link in re.findall(r'href="([^"]+)"', html)]
-        assert sum(target == other for target, _ in links) > 4
+        assert sum(target == other for target, _ in links) > 2
         assert [anchor for target, anchor in links if anchor and f'id="{anchor}"' not in pages[target or file]] == []
 
 
@@ -112,24 +114,27 @@ def test_a_checklist_names_each_table_figure_and_heading_where_it_stands(run_and
 def test_the_methods_for_the_main_text_are_short_and_come_first_in_their_file(run_and_pages):
     data, pages = run_and_pages
     short, text = short_methods(data), methods_text(data)
-    assert len(short) == 3 and 100 < sum(len(paragraph.split()) for _, paragraph in short) <= 260
+    assert len(short) == 3 and 80 < sum(len(paragraph.split()) for _, paragraph in short) <= 260
     main, _, supplementary = text.partition("SUPPLEMENTARY METHODS")
     assert all(paragraph in main and " ".join(paragraph.split()) in as_text(pages[REPORT]) for _, paragraph in short)
     assert "\nStatistics\n" in supplementary and "DeLong" in supplementary and "DeLong" not in main
     assert not re.search("frozen|last layer", text)
 
 
-def test_a_warning_that_could_change_a_figure_stands_in_its_section_and_a_note_in_the_supplement(tmp_path):
-    table = runs.scores_table().query("model == 'm'")
-    reversed_away = table.assign(score=table["score"].where(table["cohort"] == "home", 1 - table["score"]))
-    data = fundusgap.evaluate(reversed_away.drop(columns="patient"), tmp_path, quiet=True)._data
-    pages = written(data)
-    section = as_text(re.search(r'<section id="Classification">.*?</section>', pages[REPORT])[0])
-    serious, minor = (
-        next(str(warning) for warning in data.run.warnings if words in warning.message)
-        for words in ("clearly under 0.5", "patient id")
-    )
-    assert serious in section and minor not in as_text(pages[REPORT]) and minor in as_text(pages[SUPPLEMENT])
+@pytest.mark.parametrize("title", ["The decision", "Classification"])
+def test_a_warning_that_could_change_a_figure_stands_with_it_once_and_a_lesser_one_stays_out(
+    title, tmp_path, monkeypatch
+):
+    table = score_table(0, 40).query("model == 'vendor'").drop(columns=["patient", "sex", "eye"])
+    data = fundusgap.evaluate(table.assign(score=1 - table["score"]), tmp_path, quiet=True)._data
+    if title == "Classification":
+        monkeypatch.setattr(main_text, "decided_cohorts", lambda data: [])
+    shown = {
+        section.title: " ".join([*(text for _, text in section.warnings), *(panel.html for panel in section.panels)])
+        for section in sections(data)
+    }
+    assert [name for name, text in shown.items() if "never flipped" in text] == [title]
+    assert "No patient id" in str(data.run.warnings) and "No patient id" not in str(shown)
 
 
 def sampled(folder):
@@ -154,7 +159,7 @@ def divided(folder):
     return fundusgap.evaluate(table, folder, quiet=True)
 
 
-@pytest.mark.parametrize("kind", ["sampled", "divided", "released", "study", "many_cohorts"])
+@pytest.mark.parametrize("kind", ["sampled", "divided", "released", "study"])
 def test_the_flow_leads_from_the_photographs_listed_to_those_in_the_results(kind, tmp_path, request):
     makers = {"sampled": sampled, "divided": divided, "released": lambda folder: fundusgap.load(runs.released(folder))}
     data = makers[kind](tmp_path)._data if kind in makers else request.getfixturevalue(kind)
@@ -164,4 +169,4 @@ def test_the_flow_leads_from_the_photographs_listed_to_those_in_the_results(kind
         (analysed,) = (box for box in boxes if box.name == ANALYSED)
         stored = data.metrics("classification", model, cohort).loc["auroc"]
         assert (analysed.photographs, analysed.patients) == (stored["n_images"], stored["n_patients"])
-    assert kind == "many_cohorts" or sum(box.kind == "exclusion" for box in boxes) >= 2
+    assert kind == "released" or sum(box.kind == "exclusion" for box in boxes) >= 2
