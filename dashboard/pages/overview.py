@@ -65,7 +65,12 @@ def _decision(view: View, offered: list[str]) -> None:
         st.html(warnings)
     if leads := _leads(view, summary.findings_on_other_cohorts(data)):
         st.html(markup.section("Other cohorts") + leads)
-    view.detail("matrix", "Every model on every cohort", partial(_results, view, CLASSIFICATION), ["metric"])
+    view.detail("matrix", "Every model on every cohort", partial(_matrices, view), list(METRIC_PARAMETER.values()))
+
+
+def _matrices(view: View) -> None:
+    for task in filter(view.data.tested_cohorts, HEADLINE_METRIC):
+        _results(view, task)
 
 
 def _finding(view: View) -> None:

@@ -21,9 +21,15 @@ def show(view: View) -> None:
     model, cohort = pair
     headline, detail = readers.reader_finding(data, model, cohort)
     view.answer(headline, readers.caution(data, model, cohort))
-    view.charts(reader_chart(data, model, cohort))
+    left, right = st.columns([1.4, 1], gap="large")
+    with left:
+        view.chart(reader_chart(data, model, cohort))
+    verdicts = [
+        (whom, verdict, "", style) for whom, verdict, _, style in readers.findings_by_reader(data, model, cohort)
+    ]
     link = view.address.link("classification", model=model, cohort=cohort, open="readers")
-    st.html(markup.links([(link, "See the photographs on which the model and the physicians disagree")]))
+    right.html(markup.findings(verdicts))
+    right.html(markup.links([(link, "See the photographs on which the model and the physicians disagree")]))
     view.detail("numbers", "The numbers behind this", partial(_numbers, view, model, cohort, detail))
 
 

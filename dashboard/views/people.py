@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import groupby
 
 from dashboard.views.colours import COLOURS, GREY
 from pipeline.core.screening_terms import SCREENED, Outcome
@@ -15,10 +16,11 @@ OUTCOME_COLOURS = {
     Outcome.TRUE_NEGATIVE: f"{GREY}50",  # translucent, for both themes
 }
 _WIDTH, _HEIGHT = 10, 15  # of one person's place
+# Paths from the corner of that place. The missed are cut out of a tile, so that they stand out in grey print too.
 _PERSON = (
-    '<g id="p"><circle cx="5" cy="2.9" r="2.1"/>'
-    '<path d="M1.4 10V7.6a2.1 2.1 0 0 1 2.1-2.1h3a2.1 2.1 0 0 1 2.1 2.1V10H7.2v4H2.8v-4z"/></g>'
+    "m2.9 2.9a2.1 2.1 0 1 0 4.2 0a2.1 2.1 0 1 0-4.2 0zm-1.5 7.1v-2.4q0-2.1 2.1-2.1h3q2.1 0 2.1 2.1v2.4h-1.4v4h-4.4v-4z"
 )
+_TILE = "m.3 .2h9.4v14.6h-9.4zm-.3-.2"
 
 
 def whole_numbers(shares: Mapping[Outcome, float]) -> dict[Outcome, int]:
@@ -36,19 +38,19 @@ def people(counts: Mapping[Outcome, int], outcomes: Sequence[Outcome], descripti
     if not patients:
         return ""
     across = 15 if len(patients) <= 45 else 25 if len(patients) <= 150 else 50  # Rows of these are easy to count.
-    groups: dict[Outcome, list[str]] = {outcome: [] for outcome in outcomes}
-    for place, outcome in enumerate(patients):
-        corner = f'x="{place % across * _WIDTH}" y="{place // across * _HEIGHT}"'
-        if outcome == Outcome.FALSE_NEGATIVE:  # White on a tile, so that the missed stand out in grey print too.
-            groups[outcome].append(f'<use href="#t" {corner}/><use href="#p" {corner} fill="#fff"/>')
-        else:
-            groups[outcome].append(f'<use href="#p" {corner}/>')
-    body = "".join(
-        f'<g fill="{OUTCOME_COLOURS[outcome]}">{"".join(figures)}</g>' for outcome, figures in groups.items()
-    )
-    tile = f'<rect id="t" x=".3" y=".2" width="{_WIDTH - 0.6}" height="{_HEIGHT - 0.4}" rx="1.5"/>'
+    # Each run of like figures in a row is one shape. A browser takes a second to draw them one by one.
+    shapes, runs, place = {}, [], 0
+    for (row, outcome), alike in groupby(range(len(patients)), lambda number: (number // across, patients[number])):
+        length, is_missed = len(list(alike)), outcome == Outcome.FALSE_NEGATIVE
+        name, figure = f"{'missed' if is_missed else 'people'}{length}", _TILE + _PERSON if is_missed else _PERSON
+        path = "".join(f"M{step * _WIDTH} 0{figure}" for step in range(length))
+        shapes[name] = f'<path id="{name}" fill-rule="evenodd" d="{path}"/>'
+        corner = f'x="{place % across * _WIDTH}" y="{row * _HEIGHT}"'
+        runs.append(f'<use href="#{name}" {corner} fill="{OUTCOME_COLOURS[outcome]}"/>')
+        place += length
     box = f"0 0 {across * _WIDTH} {math.ceil(len(patients) / across) * _HEIGHT}"
-    drawing = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}"><defs>{_PERSON}{tile}</defs>{body}</svg>'
+    content = f"<defs>{''.join(shapes.values())}</defs>{''.join(runs)}"
+    drawing = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}">{content}</svg>'
     # As a picture, since Streamlit removes an inline drawing.
     address = f"data:image/svg+xml;base64,{base64.b64encode(drawing.encode()).decode()}"
     return f'<img class="fg-people" src="{address}" alt="{escape(description)}">'

@@ -95,7 +95,10 @@ def test_a_paired_difference_is_mcnemars_and_the_people_are_the_counts_at_the_pr
         *("90 found, 10 missed", "70 found, 30 missed", "90 referred needlessly", "108 referred needlessly")
     ]
     drawings = [base64.b64decode(found).decode() for found in re.findall(r'base64,(.*?)"', html)]
-    counts = [(drawing.count('href="#p"'), drawing.count('href="#t"')) for drawing in drawings]
+    counts = [
+        tuple(sum(map(int, re.findall(rf'href="#(?:{kind})(\d+)"', drawing))) for kind in ("people|missed", "missed"))
+        for drawing in drawings
+    ]
     assert counts == [(100, 10), (100, 30), (900, 0), (900, 0)]
 
 

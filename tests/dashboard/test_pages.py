@@ -24,7 +24,7 @@ def test_every_page_of_the_demo_is_marked_synthetic_and_gives_its_figures_as_tex
     assert all("Synthetic data" in text for text in texts.values())
     for value in Run(locate_run(demo)).table("metrics", metric=["auroc", "iou"])["value"]:
         assert f"{value:.3f}" in texts["Overview"]
-    assert "Simulated A" in text_of(demo, "Classification", cohort="clinic")
+    assert "Simulated A" in text_of(demo, "Physicians", cohort="clinic")
 
 
 def test_a_run_from_scores_alone_shows_the_rest_and_says_what_is_missing(studies):

@@ -46,7 +46,7 @@ def finding(data: RunData) -> tuple[str, str]:
         if (choice := _first_choice(data)) is None:
             return sentences.finding(data, sentences.main_task(data))
         headline, detail = wording.opening(choice, data.run.description.screening.prevalence)
-        return headline, " ".join([detail, *(lead.text for lead in _gap(choice))]).strip()
+        return headline, " ".join([detail, *(_gap(choice) or ())]).strip()
 
     return data.keep(("main finding",), make)
 
@@ -76,7 +76,14 @@ def further_findings(data: RunData) -> list[Lead]:
 def findings_on(choice: Choice) -> list[Lead]:
     """What follows a decision. All of it is of the decision's cohort."""
     data, model, cohort = choice.data, choice.leader, choice.cohort
-    return data.keep(("findings on", cohort), lambda: [*_on_one_pair(data, model, cohort), *_gap(choice)])
+
+    def make() -> list[Lead]:
+        leads = list(_on_one_pair(data, model, cohort))
+        if gap := _gap(choice):
+            leads.append(Lead(gap[0], "See every gap", "", {"cohort": cohort, "open": "gaps"}))
+        return leads
+
+    return data.keep(("findings on", cohort), make)
 
 
 def findings_on_other_cohorts(data: RunData) -> list[Lead]:
@@ -119,10 +126,9 @@ def _on_one_pair(data: RunData, model: str, cohort: str) -> Iterator[Lead]:
     yield from (_why(data, gap) for gap in gaps[:1])
 
 
-def _gap(choice: Choice) -> Iterator[Lead]:
+def _gap(choice: Choice) -> tuple[str, str] | None:
     """The drop from the training cohort, unless the decision's headline has it."""
-    if not wording.opens_with_the_gap(choice) and (gap := sentences.gap_finding(choice.data, choice.cohort)):
-        yield Lead(" ".join(gap), "See its photographs", CLASSIFICATION, {"cohort": choice.cohort})
+    return None if wording.opens_with_the_gap(choice) else sentences.gap_finding(choice.data, choice.cohort)
 
 
 def _fall_elsewhere(data: RunData) -> Iterator[Lead]:

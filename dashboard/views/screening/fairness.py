@@ -52,7 +52,7 @@ def worst_served(data: RunData, chosen: Selection, rows: pd.DataFrame) -> tuple[
         return "Cannot tell: some subgroups have too few patients.", False
     names = tested["attribute"].unique().tolist()
     attributes = one_of(names) if len(names) <= 3 else some_of(names, 2)
-    return f"No clear difference by {attributes}. Up to {_reach(tested)} is not ruled out.", False
+    return f"No clear difference by {attributes}, though one of {_reach(tested)} is possible.", False
 
 
 def _reach(tested: pd.DataFrame) -> str:

@@ -80,7 +80,9 @@ def evidence(choice: Choice, prevalence: float | None, link: Link = lambda model
     head = "".join(f'<th scope="col">{cells.title(choice, column, link)}</th>' for column in columns)
     groups = _accuracy(choice, columns), _outcomes(choice, columns, prevalence), _differences(choice, columns)
     rows = "".join(_group(columns, *group) for group in (*groups, _failures(choice, columns)))
-    steps = "".join(f"<li>{markup.with_terms(step)}</li>" for step in wording.next_steps(choice, prevalence))
+    steps = "".join(
+        f"<li>{markup.with_terms(step)}</li>" for step in wording.next_steps(choice, prevalence, bool(warnings))
+    )
     styles = {"fg-decision": True, "several": len(columns) > 1, "chosen": wording.chosen_model(choice)}
     return (
         f'<div class="{" ".join(filter(styles.get, styles))}" style="--columns:{len(columns)}">'
@@ -136,7 +138,8 @@ def _outcomes(choice: Choice, columns: Sequence[Column], prevalence: float | Non
 
 def _differences(choice: Choice, columns: Sequence[Column]) -> tuple[str, list[Line]]:
     return f"Paired difference from {columns[0].title}, on the same {choice.unit}s", [
-        (metric_name(metric), "", partial(cells.difference, choice, metric)) for metric in (*THRESHOLD_METRICS, "auroc")
+        (metric_name(metric), "" if metric == "auroc" else "in points", partial(cells.difference, choice, metric))
+        for metric in (*THRESHOLD_METRICS, "auroc")
     ]
 
 

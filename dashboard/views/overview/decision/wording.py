@@ -64,7 +64,7 @@ def _decision(choice: Choice) -> str:
         }[verdict]
     if not choice.eligible:
         return f"Choose none of these models for {cohort}: at these thresholds, none meets {goals}."
-    if choice.has_goals and all(choice.verdicts[model] == GoalVerdict.TOO_FEW for model in choice.eligible):
+    if verdict == GoalVerdict.TOO_FEW:
         only = f": only {leader} still could" if len(choice.eligible) == 1 else ""
         return f"The data cannot tell yet whether any model meets {goals} on {cohort}{only}."
     if chosen_model(choice):
@@ -129,11 +129,15 @@ def _trade_off(choice: Choice, rival: str) -> dict[str, str]:
 
 
 def _reasons(choice: Choice, prevalence: float | None) -> Iterator[str]:
-    data = choice.data
+    data, threshold = choice.data, choice.data.threshold_in_use(choice.leader)
     if _obstacle(choice):
         yield from [NEVER_FLIPPED] if _below_chance(choice) else []
         return
-    yield _result(choice, prevalence)
+    if threshold is None or (len(choice.models) == 1 and not opens_with_the_gap(choice)):
+        yield from sentences.result(data, CLASSIFICATION, choice.leader, choice.cohort)
+    if threshold is not None:
+        screening, _ = answer(screening_of(data), choice.selection(choice.leader, prevalence))
+        yield screening.removeprefix(f"{INTERIM}. ")
     for other in [model for model in dict.fromkeys([*choice.rivals, *choice.models]) if model != choice.leader][:2]:
         yield _against(choice, other)
     if (ratio := ratio_comparison(choice)) and pd.notna(ratio["p_holm"]) and not ratio["n_learnt_from"]:
@@ -146,15 +150,7 @@ def _reasons(choice: Choice, prevalence: float | None) -> Iterator[str]:
     if len(choice.models) >= MANY_MODELS:
         yield "Among so many models, the one that looks best will probably do a little worse on new patients."
     if choice.cohort in data.trained_on[choice.leader]:
-        yield f"It was trained on other patients of {choice.cohort}, so this says little of another clinic."
-
-
-def _result(choice: Choice, prevalence: float | None) -> str:
-    """The leader's result, in the words of the Screening page, or else of the Classification page."""
-    if choice.data.threshold_in_use(choice.leader) is None:
-        return " ".join(sentences.result(choice.data, CLASSIFICATION, choice.leader, choice.cohort))
-    headline, _ = answer(screening_of(choice.data), choice.selection(choice.leader, prevalence))
-    return headline.removeprefix(f"{INTERIM}. ")
+        yield f"It was trained on {choice.cohort}, so this says little of another clinic."
 
 
 def _against(choice: Choice, other: str) -> str:
@@ -175,12 +171,16 @@ def _against(choice: Choice, other: str) -> str:
     return f"Against {_named(choice, other)}, {', and '.join(parts)}."
 
 
-def next_steps(choice: Choice, prevalence: float | None) -> list[str]:
+def next_steps(choice: Choice, prevalence: float | None, is_warned: bool) -> list[str]:
     """What would settle what is still open."""
     data, cohort = choice.data, choice.cohort
     phases, settings = data.phases.get(cohort), data.run.description.screening
     thresholds = {model: data.threshold_in_use(model) for model in choice.models}
-    steps = []
+    steps = (
+        ["Look into the warnings above first, since they could change the conclusion."]
+        if is_warned and not is_interim(choice)
+        else []
+    )
     if is_interim(choice):
         steps.append("Finish the grading, and evaluate the sample again.")
     elif phases and phases.unrepresented:
@@ -199,7 +199,9 @@ def next_steps(choice: Choice, prevalence: float | None) -> list[str]:
         steps.append("Have a threshold chosen for this clinic, with --target-sensitivity or --max-referrals.")
     if prevalence is None and not phases:
         steps.append("Give your clinic’s prevalence, with --prevalence: referrals and misses depend on it.")
-    return steps or [f"This needs no more patients of {cohort}. For other patients or another camera, test again."]
+    return steps or [
+        f"This conclusion needs no more patients. It holds for patients and cameras like those of {cohort}."
+    ]
 
 
 def _to_settle_goals(choice: Choice) -> Iterator[str]:
