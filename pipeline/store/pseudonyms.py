@@ -79,7 +79,7 @@ def copy_with_pseudonyms(run: Run, copy: Path, photographs: bool, attributes: Se
         connection.register("shared_levels", levels)
         connection.register("named", pd.DataFrame({"attribute": attributes}, dtype="string"))
         connection.register("shared_statistics", _levels_with_statistics(levels))
-        for table in (table for table in SCHEMA if table in stored and table not in ("meta", "warnings")):
+        for table in (table for table in run.tables_with_rows() if table not in ("meta", "warnings")):
             columns = [
                 name
                 for name, column in SCHEMA[table].items()

@@ -112,10 +112,18 @@ class Run:
             insert(cursor, self._replaced)
         return columns
 
+    def tables_with_rows(self) -> list[str]:
+        """In the order of the schema. Most runs leave most tables empty, and a query takes time even on those."""
+        listed = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'run' AND estimated_size > 0"
+        with self._damage_reported(), self._connection.cursor() as cursor:
+            stored = {name for (name,) in cursor.execute(listed).fetchall()}
+        replaced = dict(self._replaced.items())
+        return [name for name in TABLES if replaced.get(name, name in stored)]
+
     def verify(self) -> None:
         """Reads every block, so that damage is found before any work is done, and is not taken for a full disk."""
         with self._damage_reported(), self._connection.cursor() as cursor:
-            for name in filter(self.has, TABLES):
+            for name in self.tables_with_rows():
                 cursor.execute(f"SELECT max(hash(COLUMNS(*))) FROM {self.source(name)}").fetchall()
 
     @contextmanager

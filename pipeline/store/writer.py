@@ -44,9 +44,10 @@ class Draft:
         """Copy the named tables of an earlier run, as far as it has them, and its weights and splits."""
         with closing(Run(run)) as earlier:
             earlier.verify()  # Else its damage would be taken for a full disk.
+            with_rows = earlier.tables_with_rows()
         with self._connected() as connection:
             stored = attach(connection, run)
-            for table in (table for table in tables if table in stored):
+            for table in (table for table in tables if table in with_rows):
                 columns = ", ".join(f'"{column}"' for column in stored[table] if column in TABLES[table])
                 connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM run.{table}")
         files = (*run.glob(f"{WEIGHTS}/*"), *run.glob(SPLIT_TABLE))
