@@ -10,6 +10,7 @@ from pipeline.core.cup_terms import EXPERTS
 from pipeline.core.wording import number
 
 LEAST_REACH = 0.2  # of the axis of differences, either way from 0
+BARS_AT = 1.02
 WITHHELD = "This export lacks the points. To add them, name each column of experts’ ratios with --attribute."
 _LINES = {
     "upper_limit": ("upper limit", "dash"),
@@ -43,16 +44,18 @@ def bland_altman_chart(data: RunData, cohort: str, reference: str) -> Chart | No
         if pd.isna((row := statistics[statistic])["value"]):
             continue
         if pd.notna(row["ci_low"]):
-            drawn.add_hrect(row["ci_low"], row["ci_high"], fillcolor=GREY, opacity=0.15, line_width=0, layer="below")
+            bar = {"x0": BARS_AT, "x1": BARS_AT, "y0": row["ci_low"], "y1": row["ci_high"]}
+            drawn.add_shape(type="line", line={"color": GREY, "width": 4}, opacity=0.6, **bar)
+            heights += [abs(row["ci_low"]), abs(row["ci_high"])]
         drawn.add_hline(row["value"], line={"color": GREY, "dash": dash, "width": 1.6})
         label = f"{name} {number(row['value'], 2)}"
         drawn.add_annotation(x=0, y=row["value"], text=label, showarrow=False, xanchor="left", yanchor="bottom")
         heights.append(abs(row["value"]))
-    reach = 1.2 * max(heights)
-    drawn.update_xaxes(range=[0, 1]).update_yaxes(range=[-reach, reach])
+    reach = 1.15 * max(heights)
+    drawn.update_xaxes(range=[0, 1.04]).update_yaxes(range=[-reach, reach])
     points = f"Each point is a photograph.{only_some}"
     if len(cups.ratio_pairs(data, cohort, reference)) < statistics["mean_error"]["n_images"]:
         points = WITHHELD
-    line = f"{cups.agreement_finding(data, cohort, reference)} Shading shows 95% intervals. {points}"
+    line = f"{cups.agreement_finding(data, cohort, reference)} Bars show 95% intervals. {points}"
     title = f"Bland–Altman plot: the measured cup-to-disc ratio against {EXPERTS[reference]}, on {cohort}"
     return Chart(f"bland_altman_{cohort}_{reference}", title, line, drawn)

@@ -102,7 +102,7 @@ def write_mask(path: Path, mask: Flags) -> None:
     """
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 1
-    Image.fromarray(mask).save(path, "PNG", exif=exif)
+    Image.fromarray(mask).save(path, "PNG", exif=exif, compress_level=1)
 
 
 @contextmanager

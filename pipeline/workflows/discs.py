@@ -20,6 +20,7 @@ from pipeline.intake.data import Data
 from pipeline.intake.manifests import CUP_ORIGIN, DISCS_MASKS, DISCS_TABLE, MEASURED_COLUMNS, MODEL_LABELLED
 from pipeline.intake.purposes.outlining import Outlining
 from pipeline.learning.compute import choose_compute
+from pipeline.learning.cores import on_each_core
 from pipeline.learning.cup_measuring import CupMeasurement
 from pipeline.learning.disc_finding import Outline
 from pipeline.steps.cups import BuiltInCups, built_in_cups, is_doubtful
@@ -28,7 +29,7 @@ from pipeline.store.writer import writing_to
 from pipeline.study.photographs import Photograph
 from pipeline.tables.writing import as_csv
 
-AT_ONCE = 32
+AT_ONCE = 16
 LEAST_SIDE = 1000  # A disc then has more pixels than the finder looks at.
 UNREADABLE = "unreadable file"
 GIVEN = "given_"  # before the heading of a user's column that this command writes too
@@ -73,14 +74,20 @@ def discs(data: Data, out: Path, device: str, progress: Progress) -> pd.DataFram
     }
     measured: dict[str, dict[str, object]] = {}
 
-    def write_masks(outlined: _Outlined) -> tuple[str, dict[str, object]]:
-        return outlined.photograph.id, _write_masks(outlined, out, mask_names[outlined.photograph.id])
+    def measure(read: Sequence[_Read]) -> dict[str, dict[str, object]]:
+        """Each core takes its photographs from pixels to masks, so that none waits while another cuts or writes."""
+        outlined = _outline(networks, read)
+        cells = in_threads(lambda found: _write_masks(found, out, mask_names[found.photograph.id]), outlined)
+        return {found.photograph.id: row for found, row in zip(outlined, cells, strict=True)}
 
     with writing_to(out), compute.repeatable(), progress.task("Finding discs and cups", len(starts)) as tick:
         (out / DISCS_MASKS).mkdir(parents=True, exist_ok=True)
-        for read in one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts):
+        for network in (networks.finder, networks.segmenter):
+            network.network()  # Loaded once, before several threads ask for it.
+        batches = one_ahead(lambda start: _read(photographs[start : start + AT_ONCE], faults), starts)
+        for cells in on_each_core(measure, batches, compute):
             findings.raise_errors()
-            measured.update(in_threads(write_masks, _outline(networks, read)))
+            measured |= cells
             tick()
         splits = {use.image_id: use.given_split for use in study.uses if use.given_split}
         table = pd.DataFrame(

@@ -138,7 +138,7 @@ def why_unscored(data: RunData, image_id: str) -> str | None:
 
 def why_unmapped(data: RunData, image_id: str) -> str | None:
     """Why a photograph that has scores has no map."""
-    if scores(data, image_id).rows.empty:
+    if scores(data, image_id).rows.empty or data.run.description.tests_cup_ratio:
         return None
     if TEST not in set(data.run.table("splits", task=CLASSIFICATION, image_id=image_id)["split"]):
         return "It has no map, since maps are made of test photographs only."

@@ -64,7 +64,7 @@ def _answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
     model = model_phrase(screening.data, chosen.model)
     if outcomes.empty:
         return (
-            f"There is no threshold at which {model} could screen {chosen.cohort}.",
+            f"Whom {model} would refer in {chosen.cohort} cannot be told, since it has no threshold yet.",
             f"That is because {NO_THRESHOLD}.",
         )
     first, unit = metrics.iloc[0], chosen.unit
