@@ -18,6 +18,7 @@ from pipeline.analysis.screening.head_to_head import is_better, patients_to_show
 from pipeline.stats.estimate import Difference
 from tests.dashboard.decisions import drawn, table_of, with_ratios
 from tests.dashboard.reading import as_text, html_of, text_of
+from tests.dashboard.test_weighted import archive
 
 CASES, CONTROLS = 100, 200
 LABELS = np.repeat([1, 0], [CASES, CONTROLS])
@@ -76,6 +77,17 @@ def test_a_handful_of_patients_get_no_choice_and_no_thousand_people(decide):
     choice = decide(table_of({"a": [0.9, 0.8, 0.1, 0.2], "b": [0.9, 0.1, 0.8, 0.2]}, [1, 1, 0, 0]))
     assert wording.opening(choice, None)[0].startswith("The test set of clinic has too few patients")
     assert "fg-people" not in sheet.evidence(choice, 0.03)
+
+
+def test_a_sampled_cohort_is_weighted_and_an_unfinished_one_gets_no_final_choice(decide):
+    table = archive()
+    both = pd.concat([table, table.assign(model="half", score=table["score"].mask(table["image"] % 2 == 1, 0.01))])
+    choice = decide(both)
+    assert 'alt="60 found, 40 missed"' in sheet.evidence(choice, None)
+    assert "190 graded patients stand for all 1,000" in wording.opening(choice, None)[1]
+    choice = decide(both.assign(label=both["label"].mask(both["image"] // 10 % 4 == 1)), min_sensitivity=0.1)
+    assert wording.opening(choice, None)[0].startswith("Interim result. ")
+    assert "Choose" not in sheet.document(choice.data, "archive", None).partition("<main>")[2]
 
 
 def test_being_no_worse_than_the_model_in_use_is_no_reason_to_choose_another(decide):

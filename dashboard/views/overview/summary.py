@@ -16,8 +16,8 @@ from dashboard.views.sites.tables import pooled_models
 from dashboard.views.weighting import is_weighted
 from dashboard.views.why.causes import Gap, explained_gaps, why_finding
 from pipeline.analysis.phases import HOW_TO_SAMPLE
-from pipeline.core.advice import is_clear_gain, local_update
-from pipeline.core.vocabulary import CLASSIFICATION
+from pipeline.core.advice import is_advised, local_update
+from pipeline.core.vocabulary import CLASSIFICATION, Update
 from pipeline.core.wording import is_notable_fall
 
 MOST_MODELS_SUMMED_UP = 4
@@ -117,8 +117,9 @@ def _on_one_pair(data: RunData, model: str, cohort: str) -> Iterator[Lead]:
         yield _against_readers(data, model, cohort)
     yield from _against_the_cup(data, model, cohort)
     updates = data.run.rows("local_updates", model=model, test_cohort=cohort)
-    for update in (row for row in updates if row["metric"] == "auroc" and is_clear_gain(row)):
-        yield Lead(local_update(update, updates), "See what helps", "remedies", {"model": model, "cohort": cohort})
+    for update in (row for row in updates if row["metric"] == "auroc"):
+        if update["change"] == Update.CUP_RATIO or is_advised(update):
+            yield Lead(local_update(update, updates), "See what helps", "remedies", {"model": model, "cohort": cohort})
     yield from (_against_experts(data, *compared) for compared in cups.compared_with_experts(data, cohort=cohort)[:1])
     gaps = sorted(
         (gap for gap in explained_gaps(data) if gap.other_cohort == cohort), key=lambda gap: gap.model != model
