@@ -139,7 +139,7 @@ def _models(data: RunData, settings: dict[str, Any]) -> Iterator[str]:
             drawn = (
                 f", drawn at random over {', '.join(recipe['search']).replace('_', ' ')}" if recipe["search"] else ""
             )
-            halved = " and pruned by successive halving" * recipe["pruning"]
+            halved = " and pruned by successive halving" if recipe["pruning"] else ""
             yield f"Each was the best on validation of {recipe['trials']} trials{drawn}{halved}."
 
     yield f"Networks started from the weights {description.weights}."

@@ -26,16 +26,14 @@ def write_word(views: Mapping[str, TableView], title: str, synthetic: bool, path
     page = word.sections[0]
     page.orientation, (page.page_width, page.page_height) = WD_ORIENT.LANDSCAPE, map(Mm, PAGE_MM)
     page.left_margin = page.right_margin = page.bottom_margin = Mm(MARGIN_MM)
-    page.header.paragraphs[0].text = SYNTHETIC * synthetic
+    page.header.paragraphs[0].text = mark = SYNTHETIC if synthetic else ""
     word.styles["Normal"].font.name, word.styles["Normal"].font.size = "Arial", Pt(9)
     word.core_properties.author, word.core_properties.comments = "fundusgap", ""
     word.add_heading(printable(title), 1)
     for label, view in views.items():
         word.add_heading(printable(f"{label}. {view.title}"), 2)
         rest = len(view.rows) - MOST_ROWS
-        line = f"{view.line} {SYNTHETIC * synthetic}" + (
-            f" {view.name}.csv has {rest:,} more rows." if rest > 0 else ""
-        )
+        line = f"{view.line} {mark}" + (f" {view.name}.csv has {rest:,} more rows." if rest > 0 else "")
         word.add_paragraph(printable(line.strip())).paragraph_format.keep_with_next = True
         _add_table(word, view)
     word.save(str(path))

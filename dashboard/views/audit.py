@@ -44,7 +44,7 @@ def copy_cards(data: RunData, rows: pd.DataFrame, link: Link) -> list[Card]:
     titles = [
         ", ".join(
             [f"Set {row.copy_set}", "identical" if row.identical else "altered"]
-            + [f"patient {row.patient}"] * row.has_patient_id
+            + ([f"patient {row.patient}"] if row.has_patient_id else [])
             + ([row.label] if pd.notna(row.label) else [])
         )
         for row in rows.itertuples()

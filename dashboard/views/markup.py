@@ -55,7 +55,8 @@ def caption(text: str) -> str:
 
 
 def note(text: str, warning: bool = False) -> str:
-    return f'<div class="fg-note{" warning" * warning}">{with_terms(text)}</div>'
+    style = "fg-note warning" if warning else "fg-note"
+    return f'<div class="{style}">{with_terms(text)}</div>'
 
 
 def warnings(texts: Iterable[str]) -> str:

@@ -314,8 +314,10 @@ def kinds_of_model(data: RunData) -> str:
 
 def withheld_levels(data: RunData) -> str:
     """The rule of `store.pseudonyms`, which counts the patients of all splits."""
+    if not data.run.pseudonymised:
+        return ""
     return (
         f" A subgroup with fewer than {FEWEST_PATIENTS_IN_A_LEVEL} patients in the whole study is withheld, unless it "
         "is a source or those with no value, and so is any attribute that could name a patient. One that is shown "
         "can have fewer test patients than that."
-    ) * data.run.pseudonymised
+    )

@@ -95,7 +95,7 @@ def compare_models(
                     "the remedy changes no photograph's rank", differences["auroc"].difference, a.patients
                 )
             fewer = len(a) < max(len(models[model_a]), len(models[model_b]))
-            note = f", on the {counted(len(a), 'photograph')} that both scored" * (fewer and len(a) > 0)
+            note = f", on the {counted(len(a), 'photograph')} that both scored" if fewer and len(a) else ""
             rows += [
                 place | {"metric": name} | estimate.row() | {"method": estimate.method + note}
                 for name, estimate in differences.items()

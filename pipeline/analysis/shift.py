@@ -187,7 +187,9 @@ def _distances(
     both = pd.concat([a, b])
     features, patients = space.arrays(both)
     in_a, plane = np.arange(len(both)) < len(a), space.plane[both["position"]]
-    notes = f"; {len(shared)} shared patients left out" * bool(shared) + f"; {SAMPLED}" * (len(both) < available)
+    notes = f"; {len(shared)} shared patients left out" if shared else ""
+    if len(both) < available:
+        notes += f"; {SAMPLED}"
     for name, points in zip(STATISTICS, (plane, features), strict=False):
         if name in held:
             yield held[name]

@@ -24,7 +24,7 @@ _SEARCHED_BYTES = 2**16
 _COHORTS_KEY = re.compile(rb"^[^\w#,;\n]*(\[\s*cohorts\s*[.\]]|cohorts(\.[^=,;\n]+)?\s*=)", re.MULTILINE)
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Texts = Annotated[list[str], _AS_LIST]
-Column = Literal[
+ManifestColumn = Literal[
     "image",
     "label",
     "patient",
@@ -34,13 +34,11 @@ Column = Literal[
     "cup_mask",
     "view",
     "split",
-    "gradable",
     "visit",
     "sampling_probability",
     "stratum",
-    "reader",
-    "grade",
 ]
+Column = Literal[ManifestColumn, "gradable", "reader", "grade"]
 
 
 class Terms(Section):

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
-from pipeline.config.study_file import StudyFile
+from pipeline.config.study_file import ManifestColumn, StudyFile
 from pipeline.core.paths import relative_path
 from pipeline.core.problems import Findings, counted
 from pipeline.core.vocabulary import PICTURE_SUFFIXES, SUSPECT
@@ -22,20 +23,7 @@ from pipeline.tables.cells import as_word
 from pipeline.tables.paths import is_file
 from pipeline.tables.reading import Table
 
-COLUMNS = (
-    "image",
-    "label",
-    "patient",
-    "eye",
-    "source",
-    "disc_mask",
-    "cup_mask",
-    "view",
-    "split",
-    VISIT,
-    PROBABILITY,
-    STRATUM,
-)
+COLUMNS: tuple[str, ...] = get_args(ManifestColumn)
 DISCS_TABLE, DISCS_MASKS = "discs.csv", "masks"  # what `discs` writes
 MODEL_LABELLED = "model-labelled"  # in that table's mask_origin and cup_origin
 CUP_ORIGIN = "cup_origin"

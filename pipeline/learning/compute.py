@@ -130,7 +130,7 @@ def choose_compute(device: str = "auto", precision: str = "auto", compile: bool 
     obstacle = None if device == "cpu" else _why_no_cuda(device)
     usable = not obstacle and device != "cpu" and torch.cuda.is_available()  # A card can be counted, yet not start.
     cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if usable else []
-    offered = [*(["cuda"] if cards else []), *["mps"] * torch.backends.mps.is_available(), "cpu", *cards]
+    offered = [*(["cuda"] if cards else []), *(["mps"] if torch.backends.mps.is_available() else []), "cpu", *cards]
     if device not in ("auto", *offered):
         what = obstacle if obstacle and device.startswith("cuda") else f"this machine has no {device!r}"
         raise InputError(Problem("--device", what, f"Use auto, {', '.join(offered)}"))

@@ -106,7 +106,7 @@ class Table:
 
     def attributes(self, known: Iterable[str]) -> dict[str, list[str]]:
         """The other columns, less one that only numbers the rows or marks them as synthetic."""
-        known = {*known, *[SYNTHETIC_COLUMN] * self.synthetic}
+        known = {*known, SYNTHETIC_COLUMN} if self.synthetic else set(known)
         numbering = [[str(start + place) for place in range(len(self.rows))] for start in (0, 1)]
         return {name: cells for name, cells in self.columns.items() if name not in known and cells not in numbering}
 

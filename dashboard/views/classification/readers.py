@@ -145,7 +145,7 @@ def fair_reference(data: RunData, cohort: str) -> str:
 
 
 def _reference(row: Row) -> str:
-    return row["reference"] + " (flatters the reader)" * row["flattered"]
+    return f"{row['reference']} (flatters the reader)" if row["flattered"] else row["reference"]
 
 
 def _with_flattery(data: RunData, rows: pd.DataFrame) -> pd.DataFrame:

@@ -108,12 +108,11 @@ def _goals(verdicts: pd.DataFrame) -> Iterator[str]:
         )
     if len(compared):
         against_own_cohort = compared["goal"] == Goal.OWN_COHORT
-        names = [
-            *map(comparator_name, compared[~against_own_cohort].to_dict("records")),
-            *["each model's own cohort"] * int(against_own_cohort.any()),
-        ]
-        tests = ["Tango's for the same patients"] * int((~against_own_cohort).any())
-        tests += ["Miettinen and Nurminen's between cohorts"] * int(against_own_cohort.any())
+        names = list(map(comparator_name, compared[~against_own_cohort].to_dict("records")))
+        tests = ["Tango's for the same patients"] if names else []
+        if against_own_cohort.any():
+            names.append("each model's own cohort")
+            tests.append("Miettinen and Nurminen's between cohorts")
         if verdicts["method"].str.contains(PAIRED_BY_PATIENT).any():
             tests[-1] += f", {PAIRED_BY_PATIENT}"
         yield (

@@ -145,7 +145,7 @@ def _characteristics(data: RunData, members: pd.DataFrame) -> Iterator[tuple[str
         in_levels = listed.assign(level=levels).drop_duplicates(["patient_code", "level"])
         sizes = in_levels.groupby("level", observed=attribute == "source")["weight"].agg(["size", "sum"])
         for level, count, weight in sizes.itertuples():
-            name = level if level != MISSING else "missing" + " or withheld" * data.run.pseudonymised
+            name = level if level != MISSING else "missing or withheld" if data.run.pseudonymised else "missing"
             yield f"Patients by {attribute}: {name}", int(count), weight / total
 
 

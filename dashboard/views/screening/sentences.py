@@ -90,7 +90,7 @@ def _answer(screening: ScreeningData, chosen: Selection) -> tuple[str, str]:
         headline = f"The test set of {chosen.cohort} has too few patients to say whom {model} would refer and miss."
         return headline, " ".join(opening + closing)
     referred, missed = metrics.loc["referred"], outcomes.loc[Outcome.FALSE_NEGATIVE]
-    units = f"{SCREENED:,} {'gradable ' * _leaves_some_out(screening, chosen)}{unit}s"
+    units = f"{SCREENED:,} {'gradable ' if _leaves_some_out(screening, chosen) else ''}{unit}s"
     prevalence = percent(first["prevalence"]) if chosen.prevalence is None else stated_percent(chosen.prevalence)
     refers, misses = (
         f"would refer about {per_thousand(referred['value'])}",

@@ -55,7 +55,7 @@ def write_planted(folder: Path, profile: str, progress: Progress) -> Path:
     """Returns the study file."""
     tested = 12 if profile == "smoke" else 60
     splits = {
-        name: [TEST] * tested + ([TRAIN] * tested + [VALIDATION] * (tested // 6)) * plant.trains
+        name: [TEST] * tested + ([TRAIN] * tested + [VALIDATION] * (tested // 6) if plant.trains else [])
         for name, plant in PLANTS.items()
     }
     lines = [f'name = "{NAME}"', "synthetic = true", f'profile = "{profile}"']
