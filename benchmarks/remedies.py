@@ -2,7 +2,8 @@
 
 Every cohort trains, and crops come from the given masks or the finder. To thin a target is to drop glaucoma patients
 from its training and validation photographs, which adapt the model and choose the remedy. Its test sets stay whole,
-since an AUROC does not depend on prevalence. `SEEDS` (5) and `SHUFFLES` (20) set the repeats.
+since an AUROC does not depend on prevalence. `SEEDS` (5) and `SHUFFLES` (20) set the repeats, and
+`FURTHER=0` leaves out the remedies that are no defaults.
 """
 
 import json
@@ -126,7 +127,7 @@ def measure(study: Path | None) -> timing.Tables:
     with tempfile.TemporaryDirectory() as scratch:
         bench, remedies = prepared(study, Path(scratch), "fast", FURTHER)
         defaults = {name: parts for name, parts in remedies.items() if name not in FURTHER}
-        further = {name: remedies[name] for name in FURTHER}
+        further = {name: remedies[name] for name in FURTHER if os.environ.get("FURTHER") != "0"}
         rows = pd.DataFrame([row for seed in seeds for row in _gains(bench, seed, defaults, further)])
         shuffled = [_shuffled(bench, seed, defaults) for seed in shuffles]
     return _summary(rows) | ({"Labels shuffled by patient": [_of_shuffles(shuffled)]} if shuffled else {})
@@ -155,10 +156,10 @@ def _gains(bench: Bench, seed: int, defaults: Remedies, further: Remedies) -> It
     study, cohorts = bench.dealt(seed), bench.study.cohorts(CLASSIFICATION)
     cases = [(study, defaults, cohorts, None), (study, further, cohorts, None)]
     for target, prevalence in product(cohorts, filter(None, PREVALENCES)):
-        for some in (defaults, {"self_training": further["self_training"]}):
+        for some in (defaults, {name: parts for name, parts in further.items() if name == "self_training"}):
             own = {name: [OnlyFor(cohort=target), *parts] for name, parts in some.items()}
             cases.append((thinned(study, target, prevalence, seed), own, [target], prevalence))
-    for case, remedies, targets, prevalence in cases:
+    for case, remedies, targets, prevalence in (case for case in cases if case[1]):
         areas, advice = bench.run(case, remedies)
         value, about = (
             areas["value"],
@@ -169,6 +170,8 @@ def _gains(bench: Bench, seed: int, defaults: Remedies, further: Remedies) -> It
             place["gap"] = row.gap if row.gap_ci_low > 0 else np.nan
             if remedies.keys() == defaults.keys():
                 choice = place | {"gain": row.gain, "recommended": pd.notna(row.model)}
+                if pd.notna(row.model):
+                    choice["more missed"] = (row.missed - row.parent_missed) / row.n_glaucoma
                 yield choice | {"remedy": CHOICE}
                 if mostly_measured(bench.ratios(row.target_cohort)):
                     yield choice | {"remedy": f"{CHOICE}, on cohorts with ratios"}
@@ -229,8 +232,10 @@ def _summary(rows: pd.DataFrame) -> timing.Tables:
             "worst pair": f"{own.groupby('pair')['gain'].mean().min():+.3f}",
             "worst run": f"{own['gain'].min():+.3f}",
             "share of clear gaps": f"{(clear['gain'] / clear['gap']).mean():.0%}" if len(clear) else "–",
+            "sensitivity, worst run": f"{-own['more missed'].max():+.3f}" if own["more missed"].count() else "–",
         }
 
+    rows = rows.reindex(columns=rows.columns.union(["more missed"]))
     chosen = rows[rows["remedy"] == CHOICE]
     return {
         "Change in test AUROC": [

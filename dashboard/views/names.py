@@ -27,6 +27,8 @@ def model_phrase(data: RunData, model: str, task: str = CLASSIFICATION) -> str:
 
 def pair_label(data: RunData, model: str, cohort: str) -> str:
     """For a title: “trained on public, tested on clinic”."""
+    if parent := data.parents.get(model):
+        return f"{model_label(data, parent)} ({remedy_name(model, parent)}), tested on {cohort}"
     return f"{model_label(data, model)}, tested on {cohort}"
 
 

@@ -124,7 +124,7 @@ def _fitted(
         maps = class_activation_maps(context.quiet(), model, tested)
         found = model.from_features(features, [maps.get(picture.id) for picture in everyone])
         predictions[name] = {picture.id: prediction for picture, prediction in zip(everyone, found, strict=True)}
-    notes = ["Fitting a last layer involves no chance, so the classifiers have no further seeds."]
+    notes = ["These classifiers are logistic regressions, which involve no chance, so they have no further seeds."]
     maps = meta(map_methods=dict.fromkeys(models, "class activation"))
     return (
         models,
