@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -23,7 +24,8 @@ from pipeline.learning.networks import network_for
 from pipeline.learning.pretrained import pretrained_resnet
 from pipeline.learning.weights import save_weights
 
-WARM_UPS, ROUNDS = 2, 4
+ROUNDS = int(os.environ.get("ROUNDS", "4"))
+WARM_UPS = min(2, ROUNDS)
 REST_SECONDS = 0.5  # for the other side's loaders and threads to fall quiet
 H100_BF16_FLOPS = 989e12  # dense, of the SXM card, from NVIDIA's data sheet
 

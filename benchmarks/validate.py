@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import save_file
+from torch import nn
 from torchvision import models
 
 from benchmarks import plain_loop
@@ -24,9 +25,9 @@ from pipeline.core.problems import Findings
 from pipeline.core.threads import in_threads
 from pipeline.intake.data import Data, read_data
 
-SMALL, LARGE, LARGE_IN_TORCH = "small.onnx", "large.onnx", "large.safetensors"
+TINY, SMALL, LARGE, LARGE_IN_TORCH = "tiny.onnx", "small.onnx", "large.onnx", "large.safetensors"
 MODELS = {SMALL: "MobileNetV3-Small, ONNX", LARGE: "ResNet-50, ONNX", LARGE_IN_TORCH: "ResNet-50, timm, with Grad-CAM"}
-PHOTOGRAPHS = int(os.environ.get("PHOTOGRAPHS", "320"))  # for the small model; the large one gets a fifth
+PHOTOGRAPHS = int(os.environ.get("PHOTOGRAPHS", "200"))  # for the small model; the large one gets a fifth
 DRAWN_SIDE = 1280
 TURNS = 60  # of one drawn eye, which are then too far apart to pass for copies
 CHECKING, SCORED = "Inputs", "in float32: done"  # as `validate` prints them
@@ -93,12 +94,18 @@ def write_manifest(folder: Path, files: list[Path]) -> Path:
 
 
 def write_model(folder: Path, name: str) -> Path:
-    """Returns the model file of one of `MODELS`."""
+    """Returns the model file of `TINY`, which is one convolution, or of one of `MODELS`."""
     torch.manual_seed(0)
-    network = (models.mobilenet_v3_small if name == SMALL else models.resnet50)(num_classes=2)
-    example = torch.randn(2, 3, plain_loop.SIZE, plain_loop.SIZE)
+    if name == TINY:
+        size, network = 32, nn.Sequential(nn.Conv2d(3, 2, 32), nn.Flatten())
+    else:
+        size, network = (
+            plain_loop.SIZE,
+            (models.mobilenet_v3_small if name == SMALL else models.resnet50)(num_classes=2),
+        )
+    example = torch.randn(2, 3, size, size)
     torch.optim.swa_utils.update_bn([example], network)  # Or its outputs would vanish or saturate.
-    lines = [f'file = "{name}"', 'view = "crop"', f"size = {plain_loop.SIZE}", "positive = 1", 'output = "logits"']
+    lines = [f'file = "{name}"', 'view = "crop"', f"size = {size}", "positive = 1", 'output = "logits"']
     lines += [f"mean = {plain_loop.MEAN}", f"std = {plain_loop.STD}", "synthetic = true"]
     if name == LARGE_IN_TORCH:
         save_file(network.state_dict(), folder / name)

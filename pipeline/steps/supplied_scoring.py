@@ -60,8 +60,7 @@ def score_and_map(
     if not model.mapped:  # Bringing a disc to the model's size takes as long as the picture itself.
         without_discs = {member.id: replace(crops[member.id], disc_png=None) for member in members}
         return predict(context, model, pictures_of(members, without_discs), AT_ONCE), Tables()
-    pictures = pictures_of(members, crops)
-    found = dict(_mapped(context, model, pictures, lambda inputs: model.predict_pixels(inputs, with_maps=True)))
+    found = dict(_mapped(context, model, members, crops, lambda inputs: model.predict_pixels(inputs, with_maps=True)))
     rows = _map_rows(model, {image_id: found[image_id] for image_id in found if image_id in mapped}, write)
     return {image_id: with_map.prediction for image_id, with_map in found.items()}, rows
 
@@ -70,15 +69,15 @@ def map_by_occlusion(
     context: RunContext, model: SuppliedModel, members: Sequence[Photograph], crops: Mapping[str, Crop], write: Write
 ) -> Tables:
     """For a model without Grad-CAM. Each photograph costs fifty passes."""
-    pictures = pictures_of(members, crops)
-    found = _mapped(context, model, pictures, lambda inputs: [occlusion_map(model, pixels) for pixels in inputs])
+    found = _mapped(context, model, members, crops, lambda inputs: [occlusion_map(model, pixels) for pixels in inputs])
     return _map_rows(model, dict(found), write)
 
 
 def _mapped(
     context: RunContext,
     model: SuppliedModel,
-    pictures: Sequence[Picture],
+    members: Sequence[Photograph],
+    crops: Mapping[str, Crop],
     predict_with_maps: Callable[[Sequence[Pixels]], list[Prediction]],
 ) -> Iterator[tuple[str, Mapped]]:
     def shown(found: tuple[Region, Prediction]) -> Mapped:
@@ -92,8 +91,12 @@ def _mapped(
         predictions = predict_with_maps([region.pixels for region in regions])
         return list(in_threads(shown, zip(regions, predictions, strict=True)))
 
+    def key(picture: Picture) -> object:
+        return picture.digest, picture.cropped, crops[picture.id].disc_png  # Attention also depends on the disc.
+
+    pictures = pictures_of(members, crops)
     title, at_once = (f"Running {model.name}", AT_ONCE) if model.mapped else (f"Covering tiles for {model.name}", 1)
-    found = context.in_chunks(title, "maps", pictures, (model.digest, model.mapped), work, at_once=at_once)
+    found = context.in_chunks(title, "maps", pictures, (model.digest, model.mapped), work, key, at_once)
     return ((picture.id, with_map) for picture, with_map in found)
 
 
