@@ -77,21 +77,23 @@ def evidence(choice: Choice, prevalence: float | None, link: Link = lambda model
     columns, warnings = columns_of(choice, prevalence), [str(notice) for notice in warnings_on(choice)]
     if len(_bearing_on(choice)) > len(warnings):
         warnings.append("Further warnings could change the conclusion too: read the run’s full list.")
-    head = "".join(f'<th scope="col">{cells.title(choice, column, link)}</th>' for column in columns)
-    groups = _accuracy(choice, columns), _outcomes(choice, columns, prevalence), _differences(choice, columns)
-    rows = "".join(_group(columns, *group) for group in (*groups, _failures(choice, columns)))
     steps = "".join(
         f"<li>{markup.with_terms(step)}</li>" for step in wording.next_steps(choice, prevalence, bool(warnings))
     )
+    content = f'<div class="fg-open">{markup.section("What would settle what is still open")}<ul>{steps}</ul></div>'
+    if not wording.is_unrepresented(choice):
+        notes = markup.caption(" ".join([*_notes(choice, columns), *_method(choice, columns)]))
+        content = _table(choice, columns, prevalence, link) + content + notes
     styles = {"fg-decision": True, "several": len(columns) > 1, "chosen": wording.chosen_model(choice)}
-    return (
-        f'<div class="{" ".join(filter(styles.get, styles))}" style="--columns:{len(columns)}">'
-        + (markup.warnings(warnings) if warnings else "")
-        + f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{rows}</tbody></table>"
-        + f'<div class="fg-open">{markup.section("What would settle what is still open")}<ul>{steps}</ul></div>'
-        + markup.caption(" ".join([*_notes(choice, columns), *_method(choice, columns)]))
-        + "</div>"
-    )
+    attributes = f'class="{" ".join(filter(styles.get, styles))}" style="--columns:{len(columns)}"'
+    return f"<div {attributes}>{markup.warnings(warnings) if warnings else ''}{content}</div>"
+
+
+def _table(choice: Choice, columns: Sequence[Column], prevalence: float | None, link: Link) -> str:
+    head = "".join(f'<th scope="col">{cells.title(choice, column, link)}</th>' for column in columns)
+    groups = _accuracy(choice, columns), _outcomes(choice, columns, prevalence), _differences(choice, columns)
+    rows = "".join(_group(columns, *group) for group in (*groups, _failures(choice, columns)))
+    return f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{rows}</tbody></table>"
 
 
 def _group(columns: Sequence[Column], title: str, lines: Iterable[Line]) -> str:
@@ -190,5 +192,5 @@ def _method(choice: Choice, columns: Sequence[Column]) -> Iterator[str]:
         yield "A bar runs from 0 to 100%, with a line at the goal, which the whole interval must clear."
     if len(columns) > 1:
         yield "A difference in bold is clear, allowing for the number of comparisons."
-    if any(column.model is None and column.rates for column in columns):
-        yield "The ratio is there for comparison: its threshold was set on these patients, and is not yet tested."
+    if any(column.screened.threshold is not None and column.screened.rule is None for column in columns):
+        yield "A matched threshold is for comparison only: it was set on these patients, and is not yet tested."

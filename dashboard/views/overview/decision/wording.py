@@ -13,7 +13,7 @@ from dashboard.views.screening_data import screening_of
 from dashboard.views.weighting import sampling_sentences
 from pipeline.analysis.phases import INTERIM
 from pipeline.analysis.screening.head_to_head import clearly_higher, negated, patients_to_show, possibly_lower
-from pipeline.core.problems import some_of
+from pipeline.core.problems import one_of, some_of
 from pipeline.core.screening_terms import GoalVerdict, patients_to_settle, rounded_up
 from pipeline.core.vocabulary import CLASSIFICATION, SIGNIFICANT, Rule
 from pipeline.core.wording import NEVER_FLIPPED, is_below_chance, with_interval
@@ -32,7 +32,9 @@ def opening(choice: Choice, prevalence: float | None) -> tuple[str, str]:
     if opens_with_the_gap(choice) and (gap := sentences.gap_finding(choice.data, choice.cohort)):
         headline.append(gap[0].replace(capitalised(_named(choice, choice.leader)), "It", 1))
         detail.append(gap[1])
-    return " ".join(headline), " ".join([*detail, *sampling_sentences(choice.data, choice.cohort)])
+    if not is_unrepresented(choice):  # The headline has said it.
+        detail += sampling_sentences(choice.data, choice.cohort)
+    return " ".join(headline), " ".join(detail)
 
 
 def opens_with_the_gap(choice: Choice) -> bool:
@@ -42,6 +44,11 @@ def opens_with_the_gap(choice: Choice) -> bool:
 
 def is_interim(choice: Choice) -> bool:
     return choice.cohort in choice.data.phases and choice.data.phases[choice.cohort].interim
+
+
+def is_unrepresented(choice: Choice) -> bool:
+    """Whether some range of scores has no label, so that nothing can be estimated."""
+    return choice.cohort in choice.data.phases and bool(choice.data.phases[choice.cohort].unrepresented)
 
 
 def chosen_model(choice: Choice) -> str | None:
@@ -138,8 +145,11 @@ def _reasons(choice: Choice, prevalence: float | None) -> Iterator[str]:
     if threshold is not None:
         screening, _ = answer(screening_of(data), choice.selection(choice.leader, prevalence))
         yield screening.removeprefix(f"{INTERIM}. ")
-    for other in [model for model in dict.fromkeys([*choice.rivals, *choice.models]) if model != choice.leader][:2]:
-        yield _against(choice, other)
+    others = [model for model in dict.fromkeys([*choice.rivals, *choice.models]) if model != choice.leader][:2]
+    comparisons = {other: _against(choice, other) for other in others}
+    yield from filter(None, comparisons.values())
+    if alike := [_named(choice, other) for other, sentence in comparisons.items() if not sentence]:
+        yield f"It is not shown to differ from {one_of(alike)}."
     if (ratio := ratio_comparison(choice)) and pd.notna(ratio["p_holm"]) and not ratio["n_learnt_from"]:
         if ratio["p_holm"] >= SIGNIFICANT:
             yield "Its AUROC is not shown to differ from that of the cup-to-disc ratio alone."
@@ -154,10 +164,11 @@ def _reasons(choice: Choice, prevalence: float | None) -> Iterator[str]:
 
 
 def _against(choice: Choice, other: str) -> str:
+    """The leader against another model. It is empty if no difference is clear."""
     differences = choice.differences(choice.leader, other)
     higher, lower = (clearly_higher(side, choice.level) for side in (differences, negated(differences)))
     if not higher and not lower:
-        return f"It is not shown to differ from {_named(choice, other)}."
+        return ""
     doubtful = [metric for metric in possibly_lower(differences, choice.level) if metric not in lower]
     parts = (
         f"its {all_of(metrics).replace('auroc', 'AUROC')} {verbs[len(metrics) > 1]}"
@@ -173,35 +184,34 @@ def _against(choice: Choice, other: str) -> str:
 
 def next_steps(choice: Choice, prevalence: float | None, is_warned: bool) -> list[str]:
     """What would settle what is still open."""
-    data, cohort = choice.data, choice.cohort
-    phases, settings = data.phases.get(cohort), data.run.description.screening
-    thresholds = {model: data.threshold_in_use(model) for model in choice.models}
-    steps = (
-        ["Look into the warnings above first, since they could change the conclusion."]
-        if is_warned and not is_interim(choice)
-        else []
-    )
+    if is_unrepresented(choice) and not is_interim(choice):
+        return ["Grade the patients whom “fundusgap sample” draws."]
     if is_interim(choice):
-        steps.append("Finish the grading, and evaluate the sample again.")
-    elif phases and phases.unrepresented:
-        steps.append("Grade the patients whom “fundusgap sample” draws.")
+        steps = ["Finish the grading, and evaluate the sample again."]
     elif _obstacle(choice):
         reversed_scores = "Check which way round the scores and the labels are, and evaluate them again."
-        steps.append(reversed_scores if _below_chance(choice) else "Test more patients, with glaucoma and without.")
+        return [reversed_scores if _below_chance(choice) else "Test more patients, with glaucoma and without."]
     else:
+        steps = ["Look into the warnings above first, since they could change the conclusion."] if is_warned else []
         steps += [*_to_settle_goals(choice), *_to_settle_the_choice(choice)]
+    settled = (
+        f"This conclusion needs no more patients. It holds for patients and cameras like those of {choice.cohort}."
+    )
+    return [*steps, *_lacking_settings(choice, prevalence)] or [settled]
+
+
+def _lacking_settings(choice: Choice, prevalence: float | None) -> Iterator[str]:
+    settings = choice.data.run.description.screening
+    thresholds = {model: choice.data.threshold_in_use(model) for model in choice.models}
     if not choice.has_goals:
-        steps.append("State what is good enough, with --min-sensitivity and --min-specificity.")
+        yield "State what is good enough, with --min-sensitivity and --min-specificity."
     if lacking := [model for model, threshold in thresholds.items() if threshold is None]:
-        steps.append(f"Give a threshold for {_listed(choice, lacking)}, with --threshold.")
+        yield f"Give a threshold for {_listed(choice, lacking)}, with --threshold."
     is_default = (threshold := thresholds[choice.leader]) is None or threshold.rule == Rule.PROTOCOL
     if settings.target_sensitivity is None and settings.max_referrals is None and (is_default or not choice.eligible):
-        steps.append("Have a threshold chosen for this clinic, with --target-sensitivity or --max-referrals.")
-    if prevalence is None and not phases:
-        steps.append("Give your clinic’s prevalence, with --prevalence: referrals and misses depend on it.")
-    return steps or [
-        f"This conclusion needs no more patients. It holds for patients and cameras like those of {cohort}."
-    ]
+        yield "Have a threshold chosen for this clinic, with --target-sensitivity or --max-referrals."
+    if prevalence is None and choice.cohort not in choice.data.phases:
+        yield "Give your clinic’s prevalence, with --prevalence: referrals and misses depend on it."
 
 
 def _to_settle_goals(choice: Choice) -> Iterator[str]:
