@@ -107,8 +107,10 @@ def _print_stress_test(run: Run) -> None:
 
 
 def _lacks_labels(run: Run, **where: str) -> bool:
-    """Whether photographs were scored, and none of them could be judged."""
-    return run.table("metrics", ["model"], task=CLASSIFICATION, **where).empty and bool(run.rows("thresholds"))
+    """Whether photographs were scored, and none of them could be judged for want of a label."""
+    if not run.rows("thresholds") or len(run.table("metrics", ["model"], task=CLASSIFICATION, **where)):
+        return False
+    return bool(run.table("images", ["label"])["label"].isna().any())
 
 
 def _print_sites(run: Run) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, LABELS, TEST
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, FIRST_FOLD, LABELS, TEST
 from pipeline.stats.folds import LARGEST_FACTOR
 from pipeline.store.tables import Tables, meta
 from pipeline.study.photographs import Photograph
@@ -27,7 +27,8 @@ class SuppliedScores:
         return {image_id: score for image_id, score in self.by_model[model].items() if not math.isnan(score)}
 
     def are_probabilities(self, model: str) -> bool:
-        return not any(score < 0 or score > 1 for score in self.by_model[model].values())
+        """A `cup_ratio`, as in the scores.csv that `validate` writes, lies within 0 to 1 but is no probability."""
+        return model != CUP_RATIO and not any(score < 0 or score > 1 for score in self.by_model[model].values())
 
     def describe(self, held_out: Collection[str], photographs: Mapping[str, Photograph]) -> Tables:
         """The models, their folds, and their results on the `held_out` image ids."""

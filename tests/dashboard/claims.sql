@@ -104,6 +104,24 @@ FROM tested GROUP BY cohort, model;
 --: cup-to-disc ratio was measured on #
 SELECT test_cohort AS _cohort, n_images FROM baselines;
 
+--: its [weighted ]AUROC is #, against # for the vertical cup-to-disc ratio alone on the same # photographs[ (difference #, 95% interval # to #, paired by patient; [Holm-adjusted ]p #)]
+SELECT model AS _model, auroc, baseline_auroc, n_images, difference, ci_low, ci_high, p_holm FROM baseline_comparisons;
+
+--: That leaves out [# photographs without a ratio][ and ][# photographs that the cup segmenter learnt from]
+SELECT n_without_ratio, n_learnt_from FROM baseline_comparisons;
+
+--: on # photographs of @, the measured cup-to-disc ratio has a mean absolute error of #, a bias of # (measured minus expert), and [95% limits of agreement of # to #]
+SELECT max(n_images), cohort, max(value) FILTER (statistic = 'mean_absolute_error'),
+    max(value) FILTER (statistic = 'mean_error'), max(value) FILTER (statistic = 'lower_limit'),
+    max(value) FILTER (statistic = 'upper_limit')
+FROM ratio_agreement GROUP BY cohort, reference;
+
+--: The cup segmenter learnt from # photographs of @
+SELECT count(DISTINCT image_id), cohort FROM cup_ratios JOIN splits USING (image_id) WHERE learnt_from GROUP BY cohort;
+
+--: includes the # photographs that it had learnt from
+SELECT count(*) FROM cup_ratios WHERE learnt_from;
+
 --: # photographs by tenths ~ Slope # (ideally 1), intercept # (ideally 0)
 SELECT model AS _model, test_cohort AS _cohort, a.n_images, s.value, i.value
 FROM metrics a JOIN metrics s USING (model, test_cohort) JOIN metrics i USING (model, test_cohort)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from pipeline.core.problems import Findings, counted, some_of
-from pipeline.core.vocabulary import CLASSIFICATION, TEST, VALIDATION
+from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, TEST, VALIDATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.study.study import Study
 
@@ -54,8 +54,9 @@ def warn_of_score_scales(study: Study, findings: Findings) -> None:
     assert study.scores
     for model, scores in study.scores.by_model.items():
         if not study.scores.are_probabilities(model):
+            reason = "are cup-to-disc ratios" if model == CUP_RATIO else "reach outside 0 to 1"
             findings.warn(
-                f"The scores of {model} reach outside 0 to 1, so it has no calibration and no metrics at 0.5.",
+                f"The scores of {model} {reason}, so it has no calibration and no metrics at 0.5.",
                 kind=Kind.CALIBRATION,
             )
         elif certain := sum(score in (0, 1) for score in scores.values()):

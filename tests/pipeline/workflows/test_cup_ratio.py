@@ -21,6 +21,7 @@ from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run
 from pipeline.study.checks.training_data import CUP_SEGMENTERS_SETS, public_set_of
 from pipeline.study.photographs import Photograph
+from tests.dashboard.claims import Claims
 from tests.drawing import checked, save, write
 from tests.supplied import model_file
 
@@ -80,6 +81,8 @@ def test_the_ratio_has_no_threshold_or_calibration_until_one_is_given(folder, ru
     again = api.evaluate(run.folder, tmp_path, threshold=0.99, quiet=True)
     assert again.table("metrics_in_use", metric="sensitivity")["value"].item() == 0
     assert len(again.table("cup_outlines")) == len(again.table("cup_ratios")) == EYES
+    from_scores = api.evaluate(run.folder / "scores.csv", tmp_path / "from scores", quiet=True)
+    assert from_scores.table("metrics", metric="sensitivity")["value"].isna().all()
     refused = fundusgap("validate", folder / "clinic.csv", "--threshold", 65, "--out", tmp_path)
     assert refused.status == 2 and "0 to 1" in refused.err
 
@@ -130,6 +133,9 @@ def test_a_users_model_is_compared_with_the_same_ratios(folder, run, fundusgap, 
     row = validated.table("baseline_comparisons").iloc[0]
     assert row["baseline_auroc"] == validated.table("baselines")["value"].item()
     assert row["baseline_auroc"] == run.table("metrics", metric="auroc")["value"].item()
+    data = RunData(validated._stored)
+    sentences = [cups.comparison_finding(data, "vendor", "clinic"), cups.agreement_finding(data, "clinic", "column")]
+    assert not list(Claims(validated.folder / "results.duckdb").faults(sentences))
     assert "measuring the cup" in " ".join(outcome.out.split()) and row["n_without_ratio"] == 1
 
 
