@@ -5,6 +5,8 @@ import pytest
 import fundusgap
 from dashboard.views.attention import attention_finding
 from dashboard.views.classification.readers import reader_finding
+from dashboard.views.overview.decision.choice import choice_for
+from dashboard.views.overview.decision.wording import next_steps
 from dashboard.views.run_data import RunData
 from dashboard.views.screening.fairness import fairness_finding
 from dashboard.views.screening.sentences import answer, goal_findings
@@ -157,6 +159,16 @@ INFERIOR = goal("sensitivity", -0.1, (-0.3, -0.45, -0.15), "not met", **RIVAL)
 )
 def test_goals(run_with, verdicts, sentence):
     assert sentence in answer(screening_of(run_with(verdicts=verdicts)), SELECTION)[1]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "needed", "outcome"),
+    [([MET, PROMISING], "4,600", "meets its goals"), ([DOUBTFUL, PROMISING], "310", "fails a goal")],
+)
+def test_the_patients_that_would_settle_the_goals(run_with, verdicts, needed, outcome):
+    data = run_with(verdicts=[*verdicts, FAILED | {"model": "n"}])
+    step = next_steps(choice_for(data, "away"), None, is_warned=False)[0]
+    assert step.startswith(f"About {needed} patients would be needed to show that the m classifier {outcome},")
 
 
 def test_a_goal_of_non_inferiority(run_with):
