@@ -3,32 +3,22 @@
 -- A phrase follows "--:", and several can share a query. # is a number, @ a name and ~ any words; [these] are optional.
 -- The query's columns are the phrase's numbers and names, in order, and one of its rows must fit them all. The columns
 -- _model and _cohort must be the model and the cohort that the text named last. A phrase with no query is a constant.
+--
+-- A query only says where a number is stored, or counts rows. Which sentence is due, and any number that a sentence works
+-- out for itself, is written out in test_verdicts.py: such a phrase has no query here.
 
 CREATE TEMP VIEW used AS FROM splits JOIN images USING (image_id);
 CREATE TEMP VIEW tested AS
     FROM used JOIN predictions USING (image_id) WHERE task = 'classification' AND split = 'test' AND label NOT NULL;
 CREATE TEMP VIEW outlined AS FROM used JOIN segmentations USING (image_id) WHERE task = 'segmentation' AND split = 'test';
-CREATE TEMP VIEW in_use AS
-    SELECT model, arg_min(threshold, list_position(['stated', 'makers', 'validation', 'protocol'], rule)) AS threshold
-    FROM thresholds GROUP BY model;
+CREATE TEMP VIEW in_use AS SELECT DISTINCT model, threshold FROM metrics_in_use WHERE threshold NOT NULL;
 CREATE TEMP VIEW parents AS SELECT task, model FROM models WHERE parent IS NULL;
 CREATE TEMP VIEW classified AS
     SELECT DISTINCT image_id, framing, disc_origin, k.disc, k.reason, k.gradable
     FROM used JOIN crops USING (image_id) LEFT JOIN disc_checks k USING (image_id) WHERE task = 'classification';
--- The released run has no screening tables, so its patients are counted here.
-CREATE TEMP VIEW recounted AS
-    SELECT model, cohort AS test_cohort, threshold, if(ill, 'sensitivity', 'specificity') AS metric,
-        if(ill, 'true_positive', 'true_negative') AS outcome, count(*) FILTER (ill = referred) AS count,
-        count(*) AS n_patients, avg((ill = referred)::INT) AS value
-    FROM (
-        SELECT model, cohort, threshold, bool_or(label = 'glaucoma') AS ill, bool_or(score >= threshold) AS referred
-        FROM tested JOIN thresholds USING (model) WHERE rule = 'validation' AND NOT EXISTS (FROM screening)
-        GROUP BY model, cohort, threshold, patient_group
-    ) GROUP BY model, cohort, threshold, ill;
-CREATE TEMP VIEW primary_screening AS
-    FROM screening WHERE unit = 'patient' AND ungradable = 'referred' UNION ALL BY NAME FROM recounted;
-CREATE TEMP VIEW primary_outcomes AS
-    FROM screening_outcomes WHERE unit = 'patient' AND ungradable = 'referred' UNION ALL BY NAME FROM recounted;
+CREATE TEMP VIEW primary_screening AS FROM screening WHERE unit = 'patient' AND ungradable = 'referred';
+CREATE TEMP VIEW primary_outcomes AS FROM screening_outcomes WHERE unit = 'patient' AND ungradable = 'referred';
+CREATE TEMP VIEW primary_fairness AS FROM fairness WHERE unit = 'patient' AND ungradable = 'referred';
 CREATE TEMP VIEW all_gaps AS
     SELECT model, metric, difference, ci_low, ci_high, p_holm, count(p_value) OVER (PARTITION BY task, metric) AS tests
     FROM gaps SEMI JOIN parents USING (task, model) WHERE metric IN ('auroc', 'iou');
@@ -44,8 +34,56 @@ CREATE TEMP VIEW judged AS
     FROM reader_comparisons c JOIN thresholds t USING (model, rule)
     JOIN reader_metrics r USING (test_cohort, reference, reader, metric)
     JOIN reader_matched_metrics m USING (test_cohort, reference, reader, model, rule, metric);
+CREATE TEMP MACRO rounded_up(n) AS ceil(n / 10 ** greatest(floor(log10(n)) - 1, 0)) * 10 ** greatest(floor(log10(n)) - 1, 0);
 CREATE TEMP MACRO about(wanted) AS (SELECT value FROM meta WHERE key = wanted);
 CREATE TEMP MACRO setting(path) AS json_extract_string(about('settings'), '$.' || path);
+
+-- Sampled cohorts and chosen thresholds, before the phrases that would match parts of theirs
+
+CREATE TEMP VIEW phases AS
+    SELECT cohort, sum(n_patients) AS patients, sum(n_drawn) AS drawn, sum(n_graded) AS graded, count(*) AS strata
+    FROM sampling_strata WHERE split = 'test' GROUP BY cohort;
+CREATE TEMP VIEW chosen AS
+    SELECT *, if(target = 'referred', 1000, 1) * target_value AS aim FROM chosen_thresholds WHERE metric = 'sensitivity';
+
+--: on @ are weighted, so that the # graded patients stand for all #;
+SELECT cohort, graded, patients FROM phases;
+
+--: test set of @ held # patients. In the second, # were drawn ~ # strata~, and # were graded
+SELECT cohort, patients, drawn, strata, graded FROM phases;
+
+--: On @, # readers graded # photographs; they disagreed on #[, and # were adjudicated]
+SELECT cohort, len(readers), n_images, n_disagreed, n_adjudicated FROM gradings;
+
+--: got no label: [# ungradable][, ][# anomalous][, ][# unresolved][, ][# awaiting]
+SELECT n_ungradable, n_anomalous, n_unresolved, n_awaiting_adjudicator FROM gradings;
+
+--: sensitivity is # (95% interval # to #) and specificity is # (# to #). They rest on # graded patients with glaucoma and # without
+SELECT model AS _model, test_cohort AS _cohort, a.value, 100 * a.ci_low, a.ci_high, b.value, 100 * b.ci_low, b.ci_high,
+    a.n_patients, b.n_patients
+FROM primary_screening a JOIN primary_screening b USING (model, test_cohort)
+WHERE (a.metric, b.metric) = ('sensitivity', 'specificity');
+
+--: threshold of #, it misses an estimated # of glaucoma photographs and wrongly flags an estimated # of normal
+SELECT model AS _model, test_cohort AS _cohort, a.threshold, 1 - a.value, 1 - b.value
+FROM metrics_in_use a JOIN metrics_in_use b USING (model, test_cohort) WHERE (a.metric, b.metric) = ('sensitivity', 'specificity');
+
+--: To catch # of patients with glaucoma on @ with ~, refer from a score of #
+--: To refer at most # of 1,000 patients on @ with ~, refer from a score of #
+SELECT model AS _model, aim, test_cohort, threshold FROM chosen;
+
+--: should catch # (# to #) of those with glaucoma, and refer # (# to #) of 1,000 at ~ prevalence of #. The chance that it ~ than # is #
+SELECT model AS _model, s.value, 100 * s.ci_low, s.ci_high, 1000 * r.value, 1000 * r.ci_low, 1000 * r.ci_high,
+    s.prevalence, aim, s.miss_chance
+FROM chosen s JOIN chosen_thresholds r USING (model, test_cohort, target) WHERE r.metric = 'referred';
+
+--: Any threshold from # to # reaches both targets in the patients of @
+SELECT a.threshold, b.threshold, test_cohort FROM chosen a JOIN chosen b USING (model, test_cohort)
+WHERE (a.target, b.target) = ('referred', 'sensitivity');
+
+--: to catch # of patients with glaucoma
+--: to refer at most # of 1,000 patients
+SELECT aim FROM chosen;
 
 -- Gaps and results
 
@@ -56,10 +94,8 @@ CREATE TEMP MACRO setting(path) AS json_extract_string(about('settings'), '$.' |
 SELECT goal_chance, metric, goal FROM meta_analysis
 
 --: over 95% for a @ of at least #
-SELECT metric, goal FROM meta_analysis WHERE goal_chance > 0.95
-
 --: under 5% for a @ of at least #
-SELECT metric, goal FROM meta_analysis WHERE goal_chance < 0.05
+SELECT metric, goal FROM meta_analysis
 
 --: AUROC [of the ~ ][falls][rises][goes] from # on @ to # on @
 SELECT a.model AS _model, a.value, a.test_cohort, b.value, b.test_cohort
@@ -146,10 +182,10 @@ FROM judged WHERE metric = 'balanced_accuracy';
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), models, readers, difference, ci_low, ci_high, p_holm
 FROM judged;
 
---: [better than #][worse than #][differ from #][compared with #][,][.]
-SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05 AND difference > 0),
-    count_if(p_holm < 0.05 AND difference < 0), count_if(p_holm >= 0.05), count_if(p_holm IS NULL)
-FROM judged WHERE metric = 'balanced_accuracy' AND rule = 'validation' GROUP BY model, test_cohort, reference;
+--: does better than #
+--: does worse than #
+--: not shown to differ from #
+--: cannot be compared with #
 
 --: threshold of #, its balanced accuracy minus
 --: threshold of # (
@@ -169,15 +205,7 @@ SELECT model AS _model, threshold FROM in_use;
 
 -- The decision
 
-CREATE TEMP MACRO rounded_up(n) AS ceil(n / 10 ** greatest(floor(log10(n)) - 1, 0)) * 10 ** greatest(floor(log10(n)) - 1, 0);
-
---: About # patients would be needed to show that the ~ meets its goals
-SELECT model AS _model, rounded_up(max(patients_needed)) FROM verdicts
-WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY model, test_cohort HAVING bool_and(value >= bound);
-
---: About # patients would be needed to show that the ~ fails a goal
-SELECT model AS _model, rounded_up(min(patients_needed)) FROM verdicts
-WHERE unit = 'patient' AND ungradable = 'referred' AND value < bound GROUP BY model, test_cohort;
+--: About # patients would be needed to show
 
 -- 80% power for a two-sided test at 0.05 / 3, which is the level with two models.
 --: About # patients would be needed to tell the AUROCs
@@ -255,35 +283,28 @@ FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 SELECT model AS _model, test_cohort AS _cohort, metric, value, 100 * ci_low, ci_high
 FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred';
 
---: too few patients to tell (# tested)[; about # would]
-SELECT model AS _model, test_cohort AS _cohort, n_patients, ceil(patients_needed / step) * step
-FROM (SELECT *, 10 ** greatest(len(patients_needed::VARCHAR) - 2, 0) AS step FROM verdicts WHERE unit = 'patient');
+--: too few patients to tell (# tested)
+SELECT model AS _model, test_cohort AS _cohort, n_patients FROM verdicts WHERE unit = 'patient';
 
+--: ; about # would be needed
 --: Of the # goals ~: [# met][, ][# not met][, ][# that this]
-SELECT model AS _model, test_cohort AS _cohort, count(*), count_if(met), count_if(failed), count_if(NOT (met OR failed))
-FROM (
-    SELECT model, test_cohort, bool_and(verdict = 'met') AS met, bool_or(verdict = 'not met') AS failed
-    FROM verdicts WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY model, test_cohort, goal, comparator
-) GROUP BY ALL;
+--: A difference is clear in # of
 
---: out of # comparisons. ~ a difference of # points
-SELECT model AS _model, test_cohort AS _cohort, count(p_holm), 100 * greatest(max(ci_high), -min(ci_low))
-FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+--: of # comparisons
+SELECT model AS _model, test_cohort AS _cohort, count(p_holm) FROM primary_fairness GROUP BY ALL;
+
+--: reach to a difference of # points
+SELECT model AS _model, test_cohort AS _cohort, 100 * abs(unnest([ci_low, ci_high])) FROM primary_fairness;
 
 --: withholds # comparisons
 SELECT model AS _model, test_cohort AS _cohort, sum(count) FROM withheld_comparisons
 WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
 
 --: left # comparisons untested
-SELECT model AS _model, test_cohort AS _cohort, count(*) - count(p_holm)
-FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
+SELECT model AS _model, test_cohort AS _cohort, count(*) - count(p_holm) FROM primary_fairness GROUP BY ALL;
 
 --: differs most, @ is # where ~, against # where
 SELECT model AS _model, test_cohort AS _cohort, metric, value, reference_value FROM fairness WHERE p_holm IS NULL;
-
---: clear in # of # comparisons
-SELECT model AS _model, test_cohort AS _cohort, count_if(p_holm < 0.05), count(p_holm)
-FROM fairness WHERE unit = 'patient' AND ungradable = 'referred' GROUP BY ALL;
 
 --: @ is # where ~, against # where ~ (Holm-adjusted p #)
 SELECT model AS _model, test_cohort AS _cohort, metric, value, reference_value, p_holm FROM fairness WHERE unit = 'patient';
@@ -605,16 +626,14 @@ SELECT metric, value, ci_low, ci_high FROM meta_analysis
 SELECT i2, i2_low, i2_high FROM meta_analysis
 
 --: @ runs from # at @ to # at @
-SELECT metric, min(value), arg_min(site, value), max(value), arg_max(site, value)
-FROM site_estimates WHERE comparator IS NULL AND subgroup IS NULL GROUP BY model, metric
+SELECT metric, a.value, a.site, b.value, b.site FROM site_estimates a JOIN site_estimates b USING (model, metric)
 
 --: @ is # at every site
 --: @ stays at # whichever
 SELECT metric, value FROM meta_analysis UNION SELECT metric, value FROM site_estimates
 
 --: Leaving out @ moves the mean @ most: from # to #
-SELECT arg_max(site, abs(l.value - m.value)), metric, m.value, arg_max(l.value, abs(l.value - m.value))
-FROM leave_one_out l JOIN meta_analysis m USING (model, metric) GROUP BY model, metric, m.value
+SELECT site, metric, m.value, l.value FROM leave_one_out l JOIN meta_analysis m USING (model, metric)
 
 --: minus that of the @ classifier is #[ percentage points] (95% interval # to #) over # site
 SELECT comparator, value, ci_low, ci_high, n_sites FROM meta_comparisons

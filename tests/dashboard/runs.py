@@ -9,7 +9,6 @@ from scipy.special import expit
 
 import fundusgap
 from tests.drawing import write
-from tests.supplied import clinic, model_file
 from tests.tiny import tiny_resnet
 
 
@@ -37,7 +36,25 @@ def evaluated(out):
     return fundusgap.evaluate(table, out, readings=readings, quiet=True, **goals).folder
 
 
+def sampled(scratch):
+    """Two readers graded 120 of an archive's 400 patients, and thresholds were chosen for two targets."""
+    random, numbers = np.random.default_rng(0), np.arange(800)
+    glaucoma = np.repeat(random.random(400) < 0.25, 2)
+    table = pd.DataFrame({"image": numbers, "patient": numbers // 2, "cohort": "archive", "model": "m", "label": None})
+    table["score"] = expit(random.normal(size=800) + 2.2 * glaucoma - 1.8)
+    run = fundusgap.evaluate(table, scratch / "out", threshold=0.5, quiet=True)
+    drawn = fundusgap.sample(run, scratch / "sample", patients=120, prevalence=0.25, quiet=True)
+    truth = glaucoma[drawn.photographs["image"].astype(int)]
+    errors = {"A": False, "B": random.random(len(truth)) < 0.05}
+    grades = {reader: np.where(truth ^ wrong, "glaucoma", "normal") for reader, wrong in errors.items()}
+    sheet = drawn.photographs[["image"]].assign(**grades)
+    goals = {"min_sensitivity": 0.7, "target_sensitivity": 0.8, "max_referrals": 0.4}
+    return fundusgap.evaluate(run, sample=drawn, readings=sheet, quiet=True, **goals).folder
+
+
 def validated(out, scratch):
+    from tests.supplied import clinic, model_file  # It loads torch.
+
     write(
         scratch / "cornered.py",
         "def f(x): return [p[:8, :8].mean() / 500 + p[20:28, 24:32, 2].mean() / 600 for p in x]",
@@ -55,5 +72,7 @@ def released(scratch):
 
 
 def scored(study, scratch):
+    from tests.supplied import clinic
+
     with tiny_resnet():
         return fundusgap.score(study, clinic(scratch / "later"), cohort="later", quiet=True).folder

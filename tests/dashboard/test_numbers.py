@@ -11,6 +11,7 @@ from tests.dashboard.reading import exported_html, html_of, passages
 
 MAKERS = {
     "evaluate": lambda folder: runs.evaluated(folder / "out"),
+    "sampled": runs.sampled,
     "released": runs.released,
     "score": lambda folder: runs.scored(runs.released(folder).parent, folder),
 }
