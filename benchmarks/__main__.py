@@ -29,6 +29,7 @@ NAMES = (
     "case_mix",
     "drawn_cups",
     "remedies",
+    "remedy_choice",
     "trained_remedies",
     "check",
 )

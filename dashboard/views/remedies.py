@@ -277,8 +277,8 @@ def _choice_methods(data: RunData) -> Iterator[str]:
             f"{opening} largest gain in AUROC on the target cohort's training and validation photographs, provided "
             "that its 95% interval (paired by patient, Student's t, Bonferroni-adjusted) lay above zero."
         )
-        with_ratio = any(CUP_RATIO in remedy_parts(model, parent) for model, parent in data.parents.items())
-        if with_ratio and data.table("recommendations")["folds_on_benchmark"].count():
+        adapted = data.table("models").loc[lambda rows: rows["on_parents_scale"].isin([True])]
+        if any(CUP_RATIO in remedy_parts(row.model, row.parent) for row in adapted.itertuples()):
             yield (
                 "A remedy with the cup-to-disc ratio needed no such interval if the parent's AUROC there was under "
                 f"{selection.GOOD_MODEL_AUROC}: a prior gain of {selection.BENCHMARK_GAIN} from a benchmark of public "

@@ -27,7 +27,8 @@ from pipeline.store.tables import Tables
 
 
 def combine_with_ratio(observed: Observations, samples: Samples, thresholds: Thresholds) -> Tables:
-    if observed.cup_ratios.empty:
+    """The ratios of a cup segmenter that an earlier release trained are too rough for the fixed shares."""
+    if observed.cup_ratios.empty or observed.description.cup_masks:
         return Tables()
     models = [name for name in observed.trained_on(CLASSIFICATION) if name not in {*observed.parents, CUP_RATIO}]
     scores: list[Row] = []

@@ -64,13 +64,17 @@ def choose_thresholds(observed: Observations) -> Tables:
             rows.append({"model": model, "rule": rule.value, "threshold": value, "method": method})
     for model, parent in on_parents_scale.items():
         rows += [row | {"model": model} for row in rows if row["model"] == parent and model not in frozen]
-    return Tables(thresholds=[*rows, *_stated(observed)]) + warnings(*notes, kind=Kind.DOUBTFUL_THRESHOLD)
+    return Tables(thresholds=[*rows, *_stated(observed, on_parents_scale)]) + warnings(
+        *notes, kind=Kind.DOUBTFUL_THRESHOLD
+    )
 
 
-def _stated(observed: Observations) -> Iterator[Row]:
+def _stated(observed: Observations, on_parents_scale: dict[str, str]) -> Iterator[Row]:
     known = thresholds_in(observed.rows("thresholds"))
     for model in observed.trained_on(CLASSIFICATION):
         value = observed.screening.threshold_of(model)
+        if value is None and model in on_parents_scale:
+            value = observed.screening.threshold_of(on_parents_scale[model])
         if value is not None and value != known[model].get(Rule.DEVELOPER):
             origin = Threshold(value, Rule.STATED, bool(observed.screening.prespecified)).origin
             yield {"model": model, "rule": Rule.STATED.value, "threshold": value, "method": origin}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pipeline.core.arrays import Row
 from pipeline.core.problems import counted
 from pipeline.core.remedy_names import remedy_instruction
-from pipeline.core.vocabulary import POOLED, SIGNIFICANT, Update
+from pipeline.core.vocabulary import POOLED, SIGNIFICANT, Basis, Update
 from pipeline.core.wording import number, threshold_text, with_interval
 
 HEADLINE_METRICS = ("auroc", "balanced_accuracy")
@@ -21,7 +21,7 @@ CHANGES = {
 }
 _ERRORS = {"missed": "misses more glaucoma", "false_referrals": "refers more normal eyes"}
 _FALLS = {"sensitivity": _ERRORS["missed"], "specificity": _ERRORS["false_referrals"]}
-_ON_THE_BENCHMARK = "rests on a benchmark of public photographs: the local labels neither prove nor contradict it"
+_ON_THE_BENCHMARK = "rests on a benchmark of public photographs, since {labels} do not settle it"
 
 
 def advice(row: Row) -> tuple[str, str]:
@@ -43,7 +43,9 @@ def advice(row: Row) -> tuple[str, str]:
     ]
     if row["folds_on_benchmark"]:
         in_folds = "" if row["folds_on_benchmark"] == folds else f"in {row['folds_on_benchmark']} of {folds} folds "
-        sentences.append(f"The advice {in_folds}{_ON_THE_BENCHMARK}.")
+        sentences.append(
+            f"The advice {in_folds}{_ON_THE_BENCHMARK.format(labels='the training and validation labels')}."
+        )
     return headline, " ".join(sentences)
 
 
@@ -104,7 +106,11 @@ def local_update(row: Row, rates: Iterable[Row]) -> str:
     if not is_advised(row):
         return f"{sentences[0]} That {_shortfall(row)}."
     if not is_clear_gain(row):
-        sentences.append(f"The advice to do so {_ON_THE_BENCHMARK}.")
+        sentences.append(
+            f"The advice to do so {_ON_THE_BENCHMARK.format(labels='these labels')}."
+            if row["basis"] == Basis.BENCHMARK
+            else "Allowing for the number of tests, that could be chance."
+        )
     if row["threshold"] is not None:
         sentences.append(f"The threshold is {threshold_text(row['threshold'])}.")
     for rate in rates:

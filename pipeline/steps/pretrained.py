@@ -88,7 +88,7 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
     if named and (idle := [name for name in remedies if name not in files]):
         untested.append(
             f"No model comes of {some_of(idle)} in this study. Some remedies need a second cohort that trains, "
-            "augment a network that trains, and regularise a frozen one."
+            "some a network that trains in full, and some one that does not."
         )
     tables = meta(weights=weights, remedy_weights=remedy_weights) + warnings(*notes, kind=Kind.SETTING_UNUSED)
     tables += warnings(*untested, kind=Kind.REMEDY_NOT_TESTED)

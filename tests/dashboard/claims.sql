@@ -412,7 +412,7 @@ FROM recommendations;
 --: @ by photograph falls from # to #
 SELECT model AS _model, test_cohort AS _cohort, metric, before, after FROM local_updates;
 
---: took the [balanced ]@ [by photograph ]from # to #, a change of # ([# to #][no interval]), [cross-validated ]on # patients.[ The advice ~ contradict it.][ The threshold is #]
+--: took the [balanced ]@ [by photograph ]from # to #, a change of # ([# to #][no interval]), [cross-validated ]on # patients.[ The threshold is #]
 SELECT model AS _model, test_cohort AS _cohort, split_part(metric, '_', -1), before, after, difference, ci_low, ci_high,
     n_patients, threshold
 FROM local_updates;

@@ -74,4 +74,4 @@ def test_a_remedy_that_changes_no_score_is_warned_of(released):
     study = Path("study.toml").read_text().replace('["sharper"]', '["sharper", "idle"]')
     Path("study.toml").write_text(study + 'remedy.idle.kind = "pipeline.remedies:Remedy"\n')
     said = " ".join(fundusgap.run("study.toml", out="out").table("warnings")["message"])
-    assert "idle changed no score of a" in said and "sharper changed" not in said
+    assert "“idle”, the model a gives the same scores" in said and "“sharper”" not in said

@@ -333,7 +333,7 @@ def test_offline_a_profiles_remedy_is_left_out_aloud_and_a_named_one_stops_the_r
         return fetch_weights(study, read_remedies(study.settings, "", Findings()), Cache(tmp_path))
 
     starts = fetched()
-    assert not starts.remedies and not starts.complete
+    assert list(starts.remedies) == ["cup_ratio"] and not starts.complete
     assert "dinov2+regularise is left out" in str(starts.tables["warnings"])
     with pytest.raises(InputError, match="no network"):
         fetched("settings.remedies = ['dinov2']")
