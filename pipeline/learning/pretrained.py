@@ -84,12 +84,7 @@ def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pr
     with _explained(name, fix, study_file):
         state, sha256 = _fetch(name, study_file.parent)
         state = _in_timm_names(state)
-        # timm renames layers as it loads, and leaves missing ones as it made them. Loading NaN shows which those are.
-        marked = {key: tensor * torch.nan if tensor.is_floating_point() else tensor for key, tensor in state.items()}
-        traced = timm_network(recipe.backbone, recipe.size, marked).state_dict()
-        if missing := [
-            key for key, tensor in traced.items() if tensor.is_floating_point() and not tensor.isnan().any()
-        ]:
+        if missing := _missing_layers(recipe.backbone, recipe.size, state):
             raise ValueError(f"they lack {some_of(missing)}")
         network = timm_network(recipe.backbone, recipe.size, dict(state))
         with torch.no_grad():
@@ -98,6 +93,13 @@ def pretrained_timm(name: str, recipe: ClassifierRecipe, study_file: Path) -> Pr
     renamed = not without(loaded).keys() <= state.keys()
     unused = {} if renamed else {key: tensor for key, tensor in without(state).items() if key not in loaded}
     return Pretrained({f"backbone.network.{key}": tensor for key, tensor in loaded.items()}, name, sha256, unused)
+
+
+def _missing_layers(architecture: str, size: int, state: State) -> list[str]:
+    """timm renames layers as it loads, and leaves missing ones as it made them. Loading NaN shows which those are."""
+    marked = {key: tensor * torch.nan if tensor.is_floating_point() else tensor for key, tensor in state.items()}
+    traced = timm_network(architecture, size, marked).state_dict()
+    return [key for key, tensor in traced.items() if tensor.is_floating_point() and not tensor.isnan().any()]
 
 
 def _fitting(name: str, expected: State, key: str, needs: str, study_file: Path) -> Pretrained:

@@ -8,6 +8,7 @@ from pipeline.config.profiles import FAST, PROFILES
 from pipeline.config.screening import ScreeningSettings
 from pipeline.config.settings import Hardware
 from pipeline.core.cache import Cache, folder_digest, is_intact, load, store
+from pipeline.core.memory import release_freed_memory
 from pipeline.core.problems import Findings, InputError, Problem, one_of
 from pipeline.core.progress import Progress
 from pipeline.core.vocabulary import ARTIFACTS
@@ -63,6 +64,7 @@ def run(
         (draft.folder / SPLIT_TABLE).write_bytes(as_csv(splits, study.file.synthetic))
         design += warnings(*study.split_notes)
         tables, complete = protocol.carry_out(study, remedies, design, hardware, cache, draft, progress)
+        release_freed_memory()
         published = draft.publish(tables + timings(progress.stage_seconds))
         if complete:
             remember(memo, published)
