@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.analysis.analyse import analyse
-from pipeline.analysis.first_figures import announce_aurocs
+from pipeline.analysis.first_figures import FirstFigures
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.shift import measure_shift
 from pipeline.config.settings import Hardware
 from pipeline.core.cache import Cache
+from pipeline.core.memory import release_freed_memory
 from pipeline.core.problems import Notice
 from pipeline.core.progress import Progress
 from pipeline.core.threads import in_background, share_cores_between_blas
@@ -55,6 +56,7 @@ def carry_out(
             compute = workers.compute
             context = RunContext(study.settings, study.file.seed, Runtime(compute), cache, progress)
             trainer, starts = Trainer(context, workers), fetch_weights(study, remedies, cache)
+            release_freed_memory()
             progress.say(f"Running on {compute}, from {starts.description}")
             progress.warn(Notice(row["message"]) for row in starts.tables["warnings"])
             supplied = load_models(study.model_files, compute, progress)
@@ -69,19 +71,20 @@ def carry_out(
                 crops, cropping = crop(context, study.readable_photographs, used, cropper, draft.add, cups)
                 cropping += crop_warnings(context, study.photographs.values(), crops, cropper)
 
-            classification = cross_validate(context, trainer, study, remedies, starts, crops)
+            announce = FirstFigures(design + cropping, study.file.synthetic, progress).announce
+            classification = cross_validate(context, trainer, study, remedies, starts, crops, announce=announce)
             classifiers, supplied = classification.parents, with_segmenters(context.runtime, supplied, cropper)
             supplied_features, supplied_rows = test_supplied_models(context, supplied, study, crops, draft.add)
             models, weights = describe_models(classification.records, {UNTUNED_WEIGHTS: starts.classifier}, cache)
-            classified = Tables.joined([models, cropping, classification.tables, supplied_rows])
-            observed = Observations(design + classified)
-            announce_aurocs(observed, study.file.synthetic, progress)
+            classified = Tables.joined([models, classification.tables, supplied_rows])
+            announce(classified)
 
             with progress.stage("Pretrained features"):
                 members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
                 untuned = untuned_features(context, starts.classifier, members, crops)
                 features = [*untuned, *classifiers.features, *supplied_features]
             # The shift needs no network, so it is measured into the cache on whatever cores the next steps leave idle.
+            observed = Observations(design + cropping + classified)
             shift = observed, features, study.settings.shift, study.file.seed, Progress(quiet=True), cache
             stop_shift = background.enter_context(in_background(partial(measure_shift, *shift)))
             segmentation = segmentation or _segment(context, trainer, study, starts.segmenter)
@@ -90,7 +93,7 @@ def carry_out(
         draft.add_files(weights | segmenters_weights)
         note_model_files({model.name: model.path for model in supplied}, draft.folder)
         built_in = keep_cup_segmenter(draft) + (keep_finder(draft) if study.crops_by_finder else Tables())
-        tables = Tables.joined([design, segmenters, built_in, segmentation.tables, classified])
+        tables = Tables.joined([design, segmenters, built_in, segmentation.tables, cropping, classified])
         with compute.repeatable():
             unseen, trained_on = held_out_from_segmenters(study), study.in_fold().classifier_trained_on
             cropping_probes = partial(probe_cropping, context, classifiers.models, cropper, unseen, trained_on)

@@ -1,5 +1,7 @@
 """`--folds`, on drawn crops whose brightness is the sign of glaucoma."""
 
+from contextlib import redirect_stderr
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import fundusgap as api
 from pipeline.analysis.observations import Observations
 from pipeline.analysis.why.evidence import Evidence, Gap
 from pipeline.analysis.why.matched import matched_rows
+from pipeline.core import wording
 from pipeline.learning.compute import choose_compute
 from pipeline.learning.inference import classify
 from pipeline.learning.models import Runtime, TrainedClassifier
@@ -68,7 +71,7 @@ def published(folder, *settings, folds=3, head=()):
         "labels.patients = [6]",
         *settings,
     )
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, (folder / "printed.txt").open("w") as file, redirect_stderr(file):
         patch.syspath_prepend(folder)
         run_command("run", write(folder / "study.toml", *lines), "--folds", folds, "--out", folder / "out")
     return Run(locate_run(folder / "out"))
@@ -108,6 +111,15 @@ def test_each_patient_is_tested_once_and_the_folds_are_even(run):
 def test_the_auroc_is_the_mean_of_the_folds(run, model, cohort):
     stored = run.table("metrics", model=model, test_cohort=cohort, metric="auroc")["value"].item()
     assert stored == pytest.approx(mean_auroc(scored(run, model, cohort)))
+
+
+def test_each_auroc_is_printed_once_before_the_folds_remedies_as_it_is_published(run):
+    printed = (run.folder.parents[1] / "printed.txt").read_text()
+    early = printed[: printed.index("Fold 1 of 3")]
+    for row in run.rows("metrics", metric="auroc", model=["a", "bb", "ccc", "pooled"]):
+        assert f"model {row['model']}, tested on {row['test_cohort']}: {wording.with_reason(row)}\n" in early
+    assert printed.count("AUROC (95% interval) of model") == 12
+    assert early[: early.index("model a, tested on a")].count("Running the backbone: done") == 1
 
 
 def test_no_model_has_seen_the_patients_that_it_is_tested_on(run):
