@@ -11,7 +11,7 @@ from pipeline.imaging.windows import brightest
 SHARPENING = 3
 RAYS = 72
 SAMPLES_PER_PIXEL = 4
-OUTSIDE = -20
+FAR_OUTSIDE = -5
 DARKEST = 0.25  # the least brightness of retina, as a share of a view's mean
 
 
@@ -38,7 +38,7 @@ def without_specks(outline: Floats) -> Floats:
     if not (outline > 0).any():
         return outline
     near = cv2.dilate(largest_blob(outline > 0).astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    return np.where(near | (outline <= 0), outline, -outline)
+    return np.where(near, outline, np.minimum(outline, FAR_OUTSIDE))
 
 
 def without_black(view: Pixels) -> Pixels:
@@ -59,5 +59,5 @@ def _outermost(outline: Floats, centre: tuple[float, float], reach: int) -> Floa
     angles = np.linspace(0, 2 * np.pi, RAYS, endpoint=False, dtype=np.float32)[:, None]
     radii = np.arange(SAMPLES_PER_PIXEL * reach, dtype=np.float32) / SAMPLES_PER_PIXEL
     x, y = centre[0] + radii * np.cos(angles), centre[1] + radii * np.sin(angles)
-    inside = cv2.remap(outline.astype(np.float32), x, y, cv2.INTER_LINEAR, borderValue=(OUTSIDE,)) > 0
+    inside = cv2.remap(outline.astype(np.float32), x, y, cv2.INTER_LINEAR, borderValue=(FAR_OUTSIDE,)) > 0
     return np.asarray((inside * radii).max(axis=1), float)

@@ -18,7 +18,7 @@ CUP_SEGMENTER_FILE = Path(__file__).with_name("cup_segmenter.safetensors")
 CUP_ZOOM = 1.3  # the half-side of the network's view, in disc radii
 SMALLEST_DISC = 0.25  # as a share of the circle that the disc was said to fill
 EDGE_LOGIT = 1.1  # a probability of 0.75; its negative is one of 0.25
-MOST_UNCERTAINTY = 0.12
+MOST_UNCERTAINTY = 0.08
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,12 @@ def measure_cups(
 
 def _measurement(looks: Floats, window: Window, frame: tuple[int, ...]) -> CupMeasurement | None:
     """`looks` holds logits by mirror image, output, row and column."""
-    disc, cup = _disc_and_cup(looks.mean(axis=0))
+    logits = looks.mean(axis=0)
+    disc, cup = _disc_and_cup(*logits)
     if (disc > 0).mean() < SMALLEST_DISC * np.pi / (2 * CUP_ZOOM) ** 2:
         return None
-    between_looks = np.ptp([vertical_ratio(*_disc_and_cup(look)) for look in looks])
-    across_edge = vertical_ratio(disc, np.minimum(cup + EDGE_LOGIT, disc)) - vertical_ratio(disc, cup - EDGE_LOGIT)
+    between_looks = np.ptp([vertical_ratio(*_disc_and_cup(*look)) for look in looks])
+    across_edge = np.ptp([vertical_ratio(*_disc_and_cup(disc, logits[1] + way * EDGE_LOGIT)) for way in (-1, 1)])
     return CupMeasurement(
         Outline(disc, window, frame),
         Outline(cup, window, frame),
@@ -71,7 +72,7 @@ def _measurement(looks: Floats, window: Window, frame: tuple[int, ...]) -> CupMe
     )
 
 
-def _disc_and_cup(logits: Floats) -> tuple[Floats, Floats]:
+def _disc_and_cup(disc: Floats, cup: Floats) -> tuple[Floats, Floats]:
     """One disc, and one cup that lies within it."""
-    disc = without_specks(logits[0])
-    return disc, without_specks(np.minimum(logits[1], disc))
+    disc = without_specks(disc)
+    return disc, without_specks(np.minimum(cup, disc))
