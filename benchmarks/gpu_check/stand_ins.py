@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Self
 from unittest.mock import MagicMock
 
-NEVER_CALLED = ("charset_normalizer", "pandas", "psutil", "python_calamine", "tomlkit")
+NEVER_CALLED = ("charset_normalizer", "pandas", "psutil", "python_calamine", "threadpoolctl", "tomlkit")
 
 
 def stand_in_for_missing_packages() -> None:
