@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain
+from dashboard.figures.style import Chart, error_bars, figure, label_rows, plain, translucent
 from dashboard.views.attention import CHANCE, MEASURE_NAMES, too_coarse
 from dashboard.views.colours import GREY
 from dashboard.views.names import model_label, pair_label
@@ -44,6 +44,25 @@ def forest(rows: pd.DataFrame, column: str, labels: Sequence[str], colours: Sequ
         )
     label_rows(drawn, labels)
     return drawn
+
+
+def make_rows_clickable(drawn: go.Figure, rows: pd.DataFrame) -> None:
+    """An invisible bar across each row of a `forest` of values: a point is small, and a row may have none."""
+    values = rows[["value", "ci_low", "ci_high"]].stack().dropna()
+    low, high = (values.min(), values.max()) if len(values) else (0, 1)
+    margin = 0.06 * (high - low) or 0.05
+    drawn.add_bar(
+        base=low - margin,
+        x=[high - low + 2 * margin] * len(rows),
+        y=list(range(len(rows))),
+        orientation="h",
+        width=1,
+        marker_color=translucent(GREY, 0),
+        customdata=[[row] for row in range(len(rows))],
+        hoverinfo="none",
+        showlegend=False,
+    )
+    drawn.update_xaxes(range=[low - margin, high + margin])
 
 
 def reference_line(drawn: go.Figure, x: float) -> None:

@@ -1,18 +1,15 @@
 """A classifier's ROC curve and its errors, and on request readers, calibration and subgroups."""
 
 import math
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from dashboard.figures.classification import reliability_chart, roc_chart
 from dashboard.figures.cups import bland_altman_chart
-from dashboard.figures.forest import subgroup_chart, subgroup_rows
-from dashboard.ui import widgets
-from dashboard.ui.address import Changes, Gone
+from dashboard.ui import subgroups, widgets
+from dashboard.ui.address import Gone
 from dashboard.ui.points import opening_cases
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
@@ -36,7 +33,7 @@ def show(view: View) -> None:
         _cup_detail(view)
         return
     default = sentences.default_pair(data, CLASSIFICATION)
-    if not (pair := view.pick_pair(pairs, default, "no test result", ["threshold", "attribute", "level"])):
+    if not (pair := view.pick_pair(pairs, default, "no test result", ["threshold", *subgroups.PARAMETERS])):
         return
     model, cohort = pair
     where = {"model": model, "test_cohort": cohort}
@@ -73,7 +70,7 @@ def show(view: View) -> None:
     readers_detail = partial(widgets.note, ungraded) if ungraded else partial(_readers, view, where, called)
     view.detail("readers", "Where the model and the physicians disagree", readers_detail, ["disagreements_page"])
     _cup_detail(view, cohort)
-    view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort), ["metric"])
+    _subgroups_detail(view, model, cohort, called)
     view.detail("calibration", "Calibration", partial(_calibration, view, model, cohort))
     view.tables_detail(
         "metrics",
@@ -104,7 +101,7 @@ def _ratio_without_threshold(view: View, model: str, cohort: str) -> None:
         name = selection_name("ratios", test_cohort=cohort)
         view.gallery(name, rows, lambda page: scored_cards(data, page, view.case_link))
     _cup_detail(view, cohort)
-    view.detail("subgroups", "Subgroups", partial(_subgroups, view, model, cohort, clickable=False), ["metric"])
+    _subgroups_detail(view, model, cohort, rows)
 
 
 def _cup_detail(view: View, cohort: str | None = None) -> None:
@@ -162,7 +159,7 @@ def _confusion(view: View, cohort: str, called: pd.DataFrame) -> str:
     chosen = view.address.read("cell", list(CELLS))
     with st.container(key="confusion", horizontal=True):
         for cell in (cell for cell in CELLS if cell not in (ERRORS, ALL)):
-            changes = {"cell": ERRORS if cell == chosen else cell, "attribute": None, "level": None}
+            changes = {"cell": ERRORS if cell == chosen else cell}
             st.button(
                 calls.cell_label(view.data, cohort, called, cell),
                 key=cell,
@@ -176,12 +173,6 @@ def _confusion(view: View, cohort: str, called: pd.DataFrame) -> str:
 def _photographs(view: View, where: dict[str, str], called: pd.DataFrame, cell: str, threshold: float) -> None:
     data, rows, title = view.data, calls.in_cell(called, cell), CELLS[cell].title
     name = selection_name(title.lower(), **where, threshold=f"at_{threshold:.4g}")
-    if "attribute" in view.address.asked:
-        known = subgroup_rows(data, CLASSIFICATION, where["model"], where["test_cohort"], "auroc")
-        attribute = view.address.read("attribute", known["attribute"].tolist() or [""])
-        level = view.address.read("level", known.loc[known["attribute"] == attribute, "level"].tolist())
-        rows = rows[rows["image_id"].map(data.levels(attribute)) == level]
-        title, name = f"{title} where {attribute} is {level}", f"{name}_{attribute}_{level}"
     st.html(markup.section(title, f"{CELLS[cell].order} Click a count above for its photographs."))
     view.gallery(name, rows, lambda page: scored_cards(data, page, view.case_link))
 
@@ -197,18 +188,14 @@ def _calibration(view: View, model: str, cohort: str) -> None:
         widgets.note(f"There is no calibration: {_why_not(view, model, cohort, 'brier')}.")
 
 
-def _subgroups(view: View, model: str, cohort: str, clickable: bool = True) -> None:
-    data = view.data
-    options = data.metrics(CLASSIFICATION, model, cohort).index.tolist()
-    label = "Metric. Click a point to see its photographs above." if clickable else "Metric"
-    metric = view.address.choose(label, "metric", options, shown=metric_name)
-    rows = subgroup_rows(data, CLASSIFICATION, model, cohort, metric)
+def _subgroups_detail(view: View, model: str, cohort: str, called: pd.DataFrame) -> None:
+    def draw() -> None:
+        options = view.data.metrics(CLASSIFICATION, model, cohort).index.tolist()
+        metric = view.address.choose("Metric", "metric", options, shown=metric_name)
+        cards = partial(scored_cards, view.data, link=view.case_link)
+        subgroups.show_subgroups(view, CLASSIFICATION, (model, cohort), metric, called, cards)
 
-    def pick(selection: Mapping[str, Any]) -> Changes:
-        row = rows.iloc[selection["points"][0]["customdata"][0]]
-        return {"cell": ALL, "attribute": row["attribute"], "level": row["level"]}
-
-    view.chart(subgroup_chart(data, CLASSIFICATION, model, cohort, metric), pick if clickable else None)
+    view.detail("subgroups", "Subgroups", draw, ["metric", *subgroups.PARAMETERS])
 
 
 def _readers(view: View, where: dict[str, str], called: pd.DataFrame) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.figures.forest import subgroup_chart
 from dashboard.figures.segmentation import iou_chart, versus_chart
+from dashboard.ui import subgroups
 from dashboard.ui.address import Changes
 from dashboard.ui.restart import run_app
 from dashboard.ui.widgets import View
@@ -27,7 +27,8 @@ def show(view: View) -> None:
         view.answer(*discs.disc_finding(data) or (sentences.missing(data, "segmenters"), ""))
         _crops(view)
         return
-    if not (pair := view.pick_pair(pairs, sentences.default_pair(data, SEGMENTATION), "no outlines", ["versus"])):
+    resets = ["versus", *subgroups.PARAMETERS]
+    if not (pair := view.pick_pair(pairs, sentences.default_pair(data, SEGMENTATION), "no outlines", resets)):
         return
     model, cohort = pair
     versus = None
@@ -52,7 +53,7 @@ def show(view: View) -> None:
         view.tables(metric_tables.comparisons(data, SEGMENTATION, test_cohort=cohort))
 
     def metrics() -> None:
-        view.chart(subgroup_chart(data, SEGMENTATION, model, cohort, "iou"))
+        subgroups.show_subgroups(view, SEGMENTATION, pair, "iou", tested, cards)
         view.tables(metric_tables.metrics(data, SEGMENTATION, test_cohort=cohort))
 
     left, right = st.columns(2, gap="large")
@@ -68,7 +69,7 @@ def show(view: View) -> None:
     view.gallery(selection_name("outlines", model=models, test_cohort=cohort), tested, cards)
     if versus:
         view.detail("against", "Model against model, photograph by photograph", partial(against, versus), ["versus"])
-    view.detail("metrics", "Subgroups, and every metric", metrics)
+    view.detail("metrics", "Subgroups, and every metric", metrics, subgroups.PARAMETERS)
     if len(discs.checked_photographs(data)):
         view.detail("crops", "The crops that the classifiers saw", partial(_crops, view), ["crops_page"])
 

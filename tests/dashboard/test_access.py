@@ -98,6 +98,8 @@ def test_a_whole_sign_in(guarded, visit, email, verified, admitted):
     )
     page.goto(link)
     assert ("AUROC" in settle(page).inner_text("body")) is admitted
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("h1")).to_have_text("Sign in to see these results", timeout=PATIENCE_SECONDS * 1000)
 
 
 AUTH = ("[auth]", 'cookie_secret = "only for this test"')

@@ -47,8 +47,16 @@ def downloaded(page, named=None):
     return pd.read_csv(download.value.path(), dtype={"image_id": str})
 
 
-def test_two_clicks_lead_from_a_number_to_a_photograph(visit):
-    page = visit(study="invented")
+def background(page):
+    return page.evaluate("getComputedStyle(document.querySelector('.stApp')).backgroundColor")
+
+
+def test_two_clicks_lead_from_a_number_to_a_photograph_and_keep_the_theme_and_the_prevalence(visit):
+    page = visit(study="invented", prevalence="0.03")
+    light = background(page)
+    page.get_by_test_id("stMainMenu").click()
+    page.get_by_role("menuitemradio", name="Dark").click()
+    page.keyboard.press("Escape")
     page.locator(".fg-matrix a").nth(1).click()
     expect(page.locator("h1")).to_contain_text("classifier trained on public has an AUROC")
     card = settle(page).locator("a.fg-card").first
@@ -57,6 +65,7 @@ def test_two_clicks_lead_from_a_number_to_a_photograph(visit):
     expect(page.locator("h1")).to_have_text(name)
     text = settle(page).inner_text("body")
     assert all(part in text for part in ("Grad-CAM", "reader A", "other photographs", "most similar photographs"))
+    assert background(page) != light and parameters(page.evaluate("location.href"))["prevalence"] == "0.03"
 
 
 def test_a_click_on_a_point_shows_that_photograph_and_model(visit, run):
@@ -113,6 +122,17 @@ def test_a_lasso_takes_only_what_the_legend_shows_and_a_click_on_a_point_opens_i
     expect(page.locator("h1")).to_have_text(points.at[points["y"].idxmax(), "path"])
 
 
+def test_a_click_on_a_thumbnail_opens_the_photograph_in_it(visit, run):
+    page = visit("shift", study="invented", style="thumbnails")
+    shown = page.evaluate("document.querySelector('.js-plotly-plot').data.at(-1).customdata[3][0]")
+    box = page.locator(".imagelayer image").nth(3).bounding_box()
+    corner = box["x"] + 0.1 * box["width"], box["y"] + 0.1 * box["height"]
+    page.mouse.move(*corner)
+    expect(page.locator(".hoverlayer .hovertext")).to_be_attached()
+    page.mouse.click(*corner)
+    expect(page.locator("h1")).to_have_text(run.table("images", image_id=shown)["path"].item())
+
+
 def test_switching_the_run_and_the_study_shows_their_results_and_drops_the_old_selection(visit, studies):
     def choose(label, option):
         if not page.get_by_role("combobox", name=label).is_visible():
@@ -143,7 +163,7 @@ def test_a_detail_opens_on_request_and_stays_open_in_a_link(visit):
     assert parameters(shared_link(settle(page)))["open"] == "calibration"
 
 
-def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, scored):
+def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold_and_so_does_a_subgroup(visit, run, scored):
     page = visit("classification", study="invented", cohort="clinic", model="public")
     page.get_by_role("slider").press("PageUp")
     expect(page.get_by_text("For exploring only")).to_be_visible()
@@ -156,6 +176,20 @@ def test_a_confusion_cell_opens_its_photographs_at_the_sliders_threshold(visit, 
         downloaded(settle(page), f"glaucoma_missed_public_on_clinic_at_{threshold}.csv")["path"].tolist()
         == missed.sort_values("score")["path"].tolist()
     )
+
+    page.locator("summary", has_text="Subgroups").click()
+    last_row = page.locator(".barlayer .point").last
+    last_row.scroll_into_view_if_needed()
+    box = last_row.bounding_box()
+    page.mouse.move(box["x"] + 3, box["y"] + box["height"] / 2)  # Far from the row's point.
+    page.wait_for_function("document.querySelector('.barlayer').closest('.js-plotly-plot')._hoverdata")
+    page.mouse.click(box["x"] + 3, box["y"] + box["height"] / 2)
+    subgroup = run.table("subgroups", task="classification", model="public", test_cohort="clinic", metric="auroc").iloc[
+        -1
+    ]
+    expect(page.get_by_role("heading", name=f"Where {subgroup['attribute']} is {subgroup['level']}")).to_be_visible()
+    expect(page.get_by_text(f"{subgroup['n_images']} photographs, page 1").last).to_be_visible()
+    expect(page.get_by_role("heading", name="Glaucoma missed")).to_be_visible()
 
 
 @pytest.mark.parametrize("page", ["segmentation", "classification", "attention", "shift"])
