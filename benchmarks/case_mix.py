@@ -9,9 +9,13 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.timing import Tables as Results
-from pipeline.analysis.analyse import analyse
+from pipeline.analysis.inputs import Inputs
+from pipeline.analysis.model_metrics import measure_classifiers
+from pipeline.analysis.observations import Observations
+from pipeline.analysis.why.case_mix import compare_distances, verdict_on
+from pipeline.analysis.why.explain import explain
 from pipeline.core.progress import Progress
-from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, TEST, Cause, Verdict
+from pipeline.core.vocabulary import CLASSIFICATION, GLAUCOMA, NORMAL, SIGNIFICANT, TEST, Cause, Verdict
 from pipeline.stats.design import drawn_independently
 from pipeline.stats.estimate import Difference
 from pipeline.stats.matching import Factor, TwoCohorts, split_gap
@@ -19,7 +23,8 @@ from pipeline.store.tables import Tables
 
 QUALITY = ["sharpness", "exposure", "contrast"]
 OTHER_MEASURES = ["redness", "blueness", "field_of_view"]
-NAMING_REPEATS, COVERAGE_REPEATS, POPULATION = 100, 400, 100_000
+PATIENTS, POPULATION = 150, 30_000
+REPEATS, ANALYSES = 300, 100  # A whole analysis takes far longer.
 
 
 @dataclass(frozen=True)
@@ -56,22 +61,17 @@ OTHER_COHORTS = {
     "every ratio shrunk by 30%": Cohort(stretch=0.7),
     "ratios three times as noisy": Cohort(error=0.09),
 }
-GAPS = {
-    "no gap": Cohort(),
-    "smaller cups": Cohort(cups=0.1),
-    "all three": Cohort(cups=0.13, offset=0.05, sharpness=-1, other_sign=0),
-}
+ALL_THREE_CAUSES = Cohort(cups=0.13, offset=0.05, sharpness=-1, other_sign=0)
 
 
 def measure(study: Path | None) -> Results:
     return {
-        "Verdicts, in percent, with 150 patients in each cohort": [
-            {"the other cohort": name} | verdicts(other, 150, NAMING_REPEATS) for name, other in OTHER_COHORTS.items()
+        f"Case mix is named, in percent, with {PATIENTS} patients in each cohort": [
+            {"the other cohort": name} | naming(other, PATIENTS, REPEATS) for name, other in OTHER_COHORTS.items()
         ],
+        "Cohorts that are alike in all": [{"any cause is named, in percent": any_cause_named(PATIENTS, ANALYSES)}],
         "95% intervals that hold the true part, in percent": [
-            {"gap": name, "patients": patients, "sampled": sampled}
-            | coverage(other, patients, COVERAGE_REPEATS, sampled)
-            for name, other in GAPS.items()
+            {"patients": patients, "sampled": sampled} | coverage(ALL_THREE_CAUSES, patients, REPEATS, sampled)
             for patients, sampled in ((50, False), (200, False), (500, True))
         ],
     }
@@ -108,19 +108,32 @@ def as_tables(photographs: pd.DataFrame) -> Tables:
     )
 
 
-def verdicts(other: Cohort, patients: int, repeats: int) -> dict[str, int]:
+def naming(other: Cohort, patients: int, repeats: int) -> dict[str, int]:
+    """Holm's adjustment depends on the other causes, so the rate lies between these two."""
     random, counts = np.random.default_rng(0), Counter[str]()
     for _ in range(repeats):
-        causes = analyse(as_tables(draw_both(other, patients, random)), Progress(quiet=True))["causes"]
-        named = {row["cause"]: row["verdict"] for row in causes if row["verdict"] in (Verdict.COSTS, Verdict.DIFFERS)}
-        counts.update(
-            {
-                "case mix named": Cause.CASE_MIX in named,
-                "shown to harm": named.get(Cause.CASE_MIX) == Verdict.COSTS,
-                "any cause named": bool(named.keys() - {Cause.RANKING}),
-            }
+        rows = draw_both(other, patients, random)
+        glaucoma, ratios, numbers = (rows[name].to_numpy() for name in ("glaucoma", "ratio", "patient"))
+        in_own = numbers < patients
+        distance, standardised = compare_distances(
+            *((glaucoma[side], ratios[side], numbers[side]) for side in (in_own, ~in_own))
         )
-    return {outcome: round(100 * count / repeats) for outcome, count in counts.items()}
+        differs = verdict_on(distance, standardised) == Verdict.DIFFERS
+        counts.update(
+            {"at least": differs and distance["p_value"] < SIGNIFICANT / (len(Cause) - 1), "at most": differs}
+        )
+    return {bound: round(100 * count / repeats) for bound, count in counts.items()}
+
+
+def any_cause_named(patients: int, repeats: int) -> int:
+    """Of cohorts that are alike in all, in percent."""
+    random, named = np.random.default_rng(0), 0
+    for _ in range(repeats):
+        run = Inputs(Observations(as_tables(draw_both(Cohort(), patients, random))), Progress(quiet=True), None)
+        run.results += measure_classifiers(run.observed, run.scored, {}, run.progress)  # Why needs no other statistic.
+        causes = [row for row in explain(run.evidence)["causes"] if row["cause"] != Cause.RANKING]
+        named += any(row["verdict"] in (Verdict.COSTS, Verdict.DIFFERS) for row in causes)
+    return round(100 * named / repeats)
 
 
 def parts_of(rows: pd.DataFrame) -> dict[str, Difference] | None:

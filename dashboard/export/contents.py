@@ -307,7 +307,12 @@ def _task_figures(data: RunData, task: str) -> Iterator[Exhibit | None]:
 
 def shift_charts(data: RunData, space: str) -> Iterator[Chart | None]:
     seen_by = shift.space_name(data, space)
+
+    def titled(chart: Chart | None) -> Chart | None:
+        return chart and replace(chart, title=f"{chart.title}: {seen_by}")
+
+    yield titled(distance_chart(data, space, "classifier_auroc"))
     if len(data.points(space)):
         yield tsne_chart(*coloured(data, space, "source"), f"tsne_{space}", f"t-SNE: {seen_by}")
-    for chart in (distance_chart(data, space, "wasserstein_features"), spread_chart(data, space, "source", "features")):
-        yield chart and replace(chart, title=f"{chart.title}: {seen_by}")
+    yield titled(distance_chart(data, space, "wasserstein_features"))
+    yield titled(spread_chart(data, space, "source", "features"))

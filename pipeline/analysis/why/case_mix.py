@@ -9,23 +9,23 @@ from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.analysis.why.evidence import Evidence, Finding, Gap, explanation, is_harm
 from pipeline.analysis.why.matched import AT_EQUAL_RATIO, PART, is_mostly_measured
-from pipeline.core.arrays import Floats, Row
+from pipeline.core.arrays import Flags, Floats, Row
 from pipeline.core.vocabulary import CUP_RATIO, CUP_SIZES, SIGNIFICANT, Cause, Verdict, rule_in_use
 from pipeline.core.wording import number, with_interval
 from pipeline.stats.association import separation
 from pipeline.stats.comparisons import between_samples
-from pipeline.stats.design import weighted_quantiles
-from pipeline.stats.estimate import FEWEST_PATIENTS, Difference, count
+from pipeline.stats.design import Patients, weighted_quantiles
+from pipeline.stats.estimate import FEWEST_PATIENTS, Estimate, count
 from pipeline.stats.means import mean, rate
 from pipeline.store.tables import Tables
 
 CLEAR_DIFFERENCE = 0.03  # in the ratio: the least by which two readers differ
 
+LabelledRatios = tuple[Flags, Floats, Patients]
+
 
 def case_mix(evidence: Evidence, gap: Gap, scores: pd.DataFrame, matched: Sequence[Row]) -> Finding:
-    """A camera can shift or stretch every ratio, so only the distance between the two labels' ratios counts, and it
-    must differ in standard deviations too. `matched` are the gap's `matched_rows`.
-    """
+    """`matched` are the gap's `matched_rows`."""
     own, other = (
         evidence.tested(cohort).dropna(subset="label").merge(scores, on="image_id") for cohort in (gap.own, gap.other)
     )
@@ -39,54 +39,68 @@ def case_mix(evidence: Evidence, gap: Gap, scores: pd.DataFrame, matched: Sequen
         )
         return Finding(Cause.CASE_MIX, Verdict.CANNOT_TELL, text)
     own, other = own.dropna(subset=CUP_RATIO), other.dropna(subset=CUP_RATIO)
-    excess, standardised = (_separations(evidence, own, other, standardised) for standardised in (False, True))
-    if excess["p_value"] is None or standardised["p_value"] is None:
-        reason = (excess if excess["p_value"] is None else standardised)["method"].partition(": ")[2]
+    distance, standardised = compare_distances(evidence.arrays(own, CUP_RATIO), evidence.arrays(other, CUP_RATIO))
+    if distance["p_value"] is None or standardised["p_value"] is None:
+        reason = (distance if distance["p_value"] is None else standardised)["method"].partition(": ")[2]
         return Finding(Cause.CASE_MIX, Verdict.CANNOT_TELL, f"The cup-to-disc ratios cannot be compared: {reason}.")
     glaucoma, normal = (_mean_ratios(evidence, own, other, label) for label in (True, False))
-    rows, p_value = [glaucoma, normal, excess, standardised], excess["p_value"]
+    rows, p_value = [glaucoma, normal, distance, standardised], distance["p_value"]
     facts = (
         f"The mean cup-to-disc ratio is {number(glaucoma['other'], 2)} with glaucoma and {number(normal['other'], 2)} "
         f"without on {gap.other}, against {number(glaucoma['own'], 2)} and {number(normal['own'], 2)} on {gap.own}. "
         f"A camera can shift both, so what counts is the distance between the two: it changes by "
-        f"{with_interval(excess, 'difference')}."
+        f"{with_interval(distance, 'difference')}."
     )
     by_measure = {row["measure"]: row for row in matched if row["cause"] == Cause.CASE_MIX}
     at_equal_ratio = _at_equal_ratio(by_measure[AT_EQUAL_RATIO])
     alike = f"The cohorts do not clearly differ. {facts} {at_equal_ratio}"
-    if abs(excess["difference"]) < CLEAR_DIFFERENCE or p_value >= SIGNIFICANT:
+    verdict = verdict_on(distance, standardised)
+    if verdict == Verdict.NOT_SEEN:
         return Finding(Cause.CASE_MIX, Verdict.NOT_SEEN, alike, p_value, rows=rows)
-    if standardised["p_value"] >= SIGNIFICANT or standardised["difference"] * excess["difference"] < 0:
+    if verdict == Verdict.CANNOT_TELL:
         text = (
             f"{facts} That is not shown to hold in standard deviations of the ratio, so a camera that stretches "
             f"the ratios could explain it too. {at_equal_ratio}"
         )
         return Finding(Cause.CASE_MIX, Verdict.CANNOT_TELL, text, p_value, rows=rows)
-    how, disease = ("less", "earlier") if excess["difference"] < 0 else ("more", "more advanced")
+    how, disease = ("less", "earlier") if distance["difference"] < 0 else ("more", "more advanced")
     text = (
         f"On {gap.other}, glaucomatous cups differ {how} from normal ones, as with {disease} disease. {facts} "
         f"{at_equal_ratio}"
     )
-    harms = excess["difference"] < 0 and PART in by_measure and is_harm(by_measure[PART])
+    harms = distance["difference"] < 0 and PART in by_measure and is_harm(by_measure[PART])
     return Finding(Cause.CASE_MIX, Verdict.COSTS if harms else Verdict.DIFFERS, text, p_value, alike, rows)
 
 
-def _separations(evidence: Evidence, own: pd.DataFrame, other: pd.DataFrame, standardised: bool) -> Row:
-    on_own, on_other = (separation(*evidence.arrays(rows, CUP_RATIO), standardised) for rows in (own, other))
-    measure = "standardised_ratio_distance" if standardised else "ratio_distance"
-    return explanation(measure, on_own.value, on_other.value, between_samples(on_other, on_own), len(own) + len(other))
+def compare_distances(own: LabelledRatios, other: LabelledRatios) -> Iterator[Row]:
+    """The distance between the two labels' mean ratios, which no camera's offset changes, and then the same in standard
+    deviations, which no camera's scale changes either.
+    """
+    for measure, standardised in (("ratio_distance", False), ("standardised_ratio_distance", True)):
+        yield _change(measure, separation(*own, standardised), separation(*other, standardised))
+
+
+def verdict_on(distance: Row, standardised: Row) -> Verdict:
+    """Before Holm's adjustment, and before any harm is judged."""
+    if abs(distance["difference"]) < CLEAR_DIFFERENCE or distance["p_value"] >= SIGNIFICANT:
+        return Verdict.NOT_SEEN
+    agrees = standardised["p_value"] < SIGNIFICANT and standardised["difference"] * distance["difference"] > 0
+    return Verdict.DIFFERS if agrees else Verdict.CANNOT_TELL
+
+
+def _change(measure: str, own: Estimate, other: Estimate) -> Row:
+    return explanation(measure, own.value, other.value, between_samples(other, own), own.n_images + other.n_images)
 
 
 def _mean_ratios(evidence: Evidence, own: pd.DataFrame, other: pd.DataFrame, glaucoma: bool) -> Row:
     on_own, on_other = (
         mean(*evidence.arrays(rows[rows["glaucoma"] == glaucoma], CUP_RATIO)[1:]) for rows in (own, other)
     )
-    measure, photographs = "glaucoma_ratio" if glaucoma else "normal_ratio", on_own.n_images + on_other.n_images
-    return explanation(measure, on_own.value, on_other.value, between_samples(on_other, on_own), photographs)
+    return _change("glaucoma_ratio" if glaucoma else "normal_ratio", on_own, on_other)
 
 
 def _at_equal_ratio(row: Row) -> str:
-    if Difference.of_row(row).difference is None:
+    if row["difference"] is None:
         return "Too few cups of the two cohorts are alike to give the gap at equal ratio."
     return f"At equal ratio, the gap in AUROC is {with_interval(row, 'difference')}."
 
