@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.analysis.observations import Observations
 from pipeline.core.arrays import Row
-from pipeline.core.cup_terms import Reference
+from pipeline.core.cup_terms import ExpertReference
 from pipeline.core.problems import Notice, counted
 from pipeline.core.vocabulary import CUP_RATIO_HEADING, TASKS
 from pipeline.core.warning_kinds import Kind
@@ -30,7 +30,7 @@ def is_ratio_heading(heading: str) -> bool:
 
 def ratios_in(cells: pd.Series) -> pd.Series:
     """A column's ratios, with NaN for a cell that holds none. All are NaN in a column of something else."""
-    numbers = cells.map(_fraction).astype(float)
+    numbers = cells.map(folded).map(_fraction).astype(float)
     is_ratios = numbers.between(0, 1, inclusive="neither").sum() >= LEAST_SHARE_OF_RATIOS * numbers.count()
     return numbers.where(numbers.between(0, 1) & is_ratios)
 
@@ -48,7 +48,10 @@ def measure_ratio_agreement(observed: Observations) -> Tables:
     in_columns, notices = _from_columns(observed.frame("attributes"))
     of_masks = measured["mask_ratio"].astype(float).dropna().rename("expert_ratio").reset_index()
     pairs = pd.concat(
-        [in_columns.assign(reference=Reference.COLUMN.value), of_masks.assign(reference=Reference.MASKS.value)]
+        [
+            in_columns.assign(reference=ExpertReference.COLUMN.value),
+            of_masks.assign(reference=ExpertReference.MASKS.value),
+        ]
     )
     pairs = pairs[pairs["image_id"].isin(measured.index)]
     agreement = _agreement(observed, pairs.join(measured["ratio"], on="image_id")) if len(pairs) else ()

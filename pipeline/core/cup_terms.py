@@ -17,14 +17,17 @@ NO_THRESHOLD = (
 )
 
 
-class Reference(StrEnum):
+class ExpertReference(StrEnum):
     """Where an expert's ratio comes from."""
 
     COLUMN = "column"
     MASKS = "masks"
 
 
-EXPERTS: dict[str, str] = {Reference.COLUMN: "the ratios in your table", Reference.MASKS: "your cup and disc masks"}
+EXPERTS: dict[str, str] = {
+    ExpertReference.COLUMN: "the ratios in your table",
+    ExpertReference.MASKS: "your cup and disc masks",
+}
 
 
 def comparison_verdict(row: Row) -> str:

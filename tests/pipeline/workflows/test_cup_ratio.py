@@ -1,28 +1,36 @@
 """The built-in cup-to-disc ratio through the commands, on drawn eyes whose cups are known."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import roc_auc_score
 
 import fundusgap as api
 from dashboard.figures.cups import bland_altman_chart
 from dashboard.views import cups
 from dashboard.views.run_data import RunData
+from pipeline.config.settings import SegmenterRecipe
+from pipeline.core.vocabulary import DiscOrigin, Framing
 from pipeline.datasets.demo.anatomy import paint_eye
 from pipeline.datasets.demo.cameras import STUDIO, photograph
 from pipeline.imaging.discs import enclosing_circle
-from pipeline.imaging.windows import cut
+from pipeline.imaging.windows import Window, cut
 from pipeline.learning import cup_measuring
+from pipeline.learning.compute import choose_compute
+from pipeline.learning.models import Runtime
 from pipeline.steps import stored_run
+from pipeline.steps.crops import Crop
+from pipeline.steps.cups import Decoded, StudyTrainedCups
 from pipeline.store.pseudonyms import copy_with_pseudonyms
 from pipeline.store.reader import Run
 from pipeline.study.checks.training_data import CUP_SEGMENTERS_SETS, public_set_of
 from pipeline.study.photographs import Photograph
 from tests.dashboard.claims import Claims
-from tests.drawing import checked, save, write
+from tests.drawing import checked, circle, save, write
 from tests.supplied import model_file
 
 EYES = 12
@@ -169,3 +177,24 @@ def test_a_study_file_that_names_cup_steps_still_opens(folder):
     lines = "settings.why.cup_steps = 80", "cohorts.a = { classification = 'clinic.csv', test_only = true }"
     _, errors, notices = checked(folder, *lines)
     assert "cup_steps" not in errors and "cup_steps has no effect" in notices
+
+
+def test_an_earlier_releases_cup_segmenter_reads_the_classifiers_crop(tmp_path):
+    """Its network is replaced by one that outlines the red channel as the disc, and the green as the cup."""
+
+    class Channels(torch.nn.Module):
+        recipe = SegmenterRecipe(size=96, cups=True)
+
+        def forward(self, pictures):
+            return 40 * pictures[:, :2] - 20
+
+    class Stored(StudyTrainedCups):
+        def network(self):
+            return Channels()
+
+    shape = (200, 300)
+    pixels = np.dstack([circle(shape, 200, 90, radius) for radius in (40, 16, 0)]).astype(np.uint8) * 255
+    crop = Crop(pixels, b"", None, Framing.DISC, DiscOrigin.PREDICTED, Window.around(200, 90, 64), None)
+    decoded = [Decoded(None, pixels, crop), Decoded(None, pixels, replace(crop, framing=Framing.WHOLE))]
+    cup, without_disc = Stored("cups", tmp_path, Runtime(choose_compute("cpu", "float32"))).measure(decoded, None)
+    assert cup.ratio == pytest.approx(0.4, abs=0.02) and cup.rim_to_disc is None and without_disc is None
