@@ -121,9 +121,10 @@ def show(folder: Path) -> None:
         st.html(markup.heading("No results yet", line))
         offer_sign_out()
         return
-    bar, body, address = st.container(key="bar", gap=None), st.empty(), Address()
+    bar, body, address = st.container(key="bar", gap=None), None, Address()
     try:
         data, other_runs, open_run = _select_run(studies, address)
+        body = st.empty()  # Not earlier: while it stands empty, the page can lose its scroll position.
         with body.container(gap="xsmall"):
             st.html(_status(data, address))
             opening = st.container(gap="xxsmall")
@@ -135,7 +136,7 @@ def show(folder: Path) -> None:
             if warnings := run_warnings.beside(data, page.figures, cohorts):
                 opening.html(warnings)
     except (Gone, InputError) as error:
-        with body.container():
+        with (st.empty() if body is None else body).container():
             st.html(
                 markup.heading("This link cannot be shown", "Nothing is shown in its place, since that could mislead.")
             )

@@ -116,7 +116,7 @@ def measure_cup_sensitivity(observed: Observations, samples: Samples, thresholds
         if model != CUP_RATIO and (rule := rule_in_use(thresholds[model])):
             place = {"model": model, "test_cohort": cohort, "rule": rule.value, "threshold": thresholds[model][rule]}
             of_sample = ratios.to_numpy(float)[sample.columns["image_row"]]
-            rows += [place | row for row in _by_size(sample, of_sample, thresholds[model][rule])]
+            rows += [{**place, **row} for row in _by_size(sample, of_sample, thresholds[model][rule])]
     return Tables(cup_sensitivity=rows)
 
 

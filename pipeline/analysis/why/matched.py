@@ -9,7 +9,7 @@ from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CUP_RATIO, Cause
 from pipeline.stats.design import weights_of
 from pipeline.stats.folds import on_one_scale
-from pipeline.stats.matching import Factor, TwoCohorts, matched_gap, split_gap
+from pipeline.stats.matching import Factor, Matched, TwoCohorts, matched_gap, split_gap
 
 # In `explanations`: the measure of a part of the gap, and the two parts that are no `Cause`.
 PART = "part_of_gap"
@@ -54,7 +54,7 @@ def _parts(evidence: Evidence, gap: Gap, both: pd.DataFrame) -> list[Row]:
             continue
         rows = both.dropna(subset=measures)
         if split := split_gap(_cohorts(evidence, gap, rows), {name: _factor(rows, _FACTORS[name]) for name in names}):
-            parts = {name: (None, None, part) for name, part in split.parts.items()} | {UNEXPLAINED: split.rest}
+            parts = {name: Matched(None, None, part) for name, part in split.parts.items()} | {UNEXPLAINED: split.rest}
             return [{"cause": name, **explanation(PART, *part, len(rows))} for name, part in parts.items()]
     return []
 
