@@ -124,13 +124,11 @@ def _fitted(
         maps = class_activation_maps(context.quiet(), model, tested)
         found = model.from_features(features, [maps.get(picture.id) for picture in everyone])
         predictions[name] = {picture.id: prediction for picture, prediction in zip(everyone, found, strict=True)}
-    notes = ["These classifiers are logistic regressions, which involve no chance, so they have no further seeds."]
-    maps = meta(map_methods=dict.fromkeys(models, "class activation"))
-    return (
-        models,
-        predictions,
-        maps + warnings(*notes * (bool(plans) and context.settings.seeds > 1), kind=Kind.SETTING_UNUSED),
-    )
+    note = "These classifiers are logistic regressions, which involve no chance, so they have no further seeds."
+    tables = meta(map_methods=dict.fromkeys(models, "class activation"))
+    if plans and context.settings.seeds > 1:
+        tables += warnings(note, kind=Kind.SETTING_UNUSED)
+    return models, predictions, tables
 
 
 def training_data(study: Study, cohorts: list[str], crops: Mapping[str, Crop], size: int, start: Path) -> TrainingData:

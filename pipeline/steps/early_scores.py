@@ -29,7 +29,8 @@ def can_score_early(study: Study) -> bool:
 
 def early_scores(context: RunContext, study: Study, start: Path, crops: Mapping[str, Crop]) -> Iterator[Tables]:
     """The rows of one model on the cohorts that are new to it, each time that there are any."""
-    waiting, ready, reached = parent_plans(study), {}, []
+    waiting, reached = parent_plans(study), []
+    ready: dict[str, list[tuple[Study, ClassifierWeights]]] = {}
     backbone = ClassifierWeights(start, context.settings.classification)
     for cohort in study.cohorts(CLASSIFICATION) if waiting else []:
         shared_features(context, backbone, pictures_of(study.members(CLASSIFICATION, [cohort]), crops))
