@@ -58,7 +58,7 @@ def roc_chart(data: RunData, cohort: str, banded: list[str], threshold: float | 
             name="threshold",
             hoverinfo="name",
         )
-    readers = _add_cup_ratio(drawn, data, cohort, first) + _add_readers(drawn, data, cohort)
+    readers = _add_cup_ratio(drawn, data, banded[0], cohort) + _add_readers(drawn, data, cohort)
     drawn.update_layout(legend=_LEGEND_INSIDE)
     line = (
         f"{size_of(first)}, {glaucoma.sum():,} with glaucoma. "
@@ -195,12 +195,18 @@ def _band(data: RunData, model: str, cohort: str) -> tuple[list[float], list[flo
     return [*known, *reversed(known)], heights
 
 
-def _add_cup_ratio(drawn: go.Figure, data: RunData, cohort: str, tested: pd.DataFrame) -> str:
+def _add_cup_ratio(drawn: go.Figure, data: RunData, model: str, cohort: str) -> str:
+    """On the photographs that `model` was tested on."""
+    tested = data.tested("predictions", model, cohort)
     baseline = data.table("baselines", test_cohort=cohort).dropna(subset="value")
     if baseline.empty:
         return ""
-    rows = tested.merge(usable_ratios(data.table("cup_ratios")), on="image_id")
-    x, y = _thinned_curve(data, rows, "ratio")
+
+    def make() -> tuple[pd.DataFrame, tuple[np.ndarray, np.ndarray]]:
+        measured = tested.merge(usable_ratios(data.table("cup_ratios")), on="image_id")
+        return measured, _thinned_curve(data, measured, "ratio")
+
+    rows, (x, y) = data.keep(("ratio curve", model, cohort), make)
     name = f"cup-to-disc ratio: {number(baseline['value'].iloc[0])}"
     drawn.add_scatter(
         x=x, y=y, mode="lines", line={"color": GREY, "width": 2, "dash": "dot"}, name=name, hoverinfo="name"

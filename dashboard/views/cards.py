@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pandas as pd
-from PIL import Image
 
 from dashboard.views.markup import Card
 from dashboard.views.names import model_label
@@ -15,6 +14,7 @@ from pipeline.core.vocabulary import Disc
 from pipeline.core.wording import number
 
 Link = Callable[[str], str | None]
+Encoded = list[tuple[bytes, str]]  # the pictures of one card
 MISSED_IOU = 0.2
 
 
@@ -36,23 +36,28 @@ def crop_cards(
     data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, with_disc: bool = False, brief: bool = False
 ) -> list[Card]:
     """A photograph that was never cropped is shown whole. A `brief` card has its title alone."""
-    pictures = Pictures(data.run, ids := rows["image_id"].tolist())
-    draw = pictures.attended if with_disc else pictures.crop
-    return _cards(
-        data, {image_id: draw(image_id) or pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief
-    )
+    ids = rows["image_id"].tolist()
+
+    def make() -> dict[str, Encoded]:
+        pictures = Pictures(data.run, ids)
+        draw = pictures.attended if with_disc else pictures.crop
+        return {image_id: encoded((draw(image_id) or pictures.whole(image_id), "")) for image_id in ids}
+
+    # Pictures are kept, since finding a few in a large run scans its whole table.
+    return _cards(data, data.keep(("crop pictures", with_disc, *ids), make), ids, titles, link, brief)
 
 
 def whole_cards(
     data: RunData, rows: pd.DataFrame, titles: Sequence[str], link: Link, brief: bool = False
 ) -> list[Card]:
     pictures = Pictures(data.run, ids := rows["image_id"].tolist())
-    return _cards(data, {image_id: pictures.whole(image_id) for image_id in ids}, ids, titles, link, brief)
+    drawn = {image_id: encoded((pictures.whole(image_id), "")) for image_id in ids}
+    return _cards(data, drawn, ids, titles, link, brief)
 
 
 def _cards(
     data: RunData,
-    pictures: dict[str, Image.Image | None],
+    pictures: dict[str, Encoded],
     ids: Sequence[str],
     titles: Sequence[str],
     link: Link,
@@ -60,7 +65,7 @@ def _cards(
 ) -> list[Card]:
     return [
         Card(
-            encoded((pictures[image_id], "")),
+            pictures[image_id],
             title if brief else title + doubts(data, image_id),
             "" if brief else data.images.at[image_id, "path"],
             link(image_id),
@@ -117,6 +122,11 @@ def _outline_cards(data: RunData, model: str, ids: Sequence[str], with_whole: bo
 
 def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], link: Link) -> list[Card]:
     """The crop, then each model's map with its score and the share of it on the disc."""
+    cards = data.keep(("attention cards", tuple(models), *ids), lambda: _attention_cards(data, ids, models))
+    return [replace(card, link=link(image_id)) for card, image_id in zip(cards, ids, strict=True)]
+
+
+def _attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str]) -> list[Card]:
     pictures = Pictures(data.run, ids)
     cams = {model: pictures.rows("cams", model=model) for model in models}
     scores = {model: pictures.rows("predictions", model=model) for model in models}
@@ -144,5 +154,5 @@ def attention_cards(data: RunData, ids: Sequence[str], models: Sequence[str], li
             score = number(scores[model][image_id]["score"], 2)
             strip.append((heated, f"{model_label(data, model)}\nscore {score}, {share}"))
         title = "" if (drawn := encoded(*strip)) else "\n".join(words.replace("\n", ": ") for _, words in strip)
-        cards.append(Card(drawn, title, image["path"], link(image_id), why_no_picture(data, image_id)))
+        cards.append(Card(drawn, title, image["path"], absent=why_no_picture(data, image_id)))
     return cards

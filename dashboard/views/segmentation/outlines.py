@@ -22,9 +22,13 @@ def beside(data: RunData, model: str, cohort: str, versus: str | None) -> pd.Dat
     rows = worst_first(data, model, cohort)
     if versus is None:
         return rows
-    second = data.tested("segmentations", versus, cohort)[["image_id", *PER_IMAGE["segmentations"][1]]]
-    second = second.set_index("image_id").add_suffix("_versus")
-    return rows.assign(model=model, versus=versus).join(second, on="image_id")
+
+    def make() -> pd.DataFrame:
+        second = data.tested("segmentations", versus, cohort)[["image_id", *PER_IMAGE["segmentations"][1]]]
+        second = second.set_index("image_id").add_suffix("_versus")
+        return rows.assign(model=model, versus=versus).join(second, on="image_id")
+
+    return data.keep(("outlines beside", model, cohort, versus), make)
 
 
 def outline_finding(data: RunData, model: str, cohort: str, versus: str | None = None) -> tuple[str, str]:
