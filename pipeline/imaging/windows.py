@@ -82,12 +82,23 @@ def lit_window(photograph: Pixels) -> Window:
     """The square around the lit field, without the black margins that cameras add."""
     stride = max(1, max(photograph.shape) // 256)
     brightness = brightest(photograph[::stride, ::stride])
-    lit = brightness > max(12, 0.1 * np.percentile(brightness, 90))
-    rows, columns = np.flatnonzero(lit.mean(axis=1) > 0.05), np.flatnonzero(lit.mean(axis=0) > 0.05)
+    lit = (brightness > max(12, int(0.1 * _percentile(brightness, 90)))).view(np.uint8)
+    rows, columns = (
+        np.flatnonzero(cv2.reduce(lit, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S) / lit.shape[axis] > 0.05)
+        for axis in (1, 0)
+    )
     if len(rows) < 8 or len(columns) < 8:
         return Window.whole(photograph.shape)
     top, bottom, left, right = (stride * int(edge) for edge in (rows[0], rows[-1] + 1, columns[0], columns[-1] + 1))
     return Window.around((left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top) / 2)
+
+
+def _percentile(levels: Pixels, percent: float) -> float:
+    """As NumPy's, from a histogram, which is several times faster than its partition."""
+    reached = cv2.calcHist([levels], [0], None, [256], [0, 256]).cumsum()
+    rank, fraction = divmod(percent / 100 * (levels.size - 1), 1)
+    below, above = np.searchsorted(reached, [rank, rank + 1], side="right")
+    return float(below + fraction * (above - below))
 
 
 def brightest(picture: Pixels) -> Pixels:
