@@ -105,10 +105,10 @@ def test_score_runs_only_the_model_that_is_named_and_crops_as_the_run_did(fast, 
     assert set(table["model"]) == set(new.table("causes", other_cohort="again")["model"]) == {"public"}
     assert table.set_index("image")["score"].to_dict() == pytest.approx(before.to_dict(), abs=1e-3)
     assert len(new.table("cams")) == len(run.table("cams")) + len(tested)
-    maps = new.table("cams", model="public").merge(new.table("images")).groupby("path")["map"]
-    for path in tested["path"]:  # One is from cells that were kept in 16 bits, and one straight from the backbone.
-        kept, direct = map(np.stack, maps.get_group(path))
-        assert kept.any() and kept == pytest.approx(direct, abs=0.01 * direct.max())
+    # The run's maps are from cells that were kept in 16 bits, and the new ones straight from the backbone.
+    again, cams = new.table("splits", cohort="again").merge(new.table("images")), new.table("cams", model="public")
+    kept, direct = (np.stack(rows.merge(cams).sort_values("path")["map"].map(np.stack)) for rows in (tested, again))
+    assert kept.any() and kept == pytest.approx(direct, abs=0.01 * direct.max())
 
 
 def test_score_keeps_what_the_run_holds(fast, scored):
