@@ -40,6 +40,7 @@ SECOND_ROUND = FIRST_ROUND.changed(steps=1800, learning_rate=2.5e-3)
 EXPERTS_PASSES, MODEL_LABELLED_PASSES = 10, 3  # for each pass through the drawn cups
 DRAWN_CUPS, DRAWN_RATIOS = 6, (0.15, 0.7)  # on each disc of IDRiD
 DRAWN_EYES = 120
+MOST_UNCERTAINTY = 0.12  # for an outline to be learnt from
 
 
 class CupTask(TrainingTask):
@@ -92,7 +93,7 @@ def model_labelled(network: Segmenter, discs: Sequence[Example], compute: Comput
     return [
         disc.with_cup(measurement.cup.mask((SIDE, SIDE)))
         for disc, measurement in zip(discs, measurements, strict=True)
-        if measurement and not measurement.doubtful and measurement.cup.circle()
+        if measurement and measurement.uncertainty <= MOST_UNCERTAINTY and measurement.cup.circle()
     ]
 
 
