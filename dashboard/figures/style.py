@@ -18,6 +18,7 @@ LINE_HEIGHT = 16
 LEAST_ROW_HEIGHT = 28
 LEAST_HEIGHT = 134  # Any lower, and an axis's title covers its ticks.
 MOST_POINTS = 2000
+SAMPLED_POINTS = 750  # of a larger set. Drawing the points is most of the time that such a page takes.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def _wrapped(text: str) -> list[str]:
 
 def thinned(rows: pd.DataFrame, traces: int = 1) -> tuple[pd.DataFrame, str]:
     """No more points than a browser draws at once, and words to say so."""
-    most = MOST_POINTS // traces
-    if len(rows) <= most:
+    if len(rows) <= MOST_POINTS // traces:
         return rows, ""
-    return rows.sample(most, random_state=0), f" A random {most:,} are drawn."
+    drawn = SAMPLED_POINTS // traces
+    return rows.sample(drawn, random_state=0), f" A random {drawn:,} are drawn."
