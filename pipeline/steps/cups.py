@@ -74,7 +74,7 @@ class BuiltInCups:
                 discs[decoded.photograph.id] = outline.circle() if outline else None, check
         located = [(pixels, *discs[photograph.id]) for photograph, pixels, _ in photographs]
         return [
-            measured and _cup(measured, check)
+            _cup(measured, check) if measured else None
             for measured, (_, _, check) in zip(self.measure_at(located), located, strict=True)
         ]
 
@@ -140,7 +140,7 @@ def _ratios_of_heights(logits: Floats) -> Floats:
 def cup_ratio_rows(members: Sequence[Photograph], crops: Mapping[str, Crop]) -> Tables:
     return Tables(
         cup_ratios=(
-            cup.row(member.id) | {"mask_ratio": None if member.model_labelled_mask else member.mask_ratio}
+            {**cup.row(member.id), "mask_ratio": None if member.model_labelled_mask else member.mask_ratio}
             for member in members
             if member.id in crops and (cup := crops[member.id].cup)
         )
