@@ -36,9 +36,9 @@ from pipeline.learning.finder import built_in_finder
 from pipeline.learning.models import Runtime
 from pipeline.learning.workers import Workers
 from pipeline.remedies import Plan, Remedy
-from pipeline.remedies.blends import mostly_measured
 from pipeline.remedies.planning import Remedies, read_remedies
 from pipeline.stats.auroc import auroc
+from pipeline.stats.blends import mostly_measured
 from pipeline.steps.context import RunContext
 from pipeline.steps.cropping import crop
 from pipeline.steps.crops import Crop

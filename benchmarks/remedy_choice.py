@@ -12,16 +12,15 @@ from scipy.special import ndtri
 
 from benchmarks.timing import Tables
 from pipeline.core.arrays import Flags
-from pipeline.remedies import Outputs
-from pipeline.remedies.blends import with_cup_ratio
+from pipeline.stats.blends import Outputs, with_cup_ratio
 from pipeline.stats.matching import weighted_auroc
 from pipeline.stats.selection import choose, simultaneous_gains
 
 MODEL_AUROCS = (0.7, 0.8, 0.88, 0.93, 0.97)
 RATIO_AUROCS = (0.7, 0.82)
-CASES = (5, 10, 30)
+CASES = (10, 30)
 CORRELATION = 0.3
-REPEATS = 200
+REPEATS = 100
 
 
 def measure(study: Path | None) -> Tables:

@@ -25,8 +25,8 @@ from pipeline.core.problems import counted
 from pipeline.core.remedy_names import remedy_instruction, remedy_name, remedy_parts, remedy_steps
 from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, SIGNIFICANT, Update, beats_parent
 from pipeline.core.wording import number, p_value, stated_p, threshold_text, with_interval
-from pipeline.remedies.blends import RATIO_SHARE
 from pipeline.stats import selection
+from pipeline.stats.blends import RATIO_SHARE
 
 NEEDS = {"nothing": "nothing from the cohort", "photographs": "its unlabelled photographs", "labels": "its labels"}
 

@@ -15,9 +15,8 @@ from pipeline.analysis.observations import Observations, Sample, Samples
 from pipeline.analysis.thresholds import Thresholds
 from pipeline.core.arrays import Floats, Row
 from pipeline.core.vocabulary import CLASSIFICATION, CUP_RATIO, TEST, THRESHOLD_METRICS, Update, rule_in_use
-from pipeline.remedies import Outputs
-from pipeline.remedies.blends import FEWEST_RATIOS, mostly_measured, with_cup_ratio
 from pipeline.stats.auroc import auroc, has_both
+from pipeline.stats.blends import FEWEST_RATIOS, Outputs, mostly_measured, with_cup_ratio
 from pipeline.stats.calibration import logits_of
 from pipeline.stats.calls import call_metrics
 from pipeline.stats.comparisons import paired_auroc, paired_calls

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from pipeline.config.settings import DINOV2, Share, is_weights_file
 from pipeline.core.arrays import Floats
-from pipeline.remedies.blends import RATIO_SHARE, with_cup_ratio
-from pipeline.remedies.interface import Blend, Needs, Outputs, Plan, Remedy, Target
+from pipeline.remedies.interface import Needs, Plan, Remedy, Target
+from pipeline.stats.blends import RATIO_SHARE, Blend, Outputs, with_cup_ratio
 from pipeline.stats.refitting import platt, self_trained
 
 if TYPE_CHECKING:

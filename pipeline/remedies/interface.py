@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
 from pipeline.config.settings import ClassifierRecipe, Section
 from pipeline.core.arrays import Flags, Floats, Pixels
+from pipeline.stats.blends import Blend, Outputs
 
 if TYPE_CHECKING:  # A study is checked without torch.
     from pipeline.learning.compute import Compute
     from pipeline.learning.networks import Classifier
-
-_LEAST_SLOPE = 1e-5  # so that quantiles which are tied do not tie the new logits
 
 
 class Needs(StrEnum):
@@ -43,38 +40,6 @@ class Target:
     glaucoma: Flags | None  # only for a remedy that needs labels
     compute: "Compute"
     features: Callable[[], Floats]  # the last layer's inputs for them, before the network is changed
-
-
-@dataclass(frozen=True)
-class Outputs:
-    logits: Floats
-    cup_ratios: Floats  # NaN where there is no disc, or the cup segmenter learnt from the photograph
-    glaucoma: Flags | None
-    weights: Floats | None = None  # the inverse of each one's sampling probability
-
-
-@dataclass(frozen=True)
-class Blend:
-    """The new logit is slope · logit + cup_slope · (cup-to-disc ratio − usual_ratio) + intercept.
-
-    With `quantiles`, that is then mapped from the first list to the second, by straight lines that keep its order. If
-    such a blend uses the ratio, a photograph without one keeps its logit.
-    """
-
-    slope: float = 1
-    intercept: float = 0
-    cup_slope: float = 0
-    usual_ratio: float = 0
-    quantiles: tuple[list[float], list[float]] | None = None
-
-    def __call__(self, logits: Floats, cup_ratios: Floats) -> Floats:
-        linear = self.slope * logits + self.cup_slope * np.nan_to_num(cup_ratios - self.usual_ratio) + self.intercept
-        if self.quantiles is None:
-            return linear
-        before, after = self.quantiles
-        beyond_the_ends = linear - np.clip(linear, before[0], before[-1])
-        mapped = np.interp(linear, before, after) + beyond_the_ends + _LEAST_SLOPE * (linear - before[0])
-        return np.asarray(np.where(np.isnan(cup_ratios), logits, mapped) if self.cup_slope else mapped)
 
 
 class Remedy(Section):

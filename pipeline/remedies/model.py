@@ -9,7 +9,7 @@ from scipy.special import expit
 from pipeline.core.cache import digest
 from pipeline.learning.models import TrainedClassifier
 from pipeline.learning.predictor import Picture, Prediction, View, cup_ratios
-from pipeline.remedies.interface import Blend
+from pipeline.stats.blends import Blend
 
 
 @dataclass(frozen=True)

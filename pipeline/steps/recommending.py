@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.core.arrays import Row
 from pipeline.core.vocabulary import CLASSIFICATION, TRAIN, VALIDATION
 from pipeline.remedies import Needs
-from pipeline.remedies.blends import QUANTILES
+from pipeline.stats.blends import QUANTILES
 from pipeline.stats.design import drawn_independently, weighted_quantiles
 from pipeline.stats.estimate import count
 from pipeline.stats.selection import choose, simultaneous_gains

@@ -12,9 +12,9 @@ from pipeline.core.remedy_names import remedy_name
 from pipeline.core.vocabulary import CLASSIFICATION, FIRST_FOLD, POOLED, VALIDATION
 from pipeline.core.warning_kinds import Kind
 from pipeline.remedies import Needs
-from pipeline.remedies.blends import FEWEST_RATIOS, mostly_measured
 from pipeline.remedies.planning import Remedies, RemedyPlan
 from pipeline.stats.auroc import auroc
+from pipeline.stats.blends import FEWEST_RATIOS, mostly_measured
 from pipeline.stats.design import drawn_independently
 from pipeline.steps.classification import Classification
 from pipeline.steps.context import RunContext

@@ -22,9 +22,9 @@ from pipeline.learning.weights import (
     save_weights,
 )
 from pipeline.remedies import Needs, Outputs, Plan, Remedy, Target
-from pipeline.remedies.blends import distributed_like
 from pipeline.remedies.model import RemediedClassifier
 from pipeline.remedies.planning import RemedyPlan, identity, without_exit
+from pipeline.stats.blends import distributed_like
 from pipeline.steps.classification import training_data
 from pipeline.steps.context import PICTURES_AT_ONCE, RunContext
 from pipeline.steps.crops import Crop, pictures_of

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from pipeline.config.model_file import as_toml
 from pipeline.config.settings import CropSettings, Settings
@@ -81,7 +83,7 @@ def export_models(run: Run, models: Sequence[Row], folder: Path, progress: Progr
                 "enhance": enhance or None,
             }
             keys |= {"output": "logits", "output_name": "logit", "synthetic": run.synthetic or None}
-            keys["threshold"] = run.rows("thresholds", model=row["model"], rule=Rule.VALIDATION)[0]["threshold"]
+            keys["threshold"] = _threshold(run, row)
             lines = [
                 f"# From fundusgap, run {run.description.run}. A research tool, not a diagnostic device.",
                 "# It takes RGB values from 0 to 1. Its threshold was chosen on its own validation photographs.",
@@ -98,6 +100,16 @@ def _framing(run: Run, crop: CropSettings, learnt_from: pd.Series) -> dict[str, 
         return {"view": "field"}
     margin = {"margin": crop.margin} if crop.margin_px is None else {"margin_px": crop.margin_px}
     return {"view": "crop", **margin, "segmenter": SEGMENTER if run.description.cropper else None}
+
+
+def _threshold(run: Run, model: Row) -> float | None:
+    """The file has no map to the parent's quantiles, so the threshold is mapped back, and refers the same eyes."""
+    threshold: float | None = run.rows("thresholds", model=model["model"], rule=Rule.VALIDATION)[0]["threshold"]
+    for blend in _blends(model)[-1:]:
+        if blend.quantiles and threshold is not None:
+            inverse = Blend(quantiles=(blend.quantiles[1], blend.quantiles[0]))
+            threshold = float(expit(inverse(logit(np.array([threshold])), np.array([np.nan]))[0]))
+    return threshold
 
 
 def _blends(model: Row) -> list[Blend]:

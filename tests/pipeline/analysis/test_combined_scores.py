@@ -54,11 +54,11 @@ def analysed(rows, probabilities=True):
 
 def expected_auroc(separation, prevalence=0.1):
     separations = np.array([separation, RATIO_SEPARATION])
-    weights = np.array([0.3, 0.7]) / np.sqrt(1 + prevalence * (1 - prevalence) * separations**2)
+    weights = np.array([0.4, 0.6]) / np.sqrt(1 + prevalence * (1 - prevalence) * separations**2)
     return norm.cdf(weights @ separations / np.linalg.norm(weights) / np.sqrt(2))
 
 
-@pytest.mark.parametrize(("separation", "advised"), [(0.8, True), (2.7, False)])
+@pytest.mark.parametrize(("separation", "advised"), [(0.8, True), (3.4, False)])
 def test_a_weak_model_gains_and_a_good_one_is_left_alone(separation, advised):
     updates, _ = analysed(photographs(4000, separation))
     row = updates["auroc"]

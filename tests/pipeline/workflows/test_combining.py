@@ -3,8 +3,10 @@
 import re
 import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 import fundusgap
 from dashboard.export.documents import documents_of
@@ -15,6 +17,7 @@ from fundusgap.cli.run_summary import print_run
 from pipeline.steps.crops import Cup
 from pipeline.steps.cups import BuiltInCups
 from pipeline.store.reader import Run, locate_run
+from pipeline.workflows.export_models import _blends, _threshold
 from tests.dashboard.reading import html_of, passages
 from tests.drawing import cohort, write
 from tests.tiny import run_command, tiny_resnet
@@ -85,6 +88,13 @@ def test_an_adapted_model_refers_as_many_as_its_parent_and_scores_a_photograph_b
     assert scores.at["0r.png", "a+cup_ratio@bb"] == pytest.approx(scores.at["0r.png", "a"])
     alone = scored(run, tmp_path / "one", trained.iloc[-1])
     assert alone.iloc[0].tolist() == pytest.approx(scores.loc[trained.iloc[-1]].tolist(), abs=1e-3)
+
+
+def test_an_exported_models_threshold_is_on_the_scale_of_its_file(run):
+    (model,) = run.rows("models", model="a+regularise+self_training@bb")
+    (to_parents_scale,) = _blends(model)
+    in_run = expit(to_parents_scale(logit(np.array([_threshold(run, model)])), np.array([np.nan])))
+    assert in_run == pytest.approx(run.table("thresholds", model="a", rule="validation")["threshold"], abs=1e-3)
 
 
 def test_no_sentence_has_a_code_name_or_jargon(run, capsys):

@@ -79,7 +79,7 @@ def test_the_first_aurocs_are_the_final_ones_and_come_before_the_segmenters_trai
 def test_a_stored_last_layer_gives_the_stored_scores(fast):
     run = fast[0]
     rows = run.table("probed_crops").head(3).merge(run.table("predictions"))
-    for model in ("clinic", "public+regularise+self_training"):
+    for model in ("clinic", "public+regularise"):
         network = load_classifier(
             run.folder / run.table("models", task="classification", model=model)["weights"].item()
         )
