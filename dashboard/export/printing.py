@@ -23,7 +23,8 @@ from pipeline.core.wording import SYNTHETIC
 from pipeline.tables.cells import printable
 
 PIXELS_PER_MM = 96 / 25.4
-EXTRA_HEIGHT = 50  # For the synthetic mark and a wrapped legend, which would push out the axis title.
+LEAST_WIDTH = 420  # A narrower figure is drawn at this width and scaled down, so that its labels leave room to plot.
+EXTRA_HEIGHT = 30  # For the synthetic mark and a wrapped legend, which would push out the axis title.
 PATIENCE_SECONDS = 120  # for each answer of the browser
 _SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
@@ -61,7 +62,7 @@ async def _print(charts: Mapping[Path, Chart], width: int, marked_as: Sequence[s
         await _evaluate(tab, f"{get_plotlyjs()};const template = {template_json()};{_SCRIPT}")
         for path, chart in charts.items():
             plot, height = plot_json(chart, **_for_print(chart, marked_as)), chart.figure.layout.height + EXTRA_HEIGHT
-            svg = await _evaluate(tab, f"draw({plot}, {width}, {height})")
+            svg = await _evaluate(tab, f"draw({plot}, {max(width, LEAST_WIDTH)}, {height}, {width})")
             pdf = await _send(tab, "Page.printToPDF", preferCSSPageSize=True, printBackground=True)
             path.with_suffix(".svg").write_text(svg, encoding="utf-8")
             path.with_suffix(".pdf").write_bytes(base64.b64decode(pdf["data"]))
@@ -74,14 +75,8 @@ def _for_print(chart: Chart, marked_as: Sequence[str]) -> dict[str, Any]:
         "legend": chart.figure.layout.legend.to_plotly_json() | {"maxheight": 10_000},  # Paper cannot scroll.
     }
     if marked_as:
-        title = {
-            "text": ", ".join(marked_as).capitalize(),
-            "x": 0.99,
-            "y": 0.99,
-            "yanchor": "top",
-            "font": {"size": 12},
-        }
-        layout |= {"title": title, "margin": chart.figure.layout.margin.to_plotly_json() | {"t": 48}}
+        place = {"x": 0.99, "y": 0.99, "yanchor": "top", "yref": "container", "automargin": True, "pad": {"b": 6}}
+        layout["title"] = {"text": ", ".join(marked_as).capitalize(), "font": {"size": 12}, **place}
     return layout
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import fundusgap
+from benchmarks.browser import PATIENCE_SECONDS
 from dashboard.export.printing import print_charts
 from dashboard.figures.catalogue import FIGURES, named_chart
 from pipeline.core.problems import InputError
@@ -32,12 +33,12 @@ _TEXT_OUTSIDE_A_BOX = """() => {
 
 
 @pytest.fixture(scope="module")
-def printed(studies, demo, tmp_path_factory):
+def printed(studies, demo, validated_run, tmp_path_factory):
     """Each figure's path, without a suffix, from the first run that has its results."""
     folder = tmp_path_factory.mktemp("printed")
     sites = pd.concat(runs.scores_table().drop(columns="trained_on").assign(cohort=site) for site in "abc")
     sites = sites.assign(image=sites["cohort"] + sites["image"], patient=sites["cohort"] + sites["patient"])
-    results = [studies / "marked", demo, runs.validated(folder / "validated", folder)]
+    results = [studies / "marked", demo, validated_run]
     results.append(fundusgap.evaluate(sites, folder / "sites", quiet=True).folder)
     charts = {}
     for data in (fundusgap.load(result)._data for result in results):
@@ -63,8 +64,10 @@ def test_every_figure_has_all_of_its_text_on_one_page_of_its_own_size(printed, b
             assert size["width"] == 302 and 302 <= width < 305 and size["height"] <= height < size["height"] + 4, name
 
 
-def test_the_flow_diagrams_text_fits_its_boxes_at_80_mm_which_is_less_than_a_phone_has(printed, browser):
-    with browser.new_context() as context:
+def test_the_flow_diagrams_text_fits_its_boxes_on_a_narrow_phone(studies, browser):
+    figure = named_chart(fundusgap.load(studies / "invented")._data, "flow", {}).figure
+    with browser.new_context(viewport={"width": 304, "height": 800}) as context:  # 288 px within the body's margins
         page = context.new_page()
-        page.set_content(printed["flow"].with_suffix(".svg").read_text("utf-8"))
-        assert "Analysed as the test set" in page.inner_html("svg") and page.evaluate(_TEXT_OUTSIDE_A_BOX) == []
+        page.set_content(figure.to_html(), timeout=1000 * PATIENCE_SECONDS)
+        assert page.locator(".annotation-text", has_text="In the validation set").count() == 1
+        assert page.evaluate(_TEXT_OUTSIDE_A_BOX) == []
