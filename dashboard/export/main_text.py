@@ -41,7 +41,7 @@ from dashboard.views.overview.decision import sheet
 from dashboard.views.overview.decision.choice import choice_for, decided_cohorts
 from dashboard.views.overview.matrices import matrix_table
 from dashboard.views.remedies import remedy_finding, remedy_pairs
-from dashboard.views.run_data import RunData
+from dashboard.views.run_data import Pair, RunData
 from dashboard.views.screening import participants, targets
 from dashboard.views.screening import tables as screening_tables
 from dashboard.views.screening_data import screening_of
@@ -121,7 +121,9 @@ def _classification(data: RunData) -> Part:
         if threshold
         else result(data, CLASSIFICATION, model, cohort)
     )
-    graded = [graded_cohort for _, graded_cohort in readers.graded_pairs(data)[:1]]  # Its curves are in the next.
+    graded = [
+        graded_cohort for _, graded_cohort in _nearest(data, readers.graded_pairs(data))
+    ]  # Its curves are in the next.
     curves = [_curves(data, tested_on) for tested_on in _compared_cohorts(data) if tested_on not in graded]
     gaps = gap_chart(data, CLASSIFICATION, HEADLINE_METRIC[CLASSIFICATION])
     by_cup_size = cup_sizes.cup_size_finding(data, model, cohort)
@@ -133,7 +135,7 @@ def _classification(data: RunData) -> Part:
 
 
 def _readers(data: RunData) -> Part:
-    if not (graded := readers.graded_pairs(data)):
+    if not (graded := _nearest(data, readers.graded_pairs(data))):
         return Part(Title.READERS)
     model, cohort = graded[0]
     table = readers.readers(data, test_cohort=cohort, reference=readers.fair_reference(data, cohort))
@@ -187,8 +189,7 @@ def _sites(data: RunData) -> Part:
 
 
 def _stress(data: RunData) -> Part:
-    stressed = data.pairs("stress")
-    if not (pairs := [pair for pair in leading_pairs(data, CLASSIFICATION) if pair in stressed] or stressed):
+    if not (pairs := _nearest(data, data.pairs("stress"))):
         return Part(Title.STRESS)
     paragraphs = [supplied.stress_finding(data, *pairs[0]), supplied.guess_finding(data, *pairs[0])]
     paragraphs.append(feeding_paragraph(data, pairs[0][0]))
@@ -226,8 +227,7 @@ def _causes(data: RunData) -> Part:
 
 
 def _remedies(data: RunData) -> Part:
-    tried = remedy_pairs(data)
-    if not (pairs := [pair for pair in leading_pairs(data, CLASSIFICATION) if pair in tried] or tried):
+    if not (pairs := _nearest(data, remedy_pairs(data))):
         return Part(Title.REMEDIES)
     charts = [remedies_chart(data, *pairs[0]), labels_chart(data, *pairs[0])]
     return part_of(Title.REMEDIES, [remedy_finding(data, *pairs[0])], charts)
@@ -257,6 +257,13 @@ def _warnings(notices: Sequence[Notice], most: int) -> list[Paragraph]:
     if rest := len(notices) - len(shown):
         warnings.append(("", f"The supplement lists {counted(rest, 'more warning')} of these kinds."))
     return warnings
+
+
+def _nearest(data: RunData, pairs: Sequence[Pair]) -> list[Pair]:
+    """The finding's model and cohort if `pairs` has them, or else that model on another cohort, or else the first."""
+    leading = leading_pairs(data, CLASSIFICATION)
+    models = [model for model, _ in leading]
+    return sorted(pairs, key=lambda pair: (pair not in leading, pair[0] not in models))[:1]
 
 
 def _compared_cohorts(data: RunData) -> list[str]:

@@ -41,7 +41,8 @@ def report_html(data: RunData, documents: Documents) -> str:
     body = [
         *_head(data, "report", [part.title for part in report.parts], (supplement.file, "Supplement")),
         f"<h1>{markup.with_terms(headline)}</h1>",
-        *map(_paragraph, [("", detail), *further]),
+        _paragraph(("", detail)),
+        f'<div class="further">{"".join(map(_paragraph, further))}</div>',
     ]
     more = {
         part.title: _link(supplement, part.title, _numbers(supplement, part) or part.title) for part in supplement.parts
@@ -122,12 +123,12 @@ def _blocks(data: RunData, part: Part, document: Document, supplement: Document 
 
 
 def _paragraph(paragraph: Paragraph, cited: str = "") -> str:
-    headline, text = paragraph
-    if headline and not headline.endswith((".", "?")):
-        headline += "."
-    words = markup.with_terms(text)
-    words = f"{words.removesuffix('.')}{cited}." if cited and words.endswith(".") else words + cited
-    return f'<p class="passage"><b>{markup.with_terms(headline)}</b> {words}</p>'
+    """`cited` is HTML. It follows the headline, or the text if there is none."""
+    headline, text = (markup.with_terms(words) for words in paragraph)
+    if not headline:
+        return f'<p class="passage">{text.removesuffix(".")}{cited}.</p>' if cited else f'<p class="passage">{text}</p>'
+    stop = "" if headline.endswith("?") else "."
+    return f'<p class="passage"><b>{headline.removesuffix(".")}{cited}{stop}</b> {text}</p>'
 
 
 def _figure(numbered: Numbered, marks: str) -> str:
@@ -162,7 +163,7 @@ def _title(numbered: Numbered, marks: str = "") -> str:
 
 def _cited(document: Document, part: Part) -> str:
     words = _numbers(document, part)
-    return f' <span class="reference">({words})</span>' if words else ""
+    return f'<span class="reference"> ({words})</span>' if words else ""
 
 
 def _numbers(document: Document, part: Part) -> str:

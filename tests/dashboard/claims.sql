@@ -312,9 +312,6 @@ SELECT model AS _model, test_cohort AS _cohort, metric, value, reference_value, 
 --: These are # of # tests of a model
 SELECT 4, count(*) FROM metrics SEMI JOIN parents USING (task, model) WHERE metric = 'auroc';
 
---: and # more). Screening was
-SELECT count(DISTINCT model) - 8 FROM primary_screening;
-
 --: # for @[,][)]
 SELECT threshold, model FROM primary_screening UNION SELECT threshold, model FROM thresholds;
 

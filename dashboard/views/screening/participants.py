@@ -109,7 +109,9 @@ def participants(data: RunData) -> TableView:
     if fits_across(data):
         cells = rows.assign(group=groups, cell=list(map(figure, rows.to_dict("records"))))
         wide = cells.pivot(index="characteristic", columns="group", values="cell")
-        wide = wide.loc[rows["characteristic"].unique(), groups.unique()]
+        names = rows["characteristic"].drop_duplicates()
+        by_attribute = pd.factorize(names.str.partition(":")[0])[0].argsort(kind="stable")
+        wide = wide.loc[names.iloc[by_attribute], groups.unique()]
         rows = wide[(wide != f"0 ({percent(0)})").any(axis="columns")].reset_index()
         columns = {"Characteristic": "characteristic"} | {group: group for group in groups.unique()}
     return TableView("participants", "Participants by cohort", line, rows, columns)
