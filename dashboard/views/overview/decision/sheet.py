@@ -117,8 +117,9 @@ def _accuracy(choice: Choice, columns: Sequence[Column]) -> tuple[str, list[Line
     lines: list[Line] = []
     for metric in THRESHOLD_METRICS:
         bound = getattr(settings, f"min_{metric}")
-        goal = "" if bound is None else f"goal: at least {stated_percent(bound)}"
-        lines.append((metric.capitalize(), goal, partial(cells.rate, choice, metric, bound)))
+        goal = "" if bound is None else f"goal: at least {stated_percent(bound)}; "
+        remark = f"{goal}by {choice.unit}, ungradables referred"
+        lines.append((metric.capitalize(), remark, partial(cells.rate, choice, metric, bound)))
     lines.append(("AUROC", "by photograph", partial(cells.auroc, choice)))
     for kind, whom in _comparators(columns).items():
         margin = f"goal: at most {100 * (settings.margin or 0):.6g} points worse"
