@@ -428,7 +428,7 @@ FROM recommendations;
 SELECT parent AS _model, target_cohort AS _cohort, folds_on_benchmark, n_folds FROM recommendations;
 
 --: ratio, which had a weight of #
-SELECT 0.7;
+SELECT 0.6;
 
 --: AUROC there was under #: a prior gain of # ~ counted as # further ~ at least #
 SELECT 0.9, 0.05, 15, 0.01;
