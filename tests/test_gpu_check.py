@@ -24,7 +24,7 @@ FOR_A_GPU = {
 
 
 def verdicts(text):
-    return dict(re.findall(r"^(\S.{38})(passed|FAILED|not checked)", text, re.MULTILINE))
+    return dict(re.findall(r"^(\S.{37}) (passed|FAILED|not checked)", text, re.MULTILINE))
 
 
 def test_every_check_passes_on_the_processor_of_a_bare_machine(tmp_path):
