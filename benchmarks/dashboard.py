@@ -101,7 +101,8 @@ def _crowd(browser: Browser, folder: Path, maker: ProcessPoolExecutor) -> dict[s
                 publishing.result()
             asked = [(*cells[(turn + place) % len(cells)], place % 2 == 0) for place in range(VIEWERS)]
             for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
-                link = f"{server.address}/classification?model={model}&cohort={cohort}{f'&run={first.name}' * pinned}"
+                run = f"&run={first.name}" if pinned else ""
+                link = f"{server.address}/classification?model={model}&cohort={cohort}{run}"
                 page.goto(link, wait_until="commit", timeout=CROWD_PATIENCE_SECONDS * 1000)
             for page, (model, cohort, pinned) in zip(pages, asked, strict=True):
                 if failed(settle(page, CROWD_PATIENCE_SECONDS)):

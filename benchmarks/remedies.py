@@ -66,7 +66,7 @@ class OnlyFor(Remedy):
     cohort: str
 
     def targets(self, plan: Plan, training_cohorts: Sequence[str]) -> Sequence[str]:
-        return [self.cohort] * (self.cohort not in plan.cohorts)
+        return [] if self.cohort in plan.cohorts else [self.cohort]
 
 
 class Thinned(Study):

@@ -34,11 +34,13 @@ class Document:
     @cached_property
     def numbered(self) -> dict[object, Numbered]:
         """By `identity`, in the order of the pages."""
-        figures = [figure for part in self.parts for figure in (*part.panels, *part.charts)]
-        tables = [table for part in self.parts for table in part.tables]
+        by_kind: dict[str, Sequence[Exhibit]] = {
+            "Figure": [figure for part in self.parts for figure in part.figures],
+            "Table": [table for part in self.parts for table in part.tables],
+        }
         return {
             identity(exhibit): Numbered(kind, f"{self.prefix}{number}", exhibit)
-            for kind, exhibits in (("Figure", figures), ("Table", tables))
+            for kind, exhibits in by_kind.items()
             for number, exhibit in enumerate(exhibits, 1)
         }
 

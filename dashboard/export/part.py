@@ -39,6 +39,11 @@ class Part:
         return [exhibit for exhibit in self.exhibits if isinstance(exhibit, Panel)]
 
     @property
+    def figures(self) -> list[Exhibit]:
+        """In the order of the page."""
+        return [*self.panels, *self.charts]
+
+    @property
     def tables(self) -> list[TableView]:
         return [exhibit for exhibit in self.exhibits if isinstance(exhibit, TableView)]
 

@@ -169,7 +169,7 @@ def _cited(document: Document, part: Part) -> str:
 def _numbers(document: Document, part: Part) -> str:
     """Of a part's exhibits, such as “Figures S3 to S9, Table S4”."""
     ranges = []
-    for exhibits in ([*part.panels, *part.charts], part.tables):
+    for exhibits in (part.figures, part.tables):
         if numbered := [document.numbered[identity(exhibit)] for exhibit in exhibits]:
             first, last = numbered[0], numbered[-1]
             joint = "and" if len(numbered) == 2 else "to"

@@ -66,7 +66,8 @@ def label_rows(drawn: go.Figure, labels: Iterable[str]) -> None:
     texts = ["<br>".join(map(plain, label_lines)) for label_lines in lines]
     drawn.update_yaxes(tickvals=list(range(len(texts))), ticktext=texts, range=[len(texts) - 0.4, -0.6], showgrid=False)
     row_height = max(LEAST_ROW_HEIGHT, 12 + LINE_HEIGHT * max(map(len, lines), default=0))
-    drawn.update_layout(height=max(LEAST_HEIGHT, 70 + row_height * len(lines) + 30 * bool(drawn.layout.showlegend)))
+    legend_height = 30 if drawn.layout.showlegend else 0
+    drawn.update_layout(height=max(LEAST_HEIGHT, 70 + row_height * len(lines) + legend_height))
 
 
 def _wrapped(text: str) -> list[str]:

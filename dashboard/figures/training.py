@@ -28,5 +28,6 @@ def training_chart(data: RunData, task: str) -> Chart | None:
         "Each model’s error on its own training photographs as training goes on. One that is still falling at its "
         "end may gain from more steps."
     )
-    line += first_fold_only(data, "Curves are") * (task == CLASSIFICATION)
+    if task == CLASSIFICATION:
+        line += first_fold_only(data, "Curves are")
     return Chart(f"training_{task}", f"Training: {task}", line, drawn)

@@ -39,7 +39,7 @@ def combine_with_ratio(observed: Observations, samples: Samples, thresholds: Thr
                 combined = rows.set_index("image_row")["score"][sample.columns["image_row"]].to_numpy()
                 threshold = thresholds[model].get(rule_in_use(thresholds[model]) or "")
                 update = update_of(model, cohort, sample, Update.CUP_RATIO)
-                updates += (update | change for change in _changes(sample, combined, threshold))
+                updates += ({**update, **change} for change in _changes(sample, combined, threshold))
     return Tables(
         combined_scores=scores,
         local_updates=with_holm(updates, lambda row: f"{row['metric']}: all combinations with the cup-to-disc ratio"),

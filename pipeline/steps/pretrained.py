@@ -45,7 +45,7 @@ def fetch_weights(study: Study, remedies: Remedies, cache: Cache) -> StartingWei
 
     def backbone(name: str, recipe: ClassifierRecipe) -> tuple[Path, str]:
         """The backbone's file and its description."""
-        key = name, recipe.backbone, recipe.size * bool(recipe.backbone)
+        key = name, recipe.backbone, recipe.size if recipe.backbone else 0
         if key not in fetched:
             found = (
                 pretrained_timm(name, recipe, study.path) if recipe.backbone else pretrained_resnet(name, study.path)

@@ -75,8 +75,10 @@ def disc_finding(data: RunData) -> tuple[str, str] | None:
         headline = f"{counted(len(rows), 'photograph')} came with a disc mask, so no disc had to be found."
     if whole := int((data.crops()["disc_origin"] == DiscOrigin.NO_SEGMENTER).sum()):
         headline += f" It was not searched for on {whole:,} more."
-    ungradable = f"Of {counted(int(checked), 'photograph')}, {rows['reason'].count():,} were judged ungradable. "
-    return headline, f"{ungradable * bool(checked)}These judgements are model-labelled, so look the photographs over."
+    line = "These judgements are model-labelled, so look the photographs over."
+    if checked:
+        line = f"Of {counted(int(checked), 'photograph')}, {rows['reason'].count():,} were judged ungradable. {line}"
+    return headline, line
 
 
 def how_cropped(data: RunData) -> str:

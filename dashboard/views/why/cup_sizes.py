@@ -37,6 +37,7 @@ def cup_size_finding(data: RunData, model: str, cohort: str) -> str:
 
 
 def cup_sensitivity(data: RunData, **where: str) -> TableView:
-    columns: dict[str, Column] = PLACE | {"Cups": "cup_size", "Ratio": ratio_range} | threshold_column(data) | ESTIMATE
+    cups: dict[str, Column] = {"Cups": "cup_size", "Ratio": ratio_range}
+    columns = PLACE | cups | threshold_column(data) | ESTIMATE
     rows, line = data.table("cup_sensitivity", **where), f"{THIRDS} Counted by photograph."
     return table_view(data, "cup_sensitivity", TITLE, line, rows, columns, **where)
