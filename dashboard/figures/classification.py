@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from dashboard.figures.point_names import name_positions
 from dashboard.figures.style import Chart, error_bars, figure, plain, translucent
 from dashboard.views.classification.readers import fair_reference
 from dashboard.views.colours import GREY
@@ -85,12 +86,12 @@ def reader_chart(data: RunData, model: str, cohort: str) -> Chart | None:
     if threshold := data.threshold_in_use(model):
         shown.append(_roc_points(data.table("reader_matched_metrics", model=model, rule=threshold.rule, **where)))
         line += _mark_model(drawn, data.colours[model], *shown)
-    _mark_readers(drawn, across, up, named=len(up) <= MOST_READERS_NAMED)
     # Only the corner that holds the points and their intervals, so that they stand apart.
     reach = pd.concat(
         [limit for x, y in shown for limit in (x["value"], x["ci_high"], 1 - y["value"], 1 - y["ci_low"])]
     )
     side = min(max(reach.max() + 0.1, 0.4), 1)
+    _mark_readers(drawn, across, up, named=len(up) <= MOST_READERS_NAMED, side=side)
     drawn.update_xaxes(range=[-0.025 * side, 1.025 * side]).update_yaxes(range=[1 - 1.025 * side, 1 + 0.035 * side])
     drawn.update_layout(legend=_LEGEND_INSIDE)
     line += " Bars and shading are 95% intervals." + (" The axes show the upper left corner." if side < 1 else "")
@@ -236,7 +237,11 @@ def _roc_points(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.DataFrame(mirrored), up
 
 
-def _mark_readers(drawn: go.Figure, across: pd.DataFrame, up: pd.DataFrame, named: bool = False) -> None:
+def _mark_readers(
+    drawn: go.Figure, across: pd.DataFrame, up: pd.DataFrame, named: bool = False, side: float = 1
+) -> None:
+    """`side` is that of the upper left corner that the axes show."""
+    points = np.c_[across["value"] / side, 1 - (1 - up["value"]) / side]
     thin = {"thickness": 1, "color": translucent(GREY, 0.55)}
     for name, symbol, selected in (
         ("readers", "diamond", up.index != MAJORITY),
@@ -251,7 +256,7 @@ def _mark_readers(drawn: go.Figure, across: pd.DataFrame, up: pd.DataFrame, name
                 error_y=error_bars(up[selected]) | thin,
                 mode="markers+text" if named and symbol == "diamond" else "markers",
                 text=names,
-                textposition="bottom right",
+                textposition=name_positions(list(up.index[selected]), points[selected]) if named else None,
                 marker={"symbol": symbol, "size": 14 if named else 12, "color": "#555", "line": _WHITE_EDGE},
                 hovertemplate="%{text}: sensitivity %{y:.2f}, 1 − specificity %{x:.2f}<extra></extra>",
                 name=name,

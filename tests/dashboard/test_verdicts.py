@@ -13,8 +13,10 @@ from dashboard.views.screening.sentences import answer, goal_findings
 from dashboard.views.screening_data import Selection, screening_of
 from dashboard.views.sentences import finding
 from dashboard.views.sites.sentences import comparison_finding, leave_one_out_finding, sites_finding
+from dashboard.views.why.causes import Gap, why_finding
 from pipeline.analysis.phases import Phases
 from pipeline.core.target_terms import chosen_thresholds, target_findings
+from pipeline.core.vocabulary import Cause, Verdict
 from pipeline.store.reader import Run
 from pipeline.store.tables import Tables
 from tests.dashboard.runs import scores_table
@@ -368,3 +370,27 @@ def test_targets_that_conflict_or_cannot_be_reached():
 )
 def test_weighted_and_interim_results(phases, text):
     assert " ".join(phases.sentences()) == text
+
+
+@pytest.mark.parametrize(
+    ("cause", "measure", "loss", "ending"),
+    [
+        (Cause.SHARPNESS, "made_alike", 0.15, "blur."),
+        (Cause.SHARPNESS, "made_alike", 0.08, "blur, but for less than half of the gap in AUROC."),
+        (Cause.SHARPNESS, "made_alike", 0.02, "blur, but for only a small part of the gap in AUROC."),
+        (Cause.THRESHOLD, "local_threshold", 0.15, "a shift in the scores, but not to a cause of the gap in AUROC."),
+    ],
+)
+def test_a_cause_is_not_made_to_stand_for_more_of_a_gap_than_it_explains(run_with, cause, measure, loss, ending):
+    gap = Gap("m", "home", "away")
+    losses = [(Cause.RANKING.value, "auroc", 0.2), (cause.value, measure, loss)]
+    data = run_with(
+        **aurocs(0.95, 0.75, 0.1, 0.3, 0.0002),
+        causes=[gap._asdict() | {"cause": name, "verdict": Verdict.COSTS.value} for name, _, _ in losses],
+        explanations=[
+            gap._asdict() | {"cause": name, "measure": how, "difference": size, "ci_low": 0.01, "ci_high": 0.3}
+            for name, how, size in losses
+        ],
+    )
+    start = "The m classifier does worse when tested on away, and the evidence points to "
+    assert why_finding(data, gap)[0] == start + ending

@@ -146,13 +146,26 @@ def why_finding(data: RunData, gap: Gap) -> tuple[str, str]:
         detail += f" Could not be tested: {all_of(untested)}."
     if falls:
         unknown = "but scores alone do not show why" if data.table("quality").empty else "but no experiment shows why"
-        cause = f"and the evidence points to {all_of(harms)}" if harms else unknown
+        cause = f"and the evidence points to {all_of(harms)}{_unless_most(data, gap)}" if harms else unknown
         return f"{capitalised(model)} does worse when tested on {other}, {cause}.", detail
     if harms:
         return f"Tested on {other}, {model} is shown to be harmed by {all_of(harms)}.", detail
     if ranked_causes(data, gap)["verdict"].iloc[0] == Verdict.CANNOT_TELL:
         return f"These data cannot tell whether {model} does worse when tested on {other}.", detail
     return f"{capitalised(model)} is not shown to lose AUROC when tested on {other}.", detail
+
+
+def _unless_most(data: RunData, gap: Gap) -> str:
+    """A cause can be shown to harm and still leave most of the gap unexplained, which the headline must not hide."""
+    causes = ranked_causes(data, gap).set_index("cause")
+    # A shift in the scores changes no AUROC: its loss is in balanced accuracy.
+    harms = causes[causes["verdict"] == Verdict.COSTS].drop([Cause.RANKING, Cause.THRESHOLD], errors="ignore")
+    share = harms["difference"].sum() / causes.at[Cause.RANKING, "difference"]
+    if harms.empty:
+        return ", but not to a cause of the gap in AUROC"
+    if share < 0.5:
+        return f", but for {'only a small part' if share < 0.25 else 'less than half'} of the gap in AUROC"
+    return ""
 
 
 def _the_gap(data: RunData, gap: Gap) -> str:
