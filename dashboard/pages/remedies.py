@@ -24,7 +24,8 @@ def show(view: View) -> None:
     if not (pair := view.pick_pair(pairs, sentences.default_pair(data, CLASSIFICATION), "no remedy")):
         return
     parent, cohort = pair
-    view.answer(*remedies.remedy_finding(data, parent, cohort))
+    headline, evidence = remedies.remedy_finding(data, parent, cohort)
+    view.answer(f"{headline}.", evidence)
     view.charts(
         remedies_chart(data, parent, cohort), labels_chart(data, parent, cohort) or updates_chart(data, parent, cohort)
     )

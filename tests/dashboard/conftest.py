@@ -2,6 +2,7 @@ import shutil
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, served, settle
@@ -73,9 +74,13 @@ def visit(browser, server, idle_pages):
 
     yield opened
     for page in reversed(pages):
-        if page.url.startswith("http"):
-            page.evaluate("localStorage.clear(), sessionStorage.clear()")
-        page.goto("about:blank")
+        try:
+            if page.url.startswith("http"):
+                page.evaluate("localStorage.clear(), sessionStorage.clear()")
+            page.goto("about:blank")
+        except BrowserError:  # It is still being redirected, as after signing out, so it is not used again.
+            page.context.close()
+            continue
         page.context.clear_cookies()
         page.emulate_media(media="screen", color_scheme="light")
         page.mouse.move(0, 0)

@@ -16,7 +16,7 @@ from dashboard.views.sites.tables import pooled_models
 from dashboard.views.weighting import is_weighted
 from dashboard.views.why.causes import Gap, explained_gaps, why_finding
 from pipeline.analysis.phases import HOW_TO_SAMPLE
-from pipeline.core.advice import is_advised, local_update
+from pipeline.core.advice import advice, is_advised, local_update
 from pipeline.core.vocabulary import CLASSIFICATION, Update
 from pipeline.core.wording import is_notable_fall
 
@@ -67,6 +67,7 @@ def further_findings(data: RunData) -> list[Lead]:
             leads += _against_the_cup(data, model, cohort)
         leads += [_against_experts(data, *compared) for compared in cups.compared_with_experts(data)[:1]]
         leads += [_why(data, gap) for gap in explained_gaps(data)[:1]]
+        leads += _what_helps(data)
         leads += [_against_readers(data, *pair) for pair in graded_pairs(data)[:1]]
         return [*leads, *_fall_elsewhere(data), *findings_on_other_cohorts(data)]
 
@@ -91,11 +92,12 @@ def findings_on_other_cohorts(data: RunData) -> list[Lead]:
 
     def make() -> list[Lead]:
         models = pooled_models(data)
-        # The first model's is a combined run's main finding.
-        leads = [
-            Lead(sites_finding(data, model)[0], "See the sites", "sites", {"model": model})
-            for model in (models[1:MOST_MODELS_SUMMED_UP] if data.combined else models[:1])
-        ]
+        if data.combined:
+            models = models[1:MOST_MODELS_SUMMED_UP]  # The first model's is the main finding.
+        else:
+            predicted = set(data.table("meta_analysis").dropna(subset="prediction_low")["model"])
+            models = [model for model in models[:1] if model in predicted]
+        leads = [Lead(sites_finding(data, model)[0], "See the sites", "sites", {"model": model}) for model in models]
         labelled = data.members(CLASSIFICATION).groupby("cohort")["label"].count()
         page, words = ("model", "See its stress test") if data.supplied else ("shift", "See how its photographs differ")
         if not data.has_photographs or data.run.description.tests_cup_ratio:
@@ -140,6 +142,15 @@ def _fall_elsewhere(data: RunData) -> Iterator[Lead]:
         if cohort != sentences.default_pair(data, CLASSIFICATION)[1]:
             text = sentences.at_threshold(data, fall, "the", f" of {model_phrase(data, model)}")
             yield Lead(text, "See whom it would refer", "screening", {"model": model, "cohort": cohort})
+
+
+def _what_helps(data: RunData) -> Iterator[Lead]:
+    """The remedy that is recommended for the main finding's model and cohort."""
+    if data.tested_cohorts(CLASSIFICATION):
+        model, cohort = sentences.default_pair(data, CLASSIFICATION)
+        for row in data.run.rows("recommendations", parent=model, target_cohort=cohort):
+            if row["model"]:
+                yield Lead(". ".join(advice(row)), "See what helps", "remedies", {"model": model, "cohort": cohort})
 
 
 def _against_readers(data: RunData, model: str, cohort: str) -> Lead:
