@@ -17,7 +17,10 @@ from pipeline.core.vocabulary import CLASSIFICATION
 def show(view: View) -> None:
     data, asked = view.data, view.address.asked
     if not (pairs := remedies.remedy_pairs(data)):
-        view.answer("This run tried no remedies.", "A study file names them in settings.remedies.")
+        how = "A study file names them in settings.remedies."
+        if data.run.description.tests_cup_ratio:
+            how = "A remedy changes a classifier, and this run only measures the cup. To test one, add --model."
+        view.answer("This run tried no remedies.", how)
         return
     if asked.get("model") in data.parents:  # A link to a remedied model shows its parent's remedies.
         asked["model"] = data.parents[asked["model"]]

@@ -311,7 +311,8 @@ def export(
         print(f"Wrote {out / 'model'}, which holds no photograph. `fundusgap validate` takes its model files.")
         return
     print(f"Wrote {out}, with pseudonyms and {'with' if photographs else 'without'} photographs.")
-    print(f"It names cohorts, models and readers, and has subgroups by {', '.join(exported.shared) or 'nothing'}.")
+    subgroups = f"subgroups by {', '.join(exported.shared)}" if exported.shared else "no subgroups"
+    print(f"It names cohorts, models and readers, and has {subgroups}.")
     if exported.withheld:
         print(
             f"Kept back, since they could name a patient: {', '.join(exported.withheld)}. "

@@ -59,7 +59,10 @@ def comparison_sentence(row: Row, model: str, weighted: bool) -> str:
         answer = "beats measuring the cup" if row["difference"] > 0 else "does worse than measuring the cup"
     adjusted = "Holm-adjusted " if row["p_holm"] > row["p_value"] else ""
     test = f"difference {number(row['difference'])}, 95% interval {interval(row)}, paired by patient"
-    return f"On {cohort}, {model} {answer}: {figures} ({test}; {adjusted}{stated_p(row['p_holm'])}).{_left_out(row)}"
+    sentence = f"On {cohort}, {model} {answer}: {figures} ({test}; {adjusted}{stated_p(row['p_holm'])})."
+    if row["p_value"] < SIGNIFICANT <= row["p_holm"]:
+        sentence += " The verdict allows for the number of comparisons, and the interval does not."
+    return sentence + _left_out(row)
 
 
 def _left_out(row: Row) -> str:

@@ -1,7 +1,7 @@
 """The study itself, step by step: the part of `run` that needs torch."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -104,7 +104,7 @@ def carry_out(
 
 
 def _segment(context: RunContext, trainer: Trainer, study: Study, start: Path) -> Segmentation:
-    with context.progress.stage("Segmentation"):
+    with context.progress.stage("Segmentation") if study.models(SEGMENTATION) else nullcontext():
         return train_and_test_segmenters(context, trainer, study, start)
 
 

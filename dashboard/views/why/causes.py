@@ -93,6 +93,8 @@ def why_none(data: RunData) -> str:
     models = data.models(CLASSIFICATION, remedied=False)
     if not models:
         return sentences.missing(data, "classifiers")
+    if data.run.description.tests_cup_ratio:
+        return "The cup-to-disc ratio has no training cohort to fall from. To test a classifier, add --model."
     needed = "That takes a classifier that is tested both on a cohort like its training data and on another."
     if any(models.values()):
         return f"{needed} Add another cohort, with “fundusgap score” or in the study file."

@@ -68,6 +68,9 @@ def test_the_sentence_is_right_for_a_better_a_worse_and_an_equal_model(observati
         assert found[model]["difference"] == pytest.approx(expected)
         assert comparison_sentence(found[model], "it", False).startswith(f"On site, {answer}")
     assert found["alike"]["ci_high"] - found["alike"]["ci_low"] < 0.06  # Unpaired, it would be about 0.2 wide.
+    lost_to_holm = comparison_sentence({**found["better"], "p_value": 0.02, "p_holm": 0.12}, "it", False)
+    assert "is not shown to beat" in lost_to_holm and lost_to_holm.endswith("and the interval does not.")
+    assert "interval does not" not in comparison_sentence(found["alike"], "it", False)
 
 
 def test_both_aurocs_leave_out_photographs_without_a_ratio_and_those_learnt_from(observations):
