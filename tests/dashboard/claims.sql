@@ -232,7 +232,7 @@ SELECT model AS _model, threshold FROM primary_screening;
 
 --: # of # patients with glaucoma were referred, a sensitivity of # ([95% interval # to #][no ~])
 --: # of # without it were not, a specificity of # ([# to #][no ~])
-SELECT model AS _model, test_cohort AS _cohort, o.count, s.n_patients, s.value, 100 * s.ci_low, s.ci_high
+SELECT model AS _model, test_cohort AS _cohort, o.mean_count, s.n_patients, s.value, 100 * s.ci_low, s.ci_high
 FROM primary_screening s JOIN primary_outcomes o USING (model, test_cohort)
 WHERE (s.metric, o.outcome) IN (('sensitivity', 'true_positive'), ('specificity', 'true_negative'));
 

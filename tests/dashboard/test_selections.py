@@ -151,7 +151,7 @@ def test_switching_the_run_and_the_study_shows_their_results_and_drops_the_old_s
     expect(page.locator(".fg-matrix").first).to_contain_text(area(earlier))
     assert area(earlier) != area(latest) and parameters(settle(page).evaluate("location.href"))["metric"] == "auroc"
     choose("Study", "scores")
-    expect(page.locator("h1")).to_contain_text("when tested on site")
+    expect(page.locator("h1")).to_contain_text("good enough for site")
     assert parameters(settle(page).evaluate("location.href"))["run"] == locate_run(studies / "scores").name
 
 

@@ -128,7 +128,7 @@ def test_scores_on_another_scale_have_only_ranking_metrics():
         "sensitivity_at_90_specificity",
         "sensitivity_at_95_specificity",
     }
-    assert "outside 0 to 1" in found["brier"].method
+    assert "not probabilities" in found["brier"].method
 
 
 @QUICK

@@ -108,7 +108,7 @@ def test_score_runs_only_the_model_that_is_named_and_crops_as_the_run_did(fast, 
     # The run's maps are from cells that were kept in 16 bits, and the new ones straight from the backbone.
     again, cams = new.table("splits", cohort="again").merge(new.table("images")), new.table("cams", model="public")
     kept, direct = (np.stack(rows.merge(cams).sort_values("path")["map"].map(np.stack)) for rows in (tested, again))
-    assert kept.any() and kept == pytest.approx(direct, abs=0.01 * direct.max())
+    assert kept.any() and kept == pytest.approx(direct, abs=0.01 * float(direct.max()))
 
 
 def test_score_keeps_what_the_run_holds(fast, scored):

@@ -126,7 +126,8 @@ def test_added_patients_leave_the_others_splits_and_the_table_repeats_the_run(st
 
 def test_damaged_results_and_cache_entries_are_computed_again(study, copy, fundusgap):
     damaged = [next(copy.glob("out/*/results.duckdb")), *(min(kind.iterdir()) for kind in copy.glob("out/.cache/*/"))]
-    for file in (each / "weights.safetensors" if each.is_dir() else each for each in damaged):
+    for entry in damaged:
+        file = max(entry.iterdir(), key=lambda file: file.stat().st_size) if entry.is_dir() else entry
         content = file.read_bytes()
         file.unlink()
         file.write_bytes(content if file.parent.name == "runs" else content[: len(content) // 2])
