@@ -19,6 +19,6 @@ def reuse_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """For DuckDB and Arrow, whose own allocators cannot reuse what the networks have freed."""
+    """Between stages: the next seldom fits the freed blocks, and DuckDB's and Arrow's allocators cannot reuse them."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -83,6 +83,7 @@ def carry_out(
                 members = {task: study.members(task) for task in (CLASSIFICATION, SEGMENTATION)}
                 untuned = untuned_features(context, starts.classifier, members, crops)
                 features = [*untuned, *classifiers.features, *supplied_features]
+            release_freed_memory()
             # The shift needs no network, so it is measured into the cache on whatever cores the next steps leave idle.
             observed = Observations(design + cropping + classified)
             shift = observed, features, study.settings.shift, study.file.seed, Progress(quiet=True), cache
@@ -94,6 +95,7 @@ def carry_out(
         note_model_files({model.name: model.path for model in supplied}, draft.folder)
         built_in = keep_cup_segmenter(draft) + (keep_finder(draft) if study.crops_by_finder else Tables())
         tables = Tables.joined([design, segmenters, built_in, segmentation.tables, cropping, classified])
+        release_freed_memory()
         with compute.repeatable():
             unseen, trained_on = held_out_from_segmenters(study), study.in_fold().classifier_trained_on
             cropping_probes = partial(probe_cropping, context, classifiers.models, cropper, unseen, trained_on)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from pipeline.core.problems import Findings, some_of
 from pipeline.core.vocabulary import GLAUCOMA, NORMAL, SUSPECT
@@ -32,7 +31,7 @@ def read_labels(table: Table, eyes: Sequence[str | None], dialect: Dialect, find
         if label is None:
             findings.error(table.file, f"label is {cell!r}", _fix(cell, dialect), row)
     if any(cells) and None not in labels:
-        findings.remark(f"Labels in {Path(table.file).name}, with their rows: {_account(cells, labels)}.")
+        findings.remark(f"Labels in {table.file}, with their rows: {_account(cells, labels)}.")
     return [None if label == _NO_LABEL else label for label in labels]
 
 
