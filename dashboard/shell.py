@@ -136,7 +136,9 @@ def show(folder: Path) -> None:
             if warnings := run_warnings.beside(data, page.figures, cohorts):
                 opening.html(warnings)
     except (Gone, InputError) as error:
-        with (st.empty() if body is None else body).container():
+        if body is not None:
+            body.empty()  # A container in its place would keep what the page had drawn.
+        with st.container():
             st.html(
                 markup.heading("This link cannot be shown", "Nothing is shown in its place, since that could mislead.")
             )

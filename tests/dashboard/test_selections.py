@@ -240,6 +240,7 @@ def test_a_link_shows_the_same_view_after_a_newer_run_lands_and_says_when_it_is_
         ("case", "image", "' OR 1=1 --"),
         ("classification", "threshold", "nan"),
         ("shift", "lasso", "1_2_3"),
+        ("classification", "attribute", "read only after the curves are drawn"),
     ],
 )
 def test_a_link_to_what_is_not_there_says_so_and_shows_nothing_else(visit, page, parameter, value):
